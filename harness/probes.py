@@ -1,0 +1,91 @@
+"""A probe: a tiny world and hyper-parameters, on which the code under test is run once.
+
+A learner never sees a model, so most probes are scripts: the seed fixes every state, reward
+and ending, whatever the actions. That lets a check order exactly the situations it needs, and
+lets the judge rebuild a trace from the actions alone, without trusting the code's own account.
+"""
+
+from __future__ import annotations
+
+import random
+from typing import NamedTuple
+
+from msgspec import Struct
+
+Policy = tuple[tuple[float, ...], ...]
+# model[s][a] lists (probability, next state, reward, terminated), as gymnasium's `P` does.
+Model = tuple[tuple[tuple[tuple[float, int, float, bool], ...], ...], ...]
+
+
+class Probe(Struct, frozen=True, kw_only=True):
+    seed: int
+    n_states: int = 5
+    n_actions: int = 4
+    live: tuple[int, ...] = (0, 1, 2, 3)
+    starts: tuple[int, ...] = ()  # any live state if empty
+    terminal: tuple[int, ...] = (4,)  # may overlap `live`, as on Blackjack
+    lengths: tuple[int, ...] = (6, 1, 9, 2, 12, 4)  # steps to termination, cycled over episodes
+    truncate_at: tuple[int, ...] = (0,)  # step that first reports truncation, cycled; 0 is never
+    rewards: tuple[float, float] = (-2.0, 2.0)
+    decimals: int = 6
+    model: Model | None = None  # replaces the script; planners read it as `P`
+    real: bool = False  # let code that makes its own env keep it, and record that
+
+    episodes: int = 12
+    alpha: float = 0.5
+    gamma: float = 0.9
+    epsilon: float = 0.3
+    n: int = 3
+    threshold: float = 1e-9
+    policy: Policy = ()  # the policy to follow, for code that takes one
+    target_policy: Policy = ()  # the policy to evaluate, for code that takes two
+    # Ask for constant α and ε by setting each floor that the code accepts to the starting value.
+    steady: bool = False
+
+    def length(self, episode: int) -> int:
+        return self.lengths[episode % len(self.lengths)]
+
+    @property
+    def steps(self) -> int:
+        """The budget for code that counts steps: what `episodes` scripted episodes take."""
+        return sum(map(self.length, range(self.episodes)))
+
+
+class Outcome(NamedTuple):
+    state: int
+    reward: float
+    terminated: bool
+    truncated: bool
+
+
+class World:
+    """Plays a probe. It stays live after a truncation, as gymnasium's TimeLimit does."""
+
+    def __init__(self, probe: Probe) -> None:
+        self.probe = probe
+        self.episode = 0  # counts only episodes in which a step was taken
+        self.elapsed = 0
+        self.state = probe.live[0]
+        self.running = False
+        self._rng = random.Random(probe.seed)
+
+    def reset(self) -> int:
+        self.episode += self.elapsed > 0
+        self.elapsed = 0
+        self.running = True
+        self.state = self._rng.choice(self.probe.starts or self.probe.live)
+        return self.state
+
+    def step(self, action: int) -> Outcome:
+        probe, rng = self.probe, self._rng
+        self.elapsed += 1
+        if probe.model is None:
+            terminated = self.elapsed >= probe.length(self.episode)
+            self.state = rng.choice(probe.terminal if terminated else probe.live)
+            reward = round(rng.uniform(*probe.rewards), probe.decimals) or probe.rewards[1]
+        else:
+            row = probe.model[self.state][action]
+            ((_, self.state, reward, terminated),) = rng.choices(row, [p for p, *_ in row])
+        self.running = not terminated
+        limit = probe.truncate_at[self.episode % len(probe.truncate_at)]
+        return Outcome(self.state, reward, terminated, 0 < limit <= self.elapsed)
