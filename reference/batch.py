@@ -1,0 +1,95 @@
+"""Batch updating (section 6.3): sum the increments over all episodes, apply them, and repeat.
+
+Episodes are sequences of (state, action, reward, next_state, terminated, ...) tuples. Sweeps
+stop when no value moves by more than `threshold`. They are stable if α times the largest number
+of visits to a state is at most 1, and the default α is the largest such.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tdcheck.reference.arguments import require_fraction
+from tdcheck.reference.episodes import Step, returns
+from tdcheck.reference.rules import td_target
+from tdcheck.reference.schedules import Table
+
+Episodes = Sequence[Sequence[Sequence[Any]]]
+MAX_SWEEPS = 1_000_000
+
+
+def batch_td(
+    episodes: Episodes,
+    n_states: int,
+    *,
+    gamma: float,
+    alpha: float | None = None,
+    threshold: float = 1e-12,
+    initial: float | Table = 0.0,
+) -> Table:
+    """Batch TD(0), which finds the values of the maximum-likelihood model."""
+    steps = [step for episode in _read(episodes, n_states) for step in episode]
+    return _settled(np.full(n_states, initial, np.float64), steps, gamma, alpha, threshold)
+
+
+def batch_mc(
+    episodes: Episodes,
+    n_states: int,
+    *,
+    gamma: float,
+    alpha: float | None = None,
+    threshold: float = 1e-12,
+    initial: float | Table = 0.0,
+) -> Table:
+    """Batch every-visit MC, which finds each state's mean return over complete episodes."""
+    steps = [step for episode in _read(episodes, n_states) for step in leaps(episode, gamma)]
+    return _settled(np.full(n_states, initial, np.float64), steps, gamma, alpha, threshold)
+
+
+def leaps(steps: Sequence[Step], gamma: float) -> list[Step]:
+    """The episode as MC sees it: from each visit, one step to the end that pays the return."""
+    return [Step(state, action, g, state, True) for state, action, g in returns(steps, gamma)]
+
+
+def sweep_until_settled(
+    v: Table, steps: Sequence[Step], gamma: float, alpha: float | None, threshold: float
+) -> None:
+    visits = np.zeros(v.shape, np.int64)
+    for step in steps:
+        visits[step.state] += 1
+    step_size = 1 / max(1, visits.max()) if alpha is None else alpha
+    for _ in range(MAX_SWEEPS):
+        errors = np.zeros(v.shape)
+        for state, _action, reward, next_state, terminated in steps:
+            next_value = 0.0 if terminated else v[next_state]
+            errors[state] += td_target(reward, gamma, next_value) - v[state]
+        change = 0.0
+        for state in range(len(v)):
+            before = v[state]
+            v[state] += step_size * errors[state]
+            change = max(change, abs(v[state] - before))
+        if change <= threshold:
+            return
+        if change > 1e100:
+            raise ValueError("batch updating diverged: alpha is too large for so many visits")
+    raise ValueError("batch updating did not settle: at gamma = 1 values may be infinite")
+
+
+def _settled(
+    v: Table, steps: list[Step], gamma: float, alpha: float | None, threshold: float
+) -> Table:
+    require_fraction("gamma", gamma)
+    if alpha is not None:
+        require_fraction("alpha", alpha)
+    sweep_until_settled(v, steps, gamma, alpha, threshold)
+    return v
+
+
+def _read(episodes: Episodes, n_states: int) -> list[list[Step]]:
+    read = [[Step(*step[:5]) for step in episode] for episode in episodes if len(episode)]
+    for step in (step for episode in read for step in episode):
+        states = [step.state] if step.terminated else [step.state, step.next_state]
+        if not all(0 <= state < n_states for state in states) or not np.isfinite(step.reward):
+            raise ValueError(f"{step} needs a finite reward and states from 0 to {n_states - 1}")
+    return read

@@ -1,0 +1,100 @@
+"""Any discrete gymnasium env, with its states and actions numbered from 0."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+from numpy.random import Generator
+
+from tdcheck.reference.schedules import Table
+
+Env = gymnasium.Env[Any, Any]
+
+
+def digits(space: spaces.Space[Any]) -> list[tuple[int, int]]:
+    """The first value and the number of values of each integer in an element of the space."""
+    if isinstance(space, spaces.Discrete):
+        return [(int(space.start), int(space.n))]
+    if isinstance(space, spaces.MultiDiscrete):
+        return list(zip(space.start.ravel().tolist(), space.nvec.ravel().tolist(), strict=True))
+    if isinstance(space, spaces.MultiBinary):
+        return [(0, 2)] * math.prod(space.shape)
+    if isinstance(space, spaces.Tuple):
+        return [digit for part in space.spaces for digit in digits(part)]
+    if isinstance(space, spaces.Dict):
+        return [digit for part in space.spaces.values() for digit in digits(part)]
+    raise ValueError(f"a table needs discrete observations and actions, but the env has {space}")
+
+
+def size(space: spaces.Space[Any]) -> int:
+    return math.prod(count for _, count in digits(space))
+
+
+def index_of(space: spaces.Space[Any], element: Any) -> int:
+    """The row of an observation, or the column of an action. The last part counts fastest."""
+    if isinstance(space, spaces.Discrete):
+        return int(element) - int(space.start)
+    parts: Sequence[tuple[int, int]]
+    if isinstance(space, spaces.Dict):
+        return index_of(spaces.Tuple(space.values()), [element[key] for key in space])
+    if isinstance(space, spaces.Tuple):
+        parts = [(index_of(s, e), size(s)) for s, e in zip(space.spaces, element, strict=True)]
+    else:
+        pairs = zip(np.ravel(element).tolist(), digits(space), strict=True)
+        parts = [(int(value) - first, count) for value, (first, count) in pairs]
+    index = 0
+    for value, count in parts:
+        index = index * count + value
+    return index
+
+
+def element_at(space: spaces.Space[Any], index: int) -> Any:
+    """The inverse of `index_of`."""
+    if isinstance(space, spaces.Discrete):
+        return index + int(space.start)
+    if isinstance(space, spaces.Dict):
+        return dict(zip(space, element_at(spaces.Tuple(space.values()), index), strict=True))
+    if isinstance(space, spaces.Tuple):
+        parts = np.unravel_index(index, [size(part) for part in space.spaces])
+        return tuple(element_at(s, int(i)) for s, i in zip(space.spaces, parts, strict=True))
+    firsts, counts = zip(*digits(space), strict=True)
+    values = np.add(firsts, np.unravel_index(index, counts))
+    return values.astype(space.dtype).reshape(space.shape or ())
+
+
+class Tabular(gymnasium.Env[int, int]):
+    """All that a learner uses of its env. Compiled experiments supply the same four methods."""
+
+    def __init__(self, env: Env, seed: int, max_steps: int | None) -> None:
+        self.env = env
+        self.shape = size(env.observation_space), size(env.action_space)
+        self.first_seed: int | None = seed
+        self.max_steps = max_steps
+        self.elapsed = 0
+
+    def state_table(self, initial: float | Table) -> Table:
+        return np.full(self.shape[0], initial, dtype=np.float64)
+
+    def action_table(self, initial: float | Table) -> Table:
+        return np.full(self.shape, initial, dtype=np.float64)
+
+    def reset(self, **_: Any) -> tuple[int, dict[str, Any]]:
+        observation, info = self.env.reset(seed=self.first_seed)
+        self.first_seed, self.elapsed = None, 0
+        return index_of(self.env.observation_space, observation), info
+
+    def step(self, action: int) -> tuple[int, float, bool, bool, dict[str, Any]]:
+        answer = self.env.step(element_at(self.env.action_space, action))
+        observation, reward, terminated, truncated, info = answer
+        self.elapsed += 1
+        truncated = truncated or self.elapsed == self.max_steps
+        state = index_of(self.env.observation_space, observation)
+        return state, float(reward), bool(terminated), bool(truncated), info
+
+
+def tabular(env: Env, rng: Generator, max_steps: int | None) -> Tabular:
+    """Number the env's states and actions, seed it once from `rng`, and cap its episodes."""
+    return Tabular(env, int(rng.integers(2**32)), max_steps)
