@@ -1,0 +1,95 @@
+"""The hard limits on a child, and the thread in the parent that enforces them."""
+
+from __future__ import annotations
+
+import sys
+import threading
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from msgspec import Struct
+
+from tdcheck.isolation.scratch import exceeds
+
+if TYPE_CHECKING:
+    import psutil
+
+MB = 2**20
+_TICK = 0.1
+_LAUNCHER_STUBS = sys.platform == "win32"
+
+
+class Limits(Struct, frozen=True, kw_only=True):
+    """Times are seconds for each request. Waiting for a busy processor counts only as `wall`."""
+
+    cpu: float = 30.0
+    idle: float = 15.0  # asleep or blocked
+    wall: float = 600.0
+    memory: int = 4096 * MB
+    disk: int = 1024 * MB
+    files: int = 10_000
+    reply: int = 128 * MB
+
+
+class Stopped(Exception):
+    """The child is gone, and this is why."""
+
+    def __init__(self, ending: Literal["hung", "crashed"], message: str) -> None:
+        super().__init__(message)
+        self.ending = ending
+        self.message = message
+
+
+class Watchdog(threading.Thread):
+    """Kills a child that passes a limit, which also ends the parent's wait for its reply."""
+
+    def __init__(self, pid: int, kill: Callable[[], None], scratch: Path, limits: Limits) -> None:
+        super().__init__(daemon=True)
+        self._pid, self._kill, self._scratch, self._limits = pid, kill, scratch, limits
+        self._dismissed = threading.Event()
+        self.request = 0  # the parent counts up at each request, which restarts the clocks
+        self.waiting = False
+        self.breach: Stopped | None = None
+
+    def dismiss(self) -> None:
+        self._dismissed.set()
+        self.join()
+
+    def run(self) -> None:
+        if self._dismissed.wait(_TICK):
+            return
+        import psutil  # most children are done before it is needed
+
+        try:
+            self._watch(psutil.Process(self._pid))
+        except Stopped as breach:
+            self.breach = breach
+        except psutil.Error:
+            pass  # it has died; what it started may still hold its pipe open
+        if not self._dismissed.is_set():
+            self._kill()
+
+    def _watch(self, child: psutil.Process) -> None:
+        limits = self._limits
+        request, idle, began, spent, cpu = -1, 0.0, 0.0, 0.0, 0.0
+        while not self._dismissed.wait(_TICK) and child.status() != "zombie":
+            # On Windows a venv's python.exe only starts the real interpreter.
+            family = [child, *child.children()] if _LAUNCHER_STUBS else [child]
+            before, cpu = cpu, sum(sum(member.cpu_times()[:2]) for member in family)
+            if request != self.request or not self.waiting:
+                request, idle, began, spent = self.request, 0.0, time.monotonic(), cpu
+            elif cpu - before < _TICK / 2 and (_LAUNCHER_STUBS or child.status() != "running"):
+                idle += _TICK
+            if cpu - spent > limits.cpu:
+                raise Stopped("hung", f"it was still running after {limits.cpu:g} s of CPU time")
+            if idle > limits.idle:
+                raise Stopped("hung", f"it slept or waited for more than {limits.idle:g} s")
+            if time.monotonic() - began > limits.wall:
+                raise Stopped("hung", f"it had not finished after {limits.wall:g} s")
+            if sum(member.memory_info().rss for member in family) > limits.memory:
+                raise Stopped("crashed", f"it used more than {limits.memory // MB} MB of memory")
+            if exceeds(self._scratch, limits.disk, limits.files):
+                allowed = f"{limits.disk // MB} MB or {limits.files} files"
+                raise Stopped("crashed", f"it wrote more than {allowed}")
