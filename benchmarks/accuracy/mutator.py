@@ -13,7 +13,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple, TypeVar
 
 from corpus import Program
-from operators import expression_changes, is_inert, statement_changes
+from operators import expression_changes, is_inert, mentioned, statement_changes
 
 T = TypeVar("T")
 Path = tuple[str | int, ...]  # the fields and list indexes that lead from the module to a node
@@ -40,6 +40,24 @@ class Mutant(NamedTuple):
     def source(self) -> str:
         tree = ast.parse(self.program.source)
         return ast.unparse(replaced(tree, self.path, self.replacement)) + "\n"
+
+
+class Scope(NamedTuple):
+    names: set[str]  # bound by now
+    kinds: dict[str, str]
+    needed: set[ast.AST]
+
+    def entering(self, node: ast.FunctionDef | ast.ClassDef) -> "Scope":
+        bound = variables(node.args if isinstance(node, ast.FunctionDef) else node)
+        return Scope(self.names | bound, self.kinds, self.needed | sole_definitions(node))
+
+    def after(self, node: ast.AST) -> "Scope":
+        return self._replace(names=self.names | variables(ast.Expr(node)))
+
+    def alternatives(self, name: str) -> list[str]:
+        if name not in self.kinds:
+            return []
+        return sorted(each for each in self.names - {name} if self.kinds[each] == self.kinds[name])
 
 
 def replaced(node: T, path: Path, new: object) -> T:
@@ -92,8 +110,36 @@ def variables(scope: ast.AST) -> set[str]:
     return found - {"_", "self", "env", "self.env"}
 
 
+def kinds(tree: ast.Module) -> dict[str, str]:
+    """How the program uses each variable. Swapping a table for a number would only crash."""
+    found = {}
+    for node in ast.walk(tree):
+        match node:
+            case ast.Subscript(value=name) | ast.For(iter=name) | ast.comprehension(iter=name):
+                found[ast.unparse(name)] = "container"
+            case ast.Attribute(value=name) | ast.Call(func=name):
+                found.setdefault(ast.unparse(name), "object")
+    names = set().union(*map(variables, ast.walk(tree)))
+    return {name: found.get(name, "scalar") for name in names}
+
+
+def sole_definitions(scope: ast.AST) -> set[ast.AST]:
+    """The statements that alone bind some name. Without one, the program would only crash."""
+    binders = defaultdict(list)
+    for node in ast.walk(scope):
+        if isinstance(node, ast.arg):
+            binders[node.arg].append(node)
+        elif isinstance(node, ast.For):
+            for name in variables(ast.Expr(node.target)):
+                binders[name].append(node)
+        elif isinstance(node, ast.Assign):
+            for name in variables(node):
+                binders[name].append(node)
+    return {found[0] for found in binders.values() if len(found) == 1}
+
+
 def changes(
-    owner: ast.AST, path: Path, function: str, names: set[str]
+    owner: ast.AST, path: Path, function: str, scope: Scope
 ) -> Iterator[tuple[str, str, str, Path, ast.AST | list[ast.stmt]]]:
     """Each change in the blocks of `owner`: function, operator, text, path and replacement."""
     for field in BLOCKS:
@@ -102,27 +148,34 @@ def changes(
             here = (*path, field, index)
             if isinstance(statement, ast.FunctionDef | ast.ClassDef):
                 inner = f"{function}.{statement.name}".removeprefix("<module>.")
-                yield from changes(statement, here, inner, names | variables(statement))
+                yield from changes(statement, here, inner, scope.entering(statement))
                 continue
             # A class's own statements are default values, like those of parameters.
             if isinstance(owner, ast.ClassDef) or is_inert(statement):
                 continue
             for operator, old, new in statement_changes(block, index):
+                if statement in scope.needed and (
+                    len(old) == 1 or variables(statement) & mentioned(old[1])
+                ):
+                    continue
                 text = " → ".join("; ".join(map(headline, side)) for side in (old, new))
                 mutated = [*block[:index], *new, *block[index + len(old) :]]
                 yield function, operator, text, (*path, field), mutated
             for where, node in expressions(statement):
-                for operator, other in expression_changes(node, names):
+                for operator, other in expression_changes(node, scope.alternatives):
                     text = f"{headline(statement)} → {headline(replaced(statement, where, other))}"
                     yield function, operator, text, (*here, *where), other
-            yield from changes(statement, here, function, names)
+            inside = scope.after(statement.target) if isinstance(statement, ast.For) else scope
+            yield from changes(statement, here, function, inside)
+            scope = scope.after(statement)
 
 
 def mutants_of(program: Program) -> list[Mutant]:
     tree = ast.parse(program.source)
+    scope = Scope(set(), kinds(tree), sole_definitions(tree))
     repeats: Counter[str] = Counter()
     found = []
-    for function, operator, text, path, new in changes(tree, (), "<module>", variables(tree)):
+    for function, operator, text, path, new in changes(tree, (), "<module>", scope):
         key = f"{program.name}:{function}:{operator}:{text}"
         repeats[key] += 1
         suffix = f" #{repeats[key]}" if repeats[key] > 1 else ""

@@ -2,7 +2,7 @@
 
 import ast
 import copy
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 ARITHMETIC = {
     ast.Add: (ast.Sub, ast.Mult),
@@ -91,8 +91,10 @@ def index_changes(index: ast.expr) -> Iterator[ast.expr]:
             yield ast.Constant(0)
 
 
-def expression_changes(node: ast.AST, names: set[str]) -> Iterator[tuple[str, ast.AST]]:
-    """(operator, replacement) pairs for one node; `names` are the variables in scope."""
+def expression_changes(
+    node: ast.AST, alternatives: Callable[[str], list[str]]
+) -> Iterator[tuple[str, ast.AST]]:
+    """(operator, replacement) pairs for one node, given the names that may stand for a name."""
     match node:
         case ast.BinOp(op=op) | ast.AugAssign(op=op):
             for other in ARITHMETIC.get(type(op), ()):
@@ -130,8 +132,7 @@ def expression_changes(node: ast.AST, names: set[str]) -> Iterator[tuple[str, as
             for other in METHODS.get(name, ()):
                 yield "function", altered(node, func=altered(method, attr=other))
         case ast.Name(ctx=ast.Load()) | ast.Attribute(ctx=ast.Load()):
-            if (name := ast.unparse(node)) in names:
-                yield from (("name", ast.Name(other)) for other in sorted(names - {name}))
+            yield from (("name", ast.Name(other)) for other in alternatives(ast.unparse(node)))
 
 
 def statement_changes(
@@ -149,6 +150,11 @@ def statement_changes(
             yield "swap", [statement, following], [following, statement]
 
 
+def mentioned(node: ast.AST) -> set[str]:
+    parts = (part for part in ast.walk(node) if isinstance(part, ast.Name | ast.Attribute))
+    return set(map(ast.unparse, parts)) - {"_", "self"}
+
+
 def depend(first: ast.stmt, second: ast.stmt) -> bool:
     """Whether order can matter: one leaves the block, or may write what the other mentions."""
 
@@ -160,9 +166,6 @@ def depend(first: ast.stmt, second: ast.stmt) -> bool:
             or (isinstance(node, ast.Expr) and isinstance(node.value, ast.Call))
             for name in mentioned(node)
         }
-
-    def mentioned(node: ast.AST) -> set[str]:
-        return {part.id for part in ast.walk(node) if isinstance(part, ast.Name)} - {"_"}
 
     if isinstance(second, ast.Return | ast.FunctionDef):
         return False
