@@ -12,6 +12,7 @@ import corpus
 import msgspec
 import mutator
 import running
+from equivalence import behaves_alike
 from mutator import Mutant
 
 from tdcheck.report import Report
@@ -28,8 +29,6 @@ class Account(msgspec.Struct, forbid_unknown_fields=True):
 
 def check(mutant: Mutant, seed: int) -> tuple[Report, bool]:
     """The report, and whether the mutant passed and behaves just as its original does."""
-    from equivalence import behaves_alike  # listing and writing mutants need no checker
-
     report = running.check_as_claimed(mutant.program, mutant.source, seed)
     return report, report.verdict == "pass" and behaves_alike(mutant.program, mutant.source)
 
@@ -129,7 +128,7 @@ def main() -> int:
     total = sum(counts.values(), Counter[str]())
     print_table({**counts, "all": total})
     killed, wrong = total["killed"], sum(total[outcome] for outcome in WRONG)
-    unread = total["unaccounted"] + total["unchecked"] + total[ON_TEST]
+    unread = total["unaccounted"] + total["unchecked"]
     print(f"\n{crashes} of the {killed} killed mutants crash")
     score = f"{killed} of {wrong} ({killed / max(wrong, 1):.1%})"
     goals = {
