@@ -41,15 +41,21 @@ def batch_mc(
     alpha: float | None = None,
     threshold: float = 1e-12,
     initial: float | Table = 0.0,
+    keep_truncated: bool = False,
 ) -> Table:
-    """Batch every-visit MC, which finds each state's mean return over complete episodes."""
-    steps = [step for episode in _read(episodes, n_states) for step in leaps(episode, gamma)]
+    """Batch every-visit MC, which finds each state's mean return.
+
+    A truncated episode is dropped or, with `keep_truncated`, counts as far as it goes.
+    """
+    read = _read(episodes, n_states)
+    steps = [step for episode in read for step in leaps(episode, gamma, keep_truncated)]
     return _settled(np.full(n_states, initial, np.float64), steps, gamma, alpha, threshold)
 
 
-def leaps(steps: Sequence[Step], gamma: float) -> list[Step]:
+def leaps(steps: Sequence[Step], gamma: float, keep_truncated: bool) -> list[Step]:
     """The episode as MC sees it: from each visit, one step to the end that pays the return."""
-    return [Step(state, action, g, state, True) for state, action, g in returns(steps, gamma)]
+    visits = returns(steps, gamma, keep_truncated)
+    return [Step(state, action, g, state, True) for state, action, g in visits]
 
 
 def sweep_until_settled(

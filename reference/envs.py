@@ -1,7 +1,6 @@
 """Any discrete gymnasium env, with its states and actions numbered from 0."""
 
 import math
-from collections.abc import Sequence
 from typing import Any
 
 import gymnasium
@@ -37,7 +36,6 @@ def index_of(space: spaces.Space[Any], element: Any) -> int:
     """The row of an observation, or the column of an action. The last part counts fastest."""
     if isinstance(space, spaces.Discrete):
         return int(element) - int(space.start)
-    parts: Sequence[tuple[int, int]]
     if isinstance(space, spaces.Dict):
         return index_of(spaces.Tuple(space.values()), [element[key] for key in space])
     if isinstance(space, spaces.Tuple):
@@ -66,11 +64,14 @@ def element_at(space: spaces.Space[Any], index: int) -> Any:
 
 
 class Tabular(gymnasium.Env[int, int]):
-    """All that a learner uses of its env. Compiled experiments supply the same four methods."""
+    """All that a learner uses of its env. Compiled experiments supply the same methods."""
 
     def __init__(self, env: Env, seed: int, max_steps: int | None) -> None:
         self.env = env
         self.shape = size(env.observation_space), size(env.action_space)
+        # An env that plays an `oracles.MDP` may offer fewer actions in some states.
+        model = getattr(getattr(env, "unwrapped", env), "mdp", None)
+        self.action_counts = getattr(model, "action_counts", [self.shape[1]] * self.shape[0])
         self.first_seed: int | None = seed
         self.max_steps = max_steps
         self.elapsed = 0
@@ -80,6 +81,10 @@ class Tabular(gymnasium.Env[int, int]):
 
     def action_table(self, initial: float | Table) -> Table:
         return np.full(self.shape, initial, dtype=np.float64)
+
+    def row(self, q: Table, state: int) -> Table:
+        """Q(S, ·) over A(S), the actions that the state offers."""
+        return q[state, : self.action_counts[state]]
 
     def reset(self, **_: Any) -> tuple[int, dict[str, Any]]:
         observation, info = self.env.reset(seed=self.first_seed)

@@ -154,7 +154,7 @@ def mc_control(
     for episode in range(episodes):
         steps, state, done = [], env.reset()[0], False
         while not done:
-            action = epsilon_greedy(q[state], at(epsilon, episode), rng)
+            action = epsilon_greedy(env.row(q, state), at(epsilon, episode), rng)
             next_state, reward, terminated, truncated, _info = env.step(action)
             steps.append(Step(state, action, reward, next_state, terminated))
             state, done = next_state, terminated or truncated

@@ -69,12 +69,13 @@ def n_step_sarsa(
     for episode in range(episodes):
         explore = at(epsilon, episode)
         state, done = env.reset()[0], False
-        action = epsilon_greedy(q[state], explore, rng)
+        action = epsilon_greedy(env.row(q, state), explore, rng)
         while not done:
             waiting.append((state, action))
             state, reward, terminated, truncated, _info = env.step(action)
             rewards.append(reward)
-            action, done = epsilon_greedy(q[state], explore, rng), terminated or truncated
+            action = epsilon_greedy(env.row(q, state), explore, rng)
+            done = terminated or truncated
             while len(rewards) >= (1 if done else n):
                 tail = 0.0 if terminated else q[state, action]
                 update(q, visits, waiting.pop(0), n_step_return(rewards, gamma, tail), alpha)
@@ -107,13 +108,13 @@ def n_step_q(
         explore = at(epsilon, episode)
         state, done = env.reset()[0], False
         while not done:
-            action = epsilon_greedy(q[state], explore, rng)
+            action = epsilon_greedy(env.row(q, state), explore, rng)
             waiting.append((state, action))
             state, reward, terminated, truncated, _info = env.step(action)
             rewards.append(reward)
             done = terminated or truncated
             while len(rewards) >= (1 if done else n):
-                tail = 0.0 if terminated else greedy_value(q[state])
+                tail = 0.0 if terminated else greedy_value(env.row(q, state))
                 update(q, visits, waiting.pop(0), n_step_return(rewards, gamma, tail), alpha)
                 rewards.pop(0)
     return q

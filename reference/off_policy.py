@@ -110,7 +110,7 @@ def off_policy_mc_control(
         rho = 1.0
         for state, action, g in returns(play(env, behaviour_policy, rng), gamma)[::-1]:
             _include(q, mass, (state, action), g, rho, True)
-            if action != greedy(q[state], rng):
+            if action != greedy(env.row(q, state), rng):
                 break
             rho /= behaviour_policy[state, action]
     return q

@@ -19,14 +19,17 @@ def draw(probabilities: Row, rng: Generator) -> int:
 
 def greedy(row: Row, rng: Generator) -> int:
     """An action of highest value. Each of several such is equally likely."""
-    choice, best, ties = 0, row[0], 1
-    for action in range(1, len(row)):
-        if row[action] > best:
-            choice, best, ties = action, row[action], 1
-        elif row[action] == best:
-            ties += 1
-            if rng.random() * ties < 1:
-                choice = action
+    choice, best, ties = 0, row[0], 0
+    for action in range(1, len(row)):  # free of branches, which makes it quick when compiled
+        choice = action if row[action] > best else choice
+        best = max(best, row[action])
+    for action in range(len(row)):
+        ties += int(row[action] == best)
+    if ties > 1:
+        skips = int(rng.random() * ties)
+        while skips > 0:
+            choice += 1
+            skips -= int(row[choice] == best)
     return choice
 
 

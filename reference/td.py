@@ -60,10 +60,10 @@ def sarsa(
     for episode in range(episodes):
         explore = at(epsilon, episode)
         state, done = env.reset()[0], False
-        action = epsilon_greedy(q[state], explore, rng)
+        action = epsilon_greedy(env.row(q, state), explore, rng)
         while not done:
             next_state, reward, terminated, truncated, _info = env.step(action)
-            next_action = epsilon_greedy(q[next_state], explore, rng)
+            next_action = epsilon_greedy(env.row(q, next_state), explore, rng)
             next_value = 0.0 if terminated else q[next_state, next_action]
             update(q, visits, (state, action), td_target(reward, gamma, next_value), alpha)
             state, action, done = next_state, next_action, terminated or truncated
@@ -90,9 +90,9 @@ def q_learning(
         explore = at(epsilon, episode)
         state, done = env.reset()[0], False
         while not done:
-            action = epsilon_greedy(q[state], explore, rng)
+            action = epsilon_greedy(env.row(q, state), explore, rng)
             next_state, reward, terminated, truncated, _info = env.step(action)
-            next_value = 0.0 if terminated else greedy_value(q[next_state])
+            next_value = 0.0 if terminated else greedy_value(env.row(q, next_state))
             update(q, visits, (state, action), td_target(reward, gamma, next_value), alpha)
             state, done = next_state, terminated or truncated
     return q
@@ -123,9 +123,10 @@ def expected_sarsa(
         softness = 0.0 if greedy_target else explore
         state, done = env.reset()[0], False
         while not done:
-            action = epsilon_greedy(q[state], explore, rng)
+            action = epsilon_greedy(env.row(q, state), explore, rng)
             next_state, reward, terminated, truncated, _info = env.step(action)
-            next_value = 0.0 if terminated else epsilon_greedy_value(q[next_state], softness)
+            expected = epsilon_greedy_value(env.row(q, next_state), softness)
+            next_value = 0.0 if terminated else expected
             update(q, visits, (state, action), td_target(reward, gamma, next_value), alpha)
             state, done = next_state, terminated or truncated
     return q
@@ -151,10 +152,11 @@ def double_q(
         explore = at(epsilon, episode)
         state, done = env.reset()[0], False
         while not done:
-            action = epsilon_greedy(q1[state] + q2[state], explore, rng)
+            action = epsilon_greedy(env.row(q1, state) + env.row(q2, state), explore, rng)
             next_state, reward, terminated, truncated, _info = env.step(action)
             q, other, visits = (q1, q2, visits1) if rng.random() < 0.5 else (q2, q1, visits2)
-            next_value = 0.0 if terminated else other[next_state, greedy(q[next_state], rng)]
+            best = greedy(env.row(q, next_state), rng)
+            next_value = 0.0 if terminated else other[next_state, best]
             update(q, visits, (state, action), td_target(reward, gamma, next_value), alpha)
             state, done = next_state, terminated or truncated
     return q1, q2
