@@ -56,6 +56,7 @@ class Profile(Struct, frozen=True, kw_only=True):
     constants: tuple[float, ...] = ()  # numbers in the code: candidates for hard-coded γ, ε, n
     declared_gamma: float | None = None  # a γ that it names in a place we cannot set
     reading: tuple[str, ...] = ()  # for the report: "α is the argument `lr`", …
+    update: Crash | None = None  # the line that writes the value table; its message is empty
 
 
 class Tables(Struct, frozen=True):
@@ -98,6 +99,7 @@ class Run(Struct, frozen=True, kw_only=True):
     watched: History | None = None  # None when no live value table was found
     returned: Tables | None = None  # the value table in the result, if there is one
     initial: Tables | None = None  # without `watched`: the result of a run of no episodes
+    given: Tables | None = None  # the initial values that we passed in, if it takes a table
     precision: float = 2.0**-52  # machine epsilon of the tables' type
     reseeded_alike: bool = False  # several resets, all given the same seed
     # Planners: the policy returned, as probabilities, and the passes made over the model.

@@ -1,0 +1,297 @@
+"""Gives each parameter of a function the value that its name and use ask for."""
+
+from __future__ import annotations
+
+import ast
+import dataclasses
+import functools
+import inspect
+import random
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from tdcheck.adapters import names
+from tdcheck.adapters.blanks import blank_table
+from tdcheck.adapters.code import plain, tree_of
+from tdcheck.adapters.env import CAP
+from tdcheck.adapters.policies import chooses_from_table, policy_in_form
+from tdcheck.adapters.rig import Rig
+from tdcheck.adapters.settings import KEEP, REQUIRED, literal, role_of, setting
+from tdcheck.adapters.syntax import callee, mentions
+from tdcheck.adapters.usage import is_number
+from tdcheck.loading import is_placeholder, real_env
+from tdcheck.waist import Undrivable
+
+Parameter = inspect.Parameter
+_TABLES = ("q", "v", "q_pair", "counts", "returns")
+FILLERS = (1, 2, "", None)
+
+
+@functools.lru_cache(maxsize=256)
+def _parameters(function: Callable[..., Any]) -> list[Parameter]:
+    return list(inspect.signature(function).parameters.values())
+
+
+def parameters(function: Any) -> list[Parameter]:
+    if inspect.ismethod(function):
+        return _parameters(function.__func__)[1:]
+    try:
+        return _parameters(function)
+    except (TypeError, ValueError):  # unhashable, or built in
+        return _parameters(function.__call__) if not isinstance(function, type) else []
+
+
+class Arguments(dict[str, Any]):
+    def call(self, function: Callable[..., Any]) -> Any:
+        ordered = [p for p in parameters(function) if p.kind is p.POSITIONAL_ONLY]
+        rest = dict(self)
+        return function(*[rest.pop(p.name, p.default) for p in ordered], **rest)
+
+
+def bind(rig: Rig, function: Any, fixed: Mapping[str, Any] | None = None) -> Arguments:
+    """Arguments for a call. Those in `fixed` are the caller's business."""
+    bound = Arguments(fixed or {})
+    chosen = function.keywords if isinstance(function, functools.partial) else {}
+    for parameter in parameters(function):
+        name = parameter.name
+        if parameter.kind is parameter.VAR_KEYWORD:
+            bound.update(
+                _keywords(rig, function, {*bound, *(p.name for p in parameters(function))})
+            )
+        elif name not in bound and parameter.kind is not parameter.VAR_POSITIONAL:
+            if (
+                name in chosen
+                and real_env(chosen[name]) is None
+                and name not in rig.shape.overrides
+            ):
+                continue
+            default = REQUIRED if parameter.default is parameter.empty else parameter.default
+            if dataclasses.is_dataclass(parameter.annotation) and default in (REQUIRED, None):
+                kind: Any = parameter.annotation
+                value = bind(rig, kind).call(kind)
+            else:
+                value = supply(rig, name, default, "argument")
+            if value is KEEP and default is REQUIRED:
+                value = _invent(rig, name)
+            if value is not KEEP:
+                bound[name] = value
+    return bound
+
+
+def _keywords(rig: Rig, function: Any, taken: set[str]) -> dict[str, Any]:
+    """What a function reads from its `**kwargs`, or hands on to its base class."""
+    tree = tree_of(function.__init__ if isinstance(function, type) else function)
+    wanted: dict[str, Any] = {}
+    name = tree.args.kwarg.arg if tree and tree.args.kwarg else ""
+    for node in ast.walk(tree) if tree else ():
+        if isinstance(node, ast.Subscript) and name in mentions(node.value):
+            wanted[getattr(node.slice, "value", "")] = REQUIRED
+        elif callee(node) in ("get", "pop") and name in mentions(node.func):  # type: ignore[attr-defined]
+            key, *rest = (getattr(a, "value", None) for a in node.args)  # type: ignore[attr-defined]
+            wanted[key] = next(iter(rest), None)
+    if isinstance(function, type) and tree and "__init__" in mentions(tree):
+        for base in function.__mro__[1:-1]:
+            for p in parameters(base):
+                if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY):
+                    wanted.setdefault(p.name, REQUIRED if p.default is p.empty else p.default)
+        for node in ast.walk(tree):
+            if isinstance(node, ast.Call) and callee(node) == "__init__":
+                taken |= {k.arg or "" for k in node.keywords} | mentions(node)
+    keys = [key for key in wanted if isinstance(key, str) and key not in taken]
+    values = {key: supply(rig, key, wanted[key], "keyword") for key in keys}
+    return {key: value for key, value in values.items() if value is not KEEP}
+
+
+def supply(rig: Rig, name: str, default: Any, where: str) -> Any:
+    """The value for one name, or KEEP."""
+    if (value := setting(rig, name, default, where)) is not KEEP or literal(rig, name) is not KEEP:
+        return value
+    role, _ = role_of(rig, name, default)
+    session, required = rig.session, default is REQUIRED
+    if role == "env" and not isinstance(default, str) or real_env(default) is not None:
+        return rig.env
+    if role in ("policy", "target_policy", "behaviour_policy") and not isinstance(default, str):
+        return _policy(rig, name, role, default)
+    if role in _TABLES and (required or isinstance(default, np.ndarray | dict)):
+        rig.held[name] = blank_table(rig, name, role)
+        return rig.held[name]
+    if role == "config" or (isinstance(default, dict) and default and role is None):
+        base = rig.shape.neighbours.get(name) if required or default is None else default
+        return Config(rig, base)
+    if role in ("n_actions", "n_states") and (required or default is None or is_number(default)):
+        return len(session.actions if role == "n_actions" else session.states)
+    if role == "actions" and isinstance(default, list | tuple | range) and _are_indexes(default):
+        return list(session.actions.names)
+    if role == "legal_actions" and (required or default is None):
+        return lambda state: list(session.actions.names)
+    if role == "rng" or (role == "seed" and required and rig.shape.usage.members(name)):
+        kinds = (np.random.default_rng, np.random.RandomState, random.Random)
+        return rig.reading.choose(f"kind of {name}", kinds)(rig.rng.getrandbits(32))
+    if role == "seed" and (required or is_number(default)):
+        return rig.rng.getrandbits(30)
+    if role == "quiet" and default is True:
+        return False
+    if role in ("terminal", "terminals") and (required or not isinstance(default, bool | None)):
+        ends = [session.states.names[state] for state in rig.probe.terminal]
+        return ends if role == "terminals" else ends[0]
+    return _required(rig, name, role) if required else KEEP
+
+
+def _are_indexes(values: Any) -> bool:
+    return list(values) == list(range(len(values)))
+
+
+def _required(rig: Rig, name: str, role: str | None) -> Any:
+    session, usage = rig.session, rig.shape.usage
+    if role in ("action_space", "state_space", "actions", "states"):
+        is_action = role.startswith("action")
+        labels = session.actions if is_action else session.states
+        space = rig.env.action_space if is_action else rig.env.observation_space
+        forms = [len(labels), list(labels.names), space]
+        first = 2 if usage.members(name) & {"n", "sample"} else int(not role.endswith("space"))
+        return rig.reading.choose(f"form of {name}", [forms.pop(first), *forms])
+    if role == "decay":
+        return usage.mild_decay(name)
+    if role == "agent" and rig.shape.also:
+        rig.held[name] = build(rig, rig.shape.also[0])
+        return rig.held[name]
+    if role == "env_name":
+        return "FrozenLake-v1"
+    own = rig.shape.neighbours.get(name, KEEP)
+    if isinstance(own, int | float | str) or inspect.isfunction(own):
+        return own  # the author's own value, under the same name
+    return {"quiet": False, "interval": CAP}.get(role or "", KEEP)
+
+
+def _invent(rig: Rig, name: str) -> Any:
+    if name not in rig.invented:
+        rig.invented.append(name)
+    return rig.reading.choose("filler", FILLERS)
+
+
+def _policy(rig: Rig, name: str, role: str, default: Any) -> Any:
+    usage = rig.shape.usage
+    if passed := chooses_from_table(rig, name):
+        return KEEP if callable(default) else _own_chooser(rig, name, len(passed))
+    improved = bool(usage.aliases(name) & usage.written)
+    if improved and default is not REQUIRED:
+        return KEEP
+    has_behaviour = any(names.setting_role(n) == "behaviour_policy" for n in usage.read)
+    is_target = role == "target_policy" or (role == "policy" and has_behaviour)
+    rows = rig.probe.target_policy if is_target else rig.probe.policy
+    policy, form = policy_in_form(rig, name, () if improved else rows)
+    if not improved:
+        rig.sets.add("target_policy" if is_target else "policy")
+        rig.note(f"the {'target ' * is_target}policy is `{name}`, as {form}")
+    return policy
+
+
+def _own_chooser(rig: Rig, name: str, arity: int) -> Any:
+    """The file's own function for a parameter such as `policy(env, Q, state, epsilon)`."""
+    fitting = [
+        function
+        for function in rig.shape.neighbours.values()
+        if inspect.isfunction(function)
+        and function is not plain(rig.shape.target)
+        and "greedy" in function.__name__.lower() + " "
+        or function is rig.shape.neighbours.get(name)
+        if inspect.isfunction(function)
+        and sum(p.default is p.empty for p in parameters(function))
+        <= arity
+        <= len(parameters(function))
+    ]
+    fitting.sort(key=lambda function: "eps" not in function.__name__.lower())
+    if not fitting:
+        raise Undrivable(
+            f"`{name}` chooses actions from the table, and the file has no such function"
+        )
+    rig.note(f"`{name}` is the file's `{fitting[0].__name__}`")
+    return fitting[0]
+
+
+def build(rig: Rig, kind: Any) -> Any:
+    """An instance of a class, with the probe's settings as its arguments and attributes."""
+    agent = bind(rig, kind).call(kind)
+    set_attributes(rig, agent)
+    return agent
+
+
+def set_attributes(rig: Rig, owner: Any, *, renew: bool = False) -> None:
+    """Set what the constructor did not take. With `renew`, set everything."""
+    taken = set() if renew else rig.sets | rig.guessed | {"runs"}
+    known = {n: getattr(owner, n, None) for n in dir(type(owner)) if not n.startswith("__")}
+    known = {n: v for n, v in known.items() if is_number(v)} | getattr(owner, "__dict__", {})
+    for name, old in known.items():
+        if is_number(old):
+            rig.numbers.add(old)
+        if is_settable(rig, name, old):
+            starts = taken if not names.names_start(name) else ()
+            if role_of(rig, name, old)[0] not in starts or literal(rig, name) is not KEEP:
+                value = setting(rig, name, old, "attribute")
+                if value is not KEEP:
+                    object.__setattr__(owner, name, value)
+
+
+def is_settable(rig: Rig, name: str, old: object) -> bool:
+    """Whether a variable is a setting, not a counter or a name that we can only guess at."""
+    if name in rig.shape.overrides:
+        return True
+    role, is_sure = role_of(rig, name, old)
+    is_count = role in ("episodes", "steps", "budget", "cap", "passes", "runs", "n")
+    return is_number(old) and is_sure and not (is_count and old < 2)  # type: ignore[operator]
+
+
+class Config(dict[str, Any]):
+    """A config dict or object that has whatever is asked of it."""
+
+    def __init__(self, rig: Rig, base: Any) -> None:
+        base = base if isinstance(base, dict) else getattr(base, "__dict__", {})
+        vars(self).update(_rig=rig, _base={} if is_placeholder(base) else base)
+
+    def _find(self, key: str, default: Any) -> Any:
+        if not dict.__contains__(self, key):
+            old = self._base.get(key, default)
+            value = supply(self._rig, key, old, "setting") if isinstance(key, str) else KEEP
+            if isinstance(old, dict) and value is KEEP:
+                value = Config(self._rig, old)
+            if value is KEEP and key not in self._base:
+                return default
+            self[key] = old if value is KEEP else value
+        return dict.__getitem__(self, key)
+
+    def __missing__(self, key: str) -> Any:
+        value = self._find(key, REQUIRED)
+        return _invent(self._rig, key) if value is REQUIRED else value
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return self[name]
+
+    def get(self, key: str, default: Any = None) -> Any:
+        value = self._find(key, REQUIRED if default is None else default)
+        return default if value is REQUIRED else value
+
+    def __contains__(self, key: object) -> bool:
+        return self.get(str(key)) is not None
+
+    def __bool__(self) -> bool:
+        return True
+
+    def _filled(self) -> dict[str, Any]:
+        """For code that copies every item: the author's keys, or else the names that it reads."""
+        for key in self._base or sorted(self._rig.shape.usage.read):
+            if self._base or names.setting_role(key) in ("alpha", "gamma", "epsilon", "episodes"):
+                self.get(key)
+        return dict(dict.items(self))
+
+    def keys(self) -> Any:
+        return self._filled().keys()
+
+    def items(self) -> Any:
+        return self._filled().items()
+
+    def __iter__(self) -> Any:
+        return iter(self._filled())

@@ -1,0 +1,172 @@
+"""The env that the code sees: a gymnasium env that also answers to the habits of old gym."""
+
+from __future__ import annotations
+
+import copy
+import sys
+from functools import cached_property
+from types import SimpleNamespace
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from tdcheck.adapters.callers import use_of_result
+from tdcheck.adapters.names import setting_role, snake, transition_role
+from tdcheck.adapters.own_env import OwnEnv, OwnEnvUsed
+from tdcheck.adapters.reading import Reading
+from tdcheck.adapters.session import Session
+
+CAP = 50_000  # a limit on an episode's steps that no probe reaches
+_STATE_ATTRIBUTES = ("s", "state", "current_state")
+_METHODS = {
+    "actions": ("get_actions", "get_possible_actions", "get_legal_actions", "get_valid_actions"),
+    "states": ("get_states", "get_all_states"),
+}
+
+
+class Actions(gymnasium.spaces.Discrete):  # type: ignore[type-arg]
+    """Also usable as the list of actions that home-made envs keep under this name."""
+
+    def __len__(self) -> int:
+        return int(self.n)
+
+    def __getitem__(self, index: int) -> int:
+        return range(int(self.n))[index]
+
+
+class ProbeEnv(gymnasium.Env[Any, Any]):
+    """A face of a session. Given `worn`, it has the spaces and attributes of that env."""
+
+    def __init__(self, session: Session, reading: Reading, worn: Any = None) -> None:
+        vars(self).update(_session=session, _reading=reading, _worn=worn, _is_checked=False)
+        vars(self).update(observation_space=session.states.space, env=self)
+
+    @cached_property
+    def action_space(self) -> Any:  # type: ignore[override]
+        space = Actions(len(self._session.actions)) if self._worn is None else self._worn_actions()
+        if isinstance(space, gymnasium.Space):
+            space.seed(self._session.probe.seed % 2**32 + 1)
+        return space
+
+    def _worn_actions(self) -> Any:
+        return copy.copy(self._worn.action_space)
+
+    @cached_property
+    def spec(self) -> Any:  # type: ignore[override]
+        if spec := getattr(self._worn, "spec", None):
+            spec = copy.copy(spec)
+            spec.max_episode_steps = spec.max_episode_steps and CAP
+            return spec
+        return _Spec(self._session, id="Probe-v0", max_episode_steps=CAP, reward_threshold=None)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__") or "_session" not in vars(self):
+            raise AttributeError(name)
+        session: Session = self._session
+        if name in _STATE_ATTRIBUTES:
+            return session.states.names[session.world.state]
+        if name == "_max_episode_steps":
+            return CAP
+        if name == "P" and session.probe.model is not None:
+            return vars(self).setdefault("P", model_dict(session))
+        if self._worn is not None and hasattr(self._worn, name):
+            return getattr(self._worn, name)
+        role = setting_role(snake(name).removeprefix("get_"))
+        sized = {"n_states": session.states, "n_actions": session.actions}
+        if role in sized:
+            count = len(sized[role])
+            return (lambda: count) if name.startswith("get") else count
+        for kind, labels in (("actions", session.actions), ("states", session.states)):
+            if snake(name) in _METHODS[kind]:
+                return lambda *state, names=labels.names: list(names)
+            if role == kind:
+                return list(labels.names)
+        raise AttributeError(f"our env has no attribute `{name}`", name=name, obj=self)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        state = self._session.states.find(value) if name in _STATE_ATTRIBUTES else None
+        if state is None:
+            super().__setattr__(name, value)
+        else:
+            self._check()
+            self._session.jump(state)
+
+    def __deepcopy__(self, memo: object) -> ProbeEnv:
+        return self
+
+    def _check(self) -> None:
+        """The probe must have been cut to fit the env that the code really uses."""
+        if self._worn is not None and not self._is_checked:
+            own: OwnEnv | None = self._reading.own
+            if own is None or not own.describes(self._worn):
+                raise OwnEnvUsed(self._worn)
+            if self._session.probe.real and self._session.real is None:
+                self._session.real = own.recorder(self._worn)
+            self._is_checked = True
+
+    def reset(self, seed: int | None = None, options: Any = None, **more: Any) -> Any:
+        self._check()
+        session, caller = self._session, sys._getframe(1)
+        state = session.reset(caller, seed)
+        for key, value in {**(options or {}), **more}.items():
+            if "state" in key and (start := session.states.find(value)) is not None:
+                session.jump(state := start)
+        observation = session.states.names[state]
+        use, names = use_of_result(caller)
+        if use == "keeps":
+            paired = self._reading.choose("reset gives a pair", (False, True))
+        elif len(names) == session.states.width > 1 or not names:
+            paired = self._reading.choose("reset gives no pair", (len(names) < 3, False))
+        else:
+            paired = True
+        return (observation, self._info()) if paired else observation
+
+    def step(self, action: Any) -> Any:
+        self._check()
+        session, caller = self._session, sys._getframe(1)
+        state, reward, terminated, truncated = session.step(caller, action)
+        observation = session.states.names[state]
+        names = use_of_result(caller)[1]
+        size = len(names) if 3 <= len(names) <= 5 else self._reading.choose("step gives", (5, 4))
+        session.sizes.add(size)
+        if size == 5:
+            return observation, reward, terminated, truncated, self._info()
+        done = terminated or (truncated and session.real is not None)
+        if size == 4:
+            return observation, reward, done, self._info()
+        if transition_role(names[0]) == "reward":
+            return reward, observation, done
+        return observation, reward, done
+
+    def _info(self) -> dict[str, Any]:
+        return {"prob": 1.0, "action_mask": self._mask}
+
+    @cached_property
+    def _mask(self) -> Any:
+        return np.ones(len(self._session.actions), np.int8)
+
+    def seed(self, seed: int | None = None) -> list[int | None]:
+        return [seed]
+
+    def render(self, *args: object, **kwargs: object) -> None:
+        return None
+
+
+class _Spec(SimpleNamespace):
+    """Gymnasium's spec, and that of courses which keep the sizes there."""
+
+    def __init__(self, session: Session, **fields: object) -> None:
+        super().__init__(nS=len(session.states), nA=len(session.actions), **fields)
+
+
+def wearing(session: Session, reading: Reading, real: Any) -> ProbeEnv:
+    env = ProbeEnv(session, reading, real)
+    if hasattr(real, "observation_space"):
+        env.observation_space = real.observation_space
+    return env
+
+
+def model_dict(session: Session) -> dict[int, dict[int, list[Any]]]:
+    rows = enumerate(session.probe.model or ())
+    return {s: {a: list(outcomes) for a, outcomes in enumerate(row)} for s, row in rows}

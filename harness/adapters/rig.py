@@ -1,0 +1,103 @@
+"""All that one run of a target needs and learns: the env, the reading, and what was supplied."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal
+
+from tdcheck.adapters.code import Code
+from tdcheck.adapters.env import ProbeEnv, wearing
+from tdcheck.adapters.reading import Reading
+from tdcheck.adapters.sandbox import Patches
+from tdcheck.adapters.session import Session
+from tdcheck.adapters.usage import Usage
+from tdcheck.loading import Source, real_env
+from tdcheck.probes import Probe
+from tdcheck.waist import Tables
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+
+class Shape:
+    """A way of calling some code so that it learns on a probe."""
+
+    kind: Literal["online", "recorded", "planner"] = "online"
+    drives_itself = True  # the loop over the env is the author's
+
+    def __init__(
+        self,
+        target: Any,
+        overrides: Mapping[str, object],
+        source: Source | None,
+        also: tuple[Any, ...] = (),
+    ) -> None:
+        self.target, self.overrides, self.source = target, overrides, source
+        self.also = also  # other code that takes part
+
+    @cached_property
+    def code(self) -> Code:
+        return Code([self.target, *self.also])
+
+    @cached_property
+    def usage(self) -> Usage:
+        return Usage(self.code.syntax, online=self.kind == "online")
+
+    @cached_property
+    def neighbours(self) -> dict[str, Any]:
+        """The globals beside the target."""
+        if self.source is not None:
+            return self.source.namespace
+        return self.code.functions[0].__globals__ if self.code.functions else {}
+
+    def drive(self, rig: Rig) -> object:
+        raise NotImplementedError
+
+
+@dataclass
+class Rig:
+    shape: Shape
+    session: Session
+    reading: Reading
+    patches: Patches = field(default_factory=Patches)
+    held: dict[str, Any] = field(default_factory=dict)  # objects in which tables may be found
+    sets: set[str] = field(default_factory=set)
+    guessed: set[str] = field(default_factory=set)
+    notes: dict[str, None] = field(default_factory=dict)
+    invented: list[str] = field(default_factory=list)  # arguments that we had to make up
+    numbers: set[float] = field(default_factory=set)
+    given: Tables | None = None
+    is_trial: bool = False
+    acts: bool = True
+    repeated: bool = False  # the code plays one episode, so we called it once for each
+    stochastic_policy: bool = True
+    sees_termination: bool = True
+    sees_truncation: bool | None = None  # None leaves it to the env API that the code used
+    shrinks: bool = False  # hard-coded episode counts are replaced by the probe's
+    policy: list[list[float]] | None = None
+    sweeps: Callable[[], float] | None = None
+
+    @property
+    def probe(self) -> Probe:
+        return self.session.probe
+
+    @cached_property
+    def rng(self) -> random.Random:
+        """For the choices that we make on the code's behalf."""
+        return random.Random(f"driver {self.probe.seed}")
+
+    @cached_property
+    def env(self) -> ProbeEnv:
+        """The env to pass in. It may have to look like the one that the file makes."""
+        made = [real for value in self.shape.neighbours.values() if (real := real_env(value))]
+        real = self.reading.choose("env to imitate", [None, *made[:2]])
+        return ProbeEnv(self.session, self.reading) if real is None else self.stand_in(real)
+
+    def stand_in(self, real: Any) -> ProbeEnv:
+        return wearing(self.session, self.reading, real)
+
+    def note(self, sentence: str) -> None:
+        self.notes[sentence] = None

@@ -1,0 +1,147 @@
+"""Runs a shape once, under one reading, and says how the run ended and whose fault that was."""
+
+from __future__ import annotations
+
+import linecache
+import traceback
+from dataclasses import dataclass
+from functools import cache
+from types import FrameType
+from typing import Any
+
+from tdcheck.adapters.observations import KINDS, labels
+from tdcheck.adapters.own_env import OwnEnvUsed
+from tdcheck.adapters.reading import Reading
+from tdcheck.adapters.rig import Rig, Shape
+from tdcheck.adapters.sandbox import sandbox
+from tdcheck.adapters.session import Ending, Session, Stop
+from tdcheck.adapters.surroundings import set_elsewhere
+from tdcheck.adapters.syntax import mentions
+from tdcheck.adapters.tracks import ENTRY, Scanner, Watcher, enter
+from tdcheck.loading import LoadError, MissingImport
+from tdcheck.probes import Probe
+from tdcheck.waist import Crash, Undrivable
+
+PATIENCE = 3.0  # seconds of CPU time without a call to the env
+
+
+@dataclass
+class Attempt:
+    rig: Rig
+    result: Any = None
+    ending: Ending = "finished"
+    crash: Crash | None = None
+    error: BaseException | None = None
+    position: tuple[int, ...] = ()  # of the crash, in each of the user's frames from the outside in
+
+    @property
+    def ran(self) -> bool:
+        return self.ending in ("finished", "cut")
+
+
+def make_rig(shape: Shape, probe: Probe, reading: Reading) -> Rig:
+    if own := reading.own:
+        return Rig(shape, Session(probe, own.states, own.actions), reading)
+    states = labels(reading.choose("observations", KINDS), probe.n_states)
+    return Rig(shape, Session(probe, states, labels("integers", probe.n_actions)), reading)
+
+
+@cache
+def _evaluation_lines(shape: Shape) -> dict[str, set[int]]:
+    code, found = shape.code, dict[str, set[int]]()
+    for tree in code.syntax.trees:
+        for node in code.syntax.evaluations(tree):
+            file = code.files.get(tree) or (str(shape.source.path) if shape.source else "")
+            lines = found.setdefault(file, set())
+            lines.update(range(node.lineno, (node.end_lineno or 0) + 1))  # type: ignore[attr-defined]
+    return found
+
+
+def _ignore_evaluations(rig: Rig) -> None:
+    lines = _evaluation_lines(rig.shape)
+
+    def is_evaluating(frame: FrameType | None) -> bool:
+        while frame is not None and frame.f_code is not ENTRY:
+            if frame.f_lineno in lines.get(frame.f_code.co_filename, ()):
+                rig.note("episodes that only measure the agent are left out")
+                return True
+            frame = frame.f_back
+        return False
+
+    if lines:
+        rig.session.is_evaluating = is_evaluating
+
+
+def attempt(rig: Rig, observer: Scanner | Watcher, patience: float = PATIENCE) -> Attempt:
+    """Raises `OwnEnvUsed` if the probe has first to be fitted to the code's env."""
+    session, outcome = rig.session, Attempt(rig)
+    session.look = observer.look
+    _ignore_evaluations(rig)
+    with sandbox(rig.probe.seed, patience, lambda: len(session.calls)) as rig.patches:
+        try:
+            outcome.result = enter(lambda: rig.shape.drive(rig))
+            if session.stop:
+                raise session.stop
+        except (OwnEnvUsed, KeyboardInterrupt):
+            raise
+        except BaseException as error:
+            if type(error).__name__ == "BdbQuit":
+                raise
+            _explain(outcome, session.stop or error)
+        if outcome.ending != "cut":
+            observer.look(None)
+    return outcome
+
+
+def _explain(outcome: Attempt, error: BaseException) -> None:
+    rig = outcome.rig
+    stack = list(traceback.walk_tb(error.__traceback__))
+    own = [(f, line) for f, line in stack if rig.shape.code.owns(f.f_code.co_filename)]
+    outcome.error, outcome.position = error, tuple(line for _, line in own)
+    message = f"{type(error).__name__}: {error}"
+    if isinstance(error, Stop):
+        outcome.ending, message = error.ending, str(error)
+        if not rig.shape.drives_itself and error.ending == "misuse" and "action" not in message:
+            outcome.ending = "undriven"
+    elif isinstance(error, SystemExit) and rig.session.visits and not error.code:
+        outcome.ending = "finished"
+    elif cause := _our_share(rig, error, bool(own)):
+        outcome.ending, message = "undriven", cause
+    else:
+        outcome.ending = "crashed"
+    if not outcome.ran:
+        file, line = (own[-1][0].f_code.co_filename, own[-1][1]) if own else ("", 0)
+        outcome.crash = Crash(message[:500], file, line, linecache.getline(file, line).strip())
+
+
+def _our_share(rig: Rig, error: BaseException, in_own_code: bool) -> str:
+    """Why an exception may be of our making, if it may."""
+    message = f"{type(error).__name__}: {error}"
+    if isinstance(error, Undrivable):
+        return error.cause
+    if isinstance(error, MissingImport | LoadError):
+        return str(error)
+    if isinstance(error, NotImplementedError):
+        return "part of it is not filled in (NotImplementedError)"
+    if isinstance(error, ImportError | OSError | EOFError | SystemExit):
+        return f"it needs something that is not here ({message})"
+    if isinstance(error, NameError):
+        if error.name in set_elsewhere(rig):
+            broken = rig.shape.source.broken.get(error.name) if rig.shape.source else None
+            return f"it needs `{error.name}`, which did not load" + f": {broken}" * bool(broken)
+        return ""
+    if not in_own_code:
+        return f"we did not call it rightly ({message})"
+    if isinstance(error, AttributeError):
+        package = type(error.obj).__module__.partition(".")[0]
+        if package in ("tdcheck", "gymnasium") or (error.obj is None and not rig.session.visits):
+            return f"it wants more than we gave it ({message})"
+        if getattr(error.obj, "__name__", "") in ("numpy", "pandas") and "removed" in message:
+            return f"it needs an older library ({message})"
+    if rig.invented:
+        return f"we had to make up `{rig.invented[0]}`, and then it failed ({message})"
+    if isinstance(error, KeyError) and isinstance(key := next(iter(error.args), None), str):
+        known = any("info" in mentions(tree) for tree in rig.shape.code.syntax.trees)
+        if known and rig.session.states.find(key) is None:
+            return f"it wants `{key}`, which our env does not report"
+    return ""

@@ -1,0 +1,183 @@
+"""The subjects that checks see: a shape, with the reading that trial runs have settled."""
+
+from __future__ import annotations
+
+import ast
+import linecache
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+import msgspec
+
+from tdcheck.adapters import names
+from tdcheck.adapters.cells import NotATable, default_cells, precision, read_cells
+from tdcheck.adapters.code import place
+from tdcheck.adapters.layouts import Placer, tables
+from tdcheck.adapters.own_env import OwnEnvUsed
+from tdcheck.adapters.remedies import remedy
+from tdcheck.adapters.rig import Shape
+from tdcheck.adapters.running import PATIENCE, Attempt, attempt, make_rig
+from tdcheck.adapters.settling import settle
+from tdcheck.adapters.surroundings import note_unused_gamma
+from tdcheck.adapters.syntax import base_of, name_of, targets, updates, within
+from tdcheck.adapters.tracks import Watcher
+from tdcheck.adapters.trials import Trial
+from tdcheck.probes import Probe
+from tdcheck.waist import Crash, Profile, Run, Tables, Undrivable
+
+
+class Learner:
+    """A target, and the shapes that it may have, the best evidence first."""
+
+    def __init__(
+        self, name: str, shapes: Sequence[Shape], at: tuple[str, int] | None = None
+    ) -> None:
+        self.name = name
+        self._shapes = shapes
+        self._at = at or place(shapes[0].target)
+        self._settled: tuple[Trial, Profile] | Undrivable | None = None
+
+    def profile(self) -> Profile:
+        return self._settle()[1]
+
+    def _settle(self) -> tuple[Trial, Profile]:
+        for shape in self._shapes if self._settled is None else ():
+            try:
+                trial = settle(shape)
+            except Undrivable as error:
+                self._settled = Undrivable(error.cause, error.remedy or remedy(shape, self.name))
+            else:
+                self._settled = trial, self._describe(trial)
+                break
+        if not isinstance(self._settled, tuple):
+            raise self._settled or Undrivable("there is nothing to run")
+        return self._settled
+
+    def _describe(self, trial: Trial) -> Profile:
+        rig, own = trial.attempt.rig, trial.reading.own
+        shape, session = rig.shape, rig.session
+        note_unused_gamma(rig)
+        if own:
+            rig.note(f"its env, {own.name}, is replaced by one with the same spaces")
+        elif (kind := trial.reading.picks.get("observations")) is not None:
+            rig.note(f"states are given as {('', 'tuples', 'tuples', 'strings')[kind]}")
+        if session.sizes and shape.drives_itself:
+            rig.note(f"`step` returns {' or '.join(map(str, sorted(session.sizes)))} values")
+        if found := trial.found.watched or trial.found.returned:
+            rig.note("the table is " + " and ".join(f"`{located.path}`" for located in found))
+        truncation = session.sizes <= {5} if rig.sees_truncation is None else rig.sees_truncation
+        roles: Any = frozenset(rig.sets), frozenset(rig.guessed - rig.sets)
+        return Profile(
+            name=self.name,
+            file=self._at[0],
+            line=self._at[1],
+            kind=shape.kind,
+            sets=roles[0],
+            guessed=roles[1],
+            acts=rig.acts,
+            sees_truncation=truncation and shape.kind == "online" and (not own or own.truncates),
+            sees_termination=rig.sees_termination,
+            own_env=own is not None,
+            stochastic_policy=rig.stochastic_policy,
+            constants=tuple(sorted(n for n in shape.code.numbers | rig.numbers if abs(n) < 1e9)),
+            declared_gamma=None if "gamma" in rig.sets else _declared_gamma(shape),
+            reading=tuple(rig.notes),
+            update=_update_line(shape, [located.path.name for located in found], self._at[0]),
+            **asdict(trial.pins),
+        )
+
+    def run(self, probe: Probe) -> Run:
+        trial, _ = self._settle()
+        try:
+            outcome, watcher = _run(trial, probe)
+        except OwnEnvUsed:
+            return Run(ending="undriven", crash=Crash("it went on to another env"))
+        rig, session = outcome.rig, outcome.rig.session
+        watched = watcher.history()
+        returned, result = _returned(trial, outcome, watcher)
+        initial = None
+        if watched is None and returned is not None and rig.shape.kind != "planner":
+            initial = rig.given or _initial(trial, probe)
+        seeds = session.seeds
+        return Run(
+            ending=outcome.ending,
+            crash=outcome.crash,
+            calls=session.calls,
+            watched=watched,
+            returned=returned,
+            initial=initial,
+            given=rig.given,
+            precision=max(map(precision, [result, *(track.table for track in watcher.tracks)])),
+            reseeded_alike=len(seeds) > 1 and None not in seeds and len(set(map(repr, seeds))) == 1,
+            policy=rig.policy,
+            sweeps=rig.sweeps() if rig.sweeps else None,
+            answers=session.answers if session.real is not None else None,
+        )
+
+
+def _run(trial: Trial, probe: Probe) -> tuple[Attempt, Watcher]:
+    before = trial.attempt
+    rig = make_rig(before.rig.shape, probe, trial.reading)
+    rig.shrinks = before.rig.shrinks
+    late = [located for located in trial.found.returned if located.path.steps[0][1] != "result"]
+    watcher = Watcher(rig.session, trial.found.watched, rig.held, late)
+    return attempt(rig, watcher, 1.0 if before.ending == "hung" else PATIENCE), watcher
+
+
+def _returned(trial: Trial, outcome: Attempt, watcher: Watcher) -> tuple[Tables | None, Any]:
+    session, members = outcome.rig.session, []
+    if outcome.ending != "finished" or not trial.found.returned:
+        return None, None
+    for located in trial.found.returned:
+        table = watcher.late.get(located.path, located.path.follow({"result": outcome.result}))
+        placer = Placer(located.layout, session.states, session.actions)
+        try:
+            members.append(placer.flat(read_cells(table), default_cells(table)))
+        except NotATable:
+            return None, None
+        if table is None:
+            return None, None
+    return tables(placer.shape, members), table
+
+
+def _initial(trial: Trial, probe: Probe) -> Tables | None:
+    """What the code returns when it is given nothing to learn from, unless that is all zero."""
+    if not trial.attempt.rig.session.budgeted and trial.attempt.rig.shape.drives_itself:
+        return None
+    initial, _ = _returned(trial, *_run(trial, msgspec.structs.replace(probe, episodes=0)))
+    return initial if initial and any(v and v == v for v in initial.values) else None
+
+
+def _declared_gamma(shape: Shape) -> float | None:
+    for node in shape.code.syntax.nodes:
+        named = [node.arg or ""] if isinstance(node, ast.keyword) else map(name_of, targets(node))
+        value = getattr(getattr(node, "value", None), "value", None)
+        if type(value) in (int, float) and "gamma" in map(names.setting_role, named):
+            return float(value)  # type: ignore[arg-type]
+    return None
+
+
+def _update_line(shape: Shape, tables: list[str], default_file: str) -> Crash | None:
+    syntax = shape.code.syntax
+    writes = [(tree, n) for tree in syntax.trees for n in within(tree) if updates(n)]
+    writes.sort(key=lambda write: not {*map(base_of, targets(write[1]))} & {*tables})
+    for tree, node in writes[:1]:
+        file, line = shape.code.files.get(tree, default_file), getattr(node, "lineno", 0)
+        return Crash("", file, line, linecache.getline(file, line).strip())
+    return None
+
+
+class Unusable:
+    """A learner that did not load. If that is its own fault, every run crashes there."""
+
+    def __init__(self, name: str, crash: Crash, *, own_fault: bool) -> None:
+        self.name, self._crash, self._own_fault = name, crash, own_fault
+
+    def profile(self) -> Profile:
+        if not self._own_fault:
+            raise Undrivable(self._crash.message)
+        return Profile(name=self.name, file=self._crash.file, line=self._crash.line)
+
+    def run(self, probe: Probe) -> Run:
+        return Run(ending="crashed" if self._own_fault else "undriven", crash=self._crash)

@@ -1,0 +1,182 @@
+"""Gives a run its own copy of the globals and closure cells that the code reads, set to the probe."""
+
+from __future__ import annotations
+
+import argparse
+import ast
+import copy
+import random
+import sys
+from collections.abc import Iterator
+from types import SimpleNamespace
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from tdcheck.adapters import names
+from tdcheck.adapters.binding import is_settable, set_attributes, supply
+from tdcheck.adapters.code import closure, methods
+from tdcheck.adapters.rig import Rig
+from tdcheck.adapters.settings import KEEP, REQUIRED, role_of, setting
+from tdcheck.adapters.syntax import callee
+from tdcheck.adapters.usage import is_number
+from tdcheck.loading import is_placeholder, making_envs, real_env
+
+_GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
+
+
+def is_env_class(value: object) -> bool:
+    if not isinstance(value, type) or issubclass(value, gymnasium.Wrapper):
+        return False
+    found = methods(value)
+    if "step" not in found or "reset" not in found or found["step"].__code__.co_argcount != 2:
+        return False
+    return not any(
+        names.setting_role(n) in ("alpha", "q") for f in found.values() for n in f.__code__.co_names
+    )
+
+
+def env_in(value: object) -> Any:
+    """The env that a value is, be it gymnasium's or home-made."""
+    if isinstance(value, int | float | str | np.ndarray | None) or is_placeholder(value):
+        return None
+    return real_env(value) or (value if is_env_class(type(value)) else None)
+
+
+class Copier:
+    """Deep copies in which envs are the probe, generators follow its seed, and settings are set."""
+
+    def __init__(self, rig: Rig) -> None:
+        self._rig = rig
+        self._memo: dict[int, Any] = {}
+
+    def _env(self, real: Any) -> Any:
+        rig = self._rig
+        return rig.env if "env" in vars(rig) else rig.stand_in(real)
+
+    def _prepare(self, value: Any, depth: int = 0) -> None:
+        if id(value) in self._memo:
+            return
+        if (real := env_in(value)) is not None:
+            self._memo[id(value)] = self._env(real)
+        elif isinstance(value, _GENERATORS):
+            seed = self._rig.rng.getrandbits(32)
+            is_new = isinstance(value, np.random.Generator)
+            self._memo[id(value)] = (np.random.default_rng if is_new else type(value))(seed)
+        elif isinstance(value, gymnasium.Space):
+            self._memo[id(value)] = space = copy.copy(value)
+            space.seed(self._rig.rng.getrandbits(32))
+        elif depth < 2 and self._is_plain_object(value):
+            for inner in getattr(value, "__dict__", {}).values():
+                self._prepare(inner, depth + 1)
+
+    def _is_plain_object(self, value: object) -> bool:
+        if isinstance(value, SimpleNamespace | argparse.Namespace):
+            return True
+        is_code = isinstance(value, type) or is_placeholder(value)
+        return not is_code and type(value) in self._rig.shape.code.classes
+
+    def copy(self, value: Any, taken: set[str]) -> Any:
+        """KEEP for a value that a run cannot change."""
+        self._prepare(value)
+        is_object = self._is_plain_object(value)
+        is_data = isinstance(value, np.ndarray | list | dict | set) or hasattr(type(value), "loc")
+        if not (is_object or is_data or id(value) in self._memo):
+            return KEEP
+        try:
+            fresh = copy.deepcopy(value, self._memo)
+        except (TypeError, copy.Error):  # it holds a file or a lock
+            return KEEP
+        if is_object:
+            set_attributes(self._rig, fresh, renew=not taken)
+        elif isinstance(fresh, dict):
+            fresh.update(changed_settings(self._rig, fresh, "setting", taken))
+        return fresh
+
+
+def changed_settings(
+    rig: Rig, values: dict[Any, Any], where: str, taken: set[str]
+) -> dict[str, Any]:
+    named = [(k, v) for k, v in values.items() if isinstance(k, str) and is_settable(rig, k, v)]
+    read = rig.shape.usage.read
+    found = {k: setting(rig, k, v, where, taken) for k, v in named if k in read or not read}
+    return {key: value for key, value in found.items() if value is not KEEP}
+
+
+def _replacement(rig: Rig, copier: Copier, name: str, old: Any, taken: set[str]) -> Any:
+    if is_settable(rig, name, old):
+        return setting(rig, name, old, "global", taken)
+    if is_env_class(old):
+        return lambda *args, **kwargs: rig.stand_in(old(*args, **kwargs))
+    if names.setting_role(name) in ("env", "n_actions", "n_states") and is_placeholder(old):
+        return supply(rig, name, REQUIRED, "global")
+    return copier.copy(old, taken)
+
+
+def set_elsewhere(rig: Rig) -> set[str]:
+    """Names that exist when the author runs the file, although loading did not make them."""
+    source = rig.shape.source
+    if source is None:
+        return set()
+    declared = (node.names for node in ast.walk(source.tree) if isinstance(node, ast.Global))
+    return {*source.broken, *(name for group in declared for name in group)}
+
+
+def surround(rig: Rig, taken: set[str] | None = None) -> Copier:
+    """Call this once the arguments are bound: what they supply is left alone among the globals."""
+    code, patches, copier = rig.shape.code, rig.patches, Copier(rig)
+    taken = rig.sets | rig.guessed if taken is None else taken
+    patches.enter_context(making_envs(rig.stand_in))
+    for scope, read in code.namespaces:
+        for name in read:
+            if name in scope:
+                value = _replacement(rig, copier, name, scope[name], taken)
+                patches.item(scope, name, scope[name] if value is KEEP else value)
+            elif names.setting_role(name) and (name == "env" or name in set_elsewhere(rig)):
+                if (value := supply(rig, name, REQUIRED, "global")) is not KEEP:
+                    patches.item(scope, name, value)
+        if rig.shrinks:
+            patches.item(scope, "range", short_range(rig))
+    for function in code.functions:
+        cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
+        for name, old in closure(function).items():
+            if (value := _replacement(rig, copier, name, old, taken)) is not KEEP:
+                patches.attribute(cells[name], "cell_contents", value)
+    for kind in code.classes:
+        members = {n: v for n, v in vars(kind).items() if not n.startswith("_")}
+        tables = {n: v for n, v in members.items() if isinstance(v, np.ndarray | dict | list)}
+        fresh = copy.deepcopy(tables) | changed_settings(rig, members, "attribute", taken)
+        for name, value in fresh.items():
+            patches.attribute(kind, name, value)
+    return copier
+
+
+def note_unused_gamma(rig: Rig) -> None:
+    """A γ that the file defines and never reads is one that the learner should have used."""
+    source = rig.shape.source
+    if source is None or "gamma" in rig.sets | rig.guessed:
+        return
+    for name, value in source.script_constants().items():
+        if is_number(value) and role_of(rig, name, value) == ("gamma", True):
+            nodes = (n for n in ast.walk(source.tree) if isinstance(n, ast.Name) and n.id == name)
+            if all(isinstance(node.ctx, ast.Store) for node in nodes):
+                setting(rig, name, value, "global")
+
+
+def episode_loop_lines(rig: Rig) -> Iterator[int]:
+    syntax = rig.shape.code.syntax
+    for loop in syntax.stepping_loops:
+        if isinstance(loop, ast.For) and syntax.nests(loop):
+            yield from (n.lineno for n in ast.walk(loop.iter) if callee(n) == "range")  # type: ignore[attr-defined]
+
+
+def short_range(rig: Rig) -> Any:
+    """A `range` that gives a loop over episodes only as many as the probe has."""
+    lines = set(episode_loop_lines(rig))
+
+    def shortened(*bounds: int) -> range:
+        whole = range(*bounds)
+        return whole[: rig.probe.episodes] if sys._getframe(1).f_lineno in lines else whole
+
+    return shortened

@@ -1,0 +1,213 @@
+"""Follows tables through a run, and notes every change between one look and the next."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from types import FrameType
+from typing import Any
+
+import numpy as np
+
+from tdcheck.adapters.cells import Cells, NotATable, as_array, default_cells, read_cells
+from tdcheck.adapters.code import Code
+from tdcheck.adapters.layouts import Layout, Placer, tables
+from tdcheck.adapters.names import transition_role
+from tdcheck.adapters.observations import Key
+from tdcheck.adapters.paths import Path, search
+from tdcheck.adapters.session import Session
+from tdcheck.waist import History
+
+_LONG = 40  # rows; between the first look and the last, a longer list is read only where it is live
+
+
+@dataclass(frozen=True)
+class Located:
+    """Where a table is and how to read it."""
+
+    path: Path
+    layout: Layout
+    rebinds: bool = False  # the name gets a new object as learning goes on
+    swaps: bool = False  # the name goes back and forth between the two tables of a pair
+    joint_keys: bool = False  # a dict keyed by state and action together
+
+
+class Track:
+    def __init__(self, path: Path, held: Mapping[str, Any], rows: list[int] | None = None) -> None:
+        self.path = path
+        self.table: Any = None
+        self.identities: list[int] = []  # of each object that the path has led to, in turn
+        self.initial: Cells = {}
+        self.cells: Cells = {}
+        self.default: Cells | None = {}
+        self.writes: list[tuple[int, Key, float]] = []
+        self.first_look = -1
+        self.is_table = True
+        self.grows = False
+        self._held, self._rows = held, rows
+        self._frame: FrameType | None = None
+        self._array: Any = None
+        self._bytes = b""
+        self._kept: list[Any] = []
+
+    def find(self, caller: FrameType | None) -> Any:
+        """The frame is kept, so that its variables can still be read after it has returned."""
+        path = self.path
+        if path.scope == "held":
+            return path.follow(self._held)
+        frame = self._frame = path.frame(caller) or self._frame
+        if frame is None:
+            return None
+        return path.follow(frame.f_locals if path.scope == "local" else frame.f_globals)
+
+    def look(self, number: int, table: Any, whole: bool = False) -> None:
+        if table is None or not self.is_table:
+            return
+        if table is not self.table:
+            self.table = table
+            self.identities.append(id(table))
+            self._kept = [*self._kept[-40:], table]  # so that its id is not used again
+        try:
+            if self.first_look < 0:
+                self._begin(number, table)
+            elif (array := as_array(table)) is not None and array.shape == self._array.shape:
+                self._compare_arrays(number, array)
+            else:
+                is_long = self._rows and isinstance(table, list) and len(table) > _LONG
+                self._compare(number, read_cells(table, self._rows if is_long > whole else None))
+        except (NotATable, LookupError, TypeError, OverflowError):
+            self.is_table = False
+
+    def _begin(self, number: int, table: Any) -> None:
+        self.first_look = number
+        self.default = default_cells(table)
+        array = as_array(table)
+        self._array = np.empty(0) if array is None else array.copy()
+        self._bytes = self._array.tobytes()
+        self.initial = read_cells(table)
+        self.cells = dict(self.initial)
+
+    def _compare_arrays(self, number: int, array: Any) -> None:
+        if (raw := array.tobytes()) != self._bytes:
+            where = np.nonzero(array != self._array)
+            keys = zip(*[axis.tolist() for axis in where], strict=True)
+            self._compare(number, dict(zip(keys, map(float, array[where].tolist()), strict=True)))
+            self._array, self._bytes = array.copy(), raw
+
+    def _compare(self, number: int, cells: Cells) -> None:
+        old = self.cells
+        for key, value in cells.items():
+            before = old.get(key)
+            if before != value and (value == value or before == before):
+                self.grows |= before is None and isinstance(self.table, list)
+                self.writes.append((number, key, value))
+                old[key] = value
+
+
+class Scanner:
+    """For trial runs: follows everything within the code's reach that may be a table."""
+
+    def __init__(self, session: Session, code: Code, held: Mapping[str, Any]) -> None:
+        self.tracks: dict[Path, Track] = {}
+        self._session, self._code, self._held = session, code, held
+        self._frames: dict[Any, FrameType] = {}
+        self._rows = [*session.probe.live, *session.probe.terminal]
+
+    def look(self, caller: FrameType | None) -> None:
+        session = self._session
+        number = len(session.visits)
+        if caller is None or number < 3 or (session.world.elapsed == 0 and session.episodes < 4):
+            for path, _ in self._search(caller):
+                if path not in self.tracks:
+                    self.tracks[path] = Track(path, self._held, self._rows)
+                    self.tracks[path].find(self._frames.get(path.code))
+        for track in self.tracks.values():
+            if track.is_table and not track.grows:
+                table = track.find(caller)
+                if caller is None and len(track.identities) == 1 and table is not track.table:
+                    table = track.table  # rebound only after learning, as by `Q = Q.round(2)`
+                track.look(number, table, whole=caller is None)
+
+    def numbers(self) -> set[float]:
+        """The values of the code's numeric variables, among which may be its α or γ."""
+        variables = (item for frame in self._frames.values() for item in frame.f_locals.items())
+        return {v for n, v in variables if type(v) in (int, float) and not transition_role(n)}
+
+    def _search(self, caller: FrameType | None) -> Iterator[tuple[Path, Any]]:
+        stack = []
+        while caller is not None and caller.f_code is not ENTRY:
+            if self._code.owns(caller.f_code.co_filename):
+                stack.append(caller)
+            caller = caller.f_back
+        self._frames.update({frame.f_code: frame for frame in reversed(stack)})
+        yield from search(self._held, "held")
+        searched: list[Any] = []
+        for code, frame in self._frames.items():
+            if frame.f_locals is not frame.f_globals:
+                yield from search(frame.f_locals, "local", code)
+            if not any(frame.f_globals is other for other in searched):
+                searched.append(frame.f_globals)
+                names = self._code.global_names & frame.f_globals.keys()
+                yield from search({n: frame.f_globals[n] for n in sorted(names)}, "global", code)
+
+
+class Watcher:
+    """For real runs: follows only the value table, or the pair."""
+
+    def __init__(
+        self, session: Session, found: list[Located], held: Mapping[str, Any], late: list[Located]
+    ) -> None:
+        """`late` tables are read only when the run has ended."""
+        self._session, self._found = session, found
+        self._late = [Track(located.path, held) for located in late]
+        self.late: dict[Path, Any] = {}
+        probe = session.probe
+        plain = not probe.real and all(t.layout.parts in ("s", "sa") for t in found)
+        rows = [*probe.live, *probe.terminal] if plain and session.states.width == 1 else None
+        self.tracks = [Track(located.path, held, rows) for located in found]
+
+    def look(self, caller: FrameType | None) -> None:
+        number = len(self._session.visits)
+        self.late = {track.path: track.find(caller) for track in self._late}
+        for located, track in zip(self._found, self.tracks, strict=True):
+            stays = located.swaps or (caller is None and not located.rebinds)
+            table = track.table if stays and track.table is not None else track.find(caller)
+            if track.first_look < 0 and default_cells(table) is None:
+                self._materialise(table, located)
+            track.look(number, table, whole=caller is None)
+
+    def _materialise(self, table: Any, located: Located) -> None:
+        """Draw a defaultdict's random values now, so that the initial table is known."""
+        session = self._session
+        for state in session.states.names:
+            for action in session.actions.names:
+                if located.joint_keys:
+                    table[(state, action) if located.layout.parts[0] == "s" else (action, state)]
+                elif isinstance(row := table[state], dict):
+                    row[action]
+
+    def history(self) -> History | None:
+        if not self.tracks or any(t.first_look < 0 or not t.is_table for t in self.tracks):
+            return None
+        session = self._session
+        members, writes = [], []
+        for number, (located, track) in enumerate(zip(self._found, self.tracks, strict=True)):
+            placer = Placer(located.layout, session.states, session.actions)
+            late = [(track.first_look, *cell) for cell in track.initial.items()]
+            values = placer.flat({} if track.first_look else track.initial, track.default)
+            members.append(list(values))
+            for look, key, value in (late if track.first_look else []) + track.writes:
+                if (index := placer.place(key)) is not None and values[index] != value:
+                    values[index] = value
+                    writes.append((look, number * len(values) + index, value))
+        if len(members) > 1:
+            writes.sort(key=lambda write: write[0])
+        return History(tables(placer.shape, members), writes)
+
+
+def enter(drive: Callable[[], Any]) -> Any:
+    """Marks where the code under test begins on the stack; frames above it are not searched."""
+    return drive()
+
+
+ENTRY = enter.__code__

@@ -1,0 +1,242 @@
+"""Settles what a name is for by how the code uses it."""
+
+from __future__ import annotations
+
+import ast
+import numbers
+import re
+from functools import cached_property
+
+from tdcheck.adapters import names
+from tdcheck.adapters.syntax import (
+    Syntax,
+    base_of,
+    callee,
+    mentions,
+    name_of,
+    resets,
+    targets,
+    within,
+)
+
+_DRAWS = {"random", "rand", "uniform", "random_sample", "sample"}
+_PICKS = {"randint", "integers", "randrange", "choice"}
+_GREEDY = re.compile(r"max|best|greedy", re.IGNORECASE)
+
+
+def is_number(value: object) -> bool:
+    return isinstance(value, numbers.Real) and not isinstance(value, bool)
+
+
+class Usage:
+    def __init__(self, syntax: Syntax, *, online: bool) -> None:
+        self.syntax, self.online = syntax, online
+        self._roles: dict[tuple[str, object], tuple[str | None, bool]] = {}
+        self._aliases: dict[str, set[str]] = {}
+        for node in syntax.nodes:
+            if isinstance(node, ast.Assign) and name_of(node.value):
+                self._aliases.setdefault(name_of(node.value), set()).update(
+                    filter(None, map(name_of, node.targets))
+                )
+        self.called = {callee(node) for node in syntax.nodes}
+        self.indexed = {name_of(n.value) for n in syntax.nodes if isinstance(n, ast.Subscript)}
+        self.written = {base_of(t) for n in syntax.nodes for t in targets(n) if t not in self._kept}
+        self.read = {name_of(n) for n in syntax.nodes if isinstance(getattr(n, "ctx", 0), ast.Load)}
+
+    @cached_property
+    def _kept(self) -> set[ast.AST]:
+        """Targets as in `self.policy = policy`, which change nothing."""
+        assignments = (n for n in self.syntax.nodes if isinstance(n, ast.Assign))
+        return {t for n in assignments for t in n.targets if name_of(t) in mentions(n.value)}
+
+    def aliases(self, name: str) -> set[str]:
+        return {name} | self._aliases.get(name, set())
+
+    def members(self, name: str) -> set[str]:
+        """The attributes that the code takes from a name."""
+        known = self.aliases(name)
+        nodes = (n for n in self.syntax.nodes if isinstance(n, ast.Attribute))
+        return {node.attr for node in nodes if name_of(node.value) in known}
+
+    def bounds(self, name: str) -> str | None:
+        """What kind of loop over the env a name is the limit of."""
+        for loop in self.syntax.stepping_loops:
+            if self.aliases(name) & mentions(loop.iter if isinstance(loop, ast.For) else loop.test):
+                if self.syntax.nests(loop):
+                    outer = self.syntax.find(loop, self.syntax.is_episode_loop)
+                    inner = [n for n in outer if n is not loop and self.syntax.nests(n)]
+                    return "runs" if inner else "episodes"
+                is_only = not any(map(self.syntax.is_episode_loop, self.syntax.stepping_loops))
+                return "steps" if self.syntax.does(loop, resets) or is_only else "cap"
+        return None
+
+    def role(self, name: str, value: object = None) -> tuple[str | None, bool]:
+        """A name's role, given its present value, and whether we are sure of it."""
+        key = name, value if is_number(value) or isinstance(value, bool) else None
+        if key not in self._roles:
+            self._roles[key] = self._settle(*key)
+        return self._roles[key]
+
+    def _settle(self, name: str, value: object) -> tuple[str | None, bool]:
+        role = names.setting_role(name)
+        if role is None or role.endswith("?"):
+            kept_as = {names.setting_role(alias) for alias in self.aliases(name)}
+            role = next(
+                (r for r in ("alpha", "gamma", "epsilon", "episodes") if r in kept_as), role
+            )
+        if isinstance(value, bool):
+            return ("quiet" if role == "quiet" else None), True
+        size = float(value) if isinstance(value, numbers.Real) else None
+        if role in ("epsilon", "epsilon?") and not self.online:
+            is_tolerance = size is None or size < 0.05
+            return ("threshold" if is_tolerance else None), True
+        if role is None and names.snake(name) in ("delta", "error", "diff") and not self.online:
+            return "threshold", False
+        loop = self.bounds(name) if size is None or size >= 1 else None
+        if role in ("epsilon", "alpha", "gamma", "alpha?", "gamma?", "epsilon?") and not loop:
+            return self._settle_rate(name, role, size)
+        if role == "decay" and self._discounts(name):
+            return "gamma", False
+        if role in ("n?", "steps?") and self._is_lookahead(name, size, loop):
+            return "n", True
+        if role == "episodes":
+            return role, True
+        if role in ("steps", "steps?", "cap") and self.online:
+            if role == "cap" and loop == "steps" and "per" in name:
+                return "cap", True
+            by_loop = {"episodes": "steps", "steps": "steps", "cap": "cap"}.get(loop or "")
+            return by_loop or ("steps" if role == "steps" else "cap"), True
+        if loop and role in (None, "n?", "budget", "runs", "epsilon", "epsilon?"):
+            return {"episodes": "budget", "steps": "budget"}.get(loop, loop), True
+        if role in ("budget", "steps?", "cap", "runs") and not self.online:
+            return "passes", True
+        if role == "budget":
+            return ("budget", False) if not self._has_episode_budget else (None, True)
+        if role == "n?":
+            return ("n", False) if size is None or 1 <= size <= 20 else (None, True)
+        return role, True
+
+    def _settle_rate(self, name: str, role: str, size: float | None) -> tuple[str | None, bool]:
+        if size is not None and not 0 <= size <= 1:
+            return None, True
+        if role.startswith("epsilon") and self._is_compared_with_draw(name):
+            return "epsilon", True
+        if role == "epsilon" and size is not None and 0 < size < 1e-4:
+            return None, True  # keeps a division safe
+        if role.endswith("?") and role[:-1] in self._named_roles:
+            return None, True
+        return role.rstrip("?"), not role.endswith("?")
+
+    @cached_property
+    def _named_roles(self) -> set[str | None]:
+        return {names.setting_role(name) for name in self.read}
+
+    @cached_property
+    def _has_episode_budget(self) -> bool:
+        return any(names.setting_role(n) == "episodes" and self.bounds(n) for n in self.read)
+
+    def _is_lookahead(self, name: str, size: float | None, loop: str | None) -> bool:
+        if loop in ("episodes", "runs") or (size or 0) > 32:
+            return False
+        known = self.aliases(name)
+        for node in self.syntax.nodes:
+            is_power = isinstance(node, ast.BinOp) and isinstance(node.op, ast.Pow | ast.Mod)
+            if is_power and known & mentions(node.right):  # type: ignore[attr-defined]
+                return True
+            is_window = isinstance(node, ast.Compare) and "len" in mentions(node)
+            is_shift = isinstance(node, ast.BinOp) and isinstance(node.op, ast.Sub)
+            if is_shift and loop is None and name_of(node.right) in known:  # type: ignore[attr-defined]
+                return True
+            if (is_window or callee(node) == "deque") and loop is None and known & mentions(node):
+                return True
+        return False
+
+    def _discounts(self, name: str) -> bool:
+        """Whether a "decay" multiplies a value, in code that has no other γ."""
+        return "gamma" not in self._named_roles and any(
+            isinstance(node, ast.BinOp)
+            and name_of(node.left) in self.aliases(name)
+            and any(names.VALUE_TABLE.search(names.snake(n)) for n in mentions(node.right))
+            for node in self.syntax.nodes
+        )
+
+    def _is_compared_with_draw(self, name: str) -> bool:
+        comparisons = (mentions(n) for n in self.syntax.nodes if isinstance(n, ast.Compare))
+        return any(found & _DRAWS and found & self.aliases(name) for found in comparisons)
+
+    @cached_property
+    def epsilon_means_greed(self) -> bool:
+        """Whether the code is greedy, rather than random, with probability "ε"."""
+        for node in self.syntax.nodes:
+            if not isinstance(node, ast.If):
+                continue
+            for test in within(node.test):
+                if not isinstance(test, ast.Compare) or not mentions(test) & _DRAWS:
+                    continue
+                sides = [names.setting_role(name_of(s)) for s in (test.left, test.comparators[0])]
+                if "epsilon" in sides:
+                    below = isinstance(test.ops[0], ast.Lt | ast.LtE) == (sides[1] == "epsilon")
+                    used = {name for part in node.body for name in mentions(part)}
+                    return below == any(map(_GREEDY.search, used))
+        return False
+
+    def mild_decay(self, name: str) -> float:
+        """A value for a required decay that leaves the schedule nearly flat."""
+        if re.search(r"step|episode|period|time", name.lower()):
+            return 10_000
+        known = self.aliases(name)
+        for node in self.syntax.nodes:
+            if callee(node) == "exp" and known & mentions(node):
+                divides = any(isinstance(n, ast.Div) for n in within(node))
+                return 10_000 if divides else 1e-4
+        for node in self.syntax.nodes:
+            if isinstance(node, ast.BinOp | ast.AugAssign) and isinstance(
+                node.op, ast.Sub | ast.Add
+            ):
+                term = node.right if isinstance(node, ast.BinOp) else node.value
+                if known & mentions(term):
+                    return 1e-5
+        return 0.9999
+
+    @cached_property
+    def assumed_actions(self) -> int | None:
+        """k, if all the code's random actions are drawn from k written-out ones."""
+        coins = {
+            inner
+            for node in self.syntax.nodes
+            if isinstance(node, ast.If | ast.IfExp)
+            for inner in within(node.test)
+        }
+        sizes = set()
+        for node in self.syntax.nodes:
+            if callee(node) == "sample" and "action_space" in mentions(node):
+                return None
+            if isinstance(node, ast.Call) and callee(node) in _PICKS and node not in coins:
+                size = _written_size(node)
+                if size is None and not _breaks_ties(node):
+                    return None
+                sizes.add(size)
+        return max(sizes - {None}, default=None)  # type: ignore[type-var]
+
+
+def _breaks_ties(draw: ast.Call) -> bool:
+    found = " ".join(mentions(draw))
+    return callee(draw) == "choice" and bool(re.search(r"max|best|where|nonzero|tie|cand", found))
+
+
+def _written_size(draw: ast.Call) -> int | None:
+    first = draw.args[0] if draw.args else None
+    if isinstance(first, ast.List | ast.Tuple):
+        values = [getattr(item, "value", None) for item in first.elts]
+        return len(values) if values == list(range(len(values))) else None
+    bounds = first.args if isinstance(first, ast.Call) and "range" in callee(first) else draw.args
+    values = [getattr(bound, "value", None) for bound in bounds[: 1 + (callee(draw) != "choice")]]
+    if (
+        not values
+        or not all(type(value) is int for value in values)
+        or values[:-1] not in ([], [0])
+    ):
+        return None
+    is_inclusive = ast.unparse(draw.func) in ("random.randint", "randint") and len(values) == 2
+    size: int = values[-1] + is_inclusive  # type: ignore[operator]
+    return size if 2 <= size <= 9 else None
