@@ -41,3 +41,20 @@ class Report(Struct, frozen=True, kw_only=True):
     file: str = ""
     line: int = 0
     seed: int = 0
+    demanded: bool = False  # the code was held to `algorithm`, not found to be it
+
+    def __bool__(self) -> bool:
+        """True for a pass only, so that `assert tdcheck.check(learner)` does what it says."""
+        return self.verdict == "pass"
+
+    def __str__(self) -> str:
+        from tdcheck import rendering
+
+        return rendering.as_text(rendering.lines(self))
+
+    __repr__ = __str__
+
+    def _repr_html_(self) -> str:
+        from tdcheck import rendering
+
+        return rendering.as_html(rendering.lines(self))

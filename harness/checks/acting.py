@@ -1,0 +1,304 @@
+"""The exploration check: hold the actions played against the policy that should choose them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace
+
+from tdcheck.checks import exploration
+from tdcheck.checks.decisions import NONE, Actions, Decisions
+from tdcheck.checks.exploration import DECLINE, Charge, strongest
+from tdcheck.checks.findings import Findings
+from tdcheck.checks.lab import Lab, Stopped, policy
+from tdcheck.checks.replay import replay
+from tdcheck.checks.rule import Rule
+from tdcheck.checks.statistics import CONVINCING, SUSPICIOUS, Tally
+from tdcheck.checks.tables import Look, Timeline
+from tdcheck.checks.trace import Trace
+from tdcheck.waist import Crash
+
+NEVER = 1e-9  # an ε that never explores, and that nothing divides by zero
+LONGER = 10  # how much longer a run that confirms a suspicion is
+ENOUGH = 20  # steps with one clear best action, below which nothing has been observed
+# Short horizons and large steps keep the best action changing.
+LIVELY = {"alpha": 0.62, "gamma": 0.45}
+GREEDY: dict[str, Any] = {"epsilon": NEVER, "lengths": (10,), "episodes": 24}
+MILD: dict[str, Any] = {"epsilon": 0.3, "lengths": (14, 2, 2, 2), "episodes": 120}
+WILD: dict[str, Any] = {"epsilon": 0.9, "lengths": (70,), "episodes": 8}
+
+
+def _trace(lab: Lab, label: str, design: dict[str, Any], scale: int = 1) -> Trace:
+    fields = LIVELY | design | {"episodes": design["episodes"] * scale}
+    if design is GREEDY and lab.rewards[0] < 0:
+        fields["rewards"] = (-2.0, 1.2)  # so that rows are all negative, and no zero stays best
+    probe = lab.probe(f"{label} {scale}", **fields)
+    try:
+        trace = lab.trace(probe)
+        shortfall = probe.steps // max(len(trace.steps), 1)
+        if shortfall > 1 and trace.steps:  # it caps its episodes
+            trace = lab.trace(replace(probe, episodes=probe.episodes * min(shortfall, 20)))
+    except Stopped as stop:
+        if stop.ending != "hung":
+            raise
+        raise Stopped("undriven", Crash("it is too slow for a run long enough to judge")) from stop
+    if not trace.steps:
+        raise Stopped("undriven", Crash("it took no steps"))
+    return trace
+
+
+def _decisions(trace: Trace, rule: Rule | None) -> Decisions:
+    record = trace.record
+    if record and record.watched:
+        return Decisions(trace, trace.timeline)
+    if record is None or rule is None or rule.layers > 1:
+        cause = "its table could not be watched, so its actions cannot be held against it"
+        raise Stopped("undriven", Crash(cause))
+    looks: list[Look] = [
+        (update.due, {(0, update.state, update.column): effect.new})
+        for update, effect in replay(rule, trace, forgive=True).made
+    ]
+    return Decisions(trace, Timeline(record.initial, looks))
+
+
+def _convict(charges_at: Callable[[int], list[Charge]]) -> Charge | None:
+    """Right code rarely looks suspicious, so it rarely pays for the longer run."""
+    first = strongest(charges_at(1))
+    if first.weight <= SUSPICIOUS:
+        return None
+    try:
+        second = strongest(charges_at(LONGER))
+    except Stopped:
+        second = first
+    return next((charge for charge in (second, first) if charge.weight > CONVINCING), None)
+
+
+def greedy_share(trace: Trace) -> float:
+    return 1 - _decisions(trace, None).explores().rate
+
+
+def leans_greedy(lab: Lab) -> bool:
+    """Whether actions depend on the values at all; the last table stands in if none is watched."""
+    try:
+        trace = _trace(lab, "mild", MILD)
+    except Stopped:
+        return False
+    record = trace.table
+    d = Decisions(
+        trace,
+        Timeline(record.initial, record.looks if record.watched else [(0, record.looks[0][1])]),
+    )
+    known = d.best != NONE
+    return Tally.of(~d.explored, known & ~d.opening).above(0.6) > SUSPICIOUS and not (
+        lab.given("policy") and strongest(_policy_charges(Actions(trace))).weight < SUSPICIOUS
+    )
+
+
+def epsilon_greedy(lab: Lab, rule: Rule, findings: Findings) -> None:
+    if lab.given("policy") and not lab.given("epsilon"):
+        follows_policy(lab, rule, findings)
+    else:
+        improves_by_episode(lab, rule, findings)
+
+
+def improves_by_episode(lab: Lab, rule: Rule, findings: Findings) -> None:
+    """A policy that it is given is only where it starts."""
+
+    def watch(label: str, design: dict[str, Any], scale: int = 1) -> Decisions:
+        if (label, scale) not in seen:
+            seen[label, scale] = _decisions(_trace(lab, label, design, scale), rule)
+        return seen[label, scale]
+
+    seen: dict[tuple[str, int], Decisions] = {}
+    firm = "epsilon" in lab.profile.sets
+    charge = _with_epsilon(lab, watch, findings) if lab.given("epsilon") else None
+    if not firm and (charge or not lab.given("epsilon")):
+        charge = _without_epsilon(watch, findings)
+    if charge:
+        findings.fail(charge.fault, [charge.evidence], message=MESSAGES.get(charge.fault, ""))
+    elif max(d.explores().trials for d in seen.values()) < ENOUGH:
+        findings.leave_open("exploration", "its table had too few rows with one best action")
+
+
+MESSAGES = {"parameter-ignored": "ignores the ε that it is given"}
+Watch = Callable[..., Decisions]
+
+
+def _with_epsilon(lab: Lab, watch: Watch, findings: Findings) -> Charge | None:
+    greedy, wild = watch("greedy", GREEDY), watch("wild", WILD)
+    strays, explores = greedy.explores(), wild.explores()
+    if (strays.rate > 0.2 or explores.rate < 0.3) and _ignores_epsilon(lab):
+        text = f"It plays the same actions at ε=0 as at ε=1, leaving the best in {explores} steps."
+        return Charge("parameter-ignored" if explores.hits else "no-exploration", CONVINCING, text)
+
+    def exploiting(label: str, design: dict[str, Any]) -> Charge | None:
+        def charges(scale: int) -> list[Charge]:
+            d, epsilon = watch(label, design, scale), design["epsilon"]
+            return exploration.exploiting(d, epsilon) + exploration.opening(d, epsilon)
+
+        return _convict(charges)
+
+    def exploring(scale: int) -> list[Charge]:
+        d = watch("wild", WILD, scale)
+        floor = exploration.HIGHEST_FLOOR + 0.1 if strays.hits else exploration.HIGHEST_HIDDEN_FLOOR
+        return exploration.evenness(d) + exploration.too_little(d, WILD["epsilon"], floor)
+
+    charge = exploiting("greedy", GREEDY) or _convict(exploring) or exploiting("mild", MILD)
+    if charge and strays.rate > 0.4 and explores.rate < 0.25:
+        return charge._replace(fault="exploration-inverted")
+    if not charge:
+        _note_habits(greedy, findings)
+        if exploration.declines(wild) or exploration.declines(watch("mild", MILD)):
+            findings.note("epsilon-schedule")
+        if explores.above(WILD["epsilon"] * (1 - 1 / wild.count)) > CONVINCING / 2:
+            findings.note("explores-non-greedy-only")
+    return charge
+
+
+def _ignores_epsilon(lab: Lab) -> bool:
+    probes = [lab.probe(f"pair {index}", lengths=(30,), episodes=3) for index in range(4)]
+    return all(
+        lab.run(replace(probe, epsilon=NEVER)).calls == lab.run(replace(probe, epsilon=0.99)).calls
+        for probe in probes
+    )
+
+
+def _without_epsilon(watch: Watch, findings: Findings) -> Charge | None:
+    d = watch("mild", MILD)
+    if not 0.02 < d.explores().rate < 0.9 * (1 - 1 / d.count):
+        d = watch("mild", MILD, LONGER)  # a slow schedule may not have begun to exploit
+        charge = strongest(exploration.unprompted(d))
+        if charge.weight > CONVINCING:
+            return charge
+    elif convicted := _convict(lambda scale: exploration.unprompted(watch("mild", MILD, scale))):
+        return convicted
+    _note_habits(d, findings)
+    explores = d.explores()
+    if "exploring-starts" in findings.variants and not explores.hits:
+        return None
+    hopeful = all(min(d.trace.table.initial[0][state]) > 0 for state in d.trace.live)
+    strayed = ~d.best_either_way
+    if not strayed.any() and not hopeful and explores.trials > 3000:
+        return Charge("no-exploration", CONVINCING, f"It left the best action in {explores} steps.")
+    if explores.hits < 3 or not exploration.explores_evenly_by_rank(d):
+        findings.warn("other-exploration")
+    else:
+        findings.note("hard-coded")
+        if exploration.declines(d):
+            findings.note("epsilon-schedule")
+        else:
+            findings.inferred.setdefault(
+                "epsilon", round(min(explores.rate / (1 - 1 / d.count), 1), 2)
+            )
+    return None
+
+
+def _note_habits(d: Decisions, findings: Findings) -> None:
+    usual = d.explores()
+    if Tally.of(d.explored, d.clear_openings).exceeds(usual, DECLINE + 1):
+        findings.note("exploring-starts")
+    changed = (d.best != d.best_before) & (d.best != NONE) & (d.best_before != NONE) & ~d.opening
+    before, after = (Tally.of(d.action == best, changed) for best in (d.best_before, d.best))
+    if before.exceeds(after, 2):
+        findings.note("action-before-update")
+    tied = (d.best == NONE) & (d.rows == d.rows_before).all(1) & ~d.opening
+    first, last = d.rows.argmax(1), d.count - 1 - d.rows[:, ::-1].argmax(1)
+    if all(Tally.of(d.action != end, tied).exceeds(usual, DECLINE + 1) for end in (first, last)):
+        findings.note("random-ties")
+
+
+def _policy_charges(actions: Actions) -> list[Charge]:
+    probe = actions.trace.probe
+    shares = np.array(probe.policy)
+    # Action values may be predicted with exploring starts.
+    starts = actions.trace.record is not None and actions.trace.table.per_action
+    counted = ~(actions.opening & starts)
+    charges = []
+    for state in probe.live[:8]:
+        for action, share in enumerate(shares[state, :16].tolist()):
+            tally = Tally.of(actions.action == action, counted & (actions.state == state))
+            weight = max(tally.above(share + NEVER), tally.below(share - NEVER) if share else 0)
+            text = f"In state {state} it played action {action} in {tally} steps, not {share:.0%}."
+            charges.append(Charge("policy-ignored", weight, text))
+    left = actions.state[actions.previous]
+    later = ~actions.opening & (left != actions.state)
+    stale = Tally.of(actions.action == shares.argmax(1)[left], later)
+    if stale.rate == 1 and shares.max() == 1:
+        charges = [charge._replace(fault="stale-state") for charge in charges]
+    for fault, earlier in (
+        ("reseeded-exploration", actions.echo),
+        ("exploration-correlated", actions.previous),
+    ):
+        alike = counted & (earlier != NONE) & (actions.state == actions.state[earlier])
+        tally = Tally.of(actions.action == actions.action[earlier], alike)
+        text = f"In the same state, it repeated its earlier action in {tally} steps."
+        charges.insert(0, Charge(fault, tally.above(shares.max()), text))
+    return charges
+
+
+def follows_policy(lab: Lab, rule: Rule, findings: Findings) -> None:
+    if not lab.given("policy"):
+        findings.settle("exploration", "inapplicable")
+        return
+    shape = lab.probe("shape")
+    designs: list[dict[str, Any]] = [GREEDY | {"episodes": 40}]
+    if lab.profile.stochastic_policy and not lab.given("target_policy"):
+        certain = policy(lab.rng("certain"), shape.n_states, shape.n_actions, 1)
+        if "weighted" not in rule.variants:
+            designs.insert(0, GREEDY | {"episodes": 6, "policy": certain})
+    for index, design in enumerate(designs):
+
+        def charges(
+            scale: int, index: int = index, design: dict[str, Any] = design
+        ) -> list[Charge]:
+            return _policy_charges(Actions(_trace(lab, f"policy {index}", design, scale)))
+
+        if charge := _convict(charges):
+            findings.fail(charge.fault, [charge.evidence])
+            return
+
+
+def acts_uniformly(lab: Lab, findings: Findings) -> None:
+    def charges(scale: int) -> list[Charge]:
+        actions = Actions(_trace(lab, "uniform", WILD, scale))
+        share = 1 / actions.count
+        tallies = [Tally.of(actions.action == a, actions.time >= 0) for a in range(actions.count)]
+        return [
+            Charge(
+                "uneven-exploration" if tally.hits else "action-never-explored",
+                max(tally.above(share), tally.below(share)),
+                f"Its ratios assume uniform play, but it played action {action} in {tally} steps.",
+            )
+            for action, tally in enumerate(tallies[:16])
+        ]
+
+    if charge := _convict(charges):
+        findings.fail(charge.fault, [charge.evidence])
+
+
+def two_tables(lab: Lab, rule: Rule, findings: Findings) -> None:
+    """Double Q acts on both tables, and gives them turns by a fair coin or in strict order."""
+    if lab.profile.acts:
+        epsilon_greedy(lab, rule, findings)
+    if not lab.first.table.watched:
+        return
+
+    def charges(scale: int) -> list[Charge]:
+        trace = _trace(lab, "mild", MILD, scale)
+        layers = {look: cell[0] for look, writes in trace.table.looks for cell in writes}
+        turns = [[layers[t + 1] for t in episode if t + 1 in layers] for episode in trace.episodes]
+        turns = [turn for turn in turns if turn]
+        if all(len(set(turn)) == 1 for turn in turns):
+            turns = [[turn[0] for turn in turns]]  # a whole episode is one turn
+        if all(a != b for turn in turns for a, b in pairwise(turn)):
+            findings.note("alternating")
+        tosses = np.concatenate([[], *turns]) == 1
+        tally = Tally.of(tosses, tosses | True)
+        weight = max(tally.above(0.53), tally.below(0.47))
+        return [Charge("unfair-coin", weight, f"The second table got {tally} turns.")]
+
+    if charge := _convict(charges):
+        findings.fail(charge.fault, [charge.evidence])

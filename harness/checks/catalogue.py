@@ -1,0 +1,155 @@
+"""The checks, and the faults, warnings and variants that belong to no one algorithm."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Check:
+    id: str
+    title: str
+    weight: float  # its default share of a task's marks
+
+
+@dataclass(frozen=True)
+class Fault:
+    id: str
+    message: str
+    # The ways in which it is written, each as a change to the fields of the right rule.
+    forms: tuple[Mapping[str, Any], ...] = ()
+    check: str = "update"
+    help: str = ""
+
+
+CHECKS = {
+    check.id: check
+    for check in (
+        Check("update", "Values follow the algorithm's rule", 8),
+        Check("terminal", "Nothing is bootstrapped past a terminal state", 2),
+        Check("truncation", "A time limit is not a terminal state", 1),
+        Check("exploration", "Actions follow the policy", 4),
+        Check("on-policy", "The action bootstrapped from is the one played", 2),
+        Check("parameters", "Every parameter given is honoured", 2),
+        Check("protocol", "The env is used properly, for as long as asked", 1),
+        Check("convergence", "A long run nears the exact values", 0),
+    )
+}
+
+
+def _faults(check: str, *entries: tuple[str, str, str]) -> dict[str, Fault]:
+    return {id: Fault(id, message, (), check, help) for id, message, help in entries}
+
+
+FAULTS = (
+    _faults(
+        "update",
+        ("crash", "crashes", ""),
+        ("hang", "never finishes", "Look for a loop whose condition cannot become false."),
+        ("nan", "puts NaN or infinity in its table", "Look for a division by a count of 0."),
+        ("no-learning", "never changes its table", "An integer array swallows small updates."),
+        ("wrong-update", "its values are wrong; the cause is unknown", ""),
+        ("wrong-result", "returns something other than the table that it learned", ""),
+        ("other-algorithm", "is right, but is another algorithm than the one asked for", ""),
+    )
+    | _faults("terminal", ("wrong-terminal", "is wrong where an episode ends; cause unknown", ""))
+    | _faults("truncation", ("wrong-truncation", "is wrong at a time limit; cause unknown", ""))
+    | _faults(
+        "parameters",
+        ("parameter-ignored", "ignores a parameter that it is given", ""),
+        ("initial-values-ignored", "starts from 0, not from the values that it is given", ""),
+        (
+            "bad-schedule",
+            "uses step sizes that are neither the given α nor a schedule from it",
+            "A schedule starts at the given value and never rises.",
+        ),
+    )
+    | _faults(
+        "protocol",
+        ("episode-count", "does not run for as long as it is asked to", ""),
+        ("step-after-end", "steps the env after termination", "End the episode's loop there."),
+        ("no-reset", "starts an episode without resetting the env", ""),
+        ("invalid-action", "plays an action that the env does not have", ""),
+    )
+    | _faults(
+        "exploration",
+        ("no-exploration", "never explores", "With probability ε, pick an action at random."),
+        ("not-greedy", "does not play its best action when it should exploit", ""),
+        ("worst-action", "prefers its worst action", "Exploiting takes the argmax."),
+        ("exploration-inverted", "explores with probability 1 − ε", "Reverse the comparison."),
+        ("explores-too-much", "explores more often than ε allows", "A schedule never rises."),
+        ("explores-too-little", "explores less often than ε asks", ""),
+        (
+            "action-never-explored",
+            "never explores one of the actions",
+            "NumPy's randint and integers exclude their upper bound; random.randint includes it.",
+        ),
+        ("uneven-exploration", "explores some actions more than others", ""),
+        ("stale-state", "chooses its action for an earlier state", "Use the state it is in now."),
+        ("stale-table", "chooses its action from an outdated table", ""),
+        ("stale-action", "repeats its last action instead of choosing again", ""),
+        ("action-zero-falsy", "treats action 0 as no action", "Compare with `is None`."),
+        (
+            "negative-rows",
+            "misses the best action when all values are negative",
+            "Start the search for a maximum at −∞, not at 0.",
+        ),
+        ("exploration-correlated", "does not decide afresh at each step whether to explore", ""),
+        ("reseeded-exploration", "explores alike in every episode", "Seed once, before the loop."),
+        ("one-table-behaviour", "acts on one of its two tables", "Be ε-greedy in Q1 + Q2."),
+        ("unfair-coin", "updates one table more often than the other", "Toss a fair coin."),
+        ("policy-ignored", "does not follow the policy that it is given", ""),
+    )
+    | _faults("convergence", ("no-convergence", "ends far from the exact values", ""))
+)
+
+WARNINGS = {
+    warning.id: warning
+    for warning in (
+        Fault(
+            "no-terminal-mask",
+            "relies on terminal states keeping the value 0, which fails where a terminal "
+            "observation is also a live one, as on Blackjack",
+            check="terminal",
+        ),
+        Fault(
+            "truncated-ignored",
+            "ignores `truncated`, so it never ends an episode at a time limit",
+            check="truncation",
+        ),
+        Fault(
+            "last-steps-unlearned",
+            "drops the updates still pending when an episode is cut short",
+            check="truncation",
+        ),
+        Fault("cap-as-terminal", "treats its own step limit as terminal", check="truncation"),
+        Fault(
+            "other-exploration",
+            "takes no ε, and explores in some other way than ε-greedy",
+            check="exploration",
+        ),
+        Fault("env-reseeded", "gives the env the same seed every episode", check="protocol"),
+        Fault("name-mismatch", "is right, but is another algorithm than its name says"),
+        Fault("assumes-actions", "is right only with the four actions that it assumes"),
+        Fault("own-env-only", "is right on the env that it makes, but not on others of its size"),
+    )
+}
+
+VARIANTS = {
+    "alpha-schedule": "α starts at the given value and never rises, overall or for each entry",
+    "epsilon-schedule": "ε starts at the given value and never rises",
+    "hard-coded": "α, γ, ε or n cannot be set; it is measured, then confirmed on fresh probes",
+    "initial-values": "the table starts at other values than 0",
+    "float32": "the table has single precision or less",
+    "step-cap": "episodes are cut off after some number of steps",
+    "step-budget": "the budget counts steps",
+    "evaluation-episodes": "episodes that learn nothing are mixed in",
+    "exploring-starts": "each episode's first action is random",
+    "random-ties": "ties between best actions are broken at random",
+    "explores-non-greedy-only": "exploring never picks the greedy action",
+    "action-before-update": "the next action is chosen before the update",
+    "updates-after-episode": "updates are applied when the episode has ended",
+    "frozen-targets": "updates applied together all read the table as it was before them",
+}

@@ -1,0 +1,155 @@
+"""Tests of ε-greedy behaviour. Each draws on one run only, since code may seed itself."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from tdcheck.checks.decisions import NONE, Decisions
+from tdcheck.checks.statistics import CONVINCING, Tally
+
+HIGHEST_FLOOR = 0.2  # a schedule with a hard-coded floor explores this much at any ε
+HIGHEST_HIDDEN_FLOOR = 0.12  # `if ε > floor: decay` shows nothing of its floor at ε = 0
+EVENNESS = 0.25  # the relative slack on each action's share of exploration
+DECLINE = 3.0  # standard deviations at which exploration counts as falling
+
+
+class Charge(NamedTuple):
+    fault: str
+    weight: float  # the log of the evidence
+    evidence: str
+
+
+def strongest(charges: list[Charge]) -> Charge:
+    """The first that convinces, as the specific come before the general; else the weightiest."""
+    weightiest = max(charges, key=lambda charge: charge.weight, default=Charge("", 0.0, ""))
+    return next((charge for charge in charges if charge.weight > CONVINCING), weightiest)
+
+
+def _rivals(d: Decisions, ceiling: float) -> Iterator[Charge]:
+    tallies = [(d.plays(rival), fault, words) for fault, words, rival in d.rivals()]
+    for tally, fault, words in sorted(tallies, key=lambda each: -each[0].rate):
+        # Random play meets every rival now and then, so only a habit names the fault.
+        if tally.rate > max(0.55, 1 / d.count + 0.15):
+            text = f"Where it differs from the best action, it played {words} in {tally} steps."
+            yield Charge(fault, tally.above(ceiling), text)
+
+
+def exploiting(d: Decisions, epsilon: float) -> list[Charge]:
+    """Whatever came before, the best action is missed with probability at most ε."""
+    ceiling = max(epsilon, HIGHEST_FLOOR)
+    setting = f"With ε={round(epsilon, 3):g}, it missed the best action in"
+    charges = list(_rivals(d, ceiling))
+    occasions = [
+        *d.occasions(),
+        ("reseeded-exploration", "where an earlier episode explored", d.explored_at(d.echo)),
+        ("exploration-correlated", "just after exploring", d.explored_at(d.previous)),
+    ]
+    general = []
+    for fault, words, occasion in sorted(occasions, key=lambda o: d.explores(~o[2]).rate):
+        tally, rest = d.explores(occasion), d.explores(~occasion)
+        text = f"{setting} {tally} steps {words}, and in {rest} others."
+        if rest.rate <= ceiling and tally.exceeds(rest, DECLINE):
+            charges.append(Charge(fault, tally.above(ceiling), text))
+        else:
+            general.append(Charge("not-greedy", tally.above(ceiling), text))
+    fault = "explores-too-much" if epsilon > HIGHEST_FLOOR else "not-greedy"
+    for words, tally in (
+        ("steps", d.explores()),
+        ("steps late in the run", d.explores(d.part(0.7, 1))),
+        ("steps, ties included", Tally.of(~d.best_either_way, d.learned & ~d.opening)),
+    ):
+        charges.append(Charge(fault, tally.above(ceiling), f"{setting} {tally} {words}."))
+    return charges + general
+
+
+def opening(d: Decisions, epsilon: float) -> list[Charge]:
+    """An episode's first action is chosen like any other, or at random (exploring starts)."""
+    strays = Tally.of(d.explored, d.clear_openings)
+    tallies = [Tally.of(d.action == action, d.clear_openings) for action in range(d.count)]
+    tallies.append(Tally.of(~d.explored, d.clear_openings))
+    tallies.append(Tally.of(d.action == np.roll(d.action, 1), d.clear_openings))
+    uneven = max(tally.above((1 + EVENNESS) / d.count) for tally in tallies)
+    text = f"It opened {strays} episodes with another action than the best, and not at random."
+    return [Charge("stale-state", min(strays.above(max(epsilon, HIGHEST_FLOOR)), uneven), text)]
+
+
+def evenness(d: Decisions, slack: float = EVENNESS) -> list[Charge]:
+    """Given that the best action is not played, each other one is as likely."""
+    if d.count < 3:
+        return []
+    share, exploring = 1 / (d.count - 1), d.clear & d.explored
+    charges = []
+    for action in range(min(d.count, 16)):
+        tally = Tally.of(d.action == action, exploring & (d.best != action))
+        fault = "uneven-exploration" if tally.hits else "action-never-explored"
+        text = f"It picked action {action} in {tally} exploring steps, not about {share:.0%}."
+        charges.append(Charge(fault, tally.below(share * (1 - slack)), text))
+    charges.sort(key=lambda charge: charge.fault)
+    for fault, words, rival in (
+        ("reseeded-exploration", "as an earlier episode did at that step", _if_explored(d, d.echo)),
+        ("exploration-correlated", "as at the step before", _if_explored(d, d.previous)),
+        ("uneven-exploration", "with the action after the best one", (d.best + 1) % d.count),
+    ):
+        tally = Tally.of(d.action == rival, exploring & (rival != NONE) & (rival != d.best))
+        text = f"It explored {words} in {tally} steps, not about {share:.0%}."
+        charges.append(Charge(fault, tally.above(share * (1 + slack)), text))
+    return charges
+
+
+def _if_explored(d: Decisions, earlier: np.ndarray) -> np.ndarray:
+    return np.where(d.explored_at(earlier), d.action[earlier], NONE)
+
+
+def declines(d: Decisions) -> bool:
+    """Whether any opening stretch of the run explores more than its end."""
+    seen = np.cumsum(d.clear)
+    late = d.explores(d.part(0.6, 1))
+    stretches = (10, 30, 100, 300, int(0.4 * seen[-1]))
+    return any(d.explores(seen <= stretch).exceeds(late, DECLINE) for stretch in stretches)
+
+
+def too_little(d: Decisions, epsilon: float, floor: float) -> list[Charge]:
+    """A low rate that holds from start to end is no schedule, unless it is as low as a floor."""
+    if declines(d):
+        return []
+    visible = 1 - 1 / d.count
+    early, late = d.explores(d.part(0, 0.25)), d.explores(d.part(0.25, 1))
+    weight = min(early.below(0.85 * epsilon * visible), late.above(floor * visible))
+    text = (
+        f"With ε={epsilon:g} it left the best action in {d.explores()} steps, "
+        f"not about {epsilon * visible:.0%}, and no more often at first than later."
+    )
+    return [Charge("explores-too-little", weight, text)]
+
+
+def explores_evenly_by_rank(d: Decisions) -> bool:
+    """Softmax and UCB favour the runner-up; ε-greedy does not."""
+    exploring = d.clear & d.explored
+    worst = d.best_of(-d.rows)
+    tally = Tally.of(d.action == worst, exploring & (worst != NONE))
+    return d.count < 3 or tally.below(0.9 / (d.count - 1)) < 7
+
+
+def unprompted(d: Decisions) -> list[Charge]:
+    """For code whose ε we cannot set: only what no sound way of exploring would do."""
+    charges = list(_rivals(d, max(0.45, 1 / d.count + 0.15)))
+    for fault, words, occasion in d.occasions():
+        tally, rest = d.explores(occasion), d.explores(~occasion)
+        weight = min(tally.above(0.85 - 1 / d.count), rest.below(0.3))
+        text = f"It missed the best action in {tally} steps {words}, but only in {rest} others."
+        if not words.startswith("in state"):  # softmax is unsure wherever values are close
+            charges.append(Charge(fault, weight, text))
+    echoed, rest = d.explores(d.explored_at(d.echo)), d.explores(~d.explored_at(d.echo))
+    if not declines(d):
+        text = f"It explored in {echoed} steps where an earlier episode had, and in {rest} others."
+        charges.append(
+            Charge("reseeded-exploration", min(echoed.above(0.6), rest.below(0.3)), text)
+        )
+    worst = Tally.of(d.action == d.best_of(-d.rows), d.clear & d.explored)
+    # Only code that readily plays its worst action would play every action.
+    for charge in evenness(d, 0.9):
+        charges.append(charge._replace(weight=min(charge.weight, worst.above(0.3 / d.count))))
+    return charges

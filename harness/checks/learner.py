@@ -1,0 +1,154 @@
+"""An algorithm that learns from steps, and so is judged by replay."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from tdcheck.checks import acting, convergence, protocol, values
+from tdcheck.checks.algorithm import Algorithm, Tier
+from tdcheck.checks.catalogue import FAULTS, VARIANTS
+from tdcheck.checks.evidence import smallest_case
+from tdcheck.checks.findings import Findings
+from tdcheck.checks.lab import Lab
+from tdcheck.checks.replay import replay
+from tdcheck.checks.rule import Rule
+from tdcheck.checks.search import (
+    Reading,
+    agreement,
+    first_fit,
+    fits,
+    fitted,
+    ignoring_a_parameter,
+    scheduled,
+    with_faults,
+    with_parameters,
+)
+from tdcheck.checks.trace import Situation
+
+TERMINAL: frozenset[Situation] = frozenset({"terminal"})
+MOST_COMPARED = 40  # rules that are replayed in full to find the closest
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Learner(Algorithm[Reading]):
+    rules: Callable[[Lab], list[Rule]]  # its right variants, before parameters are filled in
+    per_action: bool | None = True  # whether it learns Q or V; None if it may learn either
+    layers: int = 1
+    behaviour: Callable[[Lab, Rule, Findings], None] = acting.epsilon_greedy
+    suits: Callable[[Lab], bool] = lambda lab: True
+    limit: Literal["policy", "soft", "optimal"] | None  # whose values it converges to
+
+    @property
+    def variants(self) -> tuple[str, ...]:
+        return (*self.own_variants, *VARIANTS)
+
+    @property
+    def bootstraps(self) -> bool:
+        return "terminal" in self.checks
+
+    def applies(self, lab: Lab) -> bool:
+        if lab.profile.kind == "planner":
+            return False
+        record = lab.first.table
+        paired = record.layers == self.layers or (self.layers == 2 and not record.watched)
+        if not paired or self.per_action not in (None, record.per_action) or not self.rules(lab):
+            return False
+        if lab.claim == self.name:
+            return True
+        if "threshold" in lab.profile.sets and lab.profile.kind == "recorded":
+            return False
+        if "n" in lab.profile.sets and "n" not in self.rules(lab)[0].uses:
+            return False
+        return self.bootstraps or not lab.first.learns_within_episodes
+
+    def plausible(self, lab: Lab) -> bool:
+        return self.suits(lab)
+
+    def explain(self, lab: Lab, tier: Tier) -> Reading | None:
+        if not all(trace.learns for trace in lab.traces):
+            return None
+        if tier is Tier.FAULTY:
+            return self._diagnose(lab)
+        return first_fit(lab, (Reading(rule, rule) for rule in self._right_rules(lab, tier)))
+
+    def _right_rules(self, lab: Lab, tier: Tier) -> Iterator[Rule]:
+        rules = self.rules(lab)
+        if tier is Tier.EXACT:
+            yield from with_parameters(lab, rules)
+        elif tier is Tier.SCHEDULED:
+            yield from with_parameters(lab, scheduled(lab, rules))
+        else:
+            if not lab.first.learns_within_episodes:
+                constant = [rule for rule in rules if rule.step_size == "constant"]
+                frozen = [
+                    replace(rule, frozen=how) for how in ("targets", "errors") for rule in constant
+                ]
+                yield from with_parameters(lab, frozen)
+            yield from with_parameters(lab, scheduled(lab, rules, both=True))
+            if refitted := fitted(lab, self.closest(lab)):
+                yield refitted
+
+    def _diagnose(self, lab: Lab) -> Reading | None:
+        """Find a fault in the update, then one in how episodes end, then a parameter ignored."""
+        trusted = TERMINAL if self.bootstraps else frozenset()
+        faults = [fault for fault in self.faults if fault.check not in ("terminal", "truncation")]
+        every_rule = []
+        for tier in (Tier.EXACT, Tier.SCHEDULED):
+            rules = list(self._right_rules(lab, tier))
+            every_rule += rules
+            right = [Reading(rule, rule, trusted=trusted) for rule in rules]
+            for readings in (right * self.bootstraps, with_faults(right, faults)):
+                if reading := self._complete(lab, readings):
+                    return reading
+        unscheduled = [
+            Reading(replace(rule, alpha=1.0), rule, (FAULTS["bad-schedule"],))
+            for rule in every_rule
+            if rule.alpha is None and rule.step_size.startswith("falling")
+        ]
+        constant = [rule for rule in every_rule if "falling" not in rule.step_size]
+        return first_fit(lab, ignoring_a_parameter(lab, constant)) or first_fit(lab, unscheduled)
+
+    def _complete(self, lab: Lab, readings: Iterable[Reading]) -> Reading | None:
+        """Among readings that fit within episodes, prefer one that also explains their ends."""
+        partial = None
+        endings = [fault for fault in self.faults if fault.check == "terminal"]
+        for reading in readings:
+            if fits(reading.rule, lab.traces, reading.trusted):
+                whole = replace(reading, trusted=frozenset())
+                if found := first_fit(lab, [whole, *with_faults([whole], endings)]):
+                    return found
+                observed = replay(reading.rule, lab.first, ignore=reading.trusted).compared()
+                partial = partial or (reading if observed["update"] >= 5 else None)
+        return partial
+
+    def closest(self, lab: Lab) -> Rule:
+        """The right rule that agrees with most of the code's updates."""
+        rules = list(self._right_rules(lab, Tier.EXACT))[:MOST_COMPARED]
+        rules = rules or [replace(self.rules(lab)[0], alpha=0.1, epsilon=0.1)]
+        return max(rules, key=lambda rule: agreement(rule, lab.first))
+
+    def resemblance(self, lab: Lab) -> float:
+        return agreement(self.closest(lab), lab.first)
+
+    def contrast(self, lab: Lab) -> list[str]:
+        return smallest_case(lab, self.closest(lab))
+
+    def examine(self, lab: Lab, explanation: Reading | None, findings: Findings) -> None:
+        rule = explanation.rule if explanation else self.closest(lab)
+        with findings.checking("protocol"):
+            protocol.check(lab, findings)
+        values.check(lab, self, explanation, rule, findings)
+        if (
+            explanation is None and not (lab.first.table.watched or lab.given("policy"))
+        ) or not lab.first.learns:
+            findings.settle("exploration", "blocked")
+        elif lab.profile.acts or self.layers == 2:
+            with findings.checking("exploration"):
+                self.behaviour(lab, rule, findings)
+        findings.settle("exploration", "inapplicable")
+
+    def converges(self, lab: Lab, explanation: Reading | None, findings: Findings) -> None:
+        with findings.checking("convergence"):
+            convergence.check(lab, self.limit, explanation, findings)

@@ -1,0 +1,43 @@
+"""The protocol check: the env is used as gymnasium asks, for as long as the caller asked."""
+
+from __future__ import annotations
+
+from tdcheck.checks.findings import Findings
+from tdcheck.checks.lab import Lab
+from tdcheck.checks.trace import Trace
+
+
+def check(lab: Lab, findings: Findings) -> None:
+    for trace in lab.traces:
+        check_budget(lab, trace, findings)
+        if trace.run.reseeded_alike:
+            findings.warn("env-reseeded")
+        if trace.evaluates:
+            findings.note("evaluation-episodes")
+        if any(trace.steps[episode[-1]].ending == "cap" for episode in trace.episodes[:-1]):
+            findings.note("step-cap")
+
+
+def check_budget(lab: Lab, trace: Trace, findings: Findings) -> None:
+    sets, probe, cut = lab.profile.sets, trace.probe, trace.run.ending == "cut"
+    if lab.profile.kind != "online" or probe.real or (cut and trace.evaluates):
+        return
+    episodes, steps = len(trace.episodes), len(trace.steps)
+    # Monte Carlo may play an episode anew in place of one that was cut short.
+    finished = sum(trace.steps[episode[-1]].terminated for episode in trace.episodes)
+    budgets: list[tuple[str, int, tuple[int, ...]]] = []
+    if "episodes" in sets:
+        budgets.append(("episodes", probe.episodes, (episodes, finished)))
+    if "steps" in sets:
+        findings.note("step-budget")
+        overrun = steps - len(trace.episodes[-1]) < probe.steps < steps and finished == episodes
+        budgets.append(("steps", probe.steps, (probe.steps if overrun else steps,)))
+    if "budget" in sets and not budgets:
+        budgets.append(("episodes", probe.episodes, (episodes, finished, steps)))
+    if budgets and not any(asked in counts for _, asked, counts in budgets):
+        unit, asked, (ran, *_) = budgets[0]
+        if cut and finished < asked and unit == "episodes":
+            return
+        ran_text = f"more than {ran}" if cut else str(ran)
+        if "episode-count" not in (fault.id for fault in findings.faults):
+            findings.fail("episode-count", message=f"runs {ran_text} {unit} when asked for {asked}")

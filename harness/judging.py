@@ -1,0 +1,281 @@
+"""From a subject to its report: find which algorithm the code is, then run that one's checks."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+from typing import Any
+
+from msgspec import structs
+
+from tdcheck.algorithms import ALGORITHMS, require_algorithm
+from tdcheck.checks import values
+from tdcheck.checks.algorithm import Algorithm, Tier
+from tdcheck.checks.findings import Findings
+from tdcheck.checks.lab import Lab, Stopped
+from tdcheck.checks.search import Reading
+from tdcheck.report import Finding, Report, Status, Verdict
+from tdcheck.waist import Crash, Profile, Subject, Undrivable
+
+Match = tuple[Algorithm[Any], Any]  # and its explanation of the code, if there is one
+# Names of sound methods that tdcheck has no rule for.
+FOREIGN = (
+    r"lambda|eligib|trace|dyna|treebackup|sigma|sweeping|replay|speedy|hyster"
+    r"|double\w*sarsa|nstep\w*exp|offpol\w*(sarsa|td)"
+)
+LARGEST_TABLE = 2_000_000
+
+
+def _letters(name: str) -> str:
+    return re.sub(r"[\W_]", "", name.lower())
+
+
+def guess_algorithm(name: str) -> str | None:
+    """What a function's name suggests: the algorithm whose hint matches most of it."""
+    matches = {a.name: re.search(a.hint, _letters(name)) for a in ALGORITHMS.values()}
+    lengths = {algorithm: len(match[0]) for algorithm, match in matches.items() if match}
+    return max(lengths, key=lengths.__getitem__, default=None)
+
+
+def judge(
+    subject: Subject,
+    *,
+    target: str,
+    algorithm: str | None = None,
+    seed: int = 0,
+    trusted: bool = True,
+    convergence: bool = False,
+) -> Report:
+    """Unless `trusted`, nothing counts that the code could have made up, such as its own env."""
+    require_algorithm(algorithm)
+    claim = algorithm or guess_algorithm(subject.name)
+    try:
+        profile = _validated(subject.profile())
+        lab = Lab(subject, profile, seed, claim, demanded=algorithm is not None)
+        name, findings = _examine(lab, convergence)
+        if profile.own_env and trusted:
+            name, findings = _with_own_env(lab, name, findings)
+    except Undrivable as error:
+        cause, remedy = error.cause, error.remedy
+        return Report(
+            target=target,
+            algorithm=claim,
+            verdict="unchecked",
+            cause=cause,
+            remedy=remedy,
+            seed=seed,
+        )
+    checks = (*ALGORITHMS[name].checks, *["convergence"] * convergence) if name else ("update",)
+    report = _report(target, name, checks, profile, findings, seed)
+    return structs.replace(report, demanded=lab.demanded)
+
+
+def _validated(profile: Profile) -> Profile:
+    n_states, n_actions = profile.n_states or 6, profile.n_actions or 4
+    states = [s for named in (profile.live, profile.starts, profile.terminal) for s in named or ()]
+    if n_states < 2 or n_actions < 1 or not all(0 <= state < n_states for state in states):
+        raise Undrivable("the sizes that it assumes do not describe an env")
+    if n_states * n_actions > LARGEST_TABLE:
+        raise Undrivable(f"its table has more than {LARGEST_TABLE:,} entries")
+    return structs.replace(profile, constants=profile.constants[:200])
+
+
+def _examine(lab: Lab, convergence: bool) -> tuple[str | None, Findings]:
+    findings = Findings()
+    try:
+        if lab.profile.kind != "planner" and not _prepare(lab, findings):
+            return lab.claim, findings
+        algorithm, explanation = _identify(lab, findings)
+        if explanation is None and (cause := _outside_the_catalogue(lab)):
+            return lab.claim, Findings({"update": "unchecked"}, cause=cause)
+        algorithm.examine(lab, explanation, findings)
+        if isinstance(explanation, Reading) and lab.real_trace and not lab.real:
+            values.on_own_env(lab, algorithm, explanation, findings)
+        if convergence:
+            algorithm.converges(lab, explanation, findings)
+    except Stopped as stop:
+        findings.stopped("update", stop)
+        return lab.claim, findings
+    if any(fault.id == "throwaway-step" for fault in findings.faults):
+        findings.faults = [fault for fault in findings.faults if fault.id != "step-after-end"]
+    return _hold_to_claim(lab, algorithm, explanation, findings), findings
+
+
+def _prepare(lab: Lab, findings: Findings) -> bool:
+    """Settle what probes the code can take. False if there is nothing to judge on them."""
+    profile, claim = lab.profile, lab.claim or ""
+    lab.small = profile.kind == "recorded" or "threshold" in profile.sets or "batch" in claim
+    try:
+        lab.run(lab.value_probe(0))
+    except Stopped as stop:
+        if stop.ending != "misuse" or not lab.avoid_misuse():
+            raise
+        findings.stopped("protocol", stop)
+    first = lab.first
+    if not first.steps:
+        if profile.kind == "online" and profile.sets & {"episodes", "steps", "budget"}:
+            findings.fail("episode-count", message="never steps the env")
+        else:
+            findings.leave_open("update", "it never stepped the env")
+        return False
+    if first.record is None:
+        findings.leave_open("update", "no value table was found in its result or its variables")
+        return False
+    if (
+        not first.record.watched
+        and first.record.per_action
+        and ALGORITHMS["double-q"].name == claim
+    ) or (not first.record.watched and first.record.layers == 2):
+        lab.change(small=True)
+    return True
+
+
+def _candidates(lab: Lab) -> list[Algorithm[Any]]:
+    def rank(algorithm: Algorithm[Any]) -> tuple[bool, bool, bool]:
+        claimed = algorithm.name == lab.claim
+        return not (claimed and lab.demanded), not algorithm.plausible(lab), not claimed
+
+    return sorted((a for a in ALGORITHMS.values() if a.applies(lab)), key=rank)
+
+
+def _explain(lab: Lab, *tiers: Tier) -> Match | None:
+    candidates = _candidates(lab)
+    for tier in tiers:
+        for algorithm in candidates:
+            if (explanation := algorithm.explain(lab, tier)) is not None:
+                return algorithm, explanation
+    return None
+
+
+def _identify(lab: Lab, findings: Findings) -> Match:
+    right = Tier.EXACT, Tier.SCHEDULED
+    if lab.profile.kind != "planner" and lab.returns_other_table():
+        # What was watched may be no more than its bookkeeping.
+        lab.change(trust_result=True)
+        if match := _explain(lab, *right):
+            return match
+        lab.change(trust_result=False)
+        if match := _explain(lab, *right):
+            findings.fail("wrong-result")
+            return match
+        lab.change(trust_result=True)
+        if match := _explain(lab, Tier.FAULTY):
+            return match
+        lab.change(trust_result=False)
+    if match := _explain(lab, *right) or _under_its_assumptions(lab, findings):
+        return match
+    if match := _explain(lab, Tier.FAULTY, Tier.LOOSE):
+        return match
+    candidates = _candidates(lab)
+    if not candidates:
+        raise Stopped("undriven", Crash("its table fits none of the algorithms that tdcheck knows"))
+    claimed = [a for a in candidates if a.name == lab.claim]
+    return (claimed or sorted(candidates, key=lambda a: -a.resemblance(lab)))[0], None
+
+
+def _under_its_assumptions(lab: Lab, findings: Findings) -> Match | None:
+    """Try again, allowing for a dict's hidden default and for a hard-coded four actions."""
+    if lab.profile.kind == "planner":
+        return None
+    if (watched := lab.first.run.watched) and watched.initial.absent:
+        for default in [c for c in lab.profile.constants if c][:12]:
+            lab.change(default=default)
+            if match := _explain(lab, Tier.EXACT):
+                return match
+        lab.change(default=0.0)
+    if lab.vary_actions and lab.profile.n_actions is None and 4 in lab.profile.constants:
+        lab.change(vary_actions=False)
+        if "gamma" in lab.profile.sets and (match := _explain(lab, Tier.EXACT, Tier.SCHEDULED)):
+            findings.warn("assumes-actions")
+            return match
+        lab.change(vary_actions=True)
+    return None
+
+
+def _outside_the_catalogue(lab: Lab) -> str:
+    """Unexplained numbers are no fault in code that sets out to be some other method."""
+    if lab.demanded or lab.profile.kind == "planner":
+        return ""
+    if re.search(FOREIGN, _letters(lab.profile.name)):
+        return "its name suggests a method that tdcheck has no rule for, and none fits it"
+    if not lab.given("n") and lab.first.table.watched and values.writes_widely(lab.first):
+        return "it updates many states at a step, as traces and planning do; we have no such rule"
+    return ""
+
+
+def _hold_to_claim(lab: Lab, found: Algorithm[Any], explanation: Any, findings: Findings) -> str:
+    if lab.claim in (None, found.name):
+        return found.name
+    claimed = ALGORITHMS[lab.claim or ""]
+    right = findings.statuses.get("update") == "pass"
+    if not lab.demanded:
+        if right and not findings.faults:
+            message = f"is named like {claimed.title} but {found.trait}, which is {found.title}"
+            findings.warn("name-mismatch", message)
+        return found.name
+    evidence = claimed.contrast(lab) if claimed.applies(lab) else []
+    findings.fail("other-algorithm", evidence, message=f"{found.trait}, which is {found.title}")
+    return claimed.name
+
+
+def _with_own_env(lab: Lab, name: str | None, findings: Findings) -> tuple[str | None, Findings]:
+    """Code written for one env may crash or go astray on a stand-in, and be right on its own."""
+    vague = {"crash", "hang", "wrong-update", "wrong-terminal", "no-learning", "step-after-end"}
+    ids = {fault.id for fault in findings.faults}
+    if lab.profile.kind != "online" or (ids - vague) or not (ids or findings.cause):
+        return name, findings
+    real_name, real = _examine(replace(lab, real=True, shortest=1, one_episode=False), False)
+    if real.faults:
+        return (name, findings) if ids & {f.id for f in real.faults} else (real_name, real)
+    if real.cause and ids & {"wrong-update", "wrong-terminal", "no-learning"}:
+        return name, findings
+    if ids and not real.cause:
+        real.warn("own-env-only")
+    return real_name, real
+
+
+def _report(
+    target: str,
+    name: str | None,
+    checks: tuple[str, ...],
+    profile: Profile,
+    findings: Findings,
+    seed: int,
+) -> Report:
+    verdict: Verdict = "fail" if findings.faults else "unchecked" if findings.cause else "pass"
+    untested: Status = (
+        "blocked" if findings.faults else "unchecked" if findings.cause else "inapplicable"
+    )
+    statuses = {check: findings.statuses.get(check, untested) for check in checks}
+    statuses |= {fault.check: "fail" for fault in findings.faults}
+    # A warning needs a check of this algorithm to show under.
+    warnings = [
+        w if w.check in checks else structs.replace(w, check="update") for w in findings.warnings
+    ]
+    algorithm = ALGORITHMS.get(name or "")
+
+    def completed(fault: Finding) -> Finding:
+        if fault.check in ("update", "terminal", "truncation", "on-policy") and not fault.line:
+            at = profile.update or Crash("")
+            fault = structs.replace(fault, file=at.file, line=at.line, source=at.source)
+        if algorithm and fault.check == "update" and fault.evidence and not fault.help:
+            title = algorithm.title[0].upper() + algorithm.title[1:]
+            rule = f"{title} {algorithm.trait} (Sutton & Barto, section {algorithm.section})."
+            fault = structs.replace(fault, help=rule)
+        return fault
+
+    return Report(
+        target=target,
+        algorithm=name,
+        verdict=verdict,
+        faults=tuple(map(completed, findings.faults)),
+        warnings=tuple(warnings),
+        variants=tuple(findings.variants),
+        checks=statuses,
+        inferred=findings.inferred,
+        reading=profile.reading,
+        cause=findings.cause if verdict == "unchecked" else "",
+        file=profile.file,
+        line=profile.line,
+        seed=seed,
+    )
