@@ -86,7 +86,7 @@ def run(
         ]
 
     # Pieces depend on `runs` alone, and are small enough to share out evenly and to interrupt.
-    piece = math.ceil(math.sqrt(runs) / 4)
+    piece = math.ceil(max(math.sqrt(runs) / 4, runs / 256))
     counts = [min(piece, runs - first) for first in range(0, runs, piece)]
     with ThreadPoolExecutor(workers) as pool:
         try:

@@ -142,21 +142,23 @@ def close_episode(env: Simulator) -> None:
         for k in range(now.scored):
             error = estimate(env, env.scored[k]) - env.truth[k]
             squared += error * error
-        measures = (
-            now.gain,
-            float(now.steps),
-            float(now.elapsed),
-            1.0 if now.first_action == now.opening_action else 0.0,
-            float(now.truncated),
-            math.sqrt(squared / now.scored) if now.scored else 0.0,
-        )
-        # Welford's update, so that memory does not grow with runs times episodes.
-        share = 1 / (now.run + 1)
-        for measure in range(MEASURES):
-            cell, value = now.episode * MEASURES + measure, measures[measure]
-            before = env.means[cell]
-            env.means[cell] = move_toward(before, value, share)
-            env.squares[cell] += (value - before) * (value - env.means[cell])
-            env.totals[now.run * MEASURES + measure] += value
+        _record(env, RETURN, now.gain)
+        _record(env, LENGTH, float(now.steps))
+        _record(env, ELAPSED, float(now.elapsed))
+        _record(env, OPENING, 1.0 if now.first_action == now.opening_action else 0.0)
+        if now.max_steps:
+            _record(env, TRUNCATION, float(now.truncated))
+        if now.scored:
+            _record(env, ERROR, math.sqrt(squared / now.scored))
         now.episode += 1
     now.steps, now.truncated, now.gain, now.discount = 0, 0, 0.0, 1.0
+
+
+def _record(env: Simulator, measure: int, value: float) -> None:
+    """Welford's update, so that memory does not grow with runs times episodes."""
+    cell = env.now.episode * MEASURES + measure
+    before = env.means[cell]
+    after = move_toward(before, value, 1 / (env.now.run + 1))
+    env.means[cell] = after
+    env.squares[cell] += (value - before) * (value - after)
+    env.totals[env.now.run * MEASURES + measure] += value

@@ -1,0 +1,48 @@
+"""Hypothesis profiles. `pytest --hypothesis-profile=thorough` searches harder, and at random."""
+
+import inspect
+
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, settings
+
+pytest_plugins = ["pytester"]
+
+settings.register_profile(
+    "repeatable",
+    derandomize=True,
+    deadline=None,
+    max_examples=30,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.register_profile(
+    "thorough", settings.get_profile("repeatable"), derandomize=False, max_examples=500
+)
+settings.load_profile("repeatable")
+
+
+@pytest.fixture(scope="session")
+def arguments_for():
+    """The arguments that a learner takes, out of those given and a default for each other."""
+
+    def pick(learner, shape, **given):
+        uniform = np.full(shape, 1 / shape[1])
+        offered = {"episodes": 6, "alpha": 0.4, "gamma": 0.9, "epsilon": 0.3, "n": 3}
+        offered |= dict.fromkeys(["policy", "target_policy", "behaviour_policy"], uniform) | given
+        taken = inspect.signature(learner).parameters
+        return {name: value for name, value in offered.items() if name in taken}
+
+    return pick
+
+
+@pytest.fixture(scope="session")
+def learn(arguments_for):
+    """Call any reference learner on an env, with a seed and the arguments that it takes."""
+    from tdcheck.reference.envs import size
+
+    def call(learner, env, seed=0, **given):
+        shape = size(env.observation_space), size(env.action_space)
+        rng = np.random.default_rng(seed)
+        return np.array(learner(env, rng=rng, **arguments_for(learner, shape, **given)))
+
+    return call
