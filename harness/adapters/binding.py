@@ -125,7 +125,9 @@ def supply(rig: Rig, name: str, default: Any, where: str) -> Any:
     if role == "actions" and isinstance(default, list | tuple | range) and _are_indexes(default):
         return list(session.actions.names)
     if role == "legal_actions" and (required or default is None):
-        return lambda state: list(session.actions.names)
+        ends = set(rig.probe.terminal) - set(rig.probe.live)
+        ends = rig.reading.choose("terminal states have actions", (ends, set()))
+        return lambda state: [] if session.states.find(state) in ends else [*session.actions.names]
     if role == "rng" or (role == "seed" and required and rig.shape.usage.members(name)):
         kinds = (np.random.default_rng, np.random.RandomState, random.Random)
         return rig.reading.choose(f"kind of {name}", kinds)(rig.rng.getrandbits(32))
@@ -157,6 +159,8 @@ def _required(rig: Rig, name: str, role: str | None) -> Any:
     if role == "agent" and rig.shape.also:
         rig.held[name] = build(rig, rig.shape.also[0])
         return rig.held[name]
+    if role == "agent_class" and rig.shape.also:
+        return rig.shape.also[0]
     if role == "env_name":
         return "FrozenLake-v1"
     own = rig.shape.neighbours.get(name, KEEP)

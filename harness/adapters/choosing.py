@@ -67,7 +67,8 @@ def _candidate(track: Track, session: Session) -> Candidate | None:
     states, actions = session.states, session.actions
     visited = {"s": {s for s, _ in session.visits}, "sa": set(session.visits)}
     seen = visited["s"] or set(session.probe.live)
-    if session.probe.model is not None:
+    if session.model is not None:
+        seen = set(range(len(states))) - set(session.probe.terminal)
         visited = {"s": seen, "sa": set(itertools.product(seen, range(len(actions))))}
     start = track.default.get((), 0.0) if track.default else 0.0
     moved = [(look, key, value) for look, key, value in track.writes if value not in (0.0, start)]

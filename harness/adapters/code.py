@@ -15,7 +15,7 @@ from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 from tdcheck.adapters.callers import instructions
-from tdcheck.adapters.syntax import Syntax
+from tdcheck.adapters.syntax import Syntax, mentions
 
 _HARNESS = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _LIBRARIES = (*(sysconfig.get_path(p) for p in ("stdlib", "purelib", "platlib")), "<frozen")
@@ -89,6 +89,7 @@ class Code:
         self.functions: list[FunctionType] = []
         self.classes: list[type] = []
         self.script = script
+        self.script_names = script and mentions(script)
         self._home = tuple(_package_folder(place(root)[0]) for root in roots if place(root)[0])
         self._seen: set[int] = set()
         for root in roots:
@@ -162,7 +163,8 @@ class Code:
 
     @cached_property
     def global_names(self) -> set[str]:
-        return {name for _, names in self.namespaces for name in names}
+        read = {name for _, names in self.namespaces for name in names}
+        return read | (self.script_names or set())
 
     @cached_property
     def files(self) -> dict[ast.AST, str]:

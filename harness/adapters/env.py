@@ -68,8 +68,9 @@ class ProbeEnv(gymnasium.Env[Any, Any]):
             return session.states.names[session.world.state]
         if name == "_max_episode_steps":
             return CAP
-        if name == "P" and session.probe.model is not None:
-            return vars(self).setdefault("P", model_dict(session))
+        if name == "P" and session.model is not None:
+            self._check()
+            return session.model
         if self._worn is not None and hasattr(self._worn, name):
             return getattr(self._worn, name)
         role = setting_role(snake(name).removeprefix("get_"))
@@ -165,8 +166,3 @@ def wearing(session: Session, reading: Reading, real: Any) -> ProbeEnv:
     if hasattr(real, "observation_space"):
         env.observation_space = real.observation_space
     return env
-
-
-def model_dict(session: Session) -> dict[int, dict[int, list[Any]]]:
-    rows = enumerate(session.probe.model or ())
-    return {s: {a: list(outcomes) for a, outcomes in enumerate(row)} for s, row in rows}

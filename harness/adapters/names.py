@@ -85,6 +85,7 @@ _SETTINGS = {
     "config": r"(\w+_)?(config|cfg|conf|args|params|parameters|hyper_?param(eter)?s|hparams|hp"
     r"|opts?|options|settings)|agent_(init_)?info",
     "agent": r"(\w+_)?agent|learner",
+    "agent_class": r"(agent|learner)_?(class|cls|type|factory)",
     "unsupported": r"lam|lamb|lambda_?|lambd|lamda|lmbda|lmbd|_lambda|λ|trace_decay"
     r"|(n_|num_)?planning(_steps?)?",
     "alpha?": r"a|eta|beta|rate|step",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import ChainMap
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from types import CodeType, FrameType, FunctionType, MethodType, ModuleType
@@ -16,6 +17,12 @@ from tdcheck.adapters.code import closure
 
 _MAX_DEPTH = 4
 _MAX_NAMED_ITEMS = 24
+
+
+class Held(ChainMap[str, Any]):
+    """What a driver holds: its own objects first, and then namespaces of the code's."""
+
+    is_complete = False  # the table is among them, so no frame need be searched
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from tdcheck.adapters.code import Code
 from tdcheck.adapters.env import ProbeEnv, wearing
+from tdcheck.adapters.paths import Held
 from tdcheck.adapters.reading import Reading
 from tdcheck.adapters.sandbox import Patches
 from tdcheck.adapters.session import Session
@@ -26,6 +27,9 @@ class Shape:
     """A way of calling some code so that it learns on a probe."""
 
     kind: Literal["online", "recorded", "planner"] = "online"
+    may_train_again = False  # it may start afresh with a new table, which ends the run
+    sizes: tuple[int | None, int | None] = (None, None)  # states and actions, where stated
+    remark = ""
     drives_itself = True  # the loop over the env is the author's
 
     def __init__(
@@ -53,6 +57,12 @@ class Shape:
             return self.source.namespace
         return self.code.functions[0].__globals__ if self.code.functions else {}
 
+    @cached_property
+    def restarts(self) -> bool:
+        """Whether a new table means a new experiment, as in a loop over runs."""
+        syntax = self.code.syntax
+        return self.may_train_again or any(map(syntax.is_loop_of_runs, syntax.stepping_loops))
+
     def drive(self, rig: Rig) -> object:
         raise NotImplementedError
 
@@ -63,14 +73,13 @@ class Rig:
     session: Session
     reading: Reading
     patches: Patches = field(default_factory=Patches)
-    held: dict[str, Any] = field(default_factory=dict)  # objects in which tables may be found
+    held: Held = field(default_factory=Held)
     sets: set[str] = field(default_factory=set)
     guessed: set[str] = field(default_factory=set)
     notes: dict[str, None] = field(default_factory=dict)
     invented: list[str] = field(default_factory=list)  # arguments that we had to make up
     numbers: set[float] = field(default_factory=set)
     given: Tables | None = None
-    is_trial: bool = False
     acts: bool = True
     repeated: bool = False  # the code plays one episode, so we called it once for each
     stochastic_policy: bool = True

@@ -38,6 +38,7 @@ class Session:
         self.look: Callable[[FrameType], None] = lambda frame: None
         self.is_evaluating: Callable[[FrameType], bool] = lambda frame: False
         self.real: Any = None  # the env to record in place of the world
+        self.model: Any = None  # for planners: `P`
         self._started = False
         self._idle_resets = 0
         self._unlogged = World(probe)

@@ -58,6 +58,8 @@ class Learner:
         rig, own = trial.attempt.rig, trial.reading.own
         shape, session = rig.shape, rig.session
         note_unused_gamma(rig)
+        if shape.remark:
+            rig.note(shape.remark)
         if own:
             rig.note(f"its env, {own.name}, is replaced by one with the same spaces")
         elif (kind := trial.reading.picks.get("observations")) is not None:
@@ -78,7 +80,7 @@ class Learner:
             acts=rig.acts,
             sees_truncation=truncation and shape.kind == "online" and (not own or own.truncates),
             sees_termination=rig.sees_termination,
-            own_env=own is not None,
+            own_env=own is not None and shape.kind == "online",
             stochastic_policy=rig.stochastic_policy,
             constants=tuple(sorted(n for n in shape.code.numbers | rig.numbers if abs(n) < 1e9)),
             declared_gamma=None if "gamma" in rig.sets else _declared_gamma(shape),
@@ -122,6 +124,7 @@ def _run(trial: Trial, probe: Probe) -> tuple[Attempt, Watcher]:
     rig.shrinks = before.rig.shrinks
     late = [located for located in trial.found.returned if located.path.steps[0][1] != "result"]
     watcher = Watcher(rig.session, trial.found.watched, rig.held, late)
+    watcher.restarts = rig.shape.restarts
     return attempt(rig, watcher, 1.0 if before.ending == "hung" else PATIENCE), watcher
 
 

@@ -141,6 +141,10 @@ class Syntax:
     def nests(self, loop: ast.AST) -> bool:
         return any(inner is not loop for inner in self.find(loop, self.is_stepping_loop))
 
+    def is_loop_of_runs(self, loop: ast.AST) -> bool:
+        inner = (other for other in self.find(loop, self.is_episode_loop) if other is not loop)
+        return any(map(self.nests, inner))
+
     @cached_property
     def stepping_loops(self) -> list[Loop]:
         return [n for n in self.nodes if isinstance(n, Loop) and self.is_stepping_loop(n)]

@@ -14,10 +14,11 @@ from tdcheck.adapters.code import Code
 from tdcheck.adapters.layouts import Layout, Placer, tables
 from tdcheck.adapters.names import transition_role
 from tdcheck.adapters.observations import Key
-from tdcheck.adapters.paths import Path, search
+from tdcheck.adapters.paths import Held, Path, search
 from tdcheck.adapters.session import Session
 from tdcheck.waist import History
 
+WATCHED = "table_of_values"  # the name under which an adapter's table is held
 _LONG = 40  # rows; between the first look and the last, a longer list is read only where it is live
 
 
@@ -107,7 +108,8 @@ class Track:
 class Scanner:
     """For trial runs: follows everything within the code's reach that may be a table."""
 
-    def __init__(self, session: Session, code: Code, held: Mapping[str, Any]) -> None:
+    def __init__(self, session: Session, code: Code, held: Held, restarts: bool) -> None:
+        self._restarts = restarts
         self.tracks: dict[Path, Track] = {}
         self._session, self._code, self._held = session, code, held
         self._frames: dict[Any, FrameType] = {}
@@ -124,7 +126,7 @@ class Scanner:
         for track in self.tracks.values():
             if track.is_table and not track.grows:
                 table = track.find(caller)
-                if caller is None and len(track.identities) == 1 and table is not track.table:
+                if (caller is None or self._restarts) and len(track.identities) == 1:
                     table = track.table  # rebound only after learning, as by `Q = Q.round(2)`
                 track.look(number, table, whole=caller is None)
 
@@ -140,7 +142,10 @@ class Scanner:
                 stack.append(caller)
             caller = caller.f_back
         self._frames.update({frame.f_code: frame for frame in reversed(stack)})
-        yield from search(self._held, "held")
+        held, read = self._held, self._code.global_names | {WATCHED}
+        yield from search({n: held[n] for n in held if n in held.maps[0] or n in read}, "held")
+        if held.is_complete:
+            return
         searched: list[Any] = []
         for code, frame in self._frames.items():
             if frame.f_locals is not frame.f_globals:
@@ -161,6 +166,7 @@ class Watcher:
         self._session, self._found = session, found
         self._late = [Track(located.path, held) for located in late]
         self.late: dict[Path, Any] = {}
+        self.restarts = False  # a new table is the start of another experiment
         probe = session.probe
         plain = not probe.real and all(t.layout.parts in ("s", "sa") for t in found)
         rows = [*probe.live, *probe.terminal] if plain and session.states.width == 1 else None
@@ -172,6 +178,9 @@ class Watcher:
         for located, track in zip(self._found, self.tracks, strict=True):
             stays = located.swaps or (caller is None and not located.rebinds)
             table = track.table if stays and track.table is not None else track.find(caller)
+            is_new = track.table is not None and table is not track.table
+            if is_new and self.restarts and not located.rebinds:
+                self._session.end("finished")
             if track.first_look < 0 and default_cells(table) is None:
                 self._materialise(table, located)
             track.look(number, table, whole=caller is None)

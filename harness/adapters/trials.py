@@ -47,11 +47,11 @@ class Trial:
 
     @property
     def works(self) -> bool:
-        return self.attempt.ran and self.found.best is not None
+        return self.attempt.ran and bool(self.found.best or self.attempt.rig.policy)
 
     @property
     def is_perfect(self) -> bool:
-        return self.works and self.found.learns and self.follows
+        return self.works and self.follows and (self.found.learns or not self.found.best)
 
     @property
     def merit(self) -> tuple[Any, ...]:
@@ -76,7 +76,7 @@ def _declared_sizes(shape: Shape) -> tuple[int | None, int | None]:
                 sizes[role] = int(value)
             elif role in ("actions", "action_space") and isinstance(value, list | tuple | range):
                 sizes["n_actions"] = len(value)
-    return sizes.get("n_states"), sizes.get("n_actions")
+    return shape.sizes[0] or sizes.get("n_states"), shape.sizes[1] or sizes.get("n_actions")
 
 
 def _pins(shape: Shape, reading: Reading) -> Pins:
@@ -141,8 +141,8 @@ class Trials:
         chosen = pins or _pins(self.shape, reading)
         probe = trial_probe(self.shape, chosen, changes.pop("n_actions", 4))
         rig = make_rig(self.shape, msgspec.structs.replace(probe, **changes), reading)
-        rig.shrinks, rig.is_trial = self.shrinks, True
-        scanner = Scanner(rig.session, self.shape.code, rig.held)
+        rig.shrinks = self.shrinks
+        scanner = Scanner(rig.session, self.shape.code, rig.held, self.shape.restarts)
         try:
             outcome = attempt(rig, scanner, 0.3 if self.hangs else PATIENCE)
         except OwnEnvUsed as used:

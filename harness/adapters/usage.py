@@ -63,9 +63,7 @@ class Usage:
         for loop in self.syntax.stepping_loops:
             if self.aliases(name) & mentions(loop.iter if isinstance(loop, ast.For) else loop.test):
                 if self.syntax.nests(loop):
-                    outer = self.syntax.find(loop, self.syntax.is_episode_loop)
-                    inner = [n for n in outer if n is not loop and self.syntax.nests(n)]
-                    return "runs" if inner else "episodes"
+                    return "runs" if self.syntax.is_loop_of_runs(loop) else "episodes"
                 is_only = not any(map(self.syntax.is_episode_loop, self.syntax.stepping_loops))
                 return "steps" if self.syntax.does(loop, resets) or is_only else "cap"
         return None

@@ -1,0 +1,175 @@
+"""Finds the parts of an agent class: the methods that act, learn, loop and tidy up."""
+
+from __future__ import annotations
+
+import ast
+import re
+from dataclasses import dataclass, field
+from types import FunctionType
+from typing import Any
+
+from tdcheck.adapters import names
+from tdcheck.adapters.binding import parameters
+from tdcheck.adapters.code import Code, methods, tree_of
+from tdcheck.adapters.syntax import Loop, Test, callee, name_of, steps, targets, updates, within
+from tdcheck.adapters.transitions import parameter_roles
+
+_LEARNS = re.compile(r"update|learn|observe|train|backup|^step$|fit|improve")
+_STORES = re.compile(r"store|remember|record|add|append|save|memor|push|observe|collect")
+_ACTS = re.compile(r"act|choose|select|greedy|policy|sample|pick|decide|move|predict|behav")
+_NOT_ACTS = re.compile(r"prob|value|legal|possible|valid|dist|update|^set_|print|plot|init|max_q")
+_ENDS = re.compile(
+    r"(decay|anneal|reduce|decrease|decrement|update|adjust)_?(eps|explor|alpha|lr|learning_r|param)"
+    r"|(eps|epsilon|exploration|alpha)\w*_(decay|update)|^decay$"
+    r"|(end|finish|stop|after|close)\w*_episode|episode_(end|done|finished|over)"
+)
+_STARTS = re.compile(r"(start|begin|new|before|init)_episode|episode_(start|begin)|^(reset|clear)")
+_DRAWS = {"random", "rand", "uniform", "choice", "choices", "randint", "sample", "flipCoin"}
+_GLUE = (("agent_start", "agent_step", "agent_end"), ("start", "step", "end"))
+
+
+@dataclass
+class Anatomy:
+    loops: list[str] = field(default_factory=list)  # methods that train on an env by themselves
+    glue: tuple[str, ...] = ()  # RL-Glue's start, step and end
+    act: str = ""
+    learn: str = ""  # is given each step
+    finish: str = ""  # learns from a whole episode, given or stored
+    finishes_each_step: bool = False
+    before: list[str] = field(default_factory=list)
+    after: list[str] = field(default_factory=list)
+    is_filled: bool = False
+
+    @property
+    def is_agent(self) -> bool:
+        return bool(self.glue or self.learn or self.finish)
+
+    @property
+    def learning_methods(self) -> set[str]:
+        return {self.learn, self.finish, *self.glue} - {""}
+
+
+def _draws(node: ast.AST) -> bool:
+    return callee(node) in _DRAWS
+
+
+def is_unfilled(tree: ast.FunctionDef | None) -> bool:
+    idle = ast.Pass | ast.Raise | ast.Expr | ast.Return
+    return tree is not None and all(
+        isinstance(line, idle)
+        and callee(getattr(line, "value", line)) in ("", "raiseNotDefined")
+        and not isinstance(getattr(line, "value", None), ast.BinOp)
+        for line in tree.body
+    )
+
+
+class _Methods:
+    def __init__(self, kind: type, overrides: Any) -> None:
+        code = Code([kind])
+        self.syntax = code.syntax
+        self.all: dict[str, FunctionType] = {
+            name: method
+            for name, method in methods(kind).items()
+            if not name.startswith("__") and code.owns(method.__code__.co_filename)
+            if not isinstance(getattr(kind, name, None), property)
+        }
+        self.roles = {n: set(parameter_roles(m, overrides).values()) for n, m in self.all.items()}
+
+    def does(self, name: str, test: Test) -> bool:
+        tree = tree_of(self.all[name])
+        return tree is not None and self.syntax.does(tree, test)
+
+    def required(self, name: str) -> list[str]:
+        found = parameters(self.all[name])
+        return [p.name for p in found if p.default is p.empty and p.kind < p.VAR_POSITIONAL][1:]
+
+    def calls(self, name: str, other: str) -> bool:
+        return name != other and self.does(name, lambda node: callee(node) == other)
+
+    def outermost(self, candidates: list[str]) -> list[str]:
+        """Those that no other calls come first, and public ones before private."""
+        return sorted(
+            candidates,
+            key=lambda n: (any(self.calls(m, n) for m in candidates), n.startswith("_")),
+        )
+
+
+def anatomy(kind: type, overrides: Any = None) -> Anatomy:
+    found, parts = _Methods(kind, overrides), Anatomy()
+    parts.loops = _loops(found)
+    local = [name for name in found.all if not found.does(name, steps)]
+    parts.glue = next((glue for glue in _GLUE if set(glue) <= set(local)), ())
+    learners = [n for n in local if found.does(n, updates)] or [
+        name for name in local if _LEARNS.search(names.snake(name)) and found.roles[name]
+    ]
+    stepwise = [n for n in learners if found.roles[n] & {"reward", "transition"}]
+    whole = [n for n in learners if "episode" in found.roles[n] or "rewards" in found.required(n)]
+    stores = [n for n in local if "reward" in found.roles[n] and _STORES.search(names.snake(n))]
+    bare = [n for n in learners if not found.required(n) and _LEARNS.search(names.snake(n))]
+    parts.learn = next(iter(found.outermost(stepwise) or ([] if whole or not bare else stores)), "")
+    if not stepwise:
+        parts.finish = next(iter(found.outermost(whole or (bare if parts.learn else []))), "")
+        parts.finishes_each_step = bool(parts.learn) and not found.does(parts.finish, _is_loop)
+    parts.act = _actor(found, [n for n in local if n not in learners])
+    for name in local:
+        is_plain = set(map(names.transition_role, found.required(name))) <= {
+            "episode",
+            "episode_number",
+        }
+        is_called = any(
+            found.calls(other, name) for other in {*parts.learning_methods, parts.act} - {""}
+        )
+        if is_plain and not is_called and name not in parts.learning_methods:
+            if _ENDS.search(names.snake(name)):
+                parts.after.append(name)
+            elif _STARTS.search(names.snake(name)) and not found.does(name, _makes_table):
+                parts.before.append(name)
+    parts.after = [n for n in parts.after if not any(found.calls(m, n) for m in parts.after)]
+    essential = parts.learning_methods or set(parts.loops)
+    parts.is_filled = not all(is_unfilled(tree_of(found.all[name])) for name in essential)
+    return parts
+
+
+def _is_loop(node: ast.AST) -> bool:
+    return isinstance(node, Loop)
+
+
+def _makes_table(node: ast.AST) -> bool:
+    written = [name_of(target) for target in targets(node)]
+    written += [name_of(node.func.value)] if callee(node) in ("fill", "clear") else []  # type: ignore[attr-defined]
+    roles = set(map(names.setting_role, written))
+    is_table = any(names.VALUE_TABLE.search(names.snake(name)) for name in written)
+    return is_table or bool(roles & {"counts", "returns", "epsilon", "alpha"})
+
+
+def _loops(found: _Methods) -> list[str]:
+    """The innermost methods that play many episodes; failing those, the outermost that play one."""
+    stepping = [name for name in found.all if found.does(name, steps)]
+    training = [name for name in stepping if found.does(name, updates)] or [
+        name for name in stepping if re.search(r"^(train|learn|fit)", name)
+    ]
+    training = [n for n in training if not names.NOT_TRAINING.search(names.snake(n))] or training
+    whole = [name for name in training if found.does(name, found.syntax.is_episode_loop)]
+    if whole:
+        return [name for name in whole if not any(found.calls(name, other) for other in whole)]
+    looping = [name for name in training if found.does(name, found.syntax.is_stepping_loop)]
+    return [name for name in looping if not any(found.calls(other, name) for other in looping)]
+
+
+def _actor(found: _Methods, candidates: list[str]) -> str:
+    def returns(name: str) -> bool:
+        tree = tree_of(found.all[name])
+        return tree is None or any(isinstance(n, ast.Return) and n.value for n in within(tree))
+
+    actors = [
+        name
+        for name in candidates
+        if _ACTS.search(names.snake(name)) and not _NOT_ACTS.search(names.snake(name))
+        if "state" in found.roles[name] and not found.roles[name] & {"action", "reward"}
+        if returns(name)
+    ]
+    exploring = [name for name in actors if found.does(name, _draws)]
+    plain = [n for n in actors if not re.search(r"best|^(get_)?greedy|max|predict|policy", n)]
+    ordered = found.outermost(exploring or plain)
+    explores = re.compile(r"best|optimal|^(get_)?greedy|max|predict|random|exploit|test|eval")
+    return min(ordered, key=lambda name: bool(explores.search(names.snake(name))), default="")

@@ -1,0 +1,153 @@
+"""Dynamic programming: code that is handed the model, as gymnasium's `P` or as dense arrays."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from tdcheck.adapters import names
+from tdcheck.adapters.binding import bind, parameters, set_attributes
+from tdcheck.adapters.cells import NotATable, read_cells
+from tdcheck.adapters.paths import search
+from tdcheck.adapters.rig import Rig, Shape
+from tdcheck.adapters.surroundings import surround
+from tdcheck.adapters.syntax import mentions, name_of
+from tdcheck.waist import Undrivable
+
+MODEL = re.compile(r"p|t|model|dynamics|trans(ition)?s?(_?(probs?|probabilities|matrix|model))?")
+_REWARDS = re.compile(r"r|rewards?(_?(matrix|table))?")
+
+
+class _Outcomes(list[Any]):
+    reads = 0
+
+    def __iter__(self) -> Iterator[Any]:
+        self.reads += 1
+        return super().__iter__()
+
+
+class Planner(Shape):
+    kind = "planner"
+
+    def __init__(self, *args: Any, method: str = "") -> None:
+        super().__init__(*args)
+        self._method = method
+
+    @cached_property
+    def _has_flags(self) -> bool:
+        """Whether it unpacks outcomes with `terminated`, rather than as three values."""
+        loops = (n for n in self.code.syntax.nodes if isinstance(n, ast.For | ast.comprehension))
+        sizes = {len(loop.target.elts) for loop in loops if isinstance(loop.target, ast.Tuple)}
+        return 4 in sizes or 3 not in sizes
+
+    def drive(self, rig: Rig) -> object:
+        model = listed_model(rig, 4 if self._has_flags else 3)
+        function = self.target
+        if self._method:
+            rig.held["self"] = owner = self._arguments(rig, function, model).call(function)
+            set_attributes(rig, owner)
+            function = getattr(owner, self._method)
+        arguments = self._arguments(rig, function, model)
+        surround(rig)
+        for scope, read in self.code.namespaces:
+            if "P" in read and isinstance(scope.get("P"), dict):
+                rig.patches.item(scope, "P", model)
+        if not self._has_flags:
+            _require_absorbing(rig)
+        result = arguments.call(function)
+        rig.policy = find_policy(rig, result)
+        return result
+
+    def _arguments(self, rig: Rig, function: Any, model: Any) -> Any:
+        written = [p.name for p in parameters(function) if p.default is p.empty]
+        forced = [name for name in written if self.overrides.get(name) == "model"]
+        models = forced or [name for name in written if MODEL.fullmatch(names.snake(name))]
+        rewards = [name for name in written if _REWARDS.fullmatch(names.snake(name))]
+        if models and rewards:
+            return bind(rig, function, self._dense(rig, models[0], rewards[0]))
+        for name in written:
+            if names.setting_role(name) == "env" and self.usage.aliases(name) & self.usage.indexed:
+                models.append(name)
+        return bind(rig, function, dict.fromkeys(models[:1], model))
+
+    def _dense(self, rig: Rig, transitions: str, rewards: str) -> dict[str, Any]:
+        _require_absorbing(rig)
+        if self._rewards_states(rewards):
+            raise Undrivable(f"`{rewards}` rewards states, and our models reward transitions")
+        probe = rig.probe
+        chance = np.zeros((probe.n_states, probe.n_actions, probe.n_states))
+        earned = np.zeros_like(chance)
+        for state, row in enumerate(probe.model or ()):
+            for action, outcomes in enumerate(row):
+                for probability, following, reward, _ in outcomes:
+                    chance[state, action, following] += probability
+                    earned[state, action, following] += probability * reward
+        each = np.divide(earned, chance, out=np.zeros_like(earned), where=chance > 0)
+        axes = rig.reading.choose("form of the model", ((0, 1, 2), (1, 0, 2), (0, 2, 1)))
+        mean = earned.sum(axis=2)
+        forms = (mean, each.transpose(axes), mean.T)
+        rig.sweeps = None
+        rig.note(f"the model is the arrays `{transitions}` and `{rewards}`")
+        chosen = rig.reading.choose("form of the rewards", forms)
+        return {transitions: chance.transpose(axes), rewards: chosen}
+
+    def _rewards_states(self, name: str) -> bool:
+        lookups = [n for n in self.code.syntax.nodes if isinstance(n, ast.Subscript)]
+        deeper = {lookup.value for lookup in lookups}
+        mine = [n for n in lookups if name_of(n.value) in self.usage.aliases(name)]
+        return bool(mine) and all(
+            n not in deeper
+            and isinstance(n.slice, ast.Name)
+            and "action" not in map(names.transition_role, mentions(n.slice))
+            for n in mine
+        )
+
+
+def listed_model(rig: Rig, size: int = 4) -> dict[int, dict[int, list[Any]]]:
+    """The probe's model as gymnasium's `P`. It counts the passes that are made over it."""
+    model: dict[int, dict[int, Any]] = {
+        state: {action: _Outcomes(o[:size] for o in listed) for action, listed in enumerate(row)}
+        for state, row in enumerate(rig.probe.model or ())
+    }
+    rig.session.model = model
+    rig.sweeps = lambda: max(listed.reads for row in model.values() for listed in row.values())
+    return model
+
+
+def _require_absorbing(rig: Rig) -> None:
+    """Without `terminated`, a model can be told only if its episodes end in absorbing states."""
+    rig.sees_termination = False
+    model = rig.probe.model or ()
+    ends = {o[1] for row in model for outcomes in row for o in outcomes if o[3]}
+    if any(o[1:3] != (end, 0) and o[0] for end in ends for listed in model[end] for o in listed):
+        raise Undrivable("this model cannot be written without a `terminated` flag")
+
+
+def find_policy(rig: Rig, result: object) -> list[list[float]] | None:
+    n_states, n_actions = rig.probe.n_states, rig.probe.n_actions
+    parts = result if isinstance(result, tuple) else (result,)
+    found: list[tuple[str, Any]] = [
+        ("policy", [part(s) for s in range(n_states)]) for part in parts if callable(part)
+    ]
+    found += [(p.name, v) for p, v in search({"result": result, **rig.held}, "held")]
+    policies = []
+    for name, table in found:
+        try:
+            cells = read_cells(table)
+        except NotATable:
+            continue
+        if names.VALUE_TABLE.search(names.snake(name)) or not cells:
+            continue
+        if all(len(key) == 1 and value in range(n_actions) for key, value in cells.items()):
+            cells = {(*key, int(value)): 1.0 for key, value in cells.items()}
+        rows = [[cells.get((s, a), 0.0) for a in range(n_actions)] for s in range(n_states)]
+        live = [row for state, row in enumerate(rows) if state not in rig.probe.terminal]
+        if all(min(row) >= 0 and abs(sum(row) - 1) < 1e-6 for row in live):
+            policies.append([row if sum(row) else [1 / n_actions] * n_actions for row in rows])
+    # Values that are all zero look like a policy too, so one that varies is the better guess.
+    return max(policies, key=lambda rows: any(row[0] != 1 for row in rows), default=None)
