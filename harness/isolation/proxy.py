@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import os
 import signal
-import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -15,9 +14,12 @@ from msgspec.structs import replace
 from tdcheck.isolation import messages as m
 from tdcheck.isolation.launch import Launcher, launch
 from tdcheck.isolation.limits import Limits, Stopped, Watchdog
-from tdcheck.isolation.scratch import mirror
+from tdcheck.isolation.scratch import mirror, temporary_folder
 from tdcheck.probes import Probe
 from tdcheck.waist import Crash, Profile, Run, Subject, Undrivable
+
+# How the kernel's refusals reach Python. They are our doing, and no evidence against the code.
+_DENIED = ("PermissionError", "BlockingIOError", "RuntimeError: can't start new thread")
 
 
 class LoadFailure(Exception):
@@ -72,8 +74,7 @@ class _Host:
         self.names: list[str] = []  # empty while there is no child
 
     def start(self) -> list[str]:
-        folder = tempfile.TemporaryDirectory(prefix="tdcheck-", ignore_cleanup_errors=True)
-        scratch = Path(self._cleanup.enter_context(folder)).resolve()
+        scratch = self._cleanup.enter_context(temporary_folder())
         mirror(self._home, scratch)
         self._child = self._launcher(scratch, self._limits)
         self._cleanup.callback(self._bury)
@@ -148,13 +149,13 @@ class _Proxy:
         return self._profile
 
     def run(self, probe: Probe) -> Run:
-        reply = self._fate or self._ask(m.Play(self._index, probe), m.Played)
+        reply: Any = self._fate or self._ask(m.Play(self._index, probe), m.Played)
         if self._fate:
             return self._fate
         if isinstance(reply, m.Refused):
             return Run(ending="undriven", crash=Crash(reply.cause))
         run: Run = reply.run
-        if run.ending == "crashed" and run.crash and run.crash.message.startswith("PermissionE"):
+        if run.ending == "crashed" and run.crash and run.crash.message.startswith(_DENIED):
             message = f"it tried something that tdcheck does not allow ({run.crash.message})"
             return replace(run, ending="undriven", crash=replace(run.crash, message=message))
         return run

@@ -8,6 +8,7 @@ import io
 import itertools
 import os
 import shutil
+import subprocess
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -15,6 +16,18 @@ from typing import Any
 
 _MIRRORED_ENTRIES = 200
 _MIRRORED_BYTES = 16 * 2**20
+
+
+@contextlib.contextmanager
+def temporary_folder() -> Iterator[Path]:
+    folder = tempfile.TemporaryDirectory(prefix="tdcheck-", ignore_cleanup_errors=True)
+    try:
+        yield Path(folder.name).resolve()
+    finally:
+        try:
+            folder.cleanup()
+        except RecursionError:  # folders nested deeper than shutil can follow
+            subprocess.run(["rm", "-rf", folder.name], check=False)
 
 
 def _entries(folder: Path) -> Iterator[os.DirEntry[str]]:

@@ -1,0 +1,141 @@
+"""Gradescope's autograder: building the zip, and grading one submission inside it."""
+
+from __future__ import annotations
+
+import contextlib
+import io
+import re
+import sys
+import time
+import zipfile
+from collections.abc import Iterator
+from importlib import metadata
+from pathlib import Path
+
+import msgspec
+
+from tdcheck.grading.assignment import read_assignment
+from tdcheck.grading.course import mark
+from tdcheck.grading.download import Download
+from tdcheck.grading.errors import UsageError
+from tdcheck.grading.examiner import Job, package_files
+from tdcheck.grading.pool import examine_all
+from tdcheck.grading.results import Mark, Student
+from tdcheck.grading.roster import Submission
+from tdcheck.grading.store import kept_seed, new_seed, write_atomically
+from tdcheck.grading.text import render
+from tdcheck.isolation.sandbox import Confinement
+
+USER = "tdcheck-student"
+_NOT_FOR_GRADING = ("numba", "matplotlib")
+
+
+def build(
+    assignment_file: Path, zip_file: Path, seed: int | None, requirements: Path | None = None
+) -> None:
+    """A zip that replaces an earlier one keeps its seed, so that a regrade repeats."""
+    if zip_file.exists():
+        try:
+            with zipfile.ZipFile(zip_file) as earlier:
+                earlier.getinfo("packages/tdcheck/__init__.py")
+                seed = int(earlier.read("seed.txt")) if seed is None else seed
+        except (zipfile.BadZipFile, KeyError, ValueError):
+            raise UsageError(f"{zip_file} exists, and is not an autograder of ours") from None
+    seed = new_seed() if seed is None else seed
+    archive = io.BytesIO()
+    with zipfile.ZipFile(archive, "w") as packed:
+        for name, data in _contents(assignment_file, seed, requirements):
+            info = zipfile.ZipInfo(name)
+            info.external_attr = (0o100755 if data.startswith(b"#!") else 0o100644) << 16
+            packed.writestr(info, data, zipfile.ZIP_DEFLATED)
+    write_atomically(zip_file, archive.getvalue(), 0o600)
+
+
+def _contents(
+    assignment_file: Path, seed: int, requirements: Path | None
+) -> Iterator[tuple[str, bytes]]:
+    home, course = assignment_file.parent, set()
+    for name in read_assignment(assignment_file).course_files:
+        if Path(name).is_absolute() or ".." in Path(name).parts:
+            raise UsageError(f"{name} must lie in the assignment's folder to go into the zip")
+        course |= {f for f in (home / name, *(home / name).rglob("*")) if f.is_file()}
+    for script in ("setup.sh", "run_autograder"):
+        yield script, render(script, user=USER).encode()
+    extra = requirements.read_bytes() if requirements else b""
+    yield "requirements.txt", "".join(f"{line}\n" for line in _requirements()).encode()
+    yield "course-requirements.txt", extra
+    yield "seed.txt", b"%d\n" % seed
+    yield "course/assignment.toml", assignment_file.read_bytes()
+    for file in sorted(course):
+        yield f"course/{file.relative_to(home).as_posix()}", file.read_bytes()
+    for place, file in package_files():
+        yield f"packages/{place}", file.read_bytes()
+
+
+def _requirements() -> Iterator[str]:
+    for requirement in metadata.requires("tdcheck") or ():
+        name = re.split(r"[^\w-]", requirement)[0]
+        if name == "gymnasium":  # its envs are part of what is checked
+            yield f"gymnasium=={metadata.version(name)}"
+        elif "extra ==" not in requirement and name not in _NOT_FOR_GRADING:
+            yield requirement
+
+
+def run(root: Path, user: int | None) -> None:
+    """Grade the one submission in Gradescope's layout under `root`."""
+    began = time.monotonic()
+    source, results = root / "source", root / "results"
+    # This stands if the grader is killed, and tells the student that the zero is not theirs.
+    unfinished = "The autograder did not finish. This is no mark: tell your instructor."
+    write_atomically(
+        results / "results.json", msgspec.json.encode({"score": 0, "output": unfinished})
+    )
+    job = Job(
+        assignment=read_assignment(source / "course" / "assignment.toml"),
+        home=source / "course",
+        submissions=root / "submission",
+        records=results / ".records",
+        seed=kept_seed(source / "seed.txt"),
+        confinement=msgspec.structs.replace(Confinement.available(), user=user),
+        secrets=(source, results, root / "submission_metadata.json"),
+    )
+    with contextlib.closing(Download(job.submissions)) as download:
+        submission = Submission(Student("student", "gradescope"), download.members())
+    ((_, record),) = examine_all(job, [submission], jobs=1)
+    report = _report(mark(job.assignment, submission.student, record))
+    report["execution_time"] = round(time.monotonic() - began)
+    write_atomically(results / "results.json", msgspec.json.encode(report))
+
+
+def _report(graded: Mark) -> dict[str, object]:
+    tests: list[dict[str, object]] = [
+        {
+            "name": task.title + " (needs review)" * task.review,
+            "number": str(number),
+            "score": task.earned,
+            "max_score": task.points,
+            "status": "passed"
+            if all(c.status == "pass" for c in task.checks) and not task.review
+            else "failed",
+            "output": render("task.txt", task=task),
+            "output_format": "text",
+            "visibility": "visible",
+        }
+        for number, task in enumerate(graded.tasks, 1)
+    ]
+    if graded.reasons:
+        reasons = {"output": "\n".join(graded.reasons), "output_format": "text"}
+        tests.append(
+            {"name": "Needs review", "status": "failed", "visibility": "hidden", **reasons}
+        )
+    return {
+        "score": graded.total,
+        "output": "\n".join(graded.notes),
+        "output_format": "text",
+        "stdout_visibility": "hidden",
+        "tests": tests,
+    }
+
+
+if __name__ == "__main__":
+    run(Path(sys.argv[1]), int(sys.argv[2]))

@@ -1,0 +1,203 @@
+"""Judges one student's unpacked code, task by task, each in a confined child."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import re
+import time
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from tdcheck.grading.assignment import Allowance, Task, split_adapter
+from tdcheck.grading.inspection import Code
+from tdcheck.grading.matching import match
+from tdcheck.grading.results import Attempt, Remark
+from tdcheck.isolation import Limits, LoadFailure, open_subjects
+from tdcheck.isolation.limits import MB
+from tdcheck.isolation.sandbox import ANSWERS, Sandbox, Unconfined
+from tdcheck.judging import judge
+from tdcheck.probes import Probe
+from tdcheck.report import Finding
+from tdcheck.waist import Profile, Run, Subject
+
+# A student's whole wall time, in multiples of the CPU time that one run may take.
+PATIENCE = 40
+_MAX_TEXT = 2000
+_MAX_LINES = 40
+_TEMPORARY = r"tdcheck-\w{8}[/\\]"
+
+
+class _OutOfTime(BaseException):
+    """Passes through the judge."""
+
+
+class _Timed:
+    """A subject that cannot keep the grader for ever by staying just inside every limit."""
+
+    def __init__(self, subject: Subject, deadline: float) -> None:
+        self.name = subject.name
+        self._subject, self._deadline = subject, deadline
+
+    def _in_time(self) -> Subject:
+        if time.monotonic() > self._deadline:
+            raise _OutOfTime
+        return self._subject
+
+    def profile(self) -> Profile:
+        return self._in_time().profile()
+
+    def run(self, probe: Probe) -> Run:
+        return self._in_time().run(probe)
+
+
+class Sitting:
+    def __init__(
+        self,
+        sandbox: Sandbox,
+        allowance: Allowance,
+        seed: int,
+        folder: Path,
+        files: list[Path],
+        course: Mapping[str, Path],
+    ) -> None:
+        self._sandbox, self._seed, self._course = sandbox, seed, course
+        self._folder, self._files = folder, files
+        self.code = Code(folder, files)
+        self._deadline = time.monotonic() + PATIENCE * allowance.seconds
+        self._limits = Limits(
+            cpu=allowance.seconds,
+            idle=allowance.seconds,
+            wall=PATIENCE / 4 * allowance.seconds,
+            memory=(allowance.memory_mb + 128) * MB,  # Python and numpy take the rest
+            disk=64 * MB,
+            files=1000,
+            reply=16 * MB,
+        )
+
+    def attempts(self, tasks: Mapping[int, Task], taken: set[str]) -> dict[int, Attempt]:
+        """One named task, or all the unnamed ones. `taken` names the other tasks' learners."""
+        first = tasks[min(tasks)]
+        loaded: dict[int, dict[str, Subject]] = {}
+        child = contextlib.ExitStack()
+
+        def learners(task: Task) -> dict[str, Subject]:
+            peer = next(i for i in tasks if _setting(tasks[i]) == _setting(task))
+            if peer not in loaded:
+                child.close()  # the server has one child at a time
+                loaded.clear()
+                loaded[peer] = {s.name: s for s in child.enter_context(self._open(task))}
+            return loaded[peer]
+
+        @functools.cache
+        def attempt(index: int, name: str) -> Attempt:
+            subject = learners(tasks[index]).get(name)
+            return self._attempt(tasks[index], subject) if subject else Attempt(outcome="missing")
+
+        with child:
+            try:
+                found = list(learners(first))
+                if first.is_named and len(found) == 1:
+                    return {index: attempt(index, found[0]) for index in tasks}
+                free = [name for name in found if {name, name.partition(".")[0]}.isdisjoint(taken)]
+                if free or not found:
+                    return match(tasks, free, attempt)
+                alike = Attempt(outcome="missing", cause="all its learners belong to other tasks")
+            except LookupError as error:
+                alike = self._absent(first, str(error))
+            except LoadFailure as failure:
+                alike = self._unloaded(failure)
+        return dict.fromkeys(tasks, alike)
+
+    def _absent(self, task: Task, message: str) -> Attempt:
+        if task.name is None:
+            return Attempt(outcome="unchecked", cause=self._tidy(message))
+        forbidden = self.code.binds(task.name) and self._forbidden(task, task.name)
+        return forbidden or Attempt(outcome="missing", cause=self._tidy(message))
+
+    @contextlib.contextmanager
+    def _open(self, task: Task) -> Iterator[list[Subject]]:
+        location = self._files[0] if len(self._files) == 1 else self._folder
+        name, search = task.name, [self._course[module].parent for module in task.modules]
+        # A folder may be a package, or just hold the modules.
+        search += [self._course[m] for m in task.modules if self._course[m].is_dir()]
+        readable = [self._folder, *search]
+        if task.adapter:
+            file, name = split_adapter(task.adapter)
+            location = self._course[file]
+            readable.append(location.parent)
+            search.insert(0, self._folder)
+        with open_subjects(
+            str(location),
+            name,
+            overrides=task.bind,
+            search=search,
+            limits=self._limits,
+            launcher=self._sandbox.launcher(readable, task.forbid),
+        ) as subjects:
+            yield [_Timed(subject, self._deadline) for subject in subjects]
+
+    def _forbidden(self, task: Task, name: str) -> Attempt | None:
+        use = self.code.forbidden_use(name, (*ANSWERS, *task.forbid))
+        return Attempt(outcome="fail", target=name, faults=(use,)) if use else None
+
+    def _attempt(self, task: Task, subject: Subject) -> Attempt:
+        name = self._tidy(subject.name)
+        if forbidden := self._forbidden(task, name):
+            return forbidden
+        try:
+            report = judge(
+                subject,
+                target=name,
+                algorithm=task.algorithm,
+                seed=self._seed,
+                trusted=False,
+                convergence=task.weights["convergence"] > 0,
+            )
+        except _OutOfTime:
+            return Attempt(outcome="unchecked", target=name, cause="the submission ran out of time")
+        except Unconfined:
+            raise
+        except Exception as error:  # one student's oddity must not stop the class
+            cause = self._tidy(f"tdcheck failed on this code ({type(error).__name__}: {error})")
+            return Attempt(outcome="unchecked", target=name, cause=cause)
+        home = report.file, report.line
+        return Attempt(
+            outcome=report.verdict,
+            target=name,
+            checks=report.checks,
+            faults=tuple(self._remark(fault, *home) for fault in report.faults),
+            warnings=tuple(self._remark(warning) for warning in report.warnings),
+            variants=report.variants,
+            reading=tuple(map(self._tidy, report.reading[:_MAX_LINES])),
+            cause=self._tidy(report.cause),
+            remedy=self._tidy(report.remedy),
+        )
+
+    def _unloaded(self, failure: LoadFailure) -> Attempt:
+        if not failure.own_fault:
+            return Attempt(outcome="unchecked", cause=self._tidy(failure.message))
+        finding = Finding(id="crash", message=f"does not load: {failure.message}")
+        return Attempt(outcome="fail", faults=(self._remark(finding, failure.file, failure.line),))
+
+    def _remark(self, finding: Finding, file: str = "", line: int = 0) -> Remark:
+        if finding.file and finding.line:
+            file, line = finding.file, finding.line
+        place, source = self.code.quote(file, line)
+        return Remark(
+            id=finding.id,
+            message=self._tidy(finding.message),
+            evidence=tuple(map(self._tidy, finding.evidence[:_MAX_LINES])),
+            help=finding.help,
+            place=self._tidy(place),
+            source=self._tidy(source),
+        )
+
+    def _tidy(self, text: str) -> str:
+        """Bounded, and free of this run's temporary paths."""
+        text = text[:_MAX_TEXT].encode(errors="replace").decode()
+        return re.sub(rf"{re.escape(str(self._folder))}[/\\]?|{_TEMPORARY}", "", text)
+
+
+def _setting(task: Task) -> object:
+    return task.modules, task.forbid, task.bind

@@ -1,0 +1,38 @@
+"""Numbers and students' words, as they are shown."""
+
+from __future__ import annotations
+
+import functools
+import re
+
+import jinja2
+
+# Control characters drive terminals, and the others reorder the text around them.
+_UNPRINTABLE = re.compile("[\0-\x08\x0a-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    return _UNPRINTABLE.sub("\ufffd", text)
+
+
+def number(value: float) -> str:
+    return f"{value:.2f}".rstrip("0").removesuffix(".")
+
+
+def render(template: str, **values: object) -> str:
+    """Only templates that end in .html are escaped."""
+    return _templates().get_template(template).render(values)
+
+
+@functools.cache
+def _templates() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("tdcheck.grading"),
+        autoescape=jinja2.select_autoescape(),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters["number"] = number
+    return environment

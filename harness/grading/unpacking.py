@@ -1,0 +1,117 @@
+"""Lays out one student's files as they meant them: zips opened, resubmissions resolved."""
+
+from __future__ import annotations
+
+import contextlib
+import errno
+import re
+import shutil
+from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import Path, PurePosixPath
+
+from tdcheck.grading.download import Download, Member
+from tdcheck.grading.errors import Refusal
+
+MAX_BYTES = 100 * 2**20
+MAX_FILES = 2000
+MAX_ZIP_DEPTH = 3
+CODE = (".py", ".ipynb")
+_BAD_NAME = (errno.ENAMETOOLONG, errno.EEXIST, errno.ENOTDIR, errno.EISDIR, errno.EINVAL)
+
+Files = dict[PurePosixPath, bytes]
+
+
+class Unpacker:
+    def __init__(self, spare: Path) -> None:
+        self._spare = spare  # a folder for nested zips
+        self._room, self._count = MAX_BYTES, 0
+        self.notes: list[str] = []
+
+    def read(self, download: Download, members: Iterable[Member], depth: int = 0) -> Files:
+        files: Files = {}
+        zips: dict[PurePosixPath, list[tuple[int, int, PurePosixPath, Files]]] = defaultdict(list)
+        for order, member in enumerate(members):
+            self._count += 1
+            if member.problem or self._count > MAX_FILES:
+                raise Refusal(member.problem or f"it holds more than {MAX_FILES} files")
+            if member.folder:
+                continue
+            data = download.head(member, self._room + 1)
+            self._room -= len(data)
+            if self._room < 0:
+                raise Refusal(f"it unpacks to more than {MAX_BYTES >> 20} MB")
+            path = PurePosixPath(*(re.sub(r"[\0:\\]", "_", part) for part in member.path))
+            if path.suffix.lower() == ".zip":
+                original, copy = _original(path)
+                zips[original].append((copy, order, path, self._unzip(path, data, depth + 1)))
+            else:
+                files[path] = data
+        for versions in zips.values():
+            # The contents of hw.zip and hw-1.zip share a folder, where the later one wins.
+            for *_, path, inner in sorted(versions, key=lambda version: version[:2]):
+                files |= {path.parent / name: data for name, data in inner.items()}
+        return _unwrapped(files)
+
+    def _unzip(self, path: PurePosixPath, data: bytes, depth: int) -> Files:
+        if depth > MAX_ZIP_DEPTH:
+            raise Refusal(f"its zips are nested more than {MAX_ZIP_DEPTH} deep")
+        # Counted before the list is parsed, which takes far more memory than its bytes.
+        if data.count(b"PK\x01\x02") > 25 * MAX_FILES:
+            raise Refusal(f"it holds more than {MAX_FILES} files")
+        copy = self._spare / str(depth) / path.name[-60:]
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        copy.write_bytes(data)
+        try:
+            with contextlib.closing(Download(copy)) as nested:
+                return self.read(nested, nested.members(), depth)
+        finally:
+            copy.unlink()
+
+    def latest(self, files: Files) -> Files:
+        """Undo the renaming by which platforms and browsers turn hw.py into hw-1.py."""
+        versions: dict[PurePosixPath, list[PurePosixPath]] = defaultdict(list)
+        for path in sorted(files, key=lambda path: _original(path)[1]):
+            if path.suffix.lower() in CODE:
+                versions[_original(path)[0]].append(path)
+        files = dict(files)
+        for original, (*older, newest) in versions.items():
+            # part-1.py and part-2.py are not two versions of part.py.
+            if original in older or all(_alike(files[path], files[newest]) for path in older):
+                self.notes += [f"{newest} was graded in place of {path}" for path in older]
+                for path in older:
+                    del files[path]
+                files[original] = files.pop(newest)
+        return files
+
+
+def _original(path: PurePosixPath) -> tuple[PurePosixPath, int]:
+    match = re.fullmatch(r"(.+?)(?:-(\d{1,2})| ?\((\d{1,2})\))", path.stem)
+    return (path.with_stem(match[1]), int(match[2] or match[3])) if match else (path, 0)
+
+
+def _alike(old: bytes, new: bytes) -> bool:
+    before, after = ({*re.findall(rb"(?:def|class) +(\w+)", code)} for code in (old, new))
+    return before <= after or 2 * len(before & after) > len(before | after)
+
+
+def _unwrapped(files: Files) -> Files:
+    """Take off the folders that hold everything, unless they are packages."""
+    while len({path.parts[0] for path in files}) == 1 and all(p.parent.name for p in files):
+        if any(path.parts[1:] == ("__init__.py",) for path in files):
+            break
+        files = {PurePosixPath(*path.parts[1:]): data for path, data in files.items()}
+    return files
+
+
+def lay_out(files: Files, folder: Path) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
+    for path, data in files.items():
+        try:
+            (folder / path).parent.mkdir(parents=True, exist_ok=True)
+            (folder / path).write_bytes(data)
+        except OSError as error:
+            if error.errno not in _BAD_NAME:
+                raise
+            raise Refusal(f"{path} cannot be unpacked: {error.strerror}") from None
