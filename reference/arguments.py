@@ -68,8 +68,6 @@ def validated(arguments: Mapping[str, Any], shape: tuple[int, int]) -> dict[str,
             result[name] = policy_table(name, value, shape)
         elif name == "gamma":
             require_fraction(name, value)
-        elif name == "initial" and not np.isfinite(value).all():
-            raise ValueError("initial values must be finite")
     if "target_policy" in result:
         uncovered = np.argwhere((result["target_policy"] > 0) & (result["behaviour_policy"] == 0))
         if len(uncovered):

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from tdcheck.reference.arguments import require_fraction
+from tdcheck.reference.envs import filled
 from tdcheck.reference.episodes import Step, returns
 from tdcheck.reference.rules import td_target
 from tdcheck.reference.schedules import Table
@@ -30,7 +31,7 @@ def batch_td(
 ) -> Table:
     """Batch TD(0), which finds the values of the maximum-likelihood model."""
     steps = [step for episode in _read(episodes, n_states) for step in episode]
-    return _settled(np.full(n_states, initial, np.float64), steps, gamma, alpha, threshold)
+    return _settled(filled((n_states,), initial), steps, gamma, alpha, threshold)
 
 
 def batch_mc(
@@ -49,7 +50,7 @@ def batch_mc(
     """
     read = _read(episodes, n_states)
     steps = [step for episode in read for step in leaps(episode, gamma, keep_truncated)]
-    return _settled(np.full(n_states, initial, np.float64), steps, gamma, alpha, threshold)
+    return _settled(filled((n_states,), initial), steps, gamma, alpha, threshold)
 
 
 def leaps(steps: Sequence[Step], gamma: float, keep_truncated: bool) -> list[Step]:

@@ -63,41 +63,55 @@ def element_at(space: spaces.Space[Any], index: int) -> Any:
     return values.astype(space.dtype).reshape(space.shape or ())
 
 
+def filled(shape: tuple[int, ...], initial: float | Table) -> Table:
+    if np.shape(initial) not in ((), shape) or not np.isfinite(initial).all():
+        raise ValueError(f"initial must be a finite number, or a table of them of shape {shape}")
+    return np.full(shape, initial, dtype=np.float64)
+
+
 class Tabular(gymnasium.Env[int, int]):
     """All that a learner uses of its env. Compiled experiments supply the same methods."""
 
     def __init__(self, env: Env, seed: int, max_steps: int | None) -> None:
         self.env = env
         self.shape = size(env.observation_space), size(env.action_space)
-        # An env that plays an `oracles.MDP` may offer fewer actions in some states.
-        model = getattr(getattr(env, "unwrapped", env), "mdp", None)
-        self.action_counts = getattr(model, "action_counts", [self.shape[1]] * self.shape[0])
+        # An env that plays an MDP may offer only its first few actions in a state, and says so in
+        # its mask. Other masks, such as Taxi's, are mere advice.
+        core: Any = getattr(env, "unwrapped", env)
+        self.masked = hasattr(core, "mdp") and core.action_space is env.action_space
+        self.offered: dict[int, int] = {}
         self.first_seed: int | None = seed
         self.max_steps = max_steps
         self.elapsed = 0
 
     def state_table(self, initial: float | Table) -> Table:
-        return np.full(self.shape[0], initial, dtype=np.float64)
+        return filled(self.shape[:1], initial)
 
     def action_table(self, initial: float | Table) -> Table:
-        return np.full(self.shape, initial, dtype=np.float64)
+        return filled(self.shape, initial)
 
     def row(self, q: Table, state: int) -> Table:
         """Q(S, ·) over A(S), the actions that the state offers."""
-        return q[state, : self.action_counts[state]]
+        return q[state, : self.offered.get(state)]
 
     def reset(self, **_: Any) -> tuple[int, dict[str, Any]]:
         observation, info = self.env.reset(seed=self.first_seed)
         self.first_seed, self.elapsed = None, 0
-        return index_of(self.env.observation_space, observation), info
+        return self._observe(observation, info), info
 
     def step(self, action: int) -> tuple[int, float, bool, bool, dict[str, Any]]:
         answer = self.env.step(element_at(self.env.action_space, action))
         observation, reward, terminated, truncated, info = answer
         self.elapsed += 1
         truncated = truncated or self.elapsed == self.max_steps
-        state = index_of(self.env.observation_space, observation)
+        state = self._observe(observation, info)
         return state, float(reward), bool(terminated), bool(truncated), info
+
+    def _observe(self, observation: Any, info: dict[str, Any]) -> int:
+        state = index_of(self.env.observation_space, observation)
+        if self.masked and state not in self.offered and "action_mask" in info:
+            self.offered[state] = int(np.sum(info["action_mask"]))
+        return state
 
 
 def tabular(env: Env, rng: Generator, max_steps: int | None) -> Tabular:

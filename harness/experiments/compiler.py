@@ -4,6 +4,9 @@ Every function of `reference` is offered to numba. Only two get a compiled stand
 since the simulator is already tabular, and `at`, since every schedule has become a `Decay`.
 """
 
+# numba's extension interface is untyped.
+# mypy: allow-untyped-calls
+
 import functools
 import hashlib
 import inspect
@@ -30,8 +33,8 @@ from tdcheck.reference import (
     schedules,
 )
 
-_INTERNAL = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-_INLINED = {**_INTERNAL, "forceinline": True}
+_INTERNAL: Any = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+_INLINED: Any = {**_INTERNAL, "forceinline": True}
 
 
 def _offer_method(owner: Any, method: Callable[..., Any]) -> None:
@@ -39,7 +42,7 @@ def _offer_method(owner: Any, method: Callable[..., Any]) -> None:
     def select(*_: Any) -> Any:
         return method
 
-    overload_method(owner, method.__name__, jit_options=_INLINED)(select)
+    overload_method(owner, method.__name__, jit_options=_INLINED)(select)  # type: ignore[call-arg]
 
 
 def _offer_everything() -> None:
@@ -84,7 +87,7 @@ def _unmanaged(_: Any, env: Any, width: Any) -> Any:
     return result(env, types.int64), generate
 
 
-unmanaged = intrinsic(_unmanaged)
+unmanaged: Any = intrinsic(_unmanaged)
 
 # `kernel` gives each copy of `_make_runs` its own values of these. As a closure's variables they
 # would defeat numba's disk cache.
@@ -112,8 +115,8 @@ def kernel(learner: Callable[..., Any], width: int) -> Callable[..., None]:
     runs = FunctionType(_make_runs.__code__, {**globals(), "LEARNER": compiled, "WIDTH": width})
     # numba names its cache files after this, and by itself notices edits to this file alone.
     runs.__qualname__ = f"{plain.__name__}_{width}_{_source_digest()}"
-    jit = numba.njit(nogil=True, cache=True, error_model="numpy", no_cfunc_wrapper=True)
-    result: Callable[..., None] = jit(runs)
+    options: Any = {**_INTERNAL, "no_cpython_wrapper": False, "nogil": True, "cache": True}
+    result: Callable[..., None] = numba.njit(**options)(runs)
     return result
 
 

@@ -15,6 +15,7 @@ from tdcheck.experiments.learners import METHODS, Arguments, Learner, Limit, giv
 from tdcheck.experiments.results import Curve, Estimate, Experiment
 from tdcheck.oracles import MDP, DivergenceError, evaluate
 from tdcheck.reference.arguments import SCHEDULED, require_count, validated
+from tdcheck.reference.envs import filled
 from tdcheck.reference.schedules import Decay
 
 # Up to this many actions, a compilation of their own makes the loops over them quicker.
@@ -43,7 +44,8 @@ def run(
         raise TypeError(f"expected an MDP, not {type(mdp).__name__}; see MDP.from_env")
     method = METHODS[learner]
     arguments = validated(method.bind(parameters), (mdp.n_states, mdp.n_actions))
-    workers = numba.config.NUMBA_NUM_THREADS if workers is None else workers
+    if workers is None:
+        workers = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
     for name, count in ("runs", runs), ("episodes", arguments["episodes"]), ("workers", workers):
         require_count(name, count, 1)
     require_count("seed", seed, 0)
@@ -52,13 +54,14 @@ def run(
     shape = (mdp.n_states, mdp.n_actions) if method.learns_q else (mdp.n_states,)
     values = [_compilable(name, value, shape) for name, value in arguments.items()]
 
+    limit: Limit | None
     try:
         limit = method.limit(mdp, arguments)
         exact_table = limit.values.q if method.learns_q else limit.values.v
     except DivergenceError:
         if errors:
             raise
-        limit = exact_table = None
+        limit, exact_table = None, None
     scored = np.flatnonzero(_learnable(mdp, arguments, method.learns_q) if errors else [])
     truth = np.zeros(0) if exact_table is None else exact_table.ravel()[scored]
 
@@ -121,7 +124,7 @@ def _compilable(name: str, value: Any, shape: tuple[int, ...]) -> Any:
             raise TypeError(f"in an experiment, {name} must be a number or a Decay")
         return Decay(*map(float, value if isinstance(value, Decay) else Decay(value, power=0)))
     if name == "initial":
-        return np.full(shape, value, dtype=np.float64).ravel()
+        return filled(shape, value).ravel()
     if name in ("gamma", "threshold"):
         return float(value)
     if name in ("episodes", "n", "max_steps"):

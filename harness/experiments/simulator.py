@@ -103,7 +103,7 @@ def _lend_table(env: Simulator, initial: Table, shape: tuple[int, ...]) -> Table
     env.now.tables += 1
     for entry in range(len(initial)):
         memory[entry] = initial[entry]
-    table: Table = numba.carray(memory, shape)
+    table: Table = numba.carray(memory, shape)  # type: ignore[attr-defined, call-overload]
     return table
 
 

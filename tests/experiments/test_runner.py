@@ -1,0 +1,112 @@
+"""Sampled comparisons allow 5 standard errors: about 6e-7 false alarms each."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from tdcheck.experiments import Estimate, run
+from tdcheck.experiments.learners import METHODS
+from tdcheck.oracles import MDP, DivergenceError, evaluate, solve, tasks
+from tdcheck.reference import td
+from tdcheck.reference.schedules import Decay
+
+ENDLESS = MDP.from_table([[[(1.0, 0, 1.0, False)]]])
+CONTROL = {"episodes": 20, "alpha": 0.5, "gamma": 1, "epsilon": 0.1}
+
+
+class FirstStream:
+    """The random numbers of an experiment's first run. The env's seed is drawn from elsewhere."""
+
+    def __init__(self, seed):
+        (entropy,) = np.random.SeedSequence(seed).spawn(1)
+        self.random = np.random.Generator(np.random.SFC64(entropy)).random
+        self.integers = np.random.default_rng(0).integers
+
+
+@pytest.mark.parametrize("learner", [f for f, method in METHODS.items() if method.loop is f])
+def test_compiled_learner_matches_the_plain_one(arguments_for, learner):
+    """On a deterministic MDP they use the same random numbers, so they agree to rounding."""
+    rng = np.random.default_rng(3)
+    table = [[[(1.0, rng.integers(3), rng.normal(), a == s)] for a in range(4)] for s in range(3)]
+    mdp = MDP.from_table(table)
+    given = {"alpha": Decay(0.9, 0.7), "epsilon": Decay(0.8, 0.5, floor=0.2), "initial": 0.3}
+    given |= {"target_policy": np.tile([0.1, 0.2, 0.3, 0.4], (3, 1)), "max_steps": 5}
+    arguments = arguments_for(learner, (3, 4), episodes=40, **given)
+    plain = np.array(learner(mdp.as_env(), rng=FirstStream(7), **arguments))
+    compiled = run(learner, mdp, runs=1, seed=7, **arguments).table.mean
+    assert_allclose(compiled, plain.mean(axis=0) if learner is td.double_q else plain, atol=1e-12)
+
+
+def test_result_follows_the_seed_and_not_the_workers():
+    one, three, other = (
+        run(td.sarsa, tasks.cliff().mdp, runs=30, seed=seed, workers=workers, **CONTROL).returns
+        for seed, workers in [(1, 1), (1, 3), (2, 3)]
+    )
+    assert_array_equal(one.band(), three.band())
+    assert not np.array_equal(one.mean, other.mean)
+
+
+def test_curves_have_the_mean_and_spread_of_the_mdp():
+    """Two starts, several outcomes and a normal reward; α = 0 makes every episode alike."""
+    first = [(0.2, 0, 5.0, True, 0.0), (0.5, 0, -1.0, True, 2.0), (0.3, 1, 0.0, False, 0.0)]
+    mdp = MDP.from_table([[first], [[(1.0, 0, 4.0, True, 0.0)]]], [0.75, 0.25])
+    result = run(td.td0, mdp, runs=5000, policy=[0, 0], episodes=20, alpha=0, gamma=0.5)
+    mean = 0.75 * (0.2 * 5 - 0.5 + 0.3 * 2) + 0.25 * 4
+    variance = 0.75 * (0.2 * 25 + 0.5 * (1 + 4) + 0.3 * 4) + 0.25 * 16 - mean**2
+    returns = result.returns
+    assert returns.exact == pytest.approx(mean)
+    assert abs(returns.overall.mean - mean) < 5 * returns.overall.standard_error
+    assert returns.standard_error.mean() == pytest.approx(np.sqrt(variance / 5000), rel=0.02)
+    assert returns.overall.standard_error == pytest.approx(np.sqrt(variance / 1e5), rel=0.06)
+    assert_allclose(result.elapsed.mean, result.lengths.mean.cumsum())
+
+
+def test_pooling_and_bands_match_the_textbook():
+    samples = np.array([[1.0], [2.0], [6.0], [7.0], [9.0]])
+    pooled = Estimate.of(samples[:2]).pooled(Estimate.of(samples[2:]))
+    margin = 2.776445 * samples.std(ddof=1) / np.sqrt(5)
+    assert_allclose(pooled.band(), [[5 - margin], [5 + margin]], rtol=1e-6)
+    assert np.isnan(Estimate.of(samples[:1]).band()).all()
+
+
+def test_errors_cover_only_what_can_be_visited():
+    mdp = tasks.cliff().mdp
+    result = run(td.q_learning, mdp, runs=1, errors=True, **CONTROL)
+    gaps = (result.table.mean - solve(mdp, 1).q)[:37]  # the rest is cliff and goal
+    assert result.errors.mean[-1] == pytest.approx(np.sqrt((gaps**2).mean()))
+
+
+def test_truncation_is_counted_and_the_exact_line_allows_for_it():
+    given = {"policy": [0], "episodes": 50, "alpha": 1, "gamma": 0.5}
+    result = run(td.td0, ENDLESS, runs=2, max_steps=3, **given)
+    assert result.returns.exact == result.returns.mean[-1] == 1.75
+    assert result.truncations.overall.mean == 1
+    assert_allclose(result.table.mean, evaluate(ENDLESS, [0], 0.5).v)
+
+
+def test_an_endless_task_is_refused_and_does_not_hang():
+    given = {"runs": 1, "policy": [0], "episodes": 1, "alpha": 0.1, "gamma": 1}
+    with pytest.raises(ValueError, match="give max_steps"):
+        run(td.td0, ENDLESS, **given)
+    with pytest.raises(DivergenceError):
+        run(td.td0, ENDLESS, max_steps=5, errors=True, **given)
+    assert run(td.td0, ENDLESS, max_steps=5, **given).exact_table is None
+
+
+@pytest.mark.parametrize(
+    ("bad", "message"),
+    [
+        ({"runs": 0}, "runs must be"),
+        ({"alpha": -1}, "alpha must be"),
+        ({"alpha": lambda count: 0.1}, "a number or a Decay"),
+        ({"rng": 1}, "give seed"),
+        ({"beta": 1}, "beta"),
+        ({"opening_action": 4}, "opening_action"),
+        ({"initial": np.zeros(48)}, "initial"),
+        ({"learner": len}, "not one of the learners"),
+        ({"mdp": tasks.cliff()}, "MDP.from_env"),
+    ],
+)
+def test_bad_arguments_are_named(bad, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        run(**{"learner": td.sarsa, "mdp": tasks.cliff().mdp, "runs": 1} | CONTROL | bad)
