@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dis
 import sys
 import time
 from collections.abc import Iterator
@@ -15,6 +16,8 @@ from tdcheck.loading.placeholders import is_loaded_code
 # Lines are counted so that every machine decides alike; CPU time backs that up for slow lines.
 MAX_LINES = 300_000
 MAX_CPU_SECONDS = 2.0
+# `while True: pass` never starts a new line.
+_JUMP_TO_ITSELF = bytes([dis.opmap["JUMP_BACKWARD"], 1])
 STEP_METHODS = frozenset({"step", "env_step"})
 
 
@@ -50,7 +53,10 @@ class Guard:
     def __call__(self, frame: FrameType, event: str, arg: object) -> Any:
         if _is_step(frame):
             raise NotAConstant("it comes from running the env")
-        return self._count if is_loaded_code(frame) else None
+        if not is_loaded_code(frame):
+            return None
+        frame.f_trace_opcodes = _JUMP_TO_ITSELF in frame.f_code.co_code
+        return self._count
 
     def _count(self, frame: FrameType, event: str, arg: object) -> Any:
         self.lines += 1

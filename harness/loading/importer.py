@@ -11,8 +11,10 @@ import dis
 import importlib
 import importlib.util
 import os
+import re
 import sys
 from collections.abc import Iterable, Sequence
+from functools import partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -20,14 +22,20 @@ from typing import Any
 from tdcheck.loading import statements, text
 from tdcheck.loading.course import absent_member, absent_module
 from tdcheck.loading.errors import LoadError, MissingImport
+from tdcheck.loading.files import is_elsewhere, protect
 from tdcheck.loading.guard import tracing
 from tdcheck.loading.old_gym import gym_module
-from tdcheck.loading.placeholders import LOADED, Inert, Missing, amended, overlay
+from tdcheck.loading.placeholders import LOADED, Deferred, Inert, Missing, amended, overlay
 from tdcheck.loading.stand_ins import stand_in
 from tdcheck.loading.unit import Unit
 
 # Often imported only for plots, and slower to import than a whole check.
 _SLOW = frozenset({"pandas", "scipy", "sklearn", "torch", "tensorflow", "jax", "sympy", "networkx"})
+_SLOW_FUNCTIONS = re.compile(
+    r"scipy:.*|scipy\.(signal|stats|special|ndimage|interpolate|optimize).*:[a-z].*"
+    r"|pandas:(DataFrame|Series|read_csv)"
+)
+_NEVER_SHADOWED = frozenset({"gym", "gymnasium", "numpy", "random", "math", "time", "sys", "os"})
 _PROJECT_MARKS = (".git", "pyproject.toml", "setup.py", "requirements.txt")
 
 
@@ -55,6 +63,7 @@ def _input(prompt: object = "") -> str:
 class Importer:
     def __init__(self, entry: Path, search: Sequence[Path]) -> None:
         self.home = entry if entry.is_dir() else entry.parent
+        protect(self.home)
         self.search = list(search)
         self.units: dict[str, Unit] = {}  # by file; once loaded, each follows those it imports
         self.members: set[Path] = set()
@@ -80,11 +89,11 @@ class Importer:
         return self.units[file]
 
     def _open(self, file: Any, mode: str = "r", *args: Any, **kwargs: Any) -> Any:
-        """Finds data beside the code. Writes nothing there, and nothing at all while loading."""
+        """Finds data beside the code. Discards what is written elsewhere or while loading."""
         if isinstance(file, str | os.PathLike):
             if set(mode) & set("wax"):
                 loading = any(unit.loading for unit in self.units.values())
-                if loading or (os.path.isabs(file) and Path(file).is_relative_to(self.home)):
+                if loading or is_elsewhere(file):
                     file, mode = os.devnull, mode.replace("x", "w")
             elif "+" not in mode and not os.path.exists(file):
                 file = self.home / file
@@ -121,7 +130,10 @@ class Importer:
         found = {}
         for member in fromlist:
             try:
-                found[member] = self._member(module, member)
+                if _SLOW_FUNCTIONS.fullmatch(f"{name}:{member}"):
+                    found[member] = Deferred(partial(getattr, module, member))
+                else:
+                    found[member] = self._member(module, member)
             except ImportError:
                 if optional:
                     raise
@@ -205,27 +217,29 @@ class Importer:
         if key in self._modules:
             return self._modules[key]
         top, *rest = name.split(".")
-        added = [Path(os.path.normpath(self.home / entry)) for entry in self._sys.path]
-        path = find_in([*added, folder, *self.search], top)
-        is_library = top in ("gym", "gymnasium") or stand_in(top) is not None or _is_installed(top)
-        if path is None and not is_library:
-            path = find_in(self._roots(top), top)
-        elif path is None and top in self.home.parts:
-            path = find_in(
-                [p.parent for p in (self.home, *self.home.parents) if p.name == top], top
-            )
-        if path and is_library:
-            unit = self.units.get(str(path))
-            if (unit and unit.loading) or not (path.is_file() or (path / "__init__.py").exists()):
-                path = None  # a file named after the library it imports, or just a folder
-            elif path.is_file():
-                library = self._library(name, folder)
-                if rest or top in ("gym", "gymnasium", "numpy", "random", "math", "time"):
-                    return library
-                return amended(library, **_public(self._local(path)))
-        module = self._descend(self._local(path), rest) if path else self._library(name, folder)
+        path = self._find_local(top, folder)
+        if path and path.is_file() and _is_library(top):
+            # The author's Python would take the file, so its names come first.
+            library = self._library(name, folder)
+            module = library if rest else amended(library, **_public(self._local(path)))
+        else:
+            module = self._descend(self._local(path), rest) if path else self._library(name, folder)
         self._modules[key] = module
         return module
+
+    def _find_local(self, top: str, folder: Path) -> Path | None:
+        if top in _NEVER_SHADOWED:
+            return None
+        added = [Path(os.path.normpath(self.home / entry)) for entry in self._sys.path]
+        path = find_in([*added, folder, *self.search], top)
+        if not _is_library(top):
+            return path or find_in(self._roots(top), top)
+        if path is None and top in self.home.parts:  # the code lies inside this installed package
+            path = find_in(self._roots(top), top)
+        if path is None or (path.is_dir() and not (path / "__init__.py").exists()):
+            return None
+        unit = self.units.get(str(path))
+        return None if unit and unit.loading else path  # a file may import its own namesake
 
     def _roots(self, top: str) -> list[Path]:
         """Folders above the code from which its author may have run it."""
@@ -277,6 +291,10 @@ def _is_installed(top: str) -> bool:
         return True
     spec = importlib.util.find_spec(top)
     return spec is not None and spec.origin is not None
+
+
+def _is_library(top: str) -> bool:
+    return stand_in(top) is not None or _is_installed(top)
 
 
 def _public(module: ModuleType) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import importlib
+import importlib.util
 from collections.abc import Callable
 from functools import cache
 from types import ModuleType
@@ -38,6 +38,20 @@ class DiscreteEnv(gymnasium.Env[Any, Any]):
         return self.s, reward, done, {"prob": probability}
 
 
+class _OldGenerator(np.random.Generator):
+    """Old gym's envs drew from a RandomState."""
+
+    randint = np.random.Generator.integers
+
+    def rand(self, *shape: int) -> Any:
+        return self.random(shape or None)
+
+
+def _np_random(seed: int | None = None) -> tuple[np.random.Generator, int]:
+    generator, seed = gymnasium.utils.seeding.np_random(seed)
+    return _OldGenerator(generator.bit_generator), seed
+
+
 def _unrecorded(env: object, *args: object, **kwargs: object) -> object:
     return env
 
@@ -60,6 +74,8 @@ def gym_module(name: str, resolve: Callable[[str], Any]) -> ModuleType:
     name = ".".join(["gymnasium", *name.split(".")[1:]])
     if name == "gymnasium.envs.toy_text.discrete":
         return overlay(name, Missing("gym").__getattr__, DiscreteEnv=DiscreteEnv)
+    if name.startswith("gymnasium.wrappers.") and not importlib.util.find_spec(name):
+        name = "gymnasium.wrappers"  # old gym had a module for each wrapper
     real = importlib.import_module(name)
 
     def register(id: str, entry_point: Any = None, **options: Any) -> None:
@@ -82,7 +98,12 @@ def gym_module(name: str, resolve: Callable[[str], Any]) -> ModuleType:
         setattr(view, attribute, value)
         return value
 
-    replaced = {"make": envs.make, "spec": envs.find_spec, "register": register}
+    replaced = {
+        "make": envs.make,
+        "spec": envs.find_spec,
+        "register": register,
+        "np_random": _np_random,
+    }
     members: dict[str, Any] = {key: value for key, value in replaced.items() if key in vars(real)}
     if name == "gymnasium":
         members["logger"] = Inert("gym.logger")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import dis
 import sys
 from collections.abc import Callable, Iterator
+from functools import cache
 from types import FrameType, ModuleType
 from typing import Any, NoReturn
 
@@ -20,12 +21,10 @@ def is_loaded_code(frame: FrameType) -> bool:
 
 def is_placeholder(value: object) -> bool:
     """Whether a value stands for a missing import or a plotting object."""
-    return isinstance(value, Missing)
+    return isinstance(value, _Placeholder)
 
 
-class Missing:
-    """Can be named, passed around, subclassed and used in annotations; any real use raises."""
-
+class _Placeholder:
     __array_ufunc__ = None  # NumPy then leaves arithmetic to the methods below
 
     def __init__(self, name: str) -> None:
@@ -40,7 +39,12 @@ class Missing:
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__") or name == "_stands_for":
             raise AttributeError(name)
-        return self
+        return type(self)(self._stands_for)
+
+    def __float__(self) -> NoReturn:
+        # NumPy turns this error into a ValueError if what it is storing can be indexed.
+        self.__class__ = _Placeholder
+        self._refuse()
 
     def __repr__(self) -> str:
         return f"<stand-in for {self._stands_for}>"
@@ -63,7 +67,13 @@ class Missing:
 
         return (type("MissingBase", (), {"__init__": self._refuse, "__getattr__": inherited}),)
 
-    __getitem__ = __or__ = __ror__ = __deepcopy__ = _same
+    __or__ = __ror__ = __deepcopy__ = _same
+
+
+class Missing(_Placeholder):
+    """Can be named, passed around, subclassed and used in annotations; any real use raises."""
+
+    __getitem__ = _Placeholder._same
 
 
 class Inert(Missing):
@@ -95,11 +105,26 @@ _ARITHMETIC = [
     for operator in ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul", "and")
     for side in ("", "r")
 ] + ["__neg__", "__abs__"]
-_USES = "call bool iter len contains int float index round lt le gt ge setitem enter exit"
+_USES = "call bool iter len contains int index round lt le gt ge setitem enter exit"
 for _method in _ARITHMETIC + [f"__{use}__" for use in _USES.split()]:
-    setattr(Missing, _method, Missing._refuse)
+    setattr(_Placeholder, _method, Missing._refuse)
 for _method in _ARITHMETIC:
     setattr(Inert, _method, Missing._same)
+
+
+class Deferred:
+    """A library's function or submodule, imported when first used."""
+
+    def __init__(self, fetch: Callable[[], Any]) -> None:
+        self._fetch = cache(fetch)
+
+    def __call__(self, *args: object, **kwargs: object) -> Any:
+        return self._fetch()(*args, **kwargs)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return getattr(self._fetch(), name)
 
 
 def overlay(name: str, rest: Callable[[str], Any], /, **members: Any) -> ModuleType:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import os
+import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
@@ -11,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from tdcheck.loading.files import only_here
 from tdcheck.loading.placeholders import Inert, Missing, amended, overlay
 
 _DRAWING = "matplotlib mpl_toolkits seaborn plotly bokeh altair PIL cv2 graphviz scienceplots"
@@ -92,9 +94,16 @@ def _numpy() -> Any:
     }
     # Copied, because inner loops look these names up.
     members = {name: value for name, value in vars(np).items() if not name.startswith("_")}
-    return amended(
-        np, **(removed | members), **({} if "random" in members else {"random": np.random})
-    )
+    for name in ("save", "savez", "savez_compressed", "savetxt"):
+        members[name] = only_here(members[name])
+    return amended(np, **(removed | members | {"random": np.random}))
+
+
+def _os() -> Any:
+    # Colab notebooks restart themselves with `os.kill(os.getpid(), 9)`.
+    idle = dict.fromkeys(("system", "chdir", "kill", "startfile"), _nothing)
+    changing = {name: only_here(getattr(os, name)) for name in ("mkdir", "makedirs", "remove")}
+    return amended(os, **idle, **changing, popen=Inert("a shell"), _exit=sys.exit)
 
 
 def _pylab() -> Any:
@@ -111,7 +120,7 @@ _BUILDERS: dict[str, Callable[[], Any]] = {
     "numpy": _numpy,
     "pylab": _pylab,
     "time": lambda: amended(time, sleep=_nothing, clock=time.perf_counter),
-    "os": lambda: amended(os, system=_nothing, chdir=_nothing, popen=Inert("a shell")),
+    "os": _os,
     "argparse": lambda: amended(argparse, ArgumentParser=_DefaultsParser),
     "numba": lambda: overlay(
         "numba", Missing("numba").__getattr__, jit=_uncompiled, njit=_uncompiled, prange=range

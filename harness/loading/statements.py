@@ -19,7 +19,7 @@ _SET_UP = re.compile(
     re.IGNORECASE,
 )
 _OUTSIDE = frozenset({"Pool", "Process", "Thread", "ProcessPoolExecutor", "ThreadPoolExecutor"})
-_WRITES = re.compile(r"(save|dump|write|to_csv|mkdir|makedirs|unlink|rmtree)")
+_WRITES = re.compile(r"(save|dump|write|to_csv|mkdir|makedirs|unlink|remove|rename|rmtree)")
 
 
 def in_scope(node: ast.AST) -> Iterator[ast.AST]:
@@ -29,6 +29,15 @@ def in_scope(node: ast.AST) -> Iterator[ast.AST]:
         yield (node := pending.pop())
         if not isinstance(node, Definition | ast.Lambda):
             pending.extend(ast.iter_child_nodes(node))
+
+
+def _nested_statements(tree: ast.Module) -> Iterator[ast.AST]:
+    """Every statement and handler, without the cost of visiting expressions."""
+    pending: list[ast.AST] = [tree]
+    while pending:
+        yield (node := pending.pop())
+        for block in ("body", "orelse", "finalbody", "handlers", "cases"):
+            pending += getattr(node, block, ())
 
 
 def bound_names(statement: ast.stmt) -> list[str]:
@@ -52,19 +61,19 @@ def read_names(node: ast.AST) -> set[str]:
 
 def unbound_names(tree: ast.Module) -> set[str]:
     """The names that only a star import can supply."""
-    bound = {node.arg for node in ast.walk(tree) if isinstance(node, ast.arg)}
+    bound = set()
     for node in ast.walk(tree):
-        if isinstance(node, ast.stmt):
-            bound.update(bound_names(node))
+        if isinstance(node, Definition | ast.alias):
+            bound.add(getattr(node, "asname", None) or node.name.partition(".")[0])
+        elif isinstance(node, ast.arg):
+            bound.add(node.arg)
+        elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
+            bound.add(node.id)
     return read_names(tree) - bound
 
 
 def _callee(call: ast.Call) -> str:
     return str(getattr(call.func, "id", None) or getattr(call.func, "attr", ""))
-
-
-def _callees(nodes: Iterator[ast.AST]) -> set[str]:
-    return {_callee(node) for node in nodes if isinstance(node, ast.Call)}
 
 
 def training_functions(tree: ast.Module) -> set[str]:
@@ -99,7 +108,10 @@ def trains(statement: ast.AST, trainers: Container[str]) -> bool:
 def is_set_up(statement: ast.stmt) -> bool:
     """Whether a statement that does not train may build a constant, and reaches nothing outside."""
     nodes = list(in_scope(statement))
-    callees = _callees(iter(nodes))
+    callees = {_callee(node) for node in nodes if isinstance(node, ast.Call)}
+    # A list's `remove` changes no file.
+    if "os" not in read_names(statement):
+        callees.discard("remove")
     if callees & _OUTSIDE or any(map(_WRITES.match, callees)):
         return False
     texts = [n.value for n in nodes if isinstance(n, ast.Constant) and isinstance(n.value, str)]
@@ -107,12 +119,15 @@ def is_set_up(statement: ast.stmt) -> bool:
         return False
     if isinstance(statement, ast.Expr):
         call = statement.value
-        if not isinstance(call, ast.Call) or ast.unparse(call.func) == "os.remove":
-            return False
-        return bool(_SET_UP.match(_callee(call)))
+        return isinstance(call, ast.Call) and bool(_SET_UP.match(_callee(call)))
     if isinstance(statement, ast.For | ast.With | ast.Try | ast.Match):
         return not any(isinstance(node, ast.While) for node in nodes)
     return isinstance(statement, Assignment | ast.AugAssign)
+
+
+def is_seeding(statement: ast.stmt) -> bool:
+    call = statement.value if isinstance(statement, ast.Expr) else None
+    return isinstance(call, ast.Call) and _callee(call).endswith("seed")
 
 
 def is_main_guard(statement: ast.stmt) -> bool:
@@ -132,17 +147,17 @@ def assigned_afresh(statement: ast.stmt) -> list[str]:
 
 
 def is_constant(statement: ast.stmt, constants: Container[str]) -> bool:
-    """Whether an assignment uses only literals, other constants and parsed arguments."""
+    """Whether an assignment uses only literals, other constants and settings."""
     if not isinstance(statement, Assignment) or statement.value is None:
         return False
-    plain = ("int", "float", "dict", "args", "opt", "opts", "FLAGS")
+    plain = ("int", "float", "dict", "args", "opt", "opts", "FLAGS", "config", "cfg")
     return all(name in constants or name in plain for name in read_names(statement.value))
 
 
 def optional_import_lines(tree: ast.Module) -> set[int]:
     """The lines of imports for whose failure the code has an alternative."""
     lines: set[int] = set()
-    for node in ast.walk(tree):
+    for node in _nested_statements(tree):
         if isinstance(node, ast.Try) and not any(
             isinstance(part, ast.Raise) or (isinstance(part, ast.Call) and _callee(part) == "exit")
             for handler in node.handlers
@@ -156,7 +171,7 @@ def optional_import_lines(tree: ast.Module) -> set[int]:
 
 def narrow_bare_excepts(tree: ast.Module) -> None:
     """Keep `except:` from swallowing a missing import, or the signal that cuts training short."""
-    for node in ast.walk(tree):
+    for node in _nested_statements(tree):
         if isinstance(node, ast.ExceptHandler) and (
             node.type is None or getattr(node.type, "id", "") == "BaseException"
         ):

@@ -25,6 +25,7 @@ _PYTHON_2 = re.compile(
     re.MULTILINE,
 )
 _PYTHON_3_12 = re.compile(r"""\s*(type \w+.*=|(def|class) \w+\[)|.*\bf(["']).*\{[^}]*\3""")
+_NOT_TEXT = re.compile(r"[\x00\ufeff\ud800-\udfff]")
 _BLOCK_START = re.compile(r"(?!(else|elif|except|finally)\b)[^\s#)\]}\"']")
 _BLOCK_NAME = re.compile(r"^(?:(?:def|class)\s+(\w+)|(\w+)\s*=)", re.MULTILINE)
 # The commonest magics do nothing that matters here, and are not worth IPython's slow import.
@@ -100,7 +101,7 @@ def _read_notebook(path: Path, text: Text) -> list[str]:
     errors = []
     for cell in cells:
         text.cell_starts.append(len(lines) + 1)
-        cell_lines = _without_magics(re.sub(r"\r\n?", "\n", cell).replace("\0", ""))
+        cell_lines = _without_magics(_NOT_TEXT.sub("", re.sub(r"\r\n?", "\n", cell)))
         errors += _salvage(cell_lines, len(lines), text)
         lines += cell_lines
     if errors and not text.tree.body:

@@ -26,6 +26,7 @@ from tdcheck.loading.text import Text
 
 # A costlier statement is redone for each probe only if some function reads its result.
 _CHEAP_LINES = 10_000
+_ONE_LINER = 4  # trace events; a statement this short has no loop for an override to prolong
 _FAILURES = (Exception, SystemExit, MissingImport, NotAConstant)
 _serial = itertools.count()
 
@@ -37,6 +38,14 @@ class _Step:
     node: ast.stmt
     lines: int
     defined: Any = None
+
+    def is_worth_redoing(self, read_by_functions: set[str]) -> bool:
+        if statements.is_seeding(self.node):  # it would make every probe draw alike
+            return False
+        if self.lines <= _CHEAP_LINES or not isinstance(self.node, statements.Assignment):
+            return True
+        names = statements.bound_names(self.node)
+        return not names or not read_by_functions.isdisjoint(names)
 
 
 class Unit:
@@ -65,33 +74,16 @@ class Unit:
         with warnings.catch_warnings(action="ignore"):
             self._load_block(self.text.tree.body)
         self.loading = False
-        for name, error in list(self.broken.items()):
-            made = [step.node.lineno for step in self._steps if name in self._binds(step.node)]
-            if name in self.text.broken and max(made, default=0) < error.line:
-                self.namespace.pop(name, None)  # the last definition wins, even a broken one
-                self._steps = [s for s in self._steps if getattr(s.node, "name", "") != name]
-            elif made:
-                del self.broken[name]
+        for step in self._steps:
+            if not isinstance(step.node, ast.For):
+                for name in statements.bound_names(step.node):
+                    self.broken.pop(name, None)
         self.definitions = [
-            name
-            for name in dict.fromkeys(self.definitions)
-            if callable(self.namespace.get(name)) and name not in self.broken
+            name for name in dict.fromkeys(self.definitions) if callable(self.namespace.get(name))
         ]
-        read = {
-            name
-            for step in self._steps
-            if step.defined is not None
-            for name in _global_names(self._code(step.node))
-        }
-        kept = []
-        for step in reversed(self._steps):
-            needed = read.intersection(statements.bound_names(step.node))
-            if step.lines <= _CHEAP_LINES or needed or not self._binds(step.node):
-                kept.append(step)
-        self._steps = kept[::-1]
-
-    def _binds(self, node: ast.stmt) -> list[str]:
-        return [] if isinstance(node, ast.For) else statements.bound_names(node)
+        defining = [step.node for step in self._steps if step.defined is not None]
+        read = {name for node in defining for name in _global_names(self._code(node))}
+        self._steps = [step for step in self._steps if step.is_worth_redoing(read)]
 
     def _code(self, node: ast.stmt | ast.expr) -> CodeType:
         if node not in self._compiled:
@@ -176,7 +168,9 @@ class Unit:
             node = step.node
             if step.defined is None or _captures_values(node):
                 with suppress(Exception, MissingImport, NotAConstant):
-                    with tracing(Guard() if overrides and step.lines > 4 else sys.gettrace()):
+                    with tracing(
+                        Guard() if overrides and step.lines > _ONE_LINER else sys.gettrace()
+                    ):
                         exec(self._code(node), self.namespace)
                     if isinstance(node, Definition):
                         _refresh(step.defined, self.namespace[node.name])
