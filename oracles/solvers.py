@@ -19,7 +19,10 @@ from tdcheck.oracles.bellman import Equations
 from tdcheck.oracles.errors import require_fraction
 from tdcheck.oracles.layouts import numbers
 from tdcheck.oracles.mdp import MDP, SUM_TOLERANCE
-from tdcheck.oracles.policy_iteration import optimise
+from tdcheck.oracles.policy_iteration import TOLERANCE, optimise
+
+# Models with fewer states never wait for numba to load or compile.
+LARGE = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,9 +62,16 @@ class Solution(Values):
 def solve(mdp: MDP, gamma: float, *, horizon: int | None = None) -> Solution:
     """v*, q* and an optimal policy. With a `horizon`, these are for that many steps left."""
     _require_problem(mdp, gamma)
+    guess = None
+    if horizon is None and gamma < 1 and mdp.n_states >= LARGE:
+        from tdcheck.oracles.large import solve_large
+
+        guess, q, bound, policy = solve_large(mdp, gamma)
+        if bound <= TOLERANCE:
+            return Solution(mdp, guess, q, bound, _actions(mdp, policy))
     equations = Equations.of(mdp, gamma)
     if horizon is None:
-        v, rows, bound = optimise(equations)
+        v, rows, bound = optimise(equations, guess)
         q, bound = _look_ahead(mdp, equations, v, bound)
     else:
         v, q, bound = _backward_induction(mdp, equations, equations, horizon)
