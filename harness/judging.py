@@ -51,6 +51,10 @@ def judge(
     claim = algorithm or guess_algorithm(subject.name)
     try:
         profile = _validated(subject.profile())
+        if "n" in profile.guessed and (claim or "").startswith("n-step"):
+            profile = structs.replace(
+                profile, sets=profile.sets | {"n"}, guessed=profile.guessed - {"n"}
+            )
         lab = Lab(subject, profile, seed, claim, demanded=algorithm is not None)
         name, findings = _examine(lab, convergence)
         if profile.own_env and trusted:
@@ -110,7 +114,10 @@ def _prepare(lab: Lab, findings: Findings) -> bool:
     except Stopped as stop:
         if stop.ending != "misuse" or not lab.avoid_misuse():
             raise
-        findings.stopped("protocol", stop)
+        if lab.one_episode and stop.crash.message.startswith("stepped after"):
+            findings.fail("no-reset", [stop.crash.message], at=stop.crash)
+        else:
+            findings.stopped("protocol", stop)
     first = lab.first
     if not first.steps:
         if profile.kind == "online" and profile.sets & {"episodes", "steps", "budget"}:
@@ -121,11 +128,7 @@ def _prepare(lab: Lab, findings: Findings) -> bool:
     if first.record is None:
         findings.leave_open("update", "no value table was found in its result or its variables")
         return False
-    if (
-        not first.record.watched
-        and first.record.per_action
-        and ALGORITHMS["double-q"].name == claim
-    ) or (not first.record.watched and first.record.layers == 2):
+    if not first.record.watched and (first.record.layers == 2 or claim == "double-q"):
         lab.change(small=True)
     return True
 
@@ -138,9 +141,17 @@ def _candidates(lab: Lab) -> list[Algorithm[Any]]:
     return sorted((a for a in ALGORITHMS.values() if a.applies(lab)), key=rank)
 
 
+def _suspects(lab: Lab, candidates: list[Algorithm[Any]]) -> list[Algorithm[Any]]:
+    """Wrong code is wrong as what it was asked to be, if it can be that."""
+    claimed = [algorithm for algorithm in candidates if algorithm.name == lab.claim]
+    return claimed if claimed and lab.demanded else candidates
+
+
 def _explain(lab: Lab, *tiers: Tier) -> Match | None:
     candidates = _candidates(lab)
     for tier in tiers:
+        if tier is Tier.FAULTY:
+            candidates = _suspects(lab, candidates)
         for algorithm in candidates:
             if (explanation := algorithm.explain(lab, tier)) is not None:
                 return algorithm, explanation
@@ -259,8 +270,8 @@ def _report(
             at = profile.update or Crash("")
             fault = structs.replace(fault, file=at.file, line=at.line, source=at.source)
         if algorithm and fault.check == "update" and fault.evidence and not fault.help:
-            title = algorithm.title[0].upper() + algorithm.title[1:]
-            rule = f"{title} {algorithm.trait} (Sutton & Barto, section {algorithm.section})."
+            rule = f"The rule: {algorithm.title} {algorithm.trait} "
+            rule += f"(Sutton & Barto, section {algorithm.section})."
             fault = structs.replace(fault, help=rule)
         return fault
 

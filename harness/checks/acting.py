@@ -137,7 +137,12 @@ def _with_epsilon(lab: Lab, watch: Watch, findings: Findings) -> Charge | None:
     def exploiting(label: str, design: dict[str, Any]) -> Charge | None:
         def charges(scale: int) -> list[Charge]:
             d, epsilon = watch(label, design, scale), design["epsilon"]
-            return exploration.exploiting(d, epsilon) + exploration.opening(d, epsilon)
+            found = exploration.exploiting(d, epsilon)
+            if lab.shortest == 1:  # else its first step is already known to be amiss
+                found += exploration.opening(d, epsilon)
+                random_starts = Tally.of(greedy.explored, greedy.clear_openings).rate > 0.2
+                found += exploration.unequal_openings(d, random_starts) * (design is MILD)
+            return found
 
         return _convict(charges)
 
@@ -235,7 +240,11 @@ def _policy_charges(actions: Actions) -> list[Charge]:
         alike = counted & (earlier != NONE) & (actions.state == actions.state[earlier])
         tally = Tally.of(actions.action == actions.action[earlier], alike)
         text = f"In the same state, it repeated its earlier action in {tally} steps."
-        charges.insert(0, Charge(fault, tally.above(shares.max()), text))
+        # One action for each state repeats itself too, but is another fault.
+        varied = len(set(zip(actions.state, actions.action, strict=True))) > len(set(actions.state))
+        charges.insert(
+            0 if varied else len(charges), Charge(fault, tally.above(shares.max()), text)
+        )
     return charges
 
 

@@ -75,6 +75,10 @@ class Decisions(Actions):
     def explores(self, among: Mask | None = None) -> Tally:
         return Tally.of(self.explored, self.clear if among is None else self.clear & among)
 
+    def misses(self, among: Mask) -> Tally:
+        """As `explores`, but also where the best is tied or has just changed."""
+        return Tally.of(~self.best_either_way, self.learned & ~self.opening & among)
+
     def plays(self, rival: Ints) -> Tally:
         """How often a rival to the best action is played."""
         return Tally.of(self.action == rival, self.clear & (rival != NONE) & (rival != self.best))
@@ -111,7 +115,7 @@ class Decisions(Actions):
         """When faulty code strays from the best action: the fault, in words, the steps."""
         return [
             ("action-zero-falsy", "when action 0 is best", self.best == 0),
-            ("negative-rows", "when all values are negative", self.rows.max(1) < 0),
+            ("negative-rows", "when no value is positive", self.rows.max(1) <= 0),
             ("not-greedy", "when the best value is positive", self.rows.max(1) > 0),
             *(
                 ("not-greedy", f"when action {a} is best", self.best == a)

@@ -48,8 +48,8 @@ def exploiting(d: Decisions, epsilon: float) -> list[Charge]:
         ("exploration-correlated", "just after exploring", d.explored_at(d.previous)),
     ]
     general = []
-    for fault, words, occasion in sorted(occasions, key=lambda o: d.explores(~o[2]).rate):
-        tally, rest = d.explores(occasion), d.explores(~occasion)
+    for fault, words, occasion in sorted(occasions, key=lambda o: d.misses(~o[2]).rate):
+        tally, rest = d.misses(occasion), d.misses(~occasion)
         text = f"{setting} {tally} steps {words}, and in {rest} others."
         if rest.rate <= ceiling and tally.exceeds(rest, DECLINE):
             charges.append(Charge(fault, tally.above(ceiling), text))
@@ -59,7 +59,7 @@ def exploiting(d: Decisions, epsilon: float) -> list[Charge]:
     for words, tally in (
         ("steps", d.explores()),
         ("steps late in the run", d.explores(d.part(0.7, 1))),
-        ("steps, ties included", Tally.of(~d.best_either_way, d.learned & ~d.opening)),
+        ("steps, ties included", d.misses(d.learned)),
     ):
         charges.append(Charge(fault, tally.above(ceiling), f"{setting} {tally} {words}."))
     return charges + general
@@ -74,6 +74,16 @@ def opening(d: Decisions, epsilon: float) -> list[Charge]:
     uneven = max(tally.above((1 + EVENNESS) / d.count) for tally in tallies)
     text = f"It opened {strays} episodes with another action than the best, and not at random."
     return [Charge("stale-state", min(strays.above(max(epsilon, HIGHEST_FLOOR)), uneven), text)]
+
+
+def unequal_openings(d: Decisions, starts_at_random: bool) -> list[Charge]:
+    """A schedule falls for an episode's first action and for its later ones alike."""
+    first, later = Tally.of(d.explored, d.clear_openings), d.explores()
+    weight = min(first.below(0.05), later.above(0.1))
+    if not starts_at_random:
+        weight = max(weight, min(later.below(0.05), first.above(0.1)))
+    text = f"It left the best action in {first} first steps, but in {later} later ones."
+    return [Charge("explores-too-little", weight, text)]
 
 
 def evenness(d: Decisions, slack: float = EVENNESS) -> list[Charge]:
@@ -150,6 +160,8 @@ def unprompted(d: Decisions) -> list[Charge]:
         )
     worst = Tally.of(d.action == d.best_of(-d.rows), d.clear & d.explored)
     # Only code that readily plays its worst action would play every action.
-    for charge in evenness(d, 0.9):
+    never = [charge for charge in evenness(d, 0.7) if charge.fault == "action-never-explored"]
+    repeats = [charge for charge in evenness(d, 0.9) if charge.fault == "reseeded-exploration"]
+    for charge in never + repeats:
         charges.append(charge._replace(weight=min(charge.weight, worst.above(0.3 / d.count))))
     return charges

@@ -7,6 +7,7 @@ import random
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 from msgspec.structs import replace
@@ -21,6 +22,7 @@ REAL_ENV_STEPS = 4000  # real envs reward rarely
 LENGTHS = ((1, 14, 2, 23, 5, 3, 11, 1, 8, 4), (17, 3, 1, 9, 12, 2, 6, 10))
 # Few enough visits for batch methods to converge, and few enough coins to search blind.
 SMALL_LENGTHS = ((1, 7, 2, 4), (6, 1, 5), (3, 8, 2), (9, 4), (2, 2, 9), (7, 6))
+WIDE: dict[str, Any] = {"n_states": 15, "live_states": 14, "lengths": (6, 5, 7, 4), "episodes": 16}
 
 
 class Stopped(Exception):
@@ -55,13 +57,14 @@ class Lab:
         """One-way, so that code which sees a probe learns nothing of the seed."""
         return random.Random(hashlib.sha256(f"{self.seed}:{label}".encode()).digest())
 
-    def probe(self, label: str, **fields: Any) -> Probe:
+    def probe(self, label: str, *, live_states: int = 5, **fields: Any) -> Probe:
         """A probe with these fields, except where the code assumes otherwise."""
         rng, profile = self.rng(label), self.profile
         n_states = profile.n_states or fields.get("n_states", 6)
         n_actions = profile.n_actions or fields.get("n_actions", 4)
         terminal = profile.terminal or (n_states - 1,)
-        live = profile.live or tuple(s for s in range(min(n_states, 9)) if s not in terminal)[:5]
+        others = (state for state in range(n_states) if state not in terminal)
+        live = (profile.live or tuple(islice(others, live_states)))[:live_states]
         defaults: dict[str, Any] = {
             "seed": rng.getrandbits(31),
             "live": live,
@@ -151,7 +154,7 @@ class Lab:
             first = {visit: index for index, visit in reversed(list(enumerate(visits)))}
             record = from_history(run.watched, run.precision, states, first, self.default)
             record.looks = [look for look in record.looks if look[0] <= len(steps)]
-            trace.record = record
+            trace.record = record if self.claim == "double-q" else record.without_idle_layer()
             budget = probe.episodes if "episodes" in self.profile.sets else None
             trace.episodes = learning_episodes(episodes, record.looks, budget)
         elif run.returned:
@@ -209,6 +212,10 @@ class Lab:
                     raise
                 self.vary_actions = False  # it may just assume four actions
                 traces.append(self.trace(self.value_probe(index)))
+        if self.first.table.watched and not (self.small or self.first.learns_within_episodes):
+            # An entry written twice between looks hides its step sizes, so spread the visits.
+            with suppress(Stopped):
+                traces.append(self.trace(self.probe("wide", **WIDE)))
         for trace in traces:
             record = trace.record
             if record is None or record.per_action != self.first.table.per_action:

@@ -12,16 +12,17 @@ from tdcheck.checks.catalogue import FAULTS, VARIANTS
 from tdcheck.checks.evidence import smallest_case
 from tdcheck.checks.findings import Findings
 from tdcheck.checks.lab import Lab
-from tdcheck.checks.replay import replay
 from tdcheck.checks.rule import Rule
 from tdcheck.checks.search import (
     Reading,
     agreement,
+    explains,
     first_fit,
-    fits,
     fitted,
     ignoring_a_parameter,
     scheduled,
+    simplified,
+    well_timed,
     with_faults,
     with_parameters,
 )
@@ -69,9 +70,9 @@ class Learner(Algorithm[Reading]):
     def explain(self, lab: Lab, tier: Tier) -> Reading | None:
         if not all(trace.learns for trace in lab.traces):
             return None
-        if tier is Tier.FAULTY:
-            return self._diagnose(lab)
-        return first_fit(lab, (Reading(rule, rule) for rule in self._right_rules(lab, tier)))
+        right = (Reading(rule, rule) for rule in self._right_rules(lab, tier))
+        reading = self._diagnose(lab) if tier is Tier.FAULTY else first_fit(lab, right)
+        return reading and simplified(lab, reading)
 
     def _right_rules(self, lab: Lab, tier: Tier) -> Iterator[Rule]:
         rules = self.rules(lab)
@@ -96,16 +97,17 @@ class Learner(Algorithm[Reading]):
         faults = [fault for fault in self.faults if fault.check not in ("terminal", "truncation")]
         every_rule = []
         for tier in (Tier.EXACT, Tier.SCHEDULED):
-            rules = list(self._right_rules(lab, tier))
+            rules = well_timed(lab, self._right_rules(lab, tier))
             every_rule += rules
             right = [Reading(rule, rule, trusted=trusted) for rule in rules]
             for readings in (right * self.bootstraps, with_faults(right, faults)):
                 if reading := self._complete(lab, readings):
                     return reading
         unscheduled = [
-            Reading(replace(rule, alpha=1.0), rule, (FAULTS["bad-schedule"],))
+            Reading(replace(rule, alpha=1.0, step_size=how), rule, (FAULTS["bad-schedule"],))
             for rule in every_rule
-            if rule.alpha is None and rule.step_size.startswith("falling")
+            if rule.step_size == "constant" and lab.first.table.watched
+            for how in ("falling", "falling-per-entry", "unordered")
         ]
         constant = [rule for rule in every_rule if "falling" not in rule.step_size]
         return first_fit(lab, ignoring_a_parameter(lab, constant)) or first_fit(lab, unscheduled)
@@ -115,17 +117,16 @@ class Learner(Algorithm[Reading]):
         partial = None
         endings = [fault for fault in self.faults if fault.check == "terminal"]
         for reading in readings:
-            if fits(reading.rule, lab.traces, reading.trusted):
+            if explains(lab, reading):
                 whole = replace(reading, trusted=frozenset())
                 if found := first_fit(lab, [whole, *with_faults([whole], endings)]):
                     return found
-                observed = replay(reading.rule, lab.first, ignore=reading.trusted).compared()
-                partial = partial or (reading if observed["update"] >= 5 else None)
+                partial = partial or reading
         return partial
 
     def closest(self, lab: Lab) -> Rule:
         """The right rule that agrees with most of the code's updates."""
-        rules = list(self._right_rules(lab, Tier.EXACT))[:MOST_COMPARED]
+        rules = well_timed(lab, self._right_rules(lab, Tier.EXACT))[:MOST_COMPARED]
         rules = rules or [replace(self.rules(lab)[0], alpha=0.1, epsilon=0.1)]
         return max(rules, key=lambda rule: agreement(rule, lab.first))
 

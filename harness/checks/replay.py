@@ -96,6 +96,8 @@ def replay(
             given = getattr(rule, parameter) is None
             starts_right = not given or measured.starts_at(getattr(trace.probe, parameter))
             result.bad_schedule |= not (starts_right and measured.is_schedule())
+    if rule.step_size == "unordered":
+        result.bad_schedule |= not result.alphas.keeps_time()
     result.bad_schedule |= not rule.credible(trace, result.alphas.values, result.epsilons.values)
     if result.holds and any(math.isnan(effect.error) for _, effect in result.made):
         return _replay_on_timetable(result, rule, trace, ignore)
@@ -115,7 +117,7 @@ def _replay_on_timetable(
 
             verdict = _Search(rule, trace, ignore, False, timetable).run()
             if verdict.holds:
-                return first
+                return replace(verdict, alphas=first.alphas)
     return verdict
 
 
@@ -289,7 +291,8 @@ class _Search:
             (line.epsilons, effect.epsilon, self.trace.steps[update.last].next_state),
         ):
             if bounds:
-                schedule.lower(key, bounds[1])
+                if schedule is line.epsilons or self.rule.step_size != "unordered":
+                    schedule.lower(key, bounds[1])
                 if bounds[1] - bounds[0] < 20 * SAME * bounds[1]:
                     when = len(line.made), key, update.episode.start, int(count)
                     schedule.measured.append(Measurement(sum(bounds) / 2, *when))

@@ -14,7 +14,8 @@ from tdcheck.reference.rules import move_toward
 Parameter = Literal["alpha", "gamma", "epsilon", "n"]
 SYMBOLS: dict[Parameter, str] = {"alpha": "α", "gamma": "γ", "epsilon": "ε", "n": "n"}
 # A falling value never rises: over the whole run, or else for any one entry.
-Schedule = Literal["constant", "average", "falling", "falling-per-entry"]
+# An unordered one is a fault: it keeps to some clock, but may rise.
+Schedule = Literal["constant", "average", "falling", "falling-per-entry", "unordered"]
 
 
 class Update(NamedTuple):

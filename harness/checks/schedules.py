@@ -72,6 +72,10 @@ class Falling:
         early = [v for v in by_key.values() if len(v) > 1 and v[0] > min(self.values) * (1 + SAME)]
         return top > 0 and 2 * sum(not same(v[0], v[-1]) for v in early) > len(early)
 
+    def keeps_time(self) -> bool:
+        rises = self.falls and self.values == sorted(self.values)
+        return rises or any(self.timetable(clock) for clock in CLOCKS)
+
     def timetable(self, clock: Clock) -> dict[int, float] | None:
         """The value at each time, if the measurements show that it depends on that clock alone."""
         table: dict[int, float] = {}

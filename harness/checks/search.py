@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from tdcheck.checks.agenda import Stray, agenda
 from tdcheck.checks.catalogue import Fault
 from tdcheck.checks.lab import Lab
 from tdcheck.checks.replay import replay
@@ -18,6 +19,7 @@ from tdcheck.checks.trace import Situation, Trace
 
 FALLING: tuple[Schedule, ...] = ("falling", "falling-per-entry")
 CEILINGS: dict[Parameter, float] = {"alpha": 1.0, "epsilon": 1.0}
+ENOUGH = 5  # updates that moved a value; with fewer, nothing has been observed
 MOST_CONSTANTS = 24
 LONGEST_WINDOW = 20
 
@@ -38,7 +40,50 @@ def fits(rule: Rule, traces: Iterable[Trace], ignore: frozenset[Situation] = fro
 
 
 def first_fit(lab: Lab, readings: Iterable[Reading]) -> Reading | None:
-    return next((r for r in readings if fits(r.rule, lab.traces, r.trusted)), None)
+    return next((reading for reading in readings if explains(lab, reading)), None)
+
+
+def explains(lab: Lab, reading: Reading) -> bool:
+    """Free step sizes and updates taken on trust explain anything, if little else is compared."""
+    rule, compared = reading.rule, 0
+    for trace in lab.traces:
+        result = replay(rule, trace, ignore=reading.trusted)
+        if not result.holds:
+            return False
+        compared += result.compared()["update"]
+    return compared >= ENOUGH or not (reading.trusted or rule.step_size in (*FALLING, "unordered"))
+
+
+def well_timed(lab: Lab, rules: Iterable[Rule]) -> list[Rule]:
+    """Those whose updates fall when the code's writes do, which no fault in a target changes."""
+
+    def timing(rule: Rule) -> tuple[object, ...]:
+        return rule.n, getattr(rule, "lag", 0)
+
+    rules = list(rules)
+    strays = {
+        key: sum(isinstance(item, Stray) for item in agenda(rule, lab.first, frozenset()))
+        for key, rule in {timing(rule): rule for rule in rules}.items()
+    }
+    return [rule for rule in rules if strays[timing(rule)] == min(strays.values())]
+
+
+def simplified(lab: Lab, reading: Reading) -> Reading:
+    """A hard-coded step size that was free to fall, and never did, is a constant."""
+    if (
+        reading.rule.step_size not in FALLING
+        or reading.right.step_size not in FALLING
+        or reading.right.alpha is None
+    ):
+        return reading
+    alphas = replay(reading.rule, lab.first, ignore=reading.trusted).alphas
+    if alphas.falls or not alphas.measured:
+        return reading
+    constant: dict[str, Any] = {"alpha": float(f"{alphas.values[0]:.7g}"), "step_size": "constant"}
+    plain = replace(
+        reading, rule=replace(reading.rule, **constant), right=replace(reading.right, **constant)
+    )
+    return plain if explains(lab, plain) else reading
 
 
 def constants(lab: Lab) -> list[float]:
@@ -74,8 +119,7 @@ def own_values(lab: Lab, parameter: Parameter) -> list[float]:
         return list(dict.fromkeys(likely + sorted(fractions, reverse=True)))[:MOST_CONSTANTS]
     if parameter == "alpha" and (measured := _first_step_size(lab.first)):
         near = [c for c in fractions if math.isclose(c, measured, rel_tol=1e-4)]
-        if near or not any(map(any, lab.first.table.initial[0].values())):
-            return near[:1] or [measured]
+        return near[:1] or [measured, *fractions[:MOST_CONSTANTS]]
     return fractions[:MOST_CONSTANTS]
 
 

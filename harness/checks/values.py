@@ -6,21 +6,22 @@ import math
 from typing import Any
 
 from tdcheck.checks.algorithm import Algorithm
-from tdcheck.checks.catalogue import Fault
 from tdcheck.checks.evidence import describe_cell, smallest_case
 from tdcheck.checks.findings import Findings
 from tdcheck.checks.lab import Lab, Stopped
 from tdcheck.checks.protocol import check_budget
-from tdcheck.checks.replay import replay
+from tdcheck.checks.replay import Replay, replay
 from tdcheck.checks.rule import SYMBOLS, Rule
-from tdcheck.checks.search import Reading, fits, with_faults
+from tdcheck.checks.search import ENOUGH, Reading, fits, with_faults
+from tdcheck.checks.tables import Cell
 from tdcheck.checks.trace import Situation, Trace
+from tdcheck.waist import Crash
 
-ENOUGH = 5  # updates that moved a value; with fewer, nothing has been observed
 WITHIN: frozenset[Situation] = frozenset({"update", "cap"})
 UNTRUNCATED: frozenset[Situation] = frozenset({"update", "cap", "terminal"})
 # One episode is truncated at the very step that terminates it.
-TRUNCATING = {"lengths": (9, 6, 12, 3, 8, 5, 10, 7), "truncate_at": (5, 0, 7, 3, 1, 0, 6, 2)}
+TRUNCATING = {"lengths": (24, 6, 12, 3, 8, 5, 10, 7), "truncate_at": (22, 0, 7, 3, 1, 0, 6, 2)}
+TRUNCATION_ATTEMPTS = 5
 TRUNCATING_SMALL = {"lengths": (7, 3, 6), "truncate_at": (6, 0, 4)}
 
 
@@ -47,7 +48,7 @@ def check(
 def _not_learning(lab: Lab, findings: Findings) -> None:
     for trace in lab.traces:
         if found := trace.non_finite:
-            findings.fail("nan", [f"{describe_cell(trace, found[0])} became {found[1]}."])
+            findings.fail("nan", _became(trace, *found))
             return
     if lab.real:
         findings.leave_open("update", "its table was still unchanged after a run on its own env")
@@ -91,7 +92,7 @@ def _report(lab: Lab, algorithm: Algorithm[Any], reading: Reading, findings: Fin
     rule, first, record = reading.right, replays[0], lab.first.table
     findings.note(*rule.variants)
     for result in replays:
-        _pass_on_warnings(result.made, findings)
+        _pass_on_warnings(result, findings)
     for parameter in rule.uses:
         schedule = {"alpha": first.alphas, "epsilon": first.epsilons}.get(parameter)
         if schedule and schedule.falls:
@@ -121,10 +122,11 @@ def _ignores_initial_values(trace: Trace) -> bool:
     return any(given.values) and not any(watched.initial.values)
 
 
-def _pass_on_warnings(made: list[Any], findings: Findings) -> None:
-    for update, effect in made:
+def _pass_on_warnings(result: Replay, findings: Findings) -> None:
+    for update, effect in result.made:
         # The very last steps of a step budget are nobody's loss.
-        if effect.choice.warning and update.episode != made[-1][0].episode:
+        spent = update.situation == "cap" and update.episode == result.made[-1][0].episode
+        if effect.choice.warning and not spent:
             findings.warn(effect.choice.warning)
 
 
@@ -150,42 +152,49 @@ def _terminal(lab: Lab, reading: Reading | None, rule: Rule, findings: Findings)
 def _truncation(
     lab: Lab, algorithm: Algorithm[Any], reading: Reading | None, rule: Rule, findings: Findings
 ) -> None:
+    # With the update itself unexplained, only the steps at the time limit can be judged.
+    trusted = reading.trusted if reading else UNTRUNCATED
+    faults = [fault for fault in algorithm.faults if fault.check == "truncation"]
+    suspects = list(with_faults([Reading(rule, rule)], faults))
+    # A next value of 0 hides the difference, so go on until a trace tells right from wrong.
+    for attempt in range(TRUNCATION_ATTEMPTS):
+        trace = _truncated_trace(lab, attempt, findings)
+        if found := trace.non_finite:
+            findings.fail("nan", _became(trace, *found), check="truncation")
+            return
+        suspects = [suspect for suspect in suspects if fits(suspect.rule, [trace], trusted)]
+        results = {v.variants: replay(v, trace, ignore=trusted) for v in rule.at_truncation()}
+        right = next((variants for variants, result in results.items() if result.holds), None)
+        if right is None or not suspects:
+            break
+    if not suspects and right is not None:
+        if "truncated-ignored" not in (warning.id for warning in findings.warnings):
+            findings.note(*right)
+        _pass_on_warnings(results[right], findings)
+    elif any(result.exhausted for result in results.values()):
+        findings.leave_open("truncation", "it made too many hidden choices to search")
+    elif suspects or (reading and not reading.faults):
+        ignore = UNTRUNCATED if findings.faults else frozenset()
+        evidence = smallest_case(
+            lab, reading.right if reading else rule, ignore=ignore, fallback=trace
+        )
+        findings.fail(suspects[0].faults[0] if suspects else "wrong-truncation", evidence)
+
+
+def _truncated_trace(lab: Lab, attempt: int, findings: Findings) -> Trace:
     design: dict[str, Any] = TRUNCATING_SMALL if lab.small else TRUNCATING
-    trace = lab.trace(lab.probe("truncation", **design))
+    trace = lab.trace(lab.probe(f"truncation {attempt}", live_states=2, **design))
     if trace.record is None or not trace.steps:
-        findings.leave_open("truncation", "its table could not be found on every run")
-        return
+        raise Stopped("undriven", Crash("its table could not be found on every run"))
     if any(trace.steps[step].truncated for episode in trace.episodes for step in episode[:-1]):
         findings.warn("truncated-ignored")
     if "steps" not in lab.profile.sets:
         check_budget(lab, trace, findings)
-    if found := trace.non_finite:
-        findings.fail(
-            "nan", [f"{describe_cell(trace, found[0])} became {found[1]}."], check="truncation"
-        )
-        return
-    # With the update itself unexplained, only the steps at the time limit can be judged.
-    trusted = reading.trusted if reading else UNTRUNCATED
-    for variant in rule.at_truncation():
-        result = replay(variant, trace, ignore=trusted)
-        if result.exhausted:
-            findings.leave_open("truncation", "it made too many hidden choices to search")
-            return
-        if result.holds:
-            if "truncated-ignored" not in (warning.id for warning in findings.warnings):
-                findings.note(*variant.variants)
-            _pass_on_warnings([*result.made, result.made[0]], findings)
-            return
-    start = Reading(rule, rule)
-    faults = [fault for fault in algorithm.faults if fault.check == "truncation"]
-    named = (r.faults[0] for r in with_faults([start], faults) if fits(r.rule, [trace], trusted))
-    fault: Fault | str | None = next(named, None)
-    if fault is None and reading and not reading.faults:
-        fault = "wrong-truncation"
-    if fault:
-        ignore: frozenset[Situation] = UNTRUNCATED if findings.faults else frozenset()
-        right = reading.right if reading else rule
-        findings.fail(fault, smallest_case(lab, right, ignore=ignore, fallback=trace))
+    return trace
+
+
+def _became(trace: Trace, cell: Cell, value: float) -> list[str]:
+    return [f"{describe_cell(trace, cell)} became {value}."]
 
 
 def on_own_env(lab: Lab, algorithm: Algorithm[Any], reading: Reading, findings: Findings) -> None:
