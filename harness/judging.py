@@ -130,6 +130,10 @@ def _prepare(lab: Lab, findings: Findings) -> bool:
         return False
     if not first.record.watched and (first.record.layers == 2 or claim == "double-q"):
         lab.change(small=True)
+    # A fair coin does not pick one table at each of 40 steps, so the other is some other array.
+    written = {cell[0] for _, writes in first.record.looks for cell in writes}
+    if first.record.layers > len(written) == 1 and len(first.steps) > 40 and claim != "double-q":
+        lab.change(layer=written.pop())
     return True
 
 

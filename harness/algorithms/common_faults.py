@@ -150,6 +150,7 @@ TRUNCATION_AS_TERMINATION = Fault(
     "treats a time limit as a terminal state",
     (
         {"ends": frozenset({"terminal", "truncation"})},
+        # n-step code may bootstrap at the limit itself, but not when it flushes what is pending.
         {"target": lambda b, tail: target(b, tail * (len(b.rewards) == b.n))},
     ),
     "truncation",

@@ -138,7 +138,7 @@ def _with_epsilon(lab: Lab, watch: Watch, findings: Findings) -> Charge | None:
         def charges(scale: int) -> list[Charge]:
             d, epsilon = watch(label, design, scale), design["epsilon"]
             found = exploration.exploiting(d, epsilon)
-            if lab.shortest == 1:  # else its first step is already known to be amiss
+            if findings.statuses.get("protocol") != "fail":  # a throwaway step opens episodes too
                 found += exploration.opening(d, epsilon)
                 random_starts = Tally.of(greedy.explored, greedy.clear_openings).rate > 0.2
                 found += exploration.unequal_openings(d, random_starts) * (design is MILD)

@@ -44,6 +44,7 @@ class Lab:
     small: bool = False
     vary_actions: bool = True
     trust_result: bool = False  # judge the table returned, not the one watched
+    layer: int | None = None  # the only table of a pair that is a value table
     default: float = 0.0  # the value of what a dict does not hold
     # So that code which misuses the env between or at the start of episodes can still be judged.
     shortest: int = 1
@@ -154,7 +155,7 @@ class Lab:
             first = {visit: index for index, visit in reversed(list(enumerate(visits)))}
             record = from_history(run.watched, run.precision, states, first, self.default)
             record.looks = [look for look in record.looks if look[0] <= len(steps)]
-            trace.record = record if self.claim == "double-q" else record.without_idle_layer()
+            trace.record = record if self.layer is None else record.only(self.layer)
             budget = probe.episodes if "episodes" in self.profile.sets else None
             trace.episodes = learning_episodes(episodes, record.looks, budget)
         elif run.returned:
@@ -218,7 +219,7 @@ class Lab:
                 traces.append(self.trace(self.probe("wide", **WIDE)))
         for trace in traces:
             record = trace.record
-            if record is None or record.per_action != self.first.table.per_action:
+            if record is None or record.shape != self.first.table.shape:
                 raise Stopped("undriven", Crash("its table could not be found on every run"))
         return traces
 

@@ -19,7 +19,6 @@ Look = tuple[int, dict[Cell, float]]  # before this step, these entries took the
 # Leaves room for single-precision intermediates and for guards such as `count + 1e-8`.
 RELATIVE_SLACK = 2e-6
 COARSEST_ROUNDING = 2  # decimals
-LEAST_TOSSES = 40  # a fair coin picks one table this often in a row with probability 2e-12
 
 
 @dataclass(eq=False)
@@ -37,13 +36,16 @@ class Record:
     def layers(self) -> int:
         return len(self.initial)
 
-    def without_idle_layer(self) -> Record:
-        """A second table that is never written is some other array of the same shape."""
-        written = {cell[0] for _, writes in self.looks for cell in writes}
-        if self.layers == 1 or len(written) != 1 or len(self.looks) < LEAST_TOSSES:
-            return self
-        looks = [(look, {(0, s, a): v for (_, s, a), v in w.items()}) for look, w in self.looks]
-        return replace(self, initial=[self.initial[written.pop()]], looks=looks)
+    @property
+    def shape(self) -> tuple[bool, int]:
+        return self.per_action, self.layers
+
+    def only(self, layer: int) -> Record:
+        looks = [
+            (look, {(0, s, a): value for (k, s, a), value in writes.items() if k == layer})
+            for look, writes in self.looks
+        ]
+        return replace(self, initial=[self.initial[layer]], looks=looks)
 
     @cached_property
     def final(self) -> Table:

@@ -156,35 +156,40 @@ def _truncation(
     trusted = reading.trusted if reading else UNTRUNCATED
     faults = [fault for fault in algorithm.faults if fault.check == "truncation"]
     suspects = list(with_faults([Reading(rule, rule)], faults))
-    # A next value of 0 hides the difference, so go on until a trace tells right from wrong.
+    # A next value of 0 hides the plainest fault, so go on until a trace tells it from right code.
     for attempt in range(TRUNCATION_ATTEMPTS):
         trace = _truncated_trace(lab, attempt, findings)
         if found := trace.non_finite:
             findings.fail("nan", _became(trace, *found), check="truncation")
             return
-        suspects = [suspect for suspect in suspects if fits(suspect.rule, [trace], trusted)]
         results = {v.variants: replay(v, trace, ignore=trusted) for v in rule.at_truncation()}
-        right = next((variants for variants, result in results.items() if result.holds), None)
-        if right is None or not suspects:
+        variants, result = max(results.items(), key=lambda each: each[1].holds)
+        if not result.holds:
             break
-    if not suspects and right is not None:
-        if "truncated-ignored" not in (warning.id for warning in findings.warnings):
-            findings.note(*right)
-        _pass_on_warnings(results[right], findings)
-    elif any(result.exhausted for result in results.values()):
+        skips = any(effect.choice.warning for _, effect in result.made)
+        if (
+            skips
+            or findings.faults
+            or not any(fits(s.rule, [trace], trusted) for s in suspects[:1])
+        ):
+            if "truncated-ignored" not in (warning.id for warning in findings.warnings):
+                findings.note(*variants)
+            _pass_on_warnings(result, findings)
+            return
+    named = next((s.faults[0] for s in suspects if fits(s.rule, [trace], trusted)), None)
+    if result.exhausted:
         findings.leave_open("truncation", "it made too many hidden choices to search")
-    elif suspects or (reading and not reading.faults):
+    elif named or (reading and not reading.faults):
         ignore = UNTRUNCATED if findings.faults else frozenset()
-        evidence = smallest_case(
-            lab, reading.right if reading else rule, ignore=ignore, fallback=trace
-        )
-        findings.fail(suspects[0].faults[0] if suspects else "wrong-truncation", evidence)
+        right = reading.right if reading else rule
+        evidence = smallest_case(lab, right, ignore=ignore, fallback=trace)
+        findings.fail(named or "wrong-truncation", evidence)
 
 
 def _truncated_trace(lab: Lab, attempt: int, findings: Findings) -> Trace:
     design: dict[str, Any] = TRUNCATING_SMALL if lab.small else TRUNCATING
     trace = lab.trace(lab.probe(f"truncation {attempt}", live_states=2, **design))
-    if trace.record is None or not trace.steps:
+    if trace.record is None or trace.record.shape != lab.first.table.shape or not trace.steps:
         raise Stopped("undriven", Crash("its table could not be found on every run"))
     if any(trace.steps[step].truncated for episode in trace.episodes for step in episode[:-1]):
         findings.warn("truncated-ignored")
