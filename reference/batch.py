@@ -71,16 +71,17 @@ def sweep_until_settled(
         for state, _action, reward, next_state, terminated in steps:
             next_value = 0.0 if terminated else v[next_state]
             errors[state] += td_target(reward, gamma, next_value) - v[state]
-        change = 0.0
+        change = rounding = 0.0
         for state in range(len(v)):
             before = v[state]
             v[state] += step_size * errors[state]
             change = max(change, abs(v[state] - before))
-        if change <= threshold:
+            rounding = max(rounding, 1e-15 * abs(before))
+        if change <= threshold + rounding:
             return
         if change > 1e100:
             raise ValueError("batch updating diverged: alpha is too large for so many visits")
-    raise ValueError("batch updating did not settle: at gamma = 1 values may be infinite")
+    raise ValueError("batch updating did not settle: try a larger threshold or the default alpha")
 
 
 def _settled(
@@ -89,8 +90,21 @@ def _settled(
     require_fraction("gamma", gamma)
     if alpha is not None:
         require_fraction("alpha", alpha)
+    if gamma == 1 and (stuck := [step for step in _endless(steps) if step.reward]):
+        raise ValueError(f"no episode leads from state {stuck[0].state} to an end: use gamma < 1")
     sweep_until_settled(v, steps, gamma, alpha, threshold)
     return v
+
+
+def _endless(steps: list[Step]) -> list[Step]:
+    """The steps from states whose recorded successors never lead to an end."""
+    stuck, before = {step.state for step in steps}, 0
+    while len(stuck) != before:
+        before = len(stuck)
+        for step in reversed(steps):
+            if step.terminated or step.next_state not in stuck:
+                stuck.discard(step.state)
+    return [step for step in steps if step.state in stuck]
 
 
 def _read(episodes: Episodes, n_states: int) -> list[list[Step]]:

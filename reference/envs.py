@@ -69,15 +69,17 @@ def filled(shape: tuple[int, ...], initial: float | Table) -> Table:
     return np.full(shape, initial, dtype=np.float64)
 
 
-class Tabular(gymnasium.Env[int, int]):
+class Tabular(gymnasium.Wrapper[int, int, Any, Any]):
     """All that a learner uses of its env. Compiled experiments supply the same methods."""
 
     def __init__(self, env: Env, seed: int, max_steps: int | None) -> None:
-        self.env = env
+        super().__init__(env)
         self.shape = size(env.observation_space), size(env.action_space)
+        numbered: list[Any] = [spaces.Discrete(count) for count in self.shape]
+        self.observation_space, self.action_space = numbered
         # An env that plays an MDP may offer only its first few actions in a state, and says so in
         # its mask. Other masks, such as Taxi's, are mere advice.
-        core: Any = getattr(env, "unwrapped", env)
+        core = env.unwrapped
         self.masked = hasattr(core, "mdp") and core.action_space is env.action_space
         self.offered: dict[int, int] = {}
         self.first_seed: int | None = seed

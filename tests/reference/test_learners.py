@@ -170,8 +170,15 @@ def test_other_refusals(learn):
         learn(off_policy_mc_q, tasks.cliff(), behaviour_policy=np.zeros(48, int))
     with pytest.raises(ValueError, match="alpha is too large"):
         batch_td(tasks.AB_EPISODES, 3, gamma=1, alpha=0.9)
+    with pytest.raises(ValueError, match="from state 0 to an end"):
+        batch_td([[(0, 0, 1.0, 0, False)]], 1, gamma=1)
     with pytest.raises(ValueError, match="states from 0 to 0"):
         batch_mc(tasks.AB_EPISODES, 1, gamma=1)
+
+
+def test_batch_updating_settles_on_values_too_large_for_its_threshold():
+    batch = [[(0, 0, 1e9 * reward, 0, True)] for reward in (0.1, 0.7, 1.3)]
+    assert_allclose(batch_mc(batch, 1, gamma=1), 0.7e9)
 
 
 def test_rules_load_alone_and_learners_load_no_oracle():

@@ -10,7 +10,7 @@ class Playback(gymnasium.Env):
         self.action_space = gymnasium.spaces.Discrete(n_actions)
         self.episodes = iter(episodes)
 
-    def reset(self, *, seed=None):
+    def reset(self, *, seed=None, options=None):
         self.steps = list(next(self.episodes))
         return self.steps[0].state, {}
 

@@ -23,17 +23,28 @@ from tdcheck.reference.schedules import Decay
 GAMMA, EPSILON, N = 0.8, 0.6, 3
 BEHAVIOUR, TARGET = [0.25, 0.25, 0.25, 0.25], [0.4, 0.3, 0.2, 0.1]
 BATCH = batch.batch_td, batch.batch_mc
-MDPS = rl.mdps(
-    max_states=3,
-    min_actions=4,
-    max_actions=4,
-    min_termination=0.4,
-    rewards=rl.rewards(min_value=-1, max_value=1),
-)
+
+
+def mdps(min_termination):
+    return rl.mdps(
+        max_states=3,
+        min_actions=4,
+        max_actions=4,
+        min_termination=min_termination,
+        max_termination=min_termination + 0.2,
+        rewards=rl.rewards(min_value=-1, max_value=1),
+    )
+
+
+def loop(termination, rewards):
+    row = [[(1 - termination, 0, r, False), (termination, 0, r, True)] for r in rewards]
+    return MDP.from_table([row])
+
+
 # Exploring is costly here, which sets the fixed points well apart.
-RISKY = MDP.from_table(
-    [[[(0.6, 0, reward, False), (0.4, 0, reward, True)] for reward in (0.5, -1.5, -1.5, -1.5)]]
-)
+RISKY = loop(0.4, [0.5, -1.5, -1.5, -1.5])
+FEW_EXAMPLES = settings(max_examples=max(1, settings().max_examples // 10))
+FINITE_VARIANCE = [f for f in METHODS if f is not off_policy.off_policy_mc_control]
 
 
 def uncorrected_fixed_point(mdp):
@@ -83,10 +94,8 @@ def distances(arguments_for):
     """The largest error of one run after another, as a share of the tolerance."""
 
     def measure(learner, mdp, expected, **faults):
-        episodes, tolerance = (400, 0.4) if learner in BATCH else (40_000, 0.15)
+        episodes, tolerance = (250, 0.4) if learner in BATCH else (20_000, 0.15)
         target, behaviour = (np.tile(row, (mdp.n_states, 1)) for row in (TARGET, BEHAVIOUR))
-        if learner is off_policy.off_policy_mc_control:  # else the ratios have infinite variance
-            behaviour = solve_soft(mdp, GAMMA, 0.3).action_probabilities
         given = {"policy": target, "target_policy": target, "behaviour_policy": behaviour}
         given |= {"episodes": episodes, "alpha": Decay(scale=2), "n": N}
         given |= {"gamma": GAMMA, "epsilon": EPSILON} | faults
@@ -105,17 +114,31 @@ def converges(distances):
     return votes[True] == 4
 
 
-@pytest.mark.parametrize("learner", METHODS)
-@settings(max_examples=max(1, settings().max_examples // 10))
-@given(mdp=MDPS)
+@pytest.mark.parametrize("learner", FINITE_VARIANCE)
+@FEW_EXAMPLES
+@given(mdp=mdps(0.4))
 @example(mdp=RISKY)
 def test_learner_converges_to_its_fixed_point(distances, learner, mdp):
     assert converges(distances(learner, mdp, FIXED_POINTS[learner](mdp)))
 
 
-@pytest.mark.parametrize("learner", METHODS)
+@pytest.mark.parametrize("learner", FINITE_VARIANCE)
 def test_a_learner_that_ignores_the_future_does_not(distances, learner):
     assert not converges(distances(learner, RISKY, FIXED_POINTS[learner](RISKY), gamma=0))
+
+
+@FEW_EXAMPLES
+@given(mdp=mdps(0.8))
+def test_off_policy_control_converges_to_q_star(distances, mdp):
+    """Its ratios grow fourfold a step, so their variance is finite only if episodes are short."""
+    assert converges(distances(off_policy.off_policy_mc_control, mdp, solve(mdp, GAMMA).q))
+
+
+def test_off_policy_control_that_ignores_the_future_does_not(distances):
+    mdp = loop(0.8, [1.5, 0, 0, 0])
+    learner, best = off_policy.off_policy_mc_control, solve(mdp, GAMMA).q
+    assert converges(distances(learner, mdp, best))
+    assert not converges(distances(learner, mdp, best, gamma=0))
 
 
 @pytest.mark.parametrize(
