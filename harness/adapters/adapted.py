@@ -6,13 +6,12 @@ from collections import UserDict
 from collections.abc import Callable
 from typing import Any
 
-from tdcheck.adapters.binding import parameters
+from tdcheck.adapters.code import parameters
 from tdcheck.adapters.planners import find_policy, listed_model
 from tdcheck.adapters.policies import policy_in_form
 from tdcheck.adapters.protocol import SETTINGS, Options, options_of
 from tdcheck.adapters.rig import Rig, Shape
 from tdcheck.adapters.settings import NUMERIC
-from tdcheck.adapters.surroundings import surround
 from tdcheck.adapters.tracks import WATCHED
 
 
@@ -29,6 +28,7 @@ class Adapted(Shape):
         self._options = options_of(self.target) or Options()
         self._wanted = [parameter.name for parameter in parameters(self.target)]
         self.kind = "planner" if "model" in self._wanted else "online"
+        self.roles_of_arguments = {"env", *NUMERIC}  # so that no global is set
         self.sizes = self._options.n_states, self._options.n_actions
 
     def drive(self, rig: Rig) -> object:
@@ -56,7 +56,6 @@ class Adapted(Shape):
         rig.sets |= {*self._wanted} & {*SETTINGS, "policy", "target_policy"}
         rig.session.budgeted = bool(rig.sets & {"episodes", "steps"})
         rig.note("it is run by an adapter")
-        surround(rig, set(NUMERIC))
         result = self.target(**{n: arguments[n] for n in self._wanted if n in arguments})
         if self.kind == "planner":
             rig.policy = find_policy(rig, result)

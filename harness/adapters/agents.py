@@ -9,24 +9,15 @@ from typing import Any
 
 from tdcheck.adapters import names
 from tdcheck.adapters.anatomy import Anatomy, anatomy
-from tdcheck.adapters.binding import bind, parameters, set_attributes
-from tdcheck.adapters.code import tree_of
+from tdcheck.adapters.binding import bind, set_attributes
+from tdcheck.adapters.code import parameters, tree_of
 from tdcheck.adapters.loops import instance
 from tdcheck.adapters.recorded import experience_roles, hold_surroundings
 from tdcheck.adapters.records import Recorder
 from tdcheck.adapters.rig import Rig, Shape
+from tdcheck.adapters.steps import Step, episode_numbers, our_choice, play, play_ahead, start, take
 from tdcheck.adapters.syntax import name_of, targets, within
-from tdcheck.adapters.transitions import (
-    Caller,
-    Step,
-    episode_numbers,
-    our_choice,
-    parameter_roles,
-    play,
-    play_ahead,
-    start,
-    take,
-)
+from tdcheck.adapters.transitions import Caller, parameter_roles
 from tdcheck.waist import Undrivable
 
 
@@ -42,6 +33,7 @@ class Agent(Shape):
         parts = self.parts
         if not parts.is_filled:
             raise Undrivable("its learning method is not filled in")
+        rig.unset = parts.unset
         if parts.glue:
             return self._drive_glue(rig)
         agent = instance(rig, self.target)
@@ -102,12 +94,16 @@ class _Driver:
     def _hook(self, name: str) -> Caller:
         method = getattr(self._agent, name)
         required = [p.name for p in parameters(method) if p.default is p.empty]
-        return Caller(self._rig, method, dict.fromkeys(required, "episode_number"))
+        is_state = {name: names.transition_role(name) == "state" for name in required}
+        roles = {name: "state" if is_state[name] else "episode_number" for name in required}
+        return Caller(self._rig, method, roles)
 
     def _caller(self, name: str) -> Caller:
         method = getattr(self._agent, name)
         roles = parameter_roles(method, self._rig.shape.overrides)
-        if self._parts.act and not {"action", "next_state"} & set(roles.values()):
+        if (self._parts.act or self._parts.reacts) and not {"action", "next_state"} & set(
+            roles.values()
+        ):
             # It remembers where it acted, so the only state that it is told is the new one.
             roles = {n: "next_state" if role == "state" else role for n, role in roles.items()}
         return Caller(self._rig, method, roles)
@@ -115,7 +111,7 @@ class _Driver:
     def _actor(self) -> Callable[[Any], Any]:
         self._number = 1
         if not self._parts.act:
-            return our_choice(self._rig)
+            return (lambda state: None) if self._parts.reacts else our_choice(self._rig)
         method = getattr(self._agent, self._parts.act)
         roles = parameter_roles(method, self._rig.shape.overrides)
         act = Caller(self._rig, method, roles)
@@ -131,26 +127,44 @@ class _Driver:
         following = (name for name in stored if names.transition_role(name) == "next_action")
         return next((name for name in following if name not in handed_out), "")
 
+    def _as_action(self, result: Any) -> Any:
+        is_action = not isinstance(result, float | bool | None)
+        return result if is_action and self._rig.session.actions.find(result) is not None else None
+
+    def _open(self, start: Step) -> Any:
+        """Begin an episode. Gives the first action, if the agent has thereby chosen it."""
+        parts = self._parts
+        for action in [self._as_action(self._hooks[name](start)) for name in parts.before]:
+            if action is not None:
+                return action
+        if self._learn and parts.reacts and (not parts.act or "act" in parts.learn):
+            return self._learn(start)
+        return None
+
     def episode(self, number: int) -> None:
         rig, parts, recorder = self._rig, self._parts, self._recorder
         self._number = number
         between = Step(None, None, 0.0, None, False, False, None, number)
-        for name in parts.before:
-            self._hooks[name](between)
-        steps, promised = [], None
+        steps: list[Step] = []
+        promised = None
+        is_first = True
 
         def choose(state: Any) -> Any:
-            return self._act(state) if promised is None else promised
+            nonlocal is_first
+            opening = (
+                self._open(between._replace(state=state, next_state=state))
+                if is_first
+                else promised
+            )
+            is_first = False
+            return self._act(state) if opening is None else opening
 
         for step in (play_ahead if self._looks_ahead else play)(rig, choose, number):
             steps.append(step)
             if self._learn:
                 result = self._learn(step, transition=recorder and recorder.record(step))
                 result = getattr(self._agent, self._stored) if self._stored else result
-                is_action = not isinstance(result, float | bool) and not self._looks_ahead
-                promised = (
-                    result if is_action and rig.session.actions.find(result) is not None else None
-                )
+                promised = None if self._looks_ahead else self._as_action(result)
             if self._finish and parts.finishes_each_step:
                 self._finish(step)
         if self._finish and not parts.finishes_each_step:

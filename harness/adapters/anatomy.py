@@ -9,8 +9,7 @@ from types import FunctionType
 from typing import Any
 
 from tdcheck.adapters import names
-from tdcheck.adapters.binding import parameters
-from tdcheck.adapters.code import Code, methods, tree_of
+from tdcheck.adapters.code import Code, methods, parameters, tree_of
 from tdcheck.adapters.syntax import Loop, Test, callee, name_of, steps, targets, updates, within
 from tdcheck.adapters.transitions import parameter_roles
 
@@ -23,7 +22,9 @@ _ENDS = re.compile(
     r"|(eps|epsilon|exploration|alpha)\w*_(decay|update)|^decay$"
     r"|(end|finish|stop|after|close)\w*_episode|episode_(end|done|finished|over)"
 )
-_STARTS = re.compile(r"(start|begin|new|before|init)_episode|episode_(start|begin)|^(reset|clear)")
+_STARTS = re.compile(
+    r"(start|begin|new|before|init)_episode|episode_(start|begin)|^(reset|clear)|^(start|begin)$"
+)
 _DRAWS = {"random", "rand", "uniform", "choice", "choices", "randint", "sample", "flipCoin"}
 _GLUE = (("agent_start", "agent_step", "agent_end"), ("start", "step", "end"))
 
@@ -38,6 +39,8 @@ class Anatomy:
     finishes_each_step: bool = False
     before: list[str] = field(default_factory=list)
     after: list[str] = field(default_factory=list)
+    reacts: bool = False  # `learn` is told what came of its last action, and returns its next
+    unset: set[str] = field(default_factory=set)  # attributes set by methods that we never call
     is_filled: bool = False
 
     @property
@@ -54,13 +57,12 @@ def _draws(node: ast.AST) -> bool:
 
 
 def is_unfilled(tree: ast.FunctionDef | None) -> bool:
-    idle = ast.Pass | ast.Raise | ast.Expr | ast.Return
-    return tree is not None and all(
-        isinstance(line, idle)
-        and callee(getattr(line, "value", line)) in ("", "raiseNotDefined")
-        and not isinstance(getattr(line, "value", None), ast.BinOp)
-        for line in tree.body
-    )
+    def is_idle(line: ast.stmt) -> bool:
+        value = getattr(line, "value", None)
+        is_empty = isinstance(value, ast.Constant | None) or callee(value) == "raiseNotDefined"
+        return isinstance(line, ast.Pass | ast.Raise | ast.Expr | ast.Return) and is_empty
+
+    return tree is not None and all(map(is_idle, tree.body))
 
 
 class _Methods:
@@ -82,6 +84,10 @@ class _Methods:
     def required(self, name: str) -> list[str]:
         found = parameters(self.all[name])
         return [p.name for p in found if p.default is p.empty and p.kind < p.VAR_POSITIONAL][1:]
+
+    def returns(self, name: str) -> bool:
+        tree = tree_of(self.all[name])
+        return tree is None or any(isinstance(n, ast.Return) and n.value for n in within(tree))
 
     def calls(self, name: str, other: str) -> bool:
         return name != other and self.does(name, lambda node: callee(node) == other)
@@ -115,6 +121,7 @@ def anatomy(kind: type, overrides: Any = None) -> Anatomy:
         is_plain = set(map(names.transition_role, found.required(name))) <= {
             "episode",
             "episode_number",
+            "state",
         }
         is_called = any(
             found.calls(other, name) for other in {*parts.learning_methods, parts.act} - {""}
@@ -125,6 +132,21 @@ def anatomy(kind: type, overrides: Any = None) -> Anatomy:
             elif _STARTS.search(names.snake(name)) and not found.does(name, _makes_table):
                 parts.before.append(name)
     parts.after = [n for n in parts.after if not any(found.calls(m, n) for m in parts.after)]
+    is_told_action = found.roles.get(parts.learn, set()) & {"action", "transition"}
+    if parts.learn and not is_told_action and found.returns(parts.learn):
+        parts.reacts = found.does(parts.learn, _draws) or bool(parts.before) or not parts.act
+        parts.reacts &= (
+            "next_state" not in found.roles[parts.learn] or "state" not in found.roles[parts.learn]
+        )
+    called = {*parts.learning_methods, parts.act, *parts.before, *parts.after} - {""}
+    parts.unset = {
+        name_of(target)
+        for name, method in found.all.items()
+        if name not in called and not any(found.calls(other, name) for other in called)
+        for node in within(tree_of(method) or ast.Pass())
+        for target in targets(node)
+        if isinstance(target, ast.Attribute)
+    }
     essential = parts.learning_methods or set(parts.loops)
     parts.is_filled = not all(is_unfilled(tree_of(found.all[name])) for name in essential)
     return parts
@@ -157,16 +179,12 @@ def _loops(found: _Methods) -> list[str]:
 
 
 def _actor(found: _Methods, candidates: list[str]) -> str:
-    def returns(name: str) -> bool:
-        tree = tree_of(found.all[name])
-        return tree is None or any(isinstance(n, ast.Return) and n.value for n in within(tree))
-
     actors = [
         name
         for name in candidates
         if _ACTS.search(names.snake(name)) and not _NOT_ACTS.search(names.snake(name))
         if "state" in found.roles[name] and not found.roles[name] & {"action", "reward"}
-        if returns(name)
+        if found.returns(name)
     ]
     exploring = [name for name in actors if found.does(name, _draws)]
     plain = [n for n in actors if not re.search(r"best|^(get_)?greedy|max|predict|policy", n)]

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import ast
+import copy
 import dataclasses
 import functools
-import inspect
 import random
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -14,33 +14,19 @@ import numpy as np
 
 from tdcheck.adapters import names
 from tdcheck.adapters.blanks import blank_table
-from tdcheck.adapters.code import plain, tree_of
+from tdcheck.adapters.call_sites import compared_texts, passed_values
+from tdcheck.adapters.callbacks import episode_maker, is_given_the_table, own_function
+from tdcheck.adapters.code import methods, parameters, plain, tree_of
 from tdcheck.adapters.env import CAP
-from tdcheck.adapters.policies import chooses_from_table, policy_in_form
+from tdcheck.adapters.policies import policy_in_form
 from tdcheck.adapters.rig import Rig
 from tdcheck.adapters.settings import KEEP, REQUIRED, literal, role_of, setting
 from tdcheck.adapters.syntax import callee, mentions
 from tdcheck.adapters.usage import is_number
 from tdcheck.loading import is_placeholder, real_env
-from tdcheck.waist import Undrivable
 
-Parameter = inspect.Parameter
 _TABLES = ("q", "v", "q_pair", "counts", "returns")
 FILLERS = (1, 2, "", None)
-
-
-@functools.lru_cache(maxsize=256)
-def _parameters(function: Callable[..., Any]) -> list[Parameter]:
-    return list(inspect.signature(function).parameters.values())
-
-
-def parameters(function: Any) -> list[Parameter]:
-    if inspect.ismethod(function):
-        return _parameters(function.__func__)[1:]
-    try:
-        return _parameters(function)
-    except (TypeError, ValueError):  # unhashable, or built in
-        return _parameters(function.__call__) if not isinstance(function, type) else []
 
 
 class Arguments(dict[str, Any]):
@@ -54,8 +40,11 @@ def bind(rig: Rig, function: Any, fixed: Mapping[str, Any] | None = None) -> Arg
     """Arguments for a call. Those in `fixed` are the caller's business."""
     bound = Arguments(fixed or {})
     chosen = function.keywords if isinstance(function, functools.partial) else {}
-    for parameter in parameters(function):
+    for position, parameter in enumerate(parameters(function)):
         name = parameter.name
+        if parameter.default is parameter.empty:
+            called = getattr(plain(function), "__name__", "")
+            rig.passed[name] = passed_values(rig.shape, called, position, name)
         if parameter.kind is parameter.VAR_KEYWORD:
             bound.update(
                 _keywords(rig, function, {*bound, *(p.name for p in parameters(function))})
@@ -106,6 +95,9 @@ def _keywords(rig: Rig, function: Any, taken: set[str]) -> dict[str, Any]:
 
 def supply(rig: Rig, name: str, default: Any, where: str) -> Any:
     """The value for one name, or KEEP."""
+    if default is REQUIRED and name not in rig.shape.overrides and (kind := _class_for(rig, name)):
+        rig.note(f"`{name}` is a `{kind.__name__}`")
+        return build(rig, kind)
     if (value := setting(rig, name, default, where)) is not KEEP or literal(rig, name) is not KEEP:
         return value
     role, _ = role_of(rig, name, default)
@@ -114,6 +106,10 @@ def supply(rig: Rig, name: str, default: Any, where: str) -> Any:
         return rig.env
     if role in ("policy", "target_policy", "behaviour_policy") and not isinstance(default, str):
         return _policy(rig, name, role, default)
+    if role == "episode_maker" and (required or default is None) and name in rig.shape.usage.called:
+        if is_given_the_table(rig, name):
+            return own_function(rig, name, rig.passed.get(name, []), "episode")
+        return episode_maker(rig, name)
     if role in _TABLES and (required or isinstance(default, np.ndarray | dict)):
         rig.held[name] = blank_table(rig, name, role)
         return rig.held[name]
@@ -163,10 +159,29 @@ def _required(rig: Rig, name: str, role: str | None) -> Any:
         return rig.shape.also[0]
     if role == "env_name":
         return "FrozenLake-v1"
-    own = rig.shape.neighbours.get(name, KEEP)
-    if isinstance(own, int | float | str) or inspect.isfunction(own):
-        return own  # the author's own value, under the same name
-    return {"quiet": False, "interval": CAP}.get(role or "", KEEP)
+    if role in ("quiet", "interval"):
+        return CAP if role == "interval" else False
+    if (members := usage.members(name)) and any(map(names.setting_role, members)):
+        return Config(rig, None)
+    own = rig.shape.neighbours.get(name)
+    authors = [*rig.passed.get(name, []), *[own] * isinstance(own, int | float | str)]
+    for value in (*authors, *compared_texts(rig.shape, name)):
+        rig.note(f"`{name}` is {value!r:.40}, as in the file")
+        return copy.deepcopy(value)
+    return KEEP
+
+
+def _class_for(rig: Rig, name: str) -> type | None:
+    """The file's class for an argument whose methods are called, such as a schedule's."""
+    shape = rig.shape
+    if names.setting_role(name) not in (None, "epsilon", "alpha", "agent") or shape.also:
+        return None
+    used = shape.usage.members(name) & shape.usage.called
+    kinds = (k for k in shape.neighbours.values() if isinstance(k, type) and k is not shape.target)
+    fitting = (k for k in kinds if shape.code.owns_class(k) and used <= methods(k).keys())
+    return (
+        next(fitting, None) if used and not used <= {*dir(float), *dir(list), *dir(dict)} else None
+    )
 
 
 def _invent(rig: Rig, name: str) -> Any:
@@ -177,12 +192,16 @@ def _invent(rig: Rig, name: str) -> Any:
 
 def _policy(rig: Rig, name: str, role: str, default: Any) -> Any:
     usage = rig.shape.usage
-    if passed := chooses_from_table(rig, name):
-        return KEEP if callable(default) else _own_chooser(rig, name, len(passed))
+    if is_given_the_table(rig, name):
+        return (
+            KEEP
+            if callable(default)
+            else own_function(rig, name, rig.passed.get(name, []), "greedy")
+        )
     improved = bool(usage.aliases(name) & usage.written)
     if improved and default is not REQUIRED:
         return KEEP
-    has_behaviour = any(names.setting_role(n) == "behaviour_policy" for n in usage.read)
+    has_behaviour = "behaviour_policy" in rig.shape.roles_of_arguments
     is_target = role == "target_policy" or (role == "policy" and has_behaviour)
     rows = rig.probe.target_policy if is_target else rig.probe.policy
     policy, form = policy_in_form(rig, name, () if improved else rows)
@@ -192,29 +211,6 @@ def _policy(rig: Rig, name: str, role: str, default: Any) -> Any:
     return policy
 
 
-def _own_chooser(rig: Rig, name: str, arity: int) -> Any:
-    """The file's own function for a parameter such as `policy(env, Q, state, epsilon)`."""
-    fitting = [
-        function
-        for function in rig.shape.neighbours.values()
-        if inspect.isfunction(function)
-        and function is not plain(rig.shape.target)
-        and "greedy" in function.__name__.lower() + " "
-        or function is rig.shape.neighbours.get(name)
-        if inspect.isfunction(function)
-        and sum(p.default is p.empty for p in parameters(function))
-        <= arity
-        <= len(parameters(function))
-    ]
-    fitting.sort(key=lambda function: "eps" not in function.__name__.lower())
-    if not fitting:
-        raise Undrivable(
-            f"`{name}` chooses actions from the table, and the file has no such function"
-        )
-    rig.note(f"`{name}` is the file's `{fitting[0].__name__}`")
-    return fitting[0]
-
-
 def build(rig: Rig, kind: Any) -> Any:
     """An instance of a class, with the probe's settings as its arguments and attributes."""
     agent = bind(rig, kind).call(kind)
@@ -222,20 +218,18 @@ def build(rig: Rig, kind: Any) -> Any:
     return agent
 
 
-def set_attributes(rig: Rig, owner: Any, *, renew: bool = False) -> None:
-    """Set what the constructor did not take. With `renew`, set everything."""
-    taken = set() if renew else rig.sets | rig.guessed | {"runs"}
+def set_attributes(rig: Rig, owner: Any, taken: set[str] | None = None) -> None:
+    """Set an object's settings, but for the roles that have been supplied to it already."""
+    taken = rig.sets | rig.guessed | rig.shape.roles_of_arguments if taken is None else taken
     known = {n: getattr(owner, n, None) for n in dir(type(owner)) if not n.startswith("__")}
     known = {n: v for n, v in known.items() if is_number(v)} | getattr(owner, "__dict__", {})
     for name, old in known.items():
         if is_number(old):
             rig.numbers.add(old)
         if is_settable(rig, name, old):
-            starts = taken if not names.names_start(name) else ()
-            if role_of(rig, name, old)[0] not in starts or literal(rig, name) is not KEEP:
-                value = setting(rig, name, old, "attribute")
-                if value is not KEEP:
-                    object.__setattr__(owner, name, value)
+            is_copy = name in rig.passed and taken & {role_of(rig, name, old)[0]}
+            if not is_copy and (value := setting(rig, name, old, "attribute", taken)) is not KEEP:
+                object.__setattr__(owner, name, value)
 
 
 def is_settable(rig: Rig, name: str, old: object) -> bool:

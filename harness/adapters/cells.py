@@ -12,6 +12,7 @@ import numpy as np
 from tdcheck.adapters.observations import Key, atoms
 
 Cells = dict[Key, float]
+MAX_STATES = 20_000
 MAX_CELLS = 400_000
 _NUMBERS = (float, int, np.floating, np.integer)
 
@@ -25,7 +26,8 @@ def as_array(value: Any) -> Any:
     if type(value).__name__ == "Tensor":
         value = value.detach().numpy()
     is_numeric = isinstance(value, np.ndarray) and value.dtype.kind in "fiu"
-    return np.asarray(value) if is_numeric and 0 < value.size <= MAX_CELLS else None
+    limit = MAX_CELLS if is_numeric and value.ndim > 1 else MAX_STATES
+    return np.asarray(value) if is_numeric and 0 < value.size <= limit else None
 
 
 def is_frame(value: object) -> bool:

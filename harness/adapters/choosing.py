@@ -54,11 +54,12 @@ class Candidate:
 
     def located(self) -> Located:
         track, table = self.track, self.track.table
-        swaps = len(track.identities) > len(set(track.identities)) == 2
         first = next(iter(table), None) if isinstance(table, dict) else None
         joint = isinstance(first, tuple) and not hasattr(table[first], "__len__")
         rebinds = len(track.identities) > 1
-        return Located(track.path, self.layout, rebinds, swaps, joint and self.layout.has_actions)
+        return Located(
+            track.path, self.layout, rebinds, track.swaps, joint and self.layout.has_actions
+        )
 
 
 def _candidate(track: Track, session: Session) -> Candidate | None:
@@ -128,7 +129,7 @@ def _members(chosen: list[Candidate]) -> list[Values]:
     return [candidate.values for candidate in chosen]
 
 
-def _is_pair(one: Candidate, other: Candidate) -> bool:
+def _is_pair(one: Candidate, other: Candidate, results: list[Candidate]) -> bool:
     """Two tables that take turns, or that are named as a pair whatever happens to them."""
     if one.layout != other.layout or not one.layout.has_actions or one.layout.members:
         return False
@@ -136,7 +137,11 @@ def _is_pair(one: Candidate, other: Candidate) -> bool:
         return False
     if one.changes and other.is_reward_like and not one.changes.keys() & other.changes.keys():
         return True
-    if one.track.path.steps[:-1] == other.track.path.steps[:-1] and one.name == other.name:
+    (*container, _), (*other_container, _) = one.track.path.steps, other.track.path.steps
+    if container and container == other_container and one.name == other.name:
+        return True
+    halved: Values = [(value or 0.0) / 2 for value in one.values]
+    if not other.changes and any(_agree(halved, c.values) and c.changes for c in results):
         return True
     return {names.setting_role(one.name), names.setting_role(other.name)} in (
         {"q_pair"},
@@ -148,7 +153,7 @@ def _distinct(candidates: list[Candidate]) -> list[Candidate]:
     """One path to each object: the steadiest, and then the first found."""
     kept: dict[int, Candidate] = {}
     for candidate in sorted(
-        candidates, key=lambda c: (len(c.track.identities), c.track.first_look)
+        candidates, key=lambda c: (len(c.track.identities), c.track.swaps, c.track.first_look)
     ):
         first = kept.setdefault(id(candidate.track.table), candidate)
         if candidate.is_named and not first.is_named and len(candidate.track.identities) == 1:
@@ -204,7 +209,9 @@ def choose(session: Session, tracks: list[Track], result: object) -> Found:
     plausible = [c for c in live if _is_plausible(c) or (c.changes and is_returned([c]))]
     options = [[c] for c in plausible]
     options += [
-        [a, b] for a, b in itertools.permutations(live, 2) if a in plausible and _is_pair(a, b)
+        [a, b]
+        for a, b in itertools.permutations(live, 2)
+        if a in plausible and _is_pair(a, b, results)
     ]
     options = [o for o in options if is_returned(o) or not o[0].is_bookkeeping]
     chosen = max(options, key=merit, default=[])

@@ -9,7 +9,7 @@ import linecache
 import os
 import sysconfig
 import tokenize
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property, lru_cache
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
@@ -201,3 +201,17 @@ def _package_folder(file: str) -> str:
     """An installed package's folder, so that its code counts as the user's when it is the target."""
     before, marker, after = file.partition("site-packages" + os.sep)
     return before + marker + after.split(os.sep)[0] if marker else file
+
+
+@functools.lru_cache(maxsize=256)
+def _parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:
+    return list(inspect.signature(function).parameters.values())
+
+
+def parameters(function: Any) -> list[inspect.Parameter]:
+    if inspect.ismethod(function):
+        return _parameters(function.__func__)[1:]
+    try:
+        return _parameters(function)
+    except (TypeError, ValueError):  # unhashable, or built in
+        return _parameters(function.__call__) if not isinstance(function, type) else []

@@ -10,8 +10,7 @@ from typing import Any
 
 from tdcheck.adapters import names
 from tdcheck.adapters.anatomy import is_unfilled
-from tdcheck.adapters.binding import parameters
-from tdcheck.adapters.code import Code, place, plain, tree_of
+from tdcheck.adapters.code import Code, parameters, place, plain, tree_of
 from tdcheck.adapters.loops import LoopFunction, LoopMethod
 from tdcheck.adapters.planners import Planner
 from tdcheck.adapters.rig import Shape
@@ -103,6 +102,9 @@ class _Finder:
                 yield from self._class(name)
             elif self._is_listed(name):
                 yield self._function(name)
+            elif name in survey.doubtful and not self._is_helper(survey.trees[name]):
+                learner = Learner(name, self._shapes(target))
+                yield from [learner] * learner.learns()
         loose = [loop for loop in survey.script_loops if not self._belongs_to_agent(loop)]
         for number, loop in enumerate([] if survey.adapters else loose, 1):
             name = SCRIPT if number == 1 else f"{SCRIPT}{number}"
@@ -120,6 +122,9 @@ class _Finder:
             return bool(agents)
         first = {next(t for t in self._trainers if survey.uses(t, agent)) for agent in agents}
         return loop in first and not all(survey.agents[agent].loops for agent in agents)
+
+    def _is_helper(self, tree: ast.AST) -> bool:
+        return any(tree in self._survey.syntax.reached(trainer) for trainer in self._trainers)
 
     def _is_listed(self, name: str) -> bool:
         survey, tree = self._survey, self._survey.trees.get(name)

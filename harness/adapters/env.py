@@ -12,8 +12,8 @@ import gymnasium
 import numpy as np
 
 from tdcheck.adapters.callers import use_of_result
-from tdcheck.adapters.names import setting_role, snake, transition_role
-from tdcheck.adapters.own_env import OwnEnv, OwnEnvUsed
+from tdcheck.adapters.names import NOT_TRAINING, setting_role, snake, transition_role
+from tdcheck.adapters.own_env import OwnEnv, OwnEnvUsed, goes_stale
 from tdcheck.adapters.reading import Reading
 from tdcheck.adapters.session import Session
 
@@ -44,13 +44,11 @@ class ProbeEnv(gymnasium.Env[Any, Any]):
 
     @cached_property
     def action_space(self) -> Any:  # type: ignore[override]
-        space = Actions(len(self._session.actions)) if self._worn is None else self._worn_actions()
+        space = copy.copy(getattr(self._worn, "action_space", None))
+        space = Actions(len(self._session.actions)) if space is None else space
         if isinstance(space, gymnasium.Space):
             space.seed(self._session.probe.seed % 2**32 + 1)
         return space
-
-    def _worn_actions(self) -> Any:
-        return copy.copy(self._worn.action_space)
 
     @cached_property
     def spec(self) -> Any:  # type: ignore[override]
@@ -72,7 +70,11 @@ class ProbeEnv(gymnasium.Env[Any, Any]):
             self._check()
             return session.model
         if self._worn is not None and hasattr(self._worn, name):
-            return getattr(self._worn, name)
+            if not goes_stale(self._worn, name):
+                return getattr(self._worn, name)
+            if NOT_TRAINING.search(snake(name)):
+                return self.render
+            raise AttributeError(f"our env cannot follow `{name}`", name=name, obj=self)
         role = setting_role(snake(name).removeprefix("get_"))
         sized = {"n_states": session.states, "n_actions": session.actions}
         if role in sized:

@@ -8,12 +8,12 @@ from functools import cached_property
 from typing import Any
 
 from tdcheck.adapters import names
-from tdcheck.adapters.binding import Arguments, bind, build, parameters
-from tdcheck.adapters.code import tree_of
+from tdcheck.adapters.binding import Arguments, bind, build
+from tdcheck.adapters.code import parameters, tree_of
 from tdcheck.adapters.rig import Rig, Shape
 from tdcheck.adapters.settings import KEEP
-from tdcheck.adapters.surroundings import Copier, surround
-from tdcheck.adapters.syntax import resets
+from tdcheck.adapters.surroundings import Copier
+from tdcheck.adapters.syntax import resets, steps
 
 
 class LoopFunction(Shape):
@@ -31,7 +31,11 @@ class LoopFunction(Shape):
     @cached_property
     def _plays_one_episode(self) -> bool:
         tree, syntax = tree_of(self._entry), self.code.syntax
-        return tree is not None and not any(syntax.find(tree, syntax.is_episode_loop))
+        return (
+            tree is not None
+            and syntax.does(tree, steps)
+            and not any(syntax.find(tree, syntax.is_episode_loop))
+        )
 
     def drive(self, rig: Rig) -> object:
         function = self.callable(rig)
@@ -42,7 +46,6 @@ class LoopFunction(Shape):
             if (role := names.transition_role(p.name)) in ("state", "episode_number", "episode")
         }
         arguments = bind(rig, function, dict.fromkeys(varying))
-        surround(rig)
         if not self._plays_one_episode or any(map(self.usage.bounds, self._budgets(arguments))):
             result = arguments.call(function)
             return list(result) if inspect.isgenerator(result) else result
@@ -97,6 +100,10 @@ class LoopMethod(LoopFunction):
     def _entry(self) -> Any:
         kind = self.target if isinstance(self.target, type) else type(self.target)
         return getattr(kind, self._method)
+
+    @property
+    def entries(self) -> list[Any]:
+        return [self.target, self._entry]
 
     def drive(self, rig: Rig) -> object:
         rig.note(f"it is trained by its method `{self._method}`")

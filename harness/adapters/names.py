@@ -83,12 +83,16 @@ _SETTINGS = {
     "seed": r"(\w+_)?seed|random_state",
     "rng": r"rng|np_random|generator|rand_generator|prng|random_generator",
     "config": r"(\w+_)?(config|cfg|conf|args|params|parameters|hyper_?param(eter)?s|hparams|hp"
-    r"|opts?|options|settings)|agent_(init_)?info",
+    r"|opts?|options|settings|spec)|agent_(init_)?info",
+    "episode_maker": r"(get|gen|generate|sample|play|run|make)_?(episode|trajectory|rollout)\w*"
+    r"|(episode|trajectory)_(generator|fn|func|sampler)",
     "agent": r"(\w+_)?agent|learner",
     "agent_class": r"(agent|learner)_?(class|cls|type|factory)",
     "unsupported": r"lam|lamb|lambda_?|lambd|lamda|lmbda|lmbd|_lambda|λ|trace_decay"
     r"|(n_|num_)?planning(_steps?)?",
     "alpha?": r"a|eta|beta|rate|step",
+    "behaviour_policy?": r"b",
+    "target_policy?": r"target",
     "gamma?": r"y|g|df|gam|dis",
     "epsilon?": r"e|explore",
 }

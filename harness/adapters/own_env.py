@@ -2,20 +2,28 @@
 
 from __future__ import annotations
 
+import ast
+import copy
 import inspect
 import itertools
 import random
+import re
 from dataclasses import dataclass
 from typing import Any
 
+import gymnasium
+import numpy as np
 from gymnasium import spaces
 
+from tdcheck.adapters.callers import instructions
+from tdcheck.adapters.cells import MAX_STATES
+from tdcheck.adapters.code import methods, tree_of
 from tdcheck.adapters.names import setting_role
 from tdcheck.adapters.observations import Labels, atoms, labels
+from tdcheck.loading import is_placeholder, real_env
 from tdcheck.probes import Outcome
 from tdcheck.waist import Undrivable
 
-MAX_STATES = 20_000
 _LIVE = 4
 _EXPLORED_STEPS = 4000
 
@@ -112,8 +120,10 @@ def examine(env: Any) -> OwnEnv:
     """Find an env's states and actions, and some states of each kind, by playing it."""
     name = getattr(getattr(env, "spec", None), "id", type(env).__name__)
     actions = _declared(env, "action_space", ("n_actions", "actions", "action_space"))
+    if actions is None and not hasattr(env, "action_space"):
+        actions = _tested_actions(env)
     space = getattr(env, "observation_space", None)
-    if actions is None or isinstance(space, spaces.Box):
+    if actions is None or (isinstance(space, spaces.Box) and np.dtype(space.dtype).kind == "f"):
         raise Undrivable(f"its env, {name}, has no discrete states and actions that we can list")
     try:
         starts, live, terminal = _explore(env, actions)
@@ -123,10 +133,14 @@ def examine(env: Any) -> OwnEnv:
             starts, live, terminal = _explore(env, actions)
         except Exception as error:
             raise Undrivable(f"we cannot play its env, {name}: {error!r}") from None
+    goals = (
+        getattr(env, name) for name in dir(env) if re.fullmatch(r"goal(_state|_pos\w*)?", name)
+    )
+    terminal = terminal or [goal for goal in goals if type(goal) is type(starts[0])]
     seen = [*starts, *live, *terminal]
     states = _declared(env, "observation_space", ("n_states", "states", "state_space"))
     if states is None or any(states.find(observation) is None for observation in seen):
-        states = Labels(sorted({atoms(o): o for o in seen}.values(), key=repr))
+        states = _seen_states(env, seen)
     if len(states) > MAX_STATES:
         raise Undrivable(f"its env, {name}, has over {MAX_STATES} states")
 
@@ -158,10 +172,75 @@ def _explore(env: Any, actions: Labels) -> tuple[list[Any], list[Any], list[Any]
     listed = _labels_of(getattr(env, "observation_space", None)) is not None
     for _ in range(150 if listed else _EXPLORED_STEPS):
         observation, _, terminated, truncated = _step(env, rng.choice(actions.names))
-        (terminal if terminated else live).append(observation)
+        (terminal if terminated else live).append(copy.copy(observation))
         if terminated or truncated:
             starts.append(_reset(env, None))
     if listed and isinstance(model, dict):
         outcomes = (o for row in model.values() for listing in row.values() for o in listing)
         terminal = [state for _, state, _, terminated in outcomes if terminated][::-1]
     return starts, live, terminal
+
+
+def is_env_class(value: object) -> bool:
+    if not isinstance(value, type) or issubclass(value, gymnasium.Wrapper):
+        return False
+    found = methods(value)
+    if "step" not in found or "reset" not in found or found["step"].__code__.co_argcount != 2:
+        return False
+    return not any(
+        setting_role(n) in ("alpha", "q") for f in found.values() for n in f.__code__.co_names
+    )
+
+
+def env_in(value: object) -> Any:
+    """The env that a value is, be it gymnasium's or home-made."""
+    if isinstance(value, int | float | str | np.ndarray | None) or is_placeholder(value):
+        return None
+    return real_env(value) or (value if is_env_class(type(value)) else None)
+
+
+def goes_stale(env: Any, name: str) -> bool:
+    """Whether an attribute follows the real env's own steps, which a stand-in does not take."""
+    found = methods(type(getattr(env, "unwrapped", env)))
+    step = found.get("step")
+    moving = (
+        {i.argval for i in instructions(step.__code__) if i.opname == "STORE_ATTR"}
+        if step
+        else set()
+    )
+    return bool(moving & {name, *(found[name].__code__.co_names if name in found else ())})
+
+
+def _tested_actions(env: Any) -> Labels:
+    """The actions that a home-made `step` tells apart."""
+    step = methods(type(env))["step"]
+    action = step.__code__.co_varnames[1]
+    found = [
+        node.comparators[0].value
+        for node in ast.walk(tree_of(step) or ast.Pass())
+        if isinstance(node, ast.Compare) and getattr(node.left, "id", "") == action
+        if isinstance(node.comparators[0], ast.Constant)
+    ]
+    if found and all(isinstance(name, str) for name in found):
+        return Labels(list(dict.fromkeys(found)))
+    count = max((name for name in found if isinstance(name, int)), default=3) + 1  # type: ignore[type-var]
+    return labels("integers", count + count % 2)  # the last may be left to an `else`
+
+
+def _seen_states(env: Any, seen: list[Any]) -> Labels:
+    """A whole grid, or a whole range, where that is what has been seen; else just those states."""
+    keys = {atoms(observation): observation for observation in seen}
+    if len({len(key) for key in keys}) > 1 or not all(
+        type(a) is int and a >= 0 for key in keys for a in key
+    ):
+        return Labels(sorted(keys.values(), key=repr))
+    sizes = [max(axis) + 1 for axis in zip(*keys, strict=True)]
+    if isinstance(seen[0], str) or len(sizes) > 2:
+        return Labels([keys[key] for key in sorted(keys)])
+    if len(sizes) == 1:
+        return labels("integers", sizes[0])
+    for axis, words in enumerate(("rows?$|height", "col(umn)?s?$|width")):
+        stated = [v for n, v in vars(env).items() if re.search(words, n.lower()) and type(v) is int]
+        sizes[axis] = max([sizes[axis], *stated])
+    form = np.array if isinstance(seen[0], np.ndarray) else type(seen[0])
+    return Labels([form(cell) for cell in itertools.product(*map(range, sizes))])

@@ -86,6 +86,8 @@ def containers(value: Any, path: Path, depth: int = 0) -> Iterator[tuple[Path, A
     children: list[tuple[str, Any, Any]] = []
     if isinstance(value, np.ndarray) or is_frame(value) or type(value).__name__ == "Tensor":
         yield path, value
+    elif type(value).__module__.startswith("tdcheck.adapters"):
+        return
     elif isinstance(value, dict):
         yield path, value
         if len(value) <= _MAX_NAMED_ITEMS:

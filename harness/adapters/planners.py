@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 
 from tdcheck.adapters import names
-from tdcheck.adapters.binding import bind, parameters, set_attributes
+from tdcheck.adapters.binding import bind, set_attributes
 from tdcheck.adapters.cells import NotATable, read_cells
+from tdcheck.adapters.code import parameters
 from tdcheck.adapters.paths import search
 from tdcheck.adapters.rig import Rig, Shape
-from tdcheck.adapters.surroundings import surround
 from tdcheck.adapters.syntax import mentions, name_of
 from tdcheck.waist import Undrivable
 
@@ -53,7 +53,6 @@ class Planner(Shape):
             set_attributes(rig, owner)
             function = getattr(owner, self._method)
         arguments = self._arguments(rig, function, model)
-        surround(rig)
         for scope, read in self.code.namespaces:
             if "P" in read and isinstance(scope.get("P"), dict):
                 rig.patches.item(scope, "P", model)

@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-import ast
 import re
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from tdcheck.adapters import names
 from tdcheck.adapters.rig import Rig
-from tdcheck.adapters.syntax import callee, name_of
 from tdcheck.probes import Policy
 
 _TABLES = ("a table of probabilities", "a dict of probabilities", "a table of actions")
@@ -79,22 +76,6 @@ class _Object:
         if re.search(r"act|sample|choose|select", name):
             return self._forms.action
         raise AttributeError(f"our policy has no attribute `{name}`", name=name, obj=self)
-
-
-def _calls(rig: Rig, name: str) -> list[ast.Call]:
-    known = rig.shape.usage.aliases(name)
-    return [
-        n for n in rig.shape.code.syntax.nodes if isinstance(n, ast.Call) and callee(n) in known
-    ]
-
-
-def chooses_from_table(rig: Rig, name: str) -> list[str]:
-    """The arguments with which a policy is called, if they include the table being learned."""
-    for call in _calls(rig, name):
-        passed = [name_of(a) for a in (*call.args, *(k.value for k in call.keywords))]
-        if any(names.setting_role(argument) in ("q", "q_pair") for argument in passed):
-            return passed
-    return []
 
 
 def policy_in_form(rig: Rig, name: str, rows: Policy) -> tuple[Any, str]:

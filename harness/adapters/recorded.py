@@ -5,21 +5,14 @@ from __future__ import annotations
 from typing import Any
 
 from tdcheck.adapters import names
-from tdcheck.adapters.binding import Arguments, bind, parameters
+from tdcheck.adapters.binding import Arguments, bind
+from tdcheck.adapters.code import parameters
 from tdcheck.adapters.loops import carry_over
 from tdcheck.adapters.records import Recorder, looks_ahead
 from tdcheck.adapters.rig import Rig, Shape
-from tdcheck.adapters.surroundings import surround
+from tdcheck.adapters.steps import Step, episode_numbers, our_choice, play, play_ahead
 from tdcheck.adapters.syntax import updates
-from tdcheck.adapters.transitions import (
-    Caller,
-    Step,
-    episode_numbers,
-    our_choice,
-    parameter_roles,
-    play,
-    play_ahead,
-)
+from tdcheck.adapters.transitions import Caller, parameter_roles
 from tdcheck.adapters.usage import is_number
 
 _COLUMNS = {"states": "state", "actions": "action", "rewards": "reward", "dones": "done"}
@@ -41,7 +34,6 @@ def experience_roles(function: Any, overrides: Any) -> dict[str, str]:
 
 def hold_surroundings(rig: Rig, function: Any) -> None:
     """Between our calls none of the code's frames is running, so we hold what they can see."""
-    surround(rig)
     rig.held["function"] = function
     rig.held.maps += [scope for scope, _ in rig.shape.code.namespaces]
 

@@ -8,11 +8,12 @@ from typing import Any
 
 from tdcheck.adapters import names
 from tdcheck.adapters.rig import Rig, Shape
+from tdcheck.adapters.steps import Step, step_roles, terminal_mark
 from tdcheck.adapters.syntax import callee, mentions, name_of
-from tdcheck.adapters.transitions import Step, step_roles, terminal_mark
 
 Fields = tuple[str, ...]
 _SHORT = {"s": "state", "a": "action", "r": "reward", "n": "next_state", "d": "done"}
+_FIELDS = {*_SHORT.values(), "next_action", "terminated", "truncated"}
 _USUAL = [
     tuple(_SHORT[letter] for letter in letters)
     for letters in ("sar", "sr", "sarn", "srn", "sarnd", "srnd", "sanr", "sra", "sanrd", "snr")
@@ -42,7 +43,11 @@ def _layouts(shape: Shape) -> list[Fields]:
         if isinstance(node, ast.Assign) and isinstance(node.value, ast.Subscript)
         if isinstance(node.value.slice, ast.Constant)
     }
-    spelled = [tuple(map(str, fields)) for fields in unpacked + packed if None not in fields]
+    spelled = [
+        tuple(map(str, fields))
+        for fields in unpacked + packed
+        if {*fields} <= _FIELDS and "state" in fields
+    ]
 
     def fit(layout: Fields) -> tuple[int, ...]:
         def matches(fields: list[str | None]) -> bool:

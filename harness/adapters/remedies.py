@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 
 from tdcheck.adapters import names
-from tdcheck.adapters.binding import parameters
+from tdcheck.adapters.code import parameters
 from tdcheck.adapters.rig import Shape
 
 _CANONICAL = ("env", "episodes", "alpha", "gamma", "epsilon")

@@ -8,14 +8,15 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
-from tdcheck.adapters.code import Code
+from tdcheck.adapters.code import Code, parameters
 from tdcheck.adapters.env import ProbeEnv, wearing
+from tdcheck.adapters.own_env import env_in, is_env_class
 from tdcheck.adapters.paths import Held
 from tdcheck.adapters.reading import Reading
 from tdcheck.adapters.sandbox import Patches
 from tdcheck.adapters.session import Session
 from tdcheck.adapters.usage import Usage
-from tdcheck.loading import Source, real_env
+from tdcheck.loading import Source
 from tdcheck.probes import Probe
 from tdcheck.waist import Tables
 
@@ -29,6 +30,7 @@ class Shape:
     kind: Literal["online", "recorded", "planner"] = "online"
     may_train_again = False  # it may start afresh with a new table, which ends the run
     sizes: tuple[int | None, int | None] = (None, None)  # states and actions, where stated
+    makes_its_globals = False
     remark = ""
     drives_itself = True  # the loop over the env is the author's
 
@@ -58,6 +60,26 @@ class Shape:
         return self.code.functions[0].__globals__ if self.code.functions else {}
 
     @cached_property
+    def envs(self) -> list[Any]:
+        """The file's own envs or, failing those, its classes of env that need no arguments."""
+        values = list(self.neighbours.values())
+        made = [env for env in map(env_in, values) if env is not None]
+        kinds = [k for k in values if is_env_class(k) and self.code.owns_class(k)]
+        return (made or [k for k in kinds if all(p.default is not p.empty for p in parameters(k))])[
+            :2
+        ]
+
+    @property
+    def entries(self) -> list[Any]:
+        """The functions and classes whose arguments we supply."""
+        return [self.target, *self.also]
+
+    @cached_property
+    def roles_of_arguments(self) -> set[str]:
+        found = (p for entry in self.entries if callable(entry) for p in parameters(entry))
+        return {self.usage.role(p.name, p.default)[0] or "" for p in found}
+
+    @cached_property
     def restarts(self) -> bool:
         """Whether a new table means a new experiment, as in a loop over runs."""
         syntax = self.code.syntax
@@ -78,6 +100,8 @@ class Rig:
     guessed: set[str] = field(default_factory=set)
     notes: dict[str, None] = field(default_factory=dict)
     invented: list[str] = field(default_factory=list)  # arguments that we had to make up
+    passed: dict[str, list[Any]] = field(default_factory=dict)  # by the author, for each name
+    unset: set[str] = field(default_factory=set)  # attributes that our way of driving may miss
     numbers: set[float] = field(default_factory=set)
     given: Tables | None = None
     acts: bool = True
@@ -85,6 +109,7 @@ class Rig:
     stochastic_policy: bool = True
     sees_termination: bool = True
     sees_truncation: bool | None = None  # None leaves it to the env API that the code used
+    generous: bool = False  # the budget is large, and the run is cut when the probe is over
     shrinks: bool = False  # hard-coded episode counts are replaced by the probe's
     policy: list[list[float]] | None = None
     sweeps: Callable[[], float] | None = None
@@ -101,9 +126,10 @@ class Rig:
     @cached_property
     def env(self) -> ProbeEnv:
         """The env to pass in. It may have to look like the one that the file makes."""
-        made = [real for value in self.shape.neighbours.values() if (real := real_env(value))]
-        real = self.reading.choose("env to imitate", [None, *made[:2]])
-        return ProbeEnv(self.session, self.reading) if real is None else self.stand_in(real)
+        real = self.reading.choose("env to imitate", [None, *self.shape.envs])
+        if real is None:
+            return ProbeEnv(self.session, self.reading)
+        return self.stand_in(real() if isinstance(real, type) else real)
 
     def stand_in(self, real: Any) -> ProbeEnv:
         return wearing(self.session, self.reading, real)

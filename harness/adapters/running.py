@@ -4,24 +4,27 @@ from __future__ import annotations
 
 import linecache
 import traceback
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from types import FrameType
-from typing import Any
+from typing import Any, TypeVar
 
 from tdcheck.adapters.observations import KINDS, labels
 from tdcheck.adapters.own_env import OwnEnvUsed
 from tdcheck.adapters.reading import Reading
 from tdcheck.adapters.rig import Rig, Shape
-from tdcheck.adapters.sandbox import sandbox
+from tdcheck.adapters.sandbox import sandbox, scratch_folder
 from tdcheck.adapters.session import Ending, Session, Stop
-from tdcheck.adapters.surroundings import set_elsewhere
+from tdcheck.adapters.settings import NoRule
+from tdcheck.adapters.surroundings import set_elsewhere, surround
 from tdcheck.adapters.syntax import mentions
 from tdcheck.adapters.tracks import ENTRY, Scanner, Watcher, enter
-from tdcheck.loading import LoadError, MissingImport
+from tdcheck.loading import LoadError, MissingImport, making_envs
 from tdcheck.probes import Probe
-from tdcheck.waist import Crash, Undrivable
+from tdcheck.waist import RESET, Crash, Undrivable
 
+Observer = TypeVar("Observer", Scanner, Watcher)
 PATIENCE = 3.0  # seconds of CPU time without a call to the env
 
 
@@ -72,17 +75,39 @@ def _ignore_evaluations(rig: Rig) -> None:
         rig.session.is_evaluating = is_evaluating
 
 
-def attempt(rig: Rig, observer: Scanner | Watcher, patience: float = PATIENCE) -> Attempt:
+def attempt(
+    rig: Rig, observe: Callable[[Rig], Observer], patience: float
+) -> tuple[Attempt, Observer]:
     """Raises `OwnEnvUsed` if the probe has first to be fitted to the code's env."""
+    outcome = _attempt(rig, observer := observe(rig), patience)
+    if isinstance(outcome.error, ZeroDivisionError) and rig.session.budgeted:
+        # It may report every `episodes // 100` episodes, so try a budget of the usual size.
+        again = make_rig(rig.shape, rig.probe, rig.reading)
+        again.generous = True
+        retried = _attempt(again, other := observe(again), patience)
+        if retried.ending == "cut":
+            retried.ending = "finished"
+            if again.session.calls[-1] == RESET:
+                again.session.calls.pop()
+            return retried, other
+    return outcome, observer
+
+
+def _attempt(rig: Rig, observer: Scanner | Watcher, patience: float) -> Attempt:
     session, outcome = rig.session, Attempt(rig)
     session.look = observer.look
     _ignore_evaluations(rig)
     with sandbox(rig.probe.seed, patience, lambda: len(session.calls)) as rig.patches:
         try:
+            rig.patches.enter_context(making_envs(rig.stand_in))
+            if rig.shape.source is None:  # no child process and scratch folder protect the user
+                rig.patches.enter_context(scratch_folder())
+            if not rig.shape.makes_its_globals:
+                surround(rig)
             outcome.result = enter(lambda: rig.shape.drive(rig))
             if session.stop:
                 raise session.stop
-        except (OwnEnvUsed, KeyboardInterrupt):
+        except (OwnEnvUsed, NoRule, KeyboardInterrupt):
             raise
         except BaseException as error:
             if type(error).__name__ == "BdbQuit":
@@ -136,6 +161,11 @@ def _our_share(rig: Rig, error: BaseException, in_own_code: bool) -> str:
         package = type(error.obj).__module__.partition(".")[0]
         if package in ("tdcheck", "gymnasium") or (error.obj is None and not rig.session.visits):
             return f"it wants more than we gave it ({message})"
+        if error.name in rig.unset or (error.obj is None and rig.unset):
+            return f"it expects a call that we did not make ({message})"
+        is_number = isinstance(error.obj, float | int)
+        if is_number and any(error.name in rig.shape.usage.members(n) for n in rig.passed):
+            return f"it wants an object where we gave a number ({message})"
         if getattr(error.obj, "__name__", "") in ("numpy", "pandas") and "removed" in message:
             return f"it needs an older library ({message})"
     if rig.invented:

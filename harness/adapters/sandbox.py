@@ -6,10 +6,19 @@ import io
 import random
 import signal
 import sys
+import tempfile
 import threading
 import warnings
 from collections.abc import Callable, Iterator, MutableMapping
-from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
+from contextlib import (
+    AbstractContextManager,
+    ExitStack,
+    chdir,
+    contextmanager,
+    redirect_stderr,
+    redirect_stdout,
+)
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -108,3 +117,13 @@ def _hush(patches: Patches) -> None:
         return hook(*args, **kwargs)
 
     patches.attribute(sys, "breakpointhook", speak_up)
+
+
+@cache
+def _scratch() -> tempfile.TemporaryDirectory[str]:
+    return tempfile.TemporaryDirectory(prefix="tdcheck-", ignore_cleanup_errors=True)
+
+
+def scratch_folder() -> AbstractContextManager[None]:
+    """Code that saves its table must not overwrite a trained one with a probe's."""
+    return chdir(_scratch().name)

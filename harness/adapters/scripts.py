@@ -11,11 +11,12 @@ from typing import Any
 
 from tdcheck.adapters import names
 from tdcheck.adapters.code import Code
+from tdcheck.adapters.own_env import env_in
 from tdcheck.adapters.rig import Rig, Shape
 from tdcheck.adapters.settings import KEEP, REQUIRED, setting
-from tdcheck.adapters.surroundings import Copier, changed_settings, env_in, short_range
+from tdcheck.adapters.surroundings import Copier, changed_settings, short_range
 from tdcheck.adapters.syntax import Syntax, mentions, steps
-from tdcheck.loading import Source, making_envs, real_env
+from tdcheck.loading import Source, real_env
 
 
 def statements(block: list[ast.stmt]) -> Iterator[ast.stmt]:
@@ -28,6 +29,8 @@ def statements(block: list[ast.stmt]) -> Iterator[ast.stmt]:
 
 
 class Script(Shape):
+    makes_its_globals = True
+
     def __init__(
         self, source: Source, overrides: Mapping[str, object], training: ast.stmt, whole: Syntax
     ) -> None:
@@ -51,7 +54,6 @@ class Script(Shape):
     def drive(self, rig: Rig) -> object:
         namespace: dict[str, Any] = {}
         rig.held.maps.append(namespace)
-        rig.patches.enter_context(making_envs(rig.stand_in))
         if rig.shrinks:
             namespace["range"] = short_range(rig)
         # What follows the loop is run only if the table does not exist without it.

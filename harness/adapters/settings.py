@@ -25,7 +25,12 @@ NUMERIC = {
     "threshold": "the threshold",
 }
 _FLOOR = 0.05
+_GENEROUS = 100_000
 _PASSES = {"planner": 2000, "recorded": 5000}
+
+
+class NoRule(Undrivable):
+    """The code is some other method, so there is no point in driving it another way."""
 
 
 def role_of(rig: Rig, name: str, value: object) -> tuple[str | None, bool]:
@@ -50,18 +55,20 @@ def setting(rig: Rig, name: str, old: Any, where: str, taken: Collection[str] = 
         return KEEP
     if role in taken and not names.names_start(name):
         return KEEP
-    if role == "unsupported" and old:
-        raise Undrivable(f"`{name}` suggests traces or planning, for which we have no rule")
+    if role == "unsupported" and old is not None and old != 0:
+        raise NoRule(f"`{name}` suggests traces or planning, for which we have no rule")
     if role not in NUMERIC:
         return _limit(rig, name, role, old)
     value = getattr(rig.probe, "episodes" if role == "budget" else role)
     meaning = NUMERIC[role]
-    if role == "epsilon" and is_number(old) and _means_greed(rig, old):
+    usual = next((v for v in (old, *rig.passed.get(name, ())) if is_number(v)), 0.0)
+    if role == "epsilon" and _means_greed(rig, 0.9 if "e_greedy" in name and not usual else usual):
         value, meaning = 1 - value, "1 − ε"
     elif role == "epsilon" and value == 0:
         value = rig.reading.choose("least ε", (0.0, 1e-12))
     if role in ("episodes", "steps", "budget"):
-        rig.session.budgeted = True
+        rig.session.budgeted = not rig.generous
+        value = _GENEROUS if rig.generous else value
     (rig.sets if is_sure else rig.guessed).add(role)
     rig.note(f"{meaning} is {'' if is_sure else 'taken to be '}the {where} `{name}`")
     return value

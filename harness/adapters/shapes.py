@@ -12,8 +12,7 @@ from tdcheck.adapters import names
 from tdcheck.adapters.adapted import Adapted
 from tdcheck.adapters.agents import Agent
 from tdcheck.adapters.anatomy import anatomy
-from tdcheck.adapters.binding import parameters
-from tdcheck.adapters.code import Code, methods, tree_of
+from tdcheck.adapters.code import Code, methods, parameters, tree_of
 from tdcheck.adapters.loops import LoopFunction, LoopMethod
 from tdcheck.adapters.planners import MODEL, Planner
 from tdcheck.adapters.protocol import options_of

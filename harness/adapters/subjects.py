@@ -16,8 +16,9 @@ from tdcheck.adapters.code import place
 from tdcheck.adapters.layouts import Placer, tables
 from tdcheck.adapters.own_env import OwnEnvUsed
 from tdcheck.adapters.remedies import remedy
-from tdcheck.adapters.rig import Shape
+from tdcheck.adapters.rig import Rig, Shape
 from tdcheck.adapters.running import PATIENCE, Attempt, attempt, make_rig
+from tdcheck.adapters.settings import NoRule
 from tdcheck.adapters.settling import settle
 from tdcheck.adapters.surroundings import note_unused_gamma
 from tdcheck.adapters.syntax import base_of, name_of, targets, updates, within
@@ -41,12 +42,23 @@ class Learner:
     def profile(self) -> Profile:
         return self._settle()[1]
 
+    def learns(self) -> bool:
+        """Whether a trial run made a table of values."""
+        try:
+            return self._settle()[0].found.learns
+        except Undrivable:
+            return False
+
     def _settle(self) -> tuple[Trial, Profile]:
         for shape in self._shapes if self._settled is None else ():
             try:
                 trial = settle(shape)
+            except NoRule as error:
+                self._settled = Undrivable(error.cause)
+                break
             except Undrivable as error:
-                self._settled = Undrivable(error.cause, error.remedy or remedy(shape, self.name))
+                advice = error.remedy or remedy(shape, self.name)
+                self._settled = self._settled or Undrivable(error.cause, advice)
             else:
                 self._settled = trial, self._describe(trial)
                 break
@@ -123,9 +135,13 @@ def _run(trial: Trial, probe: Probe) -> tuple[Attempt, Watcher]:
     rig = make_rig(before.rig.shape, probe, trial.reading)
     rig.shrinks = before.rig.shrinks
     late = [located for located in trial.found.returned if located.path.steps[0][1] != "result"]
-    watcher = Watcher(rig.session, trial.found.watched, rig.held, late)
-    watcher.restarts = rig.shape.restarts
-    return attempt(rig, watcher, 1.0 if before.ending == "hung" else PATIENCE), watcher
+
+    def watch(rig: Rig) -> Watcher:
+        watcher = Watcher(rig.session, trial.found.watched, rig.held, late)
+        watcher.restarts = rig.shape.restarts
+        return watcher
+
+    return attempt(rig, watch, 1.0 if before.ending == "hung" else PATIENCE)
 
 
 def _returned(trial: Trial, outcome: Attempt, watcher: Watcher) -> tuple[Tables | None, Any]:

@@ -16,32 +16,15 @@ import numpy as np
 
 from tdcheck.adapters import names
 from tdcheck.adapters.binding import is_settable, set_attributes, supply
-from tdcheck.adapters.code import closure, methods
+from tdcheck.adapters.code import closure
+from tdcheck.adapters.own_env import env_in, is_env_class
 from tdcheck.adapters.rig import Rig
 from tdcheck.adapters.settings import KEEP, REQUIRED, role_of, setting
 from tdcheck.adapters.syntax import callee
 from tdcheck.adapters.usage import is_number
-from tdcheck.loading import is_placeholder, making_envs, real_env
+from tdcheck.loading import is_placeholder
 
 _GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
-
-
-def is_env_class(value: object) -> bool:
-    if not isinstance(value, type) or issubclass(value, gymnasium.Wrapper):
-        return False
-    found = methods(value)
-    if "step" not in found or "reset" not in found or found["step"].__code__.co_argcount != 2:
-        return False
-    return not any(
-        names.setting_role(n) in ("alpha", "q") for f in found.values() for n in f.__code__.co_names
-    )
-
-
-def env_in(value: object) -> Any:
-    """The env that a value is, be it gymnasium's or home-made."""
-    if isinstance(value, int | float | str | np.ndarray | None) or is_placeholder(value):
-        return None
-    return real_env(value) or (value if is_env_class(type(value)) else None)
 
 
 class Copier:
@@ -53,7 +36,8 @@ class Copier:
 
     def _env(self, real: Any) -> Any:
         rig = self._rig
-        return rig.env if "env" in vars(rig) else rig.stand_in(real)
+        is_given = "env" in rig.shape.roles_of_arguments or not rig.shape.drives_itself
+        return rig.env if is_given else rig.stand_in(real)
 
     def _prepare(self, value: Any, depth: int = 0) -> None:
         if id(value) in self._memo:
@@ -89,7 +73,7 @@ class Copier:
         except (TypeError, copy.Error):  # it holds a file or a lock
             return KEEP
         if is_object:
-            set_attributes(self._rig, fresh, renew=not taken)
+            set_attributes(self._rig, fresh, taken)
         elif isinstance(fresh, dict):
             fresh.update(changed_settings(self._rig, fresh, "setting", taken))
         return fresh
@@ -123,11 +107,10 @@ def set_elsewhere(rig: Rig) -> set[str]:
     return {*source.broken, *(name for group in declared for name in group)}
 
 
-def surround(rig: Rig, taken: set[str] | None = None) -> Copier:
-    """Call this once the arguments are bound: what they supply is left alone among the globals."""
+def surround(rig: Rig) -> None:
+    """A role that an argument supplies is left alone among the globals, so that its use shows."""
     code, patches, copier = rig.shape.code, rig.patches, Copier(rig)
-    taken = rig.sets | rig.guessed if taken is None else taken
-    patches.enter_context(making_envs(rig.stand_in))
+    taken = rig.shape.roles_of_arguments
     for scope, read in code.namespaces:
         for name in read:
             if name in scope:
@@ -149,7 +132,6 @@ def surround(rig: Rig, taken: set[str] | None = None) -> Copier:
         fresh = copy.deepcopy(tables) | changed_settings(rig, members, "attribute", taken)
         for name, value in fresh.items():
             patches.attribute(kind, name, value)
-    return copier
 
 
 def note_unused_gamma(rig: Rig) -> None:

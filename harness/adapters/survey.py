@@ -10,17 +10,17 @@ from typing import Any
 
 from tdcheck.adapters import names
 from tdcheck.adapters.anatomy import Anatomy, anatomy, is_unfilled
-from tdcheck.adapters.binding import parameters
-from tdcheck.adapters.code import Code, methods, plain, tree_of
+from tdcheck.adapters.code import Code, methods, parameters, plain, tree_of
+from tdcheck.adapters.own_env import is_env_class
 from tdcheck.adapters.protocol import options_of
 from tdcheck.adapters.recorded import experience_roles
 from tdcheck.adapters.scripts import statements
 from tdcheck.adapters.shapes import planning_methods, plans
-from tdcheck.adapters.surroundings import is_env_class
 from tdcheck.adapters.syntax import Syntax, callee, mentions, name_of, steps, updates, within
 from tdcheck.adapters.transitions import parameter_roles
 from tdcheck.loading import Source
 
+_NOT_TABULAR = re.compile(r"approx|linear|deep|dqn|neural|pacman", re.IGNORECASE)
 _NOT_A_RULE = re.compile(r"error|delta|target|return$|returns$|rms")
 
 
@@ -51,7 +51,7 @@ class Survey:
         """The classes that learn, without the bases that leave the learning to others."""
         found = {}
         for name, kind in self.classes.items():
-            if is_env_class(kind) or inspect.isabstract(kind):
+            if is_env_class(kind) or inspect.isabstract(kind) or _NOT_TABULAR.search(name):
                 continue
             parts = anatomy(kind)
             if not (parts.is_agent or parts.loops):
@@ -155,11 +155,7 @@ class Survey:
         found = []
         for name, tree in self.trees.items():
             function, syntax = self.functions[name], self.syntax
-            if (
-                syntax.does(tree, steps)
-                or names.NOT_TRAINING.search(names.snake(name).split("_")[0])
-                and not syntax.does(tree, updates)
-            ):
+            if syntax.does(tree, steps):
                 continue
             roles = set(parameter_roles(function).values())
             is_fed = experience_roles(function, {}) or roles & {"reward", "transition"}
@@ -174,6 +170,19 @@ class Survey:
             if (is_fed and learns) or plans(function, syntax):
                 found.append(name)
         return found
+
+    @cached_property
+    def doubtful(self) -> list[str]:
+        """Functions that discount rewards over many episodes, but write no table that we can see."""
+        syntax = self.syntax
+        return [
+            name
+            for name, tree in self.trees.items()
+            if name not in self.whole_loops and name not in self.offline_functions
+            if "data" in experience_roles(self.functions[name], {}).values()
+            or (syntax.does(tree, syntax.is_episode_loop) and not self.delegates(tree))
+            if any(names.setting_role(name) == "gamma" for name in mentions(tree))
+        ]
 
     def uses(self, node: ast.AST, agent: str) -> bool:
         """Whether a training loop is, or could be, the loop of this agent class."""

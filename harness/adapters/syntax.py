@@ -79,7 +79,12 @@ def updates(node: ast.AST) -> bool:
             return True
         again = isinstance(node, ast.AugAssign) or base_of(target) in mentions(value)
         inner = [n.op for n in within(value) if isinstance(n, ast.BinOp)]
-        if again and any(isinstance(op, ast.Sub) for op in inner) and len(inner) > 1:
+        is_mixed = base_of(target) in mentions(value) and any(
+            isinstance(op, ast.Mult) for op in inner
+        )
+        if len(inner) > 1 and (
+            is_mixed or (again and any(isinstance(op, ast.Sub) for op in inner))
+        ):
             return True
     return False
 
@@ -141,9 +146,14 @@ class Syntax:
     def nests(self, loop: ast.AST) -> bool:
         return any(inner is not loop for inner in self.find(loop, self.is_stepping_loop))
 
+    def only_measures(self, loop: ast.AST) -> bool:
+        """Whether a loop over episodes learns nothing, while another does."""
+        others = (other for other in self.stepping_loops if self.nests(other))
+        return not self.does(loop, updates) and any(self.does(other, updates) for other in others)
+
     def is_loop_of_runs(self, loop: ast.AST) -> bool:
         inner = (other for other in self.find(loop, self.is_episode_loop) if other is not loop)
-        return any(map(self.nests, inner))
+        return any(self.nests(other) and not self.only_measures(other) for other in inner)
 
     @cached_property
     def stepping_loops(self) -> list[Loop]:

@@ -44,7 +44,7 @@ class Track:
         self.writes: list[tuple[int, Key, float]] = []
         self.first_look = -1
         self.is_table = True
-        self.grows = False
+        self.grows = self.swaps = False
         self._held, self._rows = held, rows
         self._frame: FrameType | None = None
         self._array: Any = None
@@ -123,12 +123,14 @@ class Scanner:
                 if path not in self.tracks:
                     self.tracks[path] = Track(path, self._held, self._rows)
                     self.tracks[path].find(self._frames.get(path.code))
-        for track in self.tracks.values():
-            if track.is_table and not track.grows:
-                table = track.find(caller)
-                if (caller is None or self._restarts) and len(track.identities) == 1:
-                    table = track.table  # rebound only after learning, as by `Q = Q.round(2)`
-                track.look(number, table, whole=caller is None)
+        found = {t: t.find(caller) for t in self.tracks.values() if t.is_table and not t.grows}
+        moves = {(id(t.table), id(table)) for t, table in found.items() if table is not t.table}
+        for track, table in found.items():
+            track.swaps |= (id(table), id(track.table)) in moves
+            # A name may be rebound only after learning, as by `Q = Q.round(2)`.
+            is_over = (caller is None or self._restarts) and len(track.identities) == 1
+            stays = track.table is not None and (track.swaps or is_over)
+            track.look(number, track.table if stays else table, whole=caller is None)
 
     def numbers(self) -> set[float]:
         """The values of the code's numeric variables, among which may be its α or γ."""

@@ -14,7 +14,7 @@ from tdcheck.adapters import names
 from tdcheck.adapters.choosing import Found, choose
 from tdcheck.adapters.own_env import OwnEnvUsed, examine
 from tdcheck.adapters.reading import Reading
-from tdcheck.adapters.rig import Shape
+from tdcheck.adapters.rig import Rig, Shape
 from tdcheck.adapters.running import PATIENCE, Attempt, attempt, make_rig
 from tdcheck.adapters.tracks import Scanner
 from tdcheck.probes import Model, Probe
@@ -85,7 +85,8 @@ def _pins(shape: Shape, reading: Reading) -> Pins:
     n_states, n_actions = _declared_sizes(shape)
     written = shape.code.numbers
     counts = [k for k in (2, 3, 5, 6, 8) if k in written or k == 2]
-    sizes = sorted(int(k) for k in written if k in (16, 25, 48, 64, 70, 100, 500))
+    sizes = [k + (k < 4) for k in shape.usage.written_lengths]
+    sizes += sorted(int(k) for k in written if k in (16, 25, 48, 64, 70, 100, 500))
     assumed = shape.usage.assumed_actions
     return Pins(
         n_states or reading.choose("number of states", [None, *sizes[:3]]),
@@ -131,6 +132,10 @@ def trial_probe(shape: Shape, pins: Pins, n_actions: int = 4) -> Probe:
     )
 
 
+def _scanner(rig: Rig) -> Scanner:
+    return Scanner(rig.session, rig.shape.code, rig.held, rig.shape.restarts)
+
+
 class Trials:
     def __init__(self, shape: Shape) -> None:
         self.shape = shape
@@ -142,13 +147,13 @@ class Trials:
         probe = trial_probe(self.shape, chosen, changes.pop("n_actions", 4))
         rig = make_rig(self.shape, msgspec.structs.replace(probe, **changes), reading)
         rig.shrinks = self.shrinks
-        scanner = Scanner(rig.session, self.shape.code, rig.held, self.shape.restarts)
         try:
-            outcome = attempt(rig, scanner, 0.3 if self.hangs else PATIENCE)
+            outcome, scanner = attempt(rig, _scanner, 0.3 if self.hangs else PATIENCE)
         except OwnEnvUsed as used:
             if reading.own is not None:
                 raise Undrivable("it trains on several different envs") from None
             return self.run(replace(reading, own=examine(used.env), asked={}))
+        rig = outcome.rig
         self.hangs += outcome.ending == "hung"
         rig.numbers |= scanner.numbers()
         visits = rig.session.visits

@@ -6,6 +6,7 @@ import ast
 import numbers
 import re
 from functools import cached_property
+from typing import Any
 
 from tdcheck.adapters import names
 from tdcheck.adapters.syntax import (
@@ -60,10 +61,11 @@ class Usage:
 
     def bounds(self, name: str) -> str | None:
         """What kind of loop over the env a name is the limit of."""
-        for loop in self.syntax.stepping_loops:
+        for loop in sorted(self.syntax.stepping_loops, key=self.syntax.only_measures):
             if self.aliases(name) & mentions(loop.iter if isinstance(loop, ast.For) else loop.test):
                 if self.syntax.nests(loop):
-                    return "runs" if self.syntax.is_loop_of_runs(loop) else "episodes"
+                    is_other = self.syntax.is_loop_of_runs(loop) or self.syntax.only_measures(loop)
+                    return "runs" if is_other else "episodes"
                 is_only = not any(map(self.syntax.is_episode_loop, self.syntax.stepping_loops))
                 return "steps" if self.syntax.does(loop, resets) or is_only else "cap"
         return None
@@ -82,6 +84,9 @@ class Usage:
             role = next(
                 (r for r in ("alpha", "gamma", "epsilon", "episodes") if r in kept_as), role
             )
+        if role in ("behaviour_policy?", "target_policy?"):
+            is_used = self.aliases(name) & (self.called | self.indexed) or self.members(name)
+            return (role[:-1] if is_used and value is None else None), True
         if isinstance(value, bool):
             return ("quiet" if role == "quiet" else None), True
         size = float(value) if isinstance(value, numbers.Real) else None
@@ -93,6 +98,13 @@ class Usage:
         loop = self.bounds(name) if size is None or size >= 1 else None
         if role in ("epsilon", "alpha", "gamma", "alpha?", "gamma?", "epsilon?") and not loop:
             return self._settle_rate(name, role, size)
+        if (
+            role is None
+            and not loop
+            and (size is None or 0 < size <= 1)
+            and (rate := self._rate_by_place(name))
+        ):
+            return rate, False
         if role == "decay" and self._discounts(name):
             return "gamma", False
         if role in ("n?", "steps?") and self._is_lookahead(name, size, loop):
@@ -124,6 +136,24 @@ class Usage:
         if role.endswith("?") and role[:-1] in self._named_roles:
             return None, True
         return role.rstrip("?"), not role.endswith("?")
+
+    def _rate_by_place(self, name: str) -> str | None:
+        """The role of a name that we do not know, from its place in the update."""
+        known, found = self.aliases(name), set()
+        if self._is_compared_with_draw(name):
+            found.add("epsilon")
+        for node in self.syntax.nodes:
+            if isinstance(node, ast.BinOp | ast.AugAssign) and isinstance(node.op, ast.Add):
+                is_sum = isinstance(node, ast.BinOp)
+                start, term = (node.left, node.right) if is_sum else (node.target, node.value)  # type: ignore[union-attr]
+                is_product = isinstance(term, ast.BinOp) and isinstance(term.op, ast.Mult)
+                if is_product and name_of(term.left) in known:  # type: ignore[attr-defined]
+                    if names.transition_role(name_of(start)) == "reward":
+                        found.add("gamma")
+                    elif names.VALUE_TABLE.search(names.snake(base_of(start))):
+                        found.add("alpha")
+        found -= self._named_roles
+        return found.pop() if len(found) == 1 else None
 
     @cached_property
     def _named_roles(self) -> set[str | None]:
@@ -195,6 +225,18 @@ class Usage:
                 if known & mentions(term):
                     return 1e-5
         return 0.9999
+
+    @cached_property
+    def written_lengths(self) -> list[int]:
+        """The lengths of value tables that are written out, as in `V = [0, 0]` or `zeros(7)`."""
+        found: list[Any] = []
+        for node in self.syntax.nodes:
+            if isinstance(node, ast.Assign) and names.VALUE_TABLE.search(
+                names.snake(name_of(node.targets[0]))
+            ):
+                found += [len(node.value.elts)] if isinstance(node.value, ast.List) else []
+                found += [getattr(inner, "value", None) for inner in within(node.value)]
+        return list(dict.fromkeys(k for k in found if type(k) is int and k > 1))[:2]
 
     @cached_property
     def assumed_actions(self) -> int | None:
