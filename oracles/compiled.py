@@ -1,6 +1,8 @@
 """What the compiled solvers of large discounted models share. Importing this imports numba."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 from typing import NamedTuple, TypeVar, cast
 
 import numba
@@ -11,6 +13,9 @@ from tdcheck.oracles.arrays import EPS, Floats, Indices, Mask
 from tdcheck.oracles.mdp import MDP
 
 Function = TypeVar("Function", bound=Callable[..., object])
+Result = TypeVar("Result")
+
+_OUTCOMES_PER_THREAD = 150_000
 
 
 def kernel(function: Function) -> Function:
@@ -36,6 +41,24 @@ class Model(NamedTuple):
         return cls(*indices, *columns, float(gamma), bool(mdp.terminated.any()))
 
 
+class Team(ThreadPoolExecutor):
+    """Shares out passes in which states are independent, so the thread count changes no result.
+
+    Unlike numba's own pool, these threads end with the solve, which keeps a later fork safe.
+    """
+
+    def __init__(self, mdp: MDP) -> None:
+        cores: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
+        size = max(1, min(cores, len(mdp.rewards) // _OUTCOMES_PER_THREAD))
+        super().__init__(size)
+        self._ranges = list(pairwise(mdp.n_states * i // size for i in range(size + 1)))
+
+    def share(self, task: Callable[..., Result], *arguments: object) -> list[Result]:
+        """Calls `task(first, end, *arguments)` for each range of states."""
+        others = [self.submit(task, *states, *arguments) for states in self._ranges[1:]]
+        return [task(*self._ranges[0], *arguments), *(other.result() for other in others)]
+
+
 class Certified(NamedTuple):
     v: Floats
     q: Floats
@@ -43,10 +66,10 @@ class Certified(NamedTuple):
     policy: Indices
 
 
-def certify(mdp: MDP, model: Model, v: Floats) -> Certified:
+def certify(mdp: MDP, model: Model, team: Team, v: Floats) -> Certified:
     """|v − v*| ≤ |Tv − v| / (1 − γ), whatever produced v."""
     q, policy = np.empty(model.rewards.shape), np.empty(len(v), dtype=np.int64)
-    residual, longest, leaked = _look_ahead(model, v, q, policy)
+    residual, longest, leaked = np.max(team.share(_look_ahead, model, v, q, policy), axis=0)
     low, high = v.min(), v.max()
     rounding = (longest + 4) * EPS * (2 * mdp.largest_reward + high - low + leaked)
     size = EPS * max(high, -low)
@@ -56,26 +79,28 @@ def certify(mdp: MDP, model: Model, v: Floats) -> Certified:
 
 
 @kernel
-def _look_ahead(model: Model, v: Floats, q: Floats, policy: Indices) -> tuple[float, float, float]:
+def _look_ahead(
+    first: int, end: int, model: Model, v: Floats, q: Floats, policy: Indices
+) -> tuple[float, float, float]:
     """Fills q and its greedy policy, summing differences as `Equations.advantages` does."""
-    offsets, next_states, probabilities, terminated, rewards, gamma, _ = model
-    n_states, n_actions = rewards.shape
+    offsets, next_states, probabilities, terminated, rewards, gamma, terminates = model
+    n_actions = rewards.shape[1]
     residual, longest, leaked = 0.0, 0.0, 0.0
-    for s in range(n_states):
+    for s in range(first, end):
         here, best, choice = v[s], -np.inf, 0
         for a in range(n_actions):
             row = np.uint64(s * n_actions + a)
-            first, end = offsets[row], offsets[row + np.uint64(1)]
+            begin, stop = offsets[row], offsets[row + np.uint64(1)]
             gain, ending = 0.0, 0.0
-            for i in range(first, end):
-                if terminated[i]:
+            for i in range(begin, stop):
+                if terminates and terminated[i]:
                     ending += probabilities[i]
                 else:
                     gain += probabilities[i] * (v[next_states[i]] - here)
             lost = (1 - gamma + gamma * ending) * here
             advantage = rewards[s, a] + gamma * gain - lost
             q[s, a] = here + advantage
-            longest, leaked = max(longest, float(end - first)), max(leaked, abs(lost))
+            longest, leaked = max(longest, float(stop - begin)), max(leaked, abs(lost))
             choice = a if advantage > best else choice
             best = max(best, advantage)
         policy[s] = choice

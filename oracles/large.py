@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tdcheck.oracles.compiled import Certified, Model, certify, kernel
+from tdcheck.oracles.compiled import Certified, Model, Team, certify, kernel
 from tdcheck.oracles.gauss_seidel import sweep_values
 from tdcheck.oracles.mdp import MDP
 from tdcheck.oracles.modified_policy_iteration import iterate_values
@@ -15,11 +15,11 @@ def solve_large(mdp: MDP, gamma: float) -> Certified:
     """Gives up, with a bound above the tolerance, once exact policy iteration would be quicker."""
     model = Model.of(mdp, gamma)
     residual = 0.6 * TOLERANCE * (1 - gamma)  # the rest is left for rounding
-    if _mixes_quickly(model):
-        v, converged = iterate_values(model, residual)
-        if converged:
-            return certify(mdp, model, v)
-    return certify(mdp, model, sweep_values(model, residual, 1000 + 5 * int(mdp.n_states**0.5)))
+    with Team(mdp) as team:
+        v = iterate_values(model, team, residual) if _mixes_quickly(model) else None
+        if v is None:
+            v = sweep_values(model, residual, 1000 + 5 * int(mdp.n_states**0.5))
+        return certify(mdp, model, team, v)
 
 
 @kernel

@@ -1,8 +1,8 @@
 """For random graphs and other models that forget their starting state in a few steps.
 
 There the slow part of the error is a constant, so values are kept as v = h + shift, and each sweep
-of the policy solves for the shift. An action is not looked at again until h has moved, in span, by
-as much as the action was behind.
+of the policy solves for the shift. A state's actions are not compared again until h has moved by
+as much as the best one led.
 """
 
 from typing import NamedTuple
@@ -11,163 +11,194 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tdcheck.oracles.arrays import EPS, Floats, Indices
-from tdcheck.oracles.compiled import Model, kernel
+from tdcheck.oracles.compiled import Model, Team, kernel
 
 _MAX_ROUNDS, _MAX_SWEEPS = 100, 300
+_LANES = 4
 
 
 class Chain(NamedTuple):
-    """The rows of the current policy, side by side. Each state has room for its longest row."""
+    """The rows of the current policy, interleaved four states at a time so that their lookups
+    overlap. Each block of four has room for its longest row under any policy."""
 
-    actions: Indices
-    starts: NDArray[np.uint64]
-    targets: NDArray[np.uint32]
-    weights: Floats
+    starts: NDArray[np.uint64]  # block → its entries
+    targets: NDArray[np.uint32]  # [entry, lane]
+    weights: Floats  # [entry, lane]
     rewards: Floats
     leaks: Floats
     behind: Floats  # the weight on states that a sweep has yet to reach
 
 
-@kernel
-def iterate_values(model: Model, residual: float) -> tuple[Floats, bool]:
-    """Values, and whether their Bellman residual came down to `residual` or to rounding."""
-    chain, due, soonest = _first_policy(model)
-    n_states = len(soonest)
-    h, earlier = np.zeros(n_states), np.zeros(n_states)
-    shift, drift, wanted = 0.0, 0.0, np.inf
+class Policy(NamedTuple):
+    actions: Indices
+    leads: Floats  # how far the action was ahead of the next best, at the last look
+    drifts: Floats  # how far h had moved by then
+
+
+def iterate_values(model: Model, team: Team, residual: float) -> Floats | None:
+    """Values whose Bellman residual is down to `residual` or to rounding; None if this stalls."""
+    n_states = len(model.rewards)
+    policy, chain = _first_policy(model)
+    team.share(_load_range, model, policy.actions, chain)
+    h, shift, drift, wanted = np.zeros(len(chain.rewards)), 0.0, 0.0, np.inf
     for _ in range(_MAX_ROUNDS):
-        moved, change = _evaluate(chain, h, shift, wanted, residual)
+        earlier = h.copy()
+        step, change = _evaluate(chain, h, shift, wanted, residual)
         if change == np.inf:
             break
-        low, high = np.inf, -np.inf
-        for s in range(n_states):
-            low, high = min(low, h[s] - earlier[s]), max(high, h[s] - earlier[s])
-            earlier[s] = h[s]
-        if model.terminates:  # an outcome that terminates keeps the value 0
-            low, high = min(low, shift - moved), max(high, shift - moved)
-        shift, drift = moved, drift + high - low
-        gain, switched = _improve(model, chain, h, shift, drift, due, soonest)
-        if gain <= residual / 4 and (change <= residual or wanted == 0):
-            return h + shift, True
+        moves = np.subtract(h, earlier, out=earlier)
+        # An outcome that terminates keeps the value 0, so it moves against the shift.
+        fixed = -step if model.terminates else moves[0]
+        drift += moves.max(initial=fixed) - moves.min(initial=fixed)
+        shift += step
+        gains, switches = zip(
+            *team.share(_improve, model, policy, chain, h, shift, drift), strict=True
+        )
+        settled = max(gains) <= residual / 4
+        if settled and (change <= residual or wanted == 0):
+            return h[:n_states] + shift
         # Evaluate only as finely as the switches still to come could make worthwhile.
-        wanted = 0.0 if gain <= residual / 4 else gain * min(0.1, (switched / n_states) ** 0.5 / 4)
-    return h + shift, False
+        wanted = 0.0 if settled else max(gains) * (sum(switches) / n_states) ** 0.5 / 5
+    return None
 
 
 @kernel
-def _first_policy(model: Model) -> tuple[Chain, Floats, Floats]:
-    """The policy that is greedy for v = 0, and the drift at which each action is due a look."""
-    n_states, n_actions = model.rewards.shape
-    starts = np.zeros(n_states + 1, np.uint64)
-    actions, due = np.empty(n_states, np.int64), np.empty((n_states, n_actions))
+def _first_policy(model: Model) -> tuple[Policy, Chain]:
+    """The policy that is greedy for v = 0."""
+    offsets, rewards = model.offsets, model.rewards
+    n_states, n_actions = rewards.shape
+    n_blocks = (n_states + _LANES - 1) // _LANES
+    actions, starts = np.empty(n_states, np.int64), np.zeros(n_blocks + 1, np.uint64)
     for s in range(n_states):
-        best, choice, longest = -np.inf, 0, np.uint64(0)
+        best, choice, longest = -np.inf, 0, starts[s // _LANES + 1]
         for a in range(n_actions):
             row = np.uint64(s * n_actions + a)
-            longest = max(longest, model.offsets[row + np.uint64(1)] - model.offsets[row])
-            choice = a if model.rewards[s, a] > best else choice
-            best = max(best, model.rewards[s, a])
-        for a in range(n_actions):
-            due[s, a] = best - model.rewards[s, a]
-        actions[s], starts[s + 1] = choice, starts[s] + longest
-    size = np.int64(starts[-1])
+            longest = max(longest, offsets[row + np.uint64(1)] - offsets[row])
+            choice = a if rewards[s, a] > best else choice
+            best = max(best, rewards[s, a])
+        actions[s], starts[s // _LANES + 1] = choice, longest
+    for block in range(n_blocks):
+        starts[block + 1] += starts[block]
+    entries, padded = (np.int64(starts[-1]), _LANES), n_blocks * _LANES
     chain = Chain(
-        actions,
         starts,
-        np.zeros(size, np.uint32),
-        np.empty(size),
-        np.empty(n_states),
-        np.empty(n_states),
-        np.empty(n_states),
+        np.zeros(entries, np.uint32),
+        np.zeros(entries),
+        np.zeros(padded),
+        np.zeros(padded),
+        np.zeros(padded),
     )
-    _load(model, chain, np.arange(n_states))
-    return chain, due, np.zeros(n_states)
+    return Policy(actions, np.zeros(n_states), np.zeros(n_states)), chain
 
 
 @kernel
-def _load(model: Model, chain: Chain, states: Indices) -> None:
-    offsets, next_states, probabilities, terminated, rewards, gamma, _ = model
-    actions, starts, targets, weights, chosen_rewards, leaks, behind = chain
+def _load_range(first: int, end: int, model: Model, actions: Indices, chain: Chain) -> None:
+    _load(model, actions, chain, np.arange(first, end))
+
+
+@kernel
+def _load(model: Model, actions: Indices, chain: Chain, states: Indices) -> None:
+    offsets, next_states, probabilities, terminated, rewards, gamma, terminates = model
+    starts, targets, weights, chosen_rewards, leaks, behind = chain
     for s in states:
-        row, slot = s * rewards.shape[1] + actions[s], starts[s]
-        ending, later = 0.0, 0.0
+        row, block, lane = s * rewards.shape[1] + actions[s], s // _LANES, np.uint64(s % _LANES)
+        slot, ending, staying, later = starts[block], 0.0, 0.0, 0.0
         for i in range(offsets[row], offsets[row + 1]):
             weight = gamma * probabilities[i]
-            ending += weight if terminated[i] else 0.0
-            weight = 0.0 if terminated[i] else weight
-            later += weight * (next_states[i] >= s)
-            targets[slot], weights[slot] = next_states[i], weight
+            if terminates and terminated[i]:
+                ending, weight = ending + weight, 0.0
+            elif next_states[i] == s:
+                staying, weight = staying + weight, 0.0
+            later += weight * (next_states[i] >= block * _LANES)
+            targets[slot, lane], weights[slot, lane] = next_states[i], weight
             slot += np.uint64(1)
-        for unused in range(slot, starts[s + 1]):
-            weights[unused] = 0.0
-        chosen_rewards[s], leaks[s], behind[s] = rewards[s, actions[s]], 1 - gamma + ending, later
+        for unused in range(slot, starts[block + 1]):
+            weights[unused, lane] = 0.0
+        # A self-loop would converge slowest of all, so it is solved for.
+        scale = 1 / (1 - staying) if staying else 1.0
+        if staying:
+            for used in range(starts[block], slot):
+                weights[used, lane] *= scale
+        chosen_rewards[s], behind[s] = scale * rewards[s, actions[s]], scale * later
+        leaks[s] = scale * (1 - gamma + ending)
 
 
 @kernel
 def _evaluate(
     chain: Chain, h: Floats, shift: float, wanted: float, residual: float
 ) -> tuple[float, float]:
-    """Sweeps h in place. Gives the new shift, and a bound on the residual: infinite on failure."""
-    _, starts, targets, weights, rewards, leaks, behind = chain
-    total_leak, most_leak, first = leaks.sum(), leaks.max(), 0.0
+    """Sweeps h in place. Gives the shift's change, and a residual bound: infinite on failure."""
+    starts, targets, weights = chain.starts, chain.targets.ravel(), chain.weights.ravel()
+    rewards, leaks, behind = chain.rewards, chain.leaks, chain.behind
+    total_leak, most_leak, size, first, moved = 0.0, 0.0, 0.0, 0.0, 0.0
+    one, two, three, four = np.uint64(1), np.uint64(2), np.uint64(3), np.uint64(_LANES)
     for sweep in range(_MAX_SWEEPS):
-        largest, size, left = 0.0, 0.0, 0.0
-        for s in range(np.uint64(len(h))):
-            value = rewards[s] - shift * leaks[s]
-            for i in range(starts[s], starts[s + np.uint64(1)]):
-                value += weights[i] * h[targets[i]]
-            change = value - h[s]
-            h[s] = value
-            largest, size = max(largest, abs(change)), max(size, abs(value))
-            left += behind[s] * change
-        # The shift that makes the residuals left by this sweep sum to about zero.
-        step = left / total_leak
-        shift += step
+        largest, left = 0.0, 0.0
+        for block in range(np.uint64(len(starts) - 1)):
+            sum0 = sum1 = sum2 = sum3 = 0.0
+            for entry in range(starts[block], starts[block + one]):
+                i = entry * four
+                sum0 += weights[i] * h[targets[i]]
+                sum1 += weights[i + one] * h[targets[i + one]]
+                sum2 += weights[i + two] * h[targets[i + two]]
+                sum3 += weights[i + three] * h[targets[i + three]]
+            sums = sum0, sum1, sum2, sum3
+            for lane in range(four):
+                s = block * four + lane
+                change = rewards[s] - shift * leaks[s] + sums[lane] - h[s]
+                h[s] += change
+                largest = abs(change) if abs(change) > largest else largest
+                left += behind[s] * change
+                if sweep == 0:
+                    total_leak, most_leak = total_leak + leaks[s], max(most_leak, leaks[s])
+                    size = max(size, abs(h[s]) + abs(shift) * leaks[s])
+        # Most of the shift that makes the residuals left by this sweep sum to about zero.
+        step = 0.8 * left / total_leak
+        shift, moved = shift + step, moved + step
         change = largest + abs(step) * most_leak
-        first = change if sweep == 0 else first
+        if sweep == 0:
+            first, wanted = change, change / 10 if wanted == np.inf else wanted
         if not change <= 1e3 * first:
             break
-        rounding = 16 * EPS * (size + abs(shift) * most_leak)
-        if change <= max(
-            min(wanted, first / 10) if wanted == np.inf else wanted, residual, rounding
-        ):
-            return shift, change
-    return shift, np.inf
+        if change <= max(wanted, residual, 16 * EPS * size):
+            return moved, change
+    return moved, np.inf
 
 
 @kernel
 def _improve(
-    model: Model, chain: Chain, h: Floats, shift: float, drift: float, due: Floats, soonest: Floats
+    first: int,
+    end: int,
+    model: Model,
+    policy: Policy,
+    chain: Chain,
+    h: Floats,
+    shift: float,
+    drift: float,
 ) -> tuple[float, int]:
     """Makes the policy greedy. Gives the largest gain from a switch, and the number of switches."""
-    offsets, next_states, probabilities, terminated, rewards, gamma, _ = model
-    n_states, n_actions = rewards.shape
-    looks, q = np.empty(n_actions + 1, np.uint64), np.empty(n_actions)
-    switches, switched, gain = np.empty(n_states, np.int64), 0, 0.0
-    for s in range(n_states):
-        if soonest[s] > drift:
-            continue
-        current, n_looks = chain.actions[s], 0
-        due[s, current] = drift
-        for a in range(n_actions):
-            looks[n_looks] = a
-            n_looks += due[s, a] <= drift
-        best, choice = -np.inf, np.uint64(0)
-        for look in range(n_looks):
-            action, total = looks[look], 0.0
-            row = np.uint64(s * n_actions) + action
+    offsets, next_states, probabilities, terminated, rewards, gamma, terminates = model
+    actions, leads, drifts = policy
+    n_actions = rewards.shape[1]
+    due, n_due = np.empty(end - first, np.int64), 0
+    for s in range(first, end):
+        due[n_due] = s
+        n_due += leads[s] <= drift - drifts[s]
+    q, switched, gain = np.empty(n_actions), 0, 0.0
+    for look in range(n_due):
+        s = np.uint64(due[look])
+        best, second, choice = -np.inf, -np.inf, np.uint64(0)
+        for a in range(np.uint64(n_actions)):
+            row, total = s * np.uint64(n_actions) + a, 0.0
             for i in range(offsets[row], offsets[row + np.uint64(1)]):
-                total += probabilities[i] * (-shift if terminated[i] else h[next_states[i]])
-            q[action] = value = rewards[s, action] + gamma * total
-            choice = action if value > best else choice
-            best = max(best, value)
-        for look in range(n_looks):
-            due[s, looks[look]] = drift + best - q[looks[look]]
-        due[s, choice], earliest = np.inf, np.inf
-        for a in range(n_actions):
-            earliest = min(earliest, due[s, a])
-        soonest[s], gain = earliest, max(gain, best - q[current])
-        chain.actions[s], switches[switched] = choice, s
-        switched += np.int64(choice) != current
-    _load(model, chain, switches[:switched])
+                ends = terminates and terminated[i]
+                total += probabilities[i] * (-shift if ends else h[next_states[i]])
+            q[a] = value = rewards[s, a] + gamma * total
+            choice = a if value > best else choice
+            second, best = max(second, min(best, value)), max(best, value)
+        leads[s], drifts[s], gain = best - second, drift, max(gain, best - q[actions[s]])
+        due[switched] = s
+        switched += np.int64(choice) != actions[s]
+        actions[s] = choice
+    _load(model, actions, chain, due[:switched])
     return gain, switched
