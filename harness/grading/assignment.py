@@ -20,6 +20,7 @@ from tdcheck.grading.errors import UsageError
 FORMAT = 1
 MAX_BYTES = 2**20
 VARIANT = "variant"  # weighted like a check, in a task that demands one
+_VARIANT_WEIGHT = 4.0
 
 Amount = Annotated[float, Meta(ge=0, le=1e6)]
 
@@ -145,7 +146,10 @@ def _validate(assignment: Assignment, folder: Path) -> None:
         if task.variant is not None:
             _expect(task.variant, algorithm.variants, "variant", f"{place}.variant")
         if task.adapter is not None:
-            _expect_file(split_adapter(task.adapter)[0], folder, f"{place}.adapter")
+            file = split_adapter(task.adapter)[0]
+            if not file.endswith(".py"):
+                raise _Mistake(f"{place}.adapter", 'expected "FILE.py" or "FILE.py:FUNCTION"')
+            _expect_file(file, folder, f"{place}.adapter")
             if task.name:
                 raise _Mistake(f"{place}.name", "a task has a name or an adapter, not both")
         if task.name is not None and not all(map(str.isidentifier, task.name.split("."))):
@@ -195,7 +199,7 @@ def _locate(text: str, place: str) -> str:
 
 def _weights(assignment: Assignment, task: Task) -> dict[str, float]:
     given = {id: float(check.weight) for id, check in CHECKS.items()}
-    given |= {VARIANT: given["update"]} | assignment.weights | task.weights
+    given |= {VARIANT: _VARIANT_WEIGHT} | assignment.weights | task.weights
     checks = [*ALGORITHMS[task.algorithm].checks, "convergence", *[VARIANT] * bool(task.variant)]
     return {check: given[check] for check in checks}
 

@@ -118,7 +118,7 @@ class Examiner:
             files = self._prepared(unpacker.latest(unpacker.read(self._download, submission.files)))
             if not any(path.suffix.lower() in CODE for path in files):
                 cause = "the submission holds no Python file or notebook"
-                return Record(attempts=unchecked(assignment, cause), flags=[cause])
+                return Record(attempts=unchecked(assignment, cause))
             stored = self._job.records / f"{_digest(submission.student.name)[:32]}.json"
             return replace(self._record(files, stored), notes=unpacker.notes)
         except Refusal as refusal:

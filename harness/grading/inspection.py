@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import functools
 import linecache
+import re
 from collections.abc import Iterable, Iterator
 from importlib import resources
 from pathlib import Path
@@ -14,8 +15,8 @@ from tdcheck.loading import LoadError, text
 
 _MAX_NODES = 500_000
 _GRAM = 6
-_MIN_GRAMS = 80  # anything shorter is just the formula, which everyone writes alike
-_NEAR_COPY = 0.7
+_MIN_GRAMS = 45  # anything shorter is just the formula, which everyone writes alike
+_NEAR_COPY = 0.6
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 
@@ -63,11 +64,19 @@ class Code:
     def binds(self, name: str) -> bool:
         return name in self._binding
 
-    def forbidden_use(self, name: str, packages: Iterable[str]) -> Remark | None:
-        """A forbidden import that the definition `name` can reach. A script reaches them all."""
+    def is_blank(self, name: str) -> bool:
+        """Whether `name` is still the starter's empty function."""
+        last = dict(sorted(self._binding.get(name, ()), key=lambda pair: pair[1].lineno))
+        return bool(last) and all(
+            isinstance(statement, _Function) and all(map(_does_nothing, statement.body))
+            for statement in last.values()
+        )
+
+    def forbidden_use(self, caller: str, packages: Iterable[str]) -> Remark | None:
+        """A forbidden import reached from the names in `caller`. A script reaches them all."""
         prefixes = tuple(f"{package}." for package in packages)
         binding = self._binding
-        pending = [part for part in name.split(".") if part in binding] or list(binding)
+        pending = sorted(binding.keys() & re.findall(r"\w+", caller) or binding)
         seen = {*pending}
         while pending:
             wanted = pending.pop()
@@ -95,8 +104,14 @@ class Code:
                     (len(grams & theirs) / len(theirs), name) for name, theirs in _reference()
                 )
                 if share >= _NEAR_COPY:
-                    copies.append(f"{function} has {share:.0%} of the structure of {original}")
+                    copies.append(f"{function.name} has {share:.0%} of the structure of {original}")
         return copies
+
+
+def _does_nothing(statement: ast.stmt) -> bool:
+    if isinstance(statement, ast.Expr | ast.Return):
+        return isinstance(statement.value, ast.Constant | None)
+    return isinstance(statement, ast.Pass | ast.Raise)
 
 
 def _top_level(block: list[ast.stmt]) -> Iterator[ast.stmt]:
@@ -149,7 +164,7 @@ def _imports(statement: ast.stmt) -> Iterator[tuple[int, str, str]]:
                 yield node.lineno, "", str(node.args[0].value)
 
 
-def _shapes(tree: ast.AST) -> Iterator[tuple[str, frozenset[tuple[str, ...]]]]:
+def _shapes(tree: ast.AST) -> Iterator[tuple[_Function, frozenset[tuple[str, ...]]]]:
     """Each function's runs of syntax, which renaming, comments and annotations do not change."""
     for function in ast.walk(tree):
         if isinstance(function, _Function):
@@ -162,14 +177,15 @@ def _shapes(tree: ast.AST) -> Iterator[tuple[str, frozenset[tuple[str, ...]]]]:
                     pending += reversed(list(ast.iter_child_nodes(node)))
             grams = frozenset(zip(*(kinds[start:] for start in range(_GRAM)), strict=False))
             if len(grams) >= _MIN_GRAMS:
-                yield function.name, grams
+                yield function, grams
 
 
 @functools.cache
 def _reference() -> list[tuple[str, frozenset[tuple[str, ...]]]]:
     return [
-        (f"tdcheck's reference {function}", grams)
+        (f"tdcheck's reference {function.name}", grams)
         for file in resources.files("tdcheck.reference").iterdir()
         if file.name.endswith(".py")
         for function, grams in _shapes(ast.parse(file.read_bytes()))
+        if any(node.arg == "gamma" for node in ast.walk(function) if isinstance(node, ast.arg))
     ]

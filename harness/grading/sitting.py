@@ -138,13 +138,18 @@ class Sitting:
             yield [_Timed(subject, self._deadline) for subject in subjects]
 
     def _forbidden(self, task: Task, name: str) -> Attempt | None:
-        use = self.code.forbidden_use(name, (*ANSWERS, *task.forbid))
+        caller = name
+        if task.adapter:
+            caller = self._course[split_adapter(task.adapter)[0]].read_text("utf-8", "replace")
+        use = self.code.forbidden_use(caller, (*ANSWERS, *task.forbid))
         return Attempt(outcome="fail", target=name, faults=(use,)) if use else None
 
     def _attempt(self, task: Task, subject: Subject) -> Attempt:
         name = self._tidy(subject.name)
         if forbidden := self._forbidden(task, name):
             return forbidden
+        if not task.adapter and self.code.is_blank(name):
+            return Attempt(outcome="missing", target=name, cause=f"{name} is not filled in")
         try:
             report = judge(
                 subject,

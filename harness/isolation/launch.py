@@ -68,8 +68,9 @@ def reap(pid: int) -> int:
 
 
 def spawn(scratch: Path, limits: Limits) -> Child:
+    python = sys.executable, "-P", "-c", f"from {__name__} import spawned; spawned()"
     process = subprocess.Popen(
-        [sys.executable, "-P", "-m", __name__, scratch, str(limits.memory), str(limits.disk)],
+        [*python, scratch, str(limits.memory), str(limits.disk)],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         env=os.environ | {"PYTHONHASHSEED": "0"},
@@ -107,5 +108,5 @@ def cap(ceilings: dict[int, int]) -> None:
                 resource.setrlimit(kind, (ceiling, ceiling))
 
 
-if __name__ == "__main__":
+def spawned() -> NoReturn:
     _live(os.dup(0), os.dup(1), Path(sys.argv[1]), int(sys.argv[2]), int(sys.argv[3]))

@@ -34,7 +34,7 @@ class Limits(Struct, frozen=True, kw_only=True):
 
 
 class Stopped(Exception):
-    """The child is gone, and this is why."""
+    """The child is gone, and this is why. A crash's message reads on from "crashes with"."""
 
     def __init__(self, ending: Literal["hung", "crashed"], message: str) -> None:
         super().__init__(message)
@@ -89,7 +89,7 @@ class Watchdog(threading.Thread):
             if time.monotonic() - began > limits.wall:
                 raise Stopped("hung", f"it had not finished after {limits.wall:g} s")
             if sum(member.memory_info().rss for member in family) > limits.memory:
-                raise Stopped("crashed", f"it used more than {limits.memory // MB} MB of memory")
+                raise Stopped("crashed", f"over {limits.memory // MB} MB of memory in use")
             if exceeds(self._scratch, limits.disk, limits.files):
                 allowed = f"{limits.disk // MB} MB or {limits.files} files"
-                raise Stopped("crashed", f"it wrote more than {allowed}")
+                raise Stopped("crashed", f"over {allowed} written")

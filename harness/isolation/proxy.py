@@ -57,7 +57,9 @@ def open_subjects(
         try:
             names = host.start()
         except Stopped as stop:
-            raise LoadFailure(f"while the code was loading, {stop.message}", location) from None
+            raise LoadFailure(
+                f"the code did not finish loading: {stop.message}", location
+            ) from None
         yield [_Proxy(host, index, found) for index, found in enumerate(names)]
     finally:
         host.stop()
@@ -116,7 +118,7 @@ class _Host:
                 return reply
             last_words = reply.message
         except ValueError as error:
-            last_words = f"it sent tdcheck {error}"
+            last_words = f"{error} to tdcheck"
         except (EOFError, OSError):
             pass
         finally:
@@ -127,8 +129,8 @@ class _Host:
 
 def _death(code: int) -> str:
     if code < 0:
-        return f"its process died ({signal.strsignal(-code)})"
-    return f"it ended its own process, with exit code {code}"
+        return f"a signal ({signal.strsignal(-code)})"
+    return f"an exit from its process (exit code {code})"
 
 
 class _Proxy:

@@ -113,6 +113,8 @@ def _confine(cell: Cell, grants: list[kernel.Grant], scratch: Path) -> None:
     confinement, limits = cell.confinement, cell.limits
     os.setsid()
     address_space = psutil.Process().memory_info().vms + limits.memory
+    if confinement.landlock:
+        kernel.allow_only(grants + kernel.readable(map(_path, cell.readable)), scratch)
     if confinement.user is not None:
         for path in (scratch, *scratch.rglob("*")):
             os.chown(path, confinement.user, confinement.user)
@@ -128,9 +130,7 @@ def _confine(cell: Cell, grants: list[kernel.Grant], scratch: Path) -> None:
         }
     )
     kernel.die_with_parent()
-    if confinement.landlock:
-        kernel.allow_only(grants + kernel.readable(map(_path, cell.readable)), scratch)
-    elif confinement.user is not None:
+    if confinement.user is not None and not confinement.landlock:
         for secret in (*_own_folders(), *map(_path, cell.secrets)):
             if os.access(secret, os.X_OK if os.path.isdir(secret) else os.R_OK):
                 raise PermissionError(f"other users can read {secret}")

@@ -51,11 +51,11 @@ def _answer(request: m.Request, subjects: list[Subject]) -> m.Reply:
     except Undrivable as error:
         return m.Refused(error.cause, error.remedy)
     except MemoryError:
-        return m.Leaving("it ran out of memory")
+        return m.Leaving("MemoryError")
     except Exception as error:
         return m.Refused(f"tdcheck could not handle this code ({type(error).__name__}: {error})")
     except BaseException as error:
-        return m.Leaving(f"it raised {type(error).__name__}")
+        return m.Leaving(type(error).__name__)
 
 
 def _open(request: m.Open, subjects: list[Subject]) -> m.Reply:
