@@ -148,7 +148,10 @@ def _candidates(lab: Lab) -> list[Algorithm[Any]]:
 def _suspects(lab: Lab, candidates: list[Algorithm[Any]]) -> list[Algorithm[Any]]:
     """Wrong code is wrong as what it was asked to be, if it can be that."""
     claimed = [algorithm for algorithm in candidates if algorithm.name == lab.claim]
-    return claimed if claimed and lab.demanded else candidates
+    if claimed and lab.demanded:
+        return claimed
+    others = [algorithm for algorithm in candidates if algorithm not in claimed]
+    return claimed + sorted(others, key=lambda algorithm: -algorithm.resemblance(lab))[:4]
 
 
 def _explain(lab: Lab, *tiers: Tier) -> Match | None:

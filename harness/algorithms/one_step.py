@@ -93,7 +93,7 @@ def _every_tie_greedy(backup: Backup) -> list[float]:
 class Expectation(Bootstrapping):
     def credible(self, trace: Trace, alphas: Sequence[float], epsilons: Sequence[float]) -> bool:
         """At ε = 0 this is Q-learning, and at ε = 1 a plain mean, unless it also acts at random."""
-        if self.exploration == "constant":
+        if self.exploration == "constant" or (self.step_size != "constant" and not epsilons):
             return True
         return len(epsilons) >= 3 and (min(epsilons) < 0.9999 or acting.greedy_share(trace) < 0.45)
 
@@ -210,7 +210,7 @@ EXPECTED_SARSA = Learner(
     title="Expected SARSA",
     section="6.6",
     trait="bootstraps from the policy's expected next value",
-    hint=r"exp\w*sarsa|^esarsa|sarsaexp",
+    hint=r"exp\w*sarsa|^ev?sarsa|sarsaexp",
     checks=CHECKS,
     own_variants={"given-policy": "the expectation is under a policy that it is given"},
     rules=_expected_sarsa_rules,

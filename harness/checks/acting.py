@@ -50,10 +50,10 @@ def _trace(lab: Lab, label: str, design: dict[str, Any], scale: int = 1) -> Trac
     return trace
 
 
-def _decisions(trace: Trace, rule: Rule | None) -> Decisions:
+def _decisions(trace: Trace, rule: Rule | None, *, episodic: bool = False) -> Decisions:
     record = trace.record
     if record and record.watched:
-        return Decisions(trace, trace.timeline)
+        return Decisions(trace, trace.timeline, episodic=episodic)
     if record is None or rule is None or rule.layers > 1:
         cause = "its table could not be watched, so its actions cannot be held against it"
         raise Stopped("undriven", Crash(cause))
@@ -109,11 +109,16 @@ def improves_by_episode(lab: Lab, rule: Rule, findings: Findings) -> None:
 
     def watch(label: str, design: dict[str, Any], scale: int = 1) -> Decisions:
         if (label, scale) not in seen:
-            seen[label, scale] = _decisions(_trace(lab, label, design, scale), rule)
+            seen[label, scale] = _decisions(
+                _trace(lab, label, design, scale), rule, episodic=episodic
+            )
         return seen[label, scale]
 
     seen: dict[tuple[str, int], Decisions] = {}
     firm = "epsilon" in lab.profile.sets
+    episodic = lab.first.learns_within_episodes and _refreshes_by_episode(lab)
+    if episodic:
+        findings.warn("policy-per-episode")
     charge = _with_epsilon(lab, watch, findings) if lab.given("epsilon") else None
     if not firm and (charge or not lab.given("epsilon")):
         charge = _without_epsilon(watch, findings)
@@ -121,6 +126,14 @@ def improves_by_episode(lab: Lab, rule: Rule, findings: Findings) -> None:
         findings.fail(charge.fault, [charge.evidence], message=MESSAGES.get(charge.fault, ""))
     elif max(d.explores().trials for d in seen.values()) < ENOUGH:
         findings.leave_open("exploration", "its table had too few rows with one best action")
+
+
+def _refreshes_by_episode(lab: Lab) -> bool:
+    """Whether, once the best action has changed, it keeps to the one that the episode began with."""
+    trace = _trace(lab, *(("greedy", GREEDY) if lab.given("epsilon") else ("mild", MILD)))
+    d = _decisions(trace, None)
+    outdated = d.plays(d.best_of(d.timeline.rows(d.state, d.start).sum(1)))
+    return outdated.trials >= 5 and outdated.rate > 0.6 and outdated.above(0.3) > SUSPICIOUS
 
 
 MESSAGES = {"parameter-ignored": "ignores the ε that it is given"}

@@ -88,7 +88,6 @@ FAULTS = (
         ),
         ("uneven-exploration", "explores some actions more than others", ""),
         ("stale-state", "chooses its action for an earlier state", "Use the state it is in now."),
-        ("stale-table", "chooses its action from an outdated table", ""),
         ("stale-action", "repeats its last action instead of choosing again", ""),
         ("action-zero-falsy", "treats action 0 as no action", "Compare with `is None`."),
         (
@@ -128,6 +127,11 @@ WARNINGS = {
         Fault(
             "other-exploration",
             "takes no ε, and explores in some other way than ε-greedy",
+            check="exploration",
+        ),
+        Fault(
+            "policy-per-episode",
+            "improves its policy only between episodes, so it can stay stuck within one",
             check="exploration",
         ),
         Fault("env-reseeded", "gives the env the same seed every episode", check="protocol"),

@@ -41,12 +41,15 @@ class Actions:
 
 
 class Decisions(Actions):
-    def __init__(self, trace: Trace, timeline: Timeline) -> None:
+    def __init__(self, trace: Trace, timeline: Timeline, *, episodic: bool = False) -> None:
+        """`episodic`: the policy is derived from the table only as each episode begins."""
         super().__init__(trace)
         self.timeline = timeline
-        self.rows = timeline.rows(self.state, self.time).sum(1)
+        now = self.start if episodic else self.time
+        self.rows = timeline.rows(self.state, now).sum(1)
         # The action may have been chosen before or after the previous step's update.
-        self.rows_before = timeline.rows(self.state, np.maximum(self.time - 1, 0)).sum(1)
+        before = self.start if episodic else np.maximum(self.time - 1, 0)
+        self.rows_before = timeline.rows(self.state, before).sum(1)
         self.best = self.best_of(self.rows)
         self.best_before = self.best_of(self.rows_before)
         # Code that keeps a policy beside its table improves it only where it has learned.
@@ -96,11 +99,6 @@ class Decisions(Actions):
             ("stale-state", "the previous state's best action", rows(left, before).sum(1)),
             ("stale-state", "the previous state's best action", rows(left, self.time).sum(1)),
             ("stale-state", "the first state's best action", rows(first, self.time).sum(1)),
-            (
-                "stale-table",
-                "what was best as the episode began",
-                rows(self.state, self.start).sum(1),
-            ),
             *(
                 ("one-table-behaviour", "one table's best action", one)
                 for one in here.swapaxes(0, 1)

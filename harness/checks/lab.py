@@ -156,8 +156,8 @@ class Lab:
             record = from_history(run.watched, run.precision, states, first, self.default)
             record.looks = [look for look in record.looks if look[0] <= len(steps)]
             trace.record = record if self.layer is None else record.only(self.layer)
-            budget = probe.episodes if "episodes" in self.profile.sets else None
-            trace.episodes = learning_episodes(episodes, record.looks, budget)
+            budget = probe.episodes if self.profile.sets & {"episodes", "budget"} else None
+            trace.episodes = learning_episodes(trace, budget)
         elif run.returned:
             trace.record = from_result(run, run.returned, states, len(steps))
         if trace.record:

@@ -12,6 +12,7 @@ from tdcheck.checks.catalogue import FAULTS, VARIANTS
 from tdcheck.checks.evidence import smallest_case
 from tdcheck.checks.findings import Findings
 from tdcheck.checks.lab import Lab
+from tdcheck.checks.replay import replay
 from tdcheck.checks.rule import Rule
 from tdcheck.checks.search import (
     Reading,
@@ -29,7 +30,8 @@ from tdcheck.checks.search import (
 from tdcheck.checks.trace import Situation
 
 TERMINAL: frozenset[Situation] = frozenset({"terminal"})
-MOST_COMPARED = 40  # rules that are replayed in full to find the closest
+MOST_DIAGNOSED = 60  # right rules that each fault is tried on
+MOST_COMPARED = 24  # rules that are replayed in full to find the closest
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -72,7 +74,14 @@ class Learner(Algorithm[Reading]):
             return None
         right = (Reading(rule, rule) for rule in self._right_rules(lab, tier))
         reading = self._diagnose(lab) if tier is Tier.FAULTY else first_fit(lab, right)
+        if reading is None and tier is Tier.SCHEDULED:
+            # With both free, only a clock for α leaves ε measured, and the reading tight.
+            both = first_fit(lab, (Reading(rule, rule) for rule in self._both_scheduled(lab)))
+            reading = both if both and replay(both.rule, lab.first).epsilons.measured else None
         return reading and simplified(lab, reading)
+
+    def _both_scheduled(self, lab: Lab) -> Iterator[Rule]:
+        return with_parameters(lab, scheduled(lab, self.rules(lab), both=True))
 
     def _right_rules(self, lab: Lab, tier: Tier) -> Iterator[Rule]:
         rules = self.rules(lab)
@@ -87,7 +96,7 @@ class Learner(Algorithm[Reading]):
                     replace(rule, frozen=how) for how in ("targets", "errors") for rule in constant
                 ]
                 yield from with_parameters(lab, frozen)
-            yield from with_parameters(lab, scheduled(lab, rules, both=True))
+            yield from self._both_scheduled(lab)
             if refitted := fitted(lab, self.closest(lab)):
                 yield refitted
 
@@ -97,14 +106,14 @@ class Learner(Algorithm[Reading]):
         faults = [fault for fault in self.faults if fault.check not in ("terminal", "truncation")]
         every_rule = []
         for tier in (Tier.EXACT, Tier.SCHEDULED):
-            rules = well_timed(lab, self._right_rules(lab, tier))
+            rules = well_timed(lab, self._right_rules(lab, tier))[:MOST_DIAGNOSED]
             every_rule += rules
             right = [Reading(rule, rule, trusted=trusted) for rule in rules]
             for readings in (right * self.bootstraps, with_faults(right, faults)):
                 if reading := self._complete(lab, readings):
                     return reading
         unscheduled = [
-            Reading(replace(rule, alpha=1.0, step_size=how), rule, (FAULTS["bad-schedule"],))
+            Reading(replace(rule, alpha=2.0, step_size=how), rule, (FAULTS["bad-schedule"],))
             for rule in every_rule
             if rule.step_size == "constant" and lab.first.table.watched
             for how in ("falling", "falling-per-entry", "unordered")
@@ -131,7 +140,8 @@ class Learner(Algorithm[Reading]):
         return max(rules, key=lambda rule: agreement(rule, lab.first))
 
     def resemblance(self, lab: Lab) -> float:
-        return agreement(self.closest(lab), lab.first)
+        in_step = self.bootstraps == lab.first.learns_within_episodes
+        return 0.7 * agreement(self.closest(lab), lab.first) + 0.3 * in_step
 
     def contrast(self, lab: Lab) -> list[str]:
         return smallest_case(lab, self.closest(lab))

@@ -30,8 +30,11 @@ def check_budget(lab: Lab, trace: Trace, findings: Findings) -> None:
         budgets.append(("episodes", probe.episodes, (episodes, finished)))
     if "steps" in sets:
         findings.note("step-budget")
-        overrun = steps - len(trace.episodes[-1]) < probe.steps < steps and finished == episodes
-        budgets.append(("steps", probe.steps, (probe.steps if overrun else steps,)))
+        # It may finish the episode that it is in, and may leave terminal steps uncounted.
+        last = len(trace.episodes[-1]) * (finished == episodes)
+        overrun = any(used - last < probe.steps <= used for used in (steps, steps - finished))
+        counts = (probe.steps if overrun else steps, steps - finished)
+        budgets.append(("steps", probe.steps, counts))
     if "budget" in sets and not budgets:
         budgets.append(("episodes", probe.episodes, (episodes, finished, steps)))
     if budgets and not any(asked in counts for _, asked, counts in budgets):

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from tdcheck.checks.agenda import Item, Opening, Stray, Task, agenda
 from tdcheck.checks.rule import Choice, Rule, Update
-from tdcheck.checks.schedules import CLOCKS, SAME, Falling, Measurement
+from tdcheck.checks.schedules import CLOCKS, SHARP, Falling, Measurement
 from tdcheck.checks.tables import Cell, Table, copied
 from tdcheck.checks.trace import Situation, Trace
 
@@ -88,6 +88,8 @@ def replay(
     result = _Search(rule, trace, ignore, forgive).run()
     if not result.holds or forgive:
         return result
+    if any(math.isnan(effect.error) for _, effect in result.made):
+        result = _replay_on_timetable(result, rule, trace, ignore)
     for parameter, schedule, measured in (
         ("alpha", rule.step_size, result.alphas),
         ("epsilon", rule.exploration, result.epsilons),
@@ -99,8 +101,6 @@ def replay(
     if rule.step_size == "unordered":
         result.bad_schedule |= not result.alphas.keeps_time()
     result.bad_schedule |= not rule.credible(trace, result.alphas.values, result.epsilons.values)
-    if result.holds and any(math.isnan(effect.error) for _, effect in result.made):
-        return _replay_on_timetable(result, rule, trace, ignore)
     return result
 
 
@@ -133,7 +133,7 @@ class _Search:
         self.rule, self.trace, self.ignore, self.forgive = rule, trace, ignore, forgive
         self.timetable = timetable
         # A step size that was measured is only as exact as the values it was measured from.
-        self.tolerance = trace.table.tolerance * (100 if timetable else 1)
+        self.tolerance = trace.table.tolerance * (4 if timetable else 1)
         self.alpha = rule.value("alpha", trace)
         self.epsilon = rule.value("epsilon", trace)
         self._upcoming: Iterator[Item] = agenda(rule, trace, ignore)
@@ -293,9 +293,9 @@ class _Search:
             if bounds:
                 if schedule is line.epsilons or self.rule.step_size != "unordered":
                     schedule.lower(key, bounds[1])
-                if bounds[1] - bounds[0] < 20 * SAME * bounds[1]:
+                if (margin := (bounds[1] - bounds[0]) / 2) < SHARP * bounds[1]:
                     when = len(line.made), key, update.episode.start, int(count)
-                    schedule.measured.append(Measurement(sum(bounds) / 2, *when))
+                    schedule.measured.append(Measurement(sum(bounds) / 2, margin, *when))
         line.table[choice.layer][update.state][update.column] = effect.new
         if task.seen and len(task.seen) == len(line.table):
             for layer, value in zip(line.table, task.seen, strict=True):

@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
-import math
 from collections import defaultdict
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import NamedTuple
 
-SAME = 1e-4  # relative difference below which two measurements are one value
+SHARP = 1e-3  # a measurement with a larger relative margin is only a bound
 
 
 class Measurement(NamedTuple):
     value: float
+    margin: float
     order: int  # how many updates came before
     key: Hashable
     episode: int
     visit: int
+
+    def differs(self, other: Measurement) -> bool:
+        return abs(self.value - other.value) > self.margin + other.margin
 
 
 Clock = Callable[[int, int], int]
@@ -47,19 +51,16 @@ class Falling:
 
     @property
     def falls(self) -> bool:
-        return any(not same(m.value, self.measured[0].value) for m in self.measured)
+        return any(measurement.differs(self.measured[0]) for measurement in self.measured)
 
     def starts_at(self, given: float) -> bool:
         """Code may advance its schedule once before first use, and we may miss a few updates."""
-        if not self.measured or same(self.measured[0].value, given):
+        if not self.measured:
             return True
         first = self.measured[0]
-        later = [m.value for m in self.measured if m.value < first.value * (1 - SAME)]
-        if not later:
-            return False
-        # For a schedule per entry, the next lower value may lie anywhere in the run.
-        tick = max(later) / first.value
-        return bool(first.value / given >= tick ** (2 + first.order) * (1 - SAME))
+        later = [m.value for m in self.measured if m.value < first.value and m.differs(first)]
+        tick = max(later, default=first.value) / first.value
+        return bool((first.value + first.margin) / given >= tick ** (2 + first.order) - SHARP)
 
     def is_schedule(self) -> bool:
         """A different constant for each entry also never rises, but is no schedule."""
@@ -67,28 +68,23 @@ class Falling:
             return True
         by_key = defaultdict(list)
         for measurement in self.measured:
-            by_key[measurement.key].append(measurement.value)
-        top = max(self.values, default=0.0)
-        early = [v for v in by_key.values() if len(v) > 1 and v[0] > min(self.values) * (1 + SAME)]
-        return top > 0 and 2 * sum(not same(v[0], v[-1]) for v in early) > len(early)
+            by_key[measurement.key].append(measurement)
+        early = [
+            each for each in by_key.values() if each[1:] and each[0].differs(min(self.measured))
+        ]
+        return 2 * sum(each[0].differs(each[-1]) for each in early) > len(early)
 
     def keeps_time(self) -> bool:
-        rises = self.falls and self.values == sorted(self.values)
-        return rises or any(self.timetable(clock) for clock in CLOCKS)
+        rises = all(a.value < b.value or not a.differs(b) for a, b in pairwise(self.measured))
+        return (rises and self.falls) or any(self.timetable(clock) for clock in CLOCKS)
 
     def timetable(self, clock: Clock) -> dict[int, float] | None:
         """The value at each time, if the measurements show that it depends on that clock alone."""
-        table: dict[int, float] = {}
-        agreements = 0
-        floor = min(self.values, default=0.0)
-        for measurement in self.measured:
-            time = clock(measurement.episode, measurement.visit)
-            if time in table and not same(table[time], measurement.value):
+        table: dict[int, Measurement] = {}
+        agreements, floor = 0, min(self.measured) if self.falls else None
+        for measurement in sorted(self.measured, key=lambda each: each.margin):
+            sharpest = table.setdefault(clock(measurement.episode, measurement.visit), measurement)
+            if measurement.differs(sharpest):
                 return None
-            agreements += time in table and not (self.falls and same(measurement.value, floor))
-            table[time] = measurement.value
-        return table if agreements >= 3 else None
-
-
-def same(a: float, b: float) -> bool:
-    return math.isclose(a, b, rel_tol=SAME, abs_tol=1e-9)
+            agreements += sharpest is not measurement and (not floor or measurement.differs(floor))
+        return {time: each.value for time, each in table.items()} if agreements >= 3 else None

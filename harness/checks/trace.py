@@ -8,7 +8,7 @@ from functools import cached_property
 from itertools import groupby, pairwise
 from typing import Literal, NamedTuple
 
-from tdcheck.checks.tables import Cell, Look, Record, Timeline
+from tdcheck.checks.tables import Cell, Record, Timeline
 from tdcheck.probes import Outcome, Probe, World
 from tdcheck.waist import JUMP, RESET, Run
 
@@ -106,13 +106,16 @@ def rebuild(probe: Probe, run: Run) -> tuple[list[Step], list[range]]:
     return steps, [range(start, stop) for start, stop in pairwise(bounds)]
 
 
-def learning_episodes(episodes: list[range], looks: list[Look], budget: int | None) -> list[range]:
+def learning_episodes(trace: Trace, budget: int | None) -> list[range]:
     """Leave out episodes that only evaluate the policy, which some training loops mix in."""
-    changed = {look for look, _ in looks}
-    idle = [e for e in episodes if changed.isdisjoint(range(e.start + 1, e.stop + 1))]
+    changed = {look for look, _ in trace.table.looks}
+    idle = {
+        episode
+        for episode in trace.episodes
+        if changed.isdisjoint(range(episode.start + 1, episode.stop + 1))
+        and trace.steps[episode[-1]].terminated
+    }
     # Without a budget to go by, only a long idle episode rules out a skipped update.
-    evaluates = len(episodes) > budget if budget else any(len(e) > 8 for e in idle)
-    if not evaluates or len(idle) == len(episodes):
-        return episodes
-    skipped = set(idle)
-    return [episode for episode in episodes if episode not in skipped]
+    evaluates = len(trace.episodes) > budget if budget else any(len(e) > 8 for e in idle)
+    kept = [episode for episode in trace.episodes if episode not in idle]
+    return kept if evaluates and kept else trace.episodes
