@@ -151,6 +151,7 @@ def _suspects(lab: Lab, candidates: list[Algorithm[Any]]) -> list[Algorithm[Any]
     if claimed and lab.demanded:
         return claimed
     others = [algorithm for algorithm in candidates if algorithm not in claimed]
+    others = [algorithm for algorithm in others if algorithm.plausible(lab)] or others
     return claimed + sorted(others, key=lambda algorithm: -algorithm.resemblance(lab))[:4]
 
 
@@ -187,8 +188,7 @@ def _identify(lab: Lab, findings: Findings) -> Match:
     candidates = _candidates(lab)
     if not candidates:
         raise Stopped("undriven", Crash("its table fits none of the algorithms that tdcheck knows"))
-    claimed = [a for a in candidates if a.name == lab.claim]
-    return (claimed or sorted(candidates, key=lambda a: -a.resemblance(lab)))[0], None
+    return _suspects(lab, candidates)[0], None
 
 
 def _under_its_assumptions(lab: Lab, findings: Findings) -> Match | None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import accumulate
 from operator import mul
 from typing import ClassVar, Literal, get_args
@@ -78,15 +79,15 @@ class Prediction(ImportanceSampling):
 
     def updates(self, trace: Trace) -> Iterator[Update]:
         epsilon, gamma = self.value("epsilon", trace), self.value("gamma", trace)
-        ratios = [
-            self.ratio(
-                _target(trace, step, epsilon)[0], self.behaviour(trace, step, epsilon)[0] or 1
-            )
-            for step in range(len(trace.steps))
-        ]
+
+        @cache
+        def ratio(step: int) -> float:
+            (target,), (chance, *_) = (f(trace, step, epsilon) for f in (_target, self.behaviour))
+            return self.ratio(target, chance or 1)
+
         for update in super().updates(trace):
             first = update.episode.start if self.whole_episode else update.step + 1 - self.own_ratio
-            weights = list(accumulate(ratios[first : update.last + 1], mul, initial=1.0))
+            weights = list(accumulate(map(ratio, range(first, update.last + 1)), mul, initial=1.0))
             if self.estimator == "weighted":
                 yield update._replace(weight=weights[-1])
             elif self.estimator == "per-decision":
@@ -231,5 +232,6 @@ OFF_POLICY_MC = Learner(
         *FAULTS,
     ),
     behaviour=_behaviour,
+    suits=lambda lab: lab.given("target_policy") or lab.claim == "off-policy-mc",
     limit=None,
 )

@@ -129,7 +129,7 @@ def improves_by_episode(lab: Lab, rule: Rule, findings: Findings) -> None:
 
 
 def _refreshes_by_episode(lab: Lab) -> bool:
-    """Whether, once the best action has changed, it keeps to the one that the episode began with."""
+    """Whether it keeps to the action that was best as the episode began, once another is."""
     trace = _trace(lab, *(("greedy", GREEDY) if lab.given("epsilon") else ("mild", MILD)))
     d = _decisions(trace, None)
     outdated = d.plays(d.best_of(d.timeline.rows(d.state, d.start).sum(1)))

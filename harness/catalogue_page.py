@@ -1,0 +1,68 @@
+"""Writes docs/catalogue.md: `python -m tdcheck.catalogue_page docs/catalogue.md`."""
+
+from __future__ import annotations
+
+import sys
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from tdcheck.algorithms import ALGORITHMS
+from tdcheck.checks.catalogue import CHECKS, FAULTS, VARIANTS, WARNINGS
+
+
+def _table(title: str, note: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    escaped = ([cell.replace("|", "\\|") for cell in row] for row in rows)
+    lines = ["| " + " | ".join(row) + " |" for row in (header, ["---"] * len(header), *escaped)]
+    return "\n".join([f"## {title}", "", note, "", *lines, ""])
+
+
+def page() -> str:
+    faults: dict[tuple[str, str, str], list[str]] = defaultdict(list)
+    variants: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for algorithm in ALGORITHMS.values():
+        for fault in algorithm.faults:
+            faults[f"`{fault.id}`", fault.check, fault.message].append(algorithm.name)
+        for variant, meaning in algorithm.own_variants.items():
+            variants[f"`{variant}`", meaning].append(algorithm.name)
+    sections = [
+        "# Checks, variants and faults\n\n"
+        "Written by `python -m tdcheck.catalogue_page docs/catalogue.md`; a test keeps it current.\n",
+        _table(
+            "Checks",
+            "A weight is the check's default share of a task's marks.",
+            ("Check", "Holds when", "Weight"),
+            ((f"`{c.id}`", c.title, f"{c.weight:g}") for c in CHECKS.values()),
+        ),
+        _table(
+            "Algorithms",
+            "Sections are those of Sutton & Barto, second edition.",
+            ("Algorithm", "What it does", "Section", "Checks"),
+            ((f"`{a.name}`", a.trait, a.section, ", ".join(a.checks)) for a in ALGORITHMS.values()),
+        ),
+        _table(
+            "Variants",
+            "These pass, alone and combined. A report names those that it saw.",
+            ("Variant", "Meaning", "Algorithms"),
+            [(f"`{variant}`", meaning, "any") for variant, meaning in VARIANTS.items()]
+            + [(*key, ", ".join(names)) for key, names in variants.items()],
+        ),
+        _table(
+            "Warnings",
+            "These pass, unless `--strict` is given.",
+            ("Warning", "Check", "The code…"),
+            ((f"`{w.id}`", w.check, w.message) for w in WARNINGS.values()),
+        ),
+        _table(
+            "Faults",
+            "A fault in the values is named only if it reproduces the code's numbers on every probe.",
+            ("Fault", "Check", "The code…", "Algorithms"),
+            [(f"`{f.id}`", f.check, f.message, "any") for f in FAULTS.values()]
+            + [(*key, ", ".join(names)) for key, names in faults.items()],
+        ),
+    ]
+    return "\n".join(sections)
+
+
+if __name__ == "__main__":
+    Path(sys.argv[1]).write_text(page(), encoding="utf-8")
