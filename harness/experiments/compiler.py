@@ -64,8 +64,8 @@ def _offer_everything() -> None:
 _offer_everything()
 
 
-def _unmanaged(_: Any, env: Any, width: Any) -> Any:
-    """The simulator with that width, pointers for its arrays, and its records on the stack.
+def _unmanaged(_: Any, env: Any, width: Any, noisy: Any) -> Any:
+    """The simulator with those constants, pointers for its arrays, and its records on the stack.
 
     There nothing can alias the records, so LLVM keeps their fields in registers.
     """
@@ -73,7 +73,7 @@ def _unmanaged(_: Any, env: Any, width: Any) -> Any:
     result = types.NamedTuple(members, Simulator)
 
     def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        values = [arguments[1], *cgutils.unpack_tuple(builder, arguments[0])[1:]]
+        values = [*arguments[1:], *cgutils.unpack_tuple(builder, arguments[0])[2:]]
         for k, member in enumerate(env.types):
             if isinstance(member, types.Array):
                 values[k] = context.make_array(member)(context, builder, values[k]).data
@@ -84,7 +84,7 @@ def _unmanaged(_: Any, env: Any, width: Any) -> Any:
                 values[k] = builder.bitcast(copy, values[k].type)
         return context.make_tuple(builder, result, values)
 
-    return result(env, types.int64), generate
+    return result(env, types.int64, types.boolean), generate
 
 
 unmanaged: Any = intrinsic(_unmanaged)
@@ -92,11 +92,11 @@ unmanaged: Any = intrinsic(_unmanaged)
 # `kernel` gives each copy of `_make_runs` its own values of these. As a closure's variables they
 # would defeat numba's disk cache.
 LEARNER: Any = None
-WIDTH = 0
+WIDTH, NOISY = 0, False
 
 
 def _make_runs(arrays: Simulator, before_rng: Any, after_rng: Any, finals: Any) -> None:
-    env = unmanaged(arrays, WIDTH)
+    env = unmanaged(arrays, WIDTH, NOISY)
     for run in range(len(finals)):
         open_run(env, run)
         LEARNER(env, *before_rng, env.rng, *after_rng)
@@ -106,15 +106,16 @@ def _make_runs(arrays: Simulator, before_rng: Any, after_rng: Any, finals: Any) 
 
 
 @functools.cache
-def kernel(learner: Callable[..., Any], width: int) -> Callable[..., None]:
+def kernel(learner: Callable[..., Any], width: int, noisy: bool) -> Callable[..., None]:
     """A function that makes a run for each row of its last argument, and releases the GIL."""
     plain = inspect.unwrap(learner)
     code = plain.__code__
     code = code.replace(co_argcount=code.co_argcount + code.co_kwonlyargcount, co_kwonlyargcount=0)
     compiled = numba.njit(**_INLINED)(FunctionType(code, plain.__globals__))
-    runs = FunctionType(_make_runs.__code__, {**globals(), "LEARNER": compiled, "WIDTH": width})
+    constants = {"LEARNER": compiled, "WIDTH": width, "NOISY": noisy}
+    runs = FunctionType(_make_runs.__code__, globals() | constants)
     # numba names its cache files after this, and by itself notices edits to this file alone.
-    runs.__qualname__ = f"{plain.__name__}_{width}_{_source_digest()}"
+    runs.__qualname__ = f"{plain.__name__}_{width}_{noisy}_{_source_digest()}"
     options: Any = {**_INTERNAL, "no_cpython_wrapper": False, "nogil": True, "cache": True}
     result: Callable[..., None] = numba.njit(**options)(runs)
     return result

@@ -67,7 +67,8 @@ def run(
 
     chooses = "epsilon" in arguments and mdp.available.all()
     width = mdp.n_actions if chooses and mdp.n_actions <= UNROLLED_ACTIONS else 0
-    kernel = compiler.kernel(method.loop, width)
+    constants = width, bool(mdp.reward_stds.any())
+    kernel = compiler.kernel(method.loop, *constants)
     model = _model(mdp)
     status = _status(mdp, arguments, opening_action, len(scored))
     rng_place = list(arguments).index("rng")
@@ -78,9 +79,8 @@ def run(
         finals, totals = np.empty((count, *shape)), np.zeros((count, sim.MEASURES))
         means, squares = np.zeros((2, arguments["episodes"], sim.MEASURES))
         first, second = np.empty((2, math.prod(shape)))
-        env = sim.Simulator(
-            width, status, stream, *model, scored, truth, first, second, means, squares, totals
-        )
+        outputs = first, second, means, squares, totals
+        env = sim.Simulator(*constants, status, stream, *model, scored, truth, *outputs)
         kernel(env, before_rng, after_rng, finals.reshape(count, -1))
         return [
             Estimate(count, means, squares),
@@ -88,9 +88,7 @@ def run(
             Estimate.of(finals),
         ]
 
-    # Pieces depend on `runs` alone, and are small enough to share out evenly and to interrupt.
-    piece = math.ceil(max(math.sqrt(runs) / 4, runs / 256))
-    counts = [min(piece, runs - first) for first in range(0, runs, piece)]
+    counts = _pieces(runs, arguments["episodes"], math.prod(shape))
     with ThreadPoolExecutor(workers) as pool:
         try:
             parts = pool.map(make_runs, counts, np.random.SeedSequence(seed).spawn(len(counts)))
@@ -115,6 +113,13 @@ def run(
         table=table,
         exact_table=exact_table,
     )
+
+
+def _pieces(runs: int, episodes: int, entries: int) -> list[int]:
+    """The runs in each piece of work: enough to repay its overhead, and few enough to share out,
+    to interrupt and to hold the tables of. The number of workers has no say, so no effect."""
+    piece = math.ceil(min(50_000 / episodes, runs / 16, 1_000_000 / entries))
+    return [min(piece, runs - first) for first in range(0, runs, piece)]
 
 
 def _compilable(name: str, value: Any, shape: tuple[int, ...]) -> Any:
@@ -162,7 +167,6 @@ def _status(mdp: MDP, arguments: Arguments, opening_action: int, scored: int) ->
     status = np.zeros(1, sim.STATUS)[0]
     status["states"], status["actions"] = mdp.n_states, mdp.n_actions
     status["deterministic"] = len(mdp.rewards) == mdp.n_states * mdp.n_actions
-    status["noisy"] = mdp.reward_stds.any()
     status["gamma"], status["max_steps"] = arguments["gamma"], arguments["max_steps"] or 0
     status["opening_action"], status["scored"] = opening_action, scored
     return status

@@ -19,7 +19,7 @@ RETURN, LENGTH, ELAPSED, OPENING, TRUNCATION, ERROR, MEASURES = range(7)
 RUNAWAY_STEPS = 10_000_000
 _RUNAWAY = f"an episode has not ended after {RUNAWAY_STEPS:,} steps: give max_steps"
 
-_SETTINGS = "states", "actions", "deterministic", "noisy", "max_steps", "opening_action", "scored"
+_SETTINGS = "states", "actions", "deterministic", "max_steps", "opening_action", "scored"
 _COUNTERS = "run", "tables", "episode", "elapsed", "steps", "state", "first_action", "truncated"
 STATUS = np.dtype(
     [(name, "i8") for name in _SETTINGS + _COUNTERS]
@@ -41,7 +41,9 @@ def random(stream: Any) -> float:
 
 
 class Simulator(NamedTuple):
-    width: int  # the length of every row, as a compile-time constant; 0 to look each one up
+    # These two are compile-time constants.
+    width: int  # the length of every row, or 0 to look each one up
+    noisy: bool  # whether any reward has a deviation
     now: Any  # a STATUS record
     rng: Any  # a STREAM record
     action_counts: NDArray[np.int64]
@@ -80,7 +82,7 @@ class Simulator(NamedTuple):
         row = now.state * (self.width or now.actions) + action
         outcome = row if now.deterministic else _draw(self, row)
         state, reward = int(np.int64(self.next_states[outcome])), self.rewards[outcome]
-        if now.noisy and self.reward_stds[outcome] > 0:
+        if self.noisy and self.reward_stds[outcome] > 0:
             reward += self.reward_stds[outcome] * _standard_normal(self.rng)
         if now.steps == 0:
             now.first_action = action
