@@ -41,7 +41,7 @@ def read(path):
     return matrix, rewards, float(saved["gamma"]), saved["v"]
 
 
-# Each peer yields (setting, prepare); prepare() gives a function to time and one to read its values.
+# Each peer yields (setting, prepare); prepare() gives a function to time and one to read values.
 def quantecon_settings(matrix, rewards, gamma):
     model = DiscreteDP(rewards.ravel(), matrix, gamma, *np.indices(rewards.shape).reshape(2, -1))
     model.solve("mpi", max_iter=1)  # compiles

@@ -31,8 +31,8 @@ def grid_of(env: gymnasium.Env[Any, Any]) -> Board | None:
     """The layout of an env whose states are the cells of a grid."""
     base = env.unwrapped
     if isinstance(base, toy_text.FrozenLakeEnv):
-        shape, symbols = base.desc.shape, "←↓→↑"
-        letters = base.desc.tobytes().decode()
+        shape, symbols = (base.nrow, base.ncol), "←↓→↑"
+        letters = np.asarray(base.desc).tobytes().decode()
     elif isinstance(base, toy_text.CliffWalkingEnv):
         shape, symbols, letters = base.shape, "↑→↓←", ""
     elif isinstance(base, GridEnv):
@@ -61,7 +61,7 @@ def _boards(env: gymnasium.Env[Any, Any], mdp: MDP) -> Iterator[Board]:
         yield grid
     elif isinstance(base, toy_text.TaxiEnv):
         rows, columns = np.indices((5, 5))
-        encode: Any = base.encode
+        encode = np.vectorize(base.encode)
         for title, passenger in (("Fetching from the bottom left", 2), ("Carrying", 4)):
             title += ", for the top right (P picks up, D drops off)"
             yield Board(encode(rows, columns, passenger, 1), "↓↑→←PD", title)
@@ -77,40 +77,41 @@ def _boards(env: gymnasium.Env[Any, Any], mdp: MDP) -> Iterator[Board]:
 
 
 def _draw(board: Board, solution: Solution, width: int) -> Text:
-    """The most detailed drawing that fits: values with arrows, or else arrows alone."""
+    """The most detailed drawing that fits: values with arrows, the two apart, or arrows alone."""
     n_columns, margin = board.states.shape[1], max(map(len, board.row_names), default=0)
-    if margin + n_columns > width:
+    room = (width - margin) // n_columns
+    if room < 1:
         return Text(f"The grid needs {n_columns} columns to be drawn; --json gives its values.")
-    live = solution.mdp.reachable()
-    shown = board.states[live[board.states]]
-    low, high = solution.v[shown].min(), solution.v[shown].max()
-    for decimals in (3, 2, 1, None):
-        cells = {
-            state: ("" if decimals is None else f"{solution.v[state]:z.{decimals}f}")
-            + board.symbols[solution.policy[state]]
-            for state in shown
-        }
-        cell_width = max(map(len, cells.values())) + 1
-        if margin + cell_width * n_columns <= width:
+    shown = board.states[solution.mdp.reachable()[board.states]].tolist()
+    arrows = {state: board.symbols[solution.policy[state]] for state in shown}
+    layers = [arrows]
+    for decimals, together in ((3, True), (2, True), (1, True), (1, False), (0, False)):
+        values = {s: f"{solution.v[s]:z.{decimals}f}" + arrows[s] * together for s in shown}
+        if max(map(len, values.values())) < room:
+            layers = [values] if together else [values, arrows]
             break
-    else:
-        cell_width = 1
+    cell_width = min(max(map(len, layers[0].values())) + 1, room)
+    grids = Text("\n\n").join(_paint(board, solution, cells, cell_width) for cells in layers)
+    return Text("\n").join([Text(board.title), grids]) if board.title else grids
 
-    endings = np.zeros(len(live), dtype=bool)
-    endings[solution.mdp.next_states[solution.mdp.terminated]] = True
-    lines = [Text(board.title)] if board.title else []
-    for index, row in enumerate(board.states):
+
+def _paint(board: Board, solution: Solution, cells: dict[int, str], cell_width: int) -> Text:
+    """Shades by value. Other cells are goals or holes, or "#" where no agent can be."""
+    mdp, values = solution.mdp, solution.v[list(cells)]
+    warmth = (solution.v - values.min()) / (np.ptp(values) or 1)
+    endings = set(mdp.next_states[mdp.terminated].tolist())
+    lines = []
+    for index, row in enumerate(board.states.tolist()):
         line = Text(board.row_names[index] if board.row_names else "")
         for state in row:
-            if live[state]:
-                warmth = (solution.v[state] - low) / ((high - low) or 1)
-                style = f"white on rgb(25,{40 + round(100 * warmth)},{120 - round(60 * warmth)})"
-                if solution.mdp.start[state] > 0 and not board.title:
-                    style += " bold underline"
-                line.append(cells[state].rjust(cell_width), style)
+            if state in cells:
+                green, blue = round(40 + 100 * warmth[state]), round(120 - 60 * warmth[state])
+                start = "bold underline" if mdp.start[state] > 0 and not board.title else ""
+                text, style = cells[state], f"{start} white on rgb(25,{green},{blue})"
             else:
                 letter = board.letters[state] if board.letters else "G"
-                line.append((letter if endings[state] else "#").rjust(cell_width), "dim")
+                text, style = letter if state in endings else "#", "dim"
+            line.append(text.rjust(cell_width), style)
         lines.append(line)
     return Text("\n").join(lines)
 

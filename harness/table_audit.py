@@ -1,4 +1,4 @@
-"""Holds a finished table against the oracle: how wrong its values are, and what its policy earns."""
+"""Holds a finished table against the oracle: its value error, and what its policy earns."""
 
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -89,19 +89,19 @@ def audit_table(
 
     scores = np.where(mdp.available, values if is_q else _one_step(mdp, values, gamma), -np.inf)
     ties, greedy = scores == scores.max(axis=1, keepdims=True), scores.argmax(axis=1)
-    wrong = live & ~best.optimal_actions[np.arange(mdp.n_states), greedy]
+    wrong = np.flatnonzero(live & ~best.optimal_actions[np.arange(mdp.n_states), greedy])
     return TableAudit(
         kind="Q" if is_q else "V",
         target=target,
         max_error=float(errors.max()),
         rms_error=float(np.sqrt(np.mean(errors[counted] ** 2))),
-        worst_state=mdp.observations[np.unravel_index(errors.argmax(), errors.shape)[0]],
+        worst_state=mdp.observations[int(np.unravel_index(errors.argmax(), errors.shape)[0])],
         missing_states=int((live & ~present).sum()),
         greedy_return=_earnings(mdp, greedy[:, None] == np.arange(mdp.n_actions), gamma),
         greedy_return_random_ties=_earnings(mdp, ties, gamma),
         optimal_return=best.start_value,
         greedy_policy=greedy + mdp.first_action,
-        suboptimal_states=tuple(dict.fromkeys(mdp.observations[s] for s in np.flatnonzero(wrong))),
+        suboptimal_states=tuple(dict.fromkeys(mdp.observations[int(s)] for s in wrong)),
     )
 
 

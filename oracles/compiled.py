@@ -36,9 +36,15 @@ class Model(NamedTuple):
 
     @classmethod
     def of(cls, mdp: MDP, gamma: float) -> "Model":
-        indices = mdp.offsets.view(np.uint64), mdp.next_states.view(np.uint32)
-        columns = mdp.probabilities, mdp.terminated, mdp.expected_rewards
-        return cls(*indices, *columns, float(gamma), bool(mdp.terminated.any()))
+        return cls(
+            mdp.offsets.view(np.uint64),
+            mdp.next_states.view(np.uint32),
+            mdp.probabilities,
+            mdp.terminated,
+            mdp.expected_rewards,
+            float(gamma),
+            bool(mdp.terminated.any()),
+        )
 
 
 class Team(ThreadPoolExecutor):

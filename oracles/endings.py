@@ -42,8 +42,30 @@ def idle_rows(equations: Equations) -> tuple[Mask, Indices]:
         leaving = edges & (labels[tails] != labels[heads])
         if not leaving.any():
             return idle, labels
-        idle[equations.entry_rows[leaving]] = False
+        idle = _without(equations, idle, equations.entry_rows[leaving])
     return idle, np.arange(equations.n_states)
+
+
+def _without(equations: Equations, idle: Mask, rows: Indices) -> Mask:
+    """Drops these rows, then those that lead to a state with none left. A corridor thus unravels
+    in one call, instead of by one state for each search of the whole graph."""
+    idle = idle.copy()
+    idle[rows] = False
+    entries = np.flatnonzero(idle[equations.entry_rows] & (equations.weights > 0))
+    entries = entries[np.argsort(equations.targets[entries])]
+    arrivals = np.bincount(equations.targets[entries], minlength=equations.n_states)
+    remaining = np.bincount(equations.row_states[idle], minlength=equations.n_states)
+    emptied = np.flatnonzero((remaining == 0) & (arrivals > 0)).tolist()
+    starts, sources = offsets_of(arrivals), equations.entry_rows[entries]
+    while emptied:
+        state = emptied.pop()
+        for row in sources[starts[state] : starts[state + 1]].tolist():
+            if idle[row]:
+                idle[row], owner = False, equations.row_states[row]
+                remaining[owner] -= 1
+                if not remaining[owner]:
+                    emptied.append(owner)
+    return idle
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,9 +16,10 @@ def solve_large(mdp: MDP, gamma: float) -> Certified:
     model = Model.of(mdp, gamma)
     residual = 0.6 * TOLERANCE * (1 - gamma)  # the rest is left for rounding
     with Team(mdp) as team:
-        v = iterate_values(model, team, residual) if _mixes_quickly(model) else None
+        mixing = _mixes_quickly(model)
+        v = iterate_values(model, team, residual) if mixing else None
         if v is None:
-            v = sweep_values(model, residual, 1000 + 5 * int(mdp.n_states**0.5))
+            v = sweep_values(model, residual, 30 if mixing else 1000 + 5 * int(mdp.n_states**0.5))
         return certify(mdp, model, team, v)
 
 

@@ -64,7 +64,7 @@ def read_table(table: Any) -> tuple[Columns, dict[str, Any]]:
         rows = [actions[a % len(actions)] for actions in states for a in range(n_actions)]
         columns = list(zip(*[outcome for row in rows for outcome in row], strict=True))
         chances, next_states, rewards, terminated = columns[:4]
-        (stds,) = columns[4:] or [0.0]
+        (stds,) = columns[4:] or [np.zeros(len(chances))]
     except (LookupError, TypeError, ValueError, ZeroDivisionError) as error:
         raise ModelError(
             "P[s][a] should list (probability, next_state, reward, terminated) for states and "

@@ -113,7 +113,7 @@ class MDP:
         deviation of its reward. `details` go to the constructor.
         """
         columns, found = layouts.read_table(P)
-        return cls(*columns, start=start, **found, **details)
+        return cls(*columns, **{"start": start, **found, **details})
 
     @classmethod
     def from_env(cls, env: gymnasium.Env[Any, Any], start: ArrayLike | None = None) -> MDP:

@@ -186,19 +186,20 @@ def _improve(
         n_due += leads[s] <= drift - drifts[s]
     q, switched, gain = np.empty(n_actions), 0, 0.0
     for look in range(n_due):
-        s = np.uint64(due[look])
-        best, second, choice = -np.inf, -np.inf, np.uint64(0)
-        for a in range(np.uint64(n_actions)):
-            row, total = s * np.uint64(n_actions) + a, 0.0
+        state = np.uint64(due[look])
+        best, second, choice = -np.inf, -np.inf, 0
+        for a in range(n_actions):
+            row, total = state * np.uint64(n_actions) + np.uint64(a), 0.0
             for i in range(offsets[row], offsets[row + np.uint64(1)]):
                 ends = terminates and terminated[i]
                 total += probabilities[i] * (-shift if ends else h[next_states[i]])
-            q[a] = value = rewards[s, a] + gamma * total
+            q[a] = value = rewards[state, a] + gamma * total
             choice = a if value > best else choice
             second, best = max(second, min(best, value)), max(best, value)
-        leads[s], drifts[s], gain = best - second, drift, max(gain, best - q[actions[s]])
-        due[switched] = s
-        switched += np.int64(choice) != actions[s]
-        actions[s] = choice
+        leads[state], drifts[state] = best - second, drift
+        gain = max(gain, best - q[actions[state]])
+        due[switched] = state
+        switched += choice != actions[state]
+        actions[state] = choice
     _load(model, actions, chain, due[:switched])
     return gain, switched

@@ -65,7 +65,7 @@ def _warm_up(equations: Equations, guess: Floats | None = None) -> tuple[Floats,
     """Value iteration until the greedy policy settles, since sweeps are cheaper than solves."""
     v = np.zeros(equations.n_states) if guess is None else guess
     rows = equations.best_rows(equations.backup(v))
-    if len(rows) == len(equations.rewards):
+    if guess is not None or len(rows) == len(equations.rewards):
         return v, rows
     for _ in range(min(equations.n_states // _SWEEPS_PER_LOOK, 4 * int(len(v) ** 0.5))):
         for _ in range(_SWEEPS_PER_LOOK):

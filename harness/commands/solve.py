@@ -101,7 +101,7 @@ def _make(env_id: str, options: dict[str, Any]) -> gymnasium.Env[Any, Any]:
         raise _refusal(f"cannot make {env_id!r}{given}: {type(error).__name__}: {error}") from None
 
     # Any text is truthy, so is_slippery=no would silently solve the slippery lake.
-    maker = env.spec.entry_point if env.spec else None
+    maker: Any = env.spec.entry_point if env.spec else None
     maker = load_env_creator(maker) if isinstance(maker, str) else maker
     for key, parameter in inspect.signature(maker or type(env.unwrapped)).parameters.items():
         if isinstance(parameter.default, bool) and options.get(key, False) not in (True, False):
