@@ -27,7 +27,8 @@ def page() -> str:
             variants[f"`{variant}`", meaning].append(algorithm.name)
     sections = [
         "# Checks, variants and faults\n\n"
-        "Written by `python -m tdcheck.catalogue_page docs/catalogue.md`; a test keeps it current.\n",
+        "Written by `python -m tdcheck.catalogue_page docs/catalogue.md`. "
+        "A test keeps it current.\n",
         _table(
             "Checks",
             "A weight is the check's default share of a task's marks.",
@@ -55,7 +56,7 @@ def page() -> str:
         ),
         _table(
             "Faults",
-            "A fault in the values is named only if it reproduces the code's numbers on every probe.",
+            "A fault in the values is named only if it reproduces them on every probe.",
             ("Fault", "Check", "The code…", "Algorithms"),
             [(f"`{f.id}`", f.check, f.message, "any") for f in FAULTS.values()]
             + [(*key, ", ".join(names)) for key, names in faults.items()],

@@ -186,7 +186,8 @@ def _ignores_epsilon(lab: Lab) -> bool:
 
 def _without_epsilon(watch: Watch, findings: Findings) -> Charge | None:
     d = watch("mild", MILD)
-    if not 0.02 < d.explores().rate < 0.9 * (1 - 1 / d.count):
+    unsure = 0 < exploration.favours_runner_up(d) < CONVINCING / 2
+    if unsure or not 0.05 < d.explores().rate < 0.9 * (1 - 1 / d.count):
         d = watch("mild", MILD, LONGER)  # a slow schedule may not have begun to exploit
         charge = strongest(exploration.unprompted(d))
         if charge.weight > CONVINCING:
@@ -201,7 +202,7 @@ def _without_epsilon(watch: Watch, findings: Findings) -> Charge | None:
     strayed = ~d.best_either_way
     if not strayed.any() and not hopeful and explores.trials > 3000:
         return Charge("no-exploration", CONVINCING, f"It left the best action in {explores} steps.")
-    if explores.hits < 3 or not exploration.explores_evenly_by_rank(d):
+    if explores.hits < 3 or exploration.favours_runner_up(d) > CONVINCING / 2:
         findings.warn("other-exploration")
     else:
         findings.note("hard-coded")

@@ -135,12 +135,11 @@ def too_little(d: Decisions, epsilon: float, floor: float) -> list[Charge]:
     return [Charge("explores-too-little", weight, text)]
 
 
-def explores_evenly_by_rank(d: Decisions) -> bool:
-    """Softmax and UCB favour the runner-up; ε-greedy does not."""
-    exploring = d.clear & d.explored
+def favours_runner_up(d: Decisions) -> float:
+    """The log of the evidence that it shuns its worst action, as softmax and UCB do."""
     worst = d.best_of(-d.rows)
-    tally = Tally.of(d.action == worst, exploring & (worst != NONE))
-    return d.count < 3 or tally.below(0.9 / (d.count - 1)) < 7
+    tally = Tally.of(d.action == worst, d.clear & d.explored & (worst != NONE))
+    return tally.below(0.9 / (d.count - 1)) if d.count > 2 else 0.0
 
 
 def unprompted(d: Decisions) -> list[Charge]:

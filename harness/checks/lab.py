@@ -154,13 +154,14 @@ class Lab:
             visits = [(step.state, step.action * per_action) for step in steps]
             first = {visit: index for index, visit in reversed(list(enumerate(visits)))}
             record = from_history(run.watched, run.precision, states, first, self.default)
-            record.looks = [look for look in record.looks if look[0] <= len(steps)]
+            record.looks = [look for look in record.looks if 0 < look[0] <= len(steps)]
             trace.record = record if self.layer is None else record.only(self.layer)
             budget = probe.episodes if self.profile.sets & {"episodes", "budget"} else None
             trace.episodes = learning_episodes(trace, budget)
         elif run.returned:
             trace.record = from_result(run, run.returned, states, len(steps))
         if trace.record:
+            trace.record.validate(probe.n_actions)
             trace.record.round_inputs = probe.real or probe.decimals < 6
         return trace
 

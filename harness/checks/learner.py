@@ -104,21 +104,19 @@ class Learner(Algorithm[Reading]):
         """Find a fault in the update, then one in how episodes end, then a parameter ignored."""
         trusted = TERMINAL if self.bootstraps else frozenset()
         faults = [fault for fault in self.faults if fault.check not in ("terminal", "truncation")]
-        every_rule = []
         for tier in (Tier.EXACT, Tier.SCHEDULED):
             rules = well_timed(lab, self._right_rules(lab, tier))[:MOST_DIAGNOSED]
-            every_rule += rules
             right = [Reading(rule, rule, trusted=trusted) for rule in rules]
             for readings in (right * self.bootstraps, with_faults(right, faults)):
                 if reading := self._complete(lab, readings):
                     return reading
+        constant = well_timed(lab, self._right_rules(lab, Tier.EXACT))
         unscheduled = [
             Reading(replace(rule, alpha=2.0, step_size=how), rule, (FAULTS["bad-schedule"],))
-            for rule in every_rule
+            for rule in constant
             if rule.step_size == "constant" and lab.first.table.watched
             for how in ("falling", "falling-per-entry", "unordered")
         ]
-        constant = [rule for rule in every_rule if "falling" not in rule.step_size]
         return first_fit(lab, ignoring_a_parameter(lab, constant)) or first_fit(lab, unscheduled)
 
     def _complete(self, lab: Lab, readings: Iterable[Reading]) -> Reading | None:

@@ -40,6 +40,12 @@ class Record:
     def shape(self) -> tuple[bool, int]:
         return self.per_action, self.layers
 
+    def validate(self, n_actions: int) -> None:
+        if self.per_action and any(len(row) < n_actions for row in self.initial[0].values()):
+            raise ValueError("its table has fewer columns than the env has actions")
+        if not 0 <= self.precision <= np.finfo(np.float16).eps:
+            raise ValueError("its table is less precise than any float")
+
     def only(self, layer: int) -> Record:
         looks = [
             (look, {(0, s, a): value for (k, s, a), value in writes.items() if k == layer})

@@ -84,6 +84,8 @@ def _report(lab: Lab, algorithm: Algorithm[Any], reading: Reading, findings: Fin
         findings.leave_open("update", "too few of its updates moved a value to judge by")
     if _ignores_initial_values(lab.first):
         findings.fail("initial-values-ignored")
+    if any(t.table.tolerance > 0.1 * max(map(abs, t.rewards)) > 0 for t in lab.traces):
+        findings.leave_open("update", "its values are so large that rounding hides the rewards")
     findings.settle("update")
     findings.settle("parameters")
     if "on-policy" in algorithm.checks:

@@ -1,0 +1,42 @@
+"""The benchmark's correct programs and named faults, on one seed."""
+
+import importlib.util
+import sys
+from pathlib import Path
+
+import pytest
+
+import tdcheck
+from tdcheck.algorithms import ALGORITHMS
+
+ROOT = Path(__file__).parents[2]
+spec = importlib.util.spec_from_file_location("corpus", ROOT / "benchmarks/accuracy/corpus.py")
+corpus = sys.modules["corpus"] = importlib.util.module_from_spec(spec)
+spec.loader.exec_module(corpus)
+PROGRAMS = corpus.programs()
+NAMED = {name: fault for name, fault in corpus.faults().items() if fault.expect != "hang"}
+
+
+@pytest.mark.parametrize("program", PROGRAMS.values(), ids=PROGRAMS)
+def test_a_correct_program_passes_as_what_it_is(program):
+    (report,) = tdcheck.check_file(program.path, program.target, seed=1)
+    assert (report.verdict, report.algorithm) == ("pass", program.algorithm), report
+    assert len(report.warnings) == len(program.warnings), report
+    assert set(report.variants) <= set(ALGORITHMS[program.algorithm].variants)
+
+
+@pytest.mark.parametrize("fault", NAMED.values(), ids=NAMED)
+def test_a_known_fault_fails_under_its_name(fault, tmp_path):
+    path = tmp_path / fault.program.path.name
+    path.write_text(fault.source, encoding="utf-8")
+    (report,) = tdcheck.check_file(path, fault.program.target, algorithm=fault.algorithm, seed=1)
+    assert report.verdict == "fail", report
+    if not fault.unnamed:
+        assert fault.expect in [found.id for found in report.faults], report
+
+
+def test_the_reference_passes_every_check():
+    reports = tdcheck.check_file(ROOT / "reference", strict=True)
+    assert [report for report in reports if not report] == []
+    planners = {"policy-evaluation", "value-iteration", "policy-iteration"}
+    assert {report.algorithm for report in reports} == set(ALGORITHMS) - planners
