@@ -68,7 +68,7 @@ def figure_seconds():
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    default = Path(__file__).parents[1] / "build" / "rlax-venv"
+    default = Path.home() / ".cache/tdcheck/experiment-peers"
     parser.add_argument("--peers", type=Path, default=default, help="the peer's venv")
     folder = parser.parse_args().peers
 
