@@ -14,6 +14,7 @@ _BUST, _NATURAL = 0, 22  # the dealer's results, besides the totals 17 to 21
 Hand = tuple[int, int]  # the total, and whether an ace in it counts as 11
 
 
+@cache
 def blackjack(*, natural: bool = False, sab: bool = True) -> MDP:
     """States are the observations (total, dealer's card, usable ace), then ten for naturals.
 
@@ -47,7 +48,7 @@ def blackjack(*, natural: bool = False, sab: bool = True) -> MDP:
     for first, second, shown in product(_CARDS, repeat=3):
         hand = _add(_add((0, 0), first), second)
         start[number[hand, shown, hand[0] == 21]] += _CARDS[first] * _CARDS[second] * _CARDS[shown]
-    observations = [(total, shown, ace) for (total, ace), shown, _ in states]
+    observations = tuple((total, shown, ace) for (total, ace), shown, _ in states)
     return MDP.from_table(table, start, observations=observations)
 
 

@@ -55,7 +55,11 @@ def model_of(env: Any, start: ArrayLike | None) -> MDP:
     if isinstance(env, MDPEnv | toy_text.BlackjackEnv):
         if start is not None:
             raise ModelError(f"{type(env).__name__} has a start distribution of its own")
-        return env.mdp if isinstance(env, MDPEnv) else blackjack(natural=env.natural, sab=env.sab)
+        return (
+            env.mdp
+            if isinstance(env, MDPEnv)
+            else blackjack(natural=bool(env.natural), sab=bool(env.sab))
+        )
     mdp = _read_table(env, start)
     if not known:
         _hold_to_play(env, mdp)

@@ -17,9 +17,9 @@ def fickle_taxi(env: Any, plain: MDP) -> MDP:
     and the rest repeat the undelivered states for after it.
     """
     fickleness = float(np.clip(getattr(env, "fickle_probability", 0.3), 0, 1))
-    row, column, passenger, destination = np.array(
-        [tuple(env.decode(state)) for state in range(plain.n_states)]
-    ).T
+    row, column, passenger, destination = np.indices((5, 5, _IN_TAXI + 1, _DESTINATIONS)).reshape(
+        4, -1
+    )
     undelivered = passenger != destination
     observations = np.concatenate((np.arange(plain.n_states), np.flatnonzero(undelivered)))
     settled = np.arange(plain.n_states)

@@ -64,12 +64,12 @@ def read_table(table: Any) -> tuple[Columns, dict[str, Any]]:
         rows = [actions[a % len(actions)] for actions in states for a in range(n_actions)]
         columns = list(zip(*[outcome for row in rows for outcome in row], strict=True))
         chances, next_states, rewards, terminated = columns[:4]
-        (stds,) = columns[4:] or [np.zeros(len(chances))]
+        (stds,) = columns[4:] or [(0.0,)]
     except (LookupError, TypeError, ValueError, ZeroDivisionError) as error:
         raise ModelError(
             "P[s][a] should list (probability, next_state, reward, terminated) for states and "
             f"actions numbered from 0, but reading it gave {type(error).__name__}: {error}"
         ) from None
     offsets = offsets_of(list(map(len, rows)))
-    details = {"reward_stds": stds, "action_counts": action_counts}
+    details = {"reward_stds": np.squeeze(stds), "action_counts": action_counts}
     return (n_actions, offsets, chances, next_states, rewards, terminated), details

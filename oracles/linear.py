@@ -8,7 +8,7 @@ import numpy as np
 from tdcheck.oracles.arrays import Floats
 from tdcheck.oracles.bellman import Equations
 
-_DENSE_STATES = 150
+_DENSE_STATES = 99
 _FACTORED_STATES = 1000
 _KRYLOV_STEPS = 100
 
