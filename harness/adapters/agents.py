@@ -84,6 +84,11 @@ class _Driver:
         self._recorder = Recorder(rig) if taken & {"transition", "episode", "data"} else None
         if self._recorder:
             taken |= set(self._recorder.fields)
+        is_stepwise = self._learn and not (parts.finish or parts.sweeps_episodes)
+        if is_stepwise and "next_state" not in taken:
+            raise Undrivable(
+                f"`{parts.learn}` is not told the next state, so we cannot finish an episode"
+            )
         self._looks_ahead = "next_action" in taken
         self._stored = "" if self._looks_ahead else self._stored_action()
         rig.sees_truncation = "truncated" in taken

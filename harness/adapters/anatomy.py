@@ -39,6 +39,7 @@ class Anatomy:
     finishes_each_step: bool = False
     before: list[str] = field(default_factory=list)
     after: list[str] = field(default_factory=list)
+    sweeps_episodes: bool = False  # `learn` goes back over the steps that it has kept
     reacts: bool = False  # `learn` is told what came of its last action, and returns its next
     unset: set[str] = field(default_factory=set)  # attributes set by methods that we never call
     is_filled: bool = False
@@ -132,6 +133,7 @@ def anatomy(kind: type, overrides: Any = None) -> Anatomy:
             elif _STARTS.search(names.snake(name)) and not found.does(name, _makes_table):
                 parts.before.append(name)
     parts.after = [n for n in parts.after if not any(found.calls(m, n) for m in parts.after)]
+    parts.sweeps_episodes = bool(parts.learn) and found.does(parts.learn, _is_updating_loop)
     is_told_action = found.roles.get(parts.learn, set()) & {"action", "transition"}
     if parts.learn and not is_told_action and found.returns(parts.learn):
         parts.reacts = found.does(parts.learn, _draws) or bool(parts.before) or not parts.act
@@ -154,6 +156,10 @@ def anatomy(kind: type, overrides: Any = None) -> Anatomy:
 
 def _is_loop(node: ast.AST) -> bool:
     return isinstance(node, Loop)
+
+
+def _is_updating_loop(node: ast.AST) -> bool:
+    return isinstance(node, Loop) and any(map(updates, within(node)))
 
 
 def _makes_table(node: ast.AST) -> bool:

@@ -97,7 +97,7 @@ def supply(rig: Rig, name: str, default: Any, where: str) -> Any:
     """The value for one name, or KEEP."""
     if default is REQUIRED and name not in rig.shape.overrides and (kind := _class_for(rig, name)):
         rig.note(f"`{name}` is a `{kind.__name__}`")
-        return build(rig, kind)
+        return bind(rig, kind, _schedule(rig, name, kind)).call(kind)
     if (value := setting(rig, name, default, where)) is not KEEP or literal(rig, name) is not KEEP:
         return value
     role, _ = role_of(rig, name, default)
@@ -169,6 +169,16 @@ def _required(rig: Rig, name: str, role: str | None) -> Any:
         rig.note(f"`{name}` is {value!r:.40}, as in the file")
         return copy.deepcopy(value)
     return KEEP
+
+
+def _schedule(rig: Rig, name: str, kind: type) -> dict[str, Any]:
+    """In a schedule for ε, `start` is `epsilon_start` and `end` is `epsilon_end`."""
+    found = {}
+    for p in parameters(kind) if names.setting_role(name) else ():
+        if names.setting_role(p.name) is None:
+            old = REQUIRED if p.default is p.empty else p.default
+            found[p.name] = setting(rig, f"{name}_{p.name}", old, "schedule's")
+    return {key: value for key, value in found.items() if value is not KEEP}
 
 
 def _class_for(rig: Rig, name: str) -> type | None:

@@ -63,7 +63,11 @@ def _add(value: Any, prefix: Key, cells: Cells) -> None:
         cells.update(zip(indexes, array.astype(float, copy=False).ravel().tolist(), strict=True))
         return
     elif is_frame(value):
-        items = value.to_dict("index").items() if value.ndim == 2 else value.items()
+        rows = value.to_numpy().tolist()
+        if value.ndim == 2:
+            columns = list(value.columns)
+            rows = [dict(zip(columns, row, strict=True)) for row in rows]
+        items = zip(value.index, rows, strict=True)
     elif value is None:
         return
     else:

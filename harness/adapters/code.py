@@ -84,7 +84,10 @@ def place(target: Any) -> tuple[str, int]:
 
 
 class Code:
-    def __init__(self, roots: Iterable[Any], script: ast.Module | None = None) -> None:
+    def __init__(
+        self, roots: Iterable[Any], script: ast.Module | None = None, used: Iterable[Any] = ()
+    ) -> None:
+        """An installed package counts as the user's if it holds a root, not if it is only `used`."""
         roots = list(roots)
         self.functions: list[FunctionType] = []
         self.classes: list[type] = []
@@ -92,7 +95,7 @@ class Code:
         self.script_names = script and mentions(script)
         self._home = tuple(_package_folder(place(root)[0]) for root in roots if place(root)[0])
         self._seen: set[int] = set()
-        for root in roots:
+        for root in (*roots, *used):
             self._reach(root)
 
     def owns(self, file: str) -> bool:

@@ -16,6 +16,7 @@ from tdcheck.adapters.names import NOT_TRAINING, setting_role, snake, transition
 from tdcheck.adapters.own_env import OwnEnv, OwnEnvUsed, goes_stale
 from tdcheck.adapters.reading import Reading
 from tdcheck.adapters.session import Session
+from tdcheck.loading import real_env
 
 CAP = 50_000  # a limit on an episode's steps that no probe reaches
 _STATE_ATTRIBUTES = ("s", "state", "current_state")
@@ -63,7 +64,9 @@ class ProbeEnv(gymnasium.Env[Any, Any]):
             raise AttributeError(name)
         session: Session = self._session
         if name in _STATE_ATTRIBUTES:
-            return session.states.names[session.world.state]
+            return self._observation()
+        if snake(name) in ("get_state", "get_current_state", "get_observation", "get_obs"):
+            return self._observation
         if name == "_max_episode_steps":
             return CAP
         if name == "P" and session.model is not None:
@@ -128,6 +131,7 @@ class ProbeEnv(gymnasium.Env[Any, Any]):
     def step(self, action: Any) -> Any:
         self._check()
         session, caller = self._session, sys._getframe(1)
+        self._start_if_home_made()
         state, reward, terminated, truncated = session.step(caller, action)
         observation = session.states.names[state]
         names = use_of_result(caller)[1]
@@ -141,6 +145,16 @@ class ProbeEnv(gymnasium.Env[Any, Any]):
         if transition_role(names[0]) == "reward":
             return reward, observation, done
         return observation, reward, done
+
+    def _start_if_home_made(self) -> None:
+        """An env of the author's own may be ready to step as soon as it is made."""
+        if not self._session.calls and self._worn is not None and not real_env(self._worn):
+            self._session.reset(sys._getframe(1))
+
+    def _observation(self) -> Any:
+        self._check()
+        self._start_if_home_made()
+        return self._session.states.names[self._session.world.state]
 
     def _info(self) -> dict[str, Any]:
         return {"prob": 1.0, "action_mask": self._mask}

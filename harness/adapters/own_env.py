@@ -202,12 +202,12 @@ def env_in(value: object) -> Any:
 def goes_stale(env: Any, name: str) -> bool:
     """Whether an attribute follows the real env's own steps, which a stand-in does not take."""
     found = methods(type(getattr(env, "unwrapped", env)))
-    step = found.get("step")
-    moving = (
-        {i.argval for i in instructions(step.__code__) if i.opname == "STORE_ATTR"}
-        if step
-        else set()
-    )
+    moving: set[str] = set()
+    reached = ["step"] * ("step" in found)
+    for method in reached:
+        code = found[method].__code__
+        moving |= {i.argval for i in instructions(code) if i.opname == "STORE_ATTR"}
+        reached += [other for other in code.co_names if other in found and other not in reached]
     return bool(moving & {name, *(found[name].__code__.co_names if name in found else ())})
 
 

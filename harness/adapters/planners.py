@@ -30,6 +30,17 @@ class _Outcomes(list[Any]):
         self.reads += 1
         return super().__iter__()
 
+    def __getitem__(self, index: Any) -> Any:
+        self.reads += index == 1  # code that reads only the first outcome assumes there is one
+        return super().__getitem__(index)
+
+
+def unpacks_outcomes(node: ast.AST) -> int:
+    """How many values a loop such as `for p, s, r, done in P[s][a]` takes from each outcome."""
+    if isinstance(node, ast.For | ast.comprehension) and isinstance(node.target, ast.Tuple):
+        return len(node.target.elts) * (len(node.target.elts) > 2)
+    return 0
+
 
 class Planner(Shape):
     kind = "planner"
@@ -41,8 +52,7 @@ class Planner(Shape):
     @cached_property
     def _has_flags(self) -> bool:
         """Whether it unpacks outcomes with `terminated`, rather than as three values."""
-        loops = (n for n in self.code.syntax.nodes if isinstance(n, ast.For | ast.comprehension))
-        sizes = {len(loop.target.elts) for loop in loops if isinstance(loop.target, ast.Tuple)}
+        sizes = set(map(unpacks_outcomes, self.code.syntax.nodes))
         return 4 in sizes or 3 not in sizes
 
     def drive(self, rig: Rig) -> object:

@@ -18,6 +18,7 @@ class Reading:
 
     picks: dict[str, int] = field(default_factory=dict)
     own: OwnEnv | None = None
+    finishes_long_runs: bool | None = None  # found out only if it crashes after a short one
     asked: dict[str, int] = field(default_factory=dict)
 
     def choose(self, question: str, options: Sequence[T]) -> T:
@@ -26,7 +27,9 @@ class Reading:
         return options[min(self.picks.get(question, 0), len(options) - 1)]
 
     def but(self, question: str, pick: int) -> Reading:
-        return replace(self, picks={**self.picks, question: pick}, asked={})
+        return replace(
+            self, picks={**self.picks, question: pick}, asked={}, finishes_long_runs=None
+        )
 
     def neighbours(self) -> list[tuple[str, Reading]]:
         """The readings that differ in one answer, the question asked last coming first."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import linecache
+import re
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,7 +11,10 @@ from functools import cache
 from types import FrameType
 from typing import Any, TypeVar
 
+import msgspec
+
 from tdcheck.adapters.observations import KINDS, labels
+from tdcheck.adapters.old_pandas import restore_old_pandas
 from tdcheck.adapters.own_env import OwnEnvUsed
 from tdcheck.adapters.reading import Reading
 from tdcheck.adapters.rig import Rig, Shape
@@ -90,7 +94,26 @@ def attempt(
             if again.session.calls[-1] == RESET:
                 again.session.calls.pop()
             return retried, other
+    session = rig.session
+    is_trained = session.episodes >= rig.probe.episodes and not session.world.running
+    if (
+        outcome.ending == "crashed"
+        and session.budgeted
+        and is_trained
+        and _finishes_a_long_run(rig)
+    ):
+        outcome.ending, outcome.crash = "finished", None  # its statistics wanted more episodes
     return outcome, observer
+
+
+def _finishes_a_long_run(rig: Rig) -> bool:
+    if rig.reading.finishes_long_runs is None:
+        last = min(rig.probe.length(rig.probe.episodes - 1), 6)
+        probe = msgspec.structs.replace(rig.probe, episodes=1000, lengths=(last,))
+        long = make_rig(rig.shape, probe, rig.reading)
+        outcome = _attempt(long, Watcher(long.session, [], long.held, []), PATIENCE)
+        rig.reading.finishes_long_runs = outcome.ending == "finished"
+    return rig.reading.finishes_long_runs
 
 
 def _attempt(rig: Rig, observer: Scanner | Watcher, patience: float) -> Attempt:
@@ -102,6 +125,7 @@ def _attempt(rig: Rig, observer: Scanner | Watcher, patience: float) -> Attempt:
             rig.patches.enter_context(making_envs(rig.stand_in))
             if rig.shape.source is None:  # no child process and scratch folder protect the user
                 rig.patches.enter_context(scratch_folder())
+            restore_old_pandas(rig.patches)
             if not rig.shape.makes_its_globals:
                 surround(rig)
             outcome.result = enter(lambda: rig.shape.drive(rig))
@@ -159,7 +183,9 @@ def _our_share(rig: Rig, error: BaseException, in_own_code: bool) -> str:
         return f"we did not call it rightly ({message})"
     if isinstance(error, AttributeError):
         package = type(error.obj).__module__.partition(".")[0]
-        if package in ("tdcheck", "gymnasium") or (error.obj is None and not rig.session.visits):
+        if package in ("tdcheck", "gymnasium", "pandas") or (
+            error.obj is None and not rig.session.visits
+        ):
             return f"it wants more than we gave it ({message})"
         if error.name in rig.unset or (error.obj is None and rig.unset):
             return f"it expects a call that we did not make ({message})"
@@ -168,6 +194,8 @@ def _our_share(rig: Rig, error: BaseException, in_own_code: bool) -> str:
             return f"it wants an object where we gave a number ({message})"
         if getattr(error.obj, "__name__", "") in ("numpy", "pandas") and "removed" in message:
             return f"it needs an older library ({message})"
+    if isinstance(error, TypeError) and re.search(r"ProbeEnv|Config|Record|_Object", message):
+        return f"it wants something else than we gave it ({message})"
     if rig.invented:
         return f"we had to make up `{rig.invented[0]}`, and then it failed ({message})"
     if isinstance(error, KeyError) and isinstance(key := next(iter(error.args), None), str):

@@ -49,7 +49,7 @@ class Script(Shape):
         script = ast.Module([*self._before, self._training], [])
         namespace = self._source.namespace
         used = [namespace[name] for name in sorted(mentions(self._training)) if name in namespace]
-        return Code(used, script)
+        return Code([], script, used)
 
     def drive(self, rig: Rig) -> object:
         namespace: dict[str, Any] = {}

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from tdcheck.adapters.binding import FILLERS
+from tdcheck.adapters.planners import unpacks_outcomes
 from tdcheck.adapters.remedies import override_for
 from tdcheck.adapters.rig import Shape
 from tdcheck.adapters.syntax import steps
@@ -18,6 +19,7 @@ def settle(shape: Shape) -> Trial:
     if best.attempt.ending == "cut" and not best.found.watched:
         trials.shrinks = True
         best = max(best, trials.run(best.reading), key=lambda trial: trial.merit)
+    _refuse_if_unfilled(best)
     _refuse_if_undriven(best)
     if best.works:
         _refuse_if_invention_matters(trials, best)
@@ -25,6 +27,19 @@ def settle(shape: Shape) -> Trial:
         best = _pin_terminal_rows(trials, best)
         _find_least_epsilon(trials, best)
     return best
+
+
+def _refuse_if_unfilled(best: Trial) -> None:
+    """Code that has no line to step the env, or to read the model, cannot be wrong about them."""
+    rig = best.attempt.rig
+    nodes = rig.shape.code.syntax.nodes
+    if best.attempt.ending == "undriven" or not nodes:
+        return
+    if rig.shape.kind == "planner":
+        if rig.sweeps and not rig.sweeps() and not any(map(unpacks_outcomes, nodes)):
+            raise Undrivable("it never reads the model; it may be unfilled, or have one built in")
+    elif rig.shape.drives_itself and not rig.session.visits and not any(map(steps, nodes)):
+        raise Undrivable("it never steps an env; it may be unfilled, or have its dynamics built in")
 
 
 def _refuse_if_undriven(best: Trial) -> None:
@@ -36,13 +51,12 @@ def _refuse_if_undriven(best: Trial) -> None:
         raise Undrivable(f"we cannot tell what `{rig.invented[0]}` is", override_for(rig.invented))
     if not outcome.ran:
         return
-    shape = rig.shape
-    if shape.kind == "online" and not rig.session.visits:
-        is_written = any(map(steps, shape.code.syntax.nodes))
-        if not (is_written and rig.session.budgeted and best.works):
-            raise Undrivable(
-                "it never stepped our env; it may be unfilled, or have its own dynamics"
-            )
+    if (
+        rig.shape.kind == "online"
+        and not rig.session.visits
+        and not (rig.session.budgeted and best.works)
+    ):
+        raise Undrivable("it never stepped our env")
     if not best.works:
         raise Undrivable("it ran, but we found no table of values")
     if rig.repeated and any(t.rebinds and t.path.scope == "local" for t in best.found.watched):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import inspect
+import itertools
 import re
 from functools import cached_property
 from typing import Any
@@ -16,11 +17,22 @@ from tdcheck.adapters.protocol import options_of
 from tdcheck.adapters.recorded import experience_roles
 from tdcheck.adapters.scripts import statements
 from tdcheck.adapters.shapes import planning_methods, plans
-from tdcheck.adapters.syntax import Syntax, callee, mentions, name_of, steps, updates, within
+from tdcheck.adapters.syntax import (
+    Syntax,
+    callee,
+    mentions,
+    name_of,
+    steps,
+    targets,
+    updates,
+    within,
+)
 from tdcheck.adapters.transitions import parameter_roles
 from tdcheck.loading import Source
 
-_NOT_TABULAR = re.compile(r"approx|linear|deep|dqn|neural|pacman", re.IGNORECASE)
+_NOT_TABULAR = re.compile(
+    r"approx|linear|deep|dqn|neural|pacman|critic|gradient|model$|buffer|^tests?$", re.IGNORECASE
+)
 _NOT_A_RULE = re.compile(r"error|delta|target|return$|returns$|rms")
 
 
@@ -43,7 +55,7 @@ class Survey:
         }
         self.trees = {n: tree for n, f in self.functions.items() if (tree := tree_of(f))}
         used = (source.namespace.get(name) for name in sorted(mentions(source.tree)))
-        self.code = Code([*defined.values(), *used], source.tree)
+        self.code = Code(defined.values(), source.tree, used)
         self.syntax: Syntax = self.code.syntax
 
     @cached_property
@@ -87,7 +99,11 @@ class Survey:
     @cached_property
     def planner_classes(self) -> dict[str, list[str]]:
         others = (
-            n for n in self.classes if n not in self.agents and not is_env_class(self.classes[n])
+            n
+            for n in self.classes
+            if n not in self.agents
+            and not is_env_class(self.classes[n])
+            and not _NOT_TABULAR.search(n)
         )
         return {name: found for name in others if (found := planning_methods(self.classes[name]))}
 
@@ -201,12 +217,23 @@ class Survey:
             for part in [node, *(t for t in reached if t in self.trees.values())]
             for name in mentions(part)
         }
+        if not isinstance(node, ast.FunctionDef) and (built := self._built_before(node, named)):
+            return agent in built
         made = {type(self.source.namespace.get(name)) for name in named}
         return (
             agent in named
             or kind in made
             or (len(self.agents) == 1 and not any(map(updates, within(node))))
         )
+
+    def _built_before(self, loop: ast.AST, used: set[str]) -> set[str]:
+        """The agent classes of a script's variables when it reaches a loop."""
+        latest: dict[str, str] = {}
+        for node in itertools.takewhile(lambda n: n is not loop, statements(self.source.tree.body)):
+            latest |= dict.fromkeys(
+                map(name_of, targets(node)), callee(getattr(node, "value", node))
+            )
+        return {*(latest.get(name, "") for name in used), *used} & self.agents.keys()
 
     @staticmethod
     def agent_parameter(node: ast.AST) -> bool:

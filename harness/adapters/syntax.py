@@ -99,6 +99,17 @@ def _is_blank(value: ast.AST) -> bool:
     return isinstance(first, literal) or callee(value) in makers
 
 
+@lru_cache(maxsize=8192)
+def _used_names(tree: ast.AST) -> set[str]:
+    """The names by which some code may call a function, or pass one on."""
+    nodes = within(tree)
+    local = {n.arg for n in nodes if isinstance(n, ast.arg)}
+    local |= {n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
+    calls = (n for n in nodes if isinstance(n, ast.Call) and not steps(n) and not resets(n))
+    methods = {call.func.attr for call in calls if isinstance(call.func, ast.Attribute)}
+    return {n.id for n in nodes if isinstance(n, ast.Name)} - local | methods
+
+
 class Syntax:
     """Calls are matched to definitions by name alone."""
 
@@ -117,11 +128,7 @@ class Syntax:
         if node not in self._reached:
             found = [node]
             for tree in found:
-                used = {
-                    name_of(n.func if isinstance(n, ast.Call) else n)
-                    for n in within(tree)
-                    if isinstance(n, ast.Name | ast.Call) and not steps(n) and not resets(n)
-                }
+                used = _used_names(tree)
                 found += [
                     d for n in sorted(used) for d in self._defined.get(n, ()) if d not in found
                 ]

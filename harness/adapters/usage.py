@@ -50,6 +50,17 @@ class Usage:
         assignments = (n for n in self.syntax.nodes if isinstance(n, ast.Assign))
         return {t for n in assignments for t in n.targets if name_of(t) in mentions(n.value)}
 
+    @cached_property
+    def collections(self) -> set[str]:
+        """The names that are indexed, looped over or measured."""
+        loops = (n for n in self.syntax.nodes if isinstance(n, ast.For | ast.comprehension))
+        measured = (
+            n for n in self.syntax.nodes if callee(n) in ("len", "enumerate", "reversed", "zip")
+        )
+        whole = [*(loop.iter for loop in loops), *(a for call in measured for a in call.args)]  # type: ignore[attr-defined]
+        lookups = (n.value for n in self.syntax.nodes if isinstance(n, ast.Subscript))
+        return {node.id for node in (*whole, *lookups) if isinstance(node, ast.Name)}
+
     def aliases(self, name: str) -> set[str]:
         return {name} | self._aliases.get(name, set())
 
@@ -109,6 +120,9 @@ class Usage:
             return "gamma", False
         if role in ("n?", "steps?") and self._is_lookahead(name, size, loop):
             return "n", True
+        is_bare = re.fullmatch(r"episodes|steps|n|samples|trials", names.snake(name))
+        if is_bare and value is None and name in self.collections:
+            return ("counts" if role == "n?" else None), True
         if role == "episodes":
             return role, True
         if role in ("steps", "steps?", "cap") and self.online:
