@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
@@ -29,6 +29,7 @@ LIVELY = {"alpha": 0.62, "gamma": 0.45}
 GREEDY: dict[str, Any] = {"epsilon": NEVER, "lengths": (10,), "episodes": 24}
 MILD: dict[str, Any] = {"epsilon": 0.3, "lengths": (14, 2, 2, 2), "episodes": 120}
 WILD: dict[str, Any] = {"epsilon": 0.9, "lengths": (70,), "episodes": 8}
+FRESH: dict[str, Any] = {"lengths": (50,), "episodes": 3}
 
 
 def _trace(lab: Lab, label: str, design: dict[str, Any], scale: int = 1) -> Trace:
@@ -121,7 +122,7 @@ def improves_by_episode(lab: Lab, rule: Rule, findings: Findings) -> None:
         findings.warn("policy-per-episode")
     charge = _with_epsilon(lab, watch, findings) if lab.given("epsilon") else None
     if not firm and (charge or not lab.given("epsilon")):
-        charge = _without_epsilon(watch, findings)
+        charge = _without_epsilon(lab, watch, findings)
     if charge:
         findings.fail(charge.fault, [charge.evidence], message=MESSAGES.get(charge.fault, ""))
     elif max(d.explores().trials for d in seen.values()) < ENOUGH:
@@ -184,7 +185,17 @@ def _ignores_epsilon(lab: Lab) -> bool:
     )
 
 
-def _without_epsilon(watch: Watch, findings: Findings) -> Charge | None:
+def _never_strays(lab: Lab, watch: Watch, long_run: Decisions) -> bool:
+    """Rare exploration shows in a long run, and a fast decay at the start of fresh ones."""
+    hopeful = all(min(long_run.trace.table.initial[0][s]) > 0 for s in long_run.trace.live)
+    tiny_epsilon = any(0 < constant < 0.01 for constant in lab.profile.constants)
+    if hopeful or tiny_epsilon or long_run.explores().trials < 3000:
+        return False
+    fresh = (watch(f"fresh {index}", FRESH) for index in range(15))
+    return all(d.best_either_way.all() for d in chain([long_run], fresh))
+
+
+def _without_epsilon(lab: Lab, watch: Watch, findings: Findings) -> Charge | None:
     d = watch("mild", MILD)
     unsure = 0 < exploration.favours_runner_up(d) < CONVINCING / 2
     if unsure or not 0.05 < d.explores().rate < 0.9 * (1 - 1 / d.count):
@@ -198,9 +209,7 @@ def _without_epsilon(watch: Watch, findings: Findings) -> Charge | None:
     explores = d.explores()
     if "exploring-starts" in findings.variants and not explores.hits:
         return None
-    hopeful = all(min(d.trace.table.initial[0][state]) > 0 for state in d.trace.live)
-    strayed = ~d.best_either_way
-    if not strayed.any() and not hopeful and explores.trials > 3000:
+    if _never_strays(lab, watch, d):
         return Charge("no-exploration", CONVINCING, f"It left the best action in {explores} steps.")
     if explores.hits < 3 or exploration.favours_runner_up(d) > CONVINCING / 2:
         findings.warn("other-exploration")
@@ -237,7 +246,7 @@ def _policy_charges(actions: Actions) -> list[Charge]:
     counted = ~(actions.opening & starts)
     charges = []
     for state in probe.live[:8]:
-        for action, share in enumerate(shares[state, :16].tolist()):
+        for action, share in enumerate(shares[state, :8].tolist()):
             tally = Tally.of(actions.action == action, counted & (actions.state == state))
             weight = max(tally.above(share + NEVER), tally.below(share - NEVER) if share else 0)
             text = f"In state {state} it played action {action} in {tally} steps, not {share:.0%}."

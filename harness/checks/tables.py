@@ -165,9 +165,10 @@ def returns_its_table(watched: Record, result: Tables) -> bool:
         if state in watched.final[0]:
             start = watched.initial[0][state][column]
             held[layer, states.index(state), column] = live[0, states.index(state), column] != start
+    held &= ~np.isnan(live).any(0)
     slack = watched.tolerance + _rounding(given.ravel().tolist())
     views = [live, live[::-1]] if len(given) == len(live) else [live.sum(0), live.mean(0), *live]
-    return any(not (np.abs(view - given)[held] > slack).any() for view in views)
+    return any(np.isclose(view, given, 0, slack, equal_nan=True)[held].all() for view in views)
 
 
 class Timeline:
