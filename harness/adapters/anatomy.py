@@ -41,7 +41,7 @@ class Anatomy:
     after: list[str] = field(default_factory=list)
     sweeps_episodes: bool = False  # `learn` goes back over the steps that it has kept
     reacts: bool = False  # `learn` is told what came of its last action, and returns its next
-    unset: set[str] = field(default_factory=set)  # attributes set by methods that we never call
+    unset: set[str] = field(default_factory=set)  # attributes that exist only after some call
     is_filled: bool = False
 
     @property
@@ -127,7 +127,11 @@ def anatomy(kind: type, overrides: Any = None) -> Anatomy:
         is_called = any(
             found.calls(other, name) for other in {*parts.learning_methods, parts.act} - {""}
         )
-        if is_plain and not is_called and name not in parts.learning_methods:
+        if (
+            is_plain
+            and (not is_called or "state" in found.roles[name])
+            and name not in parts.learning_methods
+        ):
             if _ENDS.search(names.snake(name)):
                 parts.after.append(name)
             elif _STARTS.search(names.snake(name)) and not found.does(name, _makes_table):
@@ -140,14 +144,12 @@ def anatomy(kind: type, overrides: Any = None) -> Anatomy:
         parts.reacts &= (
             "next_state" not in found.roles[parts.learn] or "state" not in found.roles[parts.learn]
         )
-    called = {*parts.learning_methods, parts.act, *parts.before, *parts.after} - {""}
     parts.unset = {
         name_of(target)
-        for name, method in found.all.items()
-        if name not in called and not any(found.calls(other, name) for other in called)
+        for method in found.all.values()
         for node in within(tree_of(method) or ast.Pass())
         for target in targets(node)
-        if isinstance(target, ast.Attribute)
+        if isinstance(target, ast.Attribute) and not isinstance(node, ast.AugAssign)
     }
     essential = parts.learning_methods or set(parts.loops)
     parts.is_filled = not all(is_unfilled(tree_of(found.all[name])) for name in essential)

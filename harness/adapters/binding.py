@@ -71,8 +71,8 @@ def bind(rig: Rig, function: Any, fixed: Mapping[str, Any] | None = None) -> Arg
 
 def _keywords(rig: Rig, function: Any, taken: set[str]) -> dict[str, Any]:
     """What a function reads from its `**kwargs`, or hands on to its base class."""
-    tree = tree_of(function.__init__ if isinstance(function, type) else function)
-    wanted: dict[str, Any] = {}
+    tree = tree_of(methods(function).get("__init__") if isinstance(function, type) else function)
+    wanted: dict[Any, Any] = {}
     name = tree.args.kwarg.arg if tree and tree.args.kwarg else ""
     for node in ast.walk(tree) if tree else ():
         if isinstance(node, ast.Subscript) and name in mentions(node.value):
@@ -102,7 +102,7 @@ def supply(rig: Rig, name: str, default: Any, where: str) -> Any:
         return value
     role, _ = role_of(rig, name, default)
     session, required = rig.session, default is REQUIRED
-    if role == "env" and not isinstance(default, str) or real_env(default) is not None:
+    if (role == "env" and not isinstance(default, str)) or real_env(default) is not None:
         return rig.env
     if role in ("policy", "target_policy", "behaviour_policy") and not isinstance(default, str):
         return _policy(rig, name, role, default)
@@ -132,8 +132,8 @@ def supply(rig: Rig, name: str, default: Any, where: str) -> Any:
     if role == "quiet" and default is True:
         return False
     if role in ("terminal", "terminals") and (required or not isinstance(default, bool | None)):
-        ends = [session.states.names[state] for state in rig.probe.terminal]
-        return ends if role == "terminals" else ends[0]
+        terminal = [session.states.names[state] for state in rig.probe.terminal]
+        return terminal if role == "terminals" else terminal[0]
     return _required(rig, name, role) if required else KEEP
 
 
@@ -231,7 +231,9 @@ def build(rig: Rig, kind: Any) -> Any:
 def set_attributes(rig: Rig, owner: Any, taken: set[str] | None = None) -> None:
     """Set an object's settings, but for the roles that have been supplied to it already."""
     taken = rig.sets | rig.guessed | rig.shape.roles_of_arguments if taken is None else taken
-    known = {n: getattr(owner, n, None) for n in dir(type(owner)) if not n.startswith("__")}
+    known: dict[str, Any] = {
+        n: getattr(owner, n, None) for n in dir(type(owner)) if not n.startswith("__")
+    }
     known = {n: v for n, v in known.items() if is_number(v)} | getattr(owner, "__dict__", {})
     for name, old in known.items():
         if is_number(old):

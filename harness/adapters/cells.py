@@ -102,4 +102,4 @@ def precision(table: Any) -> float:
         return max(map(precision, itertools.islice(entries, 8)), default=2.0**-52)
     dtype = getattr(table if (array := as_array(table)) is None else array, "dtype", None)
     is_float = isinstance(dtype, np.dtype) and dtype.kind == "f"
-    return max(float(np.finfo(dtype).eps), 2.0**-52) if is_float else 2.0**-52  # type: ignore[arg-type]
+    return max(float(np.finfo(dtype).eps), 2.0**-52) if is_float else 2.0**-52

@@ -66,11 +66,11 @@ def _candidate(track: Track, session: Session) -> Candidate | None:
     if not track.is_table or track.grows or _is_ragged(track.table):
         return None
     states, actions = session.states, session.actions
-    visited = {"s": {s for s, _ in session.visits}, "sa": set(session.visits)}
-    seen = visited["s"] or set(session.probe.live)
+    visited = set(session.visits)
+    seen = {state for state, _ in visited} or set(session.probe.live)
     if session.model is not None:
         seen = set(range(len(states))) - set(session.probe.terminal)
-        visited = {"s": seen, "sa": set(itertools.product(seen, range(len(actions))))}
+        visited = set(itertools.product(seen, range(len(actions))))
     start = track.default.get((), 0.0) if track.default else 0.0
     moved = [(look, key, value) for look, key, value in track.writes if value not in (0.0, start)]
     if track.first_look == len(session.visits):  # it appeared only at the end
@@ -84,7 +84,7 @@ def _candidate(track: Track, session: Session) -> Candidate | None:
             continue
         width = len(actions) if layout.has_actions else 1
         cells = [divmod(p % (len(states) * width), width) for p in places if p is not None]
-        hits = sum(c in visited["sa"] if layout.has_actions else c[0] in seen for c in cells)
+        hits = sum(c in visited if layout.has_actions else c[0] in seen for c in cells)
         fit = hits / len(places) if places else 1.0
         if best is not None and fit <= best.fit + 0.15:
             continue
@@ -172,8 +172,9 @@ def _is_plausible(candidate: Candidate) -> bool:
 def result_tracks(result: object, look: int) -> list[Track]:
     tracks = []
     for path, table in search({"result": result}, "held"):
-        tracks.append(track := Track(path, {}))
-        track.look(look, table)
+        if all(kind != "cell" for kind, _ in path.steps):  # a returned policy may close over one
+            tracks.append(track := Track(path, {}))
+            track.look(look, table)
     return tracks
 
 

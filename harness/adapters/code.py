@@ -87,7 +87,7 @@ class Code:
     def __init__(
         self, roots: Iterable[Any], script: ast.Module | None = None, used: Iterable[Any] = ()
     ) -> None:
-        """An installed package counts as the user's if it holds a root, not if it is only `used`."""
+        """An installed package is the user's if it holds a root, not if it is only `used`."""
         roots = list(roots)
         self.functions: list[FunctionType] = []
         self.classes: list[type] = []
@@ -201,7 +201,7 @@ def closure(function: FunctionType) -> dict[str, Any]:
 
 
 def _package_folder(file: str) -> str:
-    """An installed package's folder, so that its code counts as the user's when it is the target."""
+    """An installed package's folder, whose code is the user's when it is the target."""
     before, marker, after = file.partition("site-packages" + os.sep)
     return before + marker + after.split(os.sep)[0] if marker else file
 

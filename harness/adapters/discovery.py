@@ -65,7 +65,7 @@ class _Finder:
         self._trainers: list[ast.AST] = [*self._loops.values(), *survey.script_loops]
 
     def _prefer_wrappers(self) -> None:
-        """Where `sarsa` and `q_learning` each call one loop with a switch, they are the learners."""
+        """If `sarsa` and `q_learning` each call one loop with a switch, they are the learners."""
         survey = self._survey
         for name, tree in list(self._loops.items()):
             switches = [

@@ -26,7 +26,7 @@ _METHODS = {
 }
 
 
-class Actions(gymnasium.spaces.Discrete):  # type: ignore[type-arg]
+class Actions(gymnasium.spaces.Discrete):
     """Also usable as the list of actions that home-made envs keep under this name."""
 
     def __len__(self) -> int:
@@ -39,8 +39,10 @@ class Actions(gymnasium.spaces.Discrete):  # type: ignore[type-arg]
 class ProbeEnv(gymnasium.Env[Any, Any]):
     """A face of a session. Given `worn`, it has the spaces and attributes of that env."""
 
+    _is_checked = False
+
     def __init__(self, session: Session, reading: Reading, worn: Any = None) -> None:
-        vars(self).update(_session=session, _reading=reading, _worn=worn, _is_checked=False)
+        vars(self).update(_session=session, _reading=reading, _worn=worn)
         vars(self).update(observation_space=session.states.space, env=self)
 
     @cached_property

@@ -80,7 +80,7 @@ def layouts(keys: Collection[Key], states: Labels, actions: Labels) -> Iterator[
                 pair = tuple(sorted(members, key=repr))
                 if width == states.width:
                     yield Layout(parts, pair)
-                    if width == 3 and numeric:
+                    if states.width == 3 and numeric:
                         yield from (Layout(parts, pair, offsets) for offsets in _OFFSETS)
                 elif width == 1:
                     yield Layout(parts, pair, by_index=True)

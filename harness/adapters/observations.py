@@ -53,7 +53,7 @@ class Labels:
             return self.find(name.item()) if isinstance(name, np.ndarray) else None
 
 
-def _product(*sizes: int) -> spaces.Tuple:
+def _product(*sizes: int) -> spaces.Space[Any]:
     return spaces.Tuple([spaces.Discrete(size) for size in sizes])
 
 

@@ -72,8 +72,8 @@ class Recorder:
         self._env.unwrapped.s = self._own.states.names[state]
 
     def step(self, action: int) -> Outcome:
-        observation, *rest = _step(self._env, self._own.actions.names[action])
-        return Outcome(self._index(observation), *rest)
+        answer = _step(self._env, self._own.actions.names[action])
+        return Outcome(self._index(answer[0]), *answer[1:])
 
 
 def _reset(env: Any, seed: object) -> Any:
@@ -167,7 +167,7 @@ def examine(env: Any) -> OwnEnv:
 def _explore(env: Any, actions: Labels) -> tuple[list[Any], list[Any], list[Any]]:
     """Observations at the start, in the middle and at the end of random episodes."""
     rng = random.Random(0)
-    starts, live, terminal = [_reset(env, 0)], [], []
+    starts, live, terminal = [_reset(env, 0)], list[Any](), list[Any]()
     model = getattr(getattr(env, "unwrapped", env), "P", None)
     listed = _labels_of(getattr(env, "observation_space", None)) is not None
     for _ in range(150 if listed else _EXPLORED_STEPS):
@@ -223,7 +223,7 @@ def _tested_actions(env: Any) -> Labels:
     ]
     if found and all(isinstance(name, str) for name in found):
         return Labels(list(dict.fromkeys(found)))
-    count = max((name for name in found if isinstance(name, int)), default=3) + 1  # type: ignore[type-var]
+    count = max((name for name in found if isinstance(name, int)), default=3) + 1
     return labels("integers", count + count % 2)  # the last may be left to an `else`
 
 

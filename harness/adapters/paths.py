@@ -41,7 +41,9 @@ class Path:
 
     def __str__(self) -> str:
         (_, root), *rest = self.steps
-        return root + "".join(f"[{key!r}]" if kind == "item" else f".{key}" for kind, key in rest)
+        return str(root) + "".join(
+            f"[{key!r}]" if kind == "item" else f".{key}" for kind, key in rest
+        )
 
     def follow(self, variables: Mapping[str, Any]) -> Any:
         """The object at the end, or None while there is none."""

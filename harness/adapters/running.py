@@ -79,10 +79,12 @@ def _ignore_evaluations(rig: Rig) -> None:
         rig.session.is_evaluating = is_evaluating
 
 
-def attempt(
-    rig: Rig, observe: Callable[[Rig], Observer], patience: float
-) -> tuple[Attempt, Observer]:
-    """Raises `OwnEnvUsed` if the probe has first to be fitted to the code's env."""
+def attempt(rig: Rig, observe: Callable[[Rig], Observer], haste: float) -> tuple[Attempt, Observer]:
+    """Raises `OwnEnvUsed` if the probe has first to be fitted to the code's env.
+
+    `haste` shortens the wait for code that is known to hang.
+    """
+    patience = PATIENCE / haste
     outcome = _attempt(rig, observer := observe(rig), patience)
     if isinstance(outcome.error, ZeroDivisionError) and rig.session.budgeted:
         # It may report every `episodes // 100` episodes, so try a budget of the usual size.

@@ -108,8 +108,8 @@ def sandbox(seed: int, patience: float, progress: Callable[[], int]) -> Iterator
 
 def _hush(patches: Patches) -> None:
     streams = sys.stdout, sys.stderr
-    patches.enter_context(redirect_stdout(_Sink()))  # type: ignore[type-var]
-    patches.enter_context(redirect_stderr(_Sink()))  # type: ignore[type-var]
+    patches.enter_context(redirect_stdout(_Sink()))
+    patches.enter_context(redirect_stderr(_Sink()))
     hook = sys.breakpointhook
 
     def speak_up(*args: Any, **kwargs: Any) -> Any:

@@ -70,9 +70,10 @@ class Script(Shape):
             is_home_made = env_in(value) is not None and real_env(value) is None
             if name in self.usage.read and (is_options or is_home_made):
                 found[name] = copier.copy(value, set())
-            elif isinstance(settings := constants.get(name), dict):
-                if changed := changed_settings(rig, settings, "setting", set()):
-                    found[name] = settings | changed
+            elif isinstance(settings := constants.get(name), dict) and (
+                changed := changed_settings(rig, settings, "setting", set())
+            ):
+                found[name] = settings | changed
         for name in source.broken.keys() & self.usage.read - constants.keys():
             if names.setting_role(name) in ("alpha", "gamma", "epsilon", "episodes"):
                 found[name] = setting(rig, name, REQUIRED, "global")

@@ -33,7 +33,7 @@ class Session:
         self.answers: list[tuple[int, float, bool, bool]] = []
         self.seeds: list[object] = []
         self.sizes: set[int] = set()  # of the tuples that `step` has returned
-        self.budgeted = False
+        self.budgeted = self.has_jumped = False
         self.stop: Stop | None = None
         self.look: Callable[[FrameType], None] = lambda frame: None
         self.is_evaluating: Callable[[FrameType], bool] = lambda frame: False
@@ -72,6 +72,7 @@ class Session:
         return self.world.state
 
     def jump(self, state: int) -> None:
+        self.has_jumped = True
         self.calls.append(JUMP - state)
         self.world.state = state
         if not self.world.running:  # placing the agent is how this code starts an episode

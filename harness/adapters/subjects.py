@@ -17,7 +17,7 @@ from tdcheck.adapters.layouts import Placer, tables
 from tdcheck.adapters.own_env import OwnEnvUsed
 from tdcheck.adapters.remedies import remedy
 from tdcheck.adapters.rig import Rig, Shape
-from tdcheck.adapters.running import PATIENCE, Attempt, attempt, make_rig
+from tdcheck.adapters.running import Attempt, attempt, make_rig
 from tdcheck.adapters.settings import NoRule
 from tdcheck.adapters.settling import settle
 from tdcheck.adapters.surroundings import note_unused_gamma
@@ -141,7 +141,7 @@ def _run(trial: Trial, probe: Probe) -> tuple[Attempt, Watcher]:
         watcher.restarts = rig.shape.restarts
         return watcher
 
-    return attempt(rig, watch, 1.0 if before.ending == "hung" else PATIENCE)
+    return attempt(rig, watch, 3 if before.ending == "hung" else 1)
 
 
 def _returned(trial: Trial, outcome: Attempt, watcher: Watcher) -> tuple[Tables | None, Any]:

@@ -1,4 +1,4 @@
-"""Gives a run its own copy of the globals and closure cells that the code reads, set to the probe."""
+"""Gives a run its own copy of the globals and closure cells that it reads, set to the probe."""
 
 from __future__ import annotations
 
@@ -47,7 +47,8 @@ class Copier:
         elif isinstance(value, _GENERATORS):
             seed = self._rig.rng.getrandbits(32)
             is_new = isinstance(value, np.random.Generator)
-            self._memo[id(value)] = (np.random.default_rng if is_new else type(value))(seed)
+            make: Any = np.random.default_rng if is_new else type(value)
+            self._memo[id(value)] = make(seed)
         elif isinstance(value, gymnasium.Space):
             self._memo[id(value)] = space = copy.copy(value)
             space.seed(self._rig.rng.getrandbits(32))
@@ -107,6 +108,11 @@ def set_elsewhere(rig: Rig) -> set[str]:
     return {*source.broken, *(name for group in declared for name in group)}
 
 
+def _absent(rig: Rig, name: str) -> Any:
+    is_expected = names.setting_role(name) and (name == "env" or name in set_elsewhere(rig))
+    return supply(rig, name, REQUIRED, "global") if is_expected else KEEP
+
+
 def surround(rig: Rig) -> None:
     """A role that an argument supplies is left alone among the globals, so that its use shows."""
     code, patches, copier = rig.shape.code, rig.patches, Copier(rig)
@@ -116,9 +122,8 @@ def surround(rig: Rig) -> None:
             if name in scope:
                 value = _replacement(rig, copier, name, scope[name], taken)
                 patches.item(scope, name, scope[name] if value is KEEP else value)
-            elif names.setting_role(name) and (name == "env" or name in set_elsewhere(rig)):
-                if (value := supply(rig, name, REQUIRED, "global")) is not KEEP:
-                    patches.item(scope, name, value)
+            elif (value := _absent(rig, name)) is not KEEP:
+                patches.item(scope, name, value)
         if rig.shrinks:
             patches.item(scope, "range", short_range(rig))
     for function in code.functions:

@@ -161,7 +161,8 @@ class Survey:
         if training or self.whole_loops or self.agents:
             return training
         # Monte Carlo that only collects in its loop, or a loop whose update has gone astray.
-        learns = any(map(updates, self.syntax.nodes)) or self.mentions_rates(self.syntax.nodes)
+        roles = set(map(names.setting_role, mentions(self.source.tree)))
+        learns = any(map(updates, self.syntax.nodes)) or ("gamma" in roles and roles & {"q", "v"})
         whole = [node for node in loops if self.syntax.does(node, self.syntax.is_episode_loop)]
         return whole[:1] if learns and not self.offline_functions else []
 
@@ -189,7 +190,7 @@ class Survey:
 
     @cached_property
     def doubtful(self) -> list[str]:
-        """Functions that discount rewards over many episodes, but write no table that we can see."""
+        """Functions that discount rewards over many episodes, but write no table that we see."""
         syntax = self.syntax
         return [
             name

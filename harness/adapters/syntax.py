@@ -57,7 +57,7 @@ def steps(node: ast.AST) -> bool:
     if not isinstance(node, ast.Call) or not isinstance(node.func, ast.Attribute):
         return False
     owner = names.setting_role(name_of(node.func.value))
-    return node.func.attr == "step" and len(node.args + node.keywords) == 1 and owner != "agent"  # type: ignore[operator]
+    return node.func.attr == "step" and len(node.args + node.keywords) == 1 and owner != "agent"
 
 
 def resets(node: ast.AST) -> bool:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+import itertools
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass
 from types import FrameType
 from typing import Any
@@ -19,7 +20,9 @@ from tdcheck.adapters.session import Session
 from tdcheck.waist import History
 
 WATCHED = "table_of_values"  # the name under which an adapter's table is held
-_LONG = 40  # rows; between the first look and the last, a longer list is read only where it is live
+_LONG = (
+    40  # rows; between the first look and the last, a longer table is read only where it is live
+)
 
 
 @dataclass(frozen=True)
@@ -34,7 +37,7 @@ class Located:
 
 
 class Track:
-    def __init__(self, path: Path, held: Mapping[str, Any], rows: list[int] | None = None) -> None:
+    def __init__(self, path: Path, held: Mapping[str, Any], keys: list[Any] | None = None) -> None:
         self.path = path
         self.table: Any = None
         self.identities: list[int] = []  # of each object that the path has led to, in turn
@@ -45,7 +48,7 @@ class Track:
         self.first_look = -1
         self.is_table = True
         self.grows = self.swaps = False
-        self._held, self._rows = held, rows
+        self._held, self._keys = held, keys
         self._frame: FrameType | None = None
         self._array: Any = None
         self._bytes = b""
@@ -74,10 +77,18 @@ class Track:
             elif (array := as_array(table)) is not None and array.shape == self._array.shape:
                 self._compare_arrays(number, array)
             else:
-                is_long = self._rows and isinstance(table, list) and len(table) > _LONG
-                self._compare(number, read_cells(table, self._rows if is_long > whole else None))
+                is_long = not whole and isinstance(table, list | dict) and len(table) > _LONG
+                self._compare(number, read_cells(table, self._live(table) if is_long else None))
         except (NotATable, LookupError, TypeError, OverflowError):
             self.is_table = False
+
+    def _live(self, table: Any) -> list[Any] | None:
+        """The outer keys of a long table that a scripted probe can reach, if we can tell."""
+        if self._keys is None:
+            return None
+        if isinstance(table, list):
+            return [key for key in self._keys if type(key) is int and key < len(table)] or None
+        return [key for key in self._keys if key in table] or None
 
     def _begin(self, number: int, table: Any) -> None:
         self.first_look = number
@@ -105,6 +116,14 @@ class Track:
                 old[key] = value
 
 
+def _reachable_keys(session: Session) -> list[Any] | None:
+    probe = session.probe
+    states = [session.states.names[state] for state in (*probe.live, *probe.terminal)]
+    if probe.real or probe.model or not isinstance(states[0], Hashable):
+        return None
+    return [*states, *itertools.product(states, session.actions.names)]
+
+
 class Scanner:
     """For trial runs: follows everything within the code's reach that may be a table."""
 
@@ -113,7 +132,7 @@ class Scanner:
         self.tracks: dict[Path, Track] = {}
         self._session, self._code, self._held = session, code, held
         self._frames: dict[Any, FrameType] = {}
-        self._rows = [*session.probe.live, *session.probe.terminal]
+        self._keys = _reachable_keys(session)
 
     def look(self, caller: FrameType | None) -> None:
         session = self._session
@@ -121,7 +140,7 @@ class Scanner:
         if caller is None or number < 3 or (session.world.elapsed == 0 and session.episodes < 4):
             for path, _ in self._search(caller):
                 if path not in self.tracks:
-                    self.tracks[path] = Track(path, self._held, self._rows)
+                    self.tracks[path] = Track(path, self._held, self._keys)
                     self.tracks[path].find(self._frames.get(path.code))
         found = {t: t.find(caller) for t in self.tracks.values() if t.is_table and not t.grows}
         moves = {(id(t.table), id(table)) for t, table in found.items() if table is not t.table}
@@ -130,7 +149,9 @@ class Scanner:
             # A name may be rebound only after learning, as by `Q = Q.round(2)`.
             is_over = (caller is None or self._restarts) and len(track.identities) == 1
             stays = track.table is not None and (track.swaps or is_over)
-            track.look(number, track.table if stays else table, whole=caller is None)
+            track.look(
+                number, track.table if stays else table, whole=caller is None or session.has_jumped
+            )
 
     def numbers(self) -> set[float]:
         """The values of the code's numeric variables, among which may be its α or γ."""
@@ -169,10 +190,8 @@ class Watcher:
         self._late = [Track(located.path, held) for located in late]
         self.late: dict[Path, Any] = {}
         self.restarts = False  # a new table is the start of another experiment
-        probe = session.probe
-        plain = not probe.real and all(t.layout.parts in ("s", "sa") for t in found)
-        rows = [*probe.live, *probe.terminal] if plain and session.states.width == 1 else None
-        self.tracks = [Track(located.path, held, rows) for located in found]
+        keys = _reachable_keys(session) if all(t.layout.parts[0] == "s" for t in found) else None
+        self.tracks = [Track(located.path, held, keys) for located in found]
 
     def look(self, caller: FrameType | None) -> None:
         number = len(self._session.visits)
@@ -185,7 +204,7 @@ class Watcher:
                 self._session.end("finished")
             if track.first_look < 0 and default_cells(table) is None:
                 self._materialise(table, located)
-            track.look(number, table, whole=caller is None)
+            track.look(number, table, whole=caller is None or self._session.has_jumped)
 
     def _materialise(self, table: Any, located: Located) -> None:
         """Draw a defaultdict's random values now, so that the initial table is known."""

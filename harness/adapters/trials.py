@@ -15,7 +15,7 @@ from tdcheck.adapters.choosing import Found, choose
 from tdcheck.adapters.own_env import OwnEnvUsed, examine
 from tdcheck.adapters.reading import Reading
 from tdcheck.adapters.rig import Rig, Shape
-from tdcheck.adapters.running import PATIENCE, Attempt, attempt, make_rig
+from tdcheck.adapters.running import Attempt, attempt, make_rig
 from tdcheck.adapters.tracks import Scanner
 from tdcheck.probes import Model, Probe
 from tdcheck.waist import Undrivable
@@ -148,7 +148,7 @@ class Trials:
         rig = make_rig(self.shape, msgspec.structs.replace(probe, **changes), reading)
         rig.shrinks = self.shrinks
         try:
-            outcome, scanner = attempt(rig, _scanner, 0.3 if self.hangs else PATIENCE)
+            outcome, scanner = attempt(rig, _scanner, 10 if self.hangs else 1)
         except OwnEnvUsed as used:
             if reading.own is not None:
                 raise Undrivable("it trains on several different envs") from None

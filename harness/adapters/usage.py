@@ -35,10 +35,11 @@ class Usage:
         self._roles: dict[tuple[str, object], tuple[str | None, bool]] = {}
         self._aliases: dict[str, set[str]] = {}
         for node in syntax.nodes:
-            if isinstance(node, ast.Assign) and name_of(node.value):
-                self._aliases.setdefault(name_of(node.value), set()).update(
-                    filter(None, map(name_of, node.targets))
-                )
+            for target in node.targets if isinstance(node, ast.Assign) else ():
+                sides = (getattr(side, "elts", [side]) for side in (node.value, target))  # type: ignore[attr-defined]
+                for old, new in zip(*sides, strict=False):
+                    if name_of(old) and name_of(new):
+                        self._aliases.setdefault(name_of(old), set()).add(name_of(new))
         self.called = {callee(node) for node in syntax.nodes}
         self.indexed = {name_of(n.value) for n in syntax.nodes if isinstance(n, ast.Subscript)}
         self.written = {base_of(t) for n in syntax.nodes for t in targets(n) if t not in self._kept}
@@ -161,7 +162,7 @@ class Usage:
                 is_sum = isinstance(node, ast.BinOp)
                 start, term = (node.left, node.right) if is_sum else (node.target, node.value)  # type: ignore[union-attr]
                 is_product = isinstance(term, ast.BinOp) and isinstance(term.op, ast.Mult)
-                if is_product and name_of(term.left) in known:  # type: ignore[attr-defined]
+                if is_product and name_of(term.left) in known:  # type: ignore[union-attr]
                     if names.transition_role(name_of(start)) == "reward":
                         found.add("gamma")
                     elif names.VALUE_TABLE.search(names.snake(base_of(start))):
