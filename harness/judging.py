@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import replace
 from typing import Any
 
@@ -10,31 +9,17 @@ from msgspec import structs
 
 from tdcheck.algorithms import ALGORITHMS, require_algorithm
 from tdcheck.checks import values
-from tdcheck.checks.algorithm import Algorithm, Tier
+from tdcheck.checks.algorithm import Algorithm
 from tdcheck.checks.findings import Findings
 from tdcheck.checks.lab import Lab, Stopped
 from tdcheck.checks.search import Reading
+from tdcheck.identification import excuse, guess_algorithm, identify
 from tdcheck.report import Finding, Report, Status, Verdict
 from tdcheck.waist import Crash, Profile, Subject, Undrivable
 
-Match = tuple[Algorithm[Any], Any]  # and its explanation of the code, if there is one
-# Names of sound methods that tdcheck has no rule for.
-FOREIGN = (
-    r"lambda|eligib|trace|dyna|treebackup|sigma|sweeping|replay|speedy|hyster"
-    r"|double\w*sarsa|nstep\w*exp|offpol\w*(sarsa|td)"
-)
+__all__ = ["guess_algorithm", "judge"]
+
 LARGEST_TABLE = 2_000_000
-
-
-def _letters(name: str) -> str:
-    return re.sub(r"[\W_]", "", name.lower())
-
-
-def guess_algorithm(name: str) -> str | None:
-    """What a function's name suggests: the algorithm whose hint matches most of it."""
-    matches = {a.name: re.search(a.hint, _letters(name)) for a in ALGORITHMS.values()}
-    lengths = {algorithm: len(match[0]) for algorithm, match in matches.items() if match}
-    return max(lengths, key=lengths.__getitem__, default=None)
 
 
 def judge(
@@ -57,8 +42,8 @@ def judge(
             )
         lab = Lab(subject, profile, seed, claim, demanded=algorithm is not None)
         name, findings = _examine(lab, convergence)
-        if profile.own_env and trusted:
-            name, findings = _with_own_env(lab, name, findings)
+        if profile.own_env:
+            name, findings = _with_own_env(lab, name, findings, trusted)
     except Undrivable as error:
         cause, remedy = error.cause, error.remedy
         return Report(
@@ -89,8 +74,8 @@ def _examine(lab: Lab, convergence: bool) -> tuple[str | None, Findings]:
     try:
         if lab.profile.kind != "planner" and not _prepare(lab, findings):
             return lab.claim, findings
-        algorithm, explanation = _identify(lab, findings)
-        if explanation is None and (cause := _outside_the_catalogue(lab)):
+        algorithm, explanation = identify(lab, findings)
+        if cause := excuse(lab, algorithm, explanation):
             return lab.claim, Findings({"update": "unchecked"}, cause=cause)
         algorithm.examine(lab, explanation, findings)
         if isinstance(explanation, Reading) and lab.real_trace and not lab.real:
@@ -102,7 +87,7 @@ def _examine(lab: Lab, convergence: bool) -> tuple[str | None, Findings]:
         return lab.claim, findings
     if any(fault.id == "throwaway-step" for fault in findings.faults):
         findings.faults = [fault for fault in findings.faults if fault.id != "step-after-end"]
-    return _hold_to_claim(lab, algorithm, explanation, findings), findings
+    return _hold_to_claim(lab, algorithm, findings), findings
 
 
 def _prepare(lab: Lab, findings: Findings) -> bool:
@@ -137,91 +122,7 @@ def _prepare(lab: Lab, findings: Findings) -> bool:
     return True
 
 
-def _candidates(lab: Lab) -> list[Algorithm[Any]]:
-    def rank(algorithm: Algorithm[Any]) -> tuple[bool, bool, bool]:
-        claimed = algorithm.name == lab.claim
-        return not (claimed and lab.demanded), not algorithm.plausible(lab), not claimed
-
-    return sorted((a for a in ALGORITHMS.values() if a.applies(lab)), key=rank)
-
-
-def _suspects(lab: Lab, candidates: list[Algorithm[Any]]) -> list[Algorithm[Any]]:
-    """Wrong code is wrong as what it was asked to be, if it can be that."""
-    claimed = [algorithm for algorithm in candidates if algorithm.name == lab.claim]
-    if claimed and lab.demanded:
-        return claimed
-    others = [algorithm for algorithm in candidates if algorithm not in claimed]
-    others = [algorithm for algorithm in others if algorithm.plausible(lab)] or others
-    return claimed + sorted(others, key=lambda algorithm: -algorithm.resemblance(lab))[:4]
-
-
-def _explain(lab: Lab, *tiers: Tier) -> Match | None:
-    candidates = _candidates(lab)
-    for tier in tiers:
-        if tier is Tier.FAULTY:
-            candidates = _suspects(lab, candidates)
-        for algorithm in candidates:
-            if (explanation := algorithm.explain(lab, tier)) is not None:
-                return algorithm, explanation
-    return None
-
-
-def _identify(lab: Lab, findings: Findings) -> Match:
-    right = Tier.EXACT, Tier.SCHEDULED
-    if lab.profile.kind != "planner" and lab.returns_other_table():
-        # What was watched may be no more than its bookkeeping.
-        lab.change(trust_result=True)
-        if match := _explain(lab, *right):
-            return match
-        lab.change(trust_result=False)
-        if match := _explain(lab, *right):
-            findings.fail("wrong-result")
-            return match
-        lab.change(trust_result=True)
-        if match := _explain(lab, Tier.FAULTY):
-            return match
-        lab.change(trust_result=False)
-    if match := _explain(lab, *right) or _under_its_assumptions(lab, findings):
-        return match
-    if match := _explain(lab, Tier.FAULTY, Tier.LOOSE):
-        return match
-    candidates = _candidates(lab)
-    if not candidates:
-        raise Stopped("undriven", Crash("its table fits none of the algorithms that tdcheck knows"))
-    return _suspects(lab, candidates)[0], None
-
-
-def _under_its_assumptions(lab: Lab, findings: Findings) -> Match | None:
-    """Try again, allowing for a dict's hidden default and for a hard-coded four actions."""
-    if lab.profile.kind == "planner":
-        return None
-    if (watched := lab.first.run.watched) and watched.initial.absent:
-        for default in [c for c in lab.profile.constants if c][:12]:
-            lab.change(default=default)
-            if match := _explain(lab, Tier.EXACT):
-                return match
-        lab.change(default=0.0)
-    if lab.vary_actions and lab.profile.n_actions is None and 4 in lab.profile.constants:
-        lab.change(vary_actions=False)
-        if "gamma" in lab.profile.sets and (match := _explain(lab, Tier.EXACT, Tier.SCHEDULED)):
-            findings.warn("assumes-actions")
-            return match
-        lab.change(vary_actions=True)
-    return None
-
-
-def _outside_the_catalogue(lab: Lab) -> str:
-    """Unexplained numbers are no fault in code that sets out to be some other method."""
-    if lab.demanded or lab.profile.kind == "planner":
-        return ""
-    if re.search(FOREIGN, _letters(lab.profile.name)):
-        return "its name suggests a method that tdcheck has no rule for, and none fits it"
-    if not lab.given("n") and lab.first.table.watched and values.writes_widely(lab.first):
-        return "it updates many states at a step, as traces and planning do; we have no such rule"
-    return ""
-
-
-def _hold_to_claim(lab: Lab, found: Algorithm[Any], explanation: Any, findings: Findings) -> str:
+def _hold_to_claim(lab: Lab, found: Algorithm[Any], findings: Findings) -> str:
     if lab.claim in (None, found.name):
         return found.name
     claimed = ALGORITHMS[lab.claim or ""]
@@ -236,13 +137,18 @@ def _hold_to_claim(lab: Lab, found: Algorithm[Any], explanation: Any, findings: 
     return claimed.name
 
 
-def _with_own_env(lab: Lab, name: str | None, findings: Findings) -> tuple[str | None, Findings]:
+def _with_own_env(
+    lab: Lab, name: str | None, findings: Findings, trusted: bool
+) -> tuple[str | None, Findings]:
     """Code written for one env may crash or go astray on a stand-in, and be right on its own."""
     vague = {"crash", "hang", "wrong-update", "wrong-terminal", "no-learning", "step-after-end"}
     ids = {fault.id for fault in findings.faults}
     if lab.profile.kind != "online" or (ids - vague) or not (ids or findings.cause):
         return name, findings
     real_name, real = _examine(replace(lab, real=True, shortest=1, one_episode=False), False)
+    if not trusted and not real.faults and not real.cause:
+        cause = "it can be judged only on its own env, whose answers cannot be verified"
+        return name, Findings({"update": "unchecked"}, cause=cause)
     if real.faults:
         return (name, findings) if ids & {f.id for f in real.faults} else (real_name, real)
     if real.cause and ids & {"wrong-update", "wrong-terminal", "no-learning"}:

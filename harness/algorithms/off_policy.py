@@ -176,6 +176,12 @@ def _behaviour(lab: Lab, rule: Rule, findings: Findings) -> None:
         acting.improves_by_episode(lab, rule, findings)
 
 
+def _changing_behaviour(lab: Lab, rule: Rule) -> str:
+    if "epsilon" in rule.uses and acting.explores_less_and_less(lab):
+        return "its ε falls during a run, so its importance ratios cannot be known"
+    return ""
+
+
 OFF_POLICY_MC = Learner(
     name="off-policy-mc",
     title="off-policy Monte Carlo",
@@ -232,6 +238,7 @@ OFF_POLICY_MC = Learner(
         *FAULTS,
     ),
     behaviour=_behaviour,
+    own_excuse=_changing_behaviour,
     suits=lambda lab: lab.given("target_policy") or lab.claim == "off-policy-mc",
     limit=None,
 )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
@@ -64,6 +65,15 @@ def _expected_apart_from_ties(backup: Backup) -> list[float]:
     return [(1 - backup.epsilon) * best + backup.epsilon * sum(rest) / len(rest)]
 
 
+def _expected_under_softmax(temperature: float) -> NextValues:
+    def value(backup: Backup) -> list[float]:
+        row = backup.next_row
+        weights = [math.exp((each - max(row)) / temperature) for each in row]
+        return [sum(w * each for w, each in zip(weights, row, strict=True)) / sum(weights)]
+
+    return value
+
+
 def _expected_under_policy(backup: Backup) -> list[float]:
     probe = backup.trace.probe
     shares = (probe.target_policy or probe.policy)[backup.next_state]
@@ -124,6 +134,12 @@ def _expected_sarsa_rules(lab: Lab) -> list[Rule]:
     ]
     if lab.given("policy") or lab.given("target_policy"):
         rules.append(Bootstrapping(next_values=_expected_under_policy, variants=("given-policy",)))
+    if "epsilon" not in lab.profile.sets:
+        positive = [c for c in lab.profile.constants if 0.001 <= c <= 100][:12]
+        rules += [
+            Bootstrapping(next_values=_expected_under_softmax(temperature), variants=("softmax",))
+            for temperature in dict.fromkeys([1.0, *positive, *(1 / c for c in positive)])
+        ]
     return timings(lab, *rules)
 
 
@@ -212,7 +228,10 @@ EXPECTED_SARSA = Learner(
     trait="bootstraps from the policy's expected next value",
     hint=r"exp\w*sarsa|^ev?sarsa|sarsaexp",
     checks=CHECKS,
-    own_variants={"given-policy": "the expectation is under a policy that it is given"},
+    own_variants={
+        "given-policy": "the expectation is under a policy that it is given",
+        "softmax": "the expectation is under a softmax of the values",
+    },
     rules=_expected_sarsa_rules,
     faults=(
         Fault(

@@ -26,6 +26,7 @@ Array = NDArray[np.float64]
 Outcomes = tuple[tuple[float, int, float, bool], ...]
 # Values that only rise, only fall, or do both: a stopping test can be blind to one of them.
 REWARDS = ((-1.0, 1.0), (-1.0, 0.0), (0.0, 1.0))
+LOOSEST = 0.02  # of the values' size: past this, faults would hide in the tolerance
 MODELS = {True: 3, False: 9}  # by whether values are returned; a policy alone says less
 
 
@@ -149,6 +150,7 @@ class Planner(Algorithm[Account]):
             slack = 1e-11 * size
         elif not (lab.given("threshold") or stopping.thresholds(lab)) and sweeps >= 10:
             slack += size * contraction**sweeps
+        slack = min(slack, LOOSEST * size)
         if run.returned:
             shape = run.returned.shape[1:]
             values, right = (

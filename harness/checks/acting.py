@@ -81,6 +81,10 @@ def greedy_share(trace: Trace) -> float:
     return 1 - _decisions(trace, None).explores().rate
 
 
+def explores_less_and_less(lab: Lab) -> bool:
+    return exploration.declines(_decisions(_trace(lab, "mild", MILD, LONGER), None))
+
+
 def leans_greedy(lab: Lab) -> bool:
     """Whether actions depend on the values at all; the last table stands in if none is watched."""
     try:

@@ -59,6 +59,10 @@ class Algorithm(ABC, Generic[Explanation]):
         """From 0 to 1, to choose what to hold the code against when nothing explains it."""
         return 0.0
 
+    def excuse(self, lab: Lab, explanation: Explanation | None) -> str:
+        """Why what is left unexplained may be a sound method that we have no rule for."""
+        return ""
+
     def contrast(self, lab: Lab) -> list[str]:
         """Evidence that code which is another algorithm is not this one."""
         return []

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from tdcheck.checks import acting, convergence, protocol, values
+from tdcheck.checks import acting, convergence, excuses, protocol, values
 from tdcheck.checks.algorithm import Algorithm, Tier
 from tdcheck.checks.catalogue import FAULTS, VARIANTS
 from tdcheck.checks.evidence import smallest_case
@@ -41,6 +41,7 @@ class Learner(Algorithm[Reading]):
     layers: int = 1
     behaviour: Callable[[Lab, Rule, Findings], None] = acting.epsilon_greedy
     suits: Callable[[Lab], bool] = lambda lab: True
+    own_excuse: Callable[[Lab, Rule], str] = lambda lab, rule: ""
     limit: Literal["policy", "soft", "optimal"] | None  # whose values it converges to
 
     @property
@@ -140,6 +141,17 @@ class Learner(Algorithm[Reading]):
     def resemblance(self, lab: Lab) -> float:
         in_step = self.bootstraps == lab.first.learns_within_episodes
         return 0.7 * agreement(self.closest(lab), lab.first) + 0.3 * in_step
+
+    def excuse(self, lab: Lab, explanation: Reading | None) -> str:
+        unexplained = explanation is None or (explanation.trusted and not explanation.faults)
+        if not (unexplained and lab.first.table.watched and lab.first.learns):
+            return ""
+        rule = explanation.rule if explanation else self.closest(lab)
+        return (
+            excuses.writes_widely(lab)
+            or excuses.shapes_rewards(lab, rule)
+            or self.own_excuse(lab, rule)
+        )
 
     def contrast(self, lab: Lab) -> list[str]:
         return smallest_case(lab, self.closest(lab))

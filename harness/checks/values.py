@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from typing import Any
 
 from tdcheck.checks.algorithm import Algorithm
@@ -214,11 +213,3 @@ def on_own_env(lab: Lab, algorithm: Algorithm[Any], reading: Reading, findings: 
         if fits(faulty.rule, [trace]):
             findings.fail(faulty.faults[-1], smallest_case(lab, reading.right, fallback=trace))
             return
-
-
-def writes_widely(trace: Trace) -> bool:
-    """Eligibility traces, planning and replay change many states at one step."""
-    ends = {episode.stop for episode in trace.episodes}
-    within = [writes for look, writes in trace.table.looks if look not in ends]
-    wide = sum(len({cell[1] for cell in writes}) > 1 for writes in within)
-    return wide > max(3, math.ceil(0.3 * len(within)))

@@ -127,6 +127,19 @@ def test_softmax_passes_with_a_warning(check_loop):
     assert ids(report.warnings) == ["other-exploration"]
 
 
+def test_expected_sarsa_may_average_under_its_softmax(check_loop):
+    shares = "(np.exp(Q[{0}] / 0.7) / np.exp(Q[{0}] / 0.7).sum())"
+    act = f"return np.random.choice(nA, p={shares.format('s')})"
+    report = check_loop(parameters="alpha, gamma", act=act, tail=f"({shares.format('s2')} @ Q[s2])")
+    assert (report.verdict, report.algorithm) == ("pass", "expected-sarsa")
+
+
+def test_rewards_of_the_codes_own_making_are_unchecked_unless_an_algorithm_is_demanded(check_loop):
+    shaped = {"rate": "[alpha, r := -5 if terminated and r < 1 else r][0]"}
+    assert check_loop(**shaped).verdict == "unchecked"
+    assert check_loop({"algorithm": "q-learning"}, **shaped).verdict == "fail"
+
+
 def test_the_evidence_is_arithmetic_that_holds(check_loop):
     *_, verdict = check_loop(gamma="1").faults[0].evidence
     actual, working = verdict.replace("−", "-").replace("·", "*").split(", but should be ")
