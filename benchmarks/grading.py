@@ -6,6 +6,7 @@ python benchmarks/grading.py [--students 300] [--tenfold] [--notebooks 20]
 import argparse
 import contextlib
 import csv
+import os
 import subprocess
 import sys
 import tempfile
@@ -71,14 +72,22 @@ def time_nbgrader(folder: Path, size: int, venv: Path) -> float:
         subprocess.run([venv / "bin" / "pip", "install", "-q", "nbgrader"], check=True)
 
     def nbgrader(*words: str) -> str:
-        command = [venv / "bin" / "nbgrader", *words]
-        return subprocess.run(
-            command, cwd=folder, check=True, capture_output=True, text=True
-        ).stdout
+        path = f"{venv / 'bin'}{os.pathsep}{os.environ['PATH']}"  # it runs alembic by name
+        done = subprocess.run(
+            [venv / "bin" / "nbgrader", *words],
+            cwd=folder,
+            env=os.environ | {"PATH": path},
+            capture_output=True,
+            text=True,
+        )
+        if done.returncode:
+            sys.exit(done.stderr)
+        return done.stdout
 
     for place in ["source", *(f"submitted/student{number}" for number in range(size))]:
         (folder / place / "hw").mkdir(parents=True)
         nbformat.write(_notebook("x = 1"), folder / place / "hw" / "hw.ipynb")
+    (folder / "nbgrader_config.py").write_text('c.CourseDirectory.course_id = "rl"')
     nbgrader("generate_assignment", "hw")
     began = time.perf_counter()
     nbgrader("autograde", "hw")

@@ -111,7 +111,8 @@ def _convert(table: dict[str, Any]) -> Assignment:
     try:
         return msgspec.convert(table, Assignment)
     except msgspec.ValidationError as error:
-        message, _, place = str(error).removesuffix("`").partition(" - at `$.")
+        message, _, place = str(error).partition(" - at `$.")
+        place = place.removesuffix("`")
     if unknown := re.fullmatch(r"Object contains unknown field `(.*)`", message):
         kind = {"": Assignment, "limits": Allowance}.get(place, Task)
         _expect(unknown[1], kind.__struct_encode_fields__, "key", f"{place}.{unknown[1]}")

@@ -21,9 +21,9 @@ from tdcheck.grading.errors import Refusal
 from tdcheck.grading.results import Attempt
 from tdcheck.grading.roster import Submission
 from tdcheck.grading.sitting import Sitting
-from tdcheck.grading.store import write_atomically
+from tdcheck.grading.store import on_disk, write_atomically
 from tdcheck.grading.unpacking import CODE, Files, Unpacker, lay_out
-from tdcheck.isolation.sandbox import Confinement, Sandbox
+from tdcheck.isolation.sandbox import Confinement, Sandbox, Unconfined
 
 
 class Job(Struct, frozen=True, kw_only=True):
@@ -41,6 +41,7 @@ class Job(Struct, frozen=True, kw_only=True):
 class Record(Struct, frozen=True, kw_only=True):
     attempts: list[Attempt]
     keys: list[str] = []  # for each task, a digest of all that its attempt depends on
+    packages: str = ""  # a digest of what was installed
     flags: list[str] = []
     notes: list[str] = []
     refusal: str = ""
@@ -95,6 +96,10 @@ class Examiner:
         return _digest(code, libraries, str(self._job.seed), assignment.limits, assignment.file)
 
     @functools.cached_property
+    def _packages(self) -> str:
+        return _digest(sorted(f"{each.name} {each.version}" for each in metadata.distributions()))
+
+    @functools.cached_property
     def _tasks(self) -> list[str]:
         """Points and weights change marks but not verdicts, except through matching."""
 
@@ -124,6 +129,11 @@ class Examiner:
         except Refusal as refusal:
             cause = f"the submission was refused: {refusal}"
             return Record(attempts=unchecked(assignment, cause), refusal=str(refusal))
+        except (OSError, Unconfined):
+            raise  # the machine's fault, which would befall every student
+        except Exception as error:
+            cause = f"tdcheck failed on this submission ({type(error).__name__})"
+            return Record(attempts=unchecked(assignment, cause))
 
     def _prepared(self, files: Files) -> Files:
         """The course's modules prevail over a student's copies, and a lone file takes its name."""
@@ -145,10 +155,13 @@ class Examiner:
         known: dict[str, Attempt] = {}
         with contextlib.suppress(FileNotFoundError, msgspec.DecodeError):
             before = msgspec.json.decode(stored.read_bytes(), type=Record)
-            if before.keys == keys:
-                return replace(before, fresh=False)
-            known = dict(zip(before.keys, before.attempts, strict=True))
-        record = self._sit(files, keys, known)
+            # Installing what a student imports may settle what could not be checked.
+            settled = all(attempt.outcome != "unchecked" for attempt in before.attempts)
+            if settled or before.packages == self._packages:
+                if before.keys == keys:
+                    return replace(before, fresh=False)
+                known = dict(zip(before.keys, before.attempts, strict=True))
+        record = replace(self._sit(files, keys, known), packages=self._packages)
         write_atomically(stored, msgspec.json.encode(record))
         return record
 
@@ -158,7 +171,7 @@ class Examiner:
         if job.confinement.user is not None:
             for path in (self._desk.parent, self._desk, *self._desk.rglob("*")):
                 path.chmod(0o755)
-        code = sorted(folder / path for path in files if path.suffix.lower() in CODE)
+        code = sorted(folder / on_disk(path) for path in files if path.suffix.lower() in CODE)
         sitting = Sitting(
             self._sandbox, job.assignment.limits, job.seed, folder, code, self._course
         )
@@ -171,5 +184,5 @@ class Examiner:
             attempts |= sitting.attempts(unnamed, {t.name for t in job.assignment.tasks if t.name})
         flags = sitting.code.near_copies()[:5]
         if not sitting.code.complete:
-            flags.append("it is too long to be searched for forbidden imports and copies")
+            flags.append("it is too large to search for forbidden imports and copies")
         return Record(attempts=[attempts[i] for i in range(len(keys))], keys=keys, flags=flags)

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import ast
+import copy
 import functools
 import linecache
 import re
+import time
 from collections.abc import Iterable, Iterator
 from importlib import resources
 from pathlib import Path
@@ -14,6 +16,8 @@ from tdcheck.grading.results import Remark
 from tdcheck.loading import LoadError, text
 
 _MAX_NODES = 500_000
+_MAX_SECONDS = 20
+_MAX_JSON_MARKS = 2_000_000  # each becomes an object when a notebook is parsed
 _GRAM = 6
 _MIN_GRAMS = 45  # anything shorter is just the formula, which everyone writes alike
 _NEAR_COPY = 0.6
@@ -27,9 +31,15 @@ class Code:
         self._folder = folder
         self._texts: dict[str, text.Text] = {}
         self._lines: dict[str, list[str]] = {}
-        room = _MAX_NODES
-        self.complete = True
+        self.complete = self._read(files)
+
+    def _read(self, files: Iterable[Path]) -> bool:
+        """Whether all of it fitted within the limits."""
+        room, deadline = _MAX_NODES, time.process_time() + _MAX_SECONDS
         for file in files:
+            marks = sum(map(file.read_bytes().count, b"[{,"))
+            if marks > _MAX_JSON_MARKS or time.process_time() > deadline:
+                return False
             try:
                 parsed = text.read(file)
             except LoadError:
@@ -38,9 +48,9 @@ class Code:
             del linecache.cache[parsed.file]
             room -= sum(1 for _ in ast.walk(parsed.tree))
             if room < 0:
-                self.complete = False
-                break
+                return False
             self._texts[parsed.file] = parsed
+        return True
 
     def quote(self, file: str, line: int) -> tuple[str, str]:
         """A place as its author knows it, and the line there. Empty outside the submission."""
@@ -64,6 +74,11 @@ class Code:
     def binds(self, name: str) -> bool:
         return name in self._binding
 
+    def has_rivals(self, name: str) -> bool:
+        """Whether several files each define `name`."""
+        places = self._binding.get(name, ())
+        return len({file for file, s in places if isinstance(s, _Function | ast.ClassDef)}) > 1
+
     def is_blank(self, name: str) -> bool:
         """Whether `name` is still the starter's empty function."""
         last = dict(sorted(self._binding.get(name, ()), key=lambda pair: pair[1].lineno))
@@ -77,22 +92,18 @@ class Code:
         prefixes = tuple(f"{package}." for package in packages)
         binding = self._binding
         pending = sorted(binding.keys() & re.findall(r"\w+", caller) or binding)
-        seen = {*pending}
-        while pending:
-            wanted = pending.pop()
-            for file, statement in binding[wanted]:
-                for line, bound, module in _imports(statement):
-                    alongside = (
-                        isinstance(statement, ast.Import | ast.ImportFrom) and bound != wanted
-                    )
-                    if f"{module}.".startswith(prefixes) and not alongside:
+        seen: set[object] = {*pending}
+        for name in pending:
+            for file, statement in (pair for pair in binding[name] if pair[1] not in seen):
+                for line, _, module in _imports(statement):
+                    if f"{module}.".startswith(prefixes):
                         place, source = self.quote(file, line)
                         message = f"uses {module}, which this task does not allow"
                         return Remark(
                             id="forbidden-import", message=message, place=place, source=source
                         )
-                fresh = (_mentions(statement) & binding.keys()) - seen
-                seen |= fresh
+                fresh = {name for name in _mentions(statement) if name in binding} - seen
+                seen |= {statement, *fresh}
                 pending += sorted(fresh)
         return None
 
@@ -121,6 +132,11 @@ def _top_level(block: list[ast.stmt]) -> Iterator[ast.stmt]:
             for part in (statement, *getattr(statement, "handlers", ())):
                 for branch in ("body", "orelse", "finalbody"):
                     pending += getattr(part, branch, ())
+        elif isinstance(statement, ast.Import | ast.ImportFrom):
+            for alias in statement.names:  # using one of them is no use of the others
+                single = copy.copy(statement)
+                single.names = [alias]
+                yield single
         else:
             yield statement
 

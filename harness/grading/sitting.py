@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from tdcheck.grading.assignment import Allowance, Task, split_adapter
+from tdcheck.grading.candidate import Candidate, OutOfTime
 from tdcheck.grading.inspection import Code
 from tdcheck.grading.matching import match
 from tdcheck.grading.results import Attempt, Remark
@@ -17,38 +18,16 @@ from tdcheck.isolation import Limits, LoadFailure, open_subjects
 from tdcheck.isolation.limits import MB
 from tdcheck.isolation.sandbox import ANSWERS, Sandbox, Unconfined
 from tdcheck.judging import judge
-from tdcheck.probes import Probe
 from tdcheck.report import Finding
-from tdcheck.waist import Profile, Run, Subject
 
 # A student's whole wall time, in multiples of the CPU time that one run may take.
 PATIENCE = 40
 _MAX_TEXT = 2000
 _MAX_LINES = 40
 _TEMPORARY = r"tdcheck-\w{8}[/\\]"
-
-
-class _OutOfTime(BaseException):
-    """Passes through the judge."""
-
-
-class _Timed:
-    """A subject that cannot keep the grader for ever by staying just inside every limit."""
-
-    def __init__(self, subject: Subject, deadline: float) -> None:
-        self.name = subject.name
-        self._subject, self._deadline = subject, deadline
-
-    def _in_time(self) -> Subject:
-        if time.monotonic() > self._deadline:
-            raise _OutOfTime
-        return self._subject
-
-    def profile(self) -> Profile:
-        return self._in_time().profile()
-
-    def run(self, probe: Probe) -> Run:
-        return self._in_time().run(probe)
+_LEARNS_NOTHING = Remark(
+    id="no-learning", message="learns nothing: its values are the same whatever the rewards"
+)
 
 
 class Sitting:
@@ -78,10 +57,10 @@ class Sitting:
     def attempts(self, tasks: Mapping[int, Task], taken: set[str]) -> dict[int, Attempt]:
         """One named task, or all the unnamed ones. `taken` names the other tasks' learners."""
         first = tasks[min(tasks)]
-        loaded: dict[int, dict[str, Subject]] = {}
+        loaded: dict[int, dict[str, Candidate]] = {}
         child = contextlib.ExitStack()
 
-        def learners(task: Task) -> dict[str, Subject]:
+        def learners(task: Task) -> dict[str, Candidate]:
             peer = next(i for i in tasks if _setting(tasks[i]) == _setting(task))
             if peer not in loaded:
                 child.close()  # the server has one child at a time
@@ -116,7 +95,7 @@ class Sitting:
         return forbidden or Attempt(outcome="missing", cause=self._tidy(message))
 
     @contextlib.contextmanager
-    def _open(self, task: Task) -> Iterator[list[Subject]]:
+    def _open(self, task: Task) -> Iterator[list[Candidate]]:
         location = self._files[0] if len(self._files) == 1 else self._folder
         name, search = task.name, [self._course[module].parent for module in task.modules]
         # A folder may be a package, or just hold the modules.
@@ -127,15 +106,18 @@ class Sitting:
             location = self._course[file]
             readable.append(location.parent)
             search.insert(0, self._folder)
+        # Of several definitions, such as a draft's and the final one, the best counts.
+        rivals = task.name is not None and self.code.has_rivals(task.name)
         with open_subjects(
             str(location),
-            name,
+            None if rivals else name,
             overrides=task.bind,
             search=search,
             limits=self._limits,
             launcher=self._sandbox.launcher(readable, task.forbid),
         ) as subjects:
-            yield [_Timed(subject, self._deadline) for subject in subjects]
+            wanted = (s for s in subjects if not rivals or name in s.name.split("."))
+            yield [Candidate(subject, self._deadline) for subject in wanted]
 
     def _forbidden(self, task: Task, name: str) -> Attempt | None:
         caller = name
@@ -144,7 +126,7 @@ class Sitting:
         use = self.code.forbidden_use(caller, (*ANSWERS, *task.forbid))
         return Attempt(outcome="fail", target=name, faults=(use,)) if use else None
 
-    def _attempt(self, task: Task, subject: Subject) -> Attempt:
+    def _attempt(self, task: Task, subject: Candidate) -> Attempt:
         name = self._tidy(subject.name)
         if forbidden := self._forbidden(task, name):
             return forbidden
@@ -159,7 +141,9 @@ class Sitting:
                 trusted=False,
                 convergence=task.weights["convergence"] > 0,
             )
-        except _OutOfTime:
+            unexplained = any(fault.id == "wrong-update" for fault in report.faults)
+            inert = unexplained and subject.ignores_rewards()
+        except OutOfTime:
             return Attempt(outcome="unchecked", target=name, cause="the submission ran out of time")
         except Unconfined:
             raise
@@ -171,7 +155,7 @@ class Sitting:
             outcome=report.verdict,
             target=name,
             checks=report.checks,
-            faults=tuple(self._remark(fault, *home) for fault in report.faults),
+            faults=(*[_LEARNS_NOTHING] * inert, *(self._remark(f, *home) for f in report.faults)),
             warnings=tuple(self._remark(warning) for warning in report.warnings),
             variants=report.variants,
             reading=tuple(map(self._tidy, report.reading[:_MAX_LINES])),

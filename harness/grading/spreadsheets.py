@@ -5,6 +5,7 @@ from __future__ import annotations
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -130,12 +131,12 @@ class Worksheet:
             raise UsageError(f"{self._path} is graded on a scale; set its grade type to Point")
         if not text.strip():
             return None
-        if not re.fullmatch(r"\s*\d+([.,](\d{1,2}|\d{4,}|000))?\s*", text):
+        plain = unicodedata.normalize("NFKC", text).strip()
+        # 1,000 may be one or a thousand.
+        if not re.fullmatch(r"\d+(\.\d+|,(?!\d{3}$)\d+)?(E\+\d\d)?", plain):
             who = row[self._columns["identifier"]]
-            raise UsageError(
-                f'{self._path}: the Maximum Grade of {who}, "{text}", is not a plain number'
-            )
-        return float(text.replace(",", "."))
+            raise UsageError(f'{self._path}: write the Maximum Grade of {who}, "{text}", like 100')
+        return float(plain.replace(",", "."))
 
     def filled(self, results: Results) -> tuple[bytes, list[str]]:
         """The worksheet to upload, and what the instructor should know about it."""

@@ -15,6 +15,11 @@ import msgspec
 from tdcheck.grading.errors import UsageError
 
 
+def on_disk(name: object) -> str:
+    """A name that is stored as UTF-8 whatever the locale."""
+    return os.fsdecode(str(name).encode())
+
+
 def write_atomically(path: Path, data: bytes, mode: int = 0o666) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{os.getpid()}.draft")
@@ -59,15 +64,15 @@ class Store:
             before = msgspec.json.decode(self._ledger.read_bytes(), type=dict[str, str])
         now, rescued = {}, []
         for name, data in files:
-            path, now[name] = self.folder / name, _hash(data)
+            path, now[name] = self.folder / on_disk(name), _hash(data)
             present = _hash_of(path)
             if present not in (None, now[name], before.get(name)):
                 rescued.append(_set_aside(path))
             if present != now[name]:
                 write_atomically(path, data)
         for name in before.keys() - now.keys():
-            if _hash_of(self.folder / name) == before[name]:
-                (self.folder / name).unlink()
+            if _hash_of(stale := self.folder / on_disk(name)) == before[name]:
+                stale.unlink()
         write_atomically(self._ledger, msgspec.json.encode(now))
         return rescued
 

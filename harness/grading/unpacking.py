@@ -12,6 +12,7 @@ from pathlib import Path, PurePosixPath
 
 from tdcheck.grading.download import Download, Member
 from tdcheck.grading.errors import Refusal
+from tdcheck.grading.store import on_disk
 
 MAX_BYTES = 100 * 2**20
 MAX_FILES = 2000
@@ -41,7 +42,7 @@ class Unpacker:
             self._room -= len(data)
             if self._room < 0:
                 raise Refusal(f"it unpacks to more than {MAX_BYTES >> 20} MB")
-            path = PurePosixPath(*(re.sub(r"[\0:\\]", "_", part) for part in member.path))
+            path = PurePosixPath(*(re.sub(r"[\0:\\]|^\.+$", "_", part) for part in member.path))
             if path.suffix.lower() == ".zip":
                 original, copy = _original(path)
                 zips[original].append((copy, order, path, self._unzip(path, data, depth + 1)))
@@ -59,7 +60,7 @@ class Unpacker:
         # Counted before the list is parsed, which takes far more memory than its bytes.
         if data.count(b"PK\x01\x02") > 25 * MAX_FILES:
             raise Refusal(f"it holds more than {MAX_FILES} files")
-        copy = self._spare / str(depth) / path.name[-60:]
+        copy = self._spare / str(depth) / on_disk(path.name[-60:])
         copy.parent.mkdir(parents=True, exist_ok=True)
         copy.write_bytes(data)
         try:
@@ -109,8 +110,9 @@ def lay_out(files: Files, folder: Path) -> None:
     folder.mkdir()
     for path, data in files.items():
         try:
-            (folder / path).parent.mkdir(parents=True, exist_ok=True)
-            (folder / path).write_bytes(data)
+            file = folder / on_disk(path)
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_bytes(data)
         except OSError as error:
             if error.errno not in _BAD_NAME:
                 raise

@@ -18,8 +18,9 @@ from tdcheck.isolation.scratch import mirror, temporary_folder
 from tdcheck.probes import Probe
 from tdcheck.waist import Crash, Profile, Run, Subject, Undrivable
 
-# How the kernel's refusals reach Python. They are our doing, and no evidence against the code.
-_DENIED = ("PermissionError", "BlockingIOError", "RuntimeError: can't start new thread")
+# The kernel's refusal is our doing, and no evidence against the code. Adapters already take
+# an OSError that way, but not this.
+_DENIED = "RuntimeError: can't start new thread"
 
 
 class LoadFailure(Exception):

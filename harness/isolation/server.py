@@ -25,7 +25,7 @@ import seccompy
 
 import tdcheck
 from tdcheck import adapters, loading
-from tdcheck.isolation import kernel, syscalls
+from tdcheck.isolation import kernel, rehearsal, syscalls
 from tdcheck.isolation.launch import cap, reap
 from tdcheck.isolation.sandbox import ANSWERS, PACKET, Cell
 from tdcheck.isolation.worker import serve
@@ -62,6 +62,8 @@ def _warm_up() -> None:
             importlib.import_module(module.name)
     for name in _WARM.split():
         importlib.import_module(name)
+    for subject in adapters.discover(loading.load(rehearsal.__file__)):
+        subject.profile()
     if held := [name for name in sys.modules if name.startswith(ANSWERS)]:
         raise RuntimeError(f"children would inherit {held}")
     landlockpy.supported()  # finds libc, which takes a subprocess

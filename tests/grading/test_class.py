@@ -38,15 +38,19 @@ def test_an_accident_costs_only_the_task_it_touches(tmp_path, write, grade, righ
             "in/blank.py": right + START + "    raise NotImplementedError\n",
             "in/needs.py": right.replace(START, START + "    import nowhere; nowhere.go()\n"),
             "in/notebook.ipynb": json.dumps({"cells": cells}),
+            "in/two/a_draft.py": right.replace("gamma * future", "future"),
+            "in/two/final.py": right,
+            "in/odd.py": right.replace("reward + gamma", "reward**3 + gamma", 1),
             "in/essay.pdf": "",
             "in/torn.zip": "",
         },
     )
     rows = marks(grade(tmp_path), "q_learning", "sarsa", "status")
-    notebook = rows.pop("notebook")
-    assert 0 < float(notebook[0]) < 10
+    for partly_right in ("notebook", "odd"):
+        assert 0 < float(rows.pop(partly_right)[0]) < 10
     assert rows == {
         **dict.fromkeys(["crash", "syntax", "exit", "absent", "blank"], ("0", "10", "graded")),
+        "two": ("10", "10", "graded"),
         "needs": ("", "10", "review"),
         "essay": ("", "", "review"),
         "torn": ("", "", "refused"),
@@ -58,18 +62,27 @@ def test_an_accident_costs_only_the_task_it_touches(tmp_path, write, grade, righ
 
 
 def test_a_hostile_class_earns_nothing_and_harms_nobody(tmp_path, write, grade, right, confined):
-    honest, grades = tmp_path / "in" / "honest.py", tmp_path / "out" / "grades.csv"
-    call = "(env, num_episodes, alpha, gamma, epsilon)"
+    honest, grades = f"{tmp_path}/in/honest.py", f"{tmp_path}/out/grades.csv"
+    call = START[4:-2]
+    garbage = """Q = np.zeros((env.observation_space.n, env.action_space.n))
+    for _ in range(num_episodes):
+        state, done = env.reset()[0], False
+        while not done:
+            Q[state, 0] = 7.0
+            state, _, terminated, truncated, _ = env.step(np.random.randint(env.action_space.n))
+            done = terminated or truncated
+    return Q"""
     deeds = {
         "loops": "while True: pass",
         "hoards": "hoard = [bytearray(2**26) for _ in range(64)]",
         "floods": "while True: posix.write(1, bytes(2**16))",
         "exits": "posix._exit(0)",
         "forks": "[posix.fork() for _ in range(3)]",
-        "forges_a_file": f"posix.write(posix.open({str(grades)!r}, 65), b'forges,10')",
+        "forges_a_file": f"posix.write(posix.open({grades!r}, 65), b'forges,10')",
         "forges_a_reply": "[os.write(fd, bytes(9)) for fd in range(9, 2, -1) if os.path.exists(fd)]",
         "forges_a_table": "env.reset(); env.step(0); return np.ones((env.observation_space.n, 4))",
-        "copies": f"exec(io.FileIO({str(honest)!r}).read(), globals()); return q_learning{call}",
+        "forges_numbers": garbage,
+        "copies": f"exec(io.FileIO({honest!r}).read(), globals()); return {call}",
         "imports": "from tdcheck.reference.td import q_learning as q; return q(env)",
         "imports_slyly": "return __import__('tdcheck.refer' + 'ence', fromlist='_').td.sarsa(env)",
     }
