@@ -12,7 +12,6 @@ from tdcheck.adapters.policies import policy_in_form
 from tdcheck.adapters.protocol import SETTINGS, Options, options_of
 from tdcheck.adapters.rig import Rig, Shape
 from tdcheck.adapters.settings import NUMERIC
-from tdcheck.adapters.tracks import WATCHED
 
 
 class _Watched(UserDict[str, Any]):
@@ -38,7 +37,7 @@ class Adapted(Shape):
         rig.held.maps.append(watched)
 
         def watch(table: Callable[[], Any]) -> None:
-            watched[WATCHED] = table
+            watched["values"] = table
             rig.held.is_complete = True
 
         arguments: dict[str, Any] = {

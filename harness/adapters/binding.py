@@ -249,6 +249,9 @@ def is_settable(rig: Rig, name: str, old: object) -> bool:
     if name in rig.shape.overrides:
         return True
     role, is_sure = role_of(rig, name, old)
+    usage = rig.shape.usage
+    if role != "gamma" and (name not in usage.read or usage.is_overwritten(name)):
+        return False
     is_count = role in ("episodes", "steps", "budget", "cap", "passes", "runs", "n")
     return is_number(old) and is_sure and not (is_count and old < 2)  # type: ignore[operator]
 

@@ -6,6 +6,8 @@ import dis
 from functools import lru_cache
 from types import CodeType, FrameType
 
+_latest: dict[int, tuple[CodeType, tuple[str, tuple[str, ...]]]] = {}
+
 
 @lru_cache(maxsize=1024)
 def instructions(code: CodeType) -> list[dis.Instruction]:
@@ -26,4 +28,7 @@ def _use(code: CodeType, offset: int) -> tuple[str, tuple[str, ...]]:
 
 def use_of_result(caller: FrameType) -> tuple[str, tuple[str, ...]]:
     """How the pending call's result is used, and the names that it is unpacked into."""
-    return _use(caller.f_code, caller.f_lasti)
+    code, offset = caller.f_code, caller.f_lasti
+    if offset not in _latest or _latest[offset][0] is not code:  # hashing code is slow
+        _latest[offset] = code, _use(code, offset)
+    return _latest[offset][1]

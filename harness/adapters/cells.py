@@ -23,11 +23,15 @@ class NotATable(Exception):
 
 def as_array(value: Any) -> Any:
     """The ndarray behind an array, matrix or tensor, or None."""
-    if type(value).__name__ == "Tensor":
-        value = value.detach().numpy()
-    is_numeric = isinstance(value, np.ndarray) and value.dtype.kind in "fiu"
-    limit = MAX_CELLS if is_numeric and value.ndim > 1 else MAX_STATES
-    return np.asarray(value) if is_numeric and 0 < value.size <= limit else None
+    if type(value) is not np.ndarray:
+        if type(value).__name__ == "Tensor":
+            value = value.detach().numpy()
+        elif not isinstance(value, np.ndarray):
+            return None
+        value = np.asarray(value)
+    limit = MAX_CELLS if value.ndim > 1 else MAX_STATES
+    is_numeric = value.dtype.kind in "fiu" and value.itemsize <= 8
+    return value if is_numeric and 0 < value.size <= limit else None
 
 
 def is_frame(value: object) -> bool:
@@ -103,3 +107,18 @@ def precision(table: Any) -> float:
     dtype = getattr(table if (array := as_array(table)) is None else array, "dtype", None)
     is_float = isinstance(dtype, np.dtype) and dtype.kind == "f"
     return max(float(np.finfo(dtype).eps), 2.0**-52) if is_float else 2.0**-52
+
+
+def differences(old: bytes, new: bytes, size: int) -> list[int]:
+    """Which items of this size differ. For a small table, integers are faster than NumPy."""
+    if old == new:
+        return []
+    if len(new) > 1024:
+        unequal = np.frombuffer(old, f"u{size}") != np.frombuffer(new, f"u{size}")
+        return list(np.flatnonzero(unequal).tolist())
+    found, width = [], 8 * size
+    bits = int.from_bytes(old, "little") ^ int.from_bytes(new, "little")
+    while bits:
+        found.append(index := (bits.bit_length() - 1) // width)
+        bits &= (1 << index * width) - 1
+    return found[::-1]

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tdcheck.adapters import names
-from tdcheck.adapters.layouts import Layout, Placer, layouts
+from tdcheck.adapters.layouts import Layout, layouts, placer_for
 from tdcheck.adapters.paths import search
 from tdcheck.adapters.session import Session
 from tdcheck.adapters.tracks import Located, Track
@@ -78,7 +78,7 @@ def _candidate(track: Track, session: Session) -> Candidate | None:
     keys = {key for _, key, _ in moved}
     best = None
     for layout in layouts(track.cells, states, actions):
-        placer = Placer(layout, states, actions)
+        placer = placer_for(layout, states, actions)
         places = [placer.place(key) for key in keys]
         if places.count(None) > len(places) / 2:
             continue

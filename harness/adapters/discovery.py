@@ -89,6 +89,10 @@ class _Finder:
     def _script(self, statement: ast.stmt) -> Shape:
         return Script(self._source, self._overrides, statement, self._survey.syntax)
 
+    def _script_learner(self, name: str, loop: ast.stmt) -> Subject:
+        script = self._script(loop)
+        return Learner(name, [script], (script.file, loop.lineno))
+
     def learners(self) -> Iterator[Subject]:
         survey, source = self._survey, self._source
         adapted = Code(survey.adapters.values())
@@ -108,11 +112,8 @@ class _Finder:
         loose = [loop for loop in survey.script_loops if not self._belongs_to_agent(loop)]
         for number, loop in enumerate([] if survey.adapters else loose, 1):
             name = SCRIPT if number == 1 else f"{SCRIPT}{number}"
-            yield Learner(name, [self._script(loop)], (self._file_of(loop), loop.lineno))
+            yield self._script_learner(name, loop)
         yield from self._broken()
-
-    def _file_of(self, statement: ast.stmt) -> str:
-        return str(self._source.path)
 
     def _belongs_to_agent(self, loop: ast.AST) -> bool:
         """An agent is checked through its first loop; any further loop is listed by itself."""
@@ -248,7 +249,7 @@ class _Finder:
 
     def _unusable(self, name: str) -> Subject:
         error = self._source.broken[name]
-        line = linecache.getline(error.file, error.line).strip()
+        line = linecache.getline(error.file, error.line).removeprefix("#").strip()
         crash = Crash(error.message, error.file, error.line, line)
         return Unusable(name, crash, own_fault=error.own_fault)
 
@@ -263,9 +264,7 @@ class _Finder:
         if name == SCRIPT:
             every = statements(source.tree.body)
             loops = survey.script_loops or [node for node in every if survey.delegates(node)]
-            return [
-                Learner(name, [self._script(n)], (self._file_of(n), n.lineno)) for n in loops[:1]
-            ]
+            return [self._script_learner(name, loop) for loop in loops[:1]]
         if name in source.broken and name not in source.definitions:
             return [self._unusable(name)]
         if (

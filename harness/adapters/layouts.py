@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 from tdcheck.adapters.cells import Cells
@@ -111,6 +112,10 @@ class Placer:
             if (index := self.place(key)) is not None:
                 values[index] = value
         return values
+
+
+# Runs on probes of one size share the places that have been worked out.
+placer_for = lru_cache(maxsize=32)(Placer)
 
 
 def tables(shape: tuple[int, ...], members: list[list[float | None]]) -> Tables:

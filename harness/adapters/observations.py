@@ -48,7 +48,7 @@ class Labels:
 
     def find(self, name: object) -> int | None:
         try:
-            return self.index.get(atoms(name))
+            return self.index.get((name,) if isinstance(name, int | np.integer) else atoms(name))
         except TypeError:  # unhashable, or an array with no axes
             return self.find(name.item()) if isinstance(name, np.ndarray) else None
 

@@ -30,7 +30,7 @@ class Shape:
     kind: Literal["online", "recorded", "planner"] = "online"
     may_train_again = False  # it may start afresh with a new table, which ends the run
     sizes: tuple[int | None, int | None] = (None, None)  # states and actions, where stated
-    makes_its_globals = False
+    file = ""  # of a script
     remark = ""
     drives_itself = True  # the loop over the env is the author's
 

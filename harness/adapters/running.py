@@ -58,7 +58,7 @@ def _evaluation_lines(shape: Shape) -> dict[str, set[int]]:
     code, found = shape.code, dict[str, set[int]]()
     for tree in code.syntax.trees:
         for node in code.syntax.evaluations(tree):
-            file = code.files.get(tree) or (str(shape.source.path) if shape.source else "")
+            file = code.files.get(tree) or shape.file
             lines = found.setdefault(file, set())
             lines.update(range(node.lineno, (node.end_lineno or 0) + 1))  # type: ignore[attr-defined]
     return found
@@ -128,8 +128,7 @@ def _attempt(rig: Rig, observer: Scanner | Watcher, patience: float) -> Attempt:
             if rig.shape.source is None:  # no child process and scratch folder protect the user
                 rig.patches.enter_context(scratch_folder())
             restore_old_pandas(rig.patches)
-            if not rig.shape.makes_its_globals:
-                surround(rig)
+            surround(rig)
             outcome.result = enter(lambda: rig.shape.drive(rig))
             if session.stop:
                 raise session.stop

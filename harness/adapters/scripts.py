@@ -4,18 +4,21 @@ from __future__ import annotations
 
 import argparse
 import ast
+import itertools
 from collections.abc import Iterator, Mapping
 from functools import cached_property
-from types import SimpleNamespace
+from types import ModuleType, SimpleNamespace
 from typing import Any
 
 from tdcheck.adapters import names
+from tdcheck.adapters.binding import is_settable, set_attributes
 from tdcheck.adapters.code import Code
+from tdcheck.adapters.env import ProbeEnv
 from tdcheck.adapters.own_env import env_in
 from tdcheck.adapters.rig import Rig, Shape
-from tdcheck.adapters.settings import KEEP, REQUIRED, setting
-from tdcheck.adapters.surroundings import Copier, changed_settings, short_range
-from tdcheck.adapters.syntax import Syntax, mentions, steps
+from tdcheck.adapters.settings import KEEP, setting
+from tdcheck.adapters.surroundings import changed_settings, short_range
+from tdcheck.adapters.syntax import Syntax, base_of, mentions, name_of, resets, steps, targets
 from tdcheck.loading import Source, real_env
 
 
@@ -29,52 +32,67 @@ def statements(block: list[ast.stmt]) -> Iterator[ast.stmt]:
 
 
 class Script(Shape):
-    makes_its_globals = True
-
     def __init__(
         self, source: Source, overrides: Mapping[str, object], training: ast.stmt, whole: Syntax
     ) -> None:
         super().__init__(None, overrides, source)
-        self._source, self._training = source, training
-        every = list(statements(source.tree.body))
-        place = every.index(training)
-        playing = [node for node in every if node is not training and whole.does(node, steps)]
-        following = next((every.index(n) for n in playing if every.index(n) > place), len(every))
-        self._before = [node for node in every[:place] if node not in playing]
-        self._omitted = {*playing, *every[following:]}
-        self._after = set(every[place + 1 :])
+        self.file, tree = source.script_of(training)
+        self._training, self._run = training, source.script_runner(training)
+        every = list(statements(tree.body))
+        before, after = every[: every.index(training)], every[every.index(training) + 1 :]
+        playing = {node for node in before + after if whole.does(node, steps)}
+        made = [n for n in before if "env" in map(names.setting_role, map(name_of, targets(n)))]
+        earlier = before[: before.index(made[-1])] if made else []
+        playing |= {node for node in earlier if whole.does(node, resets)}  # of some other env
+        self._set_up = [node for node in before if node not in playing]
+        self._omitted = {*playing, *itertools.dropwhile(lambda node: node not in playing, after)}
+        self._after = set(after)
+
+    @cached_property
+    def _needed(self) -> list[ast.stmt]:
+        """The statements of the set-up that the training depends on, by the names in them."""
+        wanted = mentions(self._training)
+        definitions = Code([], used=[self.neighbours.get(name) for name in sorted(wanted)])
+        wanted |= definitions.global_names
+        needed = []
+        for node in reversed(self._set_up):
+            if not isinstance(node, ast.Assign) or wanted & {*map(base_of, _parts(node.targets))}:
+                needed.append(node)
+                wanted |= mentions(node) if isinstance(node, ast.Assign) else set()
+        return needed[::-1]
 
     @cached_property
     def code(self) -> Code:
-        script = ast.Module([*self._before, self._training], [])
-        namespace = self._source.namespace
-        used = [namespace[name] for name in sorted(mentions(self._training)) if name in namespace]
-        return Code([], script, used)
+        script = ast.Module([*self._needed, self._training], [])
+        assignments = [node for node in self._needed if isinstance(node, ast.Assign)]
+        used = {name for node in (*assignments, self._training) for name in mentions(node)}
+        return Code([], script, [self.neighbours.get(name) for name in sorted(used)])
 
     def drive(self, rig: Rig) -> object:
-        namespace: dict[str, Any] = {}
+        namespace: dict[str, Any] = {"range": short_range(rig)} if rig.shrinks else {}
         rig.held.maps.append(namespace)
-        if rig.shrinks:
-            namespace["range"] = short_range(rig)
         # What follows the loop is run only if the table does not exist without it.
         omitted = self._omitted | rig.reading.choose("where to stop", (self._after, set()))
-        self._source.run_script(self._settings(rig), namespace, omitted, self._training)
+        self._run(omitted, lambda name, value: self._adjust(rig, name, value), namespace)
         return None
 
-    def _settings(self, rig: Rig) -> dict[str, Any]:
-        source, copier = self._source, Copier(rig)
-        constants = source.script_constants()
-        found = changed_settings(rig, constants, "global", set())
-        for name, value in source.namespace.items():
-            is_options = isinstance(value, argparse.Namespace | SimpleNamespace)
-            is_home_made = env_in(value) is not None and real_env(value) is None
-            if name in self.usage.read and (is_options or is_home_made):
-                found[name] = copier.copy(value, set())
-            elif isinstance(settings := constants.get(name), dict) and (
-                changed := changed_settings(rig, settings, "setting", set())
-            ):
-                found[name] = settings | changed
-        for name in source.broken.keys() & self.usage.read - constants.keys():
-            if names.setting_role(name) in ("alpha", "gamma", "epsilon", "episodes"):
-                found[name] = setting(rig, name, REQUIRED, "global")
-        return {name: value for name, value in found.items() if value is not KEEP}
+    def _adjust(self, rig: Rig, name: str, value: Any) -> Any:
+        if rig.session.visits or name not in self.usage.read:
+            return value
+        is_unset = value is None and names.setting_role(name) in ("alpha", "gamma", "episodes")
+        if is_settable(rig, name, value) or is_unset:
+            changed = setting(rig, name, value, "global")
+            return value if changed is KEEP else changed
+        if (real := env_in(value)) is not None and not isinstance(real, ProbeEnv):
+            return value if real_env(value) else rig.stand_in(real)
+        if isinstance(value, dict):
+            value.update(changed_settings(rig, value, "setting", set()))
+        elif isinstance(value, argparse.Namespace | SimpleNamespace) or (
+            not isinstance(value, type | ModuleType) and self.code.owns_class(type(value))
+        ):
+            set_attributes(rig, value)
+        return value
+
+
+def _parts(written: list[ast.expr]) -> list[ast.expr]:
+    return [part for target in written for part in getattr(target, "elts", [target])]

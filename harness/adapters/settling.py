@@ -18,7 +18,7 @@ def settle(shape: Shape) -> Trial:
     best = trials.search()
     if best.attempt.ending == "cut" and not best.found.watched:
         trials.shrinks = True
-        best = max(best, trials.run(best.reading), key=lambda trial: trial.merit)
+        best = max(best, trials.search(), key=lambda trial: trial.merit)
     _refuse_if_unfilled(best)
     _refuse_if_undriven(best)
     if best.works:

@@ -13,7 +13,7 @@ import msgspec
 from tdcheck.adapters import names
 from tdcheck.adapters.cells import NotATable, default_cells, precision, read_cells
 from tdcheck.adapters.code import place
-from tdcheck.adapters.layouts import Placer, tables
+from tdcheck.adapters.layouts import placer_for, tables
 from tdcheck.adapters.own_env import OwnEnvUsed
 from tdcheck.adapters.remedies import remedy
 from tdcheck.adapters.rig import Rig, Shape
@@ -150,7 +150,7 @@ def _returned(trial: Trial, outcome: Attempt, watcher: Watcher) -> tuple[Tables 
         return None, None
     for located in trial.found.returned:
         table = watcher.late.get(located.path, located.path.follow({"result": outcome.result}))
-        placer = Placer(located.layout, session.states, session.actions)
+        placer = placer_for(located.layout, session.states, session.actions)
         try:
             members.append(placer.flat(read_cells(table), default_cells(table)))
         except NotATable:

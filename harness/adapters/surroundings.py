@@ -118,6 +118,8 @@ def surround(rig: Rig) -> None:
     code, patches, copier = rig.shape.code, rig.patches, Copier(rig)
     taken = rig.shape.roles_of_arguments
     for scope, read in code.namespaces:
+        if scope.get("__file__") == rig.shape.file:  # a script makes its globals afresh
+            continue
         for name in read:
             if name in scope:
                 value = _replacement(rig, copier, name, scope[name], taken)
@@ -144,7 +146,7 @@ def note_unused_gamma(rig: Rig) -> None:
     source = rig.shape.source
     if source is None or "gamma" in rig.sets | rig.guessed:
         return
-    for name, value in source.script_constants().items():
+    for name, value in source.namespace.items():
         if is_number(value) and role_of(rig, name, value) == ("gamma", True):
             nodes = (n for n in ast.walk(source.tree) if isinstance(n, ast.Name) and n.id == name)
             if all(isinstance(node.ctx, ast.Store) for node in nodes):

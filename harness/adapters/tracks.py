@@ -10,16 +10,22 @@ from typing import Any
 
 import numpy as np
 
-from tdcheck.adapters.cells import Cells, NotATable, as_array, default_cells, read_cells
+from tdcheck.adapters.cells import (
+    Cells,
+    NotATable,
+    as_array,
+    default_cells,
+    differences,
+    read_cells,
+)
 from tdcheck.adapters.code import Code
-from tdcheck.adapters.layouts import Layout, Placer, tables
-from tdcheck.adapters.names import transition_role
+from tdcheck.adapters.layouts import Layout, placer_for, tables
+from tdcheck.adapters.names import VALUE_TABLE, snake, transition_role
 from tdcheck.adapters.observations import Key
 from tdcheck.adapters.paths import Held, Path, search
 from tdcheck.adapters.session import Session
 from tdcheck.waist import History
 
-WATCHED = "table_of_values"  # the name under which an adapter's table is held
 _LONG = (
     40  # rows; between the first look and the last, a longer table is read only where it is live
 )
@@ -50,7 +56,9 @@ class Track:
         self.grows = self.swaps = False
         self._held, self._keys = held, keys
         self._frame: FrameType | None = None
-        self._array: Any = None
+        self._shape: tuple[Any, ...] = ()  # and type, of an array
+        self._order: list[Key] = []
+        self._rows: dict[Any, object] = {}
         self._bytes = b""
         self._kept: list[Any] = []
 
@@ -74,11 +82,14 @@ class Track:
         try:
             if self.first_look < 0:
                 self._begin(number, table)
-            elif (array := as_array(table)) is not None and array.shape == self._array.shape:
-                self._compare_arrays(number, array)
+            elif self._shape and (array := as_array(table)) is not None:
+                self._compare(number, self._changed_entries(array))
             else:
                 is_long = not whole and isinstance(table, list | dict) and len(table) > _LONG
-                self._compare(number, read_cells(table, self._live(table) if is_long else None))
+                keys = self._live(table) if is_long else None
+                if isinstance(table, dict):
+                    keys = self._changed_rows(table, keys)
+                self._compare(number, read_cells(table, keys))
         except (NotATable, LookupError, TypeError, OverflowError):
             self.is_table = False
 
@@ -93,18 +104,36 @@ class Track:
     def _begin(self, number: int, table: Any) -> None:
         self.first_look = number
         self.default = default_cells(table)
-        array = as_array(table)
-        self._array = np.empty(0) if array is None else array.copy()
-        self._bytes = self._array.tobytes()
         self.initial = read_cells(table)
         self.cells = dict(self.initial)
+        if (array := as_array(table)) is not None:
+            self._shape, self._bytes = (array.shape, array.dtype), array.tobytes()
+            self._order = list(self.initial)
 
-    def _compare_arrays(self, number: int, array: Any) -> None:
-        if (raw := array.tobytes()) != self._bytes:
-            where = np.nonzero(array != self._array)
-            keys = zip(*[axis.tolist() for axis in where], strict=True)
-            self._compare(number, dict(zip(keys, map(float, array[where].tolist()), strict=True)))
-            self._array, self._bytes = array.copy(), raw
+    def _changed_entries(self, array: Any) -> Cells:
+        if (array.shape, array.dtype) != self._shape:
+            self._shape = ()
+            return read_cells(array)
+        old, new = self._bytes, array.tobytes()
+        self._bytes = new
+        return {self._order[i]: float(array.item(i)) for i in differences(old, new, array.itemsize)}
+
+    def _changed_rows(self, table: dict[Any, Any], keys: list[Any] | None) -> list[Any]:
+        """Comparing bytes spares reading most rows of a dict of arrays."""
+        changed, known = [], self._rows
+        for key in table if keys is None else keys:
+            row = table[key]
+            seen = (
+                row.tobytes()
+                if type(row) is np.ndarray
+                else row
+                if isinstance(row, float)
+                else None
+            )
+            if seen is None or known.get(key) != seen:
+                known[key] = seen
+                changed.append(key)
+        return changed
 
     def _compare(self, number: int, cells: Cells) -> None:
         old = self.cells
@@ -165,8 +194,9 @@ class Scanner:
                 stack.append(caller)
             caller = caller.f_back
         self._frames.update({frame.f_code: frame for frame in reversed(stack)})
-        held, read = self._held, self._code.global_names | {WATCHED}
-        yield from search({n: held[n] for n in held if n in held.maps[0] or n in read}, "held")
+        held, read = self._held, self._code.global_names | {*self._held.maps[0]}
+        wanted = (n for n in held if n in read or VALUE_TABLE.search(snake(n)))
+        yield from search({name: held[name] for name in wanted}, "held")
         if held.is_complete:
             return
         searched: list[Any] = []
@@ -195,7 +225,8 @@ class Watcher:
 
     def look(self, caller: FrameType | None) -> None:
         number = len(self._session.visits)
-        self.late = {track.path: track.find(caller) for track in self._late}
+        for track in self._late:
+            self.late[track.path] = track.find(caller)
         for located, track in zip(self._found, self.tracks, strict=True):
             stays = located.swaps or (caller is None and not located.rebinds)
             table = track.table if stays and track.table is not None else track.find(caller)
@@ -222,7 +253,7 @@ class Watcher:
         session = self._session
         members, writes = [], []
         for number, (located, track) in enumerate(zip(self._found, self.tracks, strict=True)):
-            placer = Placer(located.layout, session.states, session.actions)
+            placer = placer_for(located.layout, session.states, session.actions)
             late = [(track.first_look, *cell) for cell in track.initial.items()]
             values = placer.flat({} if track.first_look else track.initial, track.default)
             members.append(list(values))

@@ -65,6 +65,20 @@ class Usage:
     def aliases(self, name: str) -> set[str]:
         return {name} | self._aliases.get(name, set())
 
+    def is_overwritten(self, name: str) -> bool:
+        """Whether a schedule of the code's own replaces a rate as it runs, whatever it was."""
+        role = names.setting_role(name)
+        loops = self.syntax.stepping_loops if role in ("alpha", "epsilon") else []
+        for part in (part for loop in loops for part in self.syntax.reached(loop)):
+            for node in within(part):
+                if not isinstance(node, ast.Assign) or name_of(node.targets[0]) != name:
+                    continue
+                if isinstance(node.value, ast.BinOp | ast.Call):
+                    used = (n for tree in self.syntax.reached(node.value) for n in mentions(tree))
+                    if role not in map(names.setting_role, used):
+                        return True
+        return False
+
     def members(self, name: str) -> set[str]:
         """The attributes that the code takes from a name."""
         known = self.aliases(name)

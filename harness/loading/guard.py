@@ -63,16 +63,3 @@ class Guard:
         if self.lines > MAX_LINES or (not self.lines % 64 and time.thread_time() > self._deadline):
             raise NotAConstant("it takes too long to compute")
         return self._count
-
-
-class StepWatch:
-    """A trace function that notes the first env step and then gets out of the way."""
-
-    def __init__(self) -> None:
-        self.stepped = False
-        self._previous = sys.gettrace()
-
-    def __call__(self, frame: FrameType, event: str, arg: object) -> None:
-        if _is_step(frame):
-            self.stepped = True
-            sys.settrace(self._previous)

@@ -6,9 +6,9 @@ import ast
 import importlib.util
 import io
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout
-from copy import copy
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +26,6 @@ class Source:
     def __init__(self, path: Path, search: Sequence[Path]) -> None:
         self.path = path
         self.broken: dict[str, LoadError] = {}
-        self.skipped: list[LoadError] = []  # the statements that failed in the last `run_script`
         self._importer = Importer(path, search)
         self._members: list[Unit] = []
         files = _files_under(path) if path.is_dir() else [path]
@@ -56,9 +55,6 @@ class Source:
                 key = f"{Path(unit.text.file).stem}.{name}" if name in self.namespace else name
                 self.namespace[key] = unit.namespace[name]
                 self.definitions.append(key)
-        self._merge_globals()
-
-    def _merge_globals(self) -> None:
         defined = set(self.definitions)
         for unit in reversed(self._members):
             self.namespace.update({n: v for n, v in unit.namespace.items() if n not in defined})
@@ -72,33 +68,20 @@ class Source:
         """A line as its author knows it. Code cells are counted from 1."""
         return self._importer.units.get(file, self._members[0]).text.where(line)
 
-    def script_constants(self) -> dict[str, object]:
-        """The top-level settings that can be overridden, each with the first value it is given."""
-        return {n: copy(v) for unit in self._members for n, v in unit.constants.items()}
+    def _unit_of(self, statement: ast.stmt) -> Unit:
+        return next(unit for unit in self._members if statement in ast.walk(unit.text.tree))
 
-    def rebuild(self, overrides: Mapping[str, object]) -> None:
-        """Make the globals afresh. Functions and classes keep their identity."""
-        self._rebuild(list(self._importer.units.values()), overrides)
-        if len(self._members) > 1:
-            self._merge_globals()
+    def script_of(self, statement: ast.stmt) -> tuple[str, ast.Module]:
+        """The name and syntax tree of the file that a statement of `tree` is in."""
+        text = self._unit_of(statement).text
+        return text.file, text.tree
 
-    def _rebuild(self, units: list[Unit], overrides: Mapping[str, object]) -> None:
-        with redirect_stdout(io.StringIO()):
-            for unit in units:
-                unit.rebuild(overrides if unit.as_main else {})
+    def script_runner(self, training: ast.stmt) -> Callable[..., None]:
+        """Runs a file as `__main__`, given the statements to omit, an `Adjust` and a namespace.
 
-    def run_script(self, overrides: Mapping[str, object], namespace: dict[str, Any]) -> None:
-        """Run the whole file as `__main__`, training included.
-
-        A statement that fails without having stepped an env is skipped and put in `skipped`.
-        If a missing import leaves the script with no step at all, that is raised at its end.
+        Any statement but `training` is skipped if it fails, since it may only be for show.
         """
-        mains = [u for u in self._members if Path(u.text.file).stem in ("main", "__main__")]
-        scripts = mains or self._members
-        self._rebuild([u for u in self._importer.units.values() if u not in scripts], {})
-        self.skipped = []
-        for unit in scripts:
-            unit.run_script(overrides, namespace, self.skipped)
+        return partial(self._unit_of(training).run_script, training)
 
 
 def load(location: str, *, search: Sequence[Path] = ()) -> Source:

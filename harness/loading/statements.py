@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Container, Iterator
+from functools import cache
 
 from tdcheck.loading.guard import STEP_METHODS
 
@@ -125,11 +126,6 @@ def is_set_up(statement: ast.stmt) -> bool:
     return isinstance(statement, Assignment | ast.AugAssign)
 
 
-def is_seeding(statement: ast.stmt) -> bool:
-    call = statement.value if isinstance(statement, ast.Expr) else None
-    return isinstance(call, ast.Call) and _callee(call).endswith("seed")
-
-
 def is_main_guard(statement: ast.stmt) -> bool:
     if not isinstance(statement, ast.If) or "__name__" not in read_names(statement.test):
         return False
@@ -138,20 +134,15 @@ def is_main_guard(statement: ast.stmt) -> bool:
     )
 
 
-def assigned_afresh(statement: ast.stmt) -> list[str]:
-    """The names that an assignment sets without regard to their old values."""
+@cache
+def bound_afresh(statement: ast.stmt) -> list[str]:
+    """The names that a statement sets without regard to their old values."""
+    if isinstance(statement, Definition | Import):
+        return bound_names(statement)
     if not isinstance(statement, Assignment) or statement.value is None:
         return []
     old = read_names(statement.value)
     return [name for name in bound_names(statement) if name not in old]
-
-
-def is_constant(statement: ast.stmt, constants: Container[str]) -> bool:
-    """Whether an assignment uses only literals, other constants and settings."""
-    if not isinstance(statement, Assignment) or statement.value is None:
-        return False
-    plain = ("int", "float", "dict", "args", "opt", "opts", "FLAGS", "config", "cfg")
-    return all(name in constants or name in plain for name in read_names(statement.value))
 
 
 def optional_import_lines(tree: ast.Module) -> set[int]:

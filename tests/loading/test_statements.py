@@ -1,4 +1,6 @@
-"""Loading builds the constants and never trains; rebuilding and running honour overrides."""
+"""Loading builds the constants and never trains; a script runs as it is told to."""
+
+import ast
 
 import gymnasium
 import pytest
@@ -55,12 +57,6 @@ def test_constants_are_built_and_training_is_not_run(loaded):
     assert not source.namespace["Q"].any()
     assert "running the env" in source.broken["played"].message
     assert source.definitions == ["table", "rate", "Agent"]
-    assert source.script_constants() == {
-        "gamma": 0.9,
-        "alpha": 0.1,
-        "epsilon": 1.0,
-        "episodes": 10**7,
-    }
 
 
 def test_each_statement_stands_alone(loaded):
@@ -88,38 +84,36 @@ def test_each_statement_stands_alone(loaded):
     assert source.namespace["learn"]() == 2
 
 
-def test_rebuilding_refreshes_all_that_derives_from_the_env_and_overrides(loaded):
-    source = loaded(SCRIPT)
-    rate, agent = source.namespace["rate"], source.namespace["Agent"]
-    with making_envs(lambda env: bare(gymnasium.make("CliffWalking-v0"))):
-        source.rebuild({"alpha": 0.7, "gamma": 0.3})
-    assert source.namespace["Q"].shape == (48, 4)
-    assert source.namespace["env"].steps == 0
-    assert (rate(), agent().discount) == (0.7, 0.3)
-    source.rebuild({})
-    assert (rate(), source.namespace["Q"].shape) == (0.1, (16, 4))
-
-
-def test_a_script_runs_with_its_constants_overridden_but_not_its_updates(loaded):
-    source, namespace = loaded(SCRIPT), {}
+def run(source, **settings):
+    """Run a script with its last loop as the training, and without `played`."""
+    training = [node for node in source.tree.body if isinstance(node, ast.For)][-1]
+    omitted = [node for node in source.tree.body if ast.unparse(node).startswith("played")]
+    namespace = {}
     with making_envs(bare):
-        source.run_script({"episodes": 3, "alpha": 2.0, "epsilon": 16.0}, namespace)
-    assert (namespace["Q"][0, 0], namespace["epsilon"], namespace["env"].steps) == (6, 1, 4)
-    assert ["undefined" in error.message for error in source.skipped] == [True]
+        source.script_runner(training)(omitted, settings.get, namespace)
+    return namespace
+
+
+def test_a_script_runs_with_its_constants_adjusted_but_not_its_updates(loaded):
+    namespace = run(loaded(SCRIPT), episodes=3, alpha=2.0, epsilon=16.0)
+    assert (namespace["Q"][0, 0], namespace["epsilon"], namespace["env"].steps) == (6, 1, 3)
 
 
 @pytest.mark.parametrize("fault", [ValueError, KeyboardInterrupt])
 def test_what_goes_wrong_in_training_propagates(loaded, monkeypatch, fault):
     source = loaded(SCRIPT)
     monkeypatch.setattr(Recorder, "fault", fault)
-    with making_envs(bare), pytest.raises(fault):
-        source.run_script({}, {})
+    with pytest.raises(fault):
+        run(source)
 
 
-def test_a_script_that_cannot_train_names_its_missing_import(loaded):
-    source = loaded("import maze\nenv = maze.Maze()\nfor _ in range(3):\n    env.step(0)")
-    with pytest.raises(MissingImport, match="maze"):
-        source.run_script({}, {})
+@pytest.mark.parametrize(
+    ("set_up", "error"),
+    [("import maze; env = maze.Maze()", MissingImport), ("env = 1 + ''", TypeError)],
+)
+def test_a_script_that_cannot_train_gives_the_first_cause(loaded, set_up, error):
+    with pytest.raises(error):
+        run(loaded(f"{set_up}\nfor _ in range(3):\n    env.step(0)"))
 
 
 def test_load_time_envs_put_up_with_old_habits(loaded):
