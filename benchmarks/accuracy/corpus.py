@@ -34,6 +34,7 @@ class Fault(NamedTuple):
     description: str
     edits: list[list[str]]
     expect: str
+    unnamed: bool = False
 
     @property
     def algorithm(self) -> str:

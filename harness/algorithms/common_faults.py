@@ -48,6 +48,7 @@ def _credit_next_action(update: Update, trace: Trace, n: int) -> Update:
 
 
 MOVE_FAULTS = (
+    Fault("alpha-gamma-swapped", "uses α as γ and γ as α", ({"swapped": True},), "parameters"),
     Fault(
         "old-value-not-subtracted",
         "adds α·target without subtracting the old value",

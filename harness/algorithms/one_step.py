@@ -94,6 +94,15 @@ def _weighted(
     return value
 
 
+def _weights_from_same_state(backup: Backup) -> list[float]:
+    row, epsilon, best = backup.next_row, backup.epsilon, _best(backup.row)
+    greedy = [row[action] for action in best]
+    return [
+        (1 - epsilon) * value + epsilon * sum(row) / len(row)
+        for value in (*greedy, sum(greedy) / len(greedy))
+    ]
+
+
 def _every_tie_greedy(backup: Backup) -> list[float]:
     row, epsilon = backup.next_row, backup.epsilon
     return [epsilon * sum(row) / len(row) + (1 - epsilon) * max(row) * len(_best(row))]
@@ -162,6 +171,12 @@ NEXT_ACTION_STALE = Fault(
     "bootstraps from the action just played, not the next one",
     with_next(lambda b: [b.next_row[b.trace.steps[b.update.last].action]]),
 )
+NEXT_ACTION_FALSY = Fault(
+    "action-zero-falsy",
+    "treats a next action of 0 as no action, and bootstraps from nothing",
+    with_next(lambda b: [b.next_row[action] * bool(action) for action in b.next_actions]),
+    help="Compare with `is None`.",
+)
 ARGMAX_FOR_MAX = Fault(
     "argmax-for-max",
     "bootstraps from the best action's index, not its value",
@@ -199,7 +214,13 @@ SARSA = Learner(
     hint=r"sarsa",
     checks=(*CHECKS, "on-policy"),
     rules=lambda lab: timings(lab, Bootstrapping(next_values=played_value)),
-    faults=(from_same_state(played_value), NEXT_ACTION_STALE, *SHARED_FAULTS, NEXT_ACTION_REDRAWN),
+    faults=(
+        from_same_state(played_value),
+        NEXT_ACTION_STALE,
+        NEXT_ACTION_FALSY,
+        *SHARED_FAULTS,
+        NEXT_ACTION_REDRAWN,
+    ),
     limit="soft",
 )
 
@@ -267,6 +288,11 @@ EXPECTED_SARSA = Learner(
             "ties-overweighted",
             "gives every tied best action the whole weight 1 − ε",
             with_next(_every_tie_greedy),
+        ),
+        Fault(
+            "weights-from-same-state",
+            "weights the next values by the policy of the state that it is leaving",
+            with_next(_weights_from_same_state),
         ),
         from_same_state(expected_value),
         *SHARED_FAULTS,

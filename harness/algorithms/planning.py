@@ -27,7 +27,7 @@ Outcomes = tuple[tuple[float, int, float, bool], ...]
 # Values that only rise, only fall, or do both: a stopping test can be blind to one of them.
 REWARDS = ((-1.0, 1.0), (-1.0, 0.0), (0.0, 1.0))
 LOOSEST = 0.02  # of the values' size: past this, faults would hide in the tolerance
-MODELS = {True: 3, False: 9}  # by whether values are returned; a policy alone says less
+MODELS = {True: 6, False: 12}  # by whether values are returned; a policy alone says less
 
 
 class Account(NamedTuple):

@@ -13,6 +13,7 @@ from tdcheck.reference.rules import move_toward
 
 Parameter = Literal["alpha", "gamma", "epsilon", "n"]
 SYMBOLS: dict[Parameter, str] = {"alpha": "α", "gamma": "γ", "epsilon": "ε", "n": "n"}
+SWAPS = {"alpha": "gamma", "gamma": "alpha"}
 # A falling value never rises: over the whole run, or else for any one entry.
 # An unordered one is a fault: it keeps to some clock, but may rise.
 Schedule = Literal["constant", "average", "falling", "falling-per-entry", "unordered"]
@@ -55,6 +56,7 @@ class Rule(ABC):
     step_size: Schedule = "constant"
     exploration: Schedule = "constant"
     move: Callable[[float, float, float], float] = move_toward
+    swapped: bool = False  # α and γ have changed places
     prior_count: float = 0.0
     layers: int = 1
     pair_scale: float = 1.0  # a pair that was not watched is seen as this much of its sum
@@ -67,7 +69,8 @@ class Rule(ABC):
 
     def value(self, parameter: Parameter, trace: Trace) -> float:
         own: float | None = getattr(self, parameter)
-        return getattr(trace.probe, parameter) if own is None else own
+        given = SWAPS.get(parameter, parameter) if self.swapped else parameter
+        return getattr(trace.probe, given) if own is None else own
 
     @abstractmethod
     def updates(self, trace: Trace) -> Iterator[Update]:
