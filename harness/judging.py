@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 from msgspec import structs
 
 from tdcheck.algorithms import ALGORITHMS, require_algorithm
@@ -41,9 +42,10 @@ def judge(
                 profile, sets=profile.sets | {"n"}, guessed=profile.guessed - {"n"}
             )
         lab = Lab(subject, profile, seed, claim, demanded=algorithm is not None)
-        name, findings = _examine(lab, convergence)
-        if profile.own_env:
-            name, findings = _with_own_env(lab, name, findings, trusted)
+        with np.errstate(all="ignore"):  # wrong code overflows
+            name, findings = _examine(lab, convergence)
+            if profile.own_env:
+                name, findings = _with_own_env(lab, name, findings, trusted)
     except Undrivable as error:
         cause, remedy = error.cause, error.remedy
         return Report(

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from tdcheck.checks import exploration
 from tdcheck.checks.decisions import NONE, Actions, Decisions
-from tdcheck.checks.exploration import DECLINE, Charge, strongest
+from tdcheck.checks.exploration import PLAIN, Charge, strongest
 from tdcheck.checks.findings import Findings
 from tdcheck.checks.lab import Lab, Stopped, policy
 from tdcheck.checks.replay import replay
@@ -174,7 +174,7 @@ def _with_epsilon(lab: Lab, watch: Watch, findings: Findings) -> Charge | None:
         return charge._replace(fault="exploration-inverted")
     if not charge:
         _note_habits(greedy, findings)
-        if exploration.declines(wild) or exploration.declines(watch("mild", MILD)):
+        if exploration.declines(wild, PLAIN) or exploration.declines(watch("mild", MILD), PLAIN):
             findings.note("epsilon-schedule")
         if explores.above(WILD["epsilon"] * (1 - 1 / wild.count)) > CONVINCING / 2:
             findings.note("explores-non-greedy-only")
@@ -219,7 +219,7 @@ def _without_epsilon(lab: Lab, watch: Watch, findings: Findings) -> Charge | Non
         findings.warn("other-exploration")
     else:
         findings.note("hard-coded")
-        if exploration.declines(d):
+        if exploration.declines(d, PLAIN):
             findings.note("epsilon-schedule")
         else:
             findings.inferred.setdefault(
@@ -230,7 +230,7 @@ def _without_epsilon(lab: Lab, watch: Watch, findings: Findings) -> Charge | Non
 
 def _note_habits(d: Decisions, findings: Findings) -> None:
     usual = d.explores()
-    if Tally.of(d.explored, d.clear_openings).exceeds(usual, DECLINE + 1):
+    if Tally.of(d.explored, d.clear_openings).exceeds(usual, PLAIN):
         findings.note("exploring-starts")
     changed = (d.best != d.best_before) & (d.best != NONE) & (d.best_before != NONE) & ~d.opening
     before, after = (Tally.of(d.action == best, changed) for best in (d.best_before, d.best))
@@ -238,7 +238,7 @@ def _note_habits(d: Decisions, findings: Findings) -> None:
         findings.note("action-before-update")
     tied = (d.best == NONE) & (d.rows == d.rows_before).all(1) & ~d.opening
     first, last = d.rows.argmax(1), d.count - 1 - d.rows[:, ::-1].argmax(1)
-    if all(Tally.of(d.action != end, tied).exceeds(usual, DECLINE + 1) for end in (first, last)):
+    if all(Tally.of(d.action != end, tied).exceeds(usual, PLAIN) for end in (first, last)):
         findings.note("random-ties")
 
 

@@ -13,7 +13,8 @@ from tdcheck.checks.statistics import CONVINCING, Tally
 HIGHEST_FLOOR = 0.2  # a schedule with a hard-coded floor explores this much at any ε
 HIGHEST_HIDDEN_FLOOR = 0.12  # `if ε > floor: decay` shows nothing of its floor at ε = 0
 EVENNESS = 0.25  # the relative slack on each action's share of exploration
-DECLINE = 3.0  # standard deviations at which exploration counts as falling
+DECLINE = 3.0  # standard deviations at which falling exploration excuses a low rate
+PLAIN = 4.0  # and at which a habit is reported as a variant
 
 
 class Charge(NamedTuple):
@@ -113,12 +114,12 @@ def _if_explored(d: Decisions, earlier: np.ndarray) -> np.ndarray:
     return np.where(d.explored_at(earlier), d.action[earlier], NONE)
 
 
-def declines(d: Decisions) -> bool:
+def declines(d: Decisions, deviations: float = DECLINE) -> bool:
     """Whether any opening stretch of the run explores more than its end."""
     seen = np.cumsum(d.clear)
     late = d.explores(d.part(0.6, 1))
     stretches = (10, 30, 100, 300, int(0.4 * seen[-1]))
-    return any(d.explores(seen <= stretch).exceeds(late, DECLINE) for stretch in stretches)
+    return any(d.explores(seen <= stretch).exceeds(late, deviations) for stretch in stretches)
 
 
 def too_little(d: Decisions, epsilon: float, floor: float) -> list[Charge]:
