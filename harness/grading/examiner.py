@@ -182,7 +182,7 @@ class Examiner:
                 attempts |= sitting.attempts({index: task}, set())
         if unnamed := {index: task for index, task in left.items() if not task.is_named}:
             attempts |= sitting.attempts(unnamed, {t.name for t in job.assignment.tasks if t.name})
-        flags = sitting.code.near_copies()[:5]
+        flags = sitting.code.near_copies()[:3]
         if not sitting.code.complete:
             flags.append("it is too large to search for forbidden imports and copies")
         return Record(attempts=[attempts[i] for i in range(len(keys))], keys=keys, flags=flags)

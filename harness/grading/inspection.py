@@ -115,7 +115,9 @@ class Code:
                     (len(grams & theirs) / len(theirs), name) for name, theirs in _reference()
                 )
                 if share >= _NEAR_COPY:
-                    copies.append(f"{function.name} has {share:.0%} of the structure of {original}")
+                    copies.append(
+                        f"{function.name[:60]} has {share:.0%} of the structure of {original}"
+                    )
         return copies
 
 

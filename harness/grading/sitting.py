@@ -48,7 +48,7 @@ class Sitting:
             cpu=allowance.seconds,
             idle=allowance.seconds,
             wall=PATIENCE / 4 * allowance.seconds,
-            memory=(allowance.memory_mb + 128) * MB,  # Python and numpy take the rest
+            memory=(allowance.memory_mb + 64) * MB,  # Python and numpy take the rest
             disk=64 * MB,
             files=1000,
             reply=16 * MB,

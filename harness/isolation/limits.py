@@ -80,8 +80,8 @@ class Watchdog(threading.Thread):
             before, cpu = cpu, sum(sum(member.cpu_times()[:2]) for member in family)
             if request != self.request or not self.waiting:
                 request, idle, began, spent = self.request, 0.0, time.monotonic(), cpu
-            elif cpu - before < _TICK / 2 and (_LAUNCHER_STUBS or child.status() != "running"):
-                idle += _TICK
+            elif cpu == before and not (sys.platform == "linux" and child.status() == "running"):
+                idle += _TICK  # only Linux tells us whether it is waiting for a processor
             if cpu - spent > limits.cpu:
                 raise Stopped("hung", f"it was still running after {limits.cpu:g} s of CPU time")
             if idle > limits.idle:

@@ -114,7 +114,8 @@ def _live(
 def _confine(cell: Cell, grants: list[kernel.Grant], scratch: Path) -> None:
     confinement, limits = cell.confinement, cell.limits
     os.setsid()
-    address_space = psutil.Process().memory_info().vms + limits.memory
+    held = psutil.Process().memory_info()
+    address_space = held.vms - held.rss + limits.memory
     if confinement.landlock:
         kernel.allow_only(grants + kernel.readable(map(_path, cell.readable)), scratch)
     if confinement.user is not None:
