@@ -69,7 +69,7 @@ BUGS = [
     ("{choose}({Q}[{s2}], {epsilon})", "{choose}({Q}[{s2}], 0)"),
     ("np.mean(", "np.sum("),
     ("reversed(steps)", "steps"),
-    ("env.step({a})", "env.step({a}, 1)"),
+    ("= env.step({a})", "= env.step(chosen)"),
 ]
 STYLES = {
     "choose": ["choose", "epsilon_greedy", "select_action", "act"],
