@@ -6,9 +6,10 @@ from collections import UserDict
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from tdcheck.adapters.code import parameters
 from tdcheck.adapters.planners import find_policy, listed_model
-from tdcheck.adapters.policies import policy_in_form
 from tdcheck.adapters.protocol import SETTINGS, Options, options_of
 from tdcheck.adapters.rig import Rig, Shape
 from tdcheck.adapters.settings import NUMERIC
@@ -22,6 +23,8 @@ class _Watched(UserDict[str, Any]):
 
 
 class Adapted(Shape):
+    is_stated = True
+
     def __init__(self, *args: Any) -> None:
         super().__init__(*args)
         self._options = options_of(self.target) or Options()
@@ -34,6 +37,7 @@ class Adapted(Shape):
         options, watched = self._options, _Watched()
         rig.acts, rig.sees_termination = options.acts, options.sees_termination
         rig.sees_truncation = None if options.sees_truncation else False
+        rig.stochastic_policy = options.stochastic_policy
         rig.held.maps.append(watched)
 
         def watch(table: Callable[[], Any]) -> None:
@@ -51,7 +55,11 @@ class Adapted(Shape):
             if name in SETTINGS:
                 arguments[name] = getattr(rig.probe, name)
             elif name.endswith("policy"):
-                arguments[name], _ = policy_in_form(rig, name, getattr(rig.probe, name))
+                count = rig.probe.n_actions
+                rows = getattr(rig.probe, name) or np.full((rig.probe.n_states, count), 1 / count)
+                arguments[name] = (
+                    np.array(rows) if options.stochastic_policy else np.argmax(rows, 1)
+                )
         rig.sets |= {*self._wanted} & {*SETTINGS, "policy", "target_policy"}
         rig.session.budgeted = bool(rig.sets & {"episodes", "steps"})
         rig.note("it is run by an adapter")

@@ -7,6 +7,7 @@ import copy
 import dataclasses
 import functools
 import random
+import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -57,8 +58,10 @@ def bind(rig: Rig, function: Any, fixed: Mapping[str, Any] | None = None) -> Arg
             ):
                 continue
             default = REQUIRED if parameter.default is parameter.empty else parameter.default
-            if dataclasses.is_dataclass(parameter.annotation) and default in (REQUIRED, None):
-                kind: Any = parameter.annotation
+            kind: Any = parameter.annotation
+            kind = rig.shape.neighbours.get(kind) if isinstance(kind, str) else kind
+            is_record = dataclasses.is_dataclass(kind) or hasattr(kind, "_field_defaults")
+            if is_record and (default is REQUIRED or default is None):
                 value = bind(rig, kind).call(kind)
             else:
                 value = supply(rig, name, default, "argument")
@@ -115,7 +118,8 @@ def supply(rig: Rig, name: str, default: Any, where: str) -> Any:
         return rig.held[name]
     if role == "config" or (isinstance(default, dict) and default and role is None):
         base = rig.shape.neighbours.get(name) if required or default is None else default
-        return Config(rig, base)
+        bases = (v for n, v in rig.shape.neighbours.items() if names.setting_role(n) == "config")
+        return Config(rig, next(bases, None) if base is None else base)
     if role in ("n_actions", "n_states") and (required or default is None or is_number(default)):
         return len(session.actions if role == "n_actions" else session.states)
     if role == "actions" and isinstance(default, list | tuple | range) and _are_indexes(default):
@@ -129,8 +133,8 @@ def supply(rig: Rig, name: str, default: Any, where: str) -> Any:
         return rig.reading.choose(f"kind of {name}", kinds)(rig.rng.getrandbits(32))
     if role == "seed" and (required or is_number(default)):
         return rig.rng.getrandbits(30)
-    if role == "quiet" and default is True:
-        return False
+    if role in ("quiet", "explores", "exploits") and (isinstance(default, bool) or required):
+        return role == "explores"
     if role in ("terminal", "terminals") and (required or not isinstance(default, bool | None)):
         terminal = [session.states.names[state] for state in rig.probe.terminal]
         return terminal if role == "terminals" else terminal[0]
@@ -159,8 +163,8 @@ def _required(rig: Rig, name: str, role: str | None) -> Any:
         return rig.shape.also[0]
     if role == "env_name":
         return "FrozenLake-v1"
-    if role in ("quiet", "interval"):
-        return CAP if role == "interval" else False
+    if role == "interval":
+        return CAP
     if (members := usage.members(name)) and any(map(names.setting_role, members)):
         return Config(rig, None)
     own = rig.shape.neighbours.get(name)
@@ -174,7 +178,7 @@ def _required(rig: Rig, name: str, role: str | None) -> Any:
 def _schedule(rig: Rig, name: str, kind: type) -> dict[str, Any]:
     """In a schedule for ε, `start` is `epsilon_start` and `end` is `epsilon_end`."""
     found = {}
-    for p in parameters(kind) if names.setting_role(name) else ():
+    for p in parameters(kind) if names.setting_role(name) in ("alpha", "epsilon") else ():
         if names.setting_role(p.name) is None:
             old = REQUIRED if p.default is p.empty else p.default
             found[p.name] = setting(rig, f"{name}_{p.name}", old, "schedule's")
@@ -184,11 +188,17 @@ def _schedule(rig: Rig, name: str, kind: type) -> dict[str, Any]:
 def _class_for(rig: Rig, name: str) -> type | None:
     """The file's class for an argument whose methods are called, such as a schedule's."""
     shape = rig.shape
-    if names.setting_role(name) not in (None, "epsilon", "alpha", "agent") or shape.also:
+    if names.setting_role(name) not in (None, "epsilon", "alpha", "agent", "policy") or shape.also:
         return None
     used = shape.usage.members(name) & shape.usage.called
     kinds = (k for k in shape.neighbours.values() if isinstance(k, type) and k is not shape.target)
     fitting = (k for k in kinds if shape.code.owns_class(k) and used <= methods(k).keys())
+    if names.setting_role(name) == "policy":  # one that explores, not one that we are to give
+        fitting = (
+            k
+            for k in fitting
+            if any(names.setting_role(p.name) == "epsilon" for p in parameters(k))
+        )
     return (
         next(fitting, None) if used and not used <= {*dir(float), *dir(list), *dir(dict)} else None
     )
@@ -202,6 +212,9 @@ def _invent(rig: Rig, name: str) -> Any:
 
 def _policy(rig: Rig, name: str, role: str, default: Any) -> Any:
     usage = rig.shape.usage
+    if kinds := compared_texts(rig.shape, name):  # it names a way of exploring
+        usual = min(kinds, key=lambda kind: not re.search(r"eps|^e.?greedy", kind.lower()))
+        return usual if default is REQUIRED else KEEP
     if is_given_the_table(rig, name):
         return (
             KEEP

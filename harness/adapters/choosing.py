@@ -153,7 +153,13 @@ def _distinct(candidates: list[Candidate]) -> list[Candidate]:
     """One path to each object: the steadiest, and then the first found."""
     kept: dict[int, Candidate] = {}
     for candidate in sorted(
-        candidates, key=lambda c: (len(c.track.identities), c.track.swaps, c.track.first_look)
+        candidates,
+        key=lambda c: (
+            len(c.track.identities),
+            c.track.swaps,
+            c.track.first_look,
+            len(c.track.path.steps),
+        ),
     ):
         first = kept.setdefault(id(candidate.track.table), candidate)
         if candidate.is_named and not first.is_named and len(candidate.track.identities) == 1:

@@ -152,6 +152,8 @@ class _Finder:
         ]
         if any(tree in survey.syntax.reached(caller) for caller in callers):
             return False
+        if name.startswith("_"):
+            return False
         if is_planner:
             called = [n for n in survey.offline_functions if n != name and n in mentions(tree)]
             return not called or is_named_as_learner(name) or any(map(_is_while, within(tree)))

@@ -46,6 +46,9 @@ _SETTINGS = {
     "decay": r"\w*(decay|anneal|decrement|decrease|reduc)\w*|\w+_dec",
     "quiet": r"(\w+_)?(verbose|verbosity|render|display|plot|show|debug|log|logging|save|print"
     r"|visuali[sz]e|animate|progress)(_\w+)?",
+    "explores": r"(is_|do_|should_|use_)?(train|training|learning|exploring)(_mode)?",
+    "exploits": r"(is_|be_|use_)?(greedy|deterministic|exploit|eval(uate|uation)?|test(ing)?)"
+    r"(_(mode|only))?",
     "interval": r"\w*(every|interval|freq|frequency)\w*",
     "cap": rf"(max|maximum)_?(num_|n_)?({_EPISODE}_?)?({_STEP}|t|len|length)(_per_\w+|_in_\w+)?"
     rf"|\w+_per_({_EPISODE})|{_EPISODE}_(max_)?(len|length|{_STEP})|t_?max|horizon"
@@ -76,7 +79,7 @@ _SETTINGS = {
     "q": r"((init|initial)_?)?(q(_?(table|tab|values?|vals?|func|function|matrix|sa|init|0))?"
     r"|action_values?(_function)?|table)",
     "q_pair": r"q_?(table|values?)?_?(1|2|a|b|one|two)(_table)?",
-    "v": r"((init|initial)_?)?(v(_?(table|values?|init|0|s|pi))?|(state_)?values"
+    "v": r"((init|initial|prev|start)_?)?(v(_?(table|values?|init|0|s|pi))?|(state_)?values"
     r"|value_(table|function|func|fn))",
     "counts": r"\w*(counts?|visits)(_\w+)?|n_?sa|c|returns?_(sum|num)",
     "returns": r"returns",

@@ -17,6 +17,7 @@ class Options:
     acts: bool = True
     sees_truncation: bool = True
     sees_termination: bool = True
+    stochastic_policy: bool = True
     n_states: int | None = None
     n_actions: int | None = None
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
+from tdcheck.adapters.assumptions import Assumptions
 from tdcheck.adapters.code import Code, parameters
 from tdcheck.adapters.env import ProbeEnv, wearing
 from tdcheck.adapters.own_env import env_in, is_env_class
@@ -31,6 +32,7 @@ class Shape:
     may_train_again = False  # it may start afresh with a new table, which ends the run
     sizes: tuple[int | None, int | None] = (None, None)  # states and actions, where stated
     file = ""  # of a script
+    is_stated = False  # an adapter says how to run it, so only the first reading is tried
     remark = ""
     drives_itself = True  # the loop over the env is the author's
 
@@ -50,7 +52,11 @@ class Shape:
 
     @cached_property
     def usage(self) -> Usage:
-        return Usage(self.code.syntax, online=self.kind == "online")
+        return Usage(self.code, online=self.kind == "online")
+
+    @cached_property
+    def assumes(self) -> Assumptions:
+        return Assumptions(self.code.syntax, self.neighbours)
 
     @cached_property
     def neighbours(self) -> dict[str, Any]:
@@ -64,6 +70,10 @@ class Shape:
         """The file's own envs or, failing those, its classes of env that need no arguments."""
         values = list(self.neighbours.values())
         made = [env for env in map(env_in, values) if env is not None]
+        if not made and self.usage.read & {"desc", "nrow", "ncol"}:
+            from gymnasium.envs.toy_text import FrozenLakeEnv
+
+            made = [FrozenLakeEnv()]
         kinds = [k for k in values if is_env_class(k) and self.code.owns_class(k)]
         return (made or [k for k in kinds if all(p.default is not p.empty for p in parameters(k))])[
             :2

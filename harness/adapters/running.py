@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from tdcheck.adapters.observations import KINDS, labels
+from tdcheck.adapters.observations import KINDS, Labels, labels
 from tdcheck.adapters.old_pandas import restore_old_pandas
 from tdcheck.adapters.own_env import OwnEnvUsed
 from tdcheck.adapters.reading import Reading
@@ -26,7 +26,7 @@ from tdcheck.adapters.syntax import mentions
 from tdcheck.adapters.tracks import ENTRY, Scanner, Watcher, enter
 from tdcheck.loading import LoadError, MissingImport, making_envs
 from tdcheck.probes import Probe
-from tdcheck.waist import RESET, Crash, Undrivable
+from tdcheck.waist import Crash, Undrivable
 
 Observer = TypeVar("Observer", Scanner, Watcher)
 PATIENCE = 3.0  # seconds of CPU time without a call to the env
@@ -46,11 +46,20 @@ class Attempt:
         return self.ending in ("finished", "cut")
 
 
+def action_names(shape: Shape, reading: Reading) -> tuple[Any, ...]:
+    written = shape.assumes.action_names
+    return reading.choose("names of actions", [(), *[written] * bool(written)])
+
+
 def make_rig(shape: Shape, probe: Probe, reading: Reading) -> Rig:
     if own := reading.own:
-        return Rig(shape, Session(probe, own.states, own.actions), reading)
-    states = labels(reading.choose("observations", KINDS), probe.n_states)
-    return Rig(shape, Session(probe, states, labels("integers", probe.n_actions)), reading)
+        states, actions = own.states, own.actions
+    else:
+        states = labels(reading.choose("observations", KINDS), probe.n_states)
+        named = action_names(shape, reading)
+        actions = Labels(named) if named else labels("integers", probe.n_actions)
+    session = Session(probe, states, actions)
+    return Rig(shape, session, reading, generous=shape.assumes.splits_budget)
 
 
 @cache
@@ -91,16 +100,14 @@ def attempt(rig: Rig, observe: Callable[[Rig], Observer], haste: float) -> tuple
         again = make_rig(rig.shape, rig.probe, rig.reading)
         again.generous = True
         retried = _attempt(again, other := observe(again), patience)
-        if retried.ending == "cut":
-            retried.ending = "finished"
-            if again.session.calls[-1] == RESET:
-                again.session.calls.pop()
+        if retried.ran:
             return retried, other
     session = rig.session
     is_trained = session.episodes >= rig.probe.episodes and not session.world.running
     if (
         outcome.ending == "crashed"
         and session.budgeted
+        and session.visits
         and is_trained
         and _finishes_a_long_run(rig)
     ):
@@ -140,6 +147,9 @@ def _attempt(rig: Rig, observer: Scanner | Watcher, patience: float) -> Attempt:
             _explain(outcome, session.stop or error)
         if outcome.ending != "cut":
             observer.look(None)
+    if outcome.ending == "cut" and rig.generous and session.world.episode == rig.probe.episodes:
+        outcome.ending = "finished"
+        session.calls.pop()  # the reset for an episode that it was not asked for
     return outcome
 
 
@@ -155,6 +165,8 @@ def _explain(outcome: Attempt, error: BaseException) -> None:
             outcome.ending = "undriven"
     elif isinstance(error, SystemExit) and rig.session.visits and not error.code:
         outcome.ending = "finished"
+    elif rig.shape.is_stated and len(own) == 1 and not isinstance(error, Undrivable):
+        outcome.ending, message = "undriven", f"the adapter failed ({message})"
     elif cause := _our_share(rig, error, bool(own)):
         outcome.ending, message = "undriven", cause
     else:

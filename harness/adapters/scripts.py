@@ -13,11 +13,10 @@ from typing import Any
 from tdcheck.adapters import names
 from tdcheck.adapters.binding import is_settable, set_attributes
 from tdcheck.adapters.code import Code
-from tdcheck.adapters.env import ProbeEnv
 from tdcheck.adapters.own_env import env_in
 from tdcheck.adapters.rig import Rig, Shape
 from tdcheck.adapters.settings import KEEP, setting
-from tdcheck.adapters.surroundings import changed_settings, short_range
+from tdcheck.adapters.surroundings import changed_settings, short_range, wraps_probe
 from tdcheck.adapters.syntax import Syntax, base_of, mentions, name_of, resets, steps, targets
 from tdcheck.loading import Source, real_env
 
@@ -83,8 +82,8 @@ class Script(Shape):
         if is_settable(rig, name, value) or is_unset:
             changed = setting(rig, name, value, "global")
             return value if changed is KEEP else changed
-        if (real := env_in(value)) is not None and not isinstance(real, ProbeEnv):
-            return value if real_env(value) else rig.stand_in(real)
+        if (real := env_in(value)) is not None:
+            return value if real_env(value) or wraps_probe(value) else rig.stand_in(real)
         if isinstance(value, dict):
             value.update(changed_settings(rig, value, "setting", set()))
         elif isinstance(value, argparse.Namespace | SimpleNamespace) or (

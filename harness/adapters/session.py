@@ -121,4 +121,4 @@ class Session:
         self._unlogged_steps += 1
         if self._unlogged_steps > _MAX_UNLOGGED_STEPS and self.episodes >= self.probe.episodes:
             self.end("cut")
-        return Outcome(self.probe.terminal[0], 1.0, True, False)
+        return Outcome(self.probe.terminal[0], 0.0, True, False)

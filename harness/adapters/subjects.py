@@ -36,6 +36,7 @@ class Learner:
     ) -> None:
         self.name = name
         self._shapes = shapes
+        self._has_hung = self._starts_blank = False
         self._at = at or place(shapes[0].target)
         self._settled: tuple[Trial, Profile] | Undrivable | None = None
 
@@ -57,10 +58,11 @@ class Learner:
                 self._settled = Undrivable(error.cause)
                 break
             except Undrivable as error:
-                advice = error.remedy or remedy(shape, self.name)
+                advice = "" if shape.is_stated else error.remedy or remedy(shape, self.name)
                 self._settled = self._settled or Undrivable(error.cause, advice)
             else:
                 self._settled = trial, self._describe(trial)
+                self._has_hung = trial.attempt.ending == "hung"
                 break
         if not isinstance(self._settled, tuple):
             raise self._settled or Undrivable("there is nothing to run")
@@ -78,10 +80,12 @@ class Learner:
             rig.note(f"states are given as {('', 'tuples', 'tuples', 'strings')[kind]}")
         if session.sizes and shape.drives_itself:
             rig.note(f"`step` returns {' or '.join(map(str, sorted(session.sizes)))} values")
-        if found := trial.found.watched or trial.found.returned:
+        found = trial.found.watched or trial.found.returned
+        if found and not rig.held.is_complete:
             rig.note("the table is " + " and ".join(f"`{located.path}`" for located in found))
         truncation = session.sizes <= {5} if rig.sees_truncation is None else rig.sees_truncation
-        roles: Any = frozenset(rig.sets), frozenset(rig.guessed - rig.sets)
+        unsure = rig.sets & {"episodes", "budget"} if shape.assumes.stops_early else set()
+        roles: Any = frozenset(rig.sets - unsure), frozenset(rig.guessed - rig.sets | unsure)
         return Profile(
             name=self.name,
             file=self._at[0],
@@ -104,15 +108,16 @@ class Learner:
     def run(self, probe: Probe) -> Run:
         trial, _ = self._settle()
         try:
-            outcome, watcher = _run(trial, probe)
+            outcome, watcher = _run(trial, probe, 6 if self._has_hung else 1)
         except OwnEnvUsed:
             return Run(ending="undriven", crash=Crash("it went on to another env"))
         rig, session = outcome.rig, outcome.rig.session
+        self._has_hung |= outcome.ending == "hung"
         watched = watcher.history()
         returned, result = _returned(trial, outcome, watcher)
         initial = None
         if watched is None and returned is not None and rig.shape.kind != "planner":
-            initial = rig.given or _initial(trial, probe)
+            initial = rig.given or self._initial(trial, probe)
         seeds = session.seeds
         return Run(
             ending=outcome.ending,
@@ -129,8 +134,18 @@ class Learner:
             answers=session.answers if session.real is not None else None,
         )
 
+    def _initial(self, trial: Trial, probe: Probe) -> Tables | None:
+        """What the code returns when it has nothing to learn from, unless that is all zero."""
+        rig = trial.attempt.rig
+        if self._starts_blank or (rig.shape.drives_itself and not rig.session.budgeted):
+            return None
+        empty = msgspec.structs.replace(probe, episodes=0)
+        initial, _ = _returned(trial, *_run(trial, empty, haste=20))
+        self._starts_blank = not (initial and any(v and v == v for v in initial.values))
+        return None if self._starts_blank else initial
 
-def _run(trial: Trial, probe: Probe) -> tuple[Attempt, Watcher]:
+
+def _run(trial: Trial, probe: Probe, haste: float) -> tuple[Attempt, Watcher]:
     before = trial.attempt
     rig = make_rig(before.rig.shape, probe, trial.reading)
     rig.shrinks = before.rig.shrinks
@@ -141,7 +156,7 @@ def _run(trial: Trial, probe: Probe) -> tuple[Attempt, Watcher]:
         watcher.restarts = rig.shape.restarts
         return watcher
 
-    return attempt(rig, watch, 3 if before.ending == "hung" else 1)
+    return attempt(rig, watch, haste)
 
 
 def _returned(trial: Trial, outcome: Attempt, watcher: Watcher) -> tuple[Tables | None, Any]:
@@ -158,14 +173,6 @@ def _returned(trial: Trial, outcome: Attempt, watcher: Watcher) -> tuple[Tables 
         if table is None:
             return None, None
     return tables(placer.shape, members), table
-
-
-def _initial(trial: Trial, probe: Probe) -> Tables | None:
-    """What the code returns when it is given nothing to learn from, unless that is all zero."""
-    if not trial.attempt.rig.session.budgeted and trial.attempt.rig.shape.drives_itself:
-        return None
-    initial, _ = _returned(trial, *_run(trial, msgspec.structs.replace(probe, episodes=0)))
-    return initial if initial and any(v and v == v for v in initial.values) else None
 
 
 def _declared_gamma(shape: Shape) -> float | None:

@@ -17,8 +17,10 @@ import numpy as np
 from tdcheck.adapters import names
 from tdcheck.adapters.binding import is_settable, set_attributes, supply
 from tdcheck.adapters.code import closure
+from tdcheck.adapters.env import ProbeEnv
 from tdcheck.adapters.own_env import env_in, is_env_class
 from tdcheck.adapters.rig import Rig
+from tdcheck.adapters.sandbox import Patches
 from tdcheck.adapters.settings import KEEP, REQUIRED, role_of, setting
 from tdcheck.adapters.syntax import callee
 from tdcheck.adapters.usage import is_number
@@ -89,11 +91,37 @@ def changed_settings(
     return {key: value for key, value in found.items() if value is not KEEP}
 
 
+class _EnvMaker:
+    """Takes the place of a home-made class of env, and makes stand-ins for its instances."""
+
+    def __init__(self, rig: Rig, kind: type) -> None:
+        self._rig, self._kind = rig, kind
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._kind, name)
+
+    def __instancecheck__(self, value: object) -> bool:
+        return isinstance(value, self._kind | ProbeEnv)
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        with Patches() as patches:  # its constructor may name its own class
+            for scope, read in self._rig.shape.code.namespaces:
+                for name in read:
+                    if isinstance(maker := scope.get(name), _EnvMaker):
+                        patches.item(scope, name, maker._kind)
+            env = self._kind(*args, **kwargs)
+        return env if wraps_probe(env) else self._rig.stand_in(env)
+
+
+def wraps_probe(env: object) -> bool:
+    return any(isinstance(part, ProbeEnv) for part in getattr(env, "__dict__", {}).values())
+
+
 def _replacement(rig: Rig, copier: Copier, name: str, old: Any, taken: set[str]) -> Any:
     if is_settable(rig, name, old):
         return setting(rig, name, old, "global", taken)
     if is_env_class(old):
-        return lambda *args, **kwargs: rig.stand_in(old(*args, **kwargs))
+        return KEEP if name == "__class__" or rig.shape.is_stated else _EnvMaker(rig, old)
     if names.setting_role(name) in ("env", "n_actions", "n_states") and is_placeholder(old):
         return supply(rig, name, REQUIRED, "global")
     return copier.copy(old, taken)

@@ -30,9 +30,8 @@ from tdcheck.adapters.syntax import (
 from tdcheck.adapters.transitions import parameter_roles
 from tdcheck.loading import Source
 
-_NOT_TABULAR = re.compile(
-    r"approx|linear|deep|dqn|neural|pacman|critic|gradient|model$|buffer|^tests?$", re.IGNORECASE
-)
+_OTHER_METHOD = re.compile(r"approx|linear|deep|dqn|neural|critic|gradient", re.IGNORECASE)
+_NOT_TABULAR = re.compile(rf"{_OTHER_METHOD.pattern}|pacman|model$|buffer|^tests?$", re.IGNORECASE)
 _NOT_A_RULE = re.compile(r"error|delta|target|return$|returns$|rms")
 
 
@@ -112,6 +111,8 @@ class Survey:
         syntax = self.syntax
         if not syntax.does(node, steps):
             return False
+        if any(_OTHER_METHOD.search(used) for used in mentions(node) & self.classes.keys()):
+            return False
         is_helper = names.NOT_TRAINING.search(names.snake(name))
         if syntax.does(node, updates):
             return not is_helper or any(map(updates, within(node))) or is_named_as_learner(name)
@@ -162,7 +163,9 @@ class Survey:
             return training
         # Monte Carlo that only collects in its loop, or a loop whose update has gone astray.
         roles = set(map(names.setting_role, mentions(self.source.tree)))
-        learns = any(map(updates, self.syntax.nodes)) or ("gamma" in roles and roles & {"q", "v"})
+        learns = any(map(updates, self.syntax.nodes)) or (
+            roles & {"gamma", "returns", "counts", "n?"} and roles & {"q", "v"}
+        )
         whole = [node for node in loops if self.syntax.does(node, self.syntax.is_episode_loop)]
         return whole[:1] if learns and not self.offline_functions else []
 

@@ -171,7 +171,7 @@ class Syntax:
         nodes = within(tree)
         loops = [n for n in nodes if isinstance(n, Loop) and self.is_stepping_loop(n)]
         training = [loop for loop in loops if self.does(loop, updates)]
-        learns_as_it_steps = any(not self.nests(loop) for loop in training)
+        learns_as_it_steps = any(map(self._steps_directly, training))
         for node in nodes if training else ():
             if isinstance(node, ast.Call) and callee(node) in self._defined:
                 named = names.NOT_TRAINING.search(names.snake(callee(node)))
@@ -185,6 +185,13 @@ class Syntax:
             apart = not any(node in within(loop) for loop in training)
             if flagged or named or apart or (learns_as_it_steps and self._ends(node)):
                 yield node
+
+    def _steps_directly(self, loop: ast.AST) -> bool:
+        """Whether each turn of a loop takes one step, whatever episodes it also plays."""
+        inner = [n for n in within(loop) if n is not loop and self.is_stepping_loop(n)]
+        nested = {node for other in inner for node in within(other)}
+        calls = (n for n in within(loop) if isinstance(n, ast.Call) and n not in nested)
+        return any(self.does(c, steps) and not self.does(c, self.is_stepping_loop) for c in calls)
 
     def _ends(self, node: ast.AST) -> bool:
         return isinstance(node, Loop) or self.does(node, self.is_stepping_loop)

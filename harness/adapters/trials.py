@@ -15,7 +15,7 @@ from tdcheck.adapters.choosing import Found, choose
 from tdcheck.adapters.own_env import OwnEnvUsed, examine
 from tdcheck.adapters.reading import Reading
 from tdcheck.adapters.rig import Rig, Shape
-from tdcheck.adapters.running import Attempt, attempt, make_rig
+from tdcheck.adapters.running import Attempt, action_names, attempt, make_rig
 from tdcheck.adapters.tracks import Scanner
 from tdcheck.probes import Model, Probe
 from tdcheck.waist import Undrivable
@@ -85,13 +85,18 @@ def _pins(shape: Shape, reading: Reading) -> Pins:
     n_states, n_actions = _declared_sizes(shape)
     written = shape.code.numbers
     counts = [k for k in (2, 3, 5, 6, 8) if k in written or k == 2]
-    sizes = [k + (k < 4) for k in shape.usage.written_lengths]
+    sizes = [k + (k < 4) for k in shape.assumes.written_lengths]
     sizes += sorted(int(k) for k in written if k in (16, 25, 48, 64, 70, 100, 500))
-    assumed = shape.usage.assumed_actions
-    return Pins(
-        n_states or reading.choose("number of states", [None, *sizes[:3]]),
-        n_actions or reading.choose("number of actions", [assumed, *counts, 4]),
-    )
+    assumed = None if shape.is_stated else shape.assumes.assumed_actions
+    n_states = n_states or reading.choose("number of states", [None, *sizes[:3]])
+    n_actions = n_actions or reading.choose("number of actions", [assumed, *counts, 4])
+    n_actions = len(action_names(shape, reading)) or n_actions
+    ends = shape.assumes.terminal_states
+    if not ends or not reading.choose("terminal states", (False, True)):
+        return Pins(n_states, n_actions)
+    n_states = max(n_states or 7, ends[-1] + 1)
+    live = tuple(state for state in range(n_states) if state not in ends)[:4]
+    return Pins(n_states, n_actions, live, terminal=ends) if live else Pins(n_states, n_actions)
 
 
 def _model(n_states: int, n_actions: int, terminal: tuple[int, ...]) -> Model:
@@ -163,6 +168,8 @@ class Trials:
 
     def search(self) -> Trial:
         """Best first. A change that makes no difference is not built upon."""
+        if self.shape.is_stated:
+            return self.run(Reading({"reset gives a pair": 1}))
         best = self.run(Reading())
         frontier, count = [best], 1
         doubts: dict[object, str] = {}

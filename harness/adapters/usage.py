@@ -5,12 +5,12 @@ from __future__ import annotations
 import ast
 import numbers
 import re
+from collections.abc import Iterator
 from functools import cached_property
-from typing import Any
 
 from tdcheck.adapters import names
+from tdcheck.adapters.code import Code, parameters
 from tdcheck.adapters.syntax import (
-    Syntax,
     base_of,
     callee,
     mentions,
@@ -21,7 +21,6 @@ from tdcheck.adapters.syntax import (
 )
 
 _DRAWS = {"random", "rand", "uniform", "random_sample", "sample"}
-_PICKS = {"randint", "integers", "randrange", "choice"}
 _GREEDY = re.compile(r"max|best|greedy", re.IGNORECASE)
 
 
@@ -29,17 +28,30 @@ def is_number(value: object) -> bool:
     return isinstance(value, numbers.Real) and not isinstance(value, bool)
 
 
+def _renamings(code: Code) -> Iterator[tuple[str, str]]:
+    callables = {getattr(c, "__name__", ""): c for c in (*code.functions, *code.classes)}
+    for node in code.syntax.nodes:
+        if isinstance(node, ast.Assign):
+            for target in node.targets:
+                sides = (
+                    map(name_of, getattr(side, "elts", [side])) for side in (node.value, target)
+                )
+                yield from zip(*sides, strict=False)
+        elif isinstance(node, ast.Call) and callee(node) in callables:
+            taken = [p.name for p in parameters(callables[callee(node)]) if p.name != "self"]
+            yield from zip(map(name_of, node.args), taken, strict=False)
+            yield from ((name_of(k.value), k.arg or "") for k in node.keywords)
+
+
 class Usage:
-    def __init__(self, syntax: Syntax, *, online: bool) -> None:
-        self.syntax, self.online = syntax, online
+    def __init__(self, code: Code, *, online: bool) -> None:
+        self.syntax = syntax = code.syntax
+        self.online = online
         self._roles: dict[tuple[str, object], tuple[str | None, bool]] = {}
         self._aliases: dict[str, set[str]] = {}
-        for node in syntax.nodes:
-            for target in node.targets if isinstance(node, ast.Assign) else ():
-                sides = (getattr(side, "elts", [side]) for side in (node.value, target))  # type: ignore[attr-defined]
-                for old, new in zip(*sides, strict=False):
-                    if name_of(old) and name_of(new):
-                        self._aliases.setdefault(name_of(old), set()).add(name_of(new))
+        for old, new in _renamings(code):
+            if old and new:
+                self._aliases.setdefault(old, set()).add(new)
         self.called = {callee(node) for node in syntax.nodes}
         self.indexed = {name_of(n.value) for n in syntax.nodes if isinstance(n, ast.Subscript)}
         self.written = {base_of(t) for n in syntax.nodes for t in targets(n) if t not in self._kept}
@@ -62,8 +74,17 @@ class Usage:
         lookups = (n.value for n in self.syntax.nodes if isinstance(n, ast.Subscript))
         return {node.id for node in (*whole, *lookups) if isinstance(node, ast.Name)}
 
+    @cached_property
+    def switches(self) -> set[str]:
+        """The names that are tested for truth."""
+        found = [n.test for n in self.syntax.nodes if isinstance(n, ast.If | ast.IfExp)]
+        found += [v for n in self.syntax.nodes if isinstance(n, ast.BoolOp) for v in n.values]
+        return {name_of(getattr(test, "operand", test)) for test in found}
+
     def aliases(self, name: str) -> set[str]:
-        return {name} | self._aliases.get(name, set())
+        """The names under which a value is kept or passed on."""
+        near = self._aliases.get(name, set())
+        return {name, *near, *(far for other in near for far in self._aliases.get(other, ()))}
 
     def is_overwritten(self, name: str) -> bool:
         """Whether a schedule of the code's own replaces a rate as it runs, whatever it was."""
@@ -113,8 +134,10 @@ class Usage:
         if role in ("behaviour_policy?", "target_policy?"):
             is_used = self.aliases(name) & (self.called | self.indexed) or self.members(name)
             return (role[:-1] if is_used and value is None else None), True
+        if names.snake(name) in ("explore", "exploration") and name in self.switches:
+            return "explores", True
         if isinstance(value, bool):
-            return ("quiet" if role == "quiet" else None), True
+            return (role if role in ("quiet", "explores", "exploits") else None), True
         size = float(value) if isinstance(value, numbers.Real) else None
         if role in ("epsilon", "epsilon?") and not self.online:
             is_tolerance = size is None or size < 0.05
@@ -143,6 +166,8 @@ class Usage:
         if role in ("steps", "steps?", "cap") and self.online:
             if role == "cap" and loop == "steps" and "per" in name:
                 return "cap", True
+            if role == "steps?" and loop is None and size is not None and size <= 20:
+                return "n", False
             by_loop = {"episodes": "steps", "steps": "steps", "cap": "cap"}.get(loop or "")
             return by_loop or ("steps" if role == "steps" else "cap"), True
         if loop and role in (None, "n?", "budget", "runs", "epsilon", "epsilon?"):
@@ -254,58 +279,3 @@ class Usage:
                 if known & mentions(term):
                     return 1e-5
         return 0.9999
-
-    @cached_property
-    def written_lengths(self) -> list[int]:
-        """The lengths of value tables that are written out, as in `V = [0, 0]` or `zeros(7)`."""
-        found: list[Any] = []
-        for node in self.syntax.nodes:
-            if isinstance(node, ast.Assign) and names.VALUE_TABLE.search(
-                names.snake(name_of(node.targets[0]))
-            ):
-                found += [len(node.value.elts)] if isinstance(node.value, ast.List) else []
-                found += [getattr(inner, "value", None) for inner in within(node.value)]
-        return list(dict.fromkeys(k for k in found if type(k) is int and k > 1))[:2]
-
-    @cached_property
-    def assumed_actions(self) -> int | None:
-        """k, if all the code's random actions are drawn from k written-out ones."""
-        coins = {
-            inner
-            for node in self.syntax.nodes
-            if isinstance(node, ast.If | ast.IfExp)
-            for inner in within(node.test)
-        }
-        sizes = set()
-        for node in self.syntax.nodes:
-            if callee(node) == "sample" and "action_space" in mentions(node):
-                return None
-            if isinstance(node, ast.Call) and callee(node) in _PICKS and node not in coins:
-                size = _written_size(node)
-                if size is None and not _breaks_ties(node):
-                    return None
-                sizes.add(size)
-        return max(sizes - {None}, default=None)  # type: ignore[type-var]
-
-
-def _breaks_ties(draw: ast.Call) -> bool:
-    found = " ".join(mentions(draw))
-    return callee(draw) == "choice" and bool(re.search(r"max|best|where|nonzero|tie|cand", found))
-
-
-def _written_size(draw: ast.Call) -> int | None:
-    first = draw.args[0] if draw.args else None
-    if isinstance(first, ast.List | ast.Tuple):
-        values = [getattr(item, "value", None) for item in first.elts]
-        return len(values) if values == list(range(len(values))) else None
-    bounds = first.args if isinstance(first, ast.Call) and "range" in callee(first) else draw.args
-    values = [getattr(bound, "value", None) for bound in bounds[: 1 + (callee(draw) != "choice")]]
-    if (
-        not values
-        or not all(type(value) is int for value in values)
-        or values[:-1] not in ([], [0])
-    ):
-        return None
-    is_inclusive = ast.unparse(draw.func) in ("random.randint", "randint") and len(values) == 2
-    size: int = values[-1] + is_inclusive  # type: ignore[operator]
-    return size if 2 <= size <= 9 else None

@@ -1,0 +1,154 @@
+"""What code takes for granted about its env, told from the numbers and names written into it."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+from tdcheck.adapters import names
+from tdcheck.adapters.syntax import Loop, Syntax, callee, mentions, name_of, within
+
+_PICKS = {"randint", "integers", "randrange", "choice"}
+
+
+class Assumptions:
+    def __init__(self, syntax: Syntax, scope: Mapping[str, Any]) -> None:
+        self.syntax, self._scope = syntax, scope
+
+    def _value(self, node: ast.AST) -> Any:
+        """The value of a literal or of a global, or None."""
+        try:
+            return (
+                self._scope.get(node.id) if isinstance(node, ast.Name) else ast.literal_eval(node)
+            )
+        except (ValueError, TypeError):
+            return None
+
+    @cached_property
+    def terminal_states(self) -> tuple[int, ...]:
+        """The states that it tests for by number, as in `while state != 47`."""
+        found: set[Any] = set()
+        for node in self.syntax.nodes:
+            if (
+                isinstance(node, ast.Compare)
+                and isinstance(node.ops[0], ast.Eq | ast.NotEq | ast.In | ast.NotIn)
+                and names.transition_role(name_of(node.left)) in ("state", "next_state")
+            ):
+                value = self._value(node.comparators[0])
+                values = value if isinstance(value, list | tuple | set) else [value]
+                found |= {state for state in values if type(state) is int and 0 <= state < 1000}
+        return tuple(sorted(found))
+
+    @cached_property
+    def action_names(self) -> tuple[Any, ...]:
+        """Its own list of actions, if they are not simply numbered from 0."""
+        written = [
+            (name_of(t), n.value)
+            for n in self.syntax.nodes
+            if isinstance(n, ast.Assign)
+            for t in n.targets
+        ]
+        written += [(node.id, node) for node in self.syntax.nodes if isinstance(node, ast.Name)]
+        for arguments in (node for node in self.syntax.nodes if isinstance(node, ast.arguments)):
+            written += zip(
+                [a.arg for a in arguments.args][::-1], arguments.defaults[::-1], strict=False
+            )
+        for name, node in written:
+            value: Any = (
+                self._value(node)
+                if names.setting_role(name) in ("actions", "action_space")
+                else None
+            )
+            is_listed = isinstance(value, list | tuple) and all(
+                isinstance(a, str | int | tuple) for a in value
+            )
+            if is_listed and len(value) > 1 and list(value) != list(range(len(value))):
+                return tuple(value)
+        return ()
+
+    @cached_property
+    def stops_early(self) -> bool:
+        """Whether its loop over episodes ends once some number is good enough."""
+        loops = (loop for loop in self.syntax.stepping_loops if self.syntax.nests(loop))
+        for loop in loops:
+            inner = {
+                n
+                for part in within(loop)
+                if isinstance(part, Loop) and part is not loop
+                for n in within(part)
+            }
+            for case in (n for n in within(loop) if isinstance(n, ast.If) and n not in inner):
+                leaves = any(isinstance(line, ast.Break | ast.Return) for line in case.body)
+                if leaves and any(
+                    isinstance(n, ast.Lt | ast.LtE | ast.Gt | ast.GtE) for n in within(case.test)
+                ):
+                    return "episodes" not in map(names.setting_role, mentions(case.test))
+        return False
+
+    @cached_property
+    def splits_budget(self) -> bool:
+        """Whether it runs its episodes in batches, as ten bars of `episodes // 10` each."""
+        return any(map(self.syntax.is_loop_of_runs, self.syntax.stepping_loops)) and any(
+            isinstance(node, ast.BinOp)
+            and isinstance(node.op, ast.Div | ast.FloorDiv)
+            and names.setting_role(name_of(node.left)) == "episodes"
+            for node in self.syntax.nodes
+        )
+
+    @cached_property
+    def written_lengths(self) -> list[int]:
+        """The lengths of value tables that are written out, as in `V = [0, 0]` or `zeros(7)`."""
+        found: list[Any] = []
+        for node in self.syntax.nodes:
+            if isinstance(node, ast.Assign) and names.VALUE_TABLE.search(
+                names.snake(name_of(node.targets[0]))
+            ):
+                found += [len(node.value.elts)] if isinstance(node.value, ast.List) else []
+                found += [getattr(inner, "value", None) for inner in within(node.value)]
+        return list(dict.fromkeys(k for k in found if type(k) is int and k > 1))[:2]
+
+    @cached_property
+    def assumed_actions(self) -> int | None:
+        """k, if all the code's random actions are drawn from k written-out ones."""
+        coins = {
+            inner
+            for node in self.syntax.nodes
+            if isinstance(node, ast.If | ast.IfExp)
+            for inner in within(node.test)
+        }
+        sizes = set()
+        for node in self.syntax.nodes:
+            if callee(node) == "sample" and "action_space" in mentions(node):
+                return None
+            if isinstance(node, ast.Call) and callee(node) in _PICKS and node not in coins:
+                size = _written_size(node)
+                if size is None and not _breaks_ties(node):
+                    return None
+                sizes.add(size)
+        return max(sizes - {None}, default=None)  # type: ignore[type-var]
+
+
+def _breaks_ties(draw: ast.Call) -> bool:
+    found = " ".join(mentions(draw))
+    return callee(draw) == "choice" and bool(re.search(r"max|best|where|nonzero|tie|cand", found))
+
+
+def _written_size(draw: ast.Call) -> int | None:
+    first = draw.args[0] if draw.args else None
+    if isinstance(first, ast.List | ast.Tuple):
+        values = [getattr(item, "value", None) for item in first.elts]
+        return len(values) if values == list(range(len(values))) else None
+    bounds = first.args if isinstance(first, ast.Call) and "range" in callee(first) else draw.args
+    values = [getattr(bound, "value", None) for bound in bounds[: 1 + (callee(draw) != "choice")]]
+    if (
+        not values
+        or not all(type(value) is int for value in values)
+        or values[:-1] not in ([], [0])
+    ):
+        return None
+    is_inclusive = ast.unparse(draw.func) in ("random.randint", "randint") and len(values) == 2
+    size: int = values[-1] + is_inclusive  # type: ignore[operator]
+    return size if 2 <= size <= 9 else None
