@@ -107,7 +107,7 @@ def _prepare(lab: Lab, findings: Findings) -> bool:
             findings.stopped("protocol", stop)
     first = lab.first
     if not first.steps:
-        if profile.kind == "online" and profile.sets & {"episodes", "steps", "budget"}:
+        if profile.kind == "online" and first.run.calls:  # it reset the env, so it was driven
             findings.fail("episode-count", message="never steps the env")
         else:
             findings.leave_open("update", "it never stepped the env")
@@ -143,7 +143,8 @@ def _with_own_env(
     lab: Lab, name: str | None, findings: Findings, trusted: bool
 ) -> tuple[str | None, Findings]:
     """Code written for one env may crash or go astray on a stand-in, and be right on its own."""
-    vague = {"crash", "hang", "wrong-update", "wrong-terminal", "no-learning", "step-after-end"}
+    vague = {"crash", "hang", "wrong-update", "wrong-terminal", "no-learning"}
+    vague |= {"step-after-end", "episodes-abandoned"}
     ids = {fault.id for fault in findings.faults}
     if lab.profile.kind != "online" or (ids - vague) or not (ids or findings.cause):
         return name, findings

@@ -82,7 +82,11 @@ class World:
         if probe.model is None:
             terminated = self.elapsed >= probe.length(self.episode)
             self.state = rng.choice(probe.terminal if terminated else probe.live)
-            reward = round(rng.uniform(*probe.rewards), probe.decimals) or probe.rewards[1]
+            reward = (
+                round(rng.uniform(*probe.rewards), probe.decimals)
+                or probe.rewards[1]
+                or probe.rewards[0]
+            )
         else:
             row = probe.model[self.state][action]
             ((_, self.state, reward, terminated),) = rng.choices(row, [p for p, *_ in row])

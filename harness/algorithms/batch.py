@@ -183,8 +183,10 @@ def _truncation(lab: Lab, account: Account, findings: Findings) -> None:
         findings.fail(TRUNCATION_AS_TERMINATION if named else "wrong-truncation", evidence)
 
 
-def _trace(lab: Lab, label: str, **fields: object) -> Trace:
-    sizes = stopping.scaled(lab, lab.first.run.precision, -1, 1)
+def _trace(
+    lab: Lab, label: str, *, top: float = 1.0, plain: bool = False, **fields: object
+) -> Trace:
+    sizes = stopping.scaled(lab, lab.first.run.precision, -1, top, plain=plain)
     alpha = lab.probe("batch 0").alpha
     trace = lab.trace(lab.probe(label, **{"lengths": LENGTHS[0], "alpha": alpha} | sizes | fields))
     if trace.record is None or not trace.steps:
@@ -194,7 +196,14 @@ def _trace(lab: Lab, label: str, **fields: object) -> Trace:
 
 def _traces(lab: Lab) -> Iterator[Trace]:
     for index, (lengths, gamma) in enumerate(zip(LENGTHS, (0.73, 0.52, 0.64), strict=True)):
-        yield _trace(lab, f"batch {index}", lengths=lengths, gamma=gamma)
+        yield _trace(
+            lab,
+            f"batch {index}",
+            top=0.0 if index == 1 else 1.0,
+            plain=index == 2,
+            lengths=lengths,
+            gamma=gamma,
+        )
 
 
 def _error(lab: Lab, trace: Trace, account: Account, *, exact: bool = False) -> list[str]:
@@ -210,9 +219,10 @@ def _error(lab: Lab, trace: Trace, account: Account, *, exact: bool = False) -> 
     alpha = probe.alpha if lab.given("alpha") else min(stopping.thresholds(lab), default=0.01)
     share = alpha * (1 - min(gamma, 0.9))
     slack = stopping.tolerance(lab, probe, 1 - share, size, trace.run.precision)
-    slack = (
-        1e-11 * size if exact else min(slack, LOOSEST * size) if probe.rewards[1] > 100 else slack
-    )
+    if exact:
+        slack = 1e-11 * size
+    elif probe.rewards[0] < -100:
+        slack = min(slack, LOOSEST * size)
     final = trace.table.final[0]
     for state in sorted({step.state for step in trace.steps}):
         if not abs(final[state][0] - right[state]) <= slack:

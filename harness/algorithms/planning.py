@@ -150,7 +150,8 @@ class Planner(Algorithm[Account]):
             slack = 1e-11 * size
         elif not (lab.given("threshold") or stopping.thresholds(lab)) and sweeps >= 10:
             slack += size * contraction**sweeps
-        slack = min(slack, LOOSEST * size)
+        if max(map(abs, probe.rewards)) > 100:
+            slack = min(slack, LOOSEST * size)
         if run.returned:
             shape = run.returned.shape[1:]
             values, right = (
@@ -165,6 +166,10 @@ class Planner(Algorithm[Account]):
                         return (
                             f"{entry} is {number(got)}, but should be {number(want)} ± {slack:.2g}"
                         )
+        elif self.evaluates:
+            raise Stopped("undriven", Crash("it returned no values"))
+        if run.policy == [] and not self.evaluates:
+            return "The policy that it returns does not give one action for each state"
         if run.policy and not self.evaluates and "evaluated" not in form:
             for state in probe.live:
                 action = int(np.argmax(run.policy[state]))
@@ -245,7 +250,7 @@ def _probe(lab: Lab, index: int, absorbing: bool) -> Probe:
     sizes = {"n_states": 8, "n_actions": 3} if index % 3 == 1 and lab.vary_actions else {}
     pilot = lab.probe("pilot model", rewards=(-1.0, 1.0), threshold=1e-4)
     pilot = lab.varied(pilot, model=random_model(lab.rng("pilot rows"), pilot))
-    scale = stopping.scaled(lab, lab.run(pilot).precision, *REWARDS[index % 3])
+    scale = stopping.scaled(lab, lab.run(pilot).precision, *REWARDS[index % 3], plain=index == 3)
     shape = lab.probe(label, gamma=(0.83, 0.57, 0.91)[index % 3], **sizes | scale)
     if not lab.profile.live:  # a sweep that misses a state must miss a live one
         terminal = lab.profile.terminal or ((shape.n_states - 1, 2, 0)[index % 3],)
@@ -259,7 +264,7 @@ def _run(lab: Lab, probe: Probe) -> Run:
     run = lab.run(probe)
     size = (probe.n_states, probe.n_actions)
     table, policy = run.returned, run.policy
-    if not (table or policy):
+    if not table and policy is None:
         raise Stopped("undriven", Crash("it returned neither values nor a policy"))
     sound = not table or (
         table.shape in ((1, *size), (1, size[0])) and len(table.values) == np.prod(table.shape)

@@ -29,6 +29,7 @@ LIVELY = {"alpha": 0.62, "gamma": 0.45}
 GREEDY: dict[str, Any] = {"epsilon": NEVER, "lengths": (10,), "episodes": 24}
 MILD: dict[str, Any] = {"epsilon": 0.3, "lengths": (14, 2, 2, 2), "episodes": 120}
 WILD: dict[str, Any] = {"epsilon": 0.9, "lengths": (70,), "episodes": 8}
+BRIEF: dict[str, Any] = {"epsilon": 0.9, "lengths": (3,), "episodes": 70}
 FRESH: dict[str, Any] = {"lengths": (50,), "episodes": 3}
 
 
@@ -158,8 +159,6 @@ def _with_epsilon(lab: Lab, watch: Watch, findings: Findings) -> Charge | None:
             found = exploration.exploiting(d, epsilon)
             if findings.statuses.get("protocol") != "fail":  # a throwaway step opens episodes too
                 found += exploration.opening(d, epsilon)
-                random_starts = Tally.of(greedy.explored, greedy.clear_openings).rate > 0.2
-                found += exploration.unequal_openings(d, random_starts) * (design is MILD)
             return found
 
         return _convict(charges)
@@ -169,7 +168,12 @@ def _with_epsilon(lab: Lab, watch: Watch, findings: Findings) -> Charge | None:
         floor = exploration.HIGHEST_FLOOR + 0.1 if strays.hits else exploration.HIGHEST_HIDDEN_FLOOR
         return exploration.evenness(d) + exploration.too_little(d, WILD["epsilon"], floor)
 
+    def starting(scale: int) -> list[Charge]:
+        random_starts = Tally.of(greedy.explored, greedy.clear_openings).rate > 0.2
+        return exploration.unequal_openings(watch("brief", BRIEF, scale), random_starts)
+
     charge = exploiting("greedy", GREEDY) or _convict(exploring) or exploiting("mild", MILD)
+    charge = charge or (None if findings.statuses.get("protocol") == "fail" else _convict(starting))
     if charge and strays.rate > 0.4 and explores.rate < 0.25:
         return charge._replace(fault="exploration-inverted")
     if not charge:
@@ -202,7 +206,7 @@ def _never_strays(lab: Lab, watch: Watch, long_run: Decisions) -> bool:
 def _without_epsilon(lab: Lab, watch: Watch, findings: Findings) -> Charge | None:
     d = watch("mild", MILD)
     unsure = 0 < exploration.favours_runner_up(d) < CONVINCING / 2
-    if unsure or not 0.05 < d.explores().rate < 0.9 * (1 - 1 / d.count):
+    if unsure or not 0.05 < d.explores().rate < 0.6 * (1 - 1 / d.count):
         d = watch("mild", MILD, LONGER)  # a slow schedule may not have begun to exploit
         charge = strongest(exploration.unprompted(d))
         if charge.weight > CONVINCING:
@@ -222,10 +226,21 @@ def _without_epsilon(lab: Lab, watch: Watch, findings: Findings) -> Charge | Non
         if exploration.declines(d, PLAIN):
             findings.note("epsilon-schedule")
         else:
-            findings.inferred.setdefault(
-                "epsilon", round(min(explores.rate / (1 - 1 / d.count), 1), 2)
-            )
+            epsilon = min(explores.rate / (1 - 1 / d.count), 1)
+            if not exploration.declines(d, 2) and (meant := _complement(lab, epsilon, findings)):
+                text = f"It explores with ε≈{epsilon:.2f}, where its code has only {meant:g}."
+                return Charge("exploration-inverted", CONVINCING, text)
+            findings.inferred.setdefault("epsilon", round(epsilon, 2))
     return None
+
+
+def _complement(lab: Lab, epsilon: float, findings: Findings) -> float | None:
+    """A constant of the code's that is 1 − ε, when ε is high and is none of its constants."""
+    spare = [c for c in lab.profile.constants if c not in findings.inferred.values()]
+    # Exploring only the other actions makes ε look up to twice as large.
+    if epsilon < 0.7 or any(0.5 <= c <= 1 and epsilon / 2 <= c <= epsilon + 0.04 for c in spare):
+        return None
+    return next((c for c in spare if c > 0 and abs(1 - c - epsilon) < 0.04), None)
 
 
 def _note_habits(d: Decisions, findings: Findings) -> None:

@@ -69,6 +69,11 @@ FAULTS = (
     | _faults(
         "protocol",
         ("episode-count", "does not run for as long as it is asked to", ""),
+        (
+            "episodes-abandoned",
+            "leaves episodes long before they end",
+            "Look at what ends its loop.",
+        ),
         ("step-after-end", "steps the env after termination", "End the episode's loop there."),
         ("no-reset", "starts an episode without resetting the env", ""),
         ("invalid-action", "plays an action that the env does not have", ""),

@@ -60,6 +60,7 @@ class Decisions(Actions):
         self.clear: Mask = clear & ~self.opening  # an episode may start with any action
         self.clear_openings: Mask = clear & self.opening
         self.explored: Mask = self.action != self.best
+        self.rewarded: Mask = np.array(trace.rewards)[self.time - 1] > 0
 
     def _near_best(self, rows: NDArray[np.float64]) -> Mask:
         """Code may take values that are merely close for a tie. Unknown ones rule nothing out."""
@@ -114,6 +115,8 @@ class Decisions(Actions):
         return [
             ("action-zero-falsy", "when action 0 is best", self.best == 0),
             ("negative-rows", "when no value is positive", self.rows.max(1) <= 0),
+            ("not-greedy", "after a positive reward", self.rewarded),
+            ("not-greedy", "after a negative reward", ~self.rewarded),
             ("not-greedy", "when the best value is positive", self.rows.max(1) > 0),
             *(
                 ("not-greedy", f"when action {a} is best", self.best == a)

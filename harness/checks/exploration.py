@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tdcheck.checks.decisions import NONE, Decisions
-from tdcheck.checks.statistics import CONVINCING, Tally
+from tdcheck.checks.statistics import CONVINCING, SUSPICIOUS, Tally
 
 HIGHEST_FLOOR = 0.2  # a schedule with a hard-coded floor explores this much at any ε
 HIGHEST_HIDDEN_FLOOR = 0.12  # `if ε > floor: decay` shows nothing of its floor at ε = 0
@@ -68,11 +68,18 @@ def exploiting(d: Decisions, epsilon: float) -> list[Charge]:
 
 def opening(d: Decisions, epsilon: float) -> list[Charge]:
     """An episode's first action is chosen like any other, or at random (exploring starts)."""
-    strays = Tally.of(d.explored, d.clear_openings)
-    tallies = [Tally.of(d.action == action, d.clear_openings) for action in range(d.count)]
-    tallies.append(Tally.of(~d.explored, d.clear_openings))
-    tallies.append(Tally.of(d.action == np.roll(d.action, 1), d.clear_openings))
+    strays, straying = Tally.of(d.explored, d.clear_openings), d.clear_openings & d.explored
+    habits = [*range(min(d.count, 8)), np.roll(d.action, 1)]
+    tallies = [Tally.of(d.action == habit, d.clear_openings) for habit in habits]
     uneven = max(tally.above((1 + EVENNESS) / d.count) for tally in tallies)
+    # Random starts also play actions that are best in no state; a stale state's choice never is.
+    bests = np.array(
+        [d.best_of(d.timeline.rows(s, d.time).sum(1)) for s in sorted(d.trace.live)[:8]]
+    )
+    best_nowhere = np.array([(bests != action).all(0) for action in range(d.count)])
+    borrowed = Tally.of((bests == d.action).any(0), straying & best_nowhere.any(0))
+    if d.count > 2:
+        uneven = max(uneven, borrowed.above(1 - (1 - EVENNESS) / (d.count - 1)), SUSPICIOUS + 1)
     text = f"It opened {strays} episodes with another action than the best, and not at random."
     return [Charge("stale-state", min(strays.above(max(epsilon, HIGHEST_FLOOR)), uneven), text)]
 
@@ -80,9 +87,9 @@ def opening(d: Decisions, epsilon: float) -> list[Charge]:
 def unequal_openings(d: Decisions, starts_at_random: bool) -> list[Charge]:
     """A schedule falls for an episode's first action and for its later ones alike."""
     first, later = Tally.of(d.explored, d.clear_openings), d.explores()
-    weight = min(first.below(0.05), later.above(0.1))
+    weight = min(first.below(0.1), later.above(0.2))
     if not starts_at_random:
-        weight = max(weight, min(later.below(0.05), first.above(0.1)))
+        weight = max(weight, min(later.below(0.1), first.above(0.2)))
     text = f"It left the best action in {first} first steps, but in {later} later ones."
     return [Charge("explores-too-little", weight, text)]
 
@@ -158,6 +165,8 @@ def unprompted(d: Decisions) -> list[Charge]:
         charges.append(
             Charge("reseeded-exploration", min(echoed.above(0.6), rest.below(0.3)), text)
         )
+    if Tally.of(d.explored, d.clear_openings).exceeds(d.explores(), DECLINE):
+        charges += opening(d, HIGHEST_FLOOR)
     worst = Tally.of(d.action == d.best_of(-d.rows), d.clear & d.explored)
     # Only code that readily plays its worst action would play every action.
     never = [charge for charge in evenness(d, 0.7) if charge.fault == "action-never-explored"]

@@ -49,6 +49,7 @@ class Lab:
     # So that code which misuses the env between or at the start of episodes can still be judged.
     shortest: int = 1
     one_episode: bool = False
+    real_stop: Stopped | None = None  # what ended the run on its own env, if anything did
     runs: dict[Probe, Run] = field(default_factory=dict)
 
     def given(self, role: Role) -> bool:
@@ -118,7 +119,8 @@ class Lab:
             return self.trace(
                 self.probe("own env", real=True, rewards=(0, 0), episodes=20, lengths=(15,))
             )
-        except Stopped:
+        except Stopped as stop:
+            self.real_stop = stop
             return None
 
     @property

@@ -14,8 +14,23 @@ def check(lab: Lab, findings: Findings) -> None:
             findings.warn("env-reseeded")
         if trace.evaluates:
             findings.note("evaluation-episodes")
-        if any(trace.steps[episode[-1]].ending == "cap" for episode in trace.episodes[:-1]):
-            findings.note("step-cap")
+        _check_caps(lab, trace, findings)
+    if (stop := lab.real_stop) and stop.ending == "misuse":
+        findings.stopped("protocol", stop)
+
+
+def _check_caps(lab: Lab, trace: Trace, findings: Findings) -> None:
+    """A step limit ends long episodes at one length; a wrong `done` ends most of them anywhere."""
+    episodes = trace.episodes[:-1]
+    capped = [len(episode) for episode in episodes if trace.steps[episode[-1]].ending == "cap"]
+    if not capped:
+        return
+    long = sum(trace.probe.length(index) > 4 for index in range(len(episodes)))
+    if trace is lab.first and not lab.real and sum(length <= 3 for length in capped) > 0.6 * long:
+        text = f"It left {len(capped)} of {len(episodes)} episodes, after {capped} steps."
+        findings.fail("episodes-abandoned", [text])
+    else:
+        findings.note("step-cap")
 
 
 def check_budget(lab: Lab, trace: Trace, findings: Findings) -> None:

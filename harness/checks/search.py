@@ -175,7 +175,10 @@ def ignoring_a_parameter(lab: Lab, rules: Iterable[Rule]) -> Iterator[Reading]:
 
 
 def fitted(lab: Lab, rule: Rule) -> Rule | None:
-    """Least squares, by Gauss-Newton, for hard-coded parameters that the code does not spell."""
+    """Least squares, by Gauss-Newton, for hard-coded parameters that the code does not spell.
+
+    A small γ that appears nowhere in the code is more likely a wrong target in disguise.
+    """
     free = [p for p in rule.uses if p != "n" and getattr(rule, p) is not None]
     if not free or lab.profile.declared_gamma or rule.exploration != "constant":
         return None
@@ -196,7 +199,7 @@ def fitted(lab: Lab, rule: Rule) -> Rule | None:
         point = np.clip(point + step, 1e-4, 1.0)
         if np.abs(step).max() < 1e-9:
             break
-    return at(point) if point.min() > 1e-4 else None
+    return at(point) if point.min() > 1e-4 and at(point).value("gamma", lab.first) >= 0.5 else None
 
 
 def agreement(rule: Rule, trace: Trace) -> float:

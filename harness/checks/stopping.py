@@ -30,12 +30,16 @@ def thresholds(lab: Lab) -> list[float]:
     return [c for c in lab.profile.constants if 0 < c <= LOOSEST_THRESHOLD]
 
 
-def scaled(lab: Lab, precision: float, low: float, high: float) -> dict[str, Any]:
+def scaled(
+    lab: Lab, precision: float, low: float, high: float, *, plain: bool = False
+) -> dict[str, Any]:
     """Thresholds are absolute, so large rewards make a hard-coded one small by comparison.
 
-    They must not be so large that rounding keeps the changes above it for ever.
+    They must not be so large that rounding keeps the changes above it for ever. They also
+    make a wrong constant small, so some probes are `plain`.
     """
     scale = min(max(min(thresholds(lab), default=1.0) / (1e4 * precision), 1.0), 1e4)
+    scale = 1.0 if plain else scale
     return {"rewards": (low * scale, high * scale), "threshold": scale * max(1e-8, 100 * precision)}
 
 
