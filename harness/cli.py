@@ -1,4 +1,4 @@
-"""The `tdcheck` command. Each command imports what it needs when it runs, to keep start-up short."""
+"""The `tdcheck` command. Commands import what they need as they run, to start quickly."""
 
 import typer
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -188,7 +188,8 @@ def _trace(
 ) -> Trace:
     sizes = stopping.scaled(lab, lab.first.run.precision, -1, top, plain=plain)
     alpha = lab.probe("batch 0").alpha
-    trace = lab.trace(lab.probe(label, **{"lengths": LENGTHS[0], "alpha": alpha} | sizes | fields))
+    design: dict[str, Any] = {"lengths": LENGTHS[0], "alpha": alpha} | sizes | fields
+    trace = lab.trace(lab.probe(label, **design))
     if trace.record is None or not trace.steps:
         raise Stopped("undriven", Crash("its table could not be found on every run"))
     return trace

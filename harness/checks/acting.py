@@ -34,7 +34,7 @@ FRESH: dict[str, Any] = {"lengths": (50,), "episodes": 3}
 
 
 def _trace(lab: Lab, label: str, design: dict[str, Any], scale: int = 1) -> Trace:
-    fields = LIVELY | design | {"episodes": design["episodes"] * scale}
+    fields: dict[str, Any] = LIVELY | design | {"episodes": design["episodes"] * scale}
     if design is GREEDY and lab.rewards[0] < 0:
         fields["rewards"] = (-2.0, 1.2)  # so that rows are all negative, and no zero stays best
     probe = lab.probe(f"{label} {scale}", **fields)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +14,14 @@ from tdcheck.checks.lab import Lab
 from tdcheck.checks.models import random_model
 from tdcheck.checks.search import Reading
 
-SETTING = {"alpha": 0.02, "gamma": 0.7, "epsilon": 0.5, "n": 2, "episodes": 2500, "lengths": (7,)}
+SETTING: dict[str, Any] = {
+    "alpha": 0.02,
+    "gamma": 0.7,
+    "epsilon": 0.5,
+    "n": 2,
+    "episodes": 2500,
+    "lengths": (7,),
+}
 ENOUGH_VISITS = 800
 # Returns have a standard deviation under 0.9, and α = 0.02 leaves a tenth of it in the table.
 TOLERANCE = 0.6

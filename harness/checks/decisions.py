@@ -88,7 +88,7 @@ class Decisions(Actions):
         return Tally.of(self.action == rival, self.clear & (rival != NONE) & (rival != self.best))
 
     def explored_at(self, earlier: Ints) -> Mask:
-        return (earlier != NONE) & (self.clear & self.explored)[earlier]
+        return np.asarray((earlier != NONE) & (self.clear & self.explored)[earlier])
 
     def rivals(self) -> list[tuple[str, str, Ints]]:
         """What faulty code plays in place of the best action: the fault, in words, the action."""
