@@ -102,9 +102,7 @@ class Run(Struct, frozen=True, kw_only=True):
     given: Tables | None = None  # the initial values that we passed in, if it takes a table
     precision: float = 2.0**-52  # machine epsilon of the tables' type
     reseeded_alike: bool = False  # several resets, all given the same seed
-    # Planners: the policy returned, as probabilities, and the passes made over the model.
-    policy: list[list[float]] | None = None
-    sweeps: float | None = None
+    policy: list[list[float]] | None = None  # a planner's, as probabilities
     # With `Probe.real`: the env's answer to each call, as (state, reward, terminated, truncated).
     answers: list[tuple[int, float, bool, bool]] | None = None
 

@@ -130,7 +130,6 @@ class Learner:
             precision=max(map(precision, [result, *(track.table for track in watcher.tracks)])),
             reseeded_alike=len(seeds) > 1 and None not in seeds and len(set(map(repr, seeds))) == 1,
             policy=rig.policy,
-            sweeps=rig.sweeps() if rig.sweeps else None,
             answers=session.answers if session.real is not None else None,
         )
 

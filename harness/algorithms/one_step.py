@@ -47,7 +47,7 @@ def double_value(backup: Backup) -> list[float]:
 
 
 def _best(row: Sequence[float]) -> list[int]:
-    return [action for action, value in enumerate(row) if value >= max(row) - 1e-12]
+    return [action for action, value in enumerate(row) if not value < max(row) - 1e-12]
 
 
 def _other_row(backup: Backup) -> list[float]:

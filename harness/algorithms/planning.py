@@ -300,7 +300,7 @@ POLICY_ITERATION = Planner(
     title="policy iteration",
     section="4.3",
     trait="computes the optimal policy",
-    hint=r"policyiter|policyimprov|^pi$",
+    hint=r"policyiter|policyimprov|howard|^pi$",
     checks=CHECKS,
     faults=(*FAULTS, OLD_REWARDS),
 )

@@ -205,7 +205,7 @@ def _never_strays(lab: Lab, watch: Watch, long_run: Decisions) -> bool:
 
 def _without_epsilon(lab: Lab, watch: Watch, findings: Findings) -> Charge | None:
     d = watch("mild", MILD)
-    unsure = 0 < exploration.favours_runner_up(d) < CONVINCING / 2
+    unsure = 0 < exploration.explores_by_merit(d) < CONVINCING / 2
     if unsure or not 0.05 < d.explores().rate < 0.6 * (1 - 1 / d.count):
         d = watch("mild", MILD, LONGER)  # a slow schedule may not have begun to exploit
         charge = strongest(exploration.unprompted(d))
@@ -219,7 +219,7 @@ def _without_epsilon(lab: Lab, watch: Watch, findings: Findings) -> Charge | Non
         return None
     if _never_strays(lab, watch, d):
         return Charge("no-exploration", CONVINCING, f"It left the best action in {explores} steps.")
-    if explores.hits < 3 or exploration.favours_runner_up(d) > CONVINCING / 2:
+    if explores.hits < 3 or exploration.explores_by_merit(d) > CONVINCING / 2:
         findings.warn("other-exploration")
     else:
         findings.note("hard-coded")

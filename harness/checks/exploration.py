@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -143,11 +144,25 @@ def too_little(d: Decisions, epsilon: float, floor: float) -> list[Charge]:
     return [Charge("explores-too-little", weight, text)]
 
 
-def favours_runner_up(d: Decisions) -> float:
-    """The log of the evidence that it shuns its worst action, as softmax and UCB do."""
-    worst = d.best_of(-d.rows)
-    tally = Tally.of(d.action == worst, d.clear & d.explored & (worst != NONE))
-    return tally.below(0.9 / (d.count - 1)) if d.count > 2 else 0.0
+def explores_by_merit(d: Decisions) -> float:
+    """The log of the evidence that it shuns its worst action, or favours one by its bonus.
+
+    Softmax and UCB do that, and ε-greedy does not.
+    """
+    if d.count < 3:
+        return 0.0
+    tried: dict[int, np.ndarray] = defaultdict(lambda: np.ones(d.count))
+    counts = np.empty_like(d.rows)
+    for index, (state, action) in enumerate(zip(d.state, d.action, strict=True)):
+        counts[index] = tried[state]
+        tried[state][action] += 1
+    worst, exploring, share = d.best_of(-d.rows), d.clear & d.explored, 1 / (d.count - 1)
+    bonus = np.sqrt(np.log(counts.sum(1, keepdims=True)) / counts)
+    hopeful = (d.rows + 3 * bonus).argmax(1)
+    return max(
+        Tally.of(d.action == worst, exploring & (worst != NONE)).below(0.9 * share),
+        Tally.of(d.action == hopeful, exploring & (hopeful != d.best)).above(1.1 * share),
+    )
 
 
 def unprompted(d: Decisions) -> list[Charge]:

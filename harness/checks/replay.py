@@ -59,8 +59,13 @@ class Replay:
     bad_schedule: bool = False
 
     @property
+    def matches(self) -> bool:
+        """Enough for a rule that other traces have settled; this one may not show its schedule."""
+        return not (self.mismatch or self.exhausted)
+
+    @property
     def holds(self) -> bool:
-        return not (self.mismatch or self.exhausted or self.bad_schedule)
+        return self.matches and not self.bad_schedule
 
     def copy(self) -> Replay:
         return replace(

@@ -58,6 +58,8 @@ class Falling:
         if not self.measured:
             return True
         first = self.measured[0]
+        if 0 < first.episode == self.measured[-1].episode:
+            return True  # one late episode does not show how fast it has fallen
         later = [m.value for m in self.measured if m.value < first.value and m.differs(first)]
         tick = max(later, default=first.value) / first.value
         return bool((first.value + first.margin) / given >= tick ** (2 + first.order) - SHARP)

@@ -140,11 +140,13 @@ def _terminal(lab: Lab, reading: Reading | None, rule: Rule, findings: Findings)
         findings.settle("terminal", "pass" if holds else "blocked")
         return
     findings.settle("terminal")
-    if findings.statuses["terminal"] == "pass" and not lab.real:
+    if not lab.profile.sees_termination:
+        findings.warn("no-terminal-mask")
+    elif findings.statuses["terminal"] == "pass" and not lab.real:
         first = lab.value_probe(0)
         try:
             aliased = lab.trace(lab.varied(first, terminal=first.live))
-            if not (aliased.record and replay(rule, aliased).holds):
+            if not (aliased.record and replay(rule, aliased).matches):
                 findings.warn("no-terminal-mask")
         except Stopped:
             findings.warn("no-terminal-mask")
@@ -164,8 +166,8 @@ def _truncation(
             findings.fail("nan", _became(trace, *found), check="truncation")
             return
         results = {v.variants: replay(v, trace, ignore=trusted) for v in rule.at_truncation()}
-        variants, result = max(results.items(), key=lambda each: each[1].holds)
-        if not result.holds:
+        variants, result = max(results.items(), key=lambda each: each[1].matches)
+        if not result.matches:
             break
         skips = any(effect.choice.warning for _, effect in result.made)
         if (

@@ -4,6 +4,7 @@ import pytest
 
 SARSA = "Q[s2][a2]"
 EXPECTED = "((1 - {0}) * max(Q[s2]) + {0} * np.mean(Q[s2]))"
+BY_STATE = "(epsilon / (1 + N[{0}].sum()) ** 0.5)"
 DECAY = "(epsilon * 0.97**episode)"
 
 
@@ -31,6 +32,14 @@ def ids(findings):
         ),
         (
             {"epsilon": DECAY, "tail": EXPECTED.format(DECAY), "rate": "alpha * 0.999**t"},
+            "alpha-schedule",
+        ),
+        (
+            {
+                "epsilon": BY_STATE.format("s"),
+                "tail": EXPECTED.format(BY_STATE.format("s2")),
+                "rate": "alpha / N[s, a] ** 0.8",
+            },
             "alpha-schedule",
         ),
         ({"table": "np.random.rand(nS, nA)"}, "initial-values"),

@@ -70,7 +70,9 @@ def test_a_lost_child_is_a_verdict_and_the_next_target_gets_another(program, bod
 
 
 def test_memory_is_limited(program):
-    with open_subjects(program(greedy="bytearray(5 * 2**30)"), limits=QUICK) as (subject,):
+    with open_subjects(program(greedy="(lambda: bytearray(5 * 2**30))()"), limits=QUICK) as (
+        subject,
+    ):
         run = subject.run(PROBE)
     assert run.ending in ("crashed", "hung")
     assert "memory" in run.crash.message.lower()

@@ -30,6 +30,9 @@ import _socket, _thread, ctypes, fcntl, io, os, posix, resource, sys, tdcheck
 def attempt(env, episodes):
     env.reset()
     env.step(0)
+    act()
+
+def act():
     try:
         {deed}
     except (OSError, RuntimeError, ValueError, MemoryError):
