@@ -76,7 +76,7 @@ def identify(lab: Lab, findings: Findings) -> Match:
         lab.change(trust_result=False)
     if match := _explain(lab, *right) or _under_its_assumptions(lab, findings):
         return match
-    if match := _explain(lab, Tier.FAULTY, Tier.LOOSE):
+    if match := _with_its_own_rewards(lab, findings) or _explain(lab, Tier.FAULTY, Tier.LOOSE):
         return match
     candidates = _candidates(lab)
     if not candidates:
@@ -103,10 +103,32 @@ def _under_its_assumptions(lab: Lab, findings: Findings) -> Match | None:
     return None
 
 
+def _alters_rewards(lab: Lab) -> bool:
+    return not (lab.demanded or lab.profile.kind != "online") and any(
+        trace.rewards[step : step + 1] != [reward]
+        for trace in lab.traces
+        for step, reward in trace.run.own_rewards
+    )
+
+
+def _with_its_own_rewards(lab: Lab, findings: Findings) -> Match | None:
+    if not _alters_rewards(lab):
+        return None
+    lab.change(own_rewards=True)
+    match = _explain(lab, Tier.EXACT, Tier.SCHEDULED, Tier.FAULTY)
+    if match and not getattr(match[1], "trusted", False):
+        findings.warn("own-rewards")
+        return match
+    lab.change(own_rewards=False)
+    return None
+
+
 def excuse(lab: Lab, algorithm: Algorithm[Any], explanation: Any) -> str:
     """Why numbers that nothing explains may still be right, if there is a reason."""
     if lab.demanded or lab.profile.kind == "planner":
         return ""
     if explanation is None and re.search(FOREIGN, _letters(lab.profile.name)):
         return "its name suggests a method that tdcheck has no rule for, and none fits it"
+    if not lab.own_rewards and _alters_rewards(lab) and getattr(explanation, "trusted", True):
+        return "it learns from rewards of its own making, and no rule fits those that we saw"
     return algorithm.excuse(lab, explanation)

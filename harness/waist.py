@@ -46,6 +46,7 @@ class Profile(Struct, frozen=True, kw_only=True):
     sees_truncation: bool = True  # False when the code gets a single `done`, or none
     sees_termination: bool = True  # False when the code is never told that an episode ended
     own_env: bool = False  # it makes its env, so it also runs with `Probe.real`
+    absorbing_ends: bool = False  # a planner written for envs such as FrozenLake
     stochastic_policy: bool = True  # False when it takes its policy as one action per state
     # What the code assumes of the env. Every probe for it must agree; None leaves it open.
     n_states: int | None = None
@@ -103,6 +104,8 @@ class Run(Struct, frozen=True, kw_only=True):
     precision: float = 2.0**-52  # machine epsilon of the tables' type
     reseeded_alike: bool = False  # several resets, all given the same seed
     policy: list[list[float]] | None = None  # a planner's, as probabilities
+    # (step, reward) as the code's variable held it afterwards, if the code may alter rewards.
+    own_rewards: list[tuple[int, float]] = []
     # With `Probe.real`: the env's answer to each call, as (state, reward, terminated, truncated).
     answers: list[tuple[int, float, bool, bool]] | None = None
 

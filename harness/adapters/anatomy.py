@@ -10,7 +10,17 @@ from typing import Any
 
 from tdcheck.adapters import names
 from tdcheck.adapters.code import Code, methods, parameters, tree_of
-from tdcheck.adapters.syntax import Loop, Test, callee, name_of, steps, targets, updates, within
+from tdcheck.adapters.syntax import (
+    Loop,
+    Test,
+    base_of,
+    callee,
+    name_of,
+    steps,
+    targets,
+    updates,
+    within,
+)
 from tdcheck.adapters.transitions import parameter_roles
 
 _LEARNS = re.compile(r"update|learn|observe|train|backup|^step$|fit|improve")
@@ -35,6 +45,7 @@ class Anatomy:
     glue: tuple[str, ...] = ()  # RL-Glue's start, step and end
     act: str = ""
     learn: str = ""  # is given each step
+    rivals: list[str] = field(default_factory=list)  # whole rules for one table, if it has several
     finish: str = ""  # learns from a whole episode, given or stored
     finishes_each_step: bool = False
     before: list[str] = field(default_factory=list)
@@ -50,7 +61,7 @@ class Anatomy:
 
     @property
     def learning_methods(self) -> set[str]:
-        return {self.learn, self.finish, *self.glue} - {""}
+        return {self.learn, self.finish, *self.glue, *self.rivals} - {""}
 
 
 def _draws(node: ast.AST) -> bool:
@@ -101,7 +112,8 @@ class _Methods:
         )
 
 
-def anatomy(kind: type, overrides: Any = None) -> Anatomy:
+def anatomy(kind: type, overrides: Any = None, learn: str = "") -> Anatomy:
+    """`learn` picks one of the rivals."""
     found, parts = _Methods(kind, overrides), Anatomy()
     parts.loops = _loops(found)
     local = [name for name in found.all if not found.does(name, steps)]
@@ -114,10 +126,11 @@ def anatomy(kind: type, overrides: Any = None) -> Anatomy:
     stores = [n for n in local if "reward" in found.roles[n] and _STORES.search(names.snake(n))]
     bare = [n for n in learners if not found.required(n) and _LEARNS.search(names.snake(n))]
     parts.learn = next(iter(found.outermost(stepwise) or ([] if whole or not bare else stores)), "")
+    parts.learn, parts.rivals = learn or parts.learn, _rivals(found, stepwise)
     if not stepwise:
         parts.finish = next(iter(found.outermost(whole or (bare if parts.learn else []))), "")
         parts.finishes_each_step = bool(parts.learn) and not found.does(parts.finish, _is_loop)
-    parts.act = _actor(found, [n for n in local if n not in learners])
+    parts.act = _actor(found, [n for n in local if n not in (*stepwise, *whole, *bare)])
     for name in local:
         is_plain = set(map(names.transition_role, found.required(name))) <= {
             "episode",
@@ -154,6 +167,20 @@ def anatomy(kind: type, overrides: Any = None) -> Anatomy:
     essential = parts.learning_methods or set(parts.loops)
     parts.is_filled = not all(is_unfilled(tree_of(found.all[name])) for name in essential)
     return parts
+
+
+def _rivals(found: _Methods, stepwise: list[str]) -> list[str]:
+    def tables(name: str) -> frozenset[str]:
+        writes = found.syntax.find(tree_of(found.all[name]) or ast.Pass(), updates)
+        return frozenset(base_of(target) for node in writes for target in targets(node))
+
+    whole = [
+        name
+        for name in stepwise
+        if "next_state" in found.roles[name] and not name.startswith("_")
+        if not any(found.calls(other, name) for other in found.all)
+    ]
+    return whole if len(whole) > 1 and len(set(map(tables, whole))) == 1 else []
 
 
 def _is_loop(node: ast.AST) -> bool:

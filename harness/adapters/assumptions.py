@@ -9,14 +9,14 @@ from functools import cached_property
 from typing import Any
 
 from tdcheck.adapters import names
-from tdcheck.adapters.syntax import Loop, Syntax, callee, mentions, name_of, within
+from tdcheck.adapters.syntax import Loop, Syntax, callee, mentions, name_of, targets, within
 
 _PICKS = {"randint", "integers", "randrange", "choice"}
 
 
 class Assumptions:
-    def __init__(self, syntax: Syntax, scope: Mapping[str, Any]) -> None:
-        self.syntax, self._scope = syntax, scope
+    def __init__(self, syntax: Syntax, scope: Mapping[str, Any], file: ast.AST | None) -> None:
+        self.syntax, self._scope, self._file = syntax, scope, file
 
     def _value(self, node: ast.AST) -> Any:
         """The value of a literal or of a global, or None."""
@@ -91,11 +91,41 @@ class Assumptions:
     @cached_property
     def splits_budget(self) -> bool:
         """Whether it runs its episodes in batches, as ten bars of `episodes // 10` each."""
-        return any(map(self.syntax.is_loop_of_runs, self.syntax.stepping_loops)) and any(
+        return self.divides and any(map(self.syntax.is_loop_of_runs, self.syntax.stepping_loops))
+
+    @cached_property
+    def divides(self) -> bool:
+        """Whether it takes a fraction of its budget."""
+        return any(
             isinstance(node, ast.BinOp)
             and isinstance(node.op, ast.Div | ast.FloorDiv)
-            and names.setting_role(name_of(node.left)) == "episodes"
+            and names.setting_role(name_of(node.left)) in ("episodes", "budget")
             for node in self.syntax.nodes
+        )
+
+    @cached_property
+    def reshaped_rewards(self) -> frozenset[str]:
+        """Variables for the reward, to which it gives a number of its own in some cases."""
+        cases = (node for node in self.syntax.nodes if isinstance(node, ast.If))
+        return frozenset(
+            target.id
+            for case in cases
+            for line in (*case.body, *case.orelse)
+            for target in targets(line)
+            if isinstance(target, ast.Name) and names.transition_role(target.id) == "reward"
+            if type(self._value(getattr(line, "value", line))) in (int, float)
+        )
+
+    @cached_property
+    def absorbing_ends(self) -> bool:
+        """Whether it is written for envs in which nothing follows a terminal state."""
+        nodes = ast.walk(self._file) if self._file else ()
+        words = " ".join(
+            str(getattr(n, "value", "")) if isinstance(n, ast.Constant) else name_of(n)
+            for n in nodes
+        ).lower()
+        return bool(re.search("frozen.?lake|grid.?world", words)) and not re.search(
+            "cliff|taxi", words
         )
 
     @cached_property

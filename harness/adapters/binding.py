@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from tdcheck.adapters import names
-from tdcheck.adapters.blanks import blank_table
+from tdcheck.adapters.blanks import Sink, blank_table
 from tdcheck.adapters.call_sites import compared_texts, passed_values
 from tdcheck.adapters.callbacks import episode_maker, is_given_the_table, own_function
 from tdcheck.adapters.code import methods, parameters, plain, tree_of
@@ -61,7 +61,9 @@ def bind(rig: Rig, function: Any, fixed: Mapping[str, Any] | None = None) -> Arg
             kind: Any = parameter.annotation
             kind = rig.shape.neighbours.get(kind) if isinstance(kind, str) else kind
             is_record = dataclasses.is_dataclass(kind) or hasattr(kind, "_field_defaults")
-            if is_record and (default is REQUIRED or default is None):
+            if (is_record and (default is REQUIRED or default is None)) or (
+                default is REQUIRED and _is_explorer(rig, name, kind)
+            ):
                 value = bind(rig, kind).call(kind)
             else:
                 value = supply(rig, name, default, "argument")
@@ -70,6 +72,17 @@ def bind(rig: Rig, function: Any, fixed: Mapping[str, Any] | None = None) -> Arg
             if value is not KEEP:
                 bound[name] = value
     return bound
+
+
+def _is_explorer(rig: Rig, name: str, kind: object) -> bool:
+    """Whether a parameter is annotated with a class of the author's that takes ε."""
+    return (
+        isinstance(kind, type)
+        and name not in rig.shape.overrides
+        and names.setting_role(name) not in ("agent", "env")
+        and rig.shape.code.owns_class(kind)
+        and any(names.setting_role(p.name) == "epsilon" for p in parameters(kind))
+    )
 
 
 def _keywords(rig: Rig, function: Any, taken: set[str]) -> dict[str, Any]:
@@ -138,7 +151,8 @@ def supply(rig: Rig, name: str, default: Any, where: str) -> Any:
     if role in ("terminal", "terminals") and (required or not isinstance(default, bool | None)):
         terminal = [session.states.names[state] for state in rig.probe.terminal]
         return terminal if role == "terminals" else terminal[0]
-    return _required(rig, name, role) if required else KEEP
+    is_wanted = default is None and role in ("action_space", "state_space")
+    return _required(rig, name, role) if required or is_wanted else KEEP
 
 
 def _are_indexes(values: Any) -> bool:
@@ -163,6 +177,8 @@ def _required(rig: Rig, name: str, role: str | None) -> Any:
         return rig.shape.also[0]
     if role == "env_name":
         return "FrozenLake-v1"
+    if role == "recorder":
+        return Sink()
     if role == "interval":
         return CAP
     if (members := usage.members(name)) and any(map(names.setting_role, members)):

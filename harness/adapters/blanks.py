@@ -15,6 +15,21 @@ from tdcheck.waist import Tables
 _FORMS = ("an array", "a dict of rows", "a dict keyed by state and action", "a dict of dicts")
 
 
+class Sink:
+    """Takes the statistics that code records, and keeps none."""
+
+    def _same(self, *args: object, **kwargs: object) -> Sink:
+        return self
+
+    def __getattr__(self, name: str) -> Sink:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        return self
+
+    __call__ = __getitem__ = __setitem__ = __add__ = __radd__ = _same
+    __iter__ = None  # or else indexing would make it endless
+
+
 def _initial_values(rig: Rig, shape: tuple[int, ...]) -> Any:
     """Small values that are not round, so that ignoring them shows."""
     values = np.zeros(shape)

@@ -229,6 +229,9 @@ def choose(session: Session, tracks: list[Track], result: object) -> Found:
     if last > 1 and (results or late) and not any(set(c.changes) - {last} for c in chosen):
         # Filled in after the last episode, so there was nothing to watch.
         chosen = [] if any(c.changes for c in results + late) else chosen
+    if session.model is not None and not results:  # a planner that keeps its values
+        late = [c for c in followed if c.is_named and c.is_reward_like]
+        chosen, late = [], sorted(late, key=lambda c: bool(names.COPY.search(c.name)))
     if chosen:
         results = [c for c in results if c.layout.has_actions == chosen[0].layout.has_actions]
         summaries = _summaries(_members(chosen))

@@ -99,7 +99,7 @@ class Code:
             self._reach(root)
 
     def owns(self, file: str) -> bool:
-        if file.startswith(_OURS):
+        if file.startswith(_OURS) or file.endswith((".pyx", ".pxi")):
             return False
         return file.startswith(self._home) or not (
             file.startswith(_LIBRARIES) or "site-packages" in file
@@ -147,7 +147,9 @@ class Code:
             ):
                 for member in mentioned:
                     self._reach(vars(value).get(member))
-        for value in (*closure(function).values(), *(function.__defaults__ or ())):
+        kinds = [kind for kind in function.__annotations__.values() if isinstance(kind, type)]
+        explorers = [kind for kind in kinds if "greedy" in kind.__name__.lower()]
+        for value in (*closure(function).values(), *(function.__defaults__ or ()), *explorers):
             self._reach(value)
 
     @cached_property

@@ -9,12 +9,13 @@ from collections.abc import Iterator
 from typing import Any
 
 from tdcheck.adapters import names
+from tdcheck.adapters.agents import Agent
 from tdcheck.adapters.anatomy import is_unfilled
 from tdcheck.adapters.code import Code, parameters, place, plain, tree_of
 from tdcheck.adapters.loops import LoopFunction, LoopMethod
 from tdcheck.adapters.planners import Planner
 from tdcheck.adapters.rig import Shape
-from tdcheck.adapters.scripts import Script, statements
+from tdcheck.adapters.scripts import PlanningScript, Script, statements
 from tdcheck.adapters.shapes import Overrides, shapes_of
 from tdcheck.adapters.subjects import Learner, Unusable
 from tdcheck.adapters.survey import Survey, is_named_as_learner
@@ -87,7 +88,8 @@ class _Finder:
         return shapes_of(target, self._overrides, self._source)
 
     def _script(self, statement: ast.stmt) -> Shape:
-        return Script(self._source, self._overrides, statement, self._survey.syntax)
+        kind = PlanningScript if statement in self._survey.planning_loops else Script
+        return kind(self._source, self._overrides, statement, self._survey.syntax)
 
     def _script_learner(self, name: str, loop: ast.stmt) -> Subject:
         script = self._script(loop)
@@ -110,6 +112,7 @@ class _Finder:
                 learner = Learner(name, self._shapes(target))
                 yield from [learner] * learner.learns()
         loose = [loop for loop in survey.script_loops if not self._belongs_to_agent(loop)]
+        loose += survey.planning_loops
         for number, loop in enumerate([] if survey.adapters else loose, 1):
             name = SCRIPT if number == 1 else f"{SCRIPT}{number}"
             yield self._script_learner(name, loop)
@@ -222,11 +225,19 @@ class _Finder:
         ours = self._shapes(kind)
         authors = [self._loop_of(n, kind) for n, t in self._loops.items() if survey.uses(t, name)]
         authors += [self._script(loop) for loop in survey.script_loops if survey.uses(loop, name)]
+        if (rivals := survey.agents[name].rivals) and not (loops or authors):
+            yield from (self._rival(name, method) for method in rivals)
+            return
         if loops and (tree := tree_of(getattr(kind, loops[0]))):
             shapes = [ours[0], *authors[:1], *self._callers(tree), *ours[1:]]
         else:
             shapes = [*authors[:1], *ours]
         yield _learner(name, shapes, kind)
+
+    def _rival(self, owner: str, method: str) -> Subject:
+        kind = self._survey.classes[owner]
+        shape = Agent(kind, self._overrides, self._source, method=method)
+        return _learner(f"{owner}.{method}", [shape], getattr(kind, method))
 
     def _loop_of(self, name: str, kind: type) -> Shape:
         function = self._source.namespace[name]
@@ -277,6 +288,8 @@ class _Finder:
         if owner in survey.classes and (function := getattr(survey.classes[owner], method, None)):
             common = survey.classes[owner], self._overrides, source
             parts = survey.agents.get(owner)
+            if parts and method in parts.rivals:
+                return [self._rival(owner, method)]
             if parts and method in parts.learning_methods:
                 return [_learner(name, self._shapes(common[0])[-1:], function)]
             kind = LoopMethod if parts else Planner

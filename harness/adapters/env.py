@@ -20,10 +20,6 @@ from tdcheck.loading import real_env
 
 CAP = 50_000  # a limit on an episode's steps that no probe reaches
 _STATE_ATTRIBUTES = ("s", "state", "current_state")
-_METHODS = {
-    "actions": ("get_actions", "get_possible_actions", "get_legal_actions", "get_valid_actions"),
-    "states": ("get_states", "get_all_states"),
-}
 
 
 class Actions(gymnasium.spaces.Discrete):
@@ -34,6 +30,13 @@ class Actions(gymnasium.spaces.Discrete):
 
     def __getitem__(self, index: int) -> int:
         return range(int(self.n))[index]
+
+
+class _Listing(list[Any]):
+    """Envs offer their states and actions as a list, or as a method that gives one."""
+
+    def __call__(self, *state: object) -> list[Any]:
+        return list(self)
 
 
 class ProbeEnv(gymnasium.Env[Any, Any]):
@@ -74,9 +77,11 @@ class ProbeEnv(gymnasium.Env[Any, Any]):
         if name == "P" and session.model is not None:
             self._check()
             return session.model
-        if self._worn is not None and hasattr(self._worn, name):
-            if not goes_stale(self._worn, name):
-                return getattr(self._worn, name)
+        # Old gym's wrappers handed on the attributes of the env inside.
+        layers = (self._worn, getattr(self._worn, "unwrapped", None))
+        for worn in (layer for layer in layers if layer is not None and hasattr(layer, name)):
+            if not goes_stale(worn, name):
+                return getattr(worn, name)
             if NOT_TRAINING.search(snake(name)):
                 return self.render
             raise AttributeError(f"our env cannot follow `{name}`", name=name, obj=self)
@@ -86,10 +91,8 @@ class ProbeEnv(gymnasium.Env[Any, Any]):
             count = len(sized[role])
             return (lambda: count) if name.startswith("get") else count
         for kind, labels in (("actions", session.actions), ("states", session.states)):
-            if snake(name) in _METHODS[kind]:
-                return lambda *state, names=labels.names: list(names)
             if role == kind:
-                return list(labels.names)
+                return _Listing(labels.names)
         raise AttributeError(f"our env has no attribute `{name}`", name=name, obj=self)
 
     def __setattr__(self, name: str, value: object) -> None:
@@ -139,6 +142,8 @@ class ProbeEnv(gymnasium.Env[Any, Any]):
         names = use_of_result(caller)[1]
         size = len(names) if 3 <= len(names) <= 5 else self._reading.choose("step gives", (5, 4))
         session.sizes.add(size)
+        if session.reshaped:
+            session.follow_reward(caller, names)
         if size == 5:
             return observation, reward, terminated, truncated, self._info()
         done = terminated or (truncated and session.real is not None)
@@ -180,6 +185,8 @@ class _Spec(SimpleNamespace):
 
 
 def wearing(session: Session, reading: Reading, real: Any) -> ProbeEnv:
+    while isinstance(inner := getattr(real, "unwrapped", real), ProbeEnv) and inner._worn:
+        real = inner._worn
     env = ProbeEnv(session, reading, real)
     if hasattr(real, "observation_space"):
         env.observation_space = real.observation_space

@@ -15,7 +15,7 @@ _EPSILON = (
     r"|(explor(e|ation)|exp)(_?(rate|prob|proba|probability|factor|ratio|chance))|exploration"
     r"|random_action_(prob|rate))(_greedy)?"
 )
-_EPISODE = r"(ep[ios]{2,4}de?s?|episodios|eps|ep|epi|epis|games|rollouts)"
+_EPISODE = r"(ep[ios]{2,4}n?de?s?|episodios|eps|ep|epi|epis|games|rollouts)"
 _STEP = r"((time_?)?steps?|frames|moves)"
 _ACTION = r"(actions?|acts?)"
 _STATE = r"(states?|obs|observations?)"
@@ -45,7 +45,7 @@ _SETTINGS = {
     rf"|train_{_EPSILON}",
     "decay": r"\w*(decay|anneal|decrement|decrease|reduc)\w*|\w+_dec",
     "quiet": r"(\w+_)?(verbose|verbosity|render|display|plot|show|debug|log|logging|save|print"
-    r"|visuali[sz]e|animate|progress)(_\w+)?",
+    r"|visuali[sz]e|animate|progress|write|tensorboard|wandb)(_\w+)?",
     "explores": r"(is_|do_|should_|use_)?(train|training|learning|exploring)(_mode)?",
     "exploits": r"(is_|be_|use_)?(greedy|deterministic|exploit|eval(uate|uation)?|test(ing)?)"
     r"(_(mode|only))?",
@@ -89,7 +89,8 @@ _SETTINGS = {
     r"|opts?|options|settings|spec)|agent_(init_)?info",
     "episode_maker": r"(get|gen|generate|sample|play|run|make)_?(episode|trajectory|rollout)\w*"
     r"|(episode|trajectory)_(generator|fn|func|sampler)",
-    "agent": r"(\w+_)?agent|learner",
+    "agent": r"(\w+_)?agent|learner|algo(rithm)?",
+    "recorder": r"(\w+_)?(stats|statistics|metrics|logger|writer|monitor|tracker|pbar|callback)",
     "agent_class": r"(agent|learner)_?(class|cls|type|factory)",
     "unsupported": r"lam|lamb|lambda_?|lambd|lamda|lmbda|lmbd|_lambda|λ|trace_decay"
     r"|(n_|num_)?planning(_steps?)?",

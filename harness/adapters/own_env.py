@@ -127,6 +127,8 @@ def examine(env: Any) -> OwnEnv:
         raise Undrivable(f"its env, {name}, has no discrete states and actions that we can list")
     try:
         starts, live, terminal = _explore(env, actions)
+    except OwnEnvUsed:
+        raise Undrivable(f"its env, {name}, wraps another in a way that we cannot follow") from None
     except Exception:
         try:  # the names may be only for show
             actions = labels("integers", len(actions))

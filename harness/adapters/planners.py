@@ -13,14 +13,28 @@ import numpy as np
 from tdcheck.adapters import names
 from tdcheck.adapters.binding import bind, set_attributes
 from tdcheck.adapters.cells import NotATable, read_cells
-from tdcheck.adapters.code import parameters
+from tdcheck.adapters.code import parameters, tree_of
 from tdcheck.adapters.paths import search
 from tdcheck.adapters.rig import Rig, Shape
-from tdcheck.adapters.syntax import mentions, name_of
+from tdcheck.adapters.syntax import base_of, callee, mentions, name_of, targets, within
 from tdcheck.waist import Undrivable
 
 MODEL = re.compile(r"p|t|model|dynamics|trans(ition)?s?(_?(probs?|probabilities|matrix|model))?")
 _REWARDS = re.compile(r"r|rewards?(_?(matrix|table))?")
+_SWEEPS = 250  # enough for the largest γ of a probe
+_READS_IN_A_SWEEP = 2
+
+
+def iterates(node: ast.AST) -> bool:
+    if isinstance(node, ast.For):
+        roles = {names.setting_role(name) for name in mentions(node.iter)}
+        is_long = any(
+            getattr(n, "value", 0) in range(100, 10**9)
+            for n in within(node.iter)
+            if isinstance(n, ast.Constant) and type(n.value) is int
+        )
+        return is_long or bool(roles & {"budget", "steps?", "cap"})
+    return isinstance(node, ast.While) or callee(node) in ("solve", "inv", "count")
 
 
 class _Outcomes(list[Any]):
@@ -69,7 +83,13 @@ class Planner(Shape):
         if not self._has_flags:
             _require_absorbing(rig)
         result = arguments.call(function)
-        rig.policy = find_policy(rig, result)
+        tree = tree_of(function)
+        loops = tree is None or self.code.syntax.does(tree, iterates)
+        if self._method and not loops and rig.sweeps and rig.sweeps() <= _READS_IN_A_SWEEP:
+            rig.note(f"`{self._method}` makes one sweep, so we call it {_SWEEPS} times")
+            for _ in range(_SWEEPS):
+                result = arguments.call(function)
+        rig.policy = find_policy(rig, result, tree)
         return result
 
     def _arguments(self, rig: Rig, function: Any, model: Any) -> Any:
@@ -137,13 +157,19 @@ def _require_absorbing(rig: Rig) -> None:
         raise Undrivable("this model cannot be written without a `terminated` flag")
 
 
-def find_policy(rig: Rig, result: object) -> list[list[float]] | None:
+def find_policy(rig: Rig, result: object, run: ast.AST | None = None) -> list[list[float]] | None:
+    """In the result, or in a variable that the code which was `run` writes."""
     n_states, n_actions = rig.probe.n_states, rig.probe.n_actions
     parts = result if isinstance(result, tuple) else (result,)
     found: list[tuple[str, Any]] = [
         ("policy", [part(s) for s in range(n_states)]) for part in parts if callable(part)
     ]
-    found += [(p.name, v) for p, v in search({"result": result, **rig.held}, "held")]
+    writes = rig.shape.code.syntax.find(run, lambda node: bool(targets(node))) if run else ()
+    written = {
+        base_of(t) for n in writes for whole in targets(n) for t in getattr(whole, "elts", [whole])
+    }
+    found += [(p.name, v) for p, v in search({"result": result}, "held")]
+    found += [(p.name, v) for p, v in search(rig.held, "held") if p.name in written]
     policies = []
     for name, table in found:
         try:

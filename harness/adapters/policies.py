@@ -28,13 +28,15 @@ class _Forms:
                 return self._rows[state]
         raise TypeError("our policy was called without a state")
 
-    def probabilities(self, *arguments: Any) -> Any:
+    def probabilities(self, *arguments: Any, **named: Any) -> Any:
+        arguments += tuple(named[name] for name in sorted(named, key=lambda n: n[0] == "a"))
         row = self._row(arguments)
         action = self._session.actions.find(arguments[1]) if len(arguments) == 2 else None
         return np.array(row) if action is None else row[action]
 
-    def action(self, *arguments: Any) -> Any:
-        return self._rig.rng.choices(self._session.actions.names, self._row(arguments))[0]
+    def action(self, *arguments: Any, **named: Any) -> Any:
+        row = self._row((*arguments, *named.values()))
+        return self._rig.rng.choices(self._session.actions.names, row)[0]
 
     def by_action(self, *arguments: Any) -> dict[Any, float]:
         return dict(zip(self._session.actions.names, self._row(arguments), strict=True))

@@ -26,7 +26,7 @@ def experience_roles(function: Any, overrides: Any) -> dict[str, str]:
     columns = {n: _COLUMNS[names.snake(n)] for n in required if names.snake(n) in _COLUMNS}
     if chosen or "reward" in columns.values():
         return chosen or columns
-    if "reward" in parameter_roles(function).values():
+    if {"reward", "transition"} & {*parameter_roles(function).values()}:
         return {}
     data = {name: "data" for name in required if names.names_data(name)}
     return data or {n: "episode" for n in required if names.transition_role(n) == "episode"}

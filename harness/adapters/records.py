@@ -101,6 +101,7 @@ class Record(tuple[Any, ...]):
 class Recorder:
     def __init__(self, rig: Rig) -> None:
         self._shape = rig.shape
+        rig.hands_over_tuples = True
         self.fields = rig.reading.choose("form of a step", _layouts(rig.shape))
         rig.note(f"a step is the tuple ({', '.join(self.fields)})")
         following = {n for n in rig.shape.usage.read if names.transition_role(n) == "next_state"}

@@ -56,7 +56,9 @@ class Shape:
 
     @cached_property
     def assumes(self) -> Assumptions:
-        return Assumptions(self.code.syntax, self.neighbours)
+        return Assumptions(
+            self.code.syntax, self.neighbours, self.source.tree if self.source else None
+        )
 
     @cached_property
     def neighbours(self) -> dict[str, Any]:
@@ -115,6 +117,7 @@ class Rig:
     numbers: set[float] = field(default_factory=set)
     given: Tables | None = None
     acts: bool = True
+    hands_over_tuples: bool = False  # whose layout we had to guess
     repeated: bool = False  # the code plays one episode, so we called it once for each
     stochastic_policy: bool = True
     sees_termination: bool = True

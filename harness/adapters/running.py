@@ -25,6 +25,7 @@ from tdcheck.adapters.surroundings import set_elsewhere, surround
 from tdcheck.adapters.syntax import mentions
 from tdcheck.adapters.tracks import ENTRY, Scanner, Watcher, enter
 from tdcheck.loading import LoadError, MissingImport, making_envs
+from tdcheck.loading.envs import make
 from tdcheck.probes import Probe
 from tdcheck.waist import Crash, Undrivable
 
@@ -59,6 +60,7 @@ def make_rig(shape: Shape, probe: Probe, reading: Reading) -> Rig:
         named = action_names(shape, reading)
         actions = Labels(named) if named else labels("integers", probe.n_actions)
     session = Session(probe, states, actions)
+    session.reshaped = shape.assumes.reshaped_rewards
     return Rig(shape, session, reading, generous=shape.assumes.splits_budget)
 
 
@@ -95,22 +97,21 @@ def attempt(rig: Rig, observe: Callable[[Rig], Observer], haste: float) -> tuple
     """
     patience = PATIENCE / haste
     outcome = _attempt(rig, observer := observe(rig), patience)
-    if isinstance(outcome.error, ZeroDivisionError) and rig.session.budgeted:
-        # It may report every `episodes // 100` episodes, so try a budget of the usual size.
+    session = rig.session
+    if not (session.budgeted and rig.shape.drives_itself and rig.probe.episodes):
+        return outcome, observer
+    is_trained = session.episodes >= rig.probe.episodes and not session.world.running
+    if isinstance(outcome.error, ZeroDivisionError) or (
+        # As with `episodes // 100`, or a schedule in two halves, it may want a large round budget.
+        (isinstance(outcome.error, IndexError) and not is_trained and _finishes_a_long_run(rig))
+        or (outcome.ran and not session.visits and rig.shape.assumes.divides)
+    ):
         again = make_rig(rig.shape, rig.probe, rig.reading)
         again.generous = True
         retried = _attempt(again, other := observe(again), patience)
-        if retried.ran:
+        if retried.ran and again.session.visits:
             return retried, other
-    session = rig.session
-    is_trained = session.episodes >= rig.probe.episodes and not session.world.running
-    if (
-        outcome.ending == "crashed"
-        and session.budgeted
-        and session.visits
-        and is_trained
-        and _finishes_a_long_run(rig)
-    ):
+    if outcome.ending == "crashed" and is_trained and _finishes_a_long_run(rig):
         outcome.ending, outcome.crash = "finished", None  # its statistics wanted more episodes
     return outcome, observer
 
@@ -147,6 +148,7 @@ def _attempt(rig: Rig, observer: Scanner | Watcher, patience: float) -> Attempt:
             _explain(outcome, session.stop or error)
         if outcome.ending != "cut":
             observer.look(None)
+        session.read_own_reward()
     if outcome.ending == "cut" and rig.generous and session.world.episode == rig.probe.episodes:
         outcome.ending = "finished"
         session.calls.pop()  # the reset for an episode that it was not asked for
@@ -176,6 +178,23 @@ def _explain(outcome: Attempt, error: BaseException) -> None:
         outcome.crash = Crash(message[:500], file, line, linecache.getline(file, line).strip())
 
 
+def _refusal(rig: Rig, error: BaseException) -> str:
+    """Whether the code, or the env that it makes, turned down what we passed to it."""
+    stack = list(traceback.walk_tb(error.__traceback__))
+    frame, line = stack[-1]
+    text = linecache.getline(frame.f_code.co_filename, line).strip()
+    is_own = rig.shape.code.owns(frame.f_code.co_filename)
+    if not rig.shape.drives_itself and "values to unpack" in str(error) and rig.hands_over_tuples:
+        return "it wants its experience in another form than we gave it"
+    if rig.session.visits:
+        return ""
+    if is_own and (isinstance(error, AssertionError) or text.startswith("raise ")):
+        return "it refused the arguments that we gave it"
+    if any(frame.f_code is make.__code__ for frame, _ in stack):
+        return "its env could not be made"
+    return ""
+
+
 def _our_share(rig: Rig, error: BaseException, in_own_code: bool) -> str:
     """Why an exception may be of our making, if it may."""
     message = f"{type(error).__name__}: {error}"
@@ -194,6 +213,8 @@ def _our_share(rig: Rig, error: BaseException, in_own_code: bool) -> str:
         return ""
     if not in_own_code:
         return f"we did not call it rightly ({message})"
+    if cause := _refusal(rig, error):
+        return f"{cause} ({message})"
     if isinstance(error, AttributeError):
         package = type(error.obj).__module__.partition(".")[0]
         if package in ("tdcheck", "gymnasium", "pandas") or (
@@ -207,7 +228,7 @@ def _our_share(rig: Rig, error: BaseException, in_own_code: bool) -> str:
             return f"it wants an object where we gave a number ({message})"
         if getattr(error.obj, "__name__", "") in ("numpy", "pandas") and "removed" in message:
             return f"it needs an older library ({message})"
-    if isinstance(error, TypeError) and re.search(r"ProbeEnv|Config|Record|_Object", message):
+    if isinstance(error, TypeError) and re.search(r"ProbeEnv|Sink|Config|Record|_Object", message):
         return f"it wants something else than we gave it ({message})"
     if rig.invented:
         return f"we had to make up `{rig.invented[0]}`, and then it failed ({message})"

@@ -14,6 +14,7 @@ from tdcheck.adapters import names
 from tdcheck.adapters.binding import is_settable, set_attributes
 from tdcheck.adapters.code import Code
 from tdcheck.adapters.own_env import env_in
+from tdcheck.adapters.planners import find_policy, listed_model
 from tdcheck.adapters.rig import Rig, Shape
 from tdcheck.adapters.settings import KEEP, setting
 from tdcheck.adapters.surroundings import changed_settings, short_range, wraps_probe
@@ -91,6 +92,16 @@ class Script(Shape):
         ):
             set_attributes(rig, value)
         return value
+
+
+class PlanningScript(Script):
+    kind = "planner"
+
+    def drive(self, rig: Rig) -> object:
+        listed_model(rig)
+        super().drive(rig)
+        rig.policy = find_policy(rig, None, self._training)
+        return None
 
 
 def _parts(written: list[ast.expr]) -> list[ast.expr]:

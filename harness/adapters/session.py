@@ -39,6 +39,9 @@ class Session:
         self.is_evaluating: Callable[[FrameType], bool] = lambda frame: False
         self.real: Any = None  # the env to record in place of the world
         self.model: Any = None  # for planners: `P`
+        self.reshaped: frozenset[str] = frozenset()  # variables in which the code alters rewards
+        self.own_rewards: list[tuple[int, float]] = []
+        self._reward_at: tuple[FrameType, str] | None = None
         self._started = False
         self._idle_resets = 0
         self._unlogged = World(probe)
@@ -55,7 +58,19 @@ class Session:
         self.stop = self.stop or Stop(ending, message)
         raise self.stop
 
+    def follow_reward(self, caller: FrameType, unpacked_into: tuple[str, ...]) -> None:
+        if not self.is_evaluating(caller):
+            self._reward_at = next(((caller, n) for n in unpacked_into if n in self.reshaped), None)
+
+    def read_own_reward(self) -> None:
+        """Note what the code has made of the last reward."""
+        if self._reward_at:
+            (frame, name), self._reward_at = self._reward_at, None
+            if isinstance(reward := frame.f_locals.get(name), int | float):
+                self.own_rewards.append((len(self.visits) - 1, float(reward)))
+
     def reset(self, caller: FrameType, seed: object = None) -> int:
+        self.read_own_reward()
         if self.is_evaluating(caller):
             return self._unlogged.reset()
         self._idle_resets += 1
@@ -84,6 +99,7 @@ class Session:
 
     def step(self, caller: FrameType, label: object) -> Outcome:
         world = self.world
+        self.read_own_reward()
         if self.is_evaluating(caller):
             return self._step_unlogged()
         if self.stop:

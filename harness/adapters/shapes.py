@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ast
 import functools
 import inspect
 from collections.abc import Mapping
@@ -11,10 +10,10 @@ from typing import Any
 from tdcheck.adapters import names
 from tdcheck.adapters.adapted import Adapted
 from tdcheck.adapters.agents import Agent
-from tdcheck.adapters.anatomy import anatomy
+from tdcheck.adapters.anatomy import Anatomy, anatomy
 from tdcheck.adapters.code import Code, methods, parameters, tree_of
 from tdcheck.adapters.loops import LoopFunction, LoopMethod
-from tdcheck.adapters.planners import MODEL, Planner
+from tdcheck.adapters.planners import MODEL, Planner, iterates
 from tdcheck.adapters.protocol import options_of
 from tdcheck.adapters.recorded import RecordedFunction, StepFunction, experience_roles
 from tdcheck.adapters.rig import Shape
@@ -29,13 +28,6 @@ def is_routine(target: object) -> bool:
     return inspect.isroutine(target) or isinstance(target, functools.partial)
 
 
-def _iterates(node: ast.AST) -> bool:
-    if isinstance(node, ast.For):
-        roles = {names.setting_role(name) for name in mentions(node.iter)}
-        return bool(roles & {"budget", "steps?", "cap"})
-    return isinstance(node, ast.While) or callee(node) in ("solve", "inv", "count")
-
-
 def plans(function: Any, syntax: Syntax) -> bool:
     """Whether a function works a model over until it settles."""
     tree = tree_of(function)
@@ -48,7 +40,7 @@ def plans(function: Any, syntax: Syntax) -> bool:
         MODEL.fullmatch(name) for name in taken if name != "t" or is_named
     )
     discounts = any(names.setting_role(name) in ("gamma", "threshold") for name in used)
-    return is_named or (has_model and discounts and syntax.does(tree, _iterates))
+    return is_named or (has_model and discounts and syntax.does(tree, iterates))
 
 
 def planning_methods(kind: type) -> list[str]:
@@ -84,8 +76,9 @@ def shapes_of(target: Any, overrides: Overrides, source: Source | None) -> list[
     """The likeliest first."""
     if is_routine(target):
         owner = getattr(target, "__self__", None)
-        if owner is not None and target.__name__ in anatomy(type(owner)).learning_methods:
-            return [Agent(owner, overrides, source)]
+        parts = Anatomy() if owner is None else anatomy(type(owner))
+        if (name := getattr(target, "__name__", "")) in parts.learning_methods:
+            return [Agent(owner, overrides, source, method=name * (name in parts.rivals))]
         return [function_shape(target, overrides, source)]
     kind = target if isinstance(target, type) else type(target)
     parts = anatomy(kind, overrides)

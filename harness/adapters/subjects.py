@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import linecache
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
 
@@ -61,12 +62,22 @@ class Learner:
                 advice = "" if shape.is_stated else error.remedy or remedy(shape, self.name)
                 self._settled = self._settled or Undrivable(error.cause, advice)
             else:
+                trial = trial if trial.attempt.ran else self._as_its_author_calls_it(trial)
                 self._settled = trial, self._describe(trial)
                 self._has_hung = trial.attempt.ending == "hung"
                 break
         if not isinstance(self._settled, tuple):
             raise self._settled or Undrivable("there is nothing to run")
         return self._settled
+
+    def _as_its_author_calls_it(self, failed: Trial) -> Trial:
+        """A crash that the file's own call does not meet came from our arguments."""
+        for shape in self._shapes if failed.attempt.ending == "crashed" else ():
+            if shape.may_train_again and shape is not failed.attempt.rig.shape:
+                with suppress(Undrivable):
+                    if (trial := settle(shape)).works:
+                        return trial
+        return failed
 
     def _describe(self, trial: Trial) -> Profile:
         rig, own = trial.attempt.rig, trial.reading.own
@@ -97,6 +108,7 @@ class Learner:
             sees_truncation=truncation and shape.kind == "online" and (not own or own.truncates),
             sees_termination=rig.sees_termination,
             own_env=own is not None and shape.kind == "online",
+            absorbing_ends=shape.kind == "planner" and shape.assumes.absorbing_ends,
             stochastic_policy=rig.stochastic_policy,
             constants=tuple(sorted(n for n in shape.code.numbers | rig.numbers if abs(n) < 1e9)),
             declared_gamma=None if "gamma" in rig.sets else _declared_gamma(shape),
@@ -130,6 +142,7 @@ class Learner:
             precision=max(map(precision, [result, *(track.table for track in watcher.tracks)])),
             reseeded_alike=len(seeds) > 1 and None not in seeds and len(set(map(repr, seeds))) == 1,
             policy=rig.policy,
+            own_rewards=session.own_rewards,
             answers=session.answers if session.real is not None else None,
         )
 

@@ -163,8 +163,12 @@ def surround(rig: Rig) -> None:
                 patches.attribute(cells[name], "cell_contents", value)
     for kind in code.classes:
         members = {n: v for n, v in vars(kind).items() if not n.startswith("_")}
-        tables = {n: v for n, v in members.items() if isinstance(v, np.ndarray | dict | list)}
-        fresh = copy.deepcopy(tables) | changed_settings(rig, members, "attribute", taken)
+        data = {
+            n: v
+            for n, v in members.items()
+            if type(v) in (int, float) or isinstance(v, np.ndarray | dict | list)
+        }
+        fresh = copy.deepcopy(data) | changed_settings(rig, members, "attribute", taken)
         for name, value in fresh.items():
             patches.attribute(kind, name, value)
 

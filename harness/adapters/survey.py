@@ -13,6 +13,7 @@ from tdcheck.adapters import names
 from tdcheck.adapters.anatomy import Anatomy, anatomy, is_unfilled
 from tdcheck.adapters.code import Code, methods, parameters, plain, tree_of
 from tdcheck.adapters.own_env import is_env_class
+from tdcheck.adapters.planners import iterates, unpacks_outcomes
 from tdcheck.adapters.protocol import options_of
 from tdcheck.adapters.recorded import experience_roles
 from tdcheck.adapters.scripts import statements
@@ -39,6 +40,10 @@ def is_named_as_learner(name: str) -> bool:
     name = names.snake(name)
     is_helper = names.NOT_TRAINING.search(name) and not re.search(r"(policy|mc|td)\w*_eval", name)
     return bool(names.ALGORITHM.search(name)) and not is_helper
+
+
+def _reads_model(node: ast.AST) -> bool:
+    return unpacks_outcomes(node) == 4 and "P" in mentions(getattr(node, "iter", node))
 
 
 class Survey:
@@ -68,6 +73,8 @@ class Survey:
             if not (parts.is_agent or parts.loops):
                 continue
             syntax = Code([kind]).syntax
+            if any(map(_reads_model, syntax.nodes)) and not self.mentions_rates(syntax.nodes):
+                continue  # a planner, which steps the env only to try its policy
             learns = any(map(updates, syntax.nodes))
             is_base = any(
                 other is not kind and kind in other.__mro__ for other in self.classes.values()
@@ -170,6 +177,23 @@ class Survey:
         return whole[:1] if learns and not self.offline_functions else []
 
     @cached_property
+    def planning_loops(self) -> list[ast.stmt]:
+        """The top-level loops that sweep `P` for its best values, if no function does."""
+
+        def is_best(node: ast.AST) -> bool:
+            return callee(node) in ("max", "amax", "argmax")
+
+        does = self.syntax.does
+        if self.offline_functions or self.planner_classes:
+            return []
+        return [
+            node
+            for node in statements(self.source.tree.body)
+            if iterates(node) and does(node, _reads_model) and does(node, is_best)
+            if does(node, updates) and not does(node, steps)
+        ]
+
+    @cached_property
     def offline_functions(self) -> list[str]:
         """Planners, and functions that are handed steps or episodes."""
         found = []
@@ -242,4 +266,9 @@ class Survey:
     @staticmethod
     def agent_parameter(node: ast.AST) -> bool:
         arguments = node.args.args if isinstance(node, ast.FunctionDef) else []
-        return any(names.setting_role(a.arg) in ("agent", "agent_class") for a in arguments)
+        used = {name_of(n.value) for n in within(node) if isinstance(n, ast.Attribute)}
+        return any(
+            names.setting_role(a.arg) in ("agent", "agent_class")
+            and (a.arg in used or not a.arg.startswith("algo"))  # or else it is a switch
+            for a in arguments
+        )

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import ast
 import inspect
 from typing import Any
 
 from tdcheck.adapters.binding import bind
-from tdcheck.adapters.code import parameters
+from tdcheck.adapters.code import parameters, tree_of
+from tdcheck.adapters.names import setting_role
 from tdcheck.adapters.rig import Rig
 from tdcheck.adapters.steps import Step, step_roles, terminal_mark
+from tdcheck.adapters.syntax import name_of, within
 
 
 def parameter_roles(function: Any, overrides: Any = None) -> dict[str, str]:
@@ -16,6 +19,11 @@ def parameter_roles(function: Any, overrides: Any = None) -> dict[str, str]:
     sizes = {p.name for p in found if p.name in ("nA", "nS", "n_a", "n_s")}
     roles = step_roles([p.name for p in found if p.name not in sizes], overrides)
     optional = {p.name for p in found if p.default is not inspect.Parameter.empty}
+    tree = tree_of(function)
+    for node in within(tree) if tree else ():
+        if isinstance(node, ast.Assign) and roles.get(name := name_of(node.value)) == "episode":
+            parts = [name_of(part) for part in getattr(node.targets[0], "elts", ())]
+            roles[name] = "transition" if "reward" in step_roles(parts).values() else "episode"
     if {"reward", "state"} & {*roles.values()}:  # then `episode` is its number
         roles = {n: "episode_number" if r == "episode" else r for n, r in roles.items()}
     return {n: r for n, r in roles.items() if not (r == "episode_number" and n in optional)}
@@ -26,7 +34,11 @@ class Caller:
 
     def __init__(self, rig: Rig, function: Any, roles: dict[str, str]) -> None:
         self.function, self.roles = function, roles
-        self.arguments = bind(rig, function, dict.fromkeys(roles))
+        # An agent that is handed a table which it also keeps is handed its own.
+        self._owner = getattr(function, "__self__", None)
+        tables = (p.name for p in parameters(function) if setting_role(p.name) in ("q", "v"))
+        self._kept = [name for name in tables if hasattr(self._owner, name)]
+        self.arguments = bind(rig, function, dict.fromkeys([*roles, *self._kept]))
         taken = set(roles.values())
         self.is_told_of_the_end = bool(taken & {"done", "terminated"})
         following = {name for name, role in roles.items() if role == "next_state"}
@@ -38,4 +50,6 @@ class Caller:
             step = step._replace(next_state=self._mark[0], next_action=None)
         for name, role in self.roles.items():
             self.arguments[name] = whole[role] if role in whole else getattr(step, role)
+        for name in self._kept:
+            self.arguments[name] = getattr(self._owner, name)
         return self.arguments.call(self.function)

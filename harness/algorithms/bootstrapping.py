@@ -67,6 +67,7 @@ class Bootstrapping(Rule):
     unmasked: bool = False  # a terminal state's value is read from the table
     ends: frozenset[Situation] = frozenset({"terminal"})  # where nothing is bootstrapped
     lag: int = 0  # some code makes an update only after playing the next action
+    tail_first: bool = False  # the updates pending at an episode's end are made latest first
     # For faults: which updates are made at all, and where they land.
     rewrite: Callable[[Update, Trace, int], Update | None] | None = None
 
@@ -76,7 +77,8 @@ class Bootstrapping(Rule):
     def updates(self, trace: Trace) -> Iterator[Update]:
         n = self.window(trace)
         for episode in trace.episodes:
-            for step in episode:
+            tail = episode[-n:] if self.tail_first else range(0)
+            for step in (*episode[: len(episode) - len(tail)], *tail[::-1]):
                 last = min(step + n, episode.stop) - 1
                 outcome = trace.steps[last]
                 special = outcome.truncated or last == episode[-1]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from tdcheck.algorithms.bootstrapping import Backup, Bootstrapping, target
 from tdcheck.algorithms.common_faults import with_next, with_target
@@ -31,7 +32,7 @@ Target = Callable[[Backup, float], float]
 
 def _rules(next_values: NextValues) -> Callable[[Lab], list[Rule]]:
     rule = Bootstrapping(next_values=next_values, uses=("alpha", "gamma", "n"))
-    return lambda lab: timings(lab, rule)
+    return lambda lab: timings(lab, rule, replace(rule, tail_first=True))
 
 
 def _discounted_tail(backup: Backup, tail: float) -> float:

@@ -132,6 +132,8 @@ class Planner(Algorithm[Account]):
         gamma = form.get("gamma", probe.gamma if account.gamma is None else account.gamma)
         policy = np.array(probe.policy) if self.evaluates else None
         if "evaluated" in form:
+            if not run.returned:
+                return "Only values can show which policy was evaluated"
             policy = np.array(run.policy) if run.policy else None
         model = form.get("model", form.get("evaluated", lambda same: same))(probe.model)
         try:
@@ -237,7 +239,7 @@ class Planner(Algorithm[Account]):
             if stop.ending != "hung":
                 raise
             named, evidence = True, ["It diverges where episodes end in states with live rows."]
-        if lab.profile.own_env or not named:
+        if (lab.profile.absorbing_ends and not lab.demanded) or not named:
             # It may tell terminal states by their rows, which is right on FrozenLake.
             findings.warn("no-terminal-mask")
         else:

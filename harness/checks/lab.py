@@ -44,6 +44,7 @@ class Lab:
     small: bool = False
     vary_actions: bool = True
     trust_result: bool = False  # judge the table returned, not the one watched
+    own_rewards: bool = False  # judge by the rewards as the code has altered them
     layer: int | None = None  # the only table of a pair that is a value table
     default: float = 0.0  # the value of what a dict does not hold
     # So that code which misuses the env between or at the start of episodes can still be judged.
@@ -147,6 +148,8 @@ class Lab:
 
     def _read(self, probe: Probe, run: Run) -> Trace:
         steps, episodes = rebuild(probe, run)
+        for index, reward in run.own_rewards if self.own_rewards else ():
+            steps[index] = steps[index]._replace(reward=reward)
         if run.ending == "cut" and len(episodes) > 1 and steps[-1].ending == "cap":
             del steps[episodes.pop().start :]  # we stopped it with updates pending
         trace = Trace(probe, run, steps, episodes, None)

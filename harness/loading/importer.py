@@ -10,6 +10,7 @@ import builtins
 import dis
 import importlib
 import importlib.util
+import itertools
 import os
 import re
 import sys
@@ -245,6 +246,8 @@ class Importer:
         """Folders above the code from which its author may have run it."""
         above = [self.home, *self.home.parents]
         roots = [folder.parent for folder in above if folder.name == top]
+        packages = itertools.takewhile(lambda folder: os.path.isfile(folder / "__init__.py"), above)
+        roots += [package.parent for package in packages]
         for depth, folder in enumerate(above[:5]):
             if any(os.path.exists(folder / mark) for mark in _PROJECT_MARKS):
                 return roots + above[1 : depth + 1]
