@@ -24,14 +24,10 @@ from tdcheck.waist import Undrivable
 class Agent(Shape):
     drives_itself = False
 
-    def __init__(self, *args: Any, method: str = "") -> None:
-        super().__init__(*args)
-        self._method = method
-
     @cached_property
     def parts(self) -> Anatomy:
         kind = self.target if isinstance(self.target, type) else type(self.target)
-        return anatomy(kind, self.overrides, self._method)
+        return anatomy(kind, self.overrides, self.method)
 
     def drive(self, rig: Rig) -> object:
         parts = self.parts

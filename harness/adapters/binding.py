@@ -227,7 +227,6 @@ def _invent(rig: Rig, name: str) -> Any:
 
 
 def _policy(rig: Rig, name: str, role: str, default: Any) -> Any:
-    usage = rig.shape.usage
     if kinds := compared_texts(rig.shape, name):  # it names a way of exploring
         usual = min(kinds, key=lambda kind: not re.search(r"eps|^e.?greedy", kind.lower()))
         return usual if default is REQUIRED else KEEP
@@ -237,7 +236,7 @@ def _policy(rig: Rig, name: str, role: str, default: Any) -> Any:
             if callable(default)
             else own_function(rig, name, rig.passed.get(name, []), "greedy")
         )
-    improved = bool(usage.aliases(name) & usage.written)
+    improved = rig.shape.usage.is_written(name, rig.shape.entry_tree)
     if improved and default is not REQUIRED:
         return KEEP
     has_behaviour = "behaviour_policy" in rig.shape.roles_of_arguments

@@ -10,7 +10,9 @@ from typing import Any
 from tdcheck.adapters import names
 from tdcheck.adapters.layouts import Layout, layouts, placer_for
 from tdcheck.adapters.paths import search
+from tdcheck.adapters.rig import Rig
 from tdcheck.adapters.session import Session
+from tdcheck.adapters.syntax import base_of, targets, updates
 from tdcheck.adapters.tracks import Located, Track
 
 Values = list[float | None]
@@ -79,7 +81,8 @@ def _candidate(track: Track, session: Session) -> Candidate | None:
     best = None
     for layout in layouts(track.cells, states, actions):
         placer = placer_for(layout, states, actions)
-        places = [placer.place(key) for key in keys]
+        # A fraction is no way of naming a state, so it says nothing against a layout.
+        places = [placer.place(key) for key in keys if float not in map(type, key)]
         if places.count(None) > len(places) / 2:
             continue
         width = len(actions) if layout.has_actions else 1
@@ -253,6 +256,34 @@ def choose(session: Session, tracks: list[Track], result: object) -> Found:
         any(c.is_reward_like for c in chosen + returned),
         next(iter(chosen + returned), None),
     )
+
+
+def last_resort(rig: Rig, tracks: list[Track], result: object) -> Found:
+    """Wrong code may learn nothing like a return. Then its table is known by its place alone."""
+    session, nodes = rig.session, rig.shape.code.syntax.nodes
+    size = len(session.states)
+
+    def is_values(candidate: Candidate) -> bool:
+        values, table = [v for v in candidate.values if v], candidate.track.table
+        is_policy = all(v % 1 == 0 for v in values) or math.isclose(sum(values), size)
+        is_whole = isinstance(table, dict) or candidate.extent("s") == size
+        return is_whole and not (values and is_policy and rig.acts and "policy" not in rig.sets)
+
+    given = result_tracks(result, len(session.visits))
+    if isinstance(result, dict) and not result and session.visits:
+        layout = Layout("s" * session.states.width)
+        found = Candidate(given[0], layout, [None] * size, {}, 1.0)
+        return Found(returned=[found.located()], best=found)
+    results = [c for t in given if (c := _candidate(t, session)) and is_values(c)]
+    if len(results) == 1 and (results[0].track.table is result or "policy" in rig.sets):
+        return Found(returned=[results[0].located()], best=results[0])
+    written = {base_of(target) for node in nodes if updates(node) for target in targets(node)}
+    named = (t for t in tracks if t.path.name in written or names.setting_role(t.path.name) == "q")
+    followed = [c for t in named if (c := _candidate(t, session))]
+    followed = [c for c in _distinct(followed) if is_values(c) and not c.is_bookkeeping]
+    if len(followed) == 1 and session.model is None:
+        return Found(watched=[followed[0].located()], best=followed[0])
+    return Found()
 
 
 def _holds_sums(table: Candidate, results: list[Candidate], others: list[Candidate]) -> bool:

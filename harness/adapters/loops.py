@@ -92,25 +92,21 @@ def carry_over(rig: Rig, arguments: Arguments, result: object) -> None:
 class LoopMethod(LoopFunction):
     """A class that runs its own loop."""
 
-    def __init__(self, *args: Any, method: str) -> None:
-        super().__init__(*args)
-        self._method = method
-
     @cached_property
     def _entry(self) -> Any:
         kind = self.target if isinstance(self.target, type) else type(self.target)
-        return getattr(kind, self._method)
+        return getattr(kind, self.method)
 
     @property
     def entries(self) -> list[Any]:
         return [self.target, self._entry]
 
     def drive(self, rig: Rig) -> object:
-        rig.note(f"it is trained by its method `{self._method}`")
+        rig.note(f"it is trained by its method `{self.method}`")
         return super().drive(rig)
 
     def callable(self, rig: Rig) -> Any:
-        return getattr(instance(rig, self.target), self._method)
+        return getattr(instance(rig, self.target), self.method)
 
 
 def instance(rig: Rig, target: Any) -> Any:

@@ -19,7 +19,9 @@ from tdcheck.adapters.rig import Rig, Shape
 from tdcheck.adapters.syntax import base_of, callee, mentions, name_of, targets, within
 from tdcheck.waist import Undrivable
 
-MODEL = re.compile(r"p|t|model|dynamics|trans(ition)?s?(_?(probs?|probabilities|matrix|model))?")
+MODEL = re.compile(
+    r"p|t|probs?|model|dynamics|trans(ition)?s?(_?(probs?|probabilities|matrix|model))?"
+)
 _REWARDS = re.compile(r"r|rewards?(_?(matrix|table))?")
 _SWEEPS = 250  # enough for the largest γ of a probe
 _READS_IN_A_SWEEP = 2
@@ -59,10 +61,6 @@ def unpacks_outcomes(node: ast.AST) -> int:
 class Planner(Shape):
     kind = "planner"
 
-    def __init__(self, *args: Any, method: str = "") -> None:
-        super().__init__(*args)
-        self._method = method
-
     @cached_property
     def _has_flags(self) -> bool:
         """Whether it unpacks outcomes with `terminated`, rather than as three values."""
@@ -72,10 +70,10 @@ class Planner(Shape):
     def drive(self, rig: Rig) -> object:
         model = listed_model(rig, 4 if self._has_flags else 3)
         function = self.target
-        if self._method:
+        if self.method:
             rig.held["self"] = owner = self._arguments(rig, function, model).call(function)
             set_attributes(rig, owner)
-            function = getattr(owner, self._method)
+            function = getattr(owner, self.method)
         arguments = self._arguments(rig, function, model)
         for scope, read in self.code.namespaces:
             if "P" in read and isinstance(scope.get("P"), dict):
@@ -85,8 +83,8 @@ class Planner(Shape):
         result = arguments.call(function)
         tree = tree_of(function)
         loops = tree is None or self.code.syntax.does(tree, iterates)
-        if self._method and not loops and rig.sweeps and rig.sweeps() <= _READS_IN_A_SWEEP:
-            rig.note(f"`{self._method}` makes one sweep, so we call it {_SWEEPS} times")
+        if self.method and not loops and rig.sweeps and rig.sweeps() <= _READS_IN_A_SWEEP:
+            rig.note(f"`{self.method}` makes one sweep, so we call it {_SWEEPS} times")
             for _ in range(_SWEEPS):
                 result = arguments.call(function)
         rig.policy = find_policy(rig, result, tree)
@@ -171,6 +169,7 @@ def find_policy(rig: Rig, result: object, run: ast.AST | None = None) -> list[li
     found += [(p.name, v) for p, v in search({"result": result}, "held")]
     found += [(p.name, v) for p, v in search(rig.held, "held") if p.name in written]
     policies = []
+    malformed: list[list[float]] | None = None
     for name, table in found:
         try:
             cells = read_cells(table)
@@ -184,5 +183,16 @@ def find_policy(rig: Rig, result: object, run: ast.AST | None = None) -> list[li
         live = [row for state, row in enumerate(rows) if state not in rig.probe.terminal]
         if all(min(row) >= 0 and abs(sum(row) - 1) < 1e-6 for row in live):
             policies.append([row if sum(row) else [1 / n_actions] * n_actions for row in rows])
+        elif name == "result" and len(parts) == 2 and _is_malformed(table, live):
+            malformed = []
     # Values that are all zero look like a policy too, so one that varies is the better guess.
-    return max(policies, key=lambda rows: any(row[0] != 1 for row in rows), default=None)
+    return max(policies, key=lambda rows: any(row[0] != 1 for row in rows), default=malformed)
+
+
+def _is_malformed(table: object, rows: list[list[float]]) -> bool:
+    """An array that can only be meant as a policy: a wrong number of actions, or one a row."""
+    if not isinstance(table, np.ndarray):
+        return False
+    if table.ndim == 1:
+        return table.dtype.kind == "i" and len(table) == len(rows[0])
+    return all(np.count_nonzero(row) == 1 for row in rows) and len({*map(sum, rows)}) == 1

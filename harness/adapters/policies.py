@@ -26,6 +26,8 @@ class _Forms:
         for argument in arguments:
             if (state := self._session.states.find(argument)) is not None:
                 return self._rows[state]
+        if len(arguments) == 1 and arguments[0] is None:
+            raise IndexError("the policy has no state None")
         raise TypeError("our policy was called without a state")
 
     def probabilities(self, *arguments: Any, **named: Any) -> Any:

@@ -8,7 +8,8 @@ from tdcheck.adapters import names
 from tdcheck.adapters.code import parameters
 from tdcheck.adapters.rig import Shape
 
-_CANONICAL = ("env", "episodes", "alpha", "gamma", "epsilon")
+_OF_LEARNERS = ("env", "episodes", "alpha", "gamma", "epsilon")
+_OF_PLANNERS = ("model", "gamma", "threshold")
 
 
 def override_for(unknown: list[str]) -> str:
@@ -21,15 +22,19 @@ def override_for(unknown: list[str]) -> str:
 def remedy(shape: Shape, name: str) -> str:
     """An adapter with the call filled in as far as we can."""
     known = parameters(shape.target) if callable(shape.target) else []
+    canonical = _OF_PLANNERS if shape.kind == "planner" else _OF_LEARNERS
     roles = {p.name: names.setting_role(p.name) for p in known if p.kind is not p.VAR_KEYWORD}
     required = {p.name for p in known if p.default is inspect.Parameter.empty}
     passed = ", ".join(
-        f"{key}={role if role in _CANONICAL else '...'}"
+        f"{key}={role if role in canonical else '...'}"
         for key, role in roles.items()
-        if role in _CANONICAL or key in required
+        if role in canonical or key in required
     )
     if name == "__main__":
         body = ["Q = ...  # move the training loop here, with `env` as its env", "return Q"]
+    elif isinstance(shape.target, type) and shape.method:
+        owner = name.partition(".")[0]
+        body = [f"return {owner}({passed}).{shape.method}(...)  # the table of values"]
     elif isinstance(shape.target, type):
         body = [
             f"agent = {name}({passed})",
@@ -45,7 +50,7 @@ def remedy(shape: Shape, name: str) -> str:
         ]
     else:
         body = [f"return {name}({passed})  # the table of values"]
-    signature = ", ".join([*_CANONICAL, *["watch"] * isinstance(shape.target, type)])
+    signature = ", ".join([*canonical, *["watch"] * any("watch(" in line for line in body)])
     lines = ["import tdcheck", "", "@tdcheck.adapter", f"def adapted({signature}):"]
     lines += [f"    {line}" for line in body]
     text = "\n".join(f"    {line}".rstrip() for line in lines)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import random
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -9,7 +10,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
 from tdcheck.adapters.assumptions import Assumptions
-from tdcheck.adapters.code import Code, parameters
+from tdcheck.adapters.code import Code, parameters, tree_of
 from tdcheck.adapters.env import ProbeEnv, wearing
 from tdcheck.adapters.own_env import env_in, is_env_class
 from tdcheck.adapters.paths import Held
@@ -42,9 +43,11 @@ class Shape:
         overrides: Mapping[str, object],
         source: Source | None,
         also: tuple[Any, ...] = (),
+        method: str = "",
     ) -> None:
         self.target, self.overrides, self.source = target, overrides, source
         self.also = also  # other code that takes part
+        self.method = method  # the one to run, where the target is a class
 
     @cached_property
     def code(self) -> Code:
@@ -85,6 +88,12 @@ class Shape:
     def entries(self) -> list[Any]:
         """The functions and classes whose arguments we supply."""
         return [self.target, *self.also]
+
+    @cached_property
+    def entry_tree(self) -> ast.AST | None:
+        """The method that does all the work, if one does."""
+        is_whole = self.method and self.drives_itself
+        return tree_of(getattr(self.target, self.method)) if is_whole else None
 
     @cached_property
     def roles_of_arguments(self) -> set[str]:

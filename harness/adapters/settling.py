@@ -51,12 +51,11 @@ def _refuse_if_undriven(best: Trial) -> None:
         raise Undrivable(f"we cannot tell what `{rig.invented[0]}` is", override_for(rig.invented))
     if not outcome.ran:
         return
-    if (
-        rig.shape.kind == "online"
-        and not rig.session.visits
-        and not (rig.session.budgeted and best.works)
-    ):
-        raise Undrivable("it never stepped our env")
+    if rig.shape.kind == "online" and not rig.session.visits:
+        if len(rig.session.calls) >= rig.probe.episodes and not rig.invented:
+            return  # it began every episode, so it was driven
+        if not (rig.session.budgeted and best.works):
+            raise Undrivable("it never stepped our env")
     if not best.works:
         raise Undrivable("it ran, but we found no table of values")
     if rig.repeated and any(t.rebinds and t.path.scope == "local" for t in best.found.watched):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -22,6 +23,7 @@ from tdcheck.adapters.transitions import parameter_roles
 from tdcheck.loading import Source
 
 Overrides = Mapping[str, object]
+_EVALUATES = re.compile("policy_([qv]_)?eval")
 
 
 def is_routine(target: object) -> bool:
@@ -35,9 +37,9 @@ def plans(function: Any, syntax: Syntax) -> bool:
         return False
     used = {name for part in syntax.reached(tree) for name in mentions(part)}
     taken = [names.snake(parameter.name) for parameter in parameters(function)]
-    is_named = "_iter" in names.snake(tree.name) or "policy_eval" in names.snake(tree.name)
+    is_named = "_iter" in names.snake(tree.name) or bool(_EVALUATES.search(names.snake(tree.name)))
     has_model = "P" in used or any(
-        MODEL.fullmatch(name) for name in taken if name != "t" or is_named
+        MODEL.fullmatch(name) for name in taken if name != "t" or "r" in taken
     )
     discounts = any(names.setting_role(name) in ("gamma", "threshold") for name in used)
     return is_named or (has_model and discounts and syntax.does(tree, iterates))

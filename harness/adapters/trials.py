@@ -11,7 +11,7 @@ import msgspec
 import numpy as np
 
 from tdcheck.adapters import names
-from tdcheck.adapters.choosing import Found, choose
+from tdcheck.adapters.choosing import Found, choose, last_resort
 from tdcheck.adapters.own_env import OwnEnvUsed, examine
 from tdcheck.adapters.reading import Reading
 from tdcheck.adapters.rig import Rig, Shape
@@ -58,7 +58,8 @@ class Trial:
         outcome, session = self.attempt, self.attempt.rig.session
         if outcome.ran:
             return (bool(session.visits), True, self.works, self.follows, self.found.learns)
-        return (bool(session.visits), False, len(session.calls), outcome.position)
+        sweeps = outcome.rig.sweeps() if outcome.rig.sweeps else 0
+        return (bool(session.visits), False, len(session.calls) + min(sweeps, 9), outcome.position)
 
     @property
     def symptom(self) -> object:
@@ -163,7 +164,10 @@ class Trials:
         rig.numbers |= scanner.numbers()
         visits = rig.session.visits
         follows = "policy" not in rig.sets or all(probe.policy[s][a] for s, a in visits)
-        found = choose(rig.session, list(scanner.tracks.values()), outcome.result)
+        tracks = list(scanner.tracks.values())
+        found = choose(rig.session, tracks, outcome.result)
+        if outcome.ran and not found.best:
+            found = last_resort(rig, tracks, outcome.result)
         return Trial(outcome, chosen, found, follows)
 
     def search(self) -> Trial:

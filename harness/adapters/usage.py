@@ -16,6 +16,7 @@ from tdcheck.adapters.syntax import (
     mentions,
     name_of,
     resets,
+    steps,
     targets,
     within,
 )
@@ -54,8 +55,13 @@ class Usage:
                 self._aliases.setdefault(old, set()).add(new)
         self.called = {callee(node) for node in syntax.nodes}
         self.indexed = {name_of(n.value) for n in syntax.nodes if isinstance(n, ast.Subscript)}
-        self.written = {base_of(t) for n in syntax.nodes for t in targets(n) if t not in self._kept}
         self.read = {name_of(n) for n in syntax.nodes if isinstance(getattr(n, "ctx", 0), ast.Load)}
+
+    def is_written(self, name: str, entry: ast.AST | None) -> bool:
+        """By `entry` and what it calls or, without one, anywhere."""
+        nodes = self.syntax.find(entry, lambda _: True) if entry else self.syntax.nodes
+        written = {base_of(t) for node in nodes for t in targets(node) if t not in self._kept}
+        return bool(written & self.aliases(name))
 
     @cached_property
     def _kept(self) -> set[ast.AST]:
@@ -109,7 +115,8 @@ class Usage:
     def bounds(self, name: str) -> str | None:
         """What kind of loop over the env a name is the limit of."""
         for loop in sorted(self.syntax.stepping_loops, key=self.syntax.only_measures):
-            if self.aliases(name) & mentions(loop.iter if isinstance(loop, ast.For) else loop.test):
+            limit = loop.iter if isinstance(loop, ast.For) else loop.test
+            if self.aliases(name) & mentions(limit) and not self.syntax.does(limit, steps):
                 if self.syntax.nests(loop):
                     is_other = self.syntax.is_loop_of_runs(loop) or self.syntax.only_measures(loop)
                     return "runs" if is_other else "episodes"

@@ -266,7 +266,7 @@ def _run(lab: Lab, probe: Probe) -> Run:
     run = lab.run(probe)
     size = (probe.n_states, probe.n_actions)
     table, policy = run.returned, run.policy
-    if not table and policy is None:
+    if not table and not policy:
         raise Stopped("undriven", Crash("it returned neither values nor a policy"))
     sound = not table or (
         table.shape in ((1, *size), (1, size[0])) and len(table.values) == np.prod(table.shape)

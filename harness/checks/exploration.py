@@ -70,13 +70,13 @@ def exploiting(d: Decisions, epsilon: float) -> list[Charge]:
 def opening(d: Decisions, epsilon: float) -> list[Charge]:
     """An episode's first action is chosen like any other, or at random (exploring starts)."""
     strays, straying = Tally.of(d.explored, d.clear_openings), d.clear_openings & d.explored
-    habits = [*range(min(d.count, 8)), np.roll(d.action, 1)]
-    tallies = [Tally.of(d.action == habit, d.clear_openings) for habit in habits]
-    uneven = max(tally.above((1 + EVENNESS) / d.count) for tally in tallies)
-    # Random starts also play actions that are best in no state; a stale state's choice never is.
     bests = np.array(
         [d.best_of(d.timeline.rows(s, d.time).sum(1)) for s in sorted(d.trace.live)[:8]]
     )
+    habits = [*range(min(d.count, 8)), np.roll(d.action, 1), bests[0]]
+    tallies = [Tally.of(d.action == habit, d.clear_openings) for habit in habits]
+    uneven = max(tally.above((1 + EVENNESS) / d.count) for tally in tallies)
+    # Random starts also play actions that are best in no state; a stale state's choice never is.
     best_nowhere = np.array([(bests != action).all(0) for action in range(d.count)])
     borrowed = Tally.of((bests == d.action).any(0), straying & best_nowhere.any(0))
     if d.count > 2:
@@ -183,6 +183,11 @@ def unprompted(d: Decisions) -> list[Charge]:
     if Tally.of(d.explored, d.clear_openings).exceeds(d.explores(), DECLINE):
         charges += opening(d, HIGHEST_FLOOR)
     worst = Tally.of(d.action == d.best_of(-d.rows), d.clear & d.explored)
+    early, late = d.explores(d.part(0, 0.15)), d.explores(d.part(0.7, 1))
+    # Softmax strays more as values draw together, but it shuns its worst action.
+    rising = min(early.below(0.12), late.above(0.25), worst.above(0.7 / max(d.count - 1, 1)))
+    text = f"It left the best action in {early} early steps, but in {late} late ones."
+    charges.append(Charge("exploration-inverted", rising if d.count > 2 else 0.0, text))
     # Only code that readily plays its worst action would play every action.
     never = [charge for charge in evenness(d, 0.7) if charge.fault == "action-never-explored"]
     repeats = [charge for charge in evenness(d, 0.9) if charge.fault == "reseeded-exploration"]

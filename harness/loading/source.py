@@ -99,9 +99,11 @@ def _find_module(name: str, search: Sequence[Path]) -> Path | None:
     if not all(part.isidentifier() for part in parts):
         return None
     path = find_in([Path.cwd(), *search], top)
-    if path is None and top != "__main__" and (spec := importlib.util.find_spec(top)):
+    # As in Python, an installed package comes before a plain folder.
+    is_plain = path is None or (path.is_dir() and not (path / "__init__.py").exists())
+    if is_plain and top != "__main__" and (spec := importlib.util.find_spec(top)):
         places = spec.submodule_search_locations or [spec.origin or ""]
-        path = next((Path(place) for place in places if os.path.exists(place)), None)
+        path = next((Path(place) for place in places if os.path.exists(place)), path)
     for part in rest:
         path = path and find_in([path], part)
     return path

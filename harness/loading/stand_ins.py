@@ -23,6 +23,7 @@ _OUTSIDE = "subprocess webbrowser google.colab import_ipynb jdc"
 _NETWORK = "requests urllib.request urllib3 httpx socket wget gdown huggingface_hub"
 _INERT = frozenset(f"{_DRAWING} {_SCREENS} {_RECORDERS} {_TERMINAL} {_OUTSIDE}".split())
 _WITHHELD = frozenset(_NETWORK.split())
+_PARALLEL = frozenset({"multiprocessing", "concurrent", "joblib"})
 
 
 def _nothing(*args: object, **kwargs: object) -> int:
@@ -139,4 +140,6 @@ def stand_in(name: str) -> Any:
         return Inert(name)
     if lineage & _WITHHELD:
         return Missing(f"the network ({name})")
+    if lineage & _PARALLEL:
+        return Missing(f"other processes ({name})")
     return _BUILDERS[name]() if name in _BUILDERS else None

@@ -1,0 +1,187 @@
+"""Habits of real code, each with the verdict that a careful reader would give."""
+
+import textwrap
+
+import pytest
+
+import tdcheck
+
+PRELUDE = "import random\nimport gymnasium as gym\nimport numpy as np\n"
+AGENT = """
+class Agent:
+    def __init__(self, n_states, n_actions, alpha, gamma, epsilon):
+        self.Q = np.zeros((n_states, n_actions))
+        self.alpha, self.gamma, self.epsilon = alpha, gamma, epsilon
+        self.waiting = None
+
+    def draw(self, values):
+        return random.randrange(len(values)) if random.random() < self.epsilon else values.argmax()
+
+    def move(self, cell, target):
+        self.Q[cell] += self.alpha * (target - self.Q[cell])
+"""
+SWEEP = """max(
+    sum(p * (r + gamma * {V}[to] {mask}) for p, to, r, done in {P}[s][a]) for a in {P}[s]
+)""".replace("\n", "")
+
+
+@pytest.fixture
+def verdicts(tmp_path):
+    def check(*texts, **options):
+        path = tmp_path / "code.py"
+        path.write_text(PRELUDE + "".join(map(textwrap.dedent, texts)), encoding="utf-8")
+        return {
+            report.target.rpartition(":")[2]: (
+                report.verdict,
+                *(finding.id for finding in report.faults or report.warnings),
+            )
+            for report in tdcheck.check_file(path, **options)
+        }
+
+    return check
+
+
+def methods(text):
+    return AGENT + textwrap.indent(textwrap.dedent(text), "    ")
+
+
+def test_altered_rewards_are_followed_unless_an_algorithm_is_demanded(verdicts, q_loop):
+    step = "s2, r, done, _ = env.step(a)\n            if done:\n                r = -5"
+    assert verdicts(q_loop(step=step)) == {"train": ("pass", "own-rewards")}
+    assert verdicts(q_loop(step=step).replace("gamma * ", "")) == {
+        "train": ("fail", "gamma-missing")
+    }
+    assert verdicts(q_loop(step=step), algorithm="q-learning")["train"][0] == "fail"
+
+
+@pytest.mark.parametrize(
+    "parts",
+    [
+        {"extra": "rates = [1] * (episodes // 2 * 2); rates[i]"},
+        {"loop": "for i in range(episodes // 100 * 100):"},
+        {"signature": "env, stats, episodes, alpha, gamma, epsilon", "extra": "stats['r'][i] += r"},
+        {"explore": "random.choice(env.available_actions(s))"},
+    ],
+    ids=["even budget", "budget in hundreds", "statistics passed in", "actions from a method"],
+)
+def test_right_loops_pass(verdicts, q_loop, parts):
+    assert verdicts(q_loop(step="s2, r, done, _ = env.step(a)", **parts)) == {"train": ("pass",)}
+
+
+def test_refusing_our_arguments_is_no_fault(verdicts, q_loop):
+    signature = "env, episodes, alpha, gamma, epsilon, folder=None"
+    assert verdicts(q_loop(signature=signature, setup="assert folder")) == {"train": ("unchecked",)}
+
+
+def test_each_rule_of_a_class_is_checked(verdicts):
+    assert verdicts(
+        methods("""
+        def sarsa(self, s, a, r, s2, a2, done):
+            self.move((s, a), r + self.gamma * self.Q[s2, a2] * (not done))
+
+        def q_update(self, s, a, r, s2, done):
+            self.move((s, a), r + self.gamma * self.Q[s2].argmax() * (not done))
+        """)
+    ) == {"Agent.sarsa": ("pass",), "Agent.q_update": ("fail", "argmax-for-max")}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        """
+        def act(self, s):
+            a = self.draw(self.Q[s])
+            if self.waiting:
+                self.move(self.waiting[0], self.waiting[1] + self.gamma * self.Q[s, a])
+            return a
+
+        def update(self, s, a, r, s2, done):
+            self.waiting = None if done else ((s, a), r)
+            if done:
+                self.move((s, a), r)
+        """,
+        """
+        def act(self, s, Q):
+            return self.draw(Q[s])
+
+        def update(self, trajectory):
+            s, a, r, s2, done = trajectory
+            self.move((s, a), r + self.gamma * self.Q[s2].max() * (not done))
+        """,
+        """
+        level = 1.0
+
+        def act(self, s):
+            Agent.level *= 0.99
+            return self.draw(self.Q[s]) if random.random() < Agent.level else self.Q[s].argmax()
+
+        def update(self, s, a, r, s2, done):
+            self.move((s, a), r + self.gamma * self.Q[s2].max() * (not done))
+        """,
+    ],
+    ids=["learns as it acts", "is handed its table and a tuple", "decays a class variable"],
+)
+def test_right_agents_pass(verdicts, text):
+    assert verdicts(methods(text)) == {"Agent": ("pass",)}
+
+
+def test_an_episodes_last_updates_may_run_backwards(verdicts):
+    assert verdicts("""
+    def learn(env, episodes, n, alpha, gamma, policy):
+        V = np.zeros(env.nS)
+        for _ in range(episodes):
+            s, done, kept = env.reset(), False, []
+            while not done:
+                s2, r, done, _ = env.step(policy(s))
+                kept.append((s, r))
+                G = 0 if done else V[s2]
+                for i in reversed(range(len(kept))):
+                    G = kept[i][1] + gamma * G
+                    if done or (i == 0 and len(kept) == n):
+                        V[kept[i][0]] += alpha * (G - V[kept[i][0]])
+                kept, s = kept[1 - n :], s2
+        return V
+    """) == {"learn": ("pass",)}
+
+
+@pytest.mark.parametrize(
+    ("env", "mask", "verdict"),
+    [
+        ("FrozenLake-v1", "", ("pass", "no-terminal-mask")),
+        ("CliffWalking-v1", "", ("fail", "terminated-ignored")),
+        ("CliffWalking-v1", "* (not done)", ("pass",)),
+    ],
+)
+def test_a_script_that_plans(verdicts, env, mask, verdict):
+    assert verdicts(f"""
+    env = gym.make("{env}")
+    gamma = 0.9
+    V = np.zeros(env.observation_space.n)
+    policy = np.zeros(len(V), int)
+    for sweep in range(300):
+        for s in range(len(V)):
+            V[s] = {SWEEP.format(V="V", P="env.unwrapped.P", mask=mask)}
+    """) == {"__main__": verdict}
+
+
+def test_a_method_that_makes_one_sweep_is_repeated(verdicts):
+    assert verdicts(f"""
+    class Solver:
+        def __init__(self, env):
+            self.P, self.V, self.policy = env.P, np.zeros(env.nS), np.zeros(env.nS, int)
+
+        def value_iteration(self, gamma):
+            for s in range(len(self.V)):
+                self.V[s] = {SWEEP.format(V="self.V", P="self.P", mask="* (not done)")}
+    """) == {"Solver": ("pass",)}
+
+
+def test_a_module_beside_the_package_is_found(tmp_path, q_loop):
+    (tmp_path / "sizes.py").write_text(
+        "def of(env):\n    return env.observation_space.n, env.action_space.n\n"
+    )
+    (package := tmp_path / "agents").mkdir()
+    (package / "__init__.py").touch()
+    text = q_loop(before=PRELUDE + "import sizes", setup="nS, nA = sizes.of(env)")
+    (package / "q.py").write_text(text, encoding="utf-8")
+    assert all(tdcheck.check_file(package / "q.py"))
