@@ -73,23 +73,22 @@ class World:
         self.episode += self.elapsed > 0
         self.elapsed = 0
         self.running = True
-        self.state = self._rng.choice(self.probe.starts or self.probe.live)
+        starts = self.probe.starts or self.probe.live
+        self.state = starts[int(self._rng.random() * len(starts))]
         return self.state
 
     def step(self, action: int) -> Outcome:
-        probe, rng = self.probe, self._rng
+        probe, draw = self.probe, self._rng.random
         self.elapsed += 1
         if probe.model is None:
             terminated = self.elapsed >= probe.length(self.episode)
-            self.state = rng.choice(probe.terminal if terminated else probe.live)
-            reward = (
-                round(rng.uniform(*probe.rewards), probe.decimals)
-                or probe.rewards[1]
-                or probe.rewards[0]
-            )
+            states, (low, high) = probe.terminal if terminated else probe.live, probe.rewards
+            self.state = states[int(draw() * len(states))]
+            scale = 10**probe.decimals  # far faster than rounding to decimals
+            reward = round((low + (high - low) * draw()) * scale) / scale or high or low
         else:
             row = probe.model[self.state][action]
-            ((_, self.state, reward, terminated),) = rng.choices(row, [p for p, *_ in row])
+            ((_, self.state, reward, terminated),) = self._rng.choices(row, [p for p, *_ in row])
         self.running = not terminated
         limit = probe.truncate_at[self.episode % len(probe.truncate_at)]
         return Outcome(self.state, reward, terminated, 0 < limit <= self.elapsed)

@@ -65,7 +65,7 @@ class Decisions(Actions):
     def _near_best(self, rows: NDArray[np.float64]) -> Mask:
         """Code may take values that are merely close for a tie. Unknown ones rule nothing out."""
         top = rows.max(1, keepdims=True)
-        return np.asarray(~(rows < top) | np.isclose(rows, top, 1e-4, 1e-7))
+        return np.asarray(~(rows < top - 1e-4 * abs(top) - 1e-7))
 
     def best_of(self, rows: NDArray[np.float64]) -> Ints:
         """Each row's best action, or NONE for a tie."""

@@ -156,7 +156,8 @@ class Lab:
         states = {s for step in steps for s in (step.state, step.next_state)}
         if run.watched and not (self.trust_result and run.returned):
             per_action = len(run.watched.initial.shape) == 3
-            visits = [(step.state, step.action * per_action) for step in steps]
+            is_sparse = bool(run.watched.initial.absent)
+            visits = [(step.state, step.action * per_action) for step in steps if is_sparse]
             first = {visit: index for index, visit in reversed(list(enumerate(visits)))}
             record = from_history(run.watched, run.precision, states, first, self.default)
             record.looks = [look for look in record.looks if 0 < look[0] <= len(steps)]

@@ -119,8 +119,9 @@ def from_history(
     """`default` stands for what a dict does not hold, unless the dict shows its own."""
     shape = _shape(history.initial)
     per_action = len(history.initial.shape) == 3
-    writes = [(look, _cell(index, shape), value) for look, index, value in history.writes]
-    initial = _cut(history.initial, states | {cell[1] for _, cell, _ in writes})
+    cells = {index: _cell(index, shape) for index in {write[1] for write in history.writes}}
+    writes = [(look, cells[index], value) for look, index, value in history.writes]
+    initial = _cut(history.initial, states | {cell[1] for cell in cells.values()})
     absent = {_cell(index, shape) for index in history.initial.absent}
     births = {cell: (look, value) for look, cell, value in reversed(writes) if cell in absent}
     # An entry that appears before anything can be learned about it shows its initial value.
@@ -129,7 +130,7 @@ def from_history(
     default = defaults.pop() if len(defaults) == 1 else math.nan
     looks: dict[int, dict[Cell, float]] = {}
     for look, cell, value in writes:
-        if births.get(cell) != (look, revealed.get(cell, default)):
+        if cell not in births or births[cell] != (look, revealed.get(cell, default)):
             looks.setdefault(look, {})[cell] = value
     for layer, state, column in absent:
         if state in initial[layer]:
@@ -176,15 +177,21 @@ class Timeline:
 
     def __init__(self, initial: Table, looks: list[Look]) -> None:
         self._span = looks[-1][0] + 1 if looks else 1
-        latest = {state: [layer[state] for layer in initial] for state in initial[0]}
-        versions = {state * self._span: rows for state, rows in latest.items()}
-        for look, writes in looks:
-            for (layer, state, column), value in writes.items():
-                rows = latest[state] = [row.copy() for row in latest[state]]
-                rows[layer][column] = value
-                versions[state * self._span + look] = rows
-        self._keys = np.array(sorted(versions))
-        self._rows = np.array([versions[key] for key in self._keys.tolist()])
+        states = list(initial[0])
+        start = np.array([[layer[state] for layer in initial] for state in states])
+        written = [(look, *cell, value) for look, cells in looks for cell, value in cells.items()]
+        *places, values = np.reshape(written, (-1, 5)).T
+        look, layer, state, column = np.array(places, dtype=int)
+        # A version of a state's rows for its start and for each write, in order of state and time.
+        keys = np.concatenate([np.multiply(states, self._span), state * self._span + look])
+        rows = np.zeros((len(keys), *start.shape[1:]))
+        known = np.zeros(rows.shape, dtype=bool)
+        rows[: len(states)], known[: len(states)] = start, True
+        cells = np.arange(len(states), len(keys)), layer, column
+        rows[cells], known[cells] = values, True
+        order = np.argsort(keys, kind="stable")
+        latest = np.maximum.accumulate(known[order] * np.arange(len(keys))[:, None, None])
+        self._keys, self._rows = keys[order], np.take_along_axis(rows[order], latest, 0)
 
     def rows(self, states: ArrayLike, looks: ArrayLike) -> NDArray[np.float64]:
         """Indexed by query, table and action."""

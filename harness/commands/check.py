@@ -42,7 +42,9 @@ def check(
 ) -> None:
     """Check learners. Exits 0 if all pass, 1 if any fails, else 3 if any is unchecked."""
     from tdcheck.api import check_file, split_target
+    from tdcheck.isolation.limits import collect_rarely
 
+    collect_rarely()
     overrides = dict(map(_binding, bind or []))
     try:
         reports = [

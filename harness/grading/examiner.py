@@ -177,11 +177,13 @@ class Examiner:
         )
         attempts = {index: known[key] for index, key in enumerate(keys) if key in known}
         left = {i: task for i, task in enumerate(job.assignment.tasks) if i not in attempts}
-        for index, task in left.items():
-            if task.is_named:
-                attempts |= sitting.attempts({index: task}, set())
-        if unnamed := {index: task for index, task in left.items() if not task.is_named}:
-            attempts |= sitting.attempts(unnamed, {t.name for t in job.assignment.tasks if t.name})
+        with contextlib.closing(sitting):
+            for index, task in left.items():
+                if task.is_named:
+                    attempts |= sitting.attempts({index: task}, set())
+            if unnamed := {index: task for index, task in left.items() if not task.is_named}:
+                taken = {task.name for task in job.assignment.tasks if task.name}
+                attempts |= sitting.attempts(unnamed, taken)
         flags = sitting.code.near_copies()[:3]
         if not sitting.code.complete:
             flags.append("it is too large to search for forbidden imports and copies")

@@ -15,6 +15,7 @@ from pathlib import Path
 from tdcheck.grading.errors import UsageError
 from tdcheck.grading.examiner import Examiner, Job, Record, unchecked
 from tdcheck.grading.roster import Submission
+from tdcheck.isolation.limits import collect_rarely
 from tdcheck.isolation.sandbox import Unconfined
 from tdcheck.isolation.scratch import temporary_folder
 
@@ -78,6 +79,7 @@ def _work(line: Connection, job: Job, workroom: Path) -> None:
 
         die_with_parent()
     tempfile.tempdir = str(workroom)
+    collect_rarely()
     try:
         with contextlib.closing(Examiner(job, workroom)) as examiner:
             while True:

@@ -1,12 +1,12 @@
-"""Judges one student's unpacked code, task by task, each in a confined child."""
+"""Judges one student's unpacked code, task by task, in a confined child."""
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import re
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
+from contextlib import AbstractContextManager, ExitStack
 from pathlib import Path
 
 from tdcheck.grading.assignment import Allowance, Task, split_adapter
@@ -19,6 +19,7 @@ from tdcheck.isolation.limits import MB
 from tdcheck.isolation.sandbox import ANSWERS, Sandbox, Unconfined
 from tdcheck.judging import judge
 from tdcheck.report import Finding
+from tdcheck.waist import Subject
 
 # A student's whole wall time, in multiples of the CPU time that one run may take.
 PATIENCE = 40
@@ -43,6 +44,8 @@ class Sitting:
         self._sandbox, self._seed, self._course = sandbox, seed, course
         self._folder, self._files = folder, files
         self.code = Code(folder, files)
+        self._child = ExitStack()
+        self._loaded: tuple[object, dict[str, Candidate]] | None = None
         self._deadline = time.monotonic() + PATIENCE * allowance.seconds
         self._limits = Limits(
             cpu=allowance.seconds,
@@ -57,36 +60,54 @@ class Sitting:
     def attempts(self, tasks: Mapping[int, Task], taken: set[str]) -> dict[int, Attempt]:
         """One named task, or all the unnamed ones. `taken` names the other tasks' learners."""
         first = tasks[min(tasks)]
-        loaded: dict[int, dict[str, Candidate]] = {}
-        child = contextlib.ExitStack()
-
-        def learners(task: Task) -> dict[str, Candidate]:
-            peer = next(i for i in tasks if _setting(tasks[i]) == _setting(task))
-            if peer not in loaded:
-                child.close()  # the server has one child at a time
-                loaded.clear()
-                loaded[peer] = {s.name: s for s in child.enter_context(self._open(task))}
-            return loaded[peer]
 
         @functools.cache
         def attempt(index: int, name: str) -> Attempt:
-            subject = learners(tasks[index]).get(name)
-            return self._attempt(tasks[index], subject) if subject else Attempt(outcome="missing")
+            subject = self._learners(tasks[index]).get(name)
+            made = self._attempt(tasks[index], subject) if subject else Attempt(outcome="missing")
+            if made.outcome == "unchecked" or {f.id for f in made.faults} & {"crash", "hang"}:
+                self.close()  # what it left behind must not cost the next task
+            return made
 
-        with child:
-            try:
-                found = list(learners(first))
-                if first.is_named and len(found) == 1:
-                    return {index: attempt(index, found[0]) for index in tasks}
-                free = [name for name in found if {name, name.partition(".")[0]}.isdisjoint(taken)]
-                if free or not found:
-                    return match(tasks, free, attempt)
-                alike = Attempt(outcome="missing", cause="all its learners belong to other tasks")
-            except LookupError as error:
-                alike = self._absent(first, str(error))
-            except LoadFailure as failure:
-                alike = self._unloaded(failure)
+        try:
+            found = list(self._learners(first))
+            if first.is_named and len(found) == 1:
+                return {index: attempt(index, found[0]) for index in tasks}
+            free = [name for name in found if {name, name.partition(".")[0]}.isdisjoint(taken)]
+            if free or not found:
+                return match(tasks, free, attempt)
+            alike = Attempt(outcome="missing", cause="all its learners belong to other tasks")
+        except LookupError as error:
+            alike = self._absent(first, str(error))
+        except LoadFailure as failure:
+            alike = self._unloaded(failure)
         return dict.fromkeys(tasks, alike)
+
+    def close(self) -> None:
+        self._child.close()
+        self._loaded = None
+
+    def _learners(self, task: Task) -> dict[str, Candidate]:
+        """Tasks share the child that holds every learner, unless theirs must be asked for."""
+        if task.adapter:
+            return self._load(task, split_adapter(task.adapter)[1])
+        if self._loaded and self._loaded[0] == (_setting(task), task.name):
+            return self._loaded[1]
+        every = self._load(task, None)
+        # Of several definitions, such as a draft's and the final one, the best counts.
+        if task.name is not None and self.code.has_rivals(task.name):
+            return {name: each for name, each in every.items() if task.name in name.split(".")}
+        if task.name in every:
+            return {name: each for name, each in every.items() if name == task.name}
+        return self._load(task, task.name)
+
+    def _load(self, task: Task, name: str | None) -> dict[str, Candidate]:
+        key = _setting(task), name
+        if self._loaded is None or self._loaded[0] != key:
+            self.close()  # the server has one child at a time
+            subjects = self._child.enter_context(self._open(task, name))
+            self._loaded = key, {s.name: Candidate(s, self._deadline) for s in subjects}
+        return self._loaded[1]
 
     def _absent(self, task: Task, message: str) -> Attempt:
         if task.name is None:
@@ -94,30 +115,24 @@ class Sitting:
         forbidden = self.code.binds(task.name) and self._forbidden(task, task.name)
         return forbidden or Attempt(outcome="missing", cause=self._tidy(message))
 
-    @contextlib.contextmanager
-    def _open(self, task: Task) -> Iterator[list[Candidate]]:
+    def _open(self, task: Task, name: str | None) -> AbstractContextManager[list[Subject]]:
         location = self._files[0] if len(self._files) == 1 else self._folder
-        name, search = task.name, [self._course[module].parent for module in task.modules]
+        search = [self._course[module].parent for module in task.modules]
         # A folder may be a package, or just hold the modules.
         search += [self._course[m] for m in task.modules if self._course[m].is_dir()]
         readable = [self._folder, *search]
         if task.adapter:
-            file, name = split_adapter(task.adapter)
-            location = self._course[file]
+            location = self._course[split_adapter(task.adapter)[0]]
             readable.append(location.parent)
             search.insert(0, self._folder)
-        # Of several definitions, such as a draft's and the final one, the best counts.
-        rivals = task.name is not None and self.code.has_rivals(task.name)
-        with open_subjects(
+        return open_subjects(
             str(location),
-            None if rivals else name,
+            name,
             overrides=task.bind,
             search=search,
             limits=self._limits,
             launcher=self._sandbox.launcher(readable, task.forbid),
-        ) as subjects:
-            wanted = (s for s in subjects if not rivals or name in s.name.split("."))
-            yield [Candidate(subject, self._deadline) for subject in wanted]
+        )
 
     def _forbidden(self, task: Task, name: str) -> Attempt | None:
         caller = name
@@ -189,4 +204,4 @@ class Sitting:
 
 
 def _setting(task: Task) -> object:
-    return task.modules, task.forbid, task.bind
+    return task.modules, task.forbid, task.bind, task.adapter

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import sys
 import threading
 import time
@@ -31,6 +32,12 @@ class Limits(Struct, frozen=True, kw_only=True):
     disk: int = 1024 * MB
     files: int = 10_000
     reply: int = 128 * MB
+
+
+def collect_rarely() -> None:
+    """For processes of our own: traces are many small objects, and hardly any are in cycles."""
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 class Stopped(Exception):

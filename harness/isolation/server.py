@@ -125,7 +125,7 @@ def _confine(cell: Cell, grants: list[kernel.Grant], scratch: Path) -> None:
     cap(
         {
             resource.RLIMIT_AS: address_space,
-            resource.RLIMIT_CPU: round(limits.wall),
+            resource.RLIMIT_CPU: round(4 * limits.wall),
             resource.RLIMIT_FSIZE: limits.disk // 4,
             resource.RLIMIT_NOFILE: _OPEN_FILES,
             resource.RLIMIT_NPROC: 0,

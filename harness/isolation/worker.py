@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import sys
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import BinaryIO, NoReturn
 
 from tdcheck import adapters, loading
 from tdcheck.isolation import messages as m
+from tdcheck.isolation.limits import collect_rarely
 from tdcheck.isolation.scratch import move_in
 from tdcheck.waist import Subject, Undrivable
 
@@ -18,6 +20,7 @@ def serve(requests: BinaryIO, replies: BinaryIO, scratch: Path) -> NoReturn:
     pid = os.getpid()
     try:
         _silence()
+        collect_rarely()
         move_in(scratch)
         sys.dont_write_bytecode = True
         subjects: list[Subject] = []
@@ -26,6 +29,7 @@ def serve(requests: BinaryIO, replies: BinaryIO, scratch: Path) -> NoReturn:
             if os.getpid() != pid:
                 break  # the code forked, and this is the copy
             m.send(replies, reply)
+            gc.collect(1)  # a finished run's frames hold its tables
     finally:
         os._exit(0)  # neither the code's exit handlers nor a forked parent's may run
 
