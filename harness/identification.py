@@ -76,6 +76,8 @@ def identify(lab: Lab, findings: Findings) -> Match:
         lab.change(trust_result=False)
     if match := _explain(lab, *right) or _under_its_assumptions(lab, findings):
         return match
+    if not lab.diagnoses:
+        raise Stopped("undriven", Crash("no right rule fits it"))
     if match := _with_its_own_rewards(lab, findings) or _explain(lab, Tier.FAULTY, Tier.LOOSE):
         return match
     candidates = _candidates(lab)
@@ -85,9 +87,14 @@ def identify(lab: Lab, findings: Findings) -> Match:
 
 
 def _under_its_assumptions(lab: Lab, findings: Findings) -> Match | None:
-    """Try again, allowing for a dict's hidden default and for a hard-coded four actions."""
+    """Try again, allowing for sums divided at the end, a dict's default, and four actions."""
     if lab.profile.kind == "planner":
         return None
+    if lab.first.run.watched and lab.first.run.returned and not lab.first.learns_within_episodes:
+        lab.change(trust_result=True)
+        if match := _explain(lab, Tier.EXACT):
+            return match
+        lab.change(trust_result=False)
     if (watched := lab.first.run.watched) and watched.initial.absent:
         for default in [c for c in lab.profile.constants if c][:12]:
             lab.change(default=default)
@@ -129,6 +136,12 @@ def excuse(lab: Lab, algorithm: Algorithm[Any], explanation: Any) -> str:
         return ""
     if explanation is None and re.search(FOREIGN, _letters(lab.profile.name)):
         return "its name suggests a method that tdcheck has no rule for, and none fits it"
-    if not lab.own_rewards and _alters_rewards(lab) and getattr(explanation, "trusted", True):
+    is_unexplained = getattr(explanation, "trusted", explanation is None)
+    faults = {fault.id for fault in getattr(explanation, "faults", ())}
+    if "returns-not-averaged" in faults and not lab.first.run.returned:
+        return "its table holds sums of returns, and we did not see what it makes of them"
+    if lab.profile.wraps_env and is_unexplained:
+        return "it learns through a wrapper of its own, which may change what it sees"
+    if not lab.own_rewards and _alters_rewards(lab) and is_unexplained:
         return "it learns from rewards of its own making, and no rule fits those that we saw"
     return algorithm.excuse(lab, explanation)

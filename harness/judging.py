@@ -148,13 +148,15 @@ def _with_own_env(
     ids = {fault.id for fault in findings.faults}
     if lab.profile.kind != "online" or (ids - vague) or not (ids or findings.cause):
         return name, findings
-    real_name, real = _examine(replace(lab, real=True, shortest=1, one_episode=False), False)
+    is_wrong = bool(ids & {"wrong-update", "wrong-terminal", "no-learning"})
+    own = replace(lab, real=True, diagnoses=not is_wrong, shortest=1, one_episode=False)
+    real_name, real = _examine(own, False)
     if not trusted and not real.faults and not real.cause:
         cause = "it can be judged only on its own env, whose answers cannot be verified"
         return name, Findings({"update": "unchecked"}, cause=cause)
     if real.faults:
         return (name, findings) if ids & {f.id for f in real.faults} else (real_name, real)
-    if real.cause and ids & {"wrong-update", "wrong-terminal", "no-learning"}:
+    if real.cause and is_wrong:
         return name, findings
     if ids and not real.cause:
         real.warn("own-env-only")

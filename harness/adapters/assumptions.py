@@ -104,6 +104,26 @@ class Assumptions:
         )
 
     @cached_property
+    def names_its_states(self) -> bool:
+        """Whether a value table is written out, as in `Q = {"A": [0, 0], "B": [0]}`."""
+        return any(
+            isinstance(node, ast.Assign)
+            and names.VALUE_TABLE.search(names.snake(name_of(node.targets[0])))
+            and getattr(node.value, "keys", None)
+            for node in self.syntax.nodes
+        )
+
+    @cached_property
+    def draws_arrays(self) -> bool:
+        """Whether it draws an array of one number, to use as that number."""
+        calls = (n for n in self.syntax.nodes if isinstance(n, ast.Call) and callee(n) in _PICKS)
+        return any(
+            self._value(size) == 1
+            for call in calls
+            for size in (*call.args[1:], *(k.value for k in call.keywords if k.arg == "size"))
+        )
+
+    @cached_property
     def reshaped_rewards(self) -> frozenset[str]:
         """Variables for the reward, to which it gives a number of its own in some cases."""
         cases = (node for node in self.syntax.nodes if isinstance(node, ast.If))

@@ -122,6 +122,12 @@ def supply(rig: Rig, name: str, default: Any, where: str) -> Any:
         return rig.env
     if role in ("policy", "target_policy", "behaviour_policy") and not isinstance(default, str):
         return _policy(rig, name, role, default)
+    if rig.shape.also and (texts := compared_texts(rig.shape, name)):
+        # A loop for several agents is told which one it has.
+        agent = re.sub(r"[\W_]", "", rig.shape.also[0].__name__.lower())
+        fitting = [text for text in texts if re.sub(r"[\W_]", "", text.lower()) in agent]
+        if fitting:
+            return max(fitting, key=len)
     if role == "episode_maker" and (required or default is None) and name in rig.shape.usage.called:
         if is_given_the_table(rig, name):
             return own_function(rig, name, rig.passed.get(name, []), "episode")
@@ -278,7 +284,7 @@ def is_settable(rig: Rig, name: str, old: object) -> bool:
         return True
     role, is_sure = role_of(rig, name, old)
     usage = rig.shape.usage
-    if role != "gamma" and (name not in usage.read or usage.is_overwritten(name)):
+    if (role != "gamma" and name not in usage.read) or usage.is_overwritten(name):
         return False
     is_count = role in ("episodes", "steps", "budget", "cap", "passes", "runs", "n")
     return is_number(old) and is_sure and not (is_count and old < 2)  # type: ignore[operator]

@@ -12,7 +12,7 @@ from tdcheck.adapters.code import parameters, plain
 from tdcheck.adapters.records import Recorder, looks_ahead
 from tdcheck.adapters.rig import Rig
 from tdcheck.adapters.steps import our_choice, play
-from tdcheck.adapters.syntax import callee, name_of
+from tdcheck.adapters.syntax import base_of, callee, name_of
 from tdcheck.waist import Undrivable
 
 
@@ -26,7 +26,7 @@ def is_given_the_table(rig: Rig, name: str) -> bool:
     passed = (
         a for call in _calls(rig, name) for a in (*call.args, *(k.value for k in call.keywords))
     )
-    return any(names.setting_role(name_of(argument)) in ("q", "q_pair") for argument in passed)
+    return any(names.setting_role(base_of(argument)) in ("q", "q_pair") for argument in passed)
 
 
 def own_function(rig: Rig, name: str, authors: list[Any], hint: str) -> Any:

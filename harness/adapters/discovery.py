@@ -80,7 +80,7 @@ class _Finder:
                 if survey.delegates(other) == [tree] and is_named_as_learner(outer)
                 if not any(isinstance(node, ast.For | ast.While) for node in within(other))
             }
-            if switches and wrappers and not is_named_as_learner(name):
+            if switches and len(wrappers) > is_named_as_learner(name):
                 del self._loops[name]
                 self._loops |= wrappers
 

@@ -28,6 +28,9 @@ class Actions(gymnasium.spaces.Discrete):
     def __len__(self) -> int:
         return int(self.n)
 
+    def __call__(self, *state: object) -> list[int]:
+        return list(range(int(self.n)))
+
     def __getitem__(self, index: int) -> int:
         return range(int(self.n))[index]
 

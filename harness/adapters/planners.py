@@ -47,7 +47,7 @@ class _Outcomes(list[Any]):
         return super().__iter__()
 
     def __getitem__(self, index: Any) -> Any:
-        self.reads += index == 1  # code that reads only the first outcome assumes there is one
+        self.reads += index == 0
         return super().__getitem__(index)
 
 

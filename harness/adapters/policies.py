@@ -32,6 +32,8 @@ class _Forms:
 
     def probabilities(self, *arguments: Any, **named: Any) -> Any:
         arguments += tuple(named[name] for name in sorted(named, key=lambda n: n[0] == "a"))
+        if len(arguments) == 2 and all(isinstance(each, list) for each in arguments):
+            return np.array([*map(self.probabilities, *arguments)])  # for a whole episode
         row = self._row(arguments)
         action = self._session.actions.find(arguments[1]) if len(arguments) == 2 else None
         return np.array(row) if action is None else row[action]

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+import ast
 from typing import Any
 
 from tdcheck.adapters import names
 from tdcheck.adapters.binding import Arguments, bind
-from tdcheck.adapters.code import parameters
+from tdcheck.adapters.code import parameters, tree_of
 from tdcheck.adapters.loops import carry_over
 from tdcheck.adapters.records import Recorder, looks_ahead
 from tdcheck.adapters.rig import Rig, Shape
 from tdcheck.adapters.steps import Step, episode_numbers, our_choice, play, play_ahead
-from tdcheck.adapters.syntax import updates
+from tdcheck.adapters.syntax import callee, name_of, updates, within
 from tdcheck.adapters.transitions import Caller, parameter_roles
 from tdcheck.adapters.usage import is_number
 
@@ -28,6 +29,14 @@ def experience_roles(function: Any, overrides: Any) -> dict[str, str]:
         return chosen or columns
     if {"reward", "transition"} & {*parameter_roles(function).values()}:
         return {}
+    tree = tree_of(function)
+    ranges = (
+        [n for n in within(tree) if isinstance(n, ast.Call) and "range" in callee(n)]
+        if tree
+        else []
+    )
+    counts = {name_of(getattr(bound, "left", bound)) for call in ranges for bound in call.args}
+    required = [name for name in required if name not in counts]
     data = {name: "data" for name in required if names.names_data(name)}
     return data or {n: "episode" for n in required if names.transition_role(n) == "episode"}
 

@@ -98,6 +98,18 @@ class Record(tuple[Any, ...]):
         return self.__getattr__(key) if isinstance(key, str) else super().__getitem__(key)
 
 
+class Episode(list[Record]):
+    """A list of steps, whose columns can also be had by name, as `episode["rewards"]`."""
+
+    def __getattr__(self, name: str) -> list[Any]:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return [record[name.removesuffix("s")] for record in self]
+
+    def __getitem__(self, key: Any) -> Any:
+        return self.__getattr__(key) if isinstance(key, str) else super().__getitem__(key)
+
+
 class Recorder:
     def __init__(self, rig: Rig) -> None:
         self._shape = rig.shape
@@ -126,4 +138,4 @@ class Recorder:
             if _reward_comes_with_next_state(self._shape):
                 earned = [0.0, *(step.reward for step in steps)]
                 steps = [s._replace(reward=r) for s, r in zip(steps, earned, strict=False)]
-        return [self.record(step) for step in steps]
+        return Episode(map(self.record, steps))

@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from tdcheck.adapters.observations import KINDS, Labels, labels
-from tdcheck.adapters.old_pandas import restore_old_pandas
+from tdcheck.adapters.old_libraries import restore_old_numpy, restore_old_pandas
 from tdcheck.adapters.own_env import OwnEnvUsed
 from tdcheck.adapters.reading import Reading
 from tdcheck.adapters.rig import Rig, Shape
@@ -136,6 +136,8 @@ def _attempt(rig: Rig, observer: Scanner | Watcher, patience: float) -> Attempt:
             if rig.shape.source is None:  # no child process and scratch folder protect the user
                 rig.patches.enter_context(scratch_folder())
             restore_old_pandas(rig.patches)
+            if rig.shape.assumes.draws_arrays:
+                restore_old_numpy(rig.patches)
             surround(rig)
             outcome.result = enter(lambda: rig.shape.drive(rig))
             if session.stop:
@@ -186,6 +188,10 @@ def _refusal(rig: Rig, error: BaseException) -> str:
     is_own = rig.shape.code.owns(frame.f_code.co_filename)
     if not rig.shape.drives_itself and "values to unpack" in str(error) and rig.hands_over_tuples:
         return "it wants its experience in another form than we gave it"
+    if rig.shape.also and isinstance(error, TypeError) and "positional argument" in str(error):
+        return "the file's loop is for another kind of agent"
+    if isinstance(error, KeyError) and rig.shape.assumes.names_its_states and not rig.reading.own:
+        return "its table has only the states of its own env"
     if rig.session.visits:
         return ""
     if is_own and (isinstance(error, AssertionError) or text.startswith("raise ")):
@@ -228,7 +234,9 @@ def _our_share(rig: Rig, error: BaseException, in_own_code: bool) -> str:
             return f"it wants an object where we gave a number ({message})"
         if getattr(error.obj, "__name__", "") in ("numpy", "pandas") and "removed" in message:
             return f"it needs an older library ({message})"
-    if isinstance(error, TypeError) and re.search(r"ProbeEnv|Sink|Config|Record|_Object", message):
+    if isinstance(error, TypeError) and re.search(
+        r"ProbeEnv|Actions|Sink|Config|Record|_Object", message
+    ):
         return f"it wants something else than we gave it ({message})"
     if rig.invented:
         return f"we had to make up `{rig.invented[0]}`, and then it failed ({message})"

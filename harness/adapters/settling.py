@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import ast
+import re
 from dataclasses import replace
 
 from tdcheck.adapters.binding import FILLERS
@@ -38,8 +40,16 @@ def _refuse_if_unfilled(best: Trial) -> None:
     if rig.shape.kind == "planner":
         if rig.sweeps and not rig.sweeps() and not any(map(unpacks_outcomes, nodes)):
             raise Undrivable("it never reads the model; it may be unfilled, or have one built in")
+        if rig.shape.assumes.absorbing_ends and any(map(_takes_first_outcome, nodes)):
+            raise Undrivable("it takes each action to have one outcome, as its own env may")
     elif rig.shape.drives_itself and not rig.session.visits and not any(map(steps, nodes)):
         raise Undrivable("it never steps an env; it may be unfilled, or have its dynamics built in")
+
+
+def _takes_first_outcome(node: ast.AST) -> bool:
+    return isinstance(node, ast.Assign) and bool(
+        re.search(r"\bP\[.*\]\[.*\]\[0\]$", ast.unparse(node.value))
+    )
 
 
 def _refuse_if_undriven(best: Trial) -> None:

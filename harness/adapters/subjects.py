@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
 
+import gymnasium
 import msgspec
 
 from tdcheck.adapters import names
@@ -108,6 +109,7 @@ class Learner:
             sees_truncation=truncation and shape.kind == "online" and (not own or own.truncates),
             sees_termination=rig.sees_termination,
             own_env=own is not None and shape.kind == "online",
+            wraps_env=any(issubclass(kind, gymnasium.Wrapper) for kind in shape.code.classes),
             absorbing_ends=shape.kind == "planner" and shape.assumes.absorbing_ends,
             stochastic_policy=rig.stochastic_policy,
             constants=tuple(sorted(n for n in shape.code.numbers | rig.numbers if abs(n) < 1e9)),

@@ -117,9 +117,14 @@ class Syntax:
         self.trees = list(trees)
         self.nodes = [node for tree in self.trees for node in within(tree)]
         self._defined: dict[str, list[ast.AST]] = {}
-        for tree in self.trees:
-            if isinstance(tree, ast.FunctionDef):
-                self._defined.setdefault(tree.name, []).append(tree)
+        for node in self.nodes:
+            if isinstance(node, ast.FunctionDef):
+                self._defined.setdefault(node.name, []).append(node)
+        for node in self.nodes:  # a parameter stands for the function that is its default
+            if isinstance(node, ast.arguments):
+                for parameter, default in zip(node.args[::-1], node.defaults[::-1], strict=False):
+                    if isinstance(default, ast.Name) and default.id in self._defined:
+                        self._defined.setdefault(parameter.arg, self._defined[default.id])
         self._reached: dict[ast.AST, list[ast.AST]] = {}
         self._does: dict[tuple[ast.AST, Test], bool] = {}
 
@@ -183,7 +188,11 @@ class Syntax:
             if not self.does(node, steps) or not (flagged or not self.does(node, updates)):
                 continue
             apart = not any(node in within(loop) for loop in training)
-            if flagged or named or apart or (learns_as_it_steps and self._ends(node)):
+            # With a single reset, it is the rest of an episode that has an exploring start.
+            restarts = self.does(node, resets) or any(
+                len({*self.find(loop, resets)}) > 1 for loop in training
+            )
+            if flagged or named or apart or (learns_as_it_steps and restarts and self._ends(node)):
                 yield node
 
     def _steps_directly(self, loop: ast.AST) -> bool:

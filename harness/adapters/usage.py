@@ -93,8 +93,11 @@ class Usage:
         return {name, *near, *(far for other in near for far in self._aliases.get(other, ()))}
 
     def is_overwritten(self, name: str) -> bool:
-        """Whether a schedule of the code's own replaces a rate as it runs, whatever it was."""
+        """Whether a schedule or sweep of the code's own replaces a setting, whatever it was."""
         role = names.setting_role(name)
+        swept = (loop.target for loop in self.syntax.stepping_loops if isinstance(loop, ast.For))
+        if any(name in mentions(target) for target in swept):
+            return True
         loops = self.syntax.stepping_loops if role in ("alpha", "epsilon") else []
         for part in (part for loop in loops for part in self.syntax.reached(loop)):
             for node in within(part):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from itertools import chain, pairwise
 from typing import Any
 
@@ -22,6 +23,7 @@ from tdcheck.checks.trace import Trace
 from tdcheck.waist import Crash
 
 NEVER = 1e-9  # an ε that never explores, and that nothing divides by zero
+SMALL = 0.12
 LONGER = 10  # how much longer a run that confirms a suspicion is
 ENOUGH = 20  # steps with one clear best action, below which nothing has been observed
 # Short horizons and large steps keep the best action changing.
@@ -30,6 +32,7 @@ GREEDY: dict[str, Any] = {"epsilon": NEVER, "lengths": (10,), "episodes": 24}
 MILD: dict[str, Any] = {"epsilon": 0.3, "lengths": (14, 2, 2, 2), "episodes": 120}
 WILD: dict[str, Any] = {"epsilon": 0.9, "lengths": (70,), "episodes": 8}
 BRIEF: dict[str, Any] = {"epsilon": 0.9, "lengths": (3,), "episodes": 70}
+MANY: dict[str, Any] = {"lengths": (2,), "episodes": 5000}
 FRESH: dict[str, Any] = {"lengths": (50,), "episodes": 3}
 
 
@@ -38,6 +41,8 @@ def _trace(lab: Lab, label: str, design: dict[str, Any], scale: int = 1) -> Trac
     if design is GREEDY and lab.rewards[0] < 0:
         fields["rewards"] = (-2.0, 1.2)  # so that rows are all negative, and no zero stays best
     probe = lab.probe(f"{label} {scale}", **fields)
+    if design is GREEDY and lab.given("epsilon") and lab.crashes(probe):
+        probe = replace(probe, epsilon=SMALL)  # a decay that subtracts may have gone below zero
     try:
         trace = lab.trace(probe)
         shortfall = probe.steps // max(len(trace.steps), 1)
@@ -209,6 +214,9 @@ def _without_epsilon(lab: Lab, watch: Watch, findings: Findings) -> Charge | Non
     if unsure or not 0.05 < d.explores().rate < 0.6 * (1 - 1 / d.count):
         d = watch("mild", MILD, LONGER)  # a slow schedule may not have begun to exploit
         charge = strongest(exploration.unprompted(d))
+        if charge.weight <= CONVINCING and d.explores().rate > 0.85 * (1 - 1 / d.count):
+            with suppress(Stopped):
+                charge = strongest(exploration.fixations(watch("many", MANY)))
         if charge.weight > CONVINCING:
             return charge
     elif convicted := _convict(lambda scale: exploration.unprompted(watch("mild", MILD, scale))):

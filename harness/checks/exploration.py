@@ -165,6 +165,19 @@ def explores_by_merit(d: Decisions) -> float:
     )
 
 
+def fixations(d: Decisions) -> list[Charge]:
+    """One action is favoured, whether or not it is the best."""
+    charges, fair = [], 1 / d.count + 0.02
+    for action in (0, d.count - 1):
+        best, other = (
+            Tally.of(d.action == action, d.clear & ((d.best == action) == is_best))
+            for is_best in (True, False)
+        )
+        text = f"It played action {action} in {other} steps where another was best."
+        charges.append(Charge("not-greedy", min(best.above(fair), other.above(fair)), text))
+    return charges
+
+
 def unprompted(d: Decisions) -> list[Charge]:
     """For code whose ε we cannot set: only what no sound way of exploring would do."""
     charges = list(_rivals(d, max(0.45, 1 / d.count + 0.15)))

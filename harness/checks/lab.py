@@ -12,6 +12,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from tdcheck.checks.rule import Rule
 from tdcheck.checks.tables import from_history, from_result, returns_its_table
 from tdcheck.checks.trace import Trace, learning_episodes, rebuild
 from tdcheck.probes import Policy, Probe
@@ -41,6 +42,7 @@ class Lab:
     claim: str | None  # the algorithm asked for or, failing that, the one that the name suggests
     demanded: bool = False
     real: bool = False  # use the env that the code makes, not a stand-in
+    diagnoses: bool = True  # False once it is only a question of whether the code is right
     small: bool = False
     vary_actions: bool = True
     trust_result: bool = False  # judge the table returned, not the one watched
@@ -100,7 +102,7 @@ class Lab:
 
     def change(self, **settings: Any) -> None:
         vars(self).update(settings)
-        for cached in ("first", "traces"):
+        for cached in ("first", "traces", "closest"):
             vars(self).pop(cached, None)
 
     def avoid_misuse(self) -> bool:
@@ -130,10 +132,16 @@ class Lab:
         own = self.real_trace
         return (0.05, 2.0) if own and own.steps and min(own.rewards) >= 0 else (-2.0, 2.0)
 
-    def run(self, probe: Probe) -> Run:
+    def _played(self, probe: Probe) -> Run:
         if probe not in self.runs:
             self.runs[probe] = self.subject.run(probe)
-        run = self.runs[probe]
+        return self.runs[probe]
+
+    def crashes(self, probe: Probe) -> bool:
+        return self._played(probe).ending == "crashed"
+
+    def run(self, probe: Probe) -> Run:
+        run = self._played(probe)
         if run.ending not in ("finished", "cut"):
             raise Stopped(run.ending, run.crash or Crash(run.ending))
         return run
@@ -203,6 +211,11 @@ class Lab:
         first = self.probe("values 0")
         fields |= {r: getattr(first, r) for r in self.profile.guessed & {"alpha", "gamma"}}
         return self.probe(f"values {index}", **fields)
+
+    @cached_property
+    def closest(self) -> dict[str, Rule]:
+        """For each algorithm, the right rule that comes closest, once it has been looked for."""
+        return {}
 
     @cached_property
     def first(self) -> Trace:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from typing import Literal
 
 from tdcheck.checks import acting, convergence, excuses, protocol, values
@@ -32,6 +33,12 @@ from tdcheck.checks.trace import Situation
 TERMINAL: frozenset[Situation] = frozenset({"terminal"})
 MOST_DIAGNOSED = 60  # right rules that each fault is tried on
 MOST_COMPARED = 24  # rules that are replayed in full to find the closest
+EFFORT = 10_000  # updates replayed in search of a fault, before its cause counts as unknown
+
+
+def _within(lab: Lab, effort: int, readings: Iterable[Reading]) -> Iterator[Reading]:
+    limit = effort + sum(trace.replayed for trace in lab.traces)
+    return takewhile(lambda _: sum(trace.replayed for trace in lab.traces) < limit, readings)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -105,10 +112,14 @@ class Learner(Algorithm[Reading]):
         """Find a fault in the update, then one in how episodes end, then a parameter ignored."""
         trusted = TERMINAL if self.bootstraps else frozenset()
         faults = [fault for fault in self.faults if fault.check not in ("terminal", "truncation")]
+        effort = EFFORT * (4 if lab.claim == self.name else 1)
         for tier in (Tier.EXACT, Tier.SCHEDULED):
             rules = well_timed(lab, self._right_rules(lab, tier))[:MOST_DIAGNOSED]
             right = [Reading(rule, rule, trusted=trusted) for rule in rules]
-            for readings in (right * self.bootstraps, with_faults(right, faults)):
+            for readings in (
+                right * self.bootstraps,
+                _within(lab, effort, with_faults(right, faults)),
+            ):
                 if reading := self._complete(lab, readings):
                     return reading
         constant = well_timed(lab, self._right_rules(lab, Tier.EXACT))
@@ -134,9 +145,11 @@ class Learner(Algorithm[Reading]):
 
     def closest(self, lab: Lab) -> Rule:
         """The right rule that agrees with most of the code's updates."""
-        rules = well_timed(lab, self._right_rules(lab, Tier.EXACT))[:MOST_COMPARED]
-        rules = rules or [replace(self.rules(lab)[0], alpha=0.1, epsilon=0.1)]
-        return max(rules, key=lambda rule: agreement(rule, lab.first))
+        if self.name not in lab.closest:
+            rules = well_timed(lab, self._right_rules(lab, Tier.EXACT))[:MOST_COMPARED]
+            rules = rules or [replace(self.rules(lab)[0], alpha=0.1, epsilon=0.1)]
+            lab.closest[self.name] = max(rules, key=lambda rule: agreement(rule, lab.first))
+        return lab.closest[self.name]
 
     def resemblance(self, lab: Lab) -> float:
         in_step = self.bootstraps == lab.first.learns_within_episodes

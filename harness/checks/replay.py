@@ -10,6 +10,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from typing import NamedTuple
 
 from tdcheck.checks.agenda import Item, Opening, Stray, Task, agenda
@@ -19,6 +20,7 @@ from tdcheck.checks.tables import Cell, Table, copied
 from tdcheck.checks.trace import Situation, Trace
 
 SEARCH_LIMIT = 30_000
+SAMPLE = 250
 Bounds = tuple[float, float]
 Timetable = Callable[[int, int], float]
 
@@ -103,10 +105,20 @@ def replay(
             given = getattr(rule, parameter) is None
             starts_right = not given or measured.starts_at(getattr(trace.probe, parameter))
             result.bad_schedule |= not (starts_right and measured.is_schedule())
+    # Updates saved up for an episode's end show little, so only a clock makes their sizes tight.
+    is_loose = rule.step_size == "falling-per-entry" and not trace.learns_within_episodes
+    if is_loose and result.alphas.falls:
+        result.bad_schedule |= result.alphas.contradicts_every_clock()
     if rule.step_size == "unordered":
         result.bad_schedule |= not result.alphas.keeps_time()
     result.bad_schedule |= not rule.credible(trace, result.alphas.values, result.epsilons.values)
     return result
+
+
+def first_errors(rule: Rule, trace: Trace) -> list[float]:
+    """How far off each of the first updates is. They are enough to rank rules, or to fit one."""
+    search = _Search(rule, trace, frozenset(), forgive=True, limit=SAMPLE)
+    return [effect.error for _, effect in search.run().made]
 
 
 def _replay_on_timetable(
@@ -134,6 +146,7 @@ class _Search:
         ignore: frozenset[Situation],
         forgive: bool,
         timetable: Timetable | None = None,
+        limit: int | None = None,
     ) -> None:
         self.rule, self.trace, self.ignore, self.forgive = rule, trace, ignore, forgive
         self.timetable = timetable
@@ -141,7 +154,7 @@ class _Search:
         self.tolerance = trace.table.tolerance * (4 if timetable else 1)
         self.alpha = rule.value("alpha", trace)
         self.epsilon = rule.value("epsilon", trace)
-        self._upcoming: Iterator[Item] = agenda(rule, trace, ignore)
+        self._upcoming: Iterator[Item] = islice(agenda(rule, trace, ignore), limit)
         self._items: list[Item] = []
 
     def run(self) -> Replay:
@@ -160,6 +173,7 @@ class _Search:
                     line.exhausted = True
                     return line
                 position += 1
+                self.trace.replayed += 1
                 for task, effect in self._advance(line, item):
                     branches.append((position, self._apply(line.copy(), task, effect)))
                 if self._chosen:

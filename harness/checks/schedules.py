@@ -80,7 +80,10 @@ class Falling:
         rises = all(a.value < b.value or not a.differs(b) for a, b in pairwise(self.measured))
         return (rises and self.falls) or any(self.timetable(clock) for clock in CLOCKS)
 
-    def timetable(self, clock: Clock) -> dict[int, float] | None:
+    def contradicts_every_clock(self) -> bool:
+        return all(self.timetable(clock, agreeing=0) is None for clock in CLOCKS)
+
+    def timetable(self, clock: Clock, agreeing: int = 3) -> dict[int, float] | None:
         """The value at each time, if the measurements show that it depends on that clock alone."""
         table: dict[int, Measurement] = {}
         agreements, floor = 0, min(self.measured) if self.falls else None
@@ -89,4 +92,6 @@ class Falling:
             if measurement.differs(sharpest):
                 return None
             agreements += sharpest is not measurement and (not floor or measurement.differs(floor))
-        return {time: each.value for time, each in table.items()} if agreements >= 3 else None
+        if agreements < agreeing:
+            return None
+        return {time: each.value for time, each in table.items()}

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import product
+from itertools import islice, product
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ import numpy as np
 from tdcheck.checks.agenda import Stray, agenda
 from tdcheck.checks.catalogue import Fault
 from tdcheck.checks.lab import Lab
-from tdcheck.checks.replay import replay
+from tdcheck.checks.replay import SAMPLE, first_errors, replay
 from tdcheck.checks.rule import Parameter, Rule, Schedule
 from tdcheck.checks.trace import Situation, Trace
 
@@ -62,7 +62,9 @@ def well_timed(lab: Lab, rules: Iterable[Rule]) -> list[Rule]:
 
     rules = list(rules)
     strays = {
-        key: sum(isinstance(item, Stray) for item in agenda(rule, lab.first, frozenset()))
+        key: sum(
+            isinstance(item, Stray) for item in islice(agenda(rule, lab.first, frozenset()), SAMPLE)
+        )
         for key, rule in {timing(rule): rule for rule in rules}.items()
     }
     return [rule for rule in rules if strays[timing(rule)] == min(strays.values())]
@@ -188,8 +190,7 @@ def fitted(lab: Lab, rule: Rule) -> Rule | None:
         return replace(rule, **changes)
 
     def errors(point: Iterable[float]) -> np.ndarray[Any, Any]:
-        made = replay(at(point), lab.first, forgive=True).made
-        return np.nan_to_num([effect.error for _, effect in made])
+        return np.nan_to_num(first_errors(at(point), lab.first))
 
     point = np.array([getattr(rule, parameter) for parameter in free])
     for _ in range(8):
@@ -204,6 +205,6 @@ def fitted(lab: Lab, rule: Rule) -> Rule | None:
 
 def agreement(rule: Rule, trace: Trace) -> float:
     """The share of a trace's updates that a rule gets right."""
-    errors = [abs(effect.error) for _, effect in replay(rule, trace, forgive=True).made]
-    compared = [error <= trace.table.tolerance for error in errors if not math.isnan(error)]
+    errors = first_errors(rule, trace)
+    compared = [abs(error) <= trace.table.tolerance for error in errors if not math.isnan(error)]
     return sum(compared) / max(len(compared), 1)

@@ -36,6 +36,7 @@ class Trace:
     steps: list[Step]
     episodes: list[range]  # indexes into `steps`, of the episodes that the code learned from
     record: Record | None
+    replayed: int = 0  # updates so far: a measure of work that, unlike time, repeats exactly
 
     @property
     def table(self) -> Record:

@@ -74,6 +74,7 @@ _MEMBERS: dict[str, dict[str, Any]] = {
     },
     "learningAgents": {"ReinforcementAgent": ReinforcementAgent},
     "agent": _RL_GLUE,
+    "Agent": _RL_GLUE,
     "base_agent": _RL_GLUE,
     "plotting": {"EpisodeStats": namedtuple("EpisodeStats", "episode_lengths episode_rewards")},
 }

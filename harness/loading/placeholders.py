@@ -68,6 +68,7 @@ class _Placeholder:
         return (type("MissingBase", (), {"__init__": self._refuse, "__getattr__": inherited}),)
 
     __or__ = __ror__ = __deepcopy__ = _same
+    __instancecheck__ = _refuse
 
 
 class Missing(_Placeholder):

@@ -78,7 +78,9 @@ def _progress_bars() -> Any:
     def trange(*bounds: int, **options: object) -> ProgressBar:
         return ProgressBar(range(*bounds))
 
-    members = dict.fromkeys(("tqdm", "tqdm_notebook", "tqdm_gym", "track"), ProgressBar)
+    members = dict.fromkeys(
+        ("tqdm", "tqdm_notebook", "tqdm_gym", "track", "progressbar"), ProgressBar
+    )
     module = overlay("tqdm", Inert("tqdm").__getattr__, **members, trange=trange, tnrange=trange)
     vars(module).update(dict.fromkeys(("auto", "notebook", "autonotebook", "std", "rich"), module))
     vars(module)["__all__"] = ["tqdm", "trange"]
@@ -134,7 +136,7 @@ def stand_in(name: str) -> Any:
     """The replacement for a module, or None if loaded code gets the real one."""
     parts = name.split(".")
     lineage = {".".join(parts[: end + 1]) for end in range(len(parts))}
-    if parts[0] == "tqdm" or name == "rich.progress":
+    if parts[0] in ("tqdm", "progressbar") or name == "rich.progress":
         return _progress_bars()
     if lineage & _INERT:
         return Inert(name)

@@ -29,8 +29,9 @@ _NOT_TEXT = re.compile(r"[\x00\ufeff\ud800-\udfff]")
 _BLOCK_START = re.compile(r"(?!(else|elif|except|finally)\b)[^\s#)\]}\"']")
 _BLOCK_NAME = re.compile(r"^(?:(?:def|class)\s+(\w+)|(\w+)\s*=)", re.MULTILINE)
 # The commonest magics do nothing that matters here, and are not worth IPython's slow import.
+_ADD_TO = re.compile(r"^%%add_to +(\w+)", re.MULTILINE)  # jdc's way to define a method
 _IDLE_MAGIC = re.compile(
-    r"^(!(?!=)|%(matplotlib|(re)?load_ext|autoreload|pip|config)\b|%%(time|capture)\b).*(?<!\\)$"
+    r"^(!(?!=)|%(matplotlib|(re)?load_ext|autoreload|pip|config)\b|%%(time(it)?|capture|prun|\w*write_?file)\b).*(?<!\\)$"
     r"|^%time +",
     re.MULTILINE,
 )
@@ -131,6 +132,7 @@ def _parse(code: str) -> ast.Module | None:
 
 def _without_magics(cell: str) -> list[str]:
     """The cell as plain Python, in as many lines."""
+    cell = _ADD_TO.sub(r"@lambda method: setattr(\1, method.__name__, method)", cell)
     if _parse(cell) or _parse(cell := _IDLE_MAGIC.sub("", cell)):
         return cell.split("\n")
     from IPython.core.inputtransformer2 import TransformerManager

@@ -185,3 +185,108 @@ def test_a_module_beside_the_package_is_found(tmp_path, q_loop):
     text = q_loop(before=PRELUDE + "import sizes", setup="nS, nA = sizes.of(env)")
     (package / "q.py").write_text(text, encoding="utf-8")
     assert all(tdcheck.check_file(package / "q.py"))
+
+
+MONTE_CARLO = """
+def learn(env, episodes, gamma, epsilon):
+    Q, N = np.zeros((2, env.nS, env.nA))
+    {before}
+    for _ in range(episodes):
+        s, done, steps = env.reset(), False, []
+        {opening}
+        while not done:
+            a = {action}
+            s2, r, done, _ = env.step(a)
+            steps.append((s, a, r))
+            s = s2
+        G, seen = 0, set()
+        for s, a, r in steps[::-1]:
+            G = r + gamma * G
+            if {counts}:
+                seen.add((s, a))
+                N[s, a] += 1
+                Q[s, a] += {move}
+        {between}
+    {after}
+    return Q
+"""
+EXPLORING = "random.randrange(env.nA) if random.random() < {} else {}"
+USUAL = {
+    **dict.fromkeys(("before", "opening", "between", "after"), "pass"),
+    "action": EXPLORING.format("epsilon", "Q[s].argmax()"),
+    "counts": "True",
+    "move": "(G - Q[s, a]) / N[s, a]",
+}
+
+
+@pytest.mark.parametrize(
+    ("parts", "verdict"),
+    [
+        (
+            {
+                "opening": "a = random.randrange(env.nA); s2, r, done, _ = env.step(a); "
+                "steps, s = [(s, a, r)], s2"
+            },
+            ("pass",),
+        ),
+        (
+            {
+                "action": EXPLORING.format("epsilon", "(Q[s] / np.maximum(N[s], 1)).argmax()"),
+                "move": "G",
+                "after": "Q /= np.maximum(N, 1)",
+            },
+            ("pass",),
+        ),
+        ({"between": "epsilon -= 0.1 / episodes; assert epsilon >= 0"}, ("pass",)),
+        ({"before": "n = 9", "counts": "(s, a) not in seen"}, ("fail", "last-visit")),
+    ],
+    ids=["first step apart", "sums divided at the end", "ε decays by subtraction", "last visit"],
+)
+def test_monte_carlo(verdicts, parts, verdict):
+    assert verdicts(MONTE_CARLO.format(**USUAL | parts)) == {"learn": verdict}
+
+
+@pytest.mark.parametrize(
+    ("best", "rate", "verdict"),
+    [
+        ("Q[s].argmax()", "1 - t / 8000", ("pass",)),
+        ("0", "1 - t / 8000", ("fail", "not-greedy")),
+        ("Q[s].argmax()", "t / 2000", ("fail", "exploration-inverted")),
+    ],
+)
+def test_a_slow_schedule_hides_nothing(verdicts, best, rate, verdict):
+    parts = {"before": "t = 0", "between": "t += 1", "action": EXPLORING.format(rate, best)}
+    assert verdicts(MONTE_CARLO.format(**USUAL | parts).replace(", epsilon", "")) == {
+        "learn": verdict
+    }
+
+
+def test_episodes_as_columns_and_a_default_sampler(verdicts):
+    assert verdicts("""
+    def from_data(episodes, gamma):
+        returns = {}
+        for episode in episodes:
+            for t, state in enumerate(episode["states"]):
+                later = episode["rewards"][t:]
+                returns.setdefault(state, []).append(sum(r * gamma**k for k, r in enumerate(later)))
+        V = {}
+        for state in returns:
+            V[state] = np.mean(returns[state])
+        return V
+
+    def play(env, policy):
+        s, done = env.reset(), False
+        while not done:
+            s2, r, done, _ = env.step(int(np.random.choice(env.nA, 1, p=policy[s])))
+            yield s, r
+            s = s2
+
+    def mc_prediction(env, policy, episodes, gamma, sampler=play):
+        returns = {}
+        for _ in range(episodes):
+            G = 0
+            for s, r in [*sampler(env, policy)][::-1]:
+                G = r + gamma * G
+                returns.setdefault(s, []).append(G)
+        return {s: np.mean(each) for s, each in returns.items()}
+    """) == {"from_data": ("pass",), "mc_prediction": ("pass",)}
