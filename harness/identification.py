@@ -90,7 +90,7 @@ def _under_its_assumptions(lab: Lab, findings: Findings) -> Match | None:
     """Try again, allowing for sums divided at the end, a dict's default, and four actions."""
     if lab.profile.kind == "planner":
         return None
-    if lab.first.run.watched and lab.first.run.returned and not lab.first.learns_within_episodes:
+    if lab.first.run.returned and lab.first.is_rewritten_at_end:
         lab.change(trust_result=True)
         if match := _explain(lab, Tier.EXACT):
             return match

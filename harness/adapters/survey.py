@@ -224,6 +224,7 @@ class Survey:
             for name, tree in self.trees.items()
             if name not in self.whole_loops and name not in self.offline_functions
             if "data" in experience_roles(self.functions[name], {}).values()
+            or any(names.setting_role(a.arg) == "episode_maker" for a in tree.args.args)
             or (syntax.does(tree, syntax.is_episode_loop) and not self.delegates(tree))
             if any(names.setting_role(name) == "gamma" for name in mentions(tree))
         ]

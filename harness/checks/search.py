@@ -55,7 +55,7 @@ def explains(lab: Lab, reading: Reading) -> bool:
 
 
 def well_timed(lab: Lab, rules: Iterable[Rule]) -> list[Rule]:
-    """Those whose updates fall when the code's writes do, which no fault in a target changes."""
+    """Those whose updates fall about when the code's writes do, which few faults change."""
 
     def timing(rule: Rule) -> tuple[object, ...]:
         return rule.n, getattr(rule, "lag", 0)
@@ -67,7 +67,7 @@ def well_timed(lab: Lab, rules: Iterable[Rule]) -> list[Rule]:
         )
         for key, rule in {timing(rule): rule for rule in rules}.items()
     }
-    return [rule for rule in rules if strays[timing(rule)] == min(strays.values())]
+    return [rule for rule in rules if strays[timing(rule)] <= 1.3 * min(strays.values())]
 
 
 def simplified(lab: Lab, reading: Reading) -> Reading:

@@ -76,6 +76,18 @@ class Trace:
         ends = {episode.stop for episode in self.episodes}
         return any(look not in ends for look, _ in self.table.looks) and self.table.watched
 
+    @property
+    def is_rewritten_at_end(self) -> bool:
+        """Whether the last look shows changes to entries that the last episode did not visit."""
+        visited = {self.cell(step) for step in self.episodes[-1]}
+        late = (
+            cell
+            for look, writes in self.table.looks[-1:]
+            if look == len(self.steps)
+            for cell in writes
+        )
+        return self.table.watched and any(cell[1:] not in visited for cell in late)
+
     @cached_property
     def timeline(self) -> Timeline:
         return Timeline(self.table.initial, self.table.looks)

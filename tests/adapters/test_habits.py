@@ -256,9 +256,8 @@ def test_monte_carlo(verdicts, parts, verdict):
 )
 def test_a_slow_schedule_hides_nothing(verdicts, best, rate, verdict):
     parts = {"before": "t = 0", "between": "t += 1", "action": EXPLORING.format(rate, best)}
-    assert verdicts(MONTE_CARLO.format(**USUAL | parts).replace(", epsilon", "")) == {
-        "learn": verdict
-    }
+    text = MONTE_CARLO.format(**USUAL | parts).replace(", epsilon", "")
+    assert verdicts(text, algorithm="mc-control") == {"learn": verdict}
 
 
 def test_episodes_as_columns_and_a_default_sampler(verdicts):

@@ -23,7 +23,7 @@ def ids(findings):
         ({"rate": "max(0.05, alpha * 0.5**episode)", "tail": SARSA}, "alpha-schedule"),
         ({"rate": "1 / N[s, a]", "parameters": "gamma, epsilon"}, "alpha-schedule"),
         ({"epsilon": "epsilon / (1 + episode)"}, "epsilon-schedule"),
-        ({"epsilon": "max(0.2, epsilon * 0.99**t)"}, "epsilon-schedule"),
+        ({"epsilon": "max(0.2, epsilon * 0.995**t)"}, "epsilon-schedule"),
         ({"epsilon": "epsilon / (1 + t) ** 0.5"}, "action-before-update"),
         ({"epsilon": DECAY, "tail": EXPECTED.format(DECAY)}, "epsilon-schedule"),
         (
