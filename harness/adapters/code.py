@@ -9,7 +9,7 @@ import linecache
 import os
 import sysconfig
 import tokenize
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from functools import cached_property, lru_cache
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
@@ -183,12 +183,19 @@ class Code:
 
     @cached_property
     def numbers(self) -> set[float]:
-        found: list[Any] = [c for f in self.functions for c in f.__defaults__ or ()]
+        return self.numbers_without(())
+
+    def numbers_without(self, replaced: Container[str]) -> set[float]:
+        """The numbers in the code, but for the defaults of these parameters."""
+        found: list[Any] = []
         for function in self.functions:
+            found += [p.default for p in parameters(function) if p.name not in replaced]
             found += [c for code in codes_in(function.__code__) for c in code.co_consts]
-            found += [*(function.__kwdefaults__ or {}).values(), *closure(function).values()]
+            found += closure(function).values()
         found += [scope.get(name) for scope, names in self.namespaces for name in names]
-        found += [n.value for n in self.syntax.nodes if isinstance(n, ast.Constant)]
+        nodes = self.syntax.nodes
+        defaults = {d for n in nodes if isinstance(n, ast.arguments) for d in n.defaults}
+        found += [n.value for n in nodes if isinstance(n, ast.Constant) and n not in defaults]
         return {value for value in found if type(value) in (int, float)}
 
 

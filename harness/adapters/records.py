@@ -102,8 +102,8 @@ class Episode(list[Record]):
     """A list of steps, whose columns can also be had by name, as `episode["rewards"]`."""
 
     def __getattr__(self, name: str) -> list[Any]:
-        if name.startswith("_"):
-            raise AttributeError(name)
+        if not names.transition_role(name.removesuffix("s")):
+            return list(getattr([], name))  # fails as any list does
         return [record[name.removesuffix("s")] for record in self]
 
     def __getitem__(self, key: Any) -> Any:
@@ -113,7 +113,6 @@ class Episode(list[Record]):
 class Recorder:
     def __init__(self, rig: Rig) -> None:
         self._shape = rig.shape
-        rig.hands_over_tuples = True
         self.fields = rig.reading.choose("form of a step", _layouts(rig.shape))
         rig.note(f"a step is the tuple ({', '.join(self.fields)})")
         following = {n for n in rig.shape.usage.read if names.transition_role(n) == "next_state"}

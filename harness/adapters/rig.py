@@ -123,10 +123,10 @@ class Rig:
     invented: list[str] = field(default_factory=list)  # arguments that we had to make up
     passed: dict[str, list[Any]] = field(default_factory=dict)  # by the author, for each name
     unset: set[str] = field(default_factory=set)  # attributes that our way of driving may miss
+    replaced: set[str] = field(default_factory=set)  # settings that got the probe's value
     numbers: set[float] = field(default_factory=set)
     given: Tables | None = None
     acts: bool = True
-    hands_over_tuples: bool = False  # whose layout we had to guess
     repeated: bool = False  # the code plays one episode, so we called it once for each
     stochastic_policy: bool = True
     sees_termination: bool = True

@@ -186,7 +186,9 @@ def _refusal(rig: Rig, error: BaseException) -> str:
     frame, line = stack[-1]
     text = linecache.getline(frame.f_code.co_filename, line).strip()
     is_own = rig.shape.code.owns(frame.f_code.co_filename)
-    if not rig.shape.drives_itself and "values to unpack" in str(error) and rig.hands_over_tuples:
+    unpacked = text.rpartition("=")[2].strip()  # an argument, as in `s, a, r = experience`
+    is_argument = unpacked in frame.f_code.co_varnames[: frame.f_code.co_argcount]
+    if not rig.shape.drives_itself and is_argument and "values to unpack" in str(error):
         return "it wants its experience in another form than we gave it"
     if rig.shape.also and isinstance(error, TypeError) and "positional argument" in str(error):
         return "the file's loop is for another kind of agent"

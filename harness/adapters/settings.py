@@ -69,6 +69,7 @@ def setting(rig: Rig, name: str, old: Any, where: str, taken: Collection[str] = 
     if role in ("episodes", "steps", "budget"):
         rig.session.budgeted = not rig.generous
         value = _GENEROUS if rig.generous else value
+    rig.replaced.add(name)
     (rig.sets if is_sure else rig.guessed).add(role)
     rig.note(f"{meaning} is {'' if is_sure else 'taken to be '}the {where} `{name}`")
     return value

@@ -98,6 +98,8 @@ class Learner:
         truncation = session.sizes <= {5} if rig.sees_truncation is None else rig.sees_truncation
         unsure = rig.sets & {"episodes", "budget"} if shape.assumes.stops_early else set()
         roles: Any = frozenset(rig.sets - unsure), frozenset(rig.guessed - rig.sets | unsure)
+        # A planner's default α or γ must not be taken for its threshold.
+        numbers = shape.code.numbers_without(() if shape.kind == "online" else rig.replaced)
         return Profile(
             name=self.name,
             file=self._at[0],
@@ -112,7 +114,7 @@ class Learner:
             wraps_env=any(issubclass(kind, gymnasium.Wrapper) for kind in shape.code.classes),
             absorbing_ends=shape.kind == "planner" and shape.assumes.absorbing_ends,
             stochastic_policy=rig.stochastic_policy,
-            constants=tuple(sorted(n for n in shape.code.numbers | rig.numbers if abs(n) < 1e9)),
+            constants=tuple(sorted(n for n in numbers | rig.numbers if abs(n) < 1e9)),
             declared_gamma=None if "gamma" in rig.sets else _declared_gamma(shape),
             reading=tuple(rig.notes),
             update=_update_line(shape, [located.path.name for located in found], self._at[0]),

@@ -56,6 +56,8 @@ class Trial:
     @property
     def merit(self) -> tuple[Any, ...]:
         outcome, session = self.attempt, self.attempt.rig.session
+        if outcome.ran and outcome.rig.given and not self.works:
+            return (False,)  # it spoiled the table that we gave it, so that had the wrong form
         if outcome.ran:
             return (bool(session.visits), True, self.works, self.follows, self.found.learns)
         sweeps = outcome.rig.sweeps() if outcome.rig.sweeps else 0

@@ -187,6 +187,9 @@ def unprompted(d: Decisions) -> list[Charge]:
         text = f"It missed the best action in {tally} steps {words}, but only in {rest} others."
         if not words.startswith("in state"):  # softmax is unsure wherever values are close
             charges.append(Charge(fault, weight, text))
+        elif d.count > 2:  # but is not always sure in one state, and at a loss in all the others
+            weight = min(tally.below(0.03), rest.above(0.9 * (1 - 1 / d.count)))
+            charges.append(Charge(fault, weight, text.replace("but only in", "but in")))
     echoed, rest = d.explores(d.explored_at(d.echo)), d.explores(~d.explored_at(d.echo))
     if not declines(d):
         text = f"It explored in {echoed} steps where an earlier episode had, and in {rest} others."
