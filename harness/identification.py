@@ -140,8 +140,8 @@ def excuse(lab: Lab, algorithm: Algorithm[Any], explanation: Any) -> str:
     faults = {fault.id for fault in getattr(explanation, "faults", ())}
     if "returns-not-averaged" in faults and not lab.first.run.returned:
         return "its table holds sums of returns, and we did not see what it makes of them"
-    if lab.profile.wraps_env and is_unexplained:
-        return "it learns through a wrapper of its own, which may change what it sees"
+    if lab.profile.alters_env and is_unexplained:
+        return "it wraps or alters its env, which may change what it learns from"
     if not lab.own_rewards and _alters_rewards(lab) and is_unexplained:
         return "it learns from rewards of its own making, and no rule fits those that we saw"
     return algorithm.excuse(lab, explanation)

@@ -158,6 +158,9 @@ def _with_own_env(
         return (name, findings) if ids & {f.id for f in real.faults} else (real_name, real)
     if real.cause and is_wrong:
         return name, findings
+    if is_wrong and len({*own.first.rewards}) < 2:
+        cause = "it is wrong on other envs, and its own gave only one reward to judge by"
+        return name, Findings({"update": "unchecked"}, cause=cause)
     if ids and not real.cause:
         real.warn("own-env-only")
     return real_name, real

@@ -46,7 +46,7 @@ class Profile(Struct, frozen=True, kw_only=True):
     sees_truncation: bool = True  # False when the code gets a single `done`, or none
     sees_termination: bool = True  # False when the code is never told that an episode ended
     own_env: bool = False  # it makes its env, so it also runs with `Probe.real`
-    wraps_env: bool = False  # it may see other states, actions or rewards than the env's
+    alters_env: bool = False  # by a wrapper or an attribute, so it may see what we did not give
     absorbing_ends: bool = False  # a planner written for envs such as FrozenLake
     stochastic_policy: bool = True  # False when it takes its policy as one action per state
     # What the code assumes of the env. Every probe for it must agree; None leaves it open.

@@ -71,6 +71,8 @@ def bind(rig: Rig, function: Any, fixed: Mapping[str, Any] | None = None) -> Arg
                 value = _invent(rig, name)
             if value is not KEEP:
                 bound[name] = value
+            elif default is None:
+                rig.left_none.append(name)
     return bound
 
 
@@ -132,6 +134,8 @@ def supply(rig: Rig, name: str, default: Any, where: str) -> Any:
         if is_given_the_table(rig, name):
             return own_function(rig, name, rig.passed.get(name, []), "episode")
         return episode_maker(rig, name)
+    if role in _TABLES and default is None:
+        required = rig.reading.choose(f"need of {name}", (False, True))
     if role in _TABLES and (required or isinstance(default, np.ndarray | dict)):
         rig.held[name] = blank_table(rig, name, role)
         return rig.held[name]

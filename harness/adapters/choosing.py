@@ -152,6 +152,11 @@ def _is_pair(one: Candidate, other: Candidate, results: list[Candidate]) -> bool
     )
 
 
+def _take_turns(chosen: list[Candidate]) -> bool:
+    looks = [set(candidate.changes) for candidate in chosen]
+    return len(looks) == 2 and min(map(len, looks)) > 1 and not looks[0] & looks[1]
+
+
 def _distinct(candidates: list[Candidate]) -> list[Candidate]:
     """One path to each object: the steadiest, and then the first found."""
     kept: dict[int, Candidate] = {}
@@ -208,6 +213,7 @@ def choose(session: Session, tracks: list[Track], result: object) -> Found:
         return (
             any(c.is_reward_like for c in chosen) and not first.is_bookkeeping,
             len(_members(chosen)),
+            _take_turns(chosen),
             first.layout.has_actions and first.is_named,
             is_returned(chosen),
             first.is_named,

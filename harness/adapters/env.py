@@ -20,6 +20,7 @@ from tdcheck.loading import real_env
 
 CAP = 50_000  # a limit on an episode's steps that no probe reaches
 _STATE_ATTRIBUTES = ("s", "state", "current_state")
+_DYNAMICS = ("isd", "initial_state_distrib", "P", "reset", "step", "player", "dealer")
 
 
 class Actions(gymnasium.spaces.Discrete):
@@ -33,6 +34,26 @@ class Actions(gymnasium.spaces.Discrete):
 
     def __getitem__(self, index: int) -> int:
         return range(int(self.n))[index]
+
+
+class _Answer(tuple[Any, ...]):
+    """What `step` returns, for code that takes its parts by name."""
+
+    def __getattr__(self, name: str) -> Any:
+        places = {"state": 0, "next_state": 0, "reward": 1, "done": 2, "terminated": 2}
+        places |= {"truncated": 3, "info": 4}
+        if (role := transition_role(name)) not in places:
+            raise AttributeError(f"our env's answer has no `{name}`", name=name, obj=self)
+        return self[places[role or ""]]
+
+
+def _wants_time_first(names: tuple[str, ...]) -> bool:
+    roles = [transition_role(name) for name in names]
+    return (
+        roles[2:] == ["reward", "done"]
+        and roles[0] in ("episode_number", None)
+        and roles[1] is not None
+    )
 
 
 class _Listing(list[Any]):
@@ -101,6 +122,7 @@ class ProbeEnv(gymnasium.Env[Any, Any]):
     def __setattr__(self, name: str, value: object) -> None:
         state = self._session.states.find(value) if name in _STATE_ATTRIBUTES else None
         if state is None:
+            self._session.is_altered |= name in _DYNAMICS
             super().__setattr__(name, value)
         else:
             self._check()
@@ -128,6 +150,8 @@ class ProbeEnv(gymnasium.Env[Any, Any]):
                 session.jump(state := start)
         observation = session.states.names[state]
         use, names = use_of_result(caller)
+        if _wants_time_first(names):
+            return 0, observation, 0.0, False
         if use == "keeps":
             paired = self._reading.choose("reset gives a pair", (False, True))
         elif len(names) == session.states.width > 1 or not names:
@@ -147,9 +171,13 @@ class ProbeEnv(gymnasium.Env[Any, Any]):
         session.sizes.add(size)
         if session.reshaped:
             session.follow_reward(caller, names)
-        if size == 5:
-            return observation, reward, terminated, truncated, self._info()
         done = terminated or (truncated and session.real is not None)
+        if _wants_time_first(names):
+            return session.world.elapsed, observation, reward, done
+        session.ignores_done = names[2:3] == ("_",)
+        if size == 5:
+            answer = observation, reward, terminated, truncated, self._info()
+            return answer if names else _Answer(answer)
         if size == 4:
             return observation, reward, done, self._info()
         if transition_role(names[0]) == "reward":

@@ -109,8 +109,8 @@ _TRANSITION = {
     "action": rf"({_PREVIOUS}_?)?(action|a|act|at)(_?(t|0|1|tm1|idx|index|old|prev|taken))?",
     "reward": rf"(({_NEXT}|{_PREVIOUS})_?)?(reward|r|rew|rwd)(_?(t|1|tp1|t1|next))?",
     "truncated": r"(is_)?trunc(ated|ation)?",
-    "terminated": r"(is_)?(terminated|termination|term|terminal|absorbing)(_state)?",
-    "done": r"(is_|episode_)?(done|finished|over|end|ended|final)|d|game_over",
+    "terminated": r"(is_)?(terminated|termination|term|terminal|absorbing)(_(state|flag))?",
+    "done": r"(is_|episode_)?(done|finished|over|end|ended|final)(_flag)?|d|game_over",
     "info": r"info",
     "transition": r"transition|experience|sample|exp|sars|sarsa",
     "episode": r"episode(_(data|history|list|memory))?|traj|trajectory|history|rollout|memory|path"
@@ -132,7 +132,7 @@ BOOKKEEPING = re.compile(
 COPY = re.compile(r"old|prev|copy|last|best|new|tmp|temp|true|optimal|backup")
 NOT_TRAINING = re.compile(
     r"(^|_)(eval|evaluate|evaluation|test|testing|demo|plot|render|show|watch|visuali[sz]e"
-    r"|display|animate|record|benchmark|validate|print|draw)(_|$)"
+    r"|display|animate|record|benchmark|validate|print|draw|load|save)(_|$)"
 )
 
 

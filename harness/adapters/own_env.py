@@ -8,6 +8,7 @@ import inspect
 import itertools
 import random
 import re
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
 
@@ -76,15 +77,28 @@ class Recorder:
         return Outcome(self._index(answer[0]), *answer[1:])
 
 
+def _opens_with_time(answer: Any) -> bool:
+    """Some courses' envs answer (t, state, reward, done)."""
+    return (
+        isinstance(answer, tuple)
+        and len(answer) == 4
+        and not isinstance(answer[2], bool | np.bool_)
+        and isinstance(answer[3], bool | np.bool_ | float)
+    )
+
+
 def _reset(env: Any, seed: object) -> Any:
     takes_seed = "seed" in inspect.signature(env.reset).parameters
     result = env.reset(seed=seed) if takes_seed else env.reset()
+    if _opens_with_time(result) and result[3] is False:
+        return result[1]
     is_pair = isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)
     return result[0] if is_pair else result
 
 
 def _step(env: Any, action: object) -> tuple[Any, float, bool, bool]:
-    observation, reward, done, *rest = env.step(action)
+    answer = env.step(action)
+    observation, reward, done, *rest = answer[1:] if _opens_with_time(answer) else answer
     return observation, float(reward), bool(done), len(rest) == 2 and bool(rest[0])
 
 
@@ -140,6 +154,8 @@ def examine(env: Any) -> OwnEnv:
     )
     terminal = terminal or [goal for goal in goals if type(goal) is type(starts[0])]
     seen = [*starts, *live, *terminal]
+    if not all(isinstance(atom, Hashable) for observation in seen for atom in atoms(observation)):
+        raise Undrivable(f"its env, {name}, has observations that we cannot use as states")
     states = _declared(env, "observation_space", ("n_states", "states", "state_space"))
     if states is None or any(states.find(observation) is None for observation in seen):
         states = _seen_states(env, seen)

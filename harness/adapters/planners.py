@@ -104,6 +104,9 @@ class Planner(Shape):
 
     def _dense(self, rig: Rig, transitions: str, rewards: str) -> dict[str, Any]:
         _require_absorbing(rig)
+        lookups = (ast.unparse(n) for n in self.code.syntax.nodes if isinstance(n, ast.Subscript))
+        if any(re.fullmatch(rf"{transitions}\[.*\]\[.*\]\[\d\]", text) for text in lookups):
+            raise Undrivable(f"`{transitions}` is a model in a form of its own")
         if self._rewards_states(rewards):
             raise Undrivable(f"`{rewards}` rewards states, and our models reward transitions")
         probe = rig.probe

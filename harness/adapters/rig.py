@@ -121,6 +121,7 @@ class Rig:
     guessed: set[str] = field(default_factory=set)
     notes: dict[str, None] = field(default_factory=dict)
     invented: list[str] = field(default_factory=list)  # arguments that we had to make up
+    left_none: list[str] = field(default_factory=list)  # optional arguments that we left out
     passed: dict[str, list[Any]] = field(default_factory=dict)  # by the author, for each name
     unset: set[str] = field(default_factory=set)  # attributes that our way of driving may miss
     replaced: set[str] = field(default_factory=set)  # settings that got the probe's value

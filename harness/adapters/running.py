@@ -167,6 +167,11 @@ def _explain(outcome: Attempt, error: BaseException) -> None:
         outcome.ending, message = error.ending, str(error)
         if not rig.shape.drives_itself and error.ending == "misuse" and "action" not in message:
             outcome.ending = "undriven"
+        elif rig.session.ignores_done and message == "stepped after termination":
+            outcome.ending, message = (
+                "undriven",
+                "it tells when an episode ends by a test of its own",
+            )
     elif isinstance(error, SystemExit) and rig.session.visits and not error.code:
         outcome.ending = "finished"
     elif rig.shape.is_stated and len(own) == 1 and not isinstance(error, Undrivable):
@@ -196,6 +201,8 @@ def _refusal(rig: Rig, error: BaseException) -> str:
         return "its table has only the states of its own env"
     if rig.session.visits:
         return ""
+    if isinstance(error, TypeError) and "NoneType" in str(error) and rig.left_none:
+        return f"it may need a value for `{rig.left_none[0]}`"
     if is_own and (isinstance(error, AssertionError) or text.startswith("raise ")):
         return "it refused the arguments that we gave it"
     if any(frame.f_code is make.__code__ for frame, _ in stack):

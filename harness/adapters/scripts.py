@@ -13,13 +13,14 @@ from typing import Any
 from tdcheck.adapters import names
 from tdcheck.adapters.binding import is_settable, set_attributes
 from tdcheck.adapters.code import Code
+from tdcheck.adapters.env import ProbeEnv
 from tdcheck.adapters.own_env import env_in
 from tdcheck.adapters.planners import find_policy, listed_model
 from tdcheck.adapters.rig import Rig, Shape
 from tdcheck.adapters.settings import KEEP, setting
 from tdcheck.adapters.surroundings import changed_settings, short_range, wraps_probe
 from tdcheck.adapters.syntax import Syntax, base_of, mentions, name_of, resets, steps, targets
-from tdcheck.loading import Source, real_env
+from tdcheck.loading import Source
 
 
 def statements(block: list[ast.stmt]) -> Iterator[ast.stmt]:
@@ -77,14 +78,15 @@ class Script(Shape):
         return None
 
     def _adjust(self, rig: Rig, name: str, value: Any) -> Any:
-        if rig.session.visits or name not in self.usage.read:
+        if rig.session.visits or name not in self.usage.read & self.code.global_names:
             return value
         is_unset = value is None and names.setting_role(name) in ("alpha", "gamma", "episodes")
         if is_settable(rig, name, value) or is_unset:
             changed = setting(rig, name, value, "global")
             return value if changed is KEEP else changed
         if (real := env_in(value)) is not None:
-            return value if real_env(value) or wraps_probe(value) else rig.stand_in(real)
+            is_ours = isinstance(getattr(real, "unwrapped", None), ProbeEnv) or wraps_probe(value)
+            return value if is_ours else rig.stand_in(real)
         if isinstance(value, dict):
             value.update(changed_settings(rig, value, "setting", set()))
         elif isinstance(value, argparse.Namespace | SimpleNamespace) or (

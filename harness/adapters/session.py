@@ -33,7 +33,7 @@ class Session:
         self.answers: list[tuple[int, float, bool, bool]] = []
         self.seeds: list[object] = []
         self.sizes: set[int] = set()  # of the tuples that `step` has returned
-        self.budgeted = self.has_jumped = False
+        self.budgeted = self.has_jumped = self.is_altered = self.ignores_done = False
         self.stop: Stop | None = None
         self.look: Callable[[FrameType], None] = lambda frame: None
         self.is_evaluating: Callable[[FrameType], bool] = lambda frame: False

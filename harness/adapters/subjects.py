@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import linecache
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict
@@ -14,7 +15,7 @@ import msgspec
 
 from tdcheck.adapters import names
 from tdcheck.adapters.cells import NotATable, default_cells, precision, read_cells
-from tdcheck.adapters.code import place
+from tdcheck.adapters.code import parameters, place
 from tdcheck.adapters.layouts import placer_for, tables
 from tdcheck.adapters.own_env import OwnEnvUsed
 from tdcheck.adapters.remedies import remedy
@@ -97,6 +98,8 @@ class Learner:
             rig.note("the table is " + " and ".join(f"`{located.path}`" for located in found))
         truncation = session.sizes <= {5} if rig.sees_truncation is None else rig.sees_truncation
         unsure = rig.sets & {"episodes", "budget"} if shape.assumes.stops_early else set()
+        if _inherits_unused_alpha(shape):
+            unsure |= rig.sets & {"alpha"}
         roles: Any = frozenset(rig.sets - unsure), frozenset(rig.guessed - rig.sets | unsure)
         # A planner's default α or γ must not be taken for its threshold.
         numbers = shape.code.numbers_without(() if shape.kind == "online" else rig.replaced)
@@ -111,7 +114,8 @@ class Learner:
             sees_truncation=truncation and shape.kind == "online" and (not own or own.truncates),
             sees_termination=rig.sees_termination,
             own_env=own is not None and shape.kind == "online",
-            wraps_env=any(issubclass(kind, gymnasium.Wrapper) for kind in shape.code.classes),
+            alters_env=session.is_altered
+            or any(issubclass(kind, gymnasium.Wrapper) for kind in shape.code.classes),
             absorbing_ends=shape.kind == "planner" and shape.assumes.absorbing_ends,
             stochastic_policy=rig.stochastic_policy,
             constants=tuple(sorted(n for n in numbers | rig.numbers if abs(n) < 1e9)),
@@ -189,6 +193,15 @@ def _returned(trial: Trial, outcome: Attempt, watcher: Watcher) -> tuple[Tables 
         if table is None:
             return None, None
     return tables(placer.shape, members), table
+
+
+def _inherits_unused_alpha(shape: Shape) -> bool:
+    """Monte Carlo that averages may share a base class, and its α, with methods that need one."""
+    kind = shape.target
+    if not isinstance(kind, type) or not re.search("mc|monte", kind.__name__.lower()):
+        return False
+    own = parameters(vars(kind)["__init__"]) if "__init__" in vars(kind) else []
+    return "alpha" not in (names.setting_role(parameter.name) for parameter in own)
 
 
 def _declared_gamma(shape: Shape) -> float | None:

@@ -179,10 +179,13 @@ class Syntax:
         learns_as_it_steps = any(map(self._steps_directly, training))
         for node in nodes if training else ():
             if isinstance(node, ast.Call) and callee(node) in self._defined:
-                named = names.NOT_TRAINING.search(names.snake(callee(node)))
+                calls = (n for n in nodes if isinstance(n, ast.Call) and n not in within(node))
+                named = bool(names.NOT_TRAINING.search(names.snake(callee(node)))) and any(
+                    self.does(other, steps) for other in calls
+                )
                 flagged = any(_switches_learning_off(keyword) for keyword in node.keywords)
             elif node in loops:
-                named, flagged = None, False
+                named, flagged = False, False
             else:
                 continue
             if not self.does(node, steps) or not (flagged or not self.does(node, updates)):

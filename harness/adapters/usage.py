@@ -94,7 +94,7 @@ class Usage:
 
     def is_overwritten(self, name: str) -> bool:
         """Whether a schedule or sweep of the code's own replaces a setting, whatever it was."""
-        role = names.setting_role(name)
+        role, _ = self.role(name)
         swept = (loop.target for loop in self.syntax.stepping_loops if isinstance(loop, ast.For))
         if any(name in mentions(target) for target in swept):
             return True
@@ -104,8 +104,8 @@ class Usage:
                 if not isinstance(node, ast.Assign) or name_of(node.targets[0]) != name:
                     continue
                 if isinstance(node.value, ast.BinOp | ast.Call):
-                    used = (n for tree in self.syntax.reached(node.value) for n in mentions(tree))
-                    if role not in map(names.setting_role, used):
+                    used = {n for tree in self.syntax.reached(node.value) for n in mentions(tree)}
+                    if name not in used and role not in map(names.setting_role, used):
                         return True
         return False
 

@@ -154,6 +154,9 @@ Watch = Callable[..., Decisions]
 def _with_epsilon(lab: Lab, watch: Watch, findings: Findings) -> Charge | None:
     greedy, wild = watch("greedy", GREEDY), watch("wild", WILD)
     strays, explores = greedy.explores(), wild.explores()
+    if strays.rate > 0.8 * (1 - 1 / greedy.count) and _warms_up(watch):
+        findings.warn("warm-up")
+        return None
     if (strays.rate > 0.2 or explores.rate < 0.3) and _ignores_epsilon(lab):
         text = f"It plays the same actions at ε=0 as at ε=1, leaving the best in {explores} steps."
         return Charge("parameter-ignored" if explores.hits else "no-exploration", CONVINCING, text)
@@ -188,6 +191,14 @@ def _with_epsilon(lab: Lab, watch: Watch, findings: Findings) -> Charge | None:
         if explores.above(WILD["epsilon"] * (1 - 1 / wild.count)) > CONVINCING / 2:
             findings.note("explores-non-greedy-only")
     return charge
+
+
+def _warms_up(watch: Watch) -> bool:
+    """Whether it acts at random for its first episodes, and heeds ε after them."""
+    designs = {"greedy": GREEDY, "brief": BRIEF}
+    low, high = (watch(label, design, LONGER) for label, design in designs.items())
+    late = low.explores(low.part(0.7, 1))
+    return late.trials >= ENOUGH and not late.hits and high.explores(high.part(0.7, 1)).rate > 0.2
 
 
 def _ignores_epsilon(lab: Lab) -> bool:

@@ -139,6 +139,11 @@ WARNINGS = {
             "improves its policy only between episodes, so it can stay stuck within one",
             check="exploration",
         ),
+        Fault(
+            "warm-up",
+            "acts at random in its first episodes, whatever ε is",
+            check="exploration",
+        ),
         Fault("own-rewards", "changes the env's rewards, so it learns the values of another task"),
         Fault("env-reseeded", "gives the env the same seed every episode", check="protocol"),
         Fault("name-mismatch", "is right, but is another algorithm than its name says"),

@@ -7,6 +7,7 @@ import math
 from tdcheck.checks.lab import Lab
 from tdcheck.checks.replay import replay
 from tdcheck.checks.rule import Rule
+from tdcheck.waist import JUMP
 
 
 def writes_widely(lab: Lab) -> str:
@@ -17,6 +18,13 @@ def writes_widely(lab: Lab) -> str:
     if lab.given("n") or wide <= max(3, 0.3 * len(within)):
         return ""
     return "it updates many states at a step, as traces and planning do; we have no such rule"
+
+
+def queries_the_env(lab: Lab) -> str:
+    trace = lab.first
+    if sum(call <= JUMP for call in trace.run.calls) < 0.9 * len(trace.steps):
+        return ""
+    return "it sets the env's state before each step, so it plans with the env as its model"
 
 
 def shapes_rewards(lab: Lab, rule: Rule) -> str:

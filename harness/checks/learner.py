@@ -80,7 +80,8 @@ class Learner(Algorithm[Reading]):
     def explain(self, lab: Lab, tier: Tier) -> Reading | None:
         if not all(trace.learns for trace in lab.traces):
             return None
-        right = (Reading(rule, rule) for rule in self._right_rules(lab, tier))
+        right: Iterator[Reading] = (Reading(rule, rule) for rule in self._right_rules(lab, tier))
+        right = _within(lab, 8 * EFFORT, right) if not lab.diagnoses else right
         reading = self._diagnose(lab) if tier is Tier.FAULTY else first_fit(lab, right)
         if reading is None and tier is Tier.SCHEDULED:
             # With both free, only a clock for α leaves ε measured, and the reading tight.
@@ -162,6 +163,7 @@ class Learner(Algorithm[Reading]):
         rule = explanation.rule if explanation else self.closest(lab)
         return (
             excuses.writes_widely(lab)
+            or excuses.queries_the_env(lab)
             or excuses.shapes_rewards(lab, rule)
             or self.own_excuse(lab, rule)
         )

@@ -87,7 +87,7 @@ def absent_module(name: str) -> ModuleType:
     def rest(attribute: str) -> Any:
         if attribute.startswith("__"):
             raise AttributeError(attribute)
-        if attribute in _MEMBERS or attribute == "plot_utils":
+        if (attribute in _MEMBERS and attribute != "Agent") or attribute == "plot_utils":
             return absent_module(f"{name}.{attribute}")
         return absent_member(name, attribute)
 

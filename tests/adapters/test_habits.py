@@ -289,3 +289,50 @@ def test_episodes_as_columns_and_a_default_sampler(verdicts):
                 returns.setdefault(s, []).append(G)
         return {s: np.mean(each) for s, each in returns.items()}
     """) == {"from_data": ("pass",), "mc_prediction": ("pass",)}
+
+
+OLD_STEP = "s2, r, done, _ = env.step(a)"
+
+
+@pytest.mark.parametrize(
+    ("parts", "verdict"),
+    [
+        ({"reset": "t, s, r, done = env.reset()", "step": "t, s2, r, done = env.step(a)"}, "pass"),
+        ({"step": "got = env.step(a); s2, r, done = got.state, got.reward, got.done"}, "pass"),
+        ({"step": "s2, r, _, _ = env.step(a); done = r == 20"}, "unchecked"),
+        ({"reset": "s = 0; env.isd = [1]; env.reset()", "step": OLD_STEP}, "unchecked"),
+    ],
+    ids=["time comes first", "parts by name", "ends on a reward", "sets the start itself"],
+)
+def test_other_ways_to_use_an_env(verdicts, q_loop, parts, verdict):
+    assert verdicts(q_loop(**parts))["train"][0] == verdict
+
+
+def test_a_warm_up_is_a_warning_but_a_schedule_that_ignores_epsilon_fails(verdicts, q_loop):
+    text = q_loop(step=OLD_STEP)
+    assert verdicts(text.replace("< epsilon", "< epsilon or i < 100")) == {
+        "train": ("pass", "warm-up")
+    }
+    assert verdicts(text.replace("< epsilon", "< (i < 100)"))["train"][0] == "fail"
+
+
+@pytest.mark.parametrize(
+    ("each_step", "at_the_end"), [("Q = (A + B) / 2", "pass"), ("pass", "Q[:] = A + B")]
+)
+def test_a_third_table_is_not_one_of_a_pair(verdicts, each_step, at_the_end):
+    assert verdicts(f"""
+    def learn(env, episodes, alpha, gamma, epsilon):
+        Q, A, B = (np.zeros((env.nS, env.nA)) for _ in range(3))
+        for _ in range(episodes):
+            s, done = env.reset(), False
+            while not done:
+                {each_step}
+                a = {EXPLORING.format("epsilon", "(A + B)[s].argmax()")}
+                s2, r, done, _ = env.step(a)
+                if random.random() < 0.5:
+                    A[s, a] += alpha * (r + gamma * B[s2, A[s2].argmax()] * (not done) - A[s, a])
+                else:
+                    B[s, a] += alpha * (r + gamma * A[s2, B[s2].argmax()] * (not done) - B[s, a])
+                s = s2
+        {at_the_end}
+    """) == {"learn": ("pass",)}
