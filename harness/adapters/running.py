@@ -18,7 +18,7 @@ from tdcheck.adapters.old_libraries import restore_old_numpy, restore_old_pandas
 from tdcheck.adapters.own_env import OwnEnvUsed
 from tdcheck.adapters.reading import Reading
 from tdcheck.adapters.rig import Rig, Shape
-from tdcheck.adapters.sandbox import sandbox, scratch_folder
+from tdcheck.adapters.sandbox import alarm, sandbox, scratch_folder
 from tdcheck.adapters.session import Ending, Session, Stop
 from tdcheck.adapters.settings import NoRule
 from tdcheck.adapters.surroundings import set_elsewhere, surround
@@ -130,7 +130,7 @@ def _attempt(rig: Rig, observer: Scanner | Watcher, patience: float) -> Attempt:
     session, outcome = rig.session, Attempt(rig)
     session.look = observer.look
     _ignore_evaluations(rig)
-    with sandbox(rig.probe.seed, patience, lambda: len(session.calls)) as rig.patches:
+    with sandbox(rig.probe.seed) as rig.patches:
         try:
             rig.patches.enter_context(making_envs(rig.stand_in))
             if rig.shape.source is None:  # no child process and scratch folder protect the user
@@ -139,7 +139,8 @@ def _attempt(rig: Rig, observer: Scanner | Watcher, patience: float) -> Attempt:
             if rig.shape.assumes.draws_arrays:
                 restore_old_numpy(rig.patches)
             surround(rig)
-            outcome.result = enter(lambda: rig.shape.drive(rig))
+            with alarm(patience, lambda: len(session.calls)):  # only the code's own time counts
+                outcome.result = enter(lambda: rig.shape.drive(rig))
             if session.stop:
                 raise session.stop
         except (OwnEnvUsed, NoRule, KeyboardInterrupt):

@@ -94,15 +94,21 @@ def _set_alarm(patches: Patches, seconds: float, progress: Callable[[], int]) ->
 
 
 @contextmanager
-def sandbox(seed: int, patience: float, progress: Callable[[], int]) -> Iterator[Patches]:
+def alarm(patience: float, progress: Callable[[], int]) -> Iterator[None]:
     """`patience` is the CPU time for which `progress` may stand still."""
+    with Patches() as patches:
+        _set_alarm(patches, patience, progress)
+        yield
+
+
+@contextmanager
+def sandbox(seed: int) -> Iterator[Patches]:
     with Patches() as patches:
         _seed_everything(patches, seed)
         patches.enter_context(warnings.catch_warnings(action="ignore"))
         patches.enter_context(np.errstate(all="ignore"))
         if not is_debugging():
             _hush(patches)
-        _set_alarm(patches, patience, progress)
         yield patches
 
 
