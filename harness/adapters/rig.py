@@ -33,7 +33,7 @@ class Shape:
     may_train_again = False  # it may start afresh with a new table, which ends the run
     sizes: tuple[int | None, int | None] = (None, None)  # states and actions, where stated
     file = ""  # of a script
-    is_stated = False  # an adapter says how to run it, so only the first reading is tried
+    is_stated = False  # an adapter says how to run it, so only the env API is left open
     remark = ""
     drives_itself = True  # the loop over the env is the author's
 

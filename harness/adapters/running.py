@@ -168,6 +168,8 @@ def _explain(outcome: Attempt, error: BaseException) -> None:
         outcome.ending, message = error.ending, str(error)
         if not rig.shape.drives_itself and error.ending == "misuse" and "action" not in message:
             outcome.ending = "undriven"
+        elif rig.session.unlogged_steps and message.startswith("stepped"):
+            outcome.ending, message = "undriven", "it learns on from steps that we took for a test"
         elif rig.session.ignores_done and message == "stepped after termination":
             outcome.ending, message = (
                 "undriven",

@@ -45,7 +45,7 @@ class Session:
         self._started = False
         self._idle_resets = 0
         self._unlogged = World(probe)
-        self._unlogged_steps = 0
+        self.unlogged_steps = 0
         self._max_steps = _MAX_MODEL_STEPS if probe.model else 3 * probe.steps + 100
 
     @property
@@ -134,7 +134,7 @@ class Session:
 
     def _step_unlogged(self) -> Outcome:
         """Episodes that only measure the policy are no part of the trace, and are kept short."""
-        self._unlogged_steps += 1
-        if self._unlogged_steps > _MAX_UNLOGGED_STEPS and self.episodes >= self.probe.episodes:
+        self.unlogged_steps += 1
+        if self.unlogged_steps > _MAX_UNLOGGED_STEPS and self.episodes >= self.probe.episodes:
             self.end("cut")
         return Outcome(self.probe.terminal[0], 0.0, True, False)

@@ -166,7 +166,7 @@ class Survey:
             if any(map(self.syntax.is_stepping_loop, within(node))) and not self.delegates(node)
         ]
         training = [node for node in loops if self.trains(node)]
-        if training or self.whole_loops or self.agents:
+        if training or self.whole_loops or self.agents or self.planning_loops:
             return training
         # Monte Carlo that only collects in its loop, or a loop whose update has gone astray.
         roles = set(map(names.setting_role, mentions(self.source.tree)))

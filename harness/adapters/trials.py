@@ -175,7 +175,8 @@ class Trials:
     def search(self) -> Trial:
         """Best first. A change that makes no difference is not built upon."""
         if self.shape.is_stated:
-            return self.run(Reading({"reset gives a pair": 1}))
+            new = self.run(Reading({"reset gives a pair": 1}))
+            return new if new.works else max(new, self.run(Reading()), key=lambda t: t.merit)
         best = self.run(Reading())
         frontier, count = [best], 1
         doubts: dict[object, str] = {}

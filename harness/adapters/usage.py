@@ -164,7 +164,7 @@ class Usage:
             and (rate := self._rate_by_place(name))
         ):
             return rate, False
-        if role == "decay" and self._discounts(name):
+        if role in ("decay", "unsupported") and self._discounts(name):
             return "gamma", False
         if role in ("n?", "steps?") and self._is_lookahead(name, size, loop):
             return "n", True
@@ -244,7 +244,7 @@ class Usage:
         return False
 
     def _discounts(self, name: str) -> bool:
-        """Whether a "decay" multiplies a value, in code that has no other γ."""
+        """Whether a "decay" or a "λ" multiplies a value, in code that has no other γ."""
         return "gamma" not in self._named_roles and any(
             isinstance(node, ast.BinOp)
             and name_of(node.left) in self.aliases(name)

@@ -336,3 +336,16 @@ def test_a_third_table_is_not_one_of_a_pair(verdicts, each_step, at_the_end):
                 s = s2
         {at_the_end}
     """) == {"learn": ("pass",)}
+
+
+def test_an_adapter_may_call_code_for_old_gym(verdicts, q_loop):
+    adapter = """
+    import tdcheck
+
+    @tdcheck.adapter
+    def adapted(env, episodes, alpha, gamma, epsilon):
+        return train(env, episodes, alpha, gamma, epsilon)
+    """
+    assert verdicts(q_loop(reset="s = env.reset()", step=OLD_STEP), adapter) == {
+        "adapted": ("pass",)
+    }
