@@ -160,7 +160,8 @@ def _attempt(rig: Rig, observer: Scanner | Watcher, patience: float) -> Attempt:
 
 def _explain(outcome: Attempt, error: BaseException) -> None:
     rig = outcome.rig
-    stack = list(traceback.walk_tb(error.__traceback__))
+    # The alarm can strike at a jump that belongs to no line.
+    stack = [(f, n or f.f_code.co_firstlineno) for f, n in traceback.walk_tb(error.__traceback__)]
     own = [(f, line) for f, line in stack if rig.shape.code.owns(f.f_code.co_filename)]
     outcome.error, outcome.position = error, tuple(line for _, line in own)
     message = f"{type(error).__name__}: {error}"
