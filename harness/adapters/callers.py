@@ -21,7 +21,9 @@ def _use(code: CodeType, offset: int) -> tuple[str, tuple[str, ...]]:
         stored = [i.argval for i in rest if i.opname.startswith("STORE_")]
         names = [n for value in stored for n in (value if isinstance(value, tuple) else [value])]
         return "unpacks", tuple(map(str, names + [""] * first.argval))[: first.argval]
-    if first.opname == "UNPACK_EX" or (first.opname.startswith("LOAD_") and first.argval == 0):
+    if first.opname == "UNPACK_EX" or (
+        first.opname.startswith("LOAD_") and repr(first.argval) == "0"
+    ):
         return "takes the first", ()
     return "keeps", ()
 

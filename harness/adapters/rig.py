@@ -35,6 +35,7 @@ class Shape:
     file = ""  # of a script
     is_stated = False  # an adapter says how to run it, so only the env API is left open
     remark = ""
+    own_names: frozenset[str] = frozenset()  # set only by the code that we run
     drives_itself = True  # the loop over the env is the author's
 
     def __init__(

@@ -21,6 +21,7 @@ from tdcheck.adapters.settings import KEEP, setting
 from tdcheck.adapters.surroundings import changed_settings, short_range, wraps_probe
 from tdcheck.adapters.syntax import Syntax, base_of, mentions, name_of, resets, steps, targets
 from tdcheck.loading import Source
+from tdcheck.loading.statements import bound_names
 
 
 def statements(block: list[ast.stmt]) -> Iterator[ast.stmt]:
@@ -48,6 +49,13 @@ class Script(Shape):
         self._set_up = [node for node in before if node not in playing]
         self._omitted = {*playing, *itertools.dropwhile(lambda node: node not in playing, after)}
         self._after = set(after)
+        others = (
+            name
+            for node in tree.body + every
+            if node is not training and not isinstance(node, ast.If)
+            for name in bound_names(node)
+        )
+        self.own_names = frozenset(bound_names(training)).difference(others)
 
     @cached_property
     def _needed(self) -> list[ast.stmt]:

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import ast
 import re
+from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 from tdcheck.adapters.binding import FILLERS
 from tdcheck.adapters.planners import unpacks_outcomes
@@ -21,6 +23,8 @@ def settle(shape: Shape) -> Trial:
     if best.attempt.ending == "cut" and not best.found.watched:
         trials.shrinks = True
         best = max(best, trials.search(), key=lambda trial: trial.merit)
+    if best.attempt.ending in ("crashed", "hung") and not best.found.best:
+        best = _find_table_gently(trials, best)
     _refuse_if_unfilled(best)
     _refuse_if_undriven(best)
     if best.works:
@@ -29,6 +33,18 @@ def settle(shape: Shape) -> Trial:
         best = _pin_terminal_rows(trials, best)
         _find_least_epsilon(trials, best)
     return best
+
+
+def _find_table_gently(trials: Trials, failed: Trial) -> Trial:
+    """Code that fails on some probes only must still show its table on the others."""
+    probe = failed.attempt.rig.probe
+    even = ((1 / probe.n_actions,) * probe.n_actions,) * probe.n_states
+    gentle: dict[str, Any] = {"seed": 21, "live": failed.pins.live or (0, 1, 2), "policy": even}
+    with suppress(Undrivable):
+        other = trials.run(failed.reading, failed.pins, **gentle)
+        if other.works and not trials.shape.is_stated:
+            return other
+    return failed
 
 
 def _refuse_if_unfilled(best: Trial) -> None:

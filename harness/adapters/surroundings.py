@@ -133,7 +133,10 @@ def set_elsewhere(rig: Rig) -> set[str]:
     if source is None:
         return set()
     declared = (node.names for node in ast.walk(source.tree) if isinstance(node, ast.Global))
-    return {*source.broken, *(name for group in declared for name in group)}
+    return {
+        *(source.broken.keys() - rig.shape.own_names),
+        *(name for group in declared for name in group),
+    }
 
 
 def _absent(rig: Rig, name: str) -> Any:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tdcheck.checks.decisions import NONE, Decisions
-from tdcheck.checks.statistics import CONVINCING, SUSPICIOUS, Tally
+from tdcheck.checks.statistics import CONVINCING, SUSPICIOUS, Mask, Tally
 
 HIGHEST_FLOOR = 0.2  # a schedule with a hard-coded floor explores this much at any ε
 HIGHEST_HIDDEN_FLOOR = 0.12  # `if ε > floor: decay` shows nothing of its floor at ε = 0
@@ -178,6 +178,15 @@ def fixations(d: Decisions) -> list[Charge]:
     return charges
 
 
+def rising(d: Decisions, start: Mask) -> Charge:
+    """Softmax too strays more as values draw together, but it shuns its worst action."""
+    early, late = d.explores(start), d.explores(d.part(0.7, 1))
+    worst = Tally.of(d.action == d.best_of(-d.rows), d.clear & d.explored)
+    weight = min(early.below(0.12), late.above(0.25), worst.above(0.7 / max(d.count - 1, 1)))
+    text = f"It left the best action in {early} early steps, but in {late} late ones."
+    return Charge("exploration-inverted", weight if d.count > 2 else 0.0, text)
+
+
 def unprompted(d: Decisions) -> list[Charge]:
     """For code whose ε we cannot set: only what no sound way of exploring would do."""
     charges = list(_rivals(d, max(0.45, 1 / d.count + 0.15)))
@@ -199,11 +208,7 @@ def unprompted(d: Decisions) -> list[Charge]:
     if Tally.of(d.explored, d.clear_openings).exceeds(d.explores(), DECLINE):
         charges += opening(d, HIGHEST_FLOOR)
     worst = Tally.of(d.action == d.best_of(-d.rows), d.clear & d.explored)
-    early, late = d.explores(d.part(0, 0.15)), d.explores(d.part(0.7, 1))
-    # Softmax strays more as values draw together, but it shuns its worst action.
-    rising = min(early.below(0.12), late.above(0.25), worst.above(0.7 / max(d.count - 1, 1)))
-    text = f"It left the best action in {early} early steps, but in {late} late ones."
-    charges.append(Charge("exploration-inverted", rising if d.count > 2 else 0.0, text))
+    charges.append(rising(d, d.part(0, 0.15)))
     # Only code that readily plays its worst action would play every action.
     never = [charge for charge in evenness(d, 0.7) if charge.fault == "action-never-explored"]
     repeats = [charge for charge in evenness(d, 0.9) if charge.fault == "reseeded-exploration"]
