@@ -32,7 +32,8 @@ GREEDY: dict[str, Any] = {"epsilon": NEVER, "lengths": (10,), "episodes": 24}
 MILD: dict[str, Any] = {"epsilon": 0.3, "lengths": (14, 2, 2, 2), "episodes": 120}
 WILD: dict[str, Any] = {"epsilon": 0.9, "lengths": (70,), "episodes": 8}
 BRIEF: dict[str, Any] = {"epsilon": 0.9, "lengths": (3,), "episodes": 70}
-MANY: dict[str, Any] = {"lengths": (400, *[2] * 4999), "episodes": 5000}
+MANY: dict[str, Any] = {"lengths": (2,), "episodes": 5000}
+LONG_OPENING: dict[str, Any] = {"lengths": (400, *[4] * 600), "episodes": 601}
 FRESH: dict[str, Any] = {"lengths": (50,), "episodes": 3}
 
 
@@ -227,9 +228,9 @@ def _without_epsilon(lab: Lab, watch: Watch, findings: Findings) -> Charge | Non
         charge = strongest(exploration.unprompted(d))
         if charge.weight <= CONVINCING and d.explores().rate > 0.85 * (1 - 1 / d.count):
             with suppress(Stopped):
-                many = watch("many", MANY)
-                rising = exploration.rising(many, many.start == 0)
-                charge = strongest([*exploration.fixations(many), rising])
+                opening = watch("long opening", LONG_OPENING)
+                rising = exploration.rising(opening, opening.start == 0)
+                charge = strongest([rising, *exploration.fixations(watch("many", MANY))])
         if charge.weight > CONVINCING:
             return charge
     elif convicted := _convict(lambda scale: exploration.unprompted(watch("mild", MILD, scale))):
