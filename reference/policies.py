@@ -19,17 +19,12 @@ def draw(probabilities: Row, rng: Generator) -> int:
 
 def greedy(row: Row, rng: Generator) -> int:
     """An action of highest value. Each of several such is equally likely."""
-    choice, best, ties = 0, row[0], 0
-    for action in range(1, len(row)):  # free of branches, which makes it quick when compiled
-        choice = action if row[action] > best else choice
-        best = max(best, row[action])
-    for action in range(len(row)):
-        ties += int(row[action] == best)
-    if ties > 1:
-        skips = int(rng.random() * ties)
-        while skips > 0:
-            choice += 1
-            skips -= int(row[choice] == best)
+    choice, best, ties = 0, row[0], 1
+    for action in range(1, len(row)):
+        if row[action] >= best:
+            ties = ties + 1 if row[action] == best else 1
+            if ties == 1 or rng.random() * ties < 1:
+                choice, best = action, row[action]
     return choice
 
 

@@ -1,7 +1,7 @@
 """Compiles the reference's learners, as they are written, against the simulator.
 
 Every function of `reference` is offered to numba. Only two get a compiled stand-in: `tabular`,
-since the simulator is already tabular, and `at`, since every schedule has become a `Decay`.
+since the simulator is already tabular, and `at`, since a schedule is a number or a `Decay`.
 """
 
 # numba's extension interface is untyped.
@@ -57,7 +57,9 @@ def _offer_everything() -> None:
         lambda env, rng, max_steps: lambda env, rng, max_steps: env
     )
     overload(schedules.at, jit_options=_INLINED, strict=False)(
-        lambda decay, count: schedules.decayed
+        lambda decay, count: (
+            (lambda decay, count: decay) if isinstance(decay, types.Float) else schedules.decayed
+        )
     )
 
 

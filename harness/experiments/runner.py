@@ -123,11 +123,11 @@ def _pieces(runs: int, episodes: int, entries: int) -> list[int]:
 
 
 def _compilable(name: str, value: Any, shape: tuple[int, ...]) -> Any:
-    """The argument in one type, however it was given, so that a learner compiles once."""
+    """The argument in one type, so that a learner compiles once for each kind of schedule."""
     if name in SCHEDULED:
         if callable(value) and not isinstance(value, Decay):
             raise TypeError(f"in an experiment, {name} must be a number or a Decay")
-        return Decay(*map(float, value if isinstance(value, Decay) else Decay(value, power=0)))
+        return Decay(*map(float, value)) if isinstance(value, Decay) else float(value)
     if name == "initial":
         return filled(shape, value).ravel()
     if name in ("gamma", "threshold"):
