@@ -1,4 +1,4 @@
-"""Two learners that both find their way along the cliff. Only one of them is right."""
+"""Two learners for the cliff. Only one of them is right."""
 
 import numpy as np
 

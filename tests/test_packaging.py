@@ -1,6 +1,8 @@
-"""Subpackages are listed by hand, and the layers must not import one another."""
+"""What is kept in step by hand: the list of subpackages, the layers and the README."""
 
 import ast
+import subprocess
+import sys
 import tomllib
 from pathlib import Path
 
@@ -38,3 +40,10 @@ def test_the_reference_and_the_oracles_stand_alone(layer):
 def test_the_checks_know_nothing_of_shapes():
     used = {name for folder in ("checks", "algorithms") for name in imports(f"harness/{folder}")}
     assert not [name for name in used if name.startswith(("tdcheck.adapters", "tdcheck.loading"))]
+
+
+def test_the_readme_shows_the_real_report():
+    shown = (ROOT / "README.md").read_text(encoding="utf-8").split("```\nPASS")[1].split("```")[0]
+    command = [sys.executable, "-m", "tdcheck", "check", "examples/cliff_agents.py"]
+    printed = subprocess.run(command, cwd=ROOT, capture_output=True, encoding="utf-8").stdout
+    assert [line for line in shown.splitlines() if line not in printed] == []

@@ -8,7 +8,7 @@ from itertools import accumulate, product
 from typing import ClassVar
 
 from tdcheck.algorithms.common_faults import MOVE_FAULTS
-from tdcheck.checks import acting
+from tdcheck.checks import acting, following
 from tdcheck.checks.catalogue import Fault
 from tdcheck.checks.lab import Lab
 from tdcheck.checks.learner import Learner
@@ -249,7 +249,7 @@ MC_PREDICTION = Learner(
     per_action=None,
     rules=_rules,
     faults=FAULTS,
-    behaviour=acting.follows_policy,
+    behaviour=following.follows_policy,
     suits=lambda lab: not _improves_its_policy(lab),
     limit="policy",
 )

@@ -19,7 +19,7 @@ from tdcheck.algorithms.one_step import (
     state_value,
     timings,
 )
-from tdcheck.checks import acting
+from tdcheck.checks import following
 from tdcheck.checks.catalogue import Fault
 from tdcheck.checks.lab import Lab
 from tdcheck.checks.learner import Learner
@@ -63,10 +63,10 @@ def _tail_times(factor: Callable[[float, int], float]) -> Target:
 
 def _ring_of_n(update: Update, trace: Trace, n: int) -> Update:
     """The newest state has overwritten the oldest, which is the one to update."""
-    following = update.step + n
-    if following not in update.episode:
+    newest = update.step + n
+    if newest not in update.episode:
         return update
-    state, column = trace.cell(following)
+    state, column = trace.cell(newest)
     return update._replace(state=state, column=column)
 
 
@@ -178,7 +178,7 @@ N_STEP_TD = Learner(
     per_action=False,
     rules=_rules(state_value),
     faults=_faults(state_value),
-    behaviour=acting.follows_policy,
+    behaviour=following.follows_policy,
     limit="policy",
 )
 

@@ -17,7 +17,7 @@ from tdcheck.algorithms.monte_carlo import (
     every_visit,
     variants_of,
 )
-from tdcheck.checks import acting
+from tdcheck.checks import acting, following
 from tdcheck.checks.catalogue import Fault
 from tdcheck.checks.findings import Findings
 from tdcheck.checks.lab import Lab
@@ -169,9 +169,9 @@ def _estimators(per_action: bool) -> list[tuple[Estimator, bool]]:
 def _behaviour(lab: Lab, rule: Rule, findings: Findings) -> None:
     assert isinstance(rule, ImportanceSampling)
     if rule.behaviour is _given:
-        acting.follows_policy(lab, rule, findings)
+        following.follows_policy(lab, rule, findings)
     elif rule.behaviour is _uniform:
-        acting.acts_uniformly(lab, findings)
+        following.acts_uniformly(lab, findings)
     elif rule.behaviour is _soft:
         acting.improves_by_episode(lab, rule, findings)
 

@@ -13,7 +13,7 @@ from tdcheck.algorithms.common_faults import (
     TARGET_FAULTS,
     with_next,
 )
-from tdcheck.checks import acting
+from tdcheck.checks import acting, following
 from tdcheck.checks.catalogue import Fault
 from tdcheck.checks.lab import Lab
 from tdcheck.checks.learner import Learner
@@ -202,7 +202,7 @@ TD0 = Learner(
     per_action=False,
     rules=lambda lab: timings(lab, Bootstrapping(next_values=state_value)),
     faults=(from_same_state(state_value), *SHARED_FAULTS),
-    behaviour=acting.follows_policy,
+    behaviour=following.follows_policy,
     limit="policy",
 )
 

@@ -1,4 +1,4 @@
-"""The exploration check: hold the actions played against the policy that should choose them."""
+"""The exploration check for control: hold the actions played against the table."""
 
 from __future__ import annotations
 
@@ -14,88 +14,41 @@ from tdcheck.checks import exploration
 from tdcheck.checks.decisions import NONE, Actions, Decisions
 from tdcheck.checks.exploration import PLAIN, Charge, strongest
 from tdcheck.checks.findings import Findings
-from tdcheck.checks.lab import Lab, Stopped, policy
-from tdcheck.checks.replay import replay
+from tdcheck.checks.following import follows_policy, policy_charges
+from tdcheck.checks.lab import Lab, Stopped
 from tdcheck.checks.rule import Rule
 from tdcheck.checks.statistics import CONVINCING, SUSPICIOUS, Tally
-from tdcheck.checks.tables import Look, Timeline
+from tdcheck.checks.tables import Timeline
 from tdcheck.checks.trace import Trace
-from tdcheck.waist import Crash
-
-NEVER = 1e-9  # an ε that never explores, and that nothing divides by zero
-SMALL = 0.12
-LONGER = 10  # how much longer a run that confirms a suspicion is
-ENOUGH = 20  # steps with one clear best action, below which nothing has been observed
-# Short horizons and large steps keep the best action changing.
-LIVELY = {"alpha": 0.62, "gamma": 0.45}
-GREEDY: dict[str, Any] = {"epsilon": NEVER, "lengths": (10,), "episodes": 24}
-MILD: dict[str, Any] = {"epsilon": 0.3, "lengths": (14, 2, 2, 2), "episodes": 120}
-WILD: dict[str, Any] = {"epsilon": 0.9, "lengths": (70,), "episodes": 8}
-BRIEF: dict[str, Any] = {"epsilon": 0.9, "lengths": (3,), "episodes": 70}
-MANY: dict[str, Any] = {"lengths": (2,), "episodes": 5000}
-LONG_OPENING: dict[str, Any] = {"lengths": (400, *[4] * 600), "episodes": 601}
-FRESH: dict[str, Any] = {"lengths": (50,), "episodes": 3}
-
-
-def _trace(lab: Lab, label: str, design: dict[str, Any], scale: int = 1) -> Trace:
-    fields: dict[str, Any] = LIVELY | design | {"episodes": design["episodes"] * scale}
-    if design is GREEDY and lab.rewards[0] < 0:
-        fields["rewards"] = (-2.0, 1.2)  # so that rows are all negative, and no zero stays best
-    probe = lab.probe(f"{label} {scale}", **fields)
-    if design is GREEDY and lab.given("epsilon") and lab.crashes(probe):
-        probe = replace(probe, epsilon=SMALL)  # a decay that subtracts may have gone below zero
-    try:
-        trace = lab.trace(probe)
-        shortfall = probe.steps // max(len(trace.steps), 1)
-        if shortfall > 1 and trace.steps:  # it caps its episodes
-            trace = lab.trace(replace(probe, episodes=probe.episodes * min(shortfall, 20)))
-    except Stopped as stop:
-        if stop.ending != "hung":
-            raise
-        raise Stopped("undriven", Crash("it is too slow for a run long enough to judge")) from stop
-    if not trace.steps:
-        raise Stopped("undriven", Crash("it took no steps"))
-    return trace
-
-
-def _decisions(trace: Trace, rule: Rule | None, *, episodic: bool = False) -> Decisions:
-    record = trace.record
-    if record and record.watched:
-        return Decisions(trace, trace.timeline, episodic=episodic)
-    if record is None or rule is None or rule.layers > 1:
-        cause = "its table could not be watched, so its actions cannot be held against it"
-        raise Stopped("undriven", Crash(cause))
-    looks: list[Look] = [
-        (update.due, {(0, update.state, update.column): effect.new})
-        for update, effect in replay(rule, trace, forgive=True).made
-    ]
-    return Decisions(trace, Timeline(record.initial, looks))
-
-
-def _convict(charges_at: Callable[[int], list[Charge]]) -> Charge | None:
-    """Right code rarely looks suspicious, so it rarely pays for the longer run."""
-    first = strongest(charges_at(1))
-    if first.weight <= SUSPICIOUS:
-        return None
-    try:
-        second = strongest(charges_at(LONGER))
-    except Stopped:
-        second = first
-    return next((charge for charge in (second, first) if charge.weight > CONVINCING), None)
+from tdcheck.checks.watching import (
+    BRIEF,
+    ENOUGH,
+    FRESH,
+    GREEDY,
+    LONG_OPENING,
+    LONGER,
+    MANY,
+    MILD,
+    NEVER,
+    WILD,
+    convict,
+    decisions_in,
+    long_trace,
+)
 
 
 def greedy_share(trace: Trace) -> float:
-    return 1 - _decisions(trace, None).explores().rate
+    return 1 - decisions_in(trace, None).explores().rate
 
 
 def explores_less_and_less(lab: Lab) -> bool:
-    return exploration.declines(_decisions(_trace(lab, "mild", MILD, LONGER), None))
+    return exploration.declines(decisions_in(long_trace(lab, "mild", MILD, LONGER), None))
 
 
 def leans_greedy(lab: Lab) -> bool:
     """Whether actions depend on the values at all; the last table stands in if none is watched."""
     try:
-        trace = _trace(lab, "mild", MILD)
+        trace = long_trace(lab, "mild", MILD)
     except Stopped:
         return False
     record = trace.table
@@ -105,7 +58,7 @@ def leans_greedy(lab: Lab) -> bool:
     )
     known = d.best != NONE
     return Tally.of(~d.explored, known & ~d.opening).above(0.6) > SUSPICIOUS and not (
-        lab.given("policy") and strongest(_policy_charges(Actions(trace))).weight < SUSPICIOUS
+        lab.given("policy") and strongest(policy_charges(Actions(trace))).weight < SUSPICIOUS
     )
 
 
@@ -121,8 +74,8 @@ def improves_by_episode(lab: Lab, rule: Rule, findings: Findings) -> None:
 
     def watch(label: str, design: dict[str, Any], scale: int = 1) -> Decisions:
         if (label, scale) not in seen:
-            seen[label, scale] = _decisions(
-                _trace(lab, label, design, scale), rule, episodic=episodic
+            seen[label, scale] = decisions_in(
+                long_trace(lab, label, design, scale), rule, episodic=episodic
             )
         return seen[label, scale]
 
@@ -142,8 +95,8 @@ def improves_by_episode(lab: Lab, rule: Rule, findings: Findings) -> None:
 
 def _refreshes_by_episode(lab: Lab) -> bool:
     """Whether it keeps to the action that was best as the episode began, once another is."""
-    trace = _trace(lab, *(("greedy", GREEDY) if lab.given("epsilon") else ("mild", MILD)))
-    d = _decisions(trace, None)
+    trace = long_trace(lab, *(("greedy", GREEDY) if lab.given("epsilon") else ("mild", MILD)))
+    d = decisions_in(trace, None)
     outdated = d.plays(d.best_of(d.timeline.rows(d.state, d.start).sum(1)))
     return outdated.trials >= 5 and outdated.rate > 0.6 and outdated.above(0.3) > SUSPICIOUS
 
@@ -170,7 +123,7 @@ def _with_epsilon(lab: Lab, watch: Watch, findings: Findings) -> Charge | None:
                 found += exploration.opening(d, epsilon)
             return found
 
-        return _convict(charges)
+        return convict(charges)
 
     def exploring(scale: int) -> list[Charge]:
         d = watch("wild", WILD, scale)
@@ -181,8 +134,8 @@ def _with_epsilon(lab: Lab, watch: Watch, findings: Findings) -> Charge | None:
         random_starts = Tally.of(greedy.explored, greedy.clear_openings).rate > 0.2
         return exploration.unequal_openings(watch("brief", BRIEF, scale), random_starts)
 
-    charge = exploiting("greedy", GREEDY) or _convict(exploring) or exploiting("mild", MILD)
-    charge = charge or (None if findings.statuses.get("protocol") == "fail" else _convict(starting))
+    charge = exploiting("greedy", GREEDY) or convict(exploring) or exploiting("mild", MILD)
+    charge = charge or (None if findings.statuses.get("protocol") == "fail" else convict(starting))
     if charge and strays.rate > 0.4 and explores.rate < 0.25:
         return charge._replace(fault="exploration-inverted")
     if not charge:
@@ -233,7 +186,7 @@ def _without_epsilon(lab: Lab, watch: Watch, findings: Findings) -> Charge | Non
                 charge = strongest([rising, *exploration.fixations(watch("many", MANY))])
         if charge.weight > CONVINCING:
             return charge
-    elif convicted := _convict(lambda scale: exploration.unprompted(watch("mild", MILD, scale))):
+    elif convicted := convict(lambda scale: exploration.unprompted(watch("mild", MILD, scale))):
         return convicted
     _note_habits(d, findings)
     explores = d.explores()
@@ -279,79 +232,6 @@ def _note_habits(d: Decisions, findings: Findings) -> None:
         findings.note("random-ties")
 
 
-def _policy_charges(actions: Actions) -> list[Charge]:
-    probe = actions.trace.probe
-    shares = np.array(probe.policy)
-    # Action values may be predicted with exploring starts.
-    starts = actions.trace.record is not None and actions.trace.table.per_action
-    counted = ~(actions.opening & starts)
-    charges = []
-    for state in probe.live[:8]:
-        for action, share in enumerate(shares[state, :8].tolist()):
-            tally = Tally.of(actions.action == action, counted & (actions.state == state))
-            weight = max(tally.above(share + NEVER), tally.below(share - NEVER) if share else 0)
-            text = f"In state {state} it played action {action} in {tally} steps, not {share:.0%}."
-            charges.append(Charge("policy-ignored", weight, text))
-    left = actions.state[actions.previous]
-    later = ~actions.opening & (left != actions.state)
-    stale = Tally.of(actions.action == shares.argmax(1)[left], later)
-    if stale.rate == 1 and shares.max() == 1:
-        charges = [charge._replace(fault="stale-state") for charge in charges]
-    for fault, earlier in (
-        ("reseeded-exploration", actions.echo),
-        ("exploration-correlated", actions.previous),
-    ):
-        alike = counted & (earlier != NONE) & (actions.state == actions.state[earlier])
-        tally = Tally.of(actions.action == actions.action[earlier], alike)
-        text = f"In the same state, it repeated its earlier action in {tally} steps."
-        # One action for each state repeats itself too, but is another fault.
-        varied = len(set(zip(actions.state, actions.action, strict=True))) > len(set(actions.state))
-        charges.insert(
-            0 if varied else len(charges), Charge(fault, tally.above(shares.max()), text)
-        )
-    return charges
-
-
-def follows_policy(lab: Lab, rule: Rule, findings: Findings) -> None:
-    if not lab.given("policy"):
-        findings.settle("exploration", "inapplicable")
-        return
-    shape = lab.probe("shape")
-    designs: list[dict[str, Any]] = [GREEDY | {"episodes": 40}]
-    if lab.profile.stochastic_policy and not lab.given("target_policy"):
-        certain = policy(lab.rng("certain"), shape.n_states, shape.n_actions, 1)
-        if "weighted" not in rule.variants:
-            designs.insert(0, GREEDY | {"episodes": 6, "policy": certain})
-    for index, design in enumerate(designs):
-
-        def charges(
-            scale: int, index: int = index, design: dict[str, Any] = design
-        ) -> list[Charge]:
-            return _policy_charges(Actions(_trace(lab, f"policy {index}", design, scale)))
-
-        if charge := _convict(charges):
-            findings.fail(charge.fault, [charge.evidence])
-            return
-
-
-def acts_uniformly(lab: Lab, findings: Findings) -> None:
-    def charges(scale: int) -> list[Charge]:
-        actions = Actions(_trace(lab, "uniform", WILD, scale))
-        share = 1 / actions.count
-        tallies = [Tally.of(actions.action == a, actions.time >= 0) for a in range(actions.count)]
-        return [
-            Charge(
-                "uneven-exploration" if tally.hits else "action-never-explored",
-                max(tally.above(share), tally.below(share)),
-                f"Its ratios assume uniform play, but it played action {action} in {tally} steps.",
-            )
-            for action, tally in enumerate(tallies[:16])
-        ]
-
-    if charge := _convict(charges):
-        findings.fail(charge.fault, [charge.evidence])
-
-
 def two_tables(lab: Lab, rule: Rule, findings: Findings) -> None:
     """Double Q acts on both tables, and gives them turns by a fair coin or in strict order."""
     if lab.profile.acts:
@@ -360,7 +240,7 @@ def two_tables(lab: Lab, rule: Rule, findings: Findings) -> None:
         return
 
     def charges(scale: int) -> list[Charge]:
-        trace = _trace(lab, "mild", MILD, scale)
+        trace = long_trace(lab, "mild", MILD, scale)
         layers = {look: cell[0] for look, writes in trace.table.looks for cell in writes}
         turns = [[layers[t + 1] for t in episode if t + 1 in layers] for episode in trace.episodes]
         turns = [turn for turn in turns if turn]
@@ -373,5 +253,5 @@ def two_tables(lab: Lab, rule: Rule, findings: Findings) -> None:
         weight = max(tally.above(0.53), tally.below(0.47))
         return [Charge("unfair-coin", weight, f"The second table got {tally} turns.")]
 
-    if charge := _convict(charges):
+    if charge := convict(charges):
         findings.fail(charge.fault, [charge.evidence])

@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 import threading
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import BinaryIO, NamedTuple, NoReturn
@@ -50,7 +51,9 @@ def fork(scratch: Path, limits: Limits) -> Child:
     import tdcheck.isolation.worker  # noqa: F401  # once, for this child and the next
 
     (child_reads, we_write), (we_read, child_writes) = os.pipe(), os.pipe()
-    pid = os.fork()
+    # Python counts the idle threads of NumPy's BLAS too, which are made to survive a fork.
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+        pid = os.fork()
     if pid == 0:
         try:
             os.close(we_write)
