@@ -132,8 +132,10 @@ def _with_its_own_rewards(lab: Lab, findings: Findings) -> Match | None:
 
 def excuse(lab: Lab, algorithm: Algorithm[Any], explanation: Any) -> str:
     """Why numbers that nothing explains may still be right, if there is a reason."""
-    if lab.demanded or lab.profile.kind == "planner":
+    if lab.profile.kind == "planner":
         return ""
+    if lab.demanded:
+        return algorithm.undecided(lab, explanation)
     if explanation is None and re.search(FOREIGN, _letters(lab.profile.name)):
         return "its name suggests a method that tdcheck has no rule for, and none fits it"
     is_unexplained = getattr(explanation, "trusted", explanation is None)
@@ -144,4 +146,4 @@ def excuse(lab: Lab, algorithm: Algorithm[Any], explanation: Any) -> str:
         return "it wraps or alters its env, which may change what it learns from"
     if not lab.own_rewards and _alters_rewards(lab) and is_unexplained:
         return "it learns from rewards of its own making, and no rule fits those that we saw"
-    return algorithm.excuse(lab, explanation)
+    return algorithm.undecided(lab, explanation) or algorithm.excuse(lab, explanation)

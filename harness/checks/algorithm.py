@@ -59,6 +59,10 @@ class Algorithm(ABC, Generic[Explanation]):
         """From 0 to 1, to choose what to hold the code against when nothing explains it."""
         return 0.0
 
+    def undecided(self, lab: Lab, explanation: Explanation | None) -> str:
+        """Why the code may follow a right rule, although we could not show it."""
+        return ""
+
     def excuse(self, lab: Lab, explanation: Explanation | None) -> str:
         """Why what is left unexplained may be a sound method that we have no rule for."""
         return ""

@@ -206,7 +206,9 @@ def unprompted(d: Decisions) -> list[Charge]:
             Charge("reseeded-exploration", min(echoed.above(0.6), rest.below(0.3)), text)
         )
     if Tally.of(d.explored, d.clear_openings).exceeds(d.explores(), DECLINE):
-        charges += opening(d, HIGHEST_FLOOR)
+        for ceiling in (HIGHEST_FLOOR, 0.45):  # its later steps show that ε is no higher
+            bounded = d.explores().below(ceiling)
+            charges += [c._replace(weight=min(c.weight, bounded)) for c in opening(d, ceiling)]
     worst = Tally.of(d.action == d.best_of(-d.rows), d.clear & d.explored)
     charges.append(rising(d, d.part(0, 0.15)))
     # Only code that readily plays its worst action would play every action.

@@ -53,6 +53,7 @@ class Lab:
     shortest: int = 1
     one_episode: bool = False
     real_stop: Stopped | None = None  # what ended the run on its own env, if anything did
+    undecided: set[Rule] = field(default_factory=set)  # too many hidden choices to search
     runs: dict[Probe, Run] = field(default_factory=dict)
 
     def given(self, role: Role) -> bool:

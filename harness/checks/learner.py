@@ -156,6 +156,10 @@ class Learner(Algorithm[Reading]):
         in_step = self.bootstraps == lab.first.learns_within_episodes
         return 0.7 * agreement(self.closest(lab), lab.first) + 0.3 * in_step
 
+    def undecided(self, lab: Lab, explanation: Reading | None) -> str:
+        is_open = explanation is None and lab.undecided & {*self._right_rules(lab, Tier.EXACT)}
+        return "it made too many hidden choices to search" if is_open else ""
+
     def excuse(self, lab: Lab, explanation: Reading | None) -> str:
         unexplained = explanation is None or (explanation.trusted and not explanation.faults)
         if not (unexplained and lab.first.table.watched and lab.first.learns):

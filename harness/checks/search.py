@@ -48,6 +48,10 @@ def explains(lab: Lab, reading: Reading) -> bool:
     rule, compared = reading.rule, 0
     for trace in lab.traces:
         result = replay(rule, trace, ignore=reading.trusted)
+        if result.exhausted and rule == reading.right and not reading.trusted:
+            if compared >= ENOUGH:
+                continue  # that is no evidence against a rule which other traces bear out
+            lab.undecided.add(rule)
         if not result.holds:
             return False
         compared += result.compared()["update"]

@@ -25,6 +25,11 @@ def test_a_correct_program_passes_as_what_it_is(program):
     assert set(report.variants) <= set(ALGORITHMS[program.algorithm].variants)
 
 
+@pytest.mark.parametrize(("name", "seed"), [("off_policy_control_soft", 22), ("q_own_env", 91)])
+def test_a_long_search_or_unusual_first_actions_are_no_fault(name, seed):
+    assert all(tdcheck.check_file(PROGRAMS[name].path, PROGRAMS[name].target, seed=seed))
+
+
 @pytest.mark.parametrize("fault", NAMED.values(), ids=NAMED)
 def test_a_known_fault_fails_under_its_name(fault, tmp_path):
     path = tmp_path / fault.program.path.name
