@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import sys
-from functools import cached_property
+from functools import cache, cached_property
 from types import SimpleNamespace
 from typing import Any
 
@@ -47,6 +47,7 @@ class _Answer(tuple[Any, ...]):
         return self[places[role or ""]]
 
 
+@cache  # asked at every step
 def _wants_time_first(names: tuple[str, ...]) -> bool:
     roles = [transition_role(name) for name in names]
     return (

@@ -23,7 +23,7 @@ def settle(shape: Shape) -> Trial:
     if best.attempt.ending == "cut" and not best.found.watched:
         trials.shrinks = True
         best = max(best, trials.search(), key=lambda trial: trial.merit)
-    if best.attempt.ending in ("crashed", "hung") and not best.found.best:
+    if best.attempt.ending in ("crashed", "hung") and not (best.found.best or shape.is_stated):
         best = _find_table_gently(trials, best)
     _refuse_if_unfilled(best)
     _refuse_if_undriven(best)
@@ -42,7 +42,7 @@ def _find_table_gently(trials: Trials, failed: Trial) -> Trial:
     gentle: dict[str, Any] = {"seed": 21, "live": failed.pins.live or (0, 1, 2), "policy": even}
     with suppress(Undrivable):
         other = trials.run(failed.reading, failed.pins, **gentle)
-        if other.works and not trials.shape.is_stated:
+        if other.works:
             return other
     return failed
 

@@ -87,6 +87,10 @@ class Decisions(Actions):
         """How often a rival to the best action is played."""
         return Tally.of(self.action == rival, self.clear & (rival != NONE) & (rival != self.best))
 
+    def explores_worst(self) -> Tally:
+        """How often a step that explores plays the worst action."""
+        return Tally.of(self.action == self.best_of(-self.rows), self.clear & self.explored)
+
     def explored_at(self, earlier: Ints) -> Mask:
         return np.asarray((earlier != NONE) & (self.clear & self.explored)[earlier])
 

@@ -181,7 +181,7 @@ def fixations(d: Decisions) -> list[Charge]:
 def rising(d: Decisions, start: Mask) -> Charge:
     """Softmax too strays more as values draw together, but it shuns its worst action."""
     early, late = d.explores(start), d.explores(d.part(0.7, 1))
-    worst = Tally.of(d.action == d.best_of(-d.rows), d.clear & d.explored)
+    worst = d.explores_worst()
     weight = min(early.below(0.12), late.above(0.25), worst.above(0.7 / max(d.count - 1, 1)))
     text = f"It left the best action in {early} early steps, but in {late} late ones."
     return Charge("exploration-inverted", weight if d.count > 2 else 0.0, text)
@@ -209,7 +209,7 @@ def unprompted(d: Decisions) -> list[Charge]:
         for ceiling in (HIGHEST_FLOOR, 0.45):  # its later steps show that ε is no higher
             bounded = d.explores().below(ceiling)
             charges += [c._replace(weight=min(c.weight, bounded)) for c in opening(d, ceiling)]
-    worst = Tally.of(d.action == d.best_of(-d.rows), d.clear & d.explored)
+    worst = d.explores_worst()
     charges.append(rising(d, d.part(0, 0.15)))
     # Only code that readily plays its worst action would play every action.
     never = [charge for charge in evenness(d, 0.7) if charge.fault == "action-never-explored"]
