@@ -2,14 +2,16 @@
 
     python benchmarks/experiments.py [--peers VENV]
 
-The race is Q-learning on the cliff, both sides compiled and pinned to the same core, each at the
-best of three. The peer is installed with pip into its own venv on the first run, and is credited
-with the best of its settings. Needs Linux. Exits with 1 if a target is missed.
+The race is Q-learning on the cliff, both sides compiled and pinned to the same core. The peer is
+installed with pip into its own venv on the first run, and races at the best of its settings. The
+two take turns, since a shared machine's speed drifts, and each is credited with its best turn.
+Needs Linux. Exits with 1 if a target is missed.
 """
 
 import argparse
 import json
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -22,6 +24,7 @@ from tdcheck.oracles import solve, tasks
 from tdcheck.reference.td import q_learning
 
 PEERS = ("rlax==0.1.9", "jax==0.10.2")
+TURNS = 20
 LEAST_RATIO = 2
 MOST_FIGURE_SECONDS = 30
 CLIFF = tasks.cliff().mdp
@@ -38,7 +41,8 @@ def ours(workers, runs=4000):
     return {"speed": speed, "value": result.table.mean[START].max()}
 
 
-def peer(folder):
+def race(folder):
+    """The peer's trial of each setting, then its turns and ours."""
     python = folder / "bin" / "python"
     if not python.exists():
         venv.create(folder, with_pip=True)
@@ -47,9 +51,16 @@ def peer(folder):
     columns = CLIFF.next_states, CLIFF.rewards, CLIFF.terminated
     model = [column.reshape(CLIFF.n_states, -1).tolist() for column in columns]
     script = Path(__file__).with_name("experiments_rlax.py")
-    return json.loads(
-        subprocess.check_output([python, script], input=json.dumps([*model, START]), text=True)
-    )
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([python, script], **pipes) as peer:
+
+        def ask(message):
+            print(json.dumps(message), file=peer.stdin, flush=True)
+            return json.loads(peer.stdout.readline())
+
+        settings = ask([*model, START])
+        turns = [(ask(fastest(settings)["setting"]), ours(1)) for _ in range(TURNS)]
+    return settings, *zip(*turns, strict=True)
 
 
 def fastest(results):
@@ -73,23 +84,27 @@ def main():
     folder = parser.parse_args().peers
 
     cores = os.sched_getaffinity(0)
-    ours(1, runs=1)
+    ours(1)
     os.sched_setaffinity(0, {min(cores)})
-    settings = peer(folder)
-    one_core = fastest(ours(1) for _ in range(3))["speed"]
+    settings, their_turns, our_turns = race(folder)
+    rlax, one_core = fastest([*settings, *their_turns])["speed"], fastest(our_turns)["speed"]
     os.sched_setaffinity(0, cores)
-    all_cores = fastest(ours(len(cores)) for _ in range(3))["speed"]
+    all_cores = fastest(ours(len(cores)) for _ in range(TURNS))["speed"]
 
     print("Q-learning on the cliff, million steps a second")
     for result in settings:
         print(f"  {result['speed'] / 1e6:6.1f}  rlax, 1 core: {result['setting']}")
+    print(f"  {rlax / 1e6:6.1f}  rlax, 1 core: its best turn")
     print(f"  {one_core / 1e6:6.1f}  tdcheck, 1 core")
     print(f"  {all_cores / 1e6:6.1f}  tdcheck, {len(cores)} cores")
-    ratio = one_core / fastest(settings)["speed"]
+    ratio = one_core / rlax
+    pairs = zip(our_turns, their_turns, strict=True)
+    typical = statistics.median(our["speed"] / their["speed"] for our, their in pairs)
     first, compiled = figure_seconds(), figure_seconds()
     met = ratio >= LEAST_RATIO, compiled <= MOST_FIGURE_SECONDS
     verdicts = ["met" if each else "MISSED" for each in met]
     print(f"core for core: {ratio:.2f} times rlax (target {LEAST_RATIO}): {verdicts[0]}")
+    print(f"  in the median pair of turns: {typical:.2f}")
     print(f"all figures: {compiled:.1f} s (target {MOST_FIGURE_SECONDS} s): {verdicts[1]}")
     print(f"  the run before, which compiled whatever was not cached: {first:.1f} s")
     sys.exit(0 if all(met) else 1)

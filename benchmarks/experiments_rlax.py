@@ -1,7 +1,9 @@
 """Q-learning on the cliff with rlax and JAX: the peer that `experiments.py` races.
 
-It runs in the peer's own environment, and prints each setting's steps per second as JSON. The
-runs advance in lockstep for a fixed number of steps and restart as they end, so no lane idles.
+It runs in the peer's own environment, and speaks JSON lines. Given the model, it answers with each
+setting's steps per second. Given a setting, it times that once more.
+
+The runs advance in lockstep for a fixed number of steps and restart as they end, so no lane idles.
 It keeps no learning curve, which is in its favour.
 """
 
@@ -50,19 +52,24 @@ def learn(key, model, *, runs, unroll, block):
 
 
 def main():
-    model = tuple(jnp.asarray(part) for part in json.load(sys.stdin))
-    results = []
+    model = tuple(jnp.asarray(part) for part in json.loads(input()))
+    contestants = {}
     for generator, runs, unroll in itertools.product(("threefry2x32", "rbg"), (128, 1000), (1, 4)):
         key = jax.random.key(0, impl=generator)
         compiled = learn.lower(key, model, runs=runs, unroll=unroll, block=100).compile()
-        seconds = []
-        for _ in range(3):
-            began = time.perf_counter()
-            value = float(compiled(key, model))
-            seconds.append(time.perf_counter() - began)
-        setting = f"{runs} runs, {generator}, unroll {unroll}"
-        results.append({"setting": setting, "speed": runs * STEPS / min(seconds), "value": value})
-    json.dump(results, sys.stdout)
+        contestants[f"{runs} runs, {generator}, unroll {unroll}"] = compiled, key, runs
+
+    def timed(setting):
+        compiled, key, runs = contestants[setting]
+        began = time.perf_counter()
+        value = float(compiled(key, model))
+        speed = runs * STEPS / (time.perf_counter() - began)
+        return {"setting": setting, "speed": speed, "value": value}
+
+    trials = [max(map(timed, [each] * 3), key=lambda r: r["speed"]) for each in contestants]
+    print(json.dumps(trials), flush=True)
+    for line in sys.stdin:
+        print(json.dumps(timed(json.loads(line))), flush=True)
 
 
 if __name__ == "__main__":

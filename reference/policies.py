@@ -1,8 +1,10 @@
 """Choosing actions. A policy is a table of probabilities, `policy[state, action]`."""
 
+import math
+
 from numpy.random import Generator
 
-from tdcheck.reference.rules import Row
+from tdcheck.reference.rules import Row, greedy_value
 
 
 def draw(probabilities: Row, rng: Generator) -> int:
@@ -19,17 +21,24 @@ def draw(probabilities: Row, rng: Generator) -> int:
 
 def greedy(row: Row, rng: Generator) -> int:
     """An action of highest value. Each of several such is equally likely."""
-    choice, best, ties = 0, row[0], 1
-    for action in range(1, len(row)):
-        if row[action] >= best:
-            ties = ties + 1 if row[action] == best else 1
-            if ties == 1 or rng.random() * ties < 1:
-                choice, best = action, row[action]
-    return choice
+    return _any_worth(greedy_value(row), row, rng)
 
 
 def epsilon_greedy(row: Row, epsilon: float, rng: Generator) -> int:
     """With probability ε any action, the greedy ones included, and else a greedy one."""
-    if rng.random() < epsilon:
-        return int(rng.random() * len(row))
-    return greedy(row, rng)
+    return _any_worth(-math.inf if rng.random() < epsilon else greedy_value(row), row, rng)
+
+
+def _any_worth(least: float, row: Row, rng: Generator) -> int:
+    """One of the actions worth `least` or more, each equally likely."""
+    candidates = 0.0
+    for action in range(len(row)):
+        if row[action] >= least:
+            candidates += 1
+    remaining, choice = rng.random() * candidates, 0
+    for action in range(len(row) - 1):
+        if row[action] >= least:
+            remaining -= 1
+        if remaining >= 0:
+            choice += 1
+    return choice

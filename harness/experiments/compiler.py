@@ -17,10 +17,10 @@ from typing import Any
 
 import numba
 from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic, overload, overload_method, register_jitable
+from numba.extending import overload, overload_method, register_jitable
 
-from tdcheck.experiments import simulator
+from tdcheck.experiments import lockstep, simulator
+from tdcheck.experiments.intrinsics import lane, unmanaged
 from tdcheck.experiments.simulator import Simulator, close_episode, estimate, open_run
 from tdcheck.reference import (
     batch,
@@ -46,7 +46,8 @@ def _offer_method(owner: Any, method: Callable[..., Any]) -> None:
 
 
 def _offer_everything() -> None:
-    for module in batch, episodes, monte_carlo, off_policy, policies, rules, schedules, simulator:
+    reference = batch, episodes, monte_carlo, off_policy, policies, rules, schedules
+    for module in *reference, lockstep, simulator:
         for _, function in inspect.getmembers(module, inspect.isfunction):
             if function.__module__ == module.__name__ and function is not schedules.at:
                 register_jitable(**_INLINED)(function)
@@ -66,58 +67,37 @@ def _offer_everything() -> None:
 _offer_everything()
 
 
-def _unmanaged(_: Any, env: Any, width: Any, noisy: Any) -> Any:
-    """The simulator with those constants, pointers for its arrays, and its records on the stack.
-
-    There nothing can alias the records, so LLVM keeps their fields in registers.
-    """
-    members = [types.CPointer(t.dtype) if isinstance(t, types.Array) else t for t in env.types]
-    result = types.NamedTuple(members, Simulator)
-
-    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        values = [*arguments[1:], *cgutils.unpack_tuple(builder, arguments[0])[2:]]
-        for k, member in enumerate(env.types):
-            if isinstance(member, types.Array):
-                values[k] = context.make_array(member)(context, builder, values[k]).data
-            elif isinstance(member, types.Record):
-                words = context.get_value_type(types.UniTuple(types.int64, member.size // 8))
-                content = builder.load(builder.bitcast(values[k], words.as_pointer()))
-                copy = cgutils.alloca_once_value(builder, content)
-                values[k] = builder.bitcast(copy, values[k].type)
-        return context.make_tuple(builder, result, values)
-
-    return result(env, types.int64, types.boolean), generate
-
-
-unmanaged: Any = intrinsic(_unmanaged)
-
 # `kernel` gives each copy of `_make_runs` its own values of these. As a closure's variables they
 # would defeat numba's disk cache.
 LEARNER: Any = None
-WIDTH, NOISY = 0, False
+WIDTH, NOISY, LANES = 0, False, 1
 
 
 def _make_runs(arrays: Simulator, before_rng: Any, after_rng: Any, finals: Any) -> None:
-    env = unmanaged(arrays, WIDTH, NOISY)
-    for run in range(len(finals)):
-        open_run(env, run)
-        LEARNER(env, *before_rng, env.rng, *after_rng)
-        close_episode(env)
-        for entry in range(finals.shape[1]):
-            finals[run, entry] = estimate(env, entry)
+    lanes = unmanaged(arrays, WIDTH, NOISY)
+    for first in range(0, lanes.runs, LANES):
+        for k in range(LANES):
+            open_run(lane(lanes, k), first + k)
+        LEARNER(lanes, *before_rng, lanes.rng, *after_rng)
+        for k in range(LANES):
+            if first + k < lanes.runs:
+                env = lane(lanes, k)
+                close_episode(env)
+                for entry in range(finals.shape[1]):
+                    finals[first + k, entry] = estimate(env, entry)
 
 
 @functools.cache
-def kernel(learner: Callable[..., Any], width: int, noisy: bool) -> Callable[..., None]:
+def kernel(learner: Callable[..., Any], lanes: int, width: int, noisy: bool) -> Callable[..., None]:
     """A function that makes a run for each row of its last argument, and releases the GIL."""
     plain = inspect.unwrap(learner)
     code = plain.__code__
     code = code.replace(co_argcount=code.co_argcount + code.co_kwonlyargcount, co_kwonlyargcount=0)
     compiled = numba.njit(**_INLINED)(FunctionType(code, plain.__globals__))
-    constants = {"LEARNER": compiled, "WIDTH": width, "NOISY": noisy}
+    constants = {"LEARNER": compiled, "WIDTH": width, "NOISY": noisy, "LANES": lanes}
     runs = FunctionType(_make_runs.__code__, globals() | constants)
     # numba names its cache files after this, and by itself notices edits to this file alone.
-    runs.__qualname__ = f"{plain.__name__}_{width}_{noisy}_{_source_digest()}"
+    runs.__qualname__ = f"{plain.__name__}_{lanes}_{width}_{noisy}_{_source_digest()}"
     options: Any = {**_INTERNAL, "no_cpython_wrapper": False, "nogil": True, "cache": True}
     result: Callable[..., None] = numba.njit(**options)(runs)
     return result

@@ -9,17 +9,18 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from tdcheck.experiments import compiler
+from tdcheck.experiments import compiler, lockstep
 from tdcheck.experiments import simulator as sim
 from tdcheck.experiments.learners import METHODS, Arguments, Learner, Limit, given_behaviour
 from tdcheck.experiments.results import Curve, Estimate, Experiment
+from tdcheck.experiments.sampling import alias_tables
 from tdcheck.oracles import MDP, DivergenceError, evaluate
 from tdcheck.reference.arguments import SCHEDULED, require_count, validated
 from tdcheck.reference.envs import filled
 from tdcheck.reference.schedules import Decay
 
-# Up to this many actions, a compilation of their own makes the loops over them quicker.
-UNROLLED_ACTIONS = 8
+# Lockstep holds a table for each lane, and leaves fewer pieces to share among the cores.
+_LOCKSTEP_RUNS, _ENTRIES_IN_A_PIECE = 2 * lockstep.LANES, 1_000_000
 
 
 def run(
@@ -52,7 +53,7 @@ def run(
     if opening_action not in range(mdp.n_actions):
         raise ValueError(f"opening_action must be from 0 to {mdp.n_actions - 1}")
     shape = (mdp.n_states, mdp.n_actions) if method.learns_q else (mdp.n_states,)
-    values = [_compilable(name, value, shape) for name, value in arguments.items()]
+    values = {name: _compilable(name, value, shape) for name, value in arguments.items()}
 
     limit: Limit | None
     try:
@@ -65,30 +66,33 @@ def run(
     scored = np.flatnonzero(_learnable(mdp, arguments, method.learns_q) if errors else [])
     truth = np.zeros(0) if exact_table is None else exact_table.ravel()[scored]
 
+    episodes, entries = values["episodes"], math.prod(shape)
     chooses = "epsilon" in arguments and mdp.available.all()
-    width = mdp.n_actions if chooses and mdp.n_actions <= UNROLLED_ACTIONS else 0
-    constants = width, bool(mdp.reward_stds.any())
-    kernel = compiler.kernel(method.loop, *constants)
-    model = _model(mdp)
-    status = _status(mdp, arguments, opening_action, len(scored))
-    rng_place = list(arguments).index("rng")
-    before_rng, after_rng = tuple(values[:rng_place]), tuple(values[rng_place + 1 :])
+    width = mdp.n_actions if chooses and mdp.n_actions <= sim.WIDEST else 0
+    crowd = runs >= _LOCKSTEP_RUNS and entries * lockstep.LANES <= _ENTRIES_IN_A_PIECE
+    loop = lockstep.stand_in(learner, arguments) if width and crowd else None
+    if loop is None:
+        loop, lanes, place = method.loop, 1, list(values).index("rng")
+        before_rng, after_rng = (*values.values(),)[:place], (*values.values(),)[place + 1 :]
+    else:
+        lanes = lockstep.LANES
+        before_rng, after_rng = ((values["alpha"], values["epsilon"], values["initial"]),), ()
+    shared = _model(mdp) | {name: values[name] for name in ("episodes", "max_steps", "gamma")}
+    shared |= {"scored": scored, "n_scored": len(scored), "truth": truth}
+    shared |= {"width": width, "opening_action": int(opening_action)}
+    kernel = compiler.kernel(loop, lanes, width, shared["noisy"])
 
     def make_runs(count: int, entropy: np.random.SeedSequence) -> list[Estimate]:
-        stream = np.random.SFC64(entropy).state["state"]["state"].view(sim.STREAM)[0]
-        finals, totals = np.empty((count, *shape)), np.zeros((count, sim.MEASURES))
-        means, squares = np.zeros((2, arguments["episodes"], sim.MEASURES))
-        first, second = np.empty((2, math.prod(shape)))
-        outputs = first, second, means, squares, totals
-        env = sim.Simulator(*constants, status, stream, *model, scored, truth, *outputs)
+        env = sim.Simulator(**shared, **_workspace(count, lanes, episodes, entries, entropy))
+        finals = np.empty((count, *shape))
         kernel(env, before_rng, after_rng, finals.reshape(count, -1))
         return [
-            Estimate(count, means, squares),
-            Estimate.of(totals / len(means)),
+            Estimate(count, env.means, env.squares),
+            Estimate.of(env.totals / episodes),
             Estimate.of(finals),
         ]
 
-    counts = _pieces(runs, arguments["episodes"], math.prod(shape))
+    counts = _pieces(runs, lanes, episodes, entries)
     with ThreadPoolExecutor(workers) as pool:
         try:
             parts = pool.map(make_runs, counts, np.random.SeedSequence(seed).spawn(len(counts)))
@@ -115,10 +119,11 @@ def run(
     )
 
 
-def _pieces(runs: int, episodes: int, entries: int) -> list[int]:
+def _pieces(runs: int, lanes: int, episodes: int, entries: int) -> list[int]:
     """The runs in each piece of work: enough to repay its overhead, and few enough to share out,
     to interrupt and to hold the tables of. The number of workers has no say, so no effect."""
-    piece = math.ceil(min(50_000 / episodes, runs / 16, 1_000_000 / entries))
+    waves = min(50_000 / episodes, runs / lanes / 16, _ENTRIES_IN_A_PIECE / entries / lanes)
+    piece = math.ceil(waves) * lanes
     return [min(piece, runs - first) for first in range(0, runs, piece)]
 
 
@@ -145,31 +150,46 @@ def _learnable(mdp: MDP, arguments: Arguments, learns_q: bool) -> NDArray[np.boo
     return actions & states[:, None] if learns_q else states
 
 
-def _model(mdp: MDP) -> tuple[Any, Any, Any, Any, Any, Any, Any]:
-    """The simulator's arrays from `action_counts` to `terminated`."""
+def _model(mdp: MDP) -> dict[str, Any]:
+    """The members of the simulator that describe the MDP."""
     starts = np.flatnonzero(mdp.start)
     offsets = np.append(mdp.offsets, mdp.offsets[-1] + len(starts))
-    chances = np.append(mdp.probabilities, mdp.start[starts])
-    # Each row takes away the 1 of the row before, so the running sum loses no precision.
-    chances[offsets[1:-1]] -= 1
-    return (
-        mdp.action_counts.astype(np.int64),
-        offsets,
-        chances.cumsum(),
-        np.append(mdp.next_states, starts).astype(np.uint32),
-        mdp.rewards,
-        mdp.reward_stds,
-        mdp.terminated.view(np.uint8),
-    )
+    kept, outcomes = alias_tables(offsets, np.append(mdp.probabilities, mdp.start[starts]))
+    return {
+        "states": mdp.n_states,
+        "actions": mdp.n_actions,
+        "deterministic": len(mdp.rewards) == mdp.n_states * mdp.n_actions,
+        "noisy": bool(mdp.reward_stds.any()),
+        "action_counts": mdp.action_counts.astype(np.int64),
+        "offsets": offsets,
+        "kept": kept,
+        "outcomes": outcomes,
+        "next_states": np.append(mdp.next_states, starts).astype(np.uint32),
+        "rewards": mdp.rewards,
+        "reward_stds": mdp.reward_stds,
+        "terminated": mdp.terminated.view(np.uint8),
+    }
 
 
-def _status(mdp: MDP, arguments: Arguments, opening_action: int, scored: int) -> Any:
-    status = np.zeros(1, sim.STATUS)[0]
-    status["states"], status["actions"] = mdp.n_states, mdp.n_actions
-    status["deterministic"] = len(mdp.rewards) == mdp.n_states * mdp.n_actions
-    status["gamma"], status["max_steps"] = arguments["gamma"], arguments["max_steps"] or 0
-    status["opening_action"], status["scored"] = opening_action, scored
-    return status
+def _workspace(
+    runs: int, lanes: int, episodes: int, entries: int, entropy: np.random.SeedSequence
+) -> dict[str, Any]:
+    """The members of the simulator that one piece of work writes to."""
+    # An odd number of cache lines, so that the lanes' like entries do not evict each other.
+    stride = 8 * (math.ceil(entries / 8) | 1)
+    seeds = entropy.generate_state(len(sim.STREAM) * lanes, np.uint64)
+    return {
+        "runs": runs,
+        "now": sim.record(sim.STATUS, np.zeros((len(sim.STATUS), lanes))),
+        "rng": sim.record(sim.STREAM, seeds.reshape(-1, lanes)),
+        "stride": stride,
+        "first_table": np.empty(lanes * stride),
+        "second_table": np.empty(entries),
+        "recorded": np.zeros(episodes),
+        "means": np.zeros((episodes, sim.MEASURES)),
+        "squares": np.zeros((episodes, sim.MEASURES)),
+        "totals": np.zeros((runs, sim.MEASURES)),
+    }
 
 
 def _exact_lines(

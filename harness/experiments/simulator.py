@@ -7,10 +7,10 @@ pointers, which spares the inner loop all reference counting, so they are flat a
 import math
 from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from tdcheck.experiments.intrinsics import fixed, view
 from tdcheck.reference.rules import move_toward
 from tdcheck.reference.schedules import Table
 
@@ -18,85 +18,131 @@ RETURN, LENGTH, ELAPSED, OPENING, TRUNCATION, ERROR, MEASURES = range(7)
 # Compiled code cannot be interrupted, so an episode with no `max_steps` is not left to run forever.
 RUNAWAY_STEPS = 10_000_000
 _RUNAWAY = f"an episode has not ended after {RUNAWAY_STEPS:,} steps: give max_steps"
+# Up to this many actions, a compilation of their own makes the loops over them quicker.
+WIDEST = 8
 
-_SETTINGS = "states", "actions", "deterministic", "max_steps", "opening_action", "scored"
-_COUNTERS = "run", "tables", "episode", "elapsed", "steps", "state", "first_action", "truncated"
-STATUS = np.dtype(
-    [(name, "i8") for name in _SETTINGS + _COUNTERS]
-    + [(name, "f8") for name in ("gamma", "gain", "discount")],
-    align=True,
-)
-STREAM = np.dtype([(name, "u8") for name in ("a", "b", "c", "counter")], align=True)
+STATUS = {
+    **dict.fromkeys(("run", "tables", "episode", "elapsed", "steps", "first_action"), "i8"),
+    **dict.fromkeys(("gain", "discount"), "f8"),
+    # The latest step: the flat index of its state and action, and what came of it.
+    **dict.fromkeys(("entry", "state", "terminated"), "i8"),
+    **dict.fromkeys(("luck", "reward"), "f8"),
+    # In lockstep, what would be the learner's local variables.
+    **dict.fromkeys(("action", "done"), "i8"),
+    **dict.fromkeys(("epsilon", "step_size", "estimate"), "f8"),
+}
+STREAM = dict.fromkeys(("a", "b", "c", "counter"), "u8")
+_ONE = np.float64(1).view(np.uint64)
+
+
+def record(fields: dict[str, str], words: NDArray[Any]) -> Any:
+    """Lane 0 of `words[field, lane]`. Each further lane's record starts one word later."""
+    offsets = [words.strides[0] * k for k in range(len(fields))]
+    layout: Any = {"names": [*fields], "formats": [*fields.values()], "offsets": offsets}
+    return words.ravel().view(np.dtype(layout | {"itemsize": words.nbytes}, align=True))[0]
 
 
 def random(stream: Any) -> float:
-    """`Generator(SFC64).random()` on a STREAM record. Unlike NumPy's, it can be inlined."""
+    """A uniform number from SFC64 on a STREAM record. Unlike NumPy's, it can be inlined."""
     a, b, c, counter = stream.a, stream.b, stream.c, stream.counter
     bits = a + b + counter
     stream.a = b ^ (b >> np.uint64(11))
     stream.b = c + (c << np.uint64(3))
     stream.c = ((c << np.uint64(24)) | (c >> np.uint64(40))) + bits
     stream.counter = counter + np.uint64(1)
-    return float(np.int64(bits >> np.uint64(11))) * 2.0**-53
+    # Filling the fraction of 1.0 needs no conversion, which few vector units have.
+    return float(np.uint64(bits >> np.uint64(12) | _ONE).view(np.float64)) - 1
 
 
 class Simulator(NamedTuple):
     # These two are compile-time constants.
     width: int  # the length of every row, or 0 to look each one up
     noisy: bool  # whether any reward has a deviation
+    # Each lane has its own of these three.
     now: Any  # a STATUS record
     rng: Any  # a STREAM record
+    first_table: Table
+    stride: int  # from one lane's table to the next
+    runs: int
+    episodes: int
+    max_steps: int  # or 0
+    gamma: float
+    opening_action: int
+    n_scored: int
+    states: int
+    actions: int
+    deterministic: bool
     action_counts: NDArray[np.int64]
     # The outcomes of row s·A + a lie between two offsets. One more row is the start distribution.
     offsets: NDArray[np.int64]
-    cumulative: Table  # probabilities, summed along each row
+    kept: Table  # these two are from `alias_tables`
+    outcomes: NDArray[np.int64]
     next_states: NDArray[np.uint32]
     rewards: Table
     reward_stds: Table
     terminated: NDArray[np.uint8]
     scored: NDArray[np.int64]  # the flat table entries whose error is measured
     truth: Table  # their right values
-    first_table: Table
     second_table: Table
+    recorded: Table  # [episode]: the runs so far
     means: Table  # [episode, measure], over the runs so far
     squares: Table  # the summed squared deviations from those means
     totals: Table  # [run, measure], over the episodes so far
 
     def state_table(self, initial: Table) -> Table:
-        return _lend_table(self, initial, (self.now.states,))
+        return _lend_table(self, initial, (self.states,))
 
     def action_table(self, initial: Table) -> Table:
-        return _lend_table(self, initial, (self.now.states, self.width or self.now.actions))
+        return _lend_table(self, initial, (self.states, self.width or self.actions))
 
     def row(self, q: Table, state: int) -> Table:
-        return q[state, : self.width or self.action_counts[state]]
+        row: Table = fixed(q[np.uint64(state), : self.width or self.action_counts[state]], self)
+        return row
 
     def reset(self) -> tuple[int, None]:
         close_episode(self)
-        state = int(np.int64(self.next_states[_draw(self, self.now.states * self.now.actions)]))
-        self.now.state = state
-        return state, None
+        row = self.states * self.actions
+        several = self.offsets[row + 1] - self.offsets[row] > 1
+        outcome = _draw(self, row, random(self.rng)) if several else self.offsets[row]
+        self.now.state = self.next_states[outcome]
+        return self.now.state, None
 
     def step(self, action: int) -> tuple[int, float, bool, bool, None]:
         now = self.now
-        row = now.state * (self.width or now.actions) + action
-        outcome = row if now.deterministic else _draw(self, row)
-        state, reward = int(np.int64(self.next_states[outcome])), self.rewards[outcome]
-        if self.noisy and self.reward_stds[outcome] > 0:
-            reward += self.reward_stds[outcome] * _standard_normal(self.rng)
-        if now.steps == 0:
-            now.first_action = action
-        now.state = state
-        now.steps += 1
-        now.gain += now.discount * reward
-        now.discount *= now.gamma
-        terminated = self.terminated[outcome] != 0
-        truncated = now.steps == (now.max_steps or RUNAWAY_STEPS) and not terminated
-        if truncated:
-            if not now.max_steps:
-                raise ValueError(_RUNAWAY)
-            now.truncated = 1
-        return state, reward, terminated, truncated, None
+        take(self, action)
+        if not self.deterministic:
+            now.luck = random(self.rng)
+        move(self)
+        tally(self)
+        terminated = now.terminated != 0
+        return now.state, now.reward, terminated, is_cut(self) and not terminated, None
+
+
+def take(env: Simulator, action: int) -> None:
+    now = env.now
+    now.entry = now.state * (env.width or env.actions) + action
+    now.first_action += action * (now.steps == 0)
+
+
+def move(env: Simulator) -> None:
+    now = env.now
+    outcome = now.entry if env.deterministic else _draw(env, now.entry, now.luck)
+    now.state, now.terminated = env.next_states[outcome], env.terminated[outcome]
+    now.reward = env.rewards[outcome]
+    if env.noisy and env.reward_stds[outcome] > 0:
+        now.reward += env.reward_stds[outcome] * _standard_normal(env.rng)
+
+
+def tally(env: Simulator) -> None:
+    now = env.now
+    now.steps += 1
+    now.gain += now.discount * now.reward
+    # Subnormal numbers are slow, and multiplying by a γ above 1/2 never leaves them.
+    now.discount *= env.gamma if now.discount > 1e-200 else 0.0
+
+
+def is_cut(env: Simulator) -> bool:
+    return bool(env.now.steps == (env.max_steps or RUNAWAY_STEPS))
 
 
 def _lend_table(env: Simulator, initial: Table, shape: tuple[int, ...]) -> Table:
@@ -105,18 +151,15 @@ def _lend_table(env: Simulator, initial: Table, shape: tuple[int, ...]) -> Table
     env.now.tables += 1
     for entry in range(len(initial)):
         memory[entry] = initial[entry]
-    table: Table = numba.carray(memory, shape)  # type: ignore[attr-defined, call-overload]
+    table: Table = view(memory, shape)
     return table
 
 
-def _draw(env: Simulator, row: int) -> int:
-    first, last = env.offsets[row], env.offsets[row + 1] - 1
-    if first < last:
-        u = random(env.rng)
-        while first < last:
-            middle = (first + last) >> 1
-            first, last = (middle + 1, last) if env.cumulative[middle] <= u else (first, middle)
-    return int(first)
+def _draw(env: Simulator, row: int, luck: float) -> int:
+    first = env.offsets[row]
+    scaled = luck * (env.offsets[row + 1] - first)
+    slot = first + int(scaled)
+    return int(env.outcomes[2 * slot + (scaled - int(scaled) >= env.kept[slot])])
 
 
 def _standard_normal(stream: Any) -> float:
@@ -132,35 +175,40 @@ def estimate(env: Simulator, entry: int) -> float:
 
 def open_run(env: Simulator, run: int) -> None:
     now = env.now
-    now.run, now.tables, now.episode, now.elapsed = run, 0, 0, 0
+    now.run, now.tables, now.episode, now.elapsed, now.steps = run, 0, 0, 0, 0
 
 
 def close_episode(env: Simulator) -> None:
     """Record the episode just played, whose updates are all made by now, and start afresh."""
     now = env.now
-    if now.steps > 0:
+    if now.steps > 0 and now.episode < env.episodes:  # an idle lane goes on counting steps
+        truncated = is_cut(env) & (now.terminated == 0)
+        if not env.max_steps and truncated:
+            raise ValueError(_RUNAWAY)
         now.elapsed += now.steps
-        squared = 0.0
-        for k in range(now.scored):
-            error = estimate(env, env.scored[k]) - env.truth[k]
-            squared += error * error
-        _record(env, RETURN, now.gain)
-        _record(env, LENGTH, float(now.steps))
-        _record(env, ELAPSED, float(now.elapsed))
-        _record(env, OPENING, 1.0 if now.first_action == now.opening_action else 0.0)
-        if now.max_steps:
-            _record(env, TRUNCATION, float(now.truncated))
-        if now.scored:
-            _record(env, ERROR, math.sqrt(squared / now.scored))
+        env.recorded[now.episode] += 1
+        share = 1 / env.recorded[now.episode]
+        _record(env, RETURN, now.gain, share)
+        _record(env, LENGTH, float(now.steps), share)
+        _record(env, ELAPSED, float(now.elapsed), share)
+        _record(env, OPENING, 1.0 * (now.first_action == env.opening_action), share)
+        if env.max_steps:
+            _record(env, TRUNCATION, 1.0 * truncated, share)
+        if env.n_scored:
+            squared = 0.0
+            for k in range(env.n_scored):
+                error = estimate(env, env.scored[k]) - env.truth[k]
+                squared += error * error
+            _record(env, ERROR, math.sqrt(squared / env.n_scored), share)
         now.episode += 1
-    now.steps, now.truncated, now.gain, now.discount = 0, 0, 0.0, 1.0
+    now.steps, now.first_action, now.gain, now.discount = 0, 0, 0.0, 1.0
 
 
-def _record(env: Simulator, measure: int, value: float) -> None:
+def _record(env: Simulator, measure: int, value: float, share: float) -> None:
     """Welford's update, so that memory does not grow with runs times episodes."""
     cell = env.now.episode * MEASURES + measure
     before = env.means[cell]
-    after = move_toward(before, value, 1 / (env.now.run + 1))
+    after = move_toward(before, value, share)
     env.means[cell] = after
     env.squares[cell] += (value - before) * (value - after)
     env.totals[env.now.run * MEASURES + measure] += value

@@ -4,42 +4,98 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from tdcheck.experiments import Estimate, run
+from tdcheck.experiments import Estimate, lockstep, run
 from tdcheck.experiments.learners import METHODS
+from tdcheck.experiments.lockstep import LANES
+from tdcheck.experiments.sampling import alias_tables
 from tdcheck.oracles import MDP, DivergenceError, evaluate, solve, tasks
 from tdcheck.reference import td
 from tdcheck.reference.schedules import Decay
 
+SCHEDULES = {"alpha": Decay(0.9, 0.7), "epsilon": Decay(0.8, 0.5, floor=0.2)}
+SCHEDULES |= {"initial": 0.3, "max_steps": 5}
 ENDLESS = MDP.from_table([[[(1.0, 0, 1.0, False)]]])
 CONTROL = {"episodes": 20, "alpha": 0.5, "gamma": 1, "epsilon": 0.1}
 
 
-class FirstStream:
-    """The random numbers of an experiment's first run. The env's seed is drawn from elsewhere."""
+class Stream:
+    """The random numbers of a run in an experiment's first wave. The env is seeded apart."""
 
-    def __init__(self, seed):
-        (entropy,) = np.random.SeedSequence(seed).spawn(1)
-        self.random = np.random.Generator(np.random.SFC64(entropy)).random
+    def __init__(self, seed, piece=0, lane=0, lanes=1):
+        entropy = np.random.SeedSequence(seed).spawn(piece + 1)[piece]
+        bits = np.random.SFC64()
+        words = entropy.generate_state(4 * lanes, np.uint64)[lane::lanes].copy()
+        bits.state = bits.state | {"state": {"state": words}}
+        self.random = np.random.Generator(bits).random
         self.integers = np.random.default_rng(0).integers
+
+
+def maze():
+    """Deterministic, with self-loops, so that both kinds of learner use the same random numbers."""
+    rng = np.random.default_rng(3)
+    table = [[[(1.0, rng.integers(3), rng.normal(), a == s)] for a in range(4)] for s in range(3)]
+    return MDP.from_table(table)
 
 
 @pytest.mark.parametrize("learner", [f for f, method in METHODS.items() if method.loop is f])
 def test_compiled_learner_matches_the_plain_one(arguments_for, learner):
-    """On a deterministic MDP they use the same random numbers, so they agree to rounding."""
-    rng = np.random.default_rng(3)
-    table = [[[(1.0, rng.integers(3), rng.normal(), a == s)] for a in range(4)] for s in range(3)]
-    mdp = MDP.from_table(table)
-    given = {"alpha": Decay(0.9, 0.7), "epsilon": Decay(0.8, 0.5, floor=0.2), "initial": 0.3}
-    given |= {"target_policy": np.tile([0.1, 0.2, 0.3, 0.4], (3, 1)), "max_steps": 5}
+    given = SCHEDULES | {"target_policy": np.tile([0.1, 0.2, 0.3, 0.4], (3, 1))}
     arguments = arguments_for(learner, (3, 4), episodes=40, **given)
-    plain = np.array(learner(mdp.as_env(), rng=FirstStream(7), **arguments))
-    compiled = run(learner, mdp, runs=1, seed=7, **arguments).table.mean
+    plain = np.array(learner(maze().as_env(), rng=Stream(7), **arguments))
+    compiled = run(learner, maze(), runs=1, seed=7, **arguments).table.mean
     assert_allclose(compiled, plain.mean(axis=0) if learner is td.double_q else plain, atol=1e-12)
+
+
+@pytest.mark.parametrize("schedules", [{}, {"alpha": 0.4, "epsilon": 0.3}])
+@pytest.mark.parametrize(
+    ("learner", "options"),
+    [
+        (td.sarsa, {}),
+        (td.q_learning, {}),
+        (td.expected_sarsa, {}),
+        (td.expected_sarsa, {"greedy_target": True}),
+    ],
+)
+def test_runs_in_lockstep_match_the_plain_learner(learner, options, schedules):
+    mdp, runs = maze(), 2 * LANES + 5
+    arguments = SCHEDULES | schedules | options | {"episodes": 12, "gamma": 0.9}
+    streams = [Stream(7, *divmod(k, LANES), LANES) for k in range(runs)]
+    plain = Estimate.of(np.array([learner(mdp.as_env(), rng=s, **arguments) for s in streams]))
+    compiled = run(learner, mdp, runs=runs, seed=7, **arguments).table
+    assert_allclose(compiled.band(), plain.band(), atol=1e-12)
+
+
+def test_lockstep_gives_the_curves_of_lone_runs_on_a_random_mdp(monkeypatch):
+    rng = np.random.default_rng(5)
+
+    def outcomes(count):
+        chances = rng.dirichlet(np.ones(count))
+        return [(p, rng.integers(3), rng.normal(), rng.random() < 0.3) for p in chances]
+
+    mdp = MDP.from_table([[outcomes(1 + a + s) for a in range(4)] for s in range(3)], [0.3, 0, 0.7])
+    arguments = SCHEDULES | {"runs": 20_001, "episodes": 6, "gamma": 0.9, "errors": True}
+    together = run(td.sarsa, mdp, **arguments)
+    monkeypatch.setattr(lockstep, "stand_in", lambda *_: None)
+    alone = run(td.sarsa, mdp, **arguments)
+    for name in "returns", "lengths", "elapsed", "openings", "truncations", "errors", "table":
+        first, second = getattr(together, name), getattr(alone, name)
+        allowed = 5 * np.hypot(first.standard_error, second.standard_error)
+        assert (abs(first.mean - second.mean) <= allowed).all(), name
+        assert_allclose(first.standard_error, second.standard_error, rtol=0.15, err_msg=name)
+    assert not np.array_equal(together.table.mean, alone.table.mean)
+
+
+def test_alias_tables_give_each_outcome_its_chance():
+    rows = [[1.0], [0.0, 0.25, 0.75], np.random.default_rng(0).dirichlet(np.full(50, 0.2))]
+    counts = [len(row) for row in rows]
+    kept, outcomes = alias_tables(np.cumsum([0, *counts]), np.concatenate(rows))
+    shares = np.column_stack((kept, 1 - kept)) / np.repeat(counts, counts)[:, None]
+    assert_allclose(np.bincount(outcomes, shares.ravel()), np.concatenate(rows), atol=1e-15)
 
 
 def test_result_follows_the_seed_and_not_the_workers():
     one, three, other = (
-        run(td.sarsa, tasks.cliff().mdp, runs=30, seed=seed, workers=workers, **CONTROL).returns
+        run(td.sarsa, tasks.cliff().mdp, runs=130, seed=seed, workers=workers, **CONTROL).returns
         for seed, workers in [(1, 1), (1, 3), (2, 3)]
     )
     assert_array_equal(one.band(), three.band())

@@ -101,7 +101,7 @@ class Grid:
 
 def exact_shares(choose, n):
     points = (np.arange(60) + 0.5) / 60
-    choices = [choose(Grid(draws)) for draws in itertools.product(points, repeat=3)]
+    choices = [choose(Grid(draws)) for draws in itertools.product(points, repeat=2)]
     return np.bincount(choices, minlength=n) / len(choices)
 
 
