@@ -119,6 +119,7 @@ def race(name, mdp, gamma, target, python):
         np.savez(file.name, rewards=mdp.expected_rewards, gamma=gamma, v=solution.v, **arrays)
         command = [python, Path(__file__).with_name("solver_peers.py"), file.name]
         peers = json.loads(subprocess.check_output(command))
+    seconds = min(seconds, best_seconds(lambda: solve(mdp, gamma)))  # the machine's speed drifts
     finished = [run for run in peers.values() if "seconds" in run]
     ratio = min(run["seconds"] for run in finished) / seconds
     agree = all(run["difference"] <= 2 * TOLERANCE for run in finished)

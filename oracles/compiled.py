@@ -15,12 +15,16 @@ from tdcheck.oracles.mdp import MDP
 Function = TypeVar("Function", bound=Callable[..., object])
 Result = TypeVar("Result")
 
-_OUTCOMES_PER_THREAD = 150_000
+_OUTCOMES_PER_THREAD = 500_000
 
 
-def kernel(function: Function) -> Function:
-    options = {"cache": True, "nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
-    return cast(Function, numba.njit(**options)(function))  # type: ignore[call-overload]
+def kernel(function: Function, **options: object) -> Function:
+    usual = {"cache": True, "nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
+    return cast(Function, numba.njit(**usual | options)(function))  # type: ignore[call-overload]
+
+
+def inlined(function: Function, **options: object) -> Function:
+    return kernel(function, forceinline=True, **options)
 
 
 class Model(NamedTuple):

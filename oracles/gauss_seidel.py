@@ -4,26 +4,29 @@ Values start at a constant below v* and are swept in place, in breadth-first ord
 that can beat that constant. States whose successors have stopped changing are passed over.
 """
 
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tdcheck.oracles.arrays import EPS, Floats, Indices
-from tdcheck.oracles.compiled import Model, kernel
+from tdcheck.oracles.compiled import Model, inlined, kernel
+from tdcheck.oracles.vectors import add_scaled
 
 _SIDE = 4
 _CHUNK = 16
 Places = NDArray[np.uint32]
+Four = tuple[float, float, float, float]
 
 
 class Tiles(NamedTuple):
     """The model in sweep order. A state's actions come in groups of four, and a group's outcomes in
     dense tiles of four successors by four actions: on a grid, one tile a state and no branches."""
 
-    first_tiles: Places  # group → its tiles
-    successors: Places  # [tile, successor]
-    weights: Floats  # [tile, successor, action]
+    first_entries: Places  # group → its entries, four to a tile
+    successors: Places  # [entry]
+    weights: Floats  # [entry, action]
     rewards: Floats  # [group, action]
 
 
@@ -104,7 +107,7 @@ def _tile(model: Model, order: Places, places: Places) -> Tiles:
     # Room for the worst case; pages that are never written cost nothing.
     capacity = len(next_states) + _SIDE * groups * n_states
     successors, weights = np.empty(capacity, np.uint32), np.empty((capacity, _SIDE))
-    first_tiles = np.zeros(n_states * groups + 1, np.uint32)
+    first_entries = np.zeros(n_states * groups + 1, np.uint32)
     scaled_rewards = np.full((n_states * groups, _SIDE), -np.inf)
     slots, size = np.full(n_states, -1), 0
     for place in range(n_states):
@@ -135,13 +138,8 @@ def _tile(model: Model, order: Places, places: Places) -> Tiles:
                 for other in range(_SIDE):
                     weights[size, other] = 0.0
                 size += 1
-            first_tiles[place * groups + group + 1] = size // _SIDE
-    return Tiles(
-        first_tiles,
-        successors[:size].reshape((-1, _SIDE)),
-        weights[:size].reshape((-1, _SIDE, _SIDE)),
-        scaled_rewards,
-    )
+            first_entries[place * groups + group + 1] = size
+    return Tiles(first_entries, successors[:size], weights[:size], scaled_rewards)
 
 
 @kernel
@@ -152,12 +150,11 @@ def _chunk_successors(tiles: Tiles, n_states: int) -> tuple[Indices, Places]:
     read, size = np.empty(tiles.successors.size, np.uint32), 0
     for chunk in range(n_chunks):
         first, end = chunk * _CHUNK * groups, min((chunk + 1) * _CHUNK, n_states) * groups
-        for tile in range(tiles.first_tiles[first], tiles.first_tiles[end]):
-            for j in range(_SIDE):
-                other = tiles.successors[tile, j] // _CHUNK
-                if seen_from[other] != chunk:
-                    seen_from[other], read[size] = chunk, other
-                    size += 1
+        for entry in range(tiles.first_entries[first], tiles.first_entries[end]):
+            other = tiles.successors[entry] // _CHUNK
+            if seen_from[other] != chunk:
+                seen_from[other], read[size] = chunk, other
+                size += 1
         starts[chunk + 1] = size
     return starts, read
 
@@ -171,16 +168,45 @@ def _relaxation_limits(tiles: Tiles, n_states: int) -> Floats:
     for s in range(n_states):
         most = 0.0
         for group in range(s * groups, (s + 1) * groups):
-            for lane in range(_SIDE):
-                weight = 0.0
-                for tile in range(tiles.first_tiles[group], tiles.first_tiles[group + 1]):
-                    for j in range(_SIDE):
-                        weight += tiles.weights[tile, j, lane] * (tiles.successors[tile, j] < s)
-                most = max(most, weight)
+            earlier = 0.0, 0.0, 0.0, 0.0
+            for entry in range(tiles.first_entries[group], tiles.first_entries[group + 1]):
+                earlier = add_scaled(earlier, tiles.weights, entry, tiles.successors[entry] < s)
+            most = max(most, max(earlier))
         forward[s // _CHUNK] += most / _CHUNK
     for chunk in range(len(forward)):
         forward[chunk] = min(1.1 * (1 / max(forward[chunk], 0.5) - 1), 1.0)
     return forward
+
+
+@inlined
+def _best_backup(tiles: Tiles, v: Floats, group: Any) -> float:
+    """The best of the group's four actions."""
+    first, end = tiles.first_entries[group], tiles.first_entries[group + np.uint64(1)]
+    q = add_scaled((-0.0, -0.0, -0.0, -0.0), tiles.rewards, group, 1.0)
+    q = _add_tile(q, tiles, v, first)  # apart, since there is seldom another
+    for entry in range(first + _SIDE, end, _SIDE):
+        q = _add_tile(q, tiles, v, entry)
+    return max(max(q[0], q[1]), max(q[2], q[3]))
+
+
+@inlined
+def _add_tile(q: Four, tiles: Tiles, v: Floats, first: int) -> Four:
+    for j in range(_SIDE):
+        entry = np.uint64(first + j)
+        q = add_scaled(q, tiles.weights, entry, v[tiles.successors[entry]])
+    return q
+
+
+@partial(inlined, fastmath=True)  # these only steer ω, so they may be summed in any order
+def _compare(changes: Floats, earlier: Floats, first: np.uint64) -> tuple[float, float, float]:
+    """The largest change; Σ change·earlier; and what that would be had no sign flipped."""
+    largest, agreement, unanimity = 0.0, 0.0, 0.0
+    for k in range(np.uint64(_CHUNK)):
+        largest = max(largest, abs(changes[k]))
+        agreement += changes[k] * earlier[first + k]
+        unanimity += abs(changes[k] * earlier[first + k])
+        earlier[first + k] = changes[k]
+    return largest, agreement, unanimity
 
 
 @kernel
@@ -195,10 +221,10 @@ def _sweep(
 ) -> None:
     """Over-relaxes each chunk by an ω that rises while its changes keep their signs. Whenever the
     largest change surges or stalls, all limits shrink towards plain sweeps, which must converge."""
-    first_tiles, successors, weights, rewards = tiles
-    n_chunks, groups, one = len(limits), np.uint64(len(rewards) // len(v)), np.uint64(1)
+    n_chunks, groups, one = len(limits), np.uint64(len(tiles.rewards) // len(v)), np.uint64(1)
     changed_at, swept_at = np.zeros(n_chunks, np.int64), np.zeros(n_chunks, np.int64)
-    excess, last_change = np.zeros(n_chunks), np.zeros(len(v))
+    excess, last_change = np.zeros(n_chunks), np.zeros(n_chunks * _CHUNK)
+    changes = np.zeros(_CHUNK)
     clock, began, daring, lowest, stalled = 0, -1, 1.0, np.inf, 0
     while began < clock < max_sweeps * n_chunks:
         began, peak = clock, 0.0
@@ -210,28 +236,18 @@ def _sweep(
                 continue
             clock += 1
             swept_at[chunk] = clock
-            omega, largest, agreement, unanimity = 1 + excess[chunk], 0.0, 0.0, 0.0
-            for s in range(np.uint64(chunk * _CHUNK), np.uint64(min((chunk + 1) * _CHUNK, len(v)))):
-                best = -np.inf
-                for group in range(s * groups, (s + one) * groups):
-                    q0, q1 = rewards[group, 0], rewards[group, 1]
-                    q2, q3 = rewards[group, 2], rewards[group, 3]
-                    for tile in range(first_tiles[group], first_tiles[group + one]):
-                        for j in range(_SIDE):
-                            value = v[successors[tile, j]]
-                            q0 += weights[tile, j, 0] * value
-                            q1 += weights[tile, j, 1] * value
-                            q2 += weights[tile, j, 2] * value
-                            q3 += weights[tile, j, 3] * value
-                    best = max(best, max(max(q0, q1), max(q2, q3)))
+            omega, first = 1 + excess[chunk], np.uint64(chunk * _CHUNK)
+            changes[:] = 0.0
+            for s in range(first, min(first + np.uint64(_CHUNK), np.uint64(len(v)))):
+                best = _best_backup(tiles, v, s * groups)
+                for group in range(s * groups + one, (s + one) * groups):
+                    best = max(best, _best_backup(tiles, v, group))
                 change = best - v[s]
                 # Leaving small changes unmade keeps every resting state's residual known.
-                change = change if abs(change) > residual + 4 * EPS * abs(best) else 0.0
+                change = change if abs(change) > residual + 4 * EPS * abs(v[s]) else 0.0
                 v[s] += omega * change
-                largest = max(largest, abs(change))
-                agreement += change * last_change[s]
-                unanimity += abs(change * last_change[s])
-                last_change[s] = change
+                changes[s - first] = change
+            largest, agreement, unanimity = _compare(changes, last_change, first)
             if largest > 0:
                 changed_at[chunk], peak = clock, max(peak, largest)
                 if agreement >= 0.95 * unanimity:

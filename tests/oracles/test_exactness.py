@@ -10,7 +10,16 @@ import numpy as np
 import pytest
 from gymnasium.envs.toy_text.frozen_lake import generate_random_map
 
-from tdcheck.oracles import MDP, DivergenceError, evaluate, large, solve, solve_soft, solvers
+from tdcheck.oracles import (
+    MDP,
+    DivergenceError,
+    compiled,
+    evaluate,
+    large,
+    solve,
+    solve_soft,
+    solvers,
+)
 
 STATES, ACTIONS = 3, 2
 
@@ -121,7 +130,7 @@ LARGE_MODELS = {
     "corridor with six actions": lambda: random_graph(1001, 6, 3, ending=0.05, reach=4, mean=-3),
     "random graph": lambda: random_graph(1003, 5, 5),
     "random graph that ends": lambda: random_graph(1003, 3, 6, ending=0.05),
-    "random graph for two threads": lambda: random_graph(1501, 20, 14),
+    "dense random graph": lambda: random_graph(1501, 20, 14),
 }
 
 
@@ -136,6 +145,15 @@ def test_compiled_solvers_certify_what_policy_iteration_finds(name, monkeypatch)
     assert abs(quick.v - exact.v).max() <= slack
     assert abs(quick.q - exact.q).max() <= slack
     assert abs(evaluate(mdp, quick.policy, 0.999).v - exact.v).max() <= 2 * slack
+
+
+def test_threads_change_no_result(monkeypatch):
+    mdp = LARGE_MODELS["random graph that ends"]()
+    alone = large.solve_large(mdp, 0.999)
+    monkeypatch.setattr(compiled, "_OUTCOMES_PER_THREAD", 1)
+    monkeypatch.setattr(compiled.numba.config, "NUMBA_NUM_THREADS", 3)
+    for one, shared in zip(alone, large.solve_large(mdp, 0.999), strict=True):
+        assert np.array_equal(one, shared)
 
 
 def test_policy_iteration_takes_over_where_sweeps_stall():
