@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Any
 
 from tdcheck.adapters import names
-from tdcheck.adapters.syntax import Loop, Syntax, callee, mentions, name_of, targets, within
+from tdcheck.adapters.syntax import Loop, Syntax, callee, mentions, name_of, resets, targets, within
 
 _PICKS = {"randint", "integers", "randrange", "choice"}
 
@@ -90,8 +90,20 @@ class Assumptions:
 
     @cached_property
     def splits_budget(self) -> bool:
-        """Whether it runs its episodes in batches, as ten bars of `episodes // 10` each."""
-        return self.divides and any(map(self.syntax.is_loop_of_runs, self.syntax.stepping_loops))
+        """Whether it runs its episodes in batches, as ten bars of `episodes // 10` each, or keeps
+        the last so many apart, as in `episode > episodes - 3000`."""
+        has_tail = any(
+            isinstance(node, ast.BinOp)
+            and isinstance(node.op, ast.Sub)
+            and names.setting_role(name_of(node.left)) in ("episodes", "budget")
+            and type(count := self._value(node.right)) is int
+            and count >= 10
+            for test in self.syntax.nodes
+            if isinstance(test, ast.Compare)
+            for node in within(test)
+        )
+        loops = self.syntax.stepping_loops
+        return has_tail or (self.divides and any(map(self.syntax.is_loop_of_runs, loops)))
 
     @cached_property
     def divides(self) -> bool:
@@ -141,12 +153,20 @@ class Assumptions:
         """Whether it is written for envs in which nothing follows a terminal state."""
         nodes = ast.walk(self._file) if self._file else ()
         words = " ".join(
-            str(getattr(n, "value", "")) if isinstance(n, ast.Constant) else name_of(n)
+            str(getattr(n, "value", "") if isinstance(n, ast.Constant) else name_of(n))
+            + str(getattr(n, "module", ""))
             for n in nodes
         ).lower()
-        return bool(re.search("frozen.?lake|grid.?world", words)) and not re.search(
+        return bool(re.search("frozen.?lake|lake_env|grid.?world", words)) and not re.search(
             "cliff|taxi", words
         )
+
+    @cached_property
+    def discards_start(self) -> bool:
+        """Whether it never looks at what `reset` returns."""
+        calls = [node for node in self.syntax.nodes if resets(node)]
+        dropped = {node.value for node in self.syntax.nodes if isinstance(node, ast.Expr)}
+        return bool(calls) and dropped.issuperset(calls)
 
     @cached_property
     def written_lengths(self) -> list[int]:

@@ -108,6 +108,7 @@ def _keywords(rig: Rig, function: Any, taken: set[str]) -> dict[str, Any]:
                 taken |= {k.arg or "" for k in node.keywords} | mentions(node)
     keys = [key for key in wanted if isinstance(key, str) and key not in taken]
     values = {key: supply(rig, key, wanted[key], "keyword") for key in keys}
+    values |= {k: _invent(rig, k) for k in keys if values[k] is KEEP and wanted[k] is REQUIRED}
     return {key: value for key, value in values.items() if value is not KEEP}
 
 
@@ -138,6 +139,9 @@ def supply(rig: Rig, name: str, default: Any, where: str) -> Any:
         required = rig.reading.choose(f"need of {name}", (False, True))
     if role in _TABLES and (required or isinstance(default, np.ndarray | dict)):
         rig.held[name] = blank_table(rig, name, role)
+        for scope, read in rig.shape.code.namespaces:  # helpers may read it as a global
+            if name in read and isinstance(scope.get(name), np.ndarray | dict):
+                rig.patches.item(scope, name, rig.held[name])
         return rig.held[name]
     if role == "config" or (isinstance(default, dict) and default and role is None):
         base = rig.shape.neighbours.get(name) if required or default is None else default
@@ -156,7 +160,8 @@ def supply(rig: Rig, name: str, default: Any, where: str) -> Any:
         return rig.reading.choose(f"kind of {name}", kinds)(rig.rng.getrandbits(32))
     if role == "seed" and (required or is_number(default)):
         return rig.rng.getrandbits(30)
-    if role in ("quiet", "explores", "exploits") and (isinstance(default, bool) or required):
+    is_switch = isinstance(default, bool) or (required and not names.names_file(name))
+    if role in ("quiet", "explores", "exploits") and is_switch:
         return role == "explores"
     if role in ("terminal", "terminals") and (required or not isinstance(default, bool | None)):
         terminal = [session.states.names[state] for state in rig.probe.terminal]
@@ -189,8 +194,12 @@ def _required(rig: Rig, name: str, role: str | None) -> Any:
         return "FrozenLake-v1"
     if role == "recorder":
         return Sink()
+    if role == "first_episode":
+        return 0
     if role == "interval":
         return CAP
+    if role is None and "append" in usage.members(name):
+        return []
     if (members := usage.members(name)) and any(map(names.setting_role, members)):
         return Config(rig, None)
     own = rig.shape.neighbours.get(name)
@@ -231,6 +240,8 @@ def _class_for(rig: Rig, name: str) -> type | None:
 
 
 def _invent(rig: Rig, name: str) -> Any:
+    if names.names_file(name):
+        return rig.reading.choose(f"form of {name}", (None, name))
     if name not in rig.invented:
         rig.invented.append(name)
     return rig.reading.choose("filler", FILLERS)
@@ -240,7 +251,7 @@ def _policy(rig: Rig, name: str, role: str, default: Any) -> Any:
     if kinds := compared_texts(rig.shape, name):  # it names a way of exploring
         usual = min(kinds, key=lambda kind: not re.search(r"eps|^e.?greedy", kind.lower()))
         return usual if default is REQUIRED else KEEP
-    if is_given_the_table(rig, name):
+    if is_given_the_table(rig, name) or name in rig.shape.explorers:
         return (
             KEEP
             if callable(default)

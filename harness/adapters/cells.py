@@ -90,9 +90,12 @@ def default_cells(table: Any) -> Cells | None:
         return {}
     samples: list[Cells] = [{}, {}]
     for cells in samples:
-        value = table.default_factory()
-        while isinstance(value, defaultdict) and value.default_factory and not value:
-            value = value.default_factory()
+        try:
+            value = table.default_factory()
+            while isinstance(value, defaultdict) and value.default_factory and not value:
+                value = value.default_factory()
+        except Exception:  # the code will meet this itself, if it matters
+            return {}
         _add(value, (), cells)
     return samples[0] if samples[0] == samples[1] else None
 

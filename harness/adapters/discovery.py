@@ -223,8 +223,12 @@ class _Finder:
                 yield _learner(f"{name}.{method}", [shape], getattr(kind, method))
             return
         ours = self._shapes(kind)
-        authors = [self._loop_of(n, kind) for n, t in self._loops.items() if survey.uses(t, name)]
-        authors += [self._script(loop) for loop in survey.script_loops if survey.uses(loop, name)]
+
+        def is_its_loop(tree: ast.AST) -> bool:
+            return survey.uses(tree, name) and not survey.compares(tree)
+
+        authors = [self._loop_of(n, kind) for n, tree in self._loops.items() if is_its_loop(tree)]
+        authors += [self._script(loop) for loop in survey.script_loops if is_its_loop(loop)]
         if (rivals := survey.agents[name].rivals) and not (loops or authors):
             yield from (self._rival(name, method) for method in rivals)
             return

@@ -20,6 +20,7 @@ _STEP = r"((time_?)?steps?|frames|moves)"
 _ACTION = r"(actions?|acts?)"
 _STATE = r"(states?|obs|observations?)"
 _NEXT = r"(next|new|nxt|following|future|successor)"
+_PRIME = r"2|p|pr|prime|dash|tp1|t1"
 _PREVIOUS = r"(prev|previous|old|last|cur|curr|current|this)"
 
 
@@ -49,6 +50,7 @@ _SETTINGS = {
     "explores": r"(is_|do_|should_|use_)?(train|training|learning|exploring)(_mode)?",
     "exploits": r"(is_|be_|use_)?(greedy|deterministic|exploit|eval(uate|uation)?|test(ing)?)"
     r"(_(mode|only))?",
+    "first_episode": rf"(start(ing)?|first|init(ial)?|begin|resume)_?{_EPISODE}(_(num|idx|index))?",
     "interval": r"\w*(every|interval|freq|frequency)\w*",
     "cap": rf"(max|maximum)_?(num_|n_)?({_EPISODE}_?)?({_STEP}|t|len|length)(_per_\w+|_in_\w+)?"
     rf"|\w+_per_({_EPISODE})|{_EPISODE}_(max_)?(len|length|{_STEP})|t_?max|horizon"
@@ -101,9 +103,9 @@ _SETTINGS = {
     "epsilon?": r"e|explore",
 }
 _TRANSITION = {
-    "next_state": rf"{_either(f'({_STATE}|s)', _NEXT)}|(s|state|obs)_?(2|p|prime|dash|tp1|t1|new)"
+    "next_state": rf"{_either(f'({_STATE}|s)', _NEXT)}|(s|state|obs)_?({_PRIME}|new)"
     r"|(s|state|obs|observation)_|n_?s|n_state|s_t_?plus_?1",
-    "next_action": rf"{_either('(action|act|a)', _NEXT)}|(a|action)_?(2|p|prime|dash|tp1|t1)"
+    "next_action": rf"{_either('(action|act|a)', _NEXT)}|(a|action)_?({_PRIME})"
     r"|(a|action)_|n_?a",
     "state": rf"({_PREVIOUS}_?)?(state|s|obs|observation|ob|st)(_?(t|0|1|tm1|idx|index|old|prev))?",
     "action": rf"({_PREVIOUS}_?)?(action|a|act|at)(_?(t|0|1|tm1|idx|index|old|prev|taken))?",
@@ -124,7 +126,7 @@ ALGORITHM = re.compile(
     r"sarsa|q_?learn|(^|_)td\d?(_|$)|temporal|monte|(^|_)mc(_|$)|double_q|n_?step"
     r"|(value|policy)_?(iter|eval)"
 )
-VALUE_TABLE = re.compile(r"(^|_)(q|v|qs|vs)(\d|[ab])?(_|$)|^q_?(tab|val|func|mat)|value|utilit")
+VALUE_TABLE = re.compile(r"(^|_)(q|v|qs|vs)(\d|[ab])?(_|$)|^[qv]_?(tab|val|func|mat)|value|utilit")
 BOOKKEEPING = re.compile(
     r"sum|total|count|visit|return|reward|score|polic|weight|trace|hist|track|stat(s|is)|error"
     r"|delta|model|numer|denom|cumul|length|(^|_)(n|c|e|g|pi)(_|$)"
@@ -160,6 +162,10 @@ def transition_role(name: str) -> str | None:
 
 def names_data(name: str) -> bool:
     return re.fullmatch(_DATA, snake(name)) is not None
+
+
+def names_file(name: str) -> bool:
+    return re.search(r"(file(_?name)?|path|dir|folder)$", snake(name)) is not None
 
 
 def names_start(name: str) -> bool:

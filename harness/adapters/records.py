@@ -8,7 +8,7 @@ from typing import Any
 
 from tdcheck.adapters import names
 from tdcheck.adapters.rig import Rig, Shape
-from tdcheck.adapters.steps import Step, step_roles, terminal_mark
+from tdcheck.adapters.steps import Step, numbered_parts, step_roles, terminal_mark
 from tdcheck.adapters.syntax import callee, mentions, name_of
 
 Fields = tuple[str, ...]
@@ -37,16 +37,12 @@ def _layouts(shape: Shape) -> list[Fields]:
     unpacked = [f for n in nodes if (f := _named_fields(n)) and isinstance(n.ctx, ast.Store)]  # type: ignore[attr-defined]
     appended = (n.args[0] for n in outside if callee(n) == "append" and n.args)  # type: ignore[attr-defined]
     packed = [fields for node in appended if (fields := _named_fields(node))]
-    places = {
-        (node.value.slice.value, names.transition_role(name_of(node.targets[0])))
-        for node in nodes
-        if isinstance(node, ast.Assign) and isinstance(node.value, ast.Subscript)
-        if isinstance(node.value.slice, ast.Constant)
-    }
+    places = {(index, role) for _, index, role in numbered_parts(nodes)}
+    numbered = [dict(places).get(index) for index in range(len(places))]
     spelled = [
         tuple(map(str, fields))
-        for fields in unpacked + packed
-        if {*fields} <= _FIELDS and "state" in fields
+        for fields in [*unpacked, *packed, numbered]
+        if {"state", "reward"} <= {*fields} <= _FIELDS
     ]
 
     def fit(layout: Fields) -> tuple[int, ...]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import inspect
 import random
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -10,8 +11,9 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
 from tdcheck.adapters.assumptions import Assumptions
-from tdcheck.adapters.code import Code, parameters, tree_of
+from tdcheck.adapters.code import Code, parameters, plain, tree_of
 from tdcheck.adapters.env import ProbeEnv, wearing
+from tdcheck.adapters.names import setting_role
 from tdcheck.adapters.own_env import env_in, is_env_class
 from tdcheck.adapters.paths import Held
 from tdcheck.adapters.reading import Reading
@@ -52,7 +54,20 @@ class Shape:
 
     @cached_property
     def code(self) -> Code:
-        return Code([self.target, *self.also])
+        return Code([self.target, *self.also], used=self.explorers.values())
+
+    @cached_property
+    def explorers(self) -> dict[str, Any]:
+        """The file's functions that take ε, and have the name of a parameter for a policy."""
+        scope = getattr(plain(self.target), "__globals__", {})
+        taken = [p.name for p in parameters(self.target)] if scope else []
+        return {
+            name: scope[name]
+            for name in taken
+            if setting_role(name) == "policy" and inspect.isfunction(scope.get(name))
+            if any(setting_role(p.name) == "epsilon" for p in parameters(scope[name]))
+            if "epsilon" in map(setting_role, taken)
+        }
 
     @cached_property
     def usage(self) -> Usage:
@@ -150,7 +165,11 @@ class Rig:
     @cached_property
     def env(self) -> ProbeEnv:
         """The env to pass in. It may have to look like the one that the file makes."""
-        real = self.reading.choose("env to imitate", [None, *self.shape.envs])
+        envs = self.shape.envs
+        knows_start = self.shape.assumes.discards_start  # which is then that of the file's env
+        real = self.reading.choose(
+            "env to imitate", [*envs, None] if knows_start else [None, *envs]
+        )
         if real is None:
             return ProbeEnv(self.session, self.reading)
         return self.stand_in(real() if isinstance(real, type) else real)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import linecache
-import re
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from tdcheck.adapters.blame import our_share
 from tdcheck.adapters.observations import KINDS, Labels, labels
 from tdcheck.adapters.old_libraries import restore_old_numpy, restore_old_pandas
 from tdcheck.adapters.own_env import OwnEnvUsed
@@ -21,11 +21,9 @@ from tdcheck.adapters.rig import Rig, Shape
 from tdcheck.adapters.sandbox import alarm, sandbox, scratch_folder
 from tdcheck.adapters.session import Ending, Session, Stop
 from tdcheck.adapters.settings import NoRule
-from tdcheck.adapters.surroundings import set_elsewhere, surround
-from tdcheck.adapters.syntax import mentions
+from tdcheck.adapters.surroundings import surround
 from tdcheck.adapters.tracks import ENTRY, Scanner, Watcher, enter
-from tdcheck.loading import LoadError, MissingImport, making_envs
-from tdcheck.loading.envs import make
+from tdcheck.loading import making_envs
 from tdcheck.probes import Probe
 from tdcheck.waist import Crash, Undrivable
 
@@ -111,8 +109,12 @@ def attempt(rig: Rig, observe: Callable[[Rig], Observer], haste: float) -> tuple
         retried = _attempt(again, other := observe(again), patience)
         if retried.ran and again.session.visits:
             return retried, other
-    if outcome.ending == "crashed" and is_trained and _finishes_a_long_run(rig):
-        outcome.ending, outcome.crash = "finished", None  # its statistics wanted more episodes
+    # All that failed was saving its results, or statistics that wanted more episodes.
+    if is_trained and (
+        isinstance(outcome.error, OSError)
+        or (outcome.ending == "crashed" and _finishes_a_long_run(rig))
+    ):
+        outcome.ending, outcome.crash = "finished", None
     return outcome, observer
 
 
@@ -180,81 +182,10 @@ def _explain(outcome: Attempt, error: BaseException) -> None:
         outcome.ending = "finished"
     elif rig.shape.is_stated and len(own) == 1 and not isinstance(error, Undrivable):
         outcome.ending, message = "undriven", f"the adapter failed ({message})"
-    elif cause := _our_share(rig, error, bool(own)):
+    elif cause := our_share(rig, error, bool(own)):
         outcome.ending, message = "undriven", cause
     else:
         outcome.ending = "crashed"
     if not outcome.ran:
         file, line = (own[-1][0].f_code.co_filename, own[-1][1]) if own else ("", 0)
         outcome.crash = Crash(message[:500], file, line, linecache.getline(file, line).strip())
-
-
-def _refusal(rig: Rig, error: BaseException) -> str:
-    """Whether the code, or the env that it makes, turned down what we passed to it."""
-    stack = list(traceback.walk_tb(error.__traceback__))
-    frame, line = stack[-1]
-    text = linecache.getline(frame.f_code.co_filename, line).strip()
-    is_own = rig.shape.code.owns(frame.f_code.co_filename)
-    unpacked = text.rpartition("=")[2].strip()  # an argument, as in `s, a, r = experience`
-    is_argument = unpacked in frame.f_code.co_varnames[: frame.f_code.co_argcount]
-    if not rig.shape.drives_itself and is_argument and "values to unpack" in str(error):
-        return "it wants its experience in another form than we gave it"
-    if rig.shape.also and isinstance(error, TypeError) and "positional argument" in str(error):
-        return "the file's loop is for another kind of agent"
-    if isinstance(error, KeyError) and rig.shape.assumes.names_its_states and not rig.reading.own:
-        return "its table has only the states of its own env"
-    if rig.session.visits:
-        return ""
-    if isinstance(error, TypeError) and "NoneType" in str(error) and rig.left_none:
-        return f"it may need a value for `{rig.left_none[0]}`"
-    if is_own and (isinstance(error, AssertionError) or text.startswith("raise ")):
-        return "it refused the arguments that we gave it"
-    if any(frame.f_code is make.__code__ for frame, _ in stack):
-        return "its env could not be made"
-    return ""
-
-
-def _our_share(rig: Rig, error: BaseException, in_own_code: bool) -> str:
-    """Why an exception may be of our making, if it may."""
-    message = f"{type(error).__name__}: {error}"
-    if isinstance(error, Undrivable):
-        return error.cause
-    if isinstance(error, MissingImport | LoadError):
-        return str(error)
-    if isinstance(error, NotImplementedError):
-        return "part of it is not filled in (NotImplementedError)"
-    if isinstance(error, ImportError | OSError | EOFError | SystemExit):
-        return f"it needs something that is not here ({message})"
-    if isinstance(error, NameError):
-        if error.name in set_elsewhere(rig):
-            broken = rig.shape.source.broken.get(error.name) if rig.shape.source else None
-            return f"it needs `{error.name}`, which did not load" + f": {broken}" * bool(broken)
-        return ""
-    if not in_own_code:
-        return f"we did not call it rightly ({message})"
-    if cause := _refusal(rig, error):
-        return f"{cause} ({message})"
-    if isinstance(error, AttributeError):
-        package = type(error.obj).__module__.partition(".")[0]
-        if package in ("tdcheck", "gymnasium", "pandas") or (
-            error.obj is None and not rig.session.visits
-        ):
-            return f"it wants more than we gave it ({message})"
-        if error.name in rig.unset or (error.obj is None and rig.unset):
-            return f"it expects a call that we did not make ({message})"
-        is_number = isinstance(error.obj, float | int)
-        if is_number and any(error.name in rig.shape.usage.members(n) for n in rig.passed):
-            return f"it wants an object where we gave a number ({message})"
-        if getattr(error.obj, "__name__", "") in ("numpy", "pandas") and "removed" in message:
-            return f"it needs an older library ({message})"
-    if isinstance(error, TypeError) and re.search(
-        r"ProbeEnv|Actions|Sink|Config|Record|_Object", message
-    ):
-        return f"it wants something else than we gave it ({message})"
-    if rig.invented:
-        return f"we had to make up `{rig.invented[0]}`, and then it failed ({message})"
-    if isinstance(error, KeyError) and isinstance(key := next(iter(error.args), None), str):
-        known = any("info" in mentions(tree) for tree in rig.shape.code.syntax.trees)
-        if known and rig.session.states.find(key) is None:
-            return f"it wants `{key}`, which our env does not report"
-    return ""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from tdcheck.adapters import names
@@ -48,6 +48,14 @@ def step_roles(written: list[str], overrides: Any = None) -> dict[str, str]:
             roles[alike[1]] = f"next_{role}"
     known = (*Step._fields, "done", "info", "transition", "episode")
     return {name: role for name, role in roles.items() if isinstance(role, str) and role in known}
+
+
+def numbered_parts(nodes: Iterable[ast.AST]) -> Iterator[tuple[str, Any, str | None]]:
+    """For each line such as `reward = step[2]`: "step", 2 and the role."""
+    for node in (node for node in nodes if isinstance(node, ast.Assign)):
+        if isinstance(part := node.value, ast.Subscript) and isinstance(part.slice, ast.Constant):
+            role = names.transition_role(name_of(node.targets[0]))
+            yield name_of(part.value), part.slice.value, role
 
 
 def terminal_mark(rig: Rig, next_states: set[str]) -> tuple[Any] | None:

@@ -121,7 +121,10 @@ class Survey:
         if any(_OTHER_METHOD.search(used) for used in mentions(node) & self.classes.keys()):
             return False
         is_helper = names.NOT_TRAINING.search(names.snake(name))
-        if syntax.does(node, updates):
+        writers = [part for part in syntax.reached(node) if any(map(updates, within(part)))]
+        if writers and all(part is not node and self._plans(part) for part in writers):
+            return False  # it solves the model, and then tries the policy
+        if writers:
             return not is_helper or any(map(updates, within(node))) or is_named_as_learner(name)
         is_hinted = is_named_as_learner(name) or self.mentions_rates(within(node))
         reached = [n for part in syntax.reached(node) for n in within(part)]
@@ -130,6 +133,9 @@ class Survey:
         return (
             is_hinted and discounts and not is_helper and syntax.does(node, syntax.is_episode_loop)
         )
+
+    def _plans(self, tree: ast.AST) -> bool:
+        return self.syntax.does(tree, _reads_model) and not self.syntax.does(tree, steps)
 
     @cached_property
     def whole_loops(self) -> dict[str, ast.FunctionDef]:
@@ -254,6 +260,13 @@ class Survey:
             or kind in made
             or (len(self.agents) == 1 and not any(map(updates, within(node))))
         )
+
+    def compares(self, node: ast.AST) -> bool:
+        """Whether one loop trains several agents by turns."""
+        built = (n for n in ast.walk(self.source.tree) if isinstance(n, ast.Assign))
+        agents = {name_of(n.targets[0]) for n in built if callee(n.value) in self.agents}
+        loops = (n for n in within(node) if self.syntax.is_episode_loop(n))
+        return any(len(agents & mentions(loop)) > 1 for loop in loops)
 
     def _built_before(self, loop: ast.AST, used: set[str]) -> set[str]:
         """The agent classes of a script's variables when it reaches a loop."""

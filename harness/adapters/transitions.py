@@ -10,7 +10,7 @@ from tdcheck.adapters.binding import bind
 from tdcheck.adapters.code import parameters, tree_of
 from tdcheck.adapters.names import setting_role
 from tdcheck.adapters.rig import Rig
-from tdcheck.adapters.steps import Step, step_roles, terminal_mark
+from tdcheck.adapters.steps import Step, numbered_parts, step_roles, terminal_mark
 from tdcheck.adapters.syntax import name_of, within
 
 
@@ -24,6 +24,9 @@ def parameter_roles(function: Any, overrides: Any = None) -> dict[str, str]:
         if isinstance(node, ast.Assign) and roles.get(name := name_of(node.value)) == "episode":
             parts = [name_of(part) for part in getattr(node.targets[0], "elts", ())]
             roles[name] = "transition" if "reward" in step_roles(parts).values() else "episode"
+    for name, _, role in numbered_parts(within(tree) if tree else ()):
+        if role == "reward" and roles.get(name) == "episode":
+            roles[name] = "transition"
     if {"reward", "state"} & {*roles.values()}:  # then `episode` is its number
         roles = {n: "episode_number" if r == "episode" else r for n, r in roles.items()}
     return {n: r for n, r in roles.items() if not (r == "episode_number" and n in optional)}

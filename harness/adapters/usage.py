@@ -18,6 +18,7 @@ from tdcheck.adapters.syntax import (
     resets,
     steps,
     targets,
+    updates,
     within,
 )
 
@@ -98,8 +99,8 @@ class Usage:
         swept = (loop.target for loop in self.syntax.stepping_loops if isinstance(loop, ast.For))
         if any(name in mentions(target) for target in swept):
             return True
-        loops = self.syntax.stepping_loops if role in ("alpha", "epsilon") else []
-        for part in (part for loop in loops for part in self.syntax.reached(loop)):
+        repeated = self._repeated if role in ("alpha", "epsilon") else []
+        for part in repeated:
             for node in within(part):
                 if not isinstance(node, ast.Assign) or name_of(node.targets[0]) != name:
                     continue
@@ -108,6 +109,13 @@ class Usage:
                     if name not in used and role not in map(names.setting_role, used):
                         return True
         return False
+
+    @cached_property
+    def _repeated(self) -> list[ast.AST]:
+        """What runs again and again: its loops over the env or, if we loop for it, its update."""
+        syntax = self.syntax
+        learning = [tree for tree in syntax.trees if syntax.does(tree, updates)]
+        return [part for top in syntax.stepping_loops or learning for part in syntax.reached(top)]
 
     def members(self, name: str) -> set[str]:
         """The attributes that the code takes from a name."""
@@ -237,7 +245,7 @@ class Usage:
                 return True
             is_window = isinstance(node, ast.Compare) and "len" in mentions(node)
             is_shift = isinstance(node, ast.BinOp) and isinstance(node.op, ast.Sub)
-            if is_shift and loop is None and name_of(node.right) in known:  # type: ignore[attr-defined]
+            if is_shift and (loop is None or name == "n") and name_of(node.right) in known:  # type: ignore[attr-defined]
                 return True
             if (is_window or callee(node) == "deque") and loop is None and known & mentions(node):
                 return True

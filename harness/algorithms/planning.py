@@ -70,6 +70,12 @@ TERMINATED_IGNORED = Fault(
     "terminal",
     "Termination belongs to the transition: the goals of CliffWalking and Taxi have live rows.",
 )
+NEGATIVE_VALUES = Fault(
+    "negative-values",
+    "is right only where no reward is negative",
+    ({},),
+    help="Start the search for a maximum at −∞, and test the absolute change for convergence.",
+)
 FAULTS = (
     TERMINATED_IGNORED,
     Fault("gamma-missing", "never discounts: γ is missing from its backup", ({"gamma": 1.0},)),
@@ -92,6 +98,7 @@ FAULTS = (
         "does not weight rewards by their probabilities",
         (_rewritten(lambda row: tuple((p, to, r / p, ends) for p, to, r, ends in row)),),
     ),
+    NEGATIVE_VALUES,
 )
 OLD_REWARDS = Fault(
     "old-policy-rewards",
@@ -182,7 +189,10 @@ class Planner(Algorithm[Account]):
         return None
 
     def _fits(self, lab: Lab, account: Account, *, absorbing: bool = True) -> bool:
-        return not any(self._error(lab, p, account) for p in self._probes(lab, absorbing=absorbing))
+        probes = self._probes(lab, absorbing=absorbing)
+        if account.fault is NEGATIVE_VALUES:
+            probes = (probe for probe in probes if min(probe.rewards) >= 0)
+        return not any(self._error(lab, probe, account) for probe in probes)
 
     def explain(self, lab: Lab, tier: Tier) -> Account | None:
         accounts = [Account(gamma) for gamma in discounts(lab)]

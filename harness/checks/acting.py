@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from contextlib import suppress
-from itertools import chain, pairwise
+from itertools import chain, pairwise, takewhile
 from typing import Any
 
 import numpy as np
@@ -167,10 +167,20 @@ def _never_strays(lab: Lab, watch: Watch, long_run: Decisions) -> bool:
     """Rare exploration shows in a long run, and a fast decay at the start of fresh ones."""
     hopeful = all(min(long_run.trace.table.initial[0][s]) > 0 for s in long_run.trace.live)
     tiny_epsilon = any(0 < constant < 0.01 for constant in lab.profile.constants)
-    if hopeful or tiny_epsilon or long_run.explores().trials < 3000:
+    if hopeful or tiny_epsilon or long_run.explores().trials < 3000 or _wanders(lab):
         return False
     fresh = (watch(f"fresh {index}", FRESH) for index in range(15))
     return all(d.best_either_way.all() for d in chain([long_run], fresh))
+
+
+def _wanders(lab: Lab) -> bool:
+    """Where its own env seldom rewards, acting at random among equal values is exploring."""
+    own = lab.real_trace
+    if own is None or not own.steps or min(own.rewards) < 0:
+        return False
+    unrewarded = takewhile(lambda step: not step.reward, own.steps)
+    opening = {step.action for step in unrewarded if step.state == own.steps[0].state}
+    return len(opening) > 1
 
 
 def _without_epsilon(lab: Lab, watch: Watch, findings: Findings) -> Charge | None:

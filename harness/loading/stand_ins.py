@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import argparse
 import os
+import random
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Set
 from functools import cache
 from typing import Any
 
@@ -102,6 +103,17 @@ def _numpy() -> Any:
     return amended(np, **(removed | members | {"random": np.random}))
 
 
+def _sample(population: Any, k: int, **options: Any) -> list[Any]:
+    """Until Python 3.11, a set would do."""
+    return random.sample([*population] if isinstance(population, Set) else population, k, **options)
+
+
+def _random() -> Any:
+    # Copied as NumPy's are, but for `seed`, which each run replaces.
+    members = {name: getattr(random, name) for name in random.__all__ if name != "seed"}
+    return amended(random, **members | {"sample": _sample})
+
+
 def _os() -> Any:
     # Colab notebooks restart themselves with `os.kill(os.getpid(), 9)`.
     idle = dict.fromkeys(("system", "chdir", "kill", "startfile"), _nothing)
@@ -124,6 +136,7 @@ _BUILDERS: dict[str, Callable[[], Any]] = {
     "pylab": _pylab,
     "time": lambda: amended(time, sleep=_nothing, clock=time.perf_counter),
     "os": _os,
+    "random": _random,
     "argparse": lambda: amended(argparse, ArgumentParser=_DefaultsParser),
     "numba": lambda: overlay(
         "numba", Missing("numba").__getattr__, jit=_uncompiled, njit=_uncompiled, prange=range

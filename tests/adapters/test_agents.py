@@ -170,7 +170,6 @@ def test_single_step_functions_are_driven(learner, tools, before, table, end):
 
 
 def test_a_data_frame_that_grows_by_append_is_watched(learner, tools):
-    pytest.importorskip("pandas")
     subject = learner("""
         import pandas as pd
         class Table:

@@ -349,3 +349,184 @@ def test_an_adapter_may_call_code_for_old_gym(verdicts, q_loop):
     assert verdicts(q_loop(reset="s = env.reset()", step=OLD_STEP), adapter) == {
         "adapted": ("pass",)
     }
+
+
+WINDOW = """
+env = gym.make("FrozenLake-v1")
+action_values = np.zeros((16, 4))
+
+def policy(state, epsilon=0.0):
+    if np.random.random() < epsilon:
+        return np.random.randint(4)
+    return action_values[state].argmax()
+
+def learn(action_values, policy, episodes, alpha=0.1, gamma=0.99, epsilon=0.2, n=8):
+    for _ in range(episodes):
+        state = env.reset()
+        action, kept, done, t = policy(state, epsilon), [], False, 1
+        while t - n < len(kept):
+            if not done:
+                after, reward, done, _ = env.step(action)
+                kept.append((state, action, reward))
+                state, action = after, policy(after, epsilon)
+            if t >= n:
+                G = (1 - done) * action_values[state, action]
+                for s, a, r in reversed(kept[t - n :]):
+                    G = r + gamma * G
+                action_values[s, a] += alpha * (G - action_values[s, a])
+            t += 1
+"""
+
+
+def test_a_policy_that_takes_epsilon_is_the_files_own_and_reads_the_table_passed(verdicts):
+    assert verdicts(WINDOW, algorithm="n-step-sarsa") == {"learn": ("pass",)}
+    assert verdicts(WINDOW.replace("argmax", "argmin")) == {"learn": ("fail", "worst-action")}
+
+
+@pytest.mark.parametrize(
+    "parts",
+    [
+        {"before": "lake = gym.make('FrozenLake-v1')", "reset": "env.reset(); s = 0"},
+        {"explore": "random.sample(set(range(nA)), 1)[0]"},
+        {"loop": "for i in range(episodes):\n        if i > episodes - 3000: epsilon = 0"},
+        {"end": "open('no/such/folder', 'w'); return Q"},
+        {
+            "signature": "env, episodes, alpha, gamma, epsilon, start_episode, scores, plot_file",
+            "loop": "for i in range(start_episode, episodes):",
+            "extra": "scores.append(r)",
+            "end": "print(plot_file + '.png'); return Q",
+        },
+    ],
+)
+def test_what_surrounds_a_right_update_is_no_fault(verdicts, q_loop, parts):
+    text = q_loop(step="s2, r, done, _ = env.step(a)", **parts)
+    assert verdicts(text) == {"train": ("pass",)}
+    assert verdicts(text.replace("gamma * ", ""))["train"][:2] == ("fail", "gamma-missing")
+
+
+def test_a_step_may_be_one_tuple_taken_apart_by_number(verdicts):
+    text = """
+    def act(self, state):
+        return self.draw(self.Q[state])
+
+    def update(self, trajectory):
+        S = trajectory[0]
+        A = trajectory[1]
+        R = trajectory[2]
+        S_pr = trajectory[3]
+        A_pr = trajectory[4]
+        self.move((S, A), R + self.gamma * self.Q[S_pr, A_pr])
+    """
+    assert verdicts(methods(text)) == {"Agent": ("pass", "no-terminal-mask")}
+    assert verdicts(methods(text.replace("[4]", "[7]"))) == {"Agent": ("unchecked",)}
+
+
+def test_an_agent_may_set_its_own_epsilon_after_each_episode(verdicts):
+    assert verdicts("""
+    class Agent:
+        def __init__(self, nS, nA):
+            self.Q, self.eps, self.count = np.zeros((nS, nA)), 1, 0
+
+        def shares(self, s):
+            shares = np.full(len(self.Q[s]), self.eps / len(self.Q[s]))
+            shares[self.Q[s].argmax()] += 1 - self.eps
+            return shares
+
+        def select_action(self, s):
+            return np.random.choice(len(self.Q[s]), p=self.shares(s))
+
+        def step(self, s, a, r, s2, done):
+            self.Q[s, a] += 0.1 * (r + (not done) * self.shares(s2) @ self.Q[s2] - self.Q[s, a])
+            if done:
+                self.count += 1
+                self.eps = 0.9**self.count
+    """) == {"Agent": ("pass",)}
+
+
+LEARNS = """
+def act(self, state):
+    return self.draw(self.Q[state])
+
+def update(self, s, a, r, s2, done):
+    self.move((s, a), r + self.gamma * self.Q[s2].max() * (not done))
+"""
+
+
+def test_two_agents_trained_by_turns_are_not_a_pair_of_tables(verdicts):
+    assert verdicts(
+        methods(LEARNS),
+        """
+        def play(env, agent):
+            s, done = env.reset(), False
+            while not done:
+                s2, r, done, _ = env.step(a := agent.act(s))
+                agent.update(s, a, r, s2, done)
+                s = s2
+
+        env = gym.make("FrozenLake-v1")
+        slow = Agent(16, 4, 0.1, 0.9, 0.1)
+        fast = Agent(16, 4, 0.5, 0.9, 0.1)
+        for _ in range(500):
+            play(env, slow)
+            play(env, fast)
+        """,
+    ) == {"Agent": ("pass",)}
+
+
+def test_an_argument_that_a_base_class_wants_and_we_lack_is_no_fault(verdicts):
+    base = methods("").replace("Agent", "Base").replace("gamma, epsilon):", "gamma, epsilon, x):")
+    child = """
+class Agent(Base):
+    def __init__(self, *args, **kwargs):
+        super().__init__(*args, **kwargs)
+"""
+    assert verdicts(base, child + textwrap.indent(LEARNS, "    ")) == {"Agent": ("pass",)}
+
+
+def test_a_missing_command_line_is_no_fault(verdicts, q_loop):
+    text = q_loop(before="import sys", setup="nS, nA = int(sys.argv[9]), 4")
+    assert verdicts(text) == {"train": ("unchecked",)}
+
+
+@pytest.mark.parametrize(
+    ("ties", "verdict"),
+    [
+        ("env.action_space.sample()", ("pass", "other-exploration")),
+        ("0", ("fail", "no-exploration")),
+    ],
+)
+def test_on_a_lake_random_ties_are_exploration(verdicts, ties, verdict):
+    assert verdicts(f"""
+    env, Q = gym.make("FrozenLake-v1"), np.zeros((16, 4))
+    for _ in range(2000):
+        s, done = env.reset(), False
+        while not done:
+            a = Q[s].argmax() if Q[s].any() else {ties}
+            s2, r, done, _ = env.step(a)
+            Q[s, a] += 0.8 * (r + 0.9 * Q[s2].max() * (not done) - Q[s, a])
+            s = s2
+    """) == {"__main__": verdict}
+
+
+@pytest.mark.parametrize(
+    ("change", "verdict"), [("abs(V - old)", ("pass",)), ("(V - old)", ("fail", "negative-values"))]
+)
+def test_a_main_that_plans_and_then_plays_is_no_learner(verdicts, change, verdict):
+    assert verdicts(f"""
+    def value_iteration(env, gamma, theta):
+        V = np.zeros(env.nS)
+        while True:
+            old = V.copy()
+            for s in range(env.nS):
+                V[s] = {SWEEP.format(V="old", mask="* (not done)", P="env.P")}
+            if {change}.max() < theta:
+                return V
+
+    def main(episodes=100, gamma=0.9):
+        env = gym.make("FrozenLake-v1")
+        V = value_iteration(env, gamma, 1e-8)
+        for _ in range(episodes):
+            s, done = env.reset(), False
+            while not done:
+                s, r, done, _ = env.step(int(V[s] > 0.5))
+    """) == {"value_iteration": verdict}
