@@ -178,7 +178,7 @@ class Assumptions:
             ):
                 found += [len(node.value.elts)] if isinstance(node.value, ast.List) else []
                 found += [getattr(inner, "value", None) for inner in within(node.value)]
-        return list(dict.fromkeys(k for k in found if type(k) is int and k > 1))[:2]
+        return list(dict.fromkeys(k for k in found if type(k) is int and 1 < k <= 2000))[:2]
 
     @cached_property
     def assumed_actions(self) -> int | None:

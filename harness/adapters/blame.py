@@ -60,7 +60,7 @@ def _causes(rig: Rig, error: BaseException, in_own_code: bool) -> Iterator[str]:
 
 def _at_its_line(rig: Rig, error: BaseException) -> Iterator[str]:
     frames = list(traceback.walk_tb(error.__traceback__))
-    frame, line = frames[-1]
+    frame, line = next(at for at in frames[::-1] if rig.shape.code.owns(at[0].f_code.co_filename))
     code = frame.f_code
     text = linecache.getline(code.co_filename, line).strip()
     if not rig.shape.drives_itself:
@@ -77,8 +77,7 @@ def _at_its_line(rig: Rig, error: BaseException) -> Iterator[str]:
         return
     if re.search(r"\bargv\b", text):
         yield "it needs arguments on its command line"
-    is_deliberate = isinstance(error, AssertionError) or text.startswith("raise ")
-    if is_deliberate and rig.shape.code.owns(code.co_filename):
+    if isinstance(error, AssertionError) or text.startswith("raise "):
         yield "it refused the arguments that we gave it"
     if any(frame.f_code is make.__code__ for frame, _ in frames):
         yield "its env could not be made"

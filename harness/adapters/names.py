@@ -45,13 +45,13 @@ _SETTINGS = {
     "epsilon": rf"{_EPSILON}(_?(value|val|train))?|{_either(_EPSILON, _START)}|e_{_START}"
     rf"|train_{_EPSILON}",
     "decay": r"\w*(decay|anneal|decrement|decrease|reduc)\w*|\w+_dec",
+    "interval": r"\w*(every|interval|freq|frequency)\w*",
     "quiet": r"(\w+_)?(verbose|verbosity|render|display|plot|show|debug|log|logging|save|print"
     r"|visuali[sz]e|animate|progress|write|tensorboard|wandb)(_\w+)?",
     "explores": r"(is_|do_|should_|use_)?(train|training|learning|exploring)(_mode)?",
     "exploits": r"(is_|be_|use_)?(greedy|deterministic|exploit|eval(uate|uation)?|test(ing)?)"
     r"(_(mode|only))?",
     "first_episode": rf"(start(ing)?|first|init(ial)?|begin|resume)_?{_EPISODE}(_(num|idx|index))?",
-    "interval": r"\w*(every|interval|freq|frequency)\w*",
     "cap": rf"(max|maximum)_?(num_|n_)?({_EPISODE}_?)?({_STEP}|t|len|length)(_per_\w+|_in_\w+)?"
     rf"|\w+_per_({_EPISODE})|{_EPISODE}_(max_)?(len|length|{_STEP})|t_?max|horizon"
     rf"|({_STEP}|time)_(limit|max|cap)",

@@ -165,9 +165,10 @@ def examine(env: Any) -> OwnEnv:
     def indexes(observations: list[Any]) -> list[int]:
         return list(dict.fromkeys(states.index[atoms(o)] for o in observations))
 
-    first = indexes(starts)
-    ends = [s for s in indexes(terminal) if s not in set(indexes(live)) | set(first)][:2]
-    chosen = [s for s in dict.fromkeys(first[:_LIVE] + indexes(live)) if s not in ends][:_LIVE]
+    first, middle = indexes(starts), indexes(live)
+    onward = {*first, *middle}
+    ends = [s for s in indexes(terminal) if s not in onward][:2]
+    chosen = [s for s in dict.fromkeys(first[:_LIVE] + middle) if s not in ends][:_LIVE]
     ends = ends or [next((s for s in reversed(range(len(states))) if s not in chosen), chosen[-1])]
     limit = getattr(getattr(env, "spec", None), "max_episode_steps", None)
     return OwnEnv(

@@ -46,7 +46,8 @@ class Session:
         self._idle_resets = 0
         self._unlogged = World(probe)
         self.unlogged_steps = 0
-        self._max_steps = _MAX_MODEL_STEPS if probe.model else 3 * probe.steps + 100
+        self._steps = probe.steps
+        self._max_steps = _MAX_MODEL_STEPS if probe.model else 3 * self._steps + 100
 
     @property
     def episodes(self) -> int:
@@ -128,7 +129,7 @@ class Session:
     def _is_spent(self) -> bool:
         probe, steps = self.probe, len(self.visits)
         if self.real is not None:
-            return steps >= probe.steps
+            return steps >= self._steps
         allowed = 2 * probe.episodes + 3 if self.budgeted else probe.episodes
         return self.world.episode >= allowed or steps >= self._max_steps
 

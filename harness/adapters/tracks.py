@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import itertools
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass
@@ -90,7 +91,7 @@ class Track:
                 if isinstance(table, dict):
                     keys = self._changed_rows(table, keys)
                 self._compare(number, read_cells(table, keys))
-        except (NotATable, LookupError, TypeError, OverflowError):
+        except (NotATable, LookupError, TypeError, ValueError, OverflowError):
             self.is_table = False
 
     def _live(self, table: Any) -> list[Any] | None:
@@ -119,19 +120,13 @@ class Track:
         return {self._order[i]: float(array.item(i)) for i in differences(old, new, array.itemsize)}
 
     def _changed_rows(self, table: dict[Any, Any], keys: list[Any] | None) -> list[Any]:
-        """Comparing bytes spares reading most rows of a dict of arrays."""
+        """Comparing with a copy spares reading most rows."""
         changed, known = [], self._rows
         for key in table if keys is None else keys:
             row = table[key]
-            seen = (
-                row.tobytes()
-                if type(row) is np.ndarray
-                else row
-                if isinstance(row, float)
-                else None
-            )
-            if seen is None or known.get(key) != seen:
-                known[key] = seen
+            seen = row.tobytes() if type(row) is np.ndarray else row
+            if key not in known or type(known[key]) is not type(seen) or known[key] != seen:
+                known[key] = seen if type(seen) is bytes else _flat_copy(seen)
                 changed.append(key)
         return changed
 
@@ -143,6 +138,12 @@ class Track:
                 self.grows |= before is None and isinstance(self.table, list)
                 self.writes.append((number, key, value))
                 old[key] = value
+
+
+def _flat_copy(row: Any) -> Any:
+    """None for a row that could change without differing from its copy."""
+    parts = row.values() if isinstance(row, dict) else row if isinstance(row, list) else [row]
+    return copy.copy(row) if all(isinstance(part, float | int) for part in parts) else None
 
 
 def _reachable_keys(session: Session) -> list[Any] | None:

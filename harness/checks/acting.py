@@ -110,7 +110,8 @@ def _with_epsilon(lab: Lab, watch: Watch, findings: Findings) -> Charge | None:
     strays, explores = greedy.explores(), wild.explores()
     if strays.rate > 0.8 * (1 - 1 / greedy.count) and _warms_up(watch):
         findings.warn("warm-up")
-        return None
+        uneven = strongest(exploration.evenness(watch("brief", BRIEF, LONGER)))
+        return uneven if uneven.weight > CONVINCING else None
     if (strays.rate > 0.2 or explores.rate < 0.3) and _ignores_epsilon(lab):
         text = f"It plays the same actions at ε=0 as at ε=1, leaving the best in {explores} steps."
         return Charge("parameter-ignored" if explores.hits else "no-exploration", CONVINCING, text)

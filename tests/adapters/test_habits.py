@@ -314,6 +314,10 @@ def test_a_warm_up_is_a_warning_but_a_schedule_that_ignores_epsilon_fails(verdic
         "train": ("pass", "warm-up")
     }
     assert verdicts(text.replace("< epsilon", "< (i < 100)"))["train"][0] == "fail"
+    narrow = q_loop(step=OLD_STEP, explore="random.randrange(nA - 1)")
+    assert verdicts(narrow.replace("< epsilon", "< epsilon or i < 100")) == {
+        "train": ("fail", "action-never-explored")
+    }
 
 
 @pytest.mark.parametrize(
@@ -389,6 +393,7 @@ def test_a_policy_that_takes_epsilon_is_the_files_own_and_reads_the_table_passed
         {"before": "lake = gym.make('FrozenLake-v1')", "reset": "env.reset(); s = 0"},
         {"explore": "random.sample(set(range(nA)), 1)[0]"},
         {"loop": "for i in range(episodes):\n        if i > episodes - 3000: epsilon = 0"},
+        {"signature": "env, episodes, alpha, gamma, epsilon, log_every", "extra": "i % log_every"},
         {"end": "open('no/such/folder', 'w'); return Q"},
         {
             "signature": "env, episodes, alpha, gamma, epsilon, start_episode, scores, plot_file",
