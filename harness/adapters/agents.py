@@ -33,7 +33,7 @@ class Agent(Shape):
         parts = self.parts
         if not parts.is_filled:
             raise Undrivable("its learning method is not filled in")
-        rig.unset = parts.unset
+        rig.unset, rig.unfilled = parts.unset, parts.unfilled
         if parts.glue:
             return self._drive_glue(rig)
         agent = instance(rig, self.target)

@@ -53,6 +53,7 @@ class Anatomy:
     sweeps_episodes: bool = False  # `learn` goes back over the steps that it has kept
     reacts: bool = False  # `learn` is told what came of its last action, and returns its next
     unset: set[str] = field(default_factory=set)  # attributes that exist only after some call
+    unfilled: set[str] = field(default_factory=set)  # tables that get their keys from such a call
     is_filled: bool = False
 
     @property
@@ -163,6 +164,15 @@ def anatomy(kind: type, overrides: Any = None, learn: str = "") -> Anatomy:
         for node in within(tree_of(method) or ast.Pass())
         for target in targets(node)
         if isinstance(target, ast.Attribute) and not isinstance(node, ast.AugAssign)
+    }
+    parts.unfilled = {
+        base_of(target)
+        for name, method in found.all.items()
+        if "state" in found.roles[name] and name not in {*parts.learning_methods, parts.act}
+        if not any(found.calls(other, name) for other in found.all)
+        for node in within(tree_of(method) or ast.Pass())
+        for target in targets(node)
+        if isinstance(target, ast.Subscript)
     }
     essential = parts.learning_methods or set(parts.loops)
     parts.is_filled = not all(is_unfilled(tree_of(found.all[name])) for name in essential)

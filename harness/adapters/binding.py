@@ -287,7 +287,9 @@ def set_attributes(rig: Rig, owner: Any, taken: set[str] | None = None) -> None:
     for name, old in known.items():
         if is_number(old):
             rig.numbers.add(old)
-        if is_settable(rig, name, old):
+        if old is None and names.snake(name) == "env":  # left for the caller to fill in
+            object.__setattr__(owner, name, rig.env)
+        elif is_settable(rig, name, old):
             is_copy = name in rig.passed and taken & {role_of(rig, name, old)[0]}
             if not is_copy and (value := setting(rig, name, old, "attribute", taken)) is not KEEP:
                 object.__setattr__(owner, name, value)

@@ -73,8 +73,14 @@ def _at_its_line(rig: Rig, error: BaseException) -> Iterator[str]:
             is_ours and isinstance(error, IndexError)
         ):
             yield "it wants its experience in another form than we gave it"
+        if "nonzero on 0d arrays" in str(error):
+            yield "it wants arrays as observations"
+    if isinstance(error, KeyError) and rig.unfilled & set(re.findall(r"\w+", text)):
+        yield "it expects a call that we did not make"
     if rig.session.visits:
         return
+    if "**" in text and re.search("missing .* argument", str(error)):
+        yield "it wants a setting that we did not give"
     if re.search(r"\bargv\b", text):
         yield "it needs arguments on its command line"
     if isinstance(error, AssertionError) or text.startswith("raise "):

@@ -78,7 +78,7 @@ class ProbeEnv(gymnasium.Env[Any, Any]):
         space = copy.copy(getattr(self._worn, "action_space", None))
         space = Actions(len(self._session.actions)) if space is None else space
         if isinstance(space, gymnasium.Space):
-            space.seed(self._session.probe.seed % 2**32 + 1)
+            space.seed(next(self._session.space_seeds))
         return space
 
     @cached_property

@@ -81,7 +81,7 @@ _SETTINGS = {
     "q": r"((init|initial)_?)?(q(_?(table|tab|values?|vals?|func|function|matrix|sa|init|0))?"
     r"|action_values?(_function)?|table)",
     "q_pair": r"q_?(table|values?)?_?(1|2|a|b|one|two)(_table)?",
-    "v": r"((init|initial|prev|start)_?)?(v(_?(table|values?|init|0|s|pi))?|(state_)?values"
+    "v": r"((init|initial|prev|start)_?)?(v(_?(table|values?|init|0|s|pi))?|(state_)?values?"
     r"|value_(table|function|func|fn))",
     "counts": r"\w*(counts?|visits)(_\w+)?|n_?sa|c|returns?_(sum|num)",
     "returns": r"returns",

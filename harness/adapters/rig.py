@@ -140,6 +140,7 @@ class Rig:
     left_none: list[str] = field(default_factory=list)  # optional arguments that we left out
     passed: dict[str, list[Any]] = field(default_factory=dict)  # by the author, for each name
     unset: set[str] = field(default_factory=set)  # attributes that our way of driving may miss
+    unfilled: set[str] = field(default_factory=set)  # tables whose keys it may miss likewise
     replaced: set[str] = field(default_factory=set)  # settings that got the probe's value
     numbers: set[float] = field(default_factory=set)
     given: Tables | None = None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable
 from types import FrameType
 from typing import Any, Literal, NoReturn
@@ -32,6 +33,8 @@ class Session:
         self.visits: list[tuple[int, int]] = []  # the state and action of each step
         self.answers: list[tuple[int, float, bool, bool]] = []
         self.seeds: list[object] = []
+        # Each env that the code makes must sample its own actions.
+        self.space_seeds = itertools.count(probe.seed % 2**32 + 1, 2**32)
         self.sizes: set[int] = set()  # of the tuples that `step` has returned
         self.budgeted = self.has_jumped = self.is_altered = self.ignores_done = False
         self.stop: Stop | None = None

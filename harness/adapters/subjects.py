@@ -64,6 +64,8 @@ class Learner:
                 advice = "" if shape.is_stated else error.remedy or remedy(shape, self.name)
                 self._settled = self._settled or Undrivable(error.cause, advice)
             else:
+                if shape.may_train_again and not trial.attempt.rig.session.visits:
+                    continue  # we may have left out some of what the author's call needs
                 trial = trial if trial.attempt.ran else self._as_its_author_calls_it(trial)
                 self._settled = trial, self._describe(trial)
                 self._has_hung = trial.attempt.ending == "hung"

@@ -209,6 +209,8 @@ class Trials:
 def _depends_on(question: str, one: Trial, other: Trial) -> bool:
     """Whether a crash is about the thing that we handed over, whichever form that takes."""
     first, second = one.attempt, other.attempt
+    if first.rig.shape.kind == "planner" and second.ran:
+        return question.startswith("form of")
     if not first.crash or not second.crash or one.merit != other.merit:
         return False
     if first.crash.message == second.crash.message:

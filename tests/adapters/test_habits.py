@@ -391,6 +391,11 @@ def test_a_policy_that_takes_epsilon_is_the_files_own_and_reads_the_table_passed
     "parts",
     [
         {"before": "lake = gym.make('FrozenLake-v1')", "reset": "env.reset(); s = 0"},
+        {
+            "signature": "episodes, alpha, gamma, epsilon",
+            "setup": "nS, nA = 16, 4",
+            "reset": "env = gym.make('FrozenLake-v1'); s = env.reset()",
+        },
         {"explore": "random.sample(set(range(nA)), 1)[0]"},
         {"loop": "for i in range(episodes):\n        if i > episodes - 3000: epsilon = 0"},
         {"signature": "env, episodes, alpha, gamma, epsilon, log_every", "extra": "i % log_every"},
@@ -535,3 +540,24 @@ def test_a_main_that_plans_and_then_plays_is_no_learner(verdicts, change, verdic
             while not done:
                 s, r, done, _ = env.step(int(V[s] > 0.5))
     """) == {"value_iteration": verdict}
+
+
+def test_a_table_that_the_caller_is_to_fill_is_no_fault(verdicts):
+    empty = methods(LEARNS).replace("np.zeros((n_states, n_actions))", "{}")
+    assert verdicts(empty) == {"Agent": ("fail", "crash")}
+    adding = "\n    def add(self, state):\n        self.Q[state] = np.zeros(4)\n"
+    assert verdicts(empty + adding) == {"Agent": ("unchecked",)}
+
+
+def test_an_env_that_the_caller_is_to_set_is_set(verdicts):
+    assert verdicts(
+        methods("""
+        def train(self, episodes):
+            for _ in range(episodes):
+                s, done = self.env.reset(), False
+                while not done:
+                    s2, r, done, _ = self.env.step(a := self.draw(self.Q[s]))
+                    self.move((s, a), r + self.gamma * self.Q[s2].max() * (not done))
+                    s = s2
+        """).replace("self.waiting = None", "self.env = None")
+    ) == {"Agent": ("pass",)}
