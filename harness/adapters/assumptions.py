@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -136,6 +136,14 @@ class Assumptions:
         )
 
     @cached_property
+    def prints_integers(self) -> bool:
+        """Whether it has a format such as `{total:5d}`, which a sum of our rewards may not fit."""
+        nodes = self.syntax.nodes
+        texts = [n.value for n in nodes if isinstance(n, ast.Constant) and type(n.value) is str]
+        texts += [ast.unparse(node) for node in nodes if isinstance(node, ast.JoinedStr)]
+        return any(re.search(r":[^{}]*d}", text) for text in texts)
+
+    @cached_property
     def reshaped_rewards(self) -> frozenset[str]:
         """Variables for the reward, to which it gives a number of its own in some cases."""
         cases = (node for node in self.syntax.nodes if isinstance(node, ast.If))
@@ -194,11 +202,19 @@ class Assumptions:
             if callee(node) == "sample" and "action_space" in mentions(node):
                 return None
             if isinstance(node, ast.Call) and callee(node) in _PICKS and node not in coins:
-                size = _written_size(node)
+                size = _written_size(node, self._written_out)
                 if size is None and not _breaks_ties(node):
                     return None
                 sizes.add(size)
         return max(sizes - {None}, default=None)  # type: ignore[type-var]
+
+    def _written_out(self, node: ast.expr) -> ast.expr:
+        """The list that `self.actions` stands for, if it is only ever given one."""
+        name = name_of(node)
+        assignments = (n for n in self.syntax.nodes if isinstance(n, ast.Assign))
+        values = [n.value for n in assignments if name and name in map(name_of, n.targets)]
+        is_list = len(values) == 1 and isinstance(values[0], ast.List | ast.Tuple)
+        return values[0] if is_list and names.setting_role(name) == "actions" else node
 
 
 def _breaks_ties(draw: ast.Call) -> bool:
@@ -206,8 +222,8 @@ def _breaks_ties(draw: ast.Call) -> bool:
     return callee(draw) == "choice" and bool(re.search(r"max|best|where|nonzero|tie|cand", found))
 
 
-def _written_size(draw: ast.Call) -> int | None:
-    first = draw.args[0] if draw.args else None
+def _written_size(draw: ast.Call, written_out: Callable[[ast.expr], ast.expr]) -> int | None:
+    first = written_out(draw.args[0]) if draw.args else None
     if isinstance(first, ast.List | ast.Tuple):
         values = [getattr(item, "value", None) for item in first.elts]
         return len(values) if values == list(range(len(values))) else None

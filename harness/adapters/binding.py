@@ -242,6 +242,8 @@ def _class_for(rig: Rig, name: str) -> type | None:
 def _invent(rig: Rig, name: str) -> Any:
     if names.names_file(name):
         return rig.reading.choose(f"form of {name}", (None, name))
+    if names.names_extent(name) and not rig.shape.drives_itself:
+        return len(rig.session.states)
     if name not in rig.invented:
         rig.invented.append(name)
     return rig.reading.choose("filler", FILLERS)

@@ -47,6 +47,22 @@ class _Answer(tuple[Any, ...]):
         return self[places[role or ""]]
 
 
+class _Reward(float):
+    """Prints as the whole number that the rewards of Taxi and the cliff are, and so do its sums."""
+
+    def __add__(self, other: Any) -> Any:
+        return (
+            _Reward(float(self) + other)
+            if isinstance(other, int | _Reward)
+            else float(self) + other
+        )
+
+    __radd__ = __add__
+
+    def __format__(self, spec: str) -> str:
+        return format(round(self) if spec.endswith("d") else float(self), spec)
+
+
 @cache  # asked at every step
 def _wants_time_first(names: tuple[str, ...]) -> bool:
     roles = [transition_role(name) for name in names]
@@ -167,6 +183,7 @@ class ProbeEnv(gymnasium.Env[Any, Any]):
         self._start_if_home_made()
         state, reward, terminated, truncated = session.step(caller, action)
         observation = session.states.names[state]
+        reward = _Reward(reward) if session.prints_integers else reward
         names = use_of_result(caller)[1]
         size = len(names) if 3 <= len(names) <= 5 else self._reading.choose("step gives", (5, 4))
         session.sizes.add(size)

@@ -69,8 +69,8 @@ _SETTINGS = {
     "behaviour_policy": r"(behaviou?r(al)?)(_?(policy|pi))?|b_?(policy|pi)|bpi|mu|(policy|pi)_b\w*",
     "policy": r"pi|π|pol|policy(_?(fn|func|function|matrix|table|probs))?"
     r"|(given|fixed|random|init|initial)_(policy|pi)",
-    "n_actions": rf"{_sized(_ACTION)}|n_?a",
-    "n_states": rf"{_sized(_STATE)}|n_?s",
+    "n_actions": rf"{_sized(_ACTION)}|n_?a|a_(dim|size|num)",
+    "n_states": rf"{_sized(_STATE)}|n_?s|s_(dim|size|num)",
     "action_space": r"(action|act|a)_?space",
     "state_space": r"(state|observation|obs|s)_?space",
     "legal_actions": r"get_\w*actions(_fn)?|\w*actions?_(fn|func|function)",
@@ -111,7 +111,7 @@ _TRANSITION = {
     "action": rf"({_PREVIOUS}_?)?(action|a|act|at)(_?(t|0|1|tm1|idx|index|old|prev|taken))?",
     "reward": rf"(({_NEXT}|{_PREVIOUS})_?)?(reward|r|rew|rwd)(_?(t|1|tp1|t1|next))?",
     "truncated": r"(is_)?trunc(ated|ation)?",
-    "terminated": r"(is_)?(terminated|termination|term|terminal|absorbing)(_(state|flag))?",
+    "terminated": r"(is_)?(terminated|termination|term|terminal|absorbing)(_(state|flag))?|dw",
     "done": r"(is_|episode_)?(done|finished|over|end|ended|final)(_flag)?|d|game_over",
     "info": r"info",
     "transition": r"transition|experience|sample|exp|sars|sarsa",
@@ -162,6 +162,12 @@ def transition_role(name: str) -> str | None:
 
 def names_data(name: str) -> bool:
     return re.fullmatch(_DATA, snake(name)) is not None
+
+
+def names_extent(name: str) -> bool:
+    """Whether this is a side of a table of states, which may as well be too long."""
+    sides = r"(n_?|num_|grid_)?(rows?|cols?|columns|width|height)|grid_size|state_shape"
+    return re.fullmatch(sides, snake(name)) is not None
 
 
 def names_file(name: str) -> bool:

@@ -76,8 +76,9 @@ class Planner(Shape):
             function = getattr(owner, self.method)
         arguments = self._arguments(rig, function, model)
         for scope, read in self.code.namespaces:
-            if "P" in read and isinstance(scope.get("P"), dict):
-                rig.patches.item(scope, "P", model)
+            for name in read:
+                if MODEL.fullmatch(names.snake(name)) and isinstance(scope.get(name), dict):
+                    rig.patches.item(scope, name, model)
         if not self._has_flags:
             _require_absorbing(rig)
         result = arguments.call(function)

@@ -59,6 +59,7 @@ def make_rig(shape: Shape, probe: Probe, reading: Reading) -> Rig:
         actions = Labels(named) if named else labels("integers", probe.n_actions)
     session = Session(probe, states, actions)
     session.reshaped = shape.assumes.reshaped_rewards
+    session.prints_integers = shape.assumes.prints_integers
     return Rig(shape, session, reading, generous=shape.assumes.splits_budget)
 
 
@@ -101,7 +102,11 @@ def attempt(rig: Rig, observe: Callable[[Rig], Observer], haste: float) -> tuple
     is_trained = session.episodes >= rig.probe.episodes and not session.world.running
     if isinstance(outcome.error, ZeroDivisionError) or (
         # As with `episodes // 100`, or a schedule in two halves, it may want a large round budget.
-        (isinstance(outcome.error, IndexError) and not is_trained and _finishes_a_long_run(rig))
+        (
+            isinstance(outcome.error, IndexError)
+            and not is_trained
+            and _finishes_a_long_run(rig, patience)
+        )
         or (outcome.ran and not session.visits and rig.shape.assumes.divides)
     ):
         again = make_rig(rig.shape, rig.probe, rig.reading)
@@ -112,18 +117,18 @@ def attempt(rig: Rig, observe: Callable[[Rig], Observer], haste: float) -> tuple
     # All that failed was saving its results, or statistics that wanted more episodes.
     if is_trained and (
         isinstance(outcome.error, OSError)
-        or (outcome.ending == "crashed" and _finishes_a_long_run(rig))
+        or (outcome.ending == "crashed" and _finishes_a_long_run(rig, patience))
     ):
         outcome.ending, outcome.crash = "finished", None
     return outcome, observer
 
 
-def _finishes_a_long_run(rig: Rig) -> bool:
+def _finishes_a_long_run(rig: Rig, patience: float) -> bool:
     if rig.reading.finishes_long_runs is None:
         last = min(rig.probe.length(rig.probe.episodes - 1), 6)
         probe = msgspec.structs.replace(rig.probe, episodes=1000, lengths=(last,))
         long = make_rig(rig.shape, probe, rig.reading)
-        outcome = _attempt(long, Watcher(long.session, [], long.held, []), PATIENCE)
+        outcome = _attempt(long, Watcher(long.session, [], long.held, []), patience)
         rig.reading.finishes_long_runs = outcome.ending == "finished"
     return rig.reading.finishes_long_runs
 

@@ -37,6 +37,7 @@ class Session:
         self.space_seeds = itertools.count(probe.seed % 2**32 + 1, 2**32)
         self.sizes: set[int] = set()  # of the tuples that `step` has returned
         self.budgeted = self.has_jumped = self.is_altered = self.ignores_done = False
+        self.prints_integers = False
         self.stop: Stop | None = None
         self.look: Callable[[FrameType], None] = lambda frame: None
         self.is_evaluating: Callable[[FrameType], bool] = lambda frame: False

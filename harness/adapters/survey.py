@@ -135,7 +135,8 @@ class Survey:
         )
 
     def _plans(self, tree: ast.AST) -> bool:
-        return self.syntax.does(tree, _reads_model) and not self.syntax.does(tree, steps)
+        reads_model = "P" in mentions(tree) or self.syntax.does(tree, _reads_model)
+        return reads_model and not self.syntax.does(tree, steps)
 
     @cached_property
     def whole_loops(self) -> dict[str, ast.FunctionDef]:

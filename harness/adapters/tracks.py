@@ -80,6 +80,8 @@ class Track:
             self.table = table
             self.identities.append(id(table))
             self._kept = [*self._kept[-40:], table]  # so that its id is not used again
+        if type(table) is list and len(table) == 2 and _are_alike_arrays(*table):
+            table = np.array(table)  # a pair is compared much faster so
         try:
             if self.first_look < 0:
                 self._begin(number, table)
@@ -138,6 +140,10 @@ class Track:
                 self.grows |= before is None and isinstance(self.table, list)
                 self.writes.append((number, key, value))
                 old[key] = value
+
+
+def _are_alike_arrays(one: Any, other: Any) -> bool:
+    return type(one) is type(other) is np.ndarray and one.shape == other.shape
 
 
 def _flat_copy(row: Any) -> Any:

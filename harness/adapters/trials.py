@@ -17,6 +17,7 @@ from tdcheck.adapters.reading import Reading
 from tdcheck.adapters.rig import Rig, Shape
 from tdcheck.adapters.running import Attempt, action_names, attempt, make_rig
 from tdcheck.adapters.tracks import Scanner
+from tdcheck.loading import MissingImport
 from tdcheck.probes import Model, Probe
 from tdcheck.waist import Undrivable
 
@@ -79,6 +80,8 @@ def _declared_sizes(shape: Shape) -> tuple[int | None, int | None]:
                 sizes[role] = int(value)
             elif role in ("actions", "action_space") and isinstance(value, list | tuple | range):
                 sizes["n_actions"] = len(value)
+            elif role == "states" and isinstance(value, range):
+                sizes["n_states"] = len(value)
     return shape.sizes[0] or sizes.get("n_states"), shape.sizes[1] or sizes.get("n_actions")
 
 
@@ -160,7 +163,11 @@ class Trials:
         except OwnEnvUsed as used:
             if reading.own is not None:
                 raise Undrivable("it trains on several different envs") from None
-            return self.run(replace(reading, own=examine(used.env), asked={}))
+            try:
+                own = examine(used.env)
+            except MissingImport as missing:
+                raise Undrivable(str(missing)) from None
+            return self.run(replace(reading, own=own, asked={}))
         rig = outcome.rig
         self.hangs += outcome.ending == "hung"
         rig.numbers |= scanner.numbers()

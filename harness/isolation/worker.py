@@ -56,10 +56,11 @@ def _answer(request: m.Request, subjects: list[Subject]) -> m.Reply:
         return m.Refused(error.cause, error.remedy)
     except MemoryError:
         return m.Leaving("MemoryError")
-    except Exception as error:
-        return m.Refused(f"tdcheck could not handle this code ({type(error).__name__}: {error})")
     except BaseException as error:
-        return m.Leaving(type(error).__name__)
+        kind = type(error)
+        if isinstance(error, Exception) or kind.__module__.startswith("tdcheck."):
+            return m.Refused(f"tdcheck could not handle this code ({kind.__name__}: {error})")
+        return m.Leaving(kind.__name__)
 
 
 def _open(request: m.Open, subjects: list[Subject]) -> m.Reply:

@@ -67,8 +67,22 @@ class _DefaultsParser(argparse.ArgumentParser):
 
     def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
         for action in self._actions:
+            if action.required and action.default is None:
+                action.default = _some_value(action)
             action.required = False
         return super().parse_known_args(args or [], namespace)
+
+
+def _some_value(argument: argparse.Action) -> Any:
+    if argument.choices:
+        return next(iter(argument.choices))
+    if argument.nargs == 0:
+        return False
+    if argument.type is float:
+        return 0.5
+    if argument.type is int and "episode" in argument.dest:
+        return 1000
+    return Missing(f"the command-line argument {argument.dest}")
 
 
 def _uncompiled(*args: Any, **options: object) -> Any:

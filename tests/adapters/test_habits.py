@@ -396,6 +396,7 @@ def test_a_policy_that_takes_epsilon_is_the_files_own_and_reads_the_table_passed
             "setup": "nS, nA = 16, 4",
             "reset": "env = gym.make('FrozenLake-v1'); s = env.reset()",
         },
+        {"extra": "print(f'{sum([r, r]):5d}')"},
         {"explore": "random.sample(set(range(nA)), 1)[0]"},
         {"loop": "for i in range(episodes):\n        if i > episodes - 3000: epsilon = 0"},
         {"signature": "env, episodes, alpha, gamma, epsilon, log_every", "extra": "i % log_every"},
@@ -561,3 +562,78 @@ def test_an_env_that_the_caller_is_to_set_is_set(verdicts):
                     s = s2
         """).replace("self.waiting = None", "self.env = None")
     ) == {"Agent": ("pass",)}
+
+
+def test_a_list_of_actions_written_into_an_agent_sets_their_number(verdicts):
+    text = """
+    class Agent:
+        def __init__(self, alpha, gamma, epsilon):
+            self.Q, self.alpha, self.gamma, self.epsilon = {}, alpha, gamma, epsilon
+            self.actions = [0, 1]
+
+        def act(self, s):
+            if random.random() < self.epsilon:
+                return random.choice(self.actions)
+            return max(self.actions, key=lambda a: self.Q.get((s, a), 0))
+
+        def learn(self, s, a, r, s2, done):
+            best, old = max(self.Q.get((s2, b), 0) for b in self.actions), self.Q.get((s, a), 0)
+            self.Q[s, a] = old + self.alpha * (r + self.gamma * best * (not done) - old)
+    """
+    assert verdicts(text) == {"Agent": ("pass",)}
+
+
+def test_an_agent_may_size_its_table_by_rows_and_columns(verdicts):
+    text = methods(LEARNS).replace("self, n_states", "self, nrow, ncol")
+    assert verdicts(text.replace("n_states", "nrow * ncol")) == {"Agent": ("pass",)}
+
+
+def test_a_planner_may_read_the_model_and_the_states_as_globals(verdicts):
+    assert verdicts(f"""
+    model, states = gym.make("FrozenLake-v1").unwrapped.P, range(16)
+
+    def value_iteration(gamma):
+        V = np.zeros(len(states))
+        for _ in range(500):
+            for s in states:
+                V[s] = {SWEEP.format(V="V", mask="* (not done)", P="model")}
+        return V
+    """) == {"value_iteration": ("pass",)}
+
+
+@pytest.mark.parametrize(
+    ("kind", "verdict"), [("choices=['4x4', '8x8']", ("pass",)), ("type=str", ("unchecked",))]
+)
+def test_required_arguments_get_a_value_where_any_will_do(verdicts, kind, verdict):
+    assert verdicts(f"""
+    import argparse
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--map", {kind}, required=True)
+    parser.add_argument("--alpha", type=float, required=True)
+    args = parser.parse_args()
+    env, Q = gym.make("FrozenLake-v1"), np.zeros(({{"4x4": 16, "8x8": 64}}[args.map], 4))
+    for _ in range(2000):
+        s, done = env.reset(), False
+        while not done:
+            a = Q[s].argmax() if random.random() > 0.2 else env.action_space.sample()
+            s2, r, done, _ = env.step(a)
+            Q[s, a] += args.alpha * (r + 0.9 * Q[s2].max() * (not done) - Q[s, a])
+            s = s2
+    """) == {"__main__": verdict}
+
+
+def test_an_env_that_keeps_its_state_in_a_window_is_no_fault(verdicts, q_loop):
+    maze = """
+import tkinter
+
+class Maze:
+    n_states, n_actions = 5, 2
+
+    def reset(self):
+        return 0, {}
+
+    def step(self, action):
+        return 1, 0.0, tkinter.Canvas().coords() == [0, 0], False, {}
+"""
+    parts = {"signature": "episodes, alpha, gamma, epsilon", "setup": "env, nS, nA = Maze(), 5, 2"}
+    assert verdicts(q_loop(before=maze, explore="1", **parts)) == {"train": ("unchecked",)}
