@@ -6,6 +6,7 @@ import re
 from typing import Any
 
 from tdcheck.algorithms import ALGORITHMS
+from tdcheck.algorithms.planning import Planner
 from tdcheck.checks.algorithm import Algorithm, Tier
 from tdcheck.checks.findings import Findings
 from tdcheck.checks.lab import Lab, Stopped
@@ -134,6 +135,8 @@ def excuse(lab: Lab, algorithm: Algorithm[Any], explanation: Any) -> str:
     """Why numbers that nothing explains may still be right, if there is a reason."""
     if lab.profile.kind == "planner":
         return ""
+    if isinstance(ALGORITHMS.get(lab.claim or ""), Planner) and explanation is None:
+        return "it plans with a model of its own, and steps the env only to try its policy"
     if lab.demanded:
         return algorithm.undecided(lab, explanation)
     if explanation is None and re.search(FOREIGN, _letters(lab.profile.name)):

@@ -127,6 +127,8 @@ class ProbeEnv(gymnasium.Env[Any, Any]):
                 return self.render
             raise AttributeError(f"our env cannot follow `{name}`", name=name, obj=self)
         role = setting_role(snake(name).removeprefix("get_"))
+        if role in ("action_space", "state_space") and name.startswith("get"):
+            return lambda: self.action_space if role == "action_space" else self.observation_space
         sized = {"n_states": session.states, "n_actions": session.actions}
         if role in sized:
             count = len(sized[role])

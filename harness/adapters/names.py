@@ -74,7 +74,7 @@ _SETTINGS = {
     "action_space": r"(action|act|a)_?space",
     "state_space": r"(state|observation|obs|s)_?space",
     "legal_actions": r"get_\w*actions(_fn)?|\w*actions?_(fn|func|function)",
-    "actions": r"((legal|possible|available|valid|all)_)?actions|actions?_(list|set)",
+    "actions": r"((next|legal|possible|available|valid|all)_){0,2}actions|actions?_(list|set)",
     "states": r"((possible|all)_)?states|states?_(list|set)",
     "terminal": r"(terminal|goal|final|end)_state",
     "terminals": r"(terminal|goal|final|end)_states|terminals",

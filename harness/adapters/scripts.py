@@ -95,11 +95,15 @@ class Script(Shape):
         if (real := env_in(value)) is not None:
             is_ours = isinstance(getattr(real, "unwrapped", None), ProbeEnv) or wraps_probe(value)
             return value if is_ours else rig.stand_in(real)
+        # What another module made outlives the run, so it must be put back.
         if isinstance(value, dict):
-            value.update(changed_settings(rig, value, "setting", set()))
+            for key, changed in changed_settings(rig, value, "setting", set()).items():
+                rig.patches.item(value, key, changed)
         elif isinstance(value, argparse.Namespace | SimpleNamespace) or (
             not isinstance(value, type | ModuleType) and self.code.owns_class(type(value))
         ):
+            attributes = getattr(value, "__dict__", {})
+            rig.patches.callback(_restore, attributes, attributes.copy())
             set_attributes(rig, value)
         return value
 
@@ -112,6 +116,11 @@ class PlanningScript(Script):
         super().drive(rig)
         rig.policy = find_policy(rig, None, self._training)
         return None
+
+
+def _restore(attributes: dict[str, Any], before: dict[str, Any]) -> None:
+    attributes.clear()
+    attributes.update(before)
 
 
 def _parts(written: list[ast.expr]) -> list[ast.expr]:

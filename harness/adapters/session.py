@@ -116,6 +116,8 @@ class Session:
         if self._is_spent():
             self.end("cut")
         action = self.actions.find(label)
+        if action is None and isinstance(label, str) and isinstance(self.actions.names, range):
+            self.end("undriven", f"it has names of its own for its actions, such as {label!r:.60}")
         if action is None:
             count = len(self.actions)
             self.end("misuse", f"invalid action {label!r:.60}; the env has {count} actions")

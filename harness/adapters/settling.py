@@ -91,6 +91,8 @@ def _refuse_if_undriven(best: Trial) -> None:
 def _refuse_if_invention_matters(trials: Trials, best: Trial) -> None:
     invented = best.attempt.rig.invented
     pick = best.reading.picks.get("filler", 0)
+    if listed := [name for name in invented if name in trials.shape.usage.collections]:
+        raise Undrivable(f"we cannot tell what `{listed[0]}` holds", override_for(invented))
     if invented and isinstance(FILLERS[pick], int):
         other = trials.run(best.reading.but("filler", 1 - pick))
         tables = [trial.found.best and trial.found.best.values for trial in (best, other)]

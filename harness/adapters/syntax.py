@@ -77,6 +77,8 @@ def updates(node: ast.AST) -> bool:
         roles = {names.setting_role(name) for name in mentions(value)}
         if roles & {"alpha", "gamma"} and not names.BOOKKEEPING.search(table):
             return True
+        if name_of(target):  # one of its statistics, such as `metrics["wins"]`
+            continue
         again = isinstance(node, ast.AugAssign) or base_of(target) in mentions(value)
         inner = [n.op for n in within(value) if isinstance(n, ast.BinOp)]
         is_mixed = base_of(target) in mentions(value) and any(

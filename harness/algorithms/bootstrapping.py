@@ -68,11 +68,12 @@ class Bootstrapping(Rule):
     ends: frozenset[Situation] = frozenset({"terminal"})  # where nothing is bootstrapped
     lag: int = 0  # some code makes an update only after playing the next action
     tail_first: bool = False  # the updates pending at an episode's end are made latest first
+    extra_steps: int = 0  # for a fault: the window is not n steps long
     # For faults: which updates are made at all, and where they land.
     rewrite: Callable[[Update, Trace, int], Update | None] | None = None
 
     def window(self, trace: Trace) -> int:
-        return int(self.value("n", trace)) if "n" in self.uses else 1
+        return int(self.value("n", trace)) + self.extra_steps if "n" in self.uses else 1
 
     def updates(self, trace: Trace) -> Iterator[Update]:
         n = self.window(trace)

@@ -92,6 +92,11 @@ def _faults(next_values: NextValues) -> tuple[Fault, ...]:
             "sums the rewards of a window that is one step early or late",
             with_target(_window(-1, -1), _window(1, 0), _window(1, 1)),
         ),
+        Fault(
+            "n-off-by-one",
+            "looks one step further ahead than n, or one step less",
+            ({"extra_steps": 1}, {"extra_steps": 1, "lag": 0}, {"extra_steps": -1}),
+        ),
         Fault("window-short", "sums one reward too few", with_target(_window(0, -1))),
         Fault(
             "exponents-off-by-one",

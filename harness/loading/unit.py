@@ -138,12 +138,16 @@ class Unit:
     ) -> None:
         scope.update(self._preamble, __name__="__main__")
         causes: dict[str | None, BaseException] = {}  # why each missing name is missing
-        pending = self.text.tree.body[::-1]
+        pending, is_forced = self.text.tree.body[::-1], False
         while pending:
             if (node := pending.pop()) in omitted:
                 continue
             if isinstance(node, ast.If):
-                pending += reversed(self._script_branch(node, training, scope))
+                # The branch that holds the training is taken, whatever a switch such as TRAIN says.
+                chosen = self._script_branch(node, scope)
+                branch = _branch_around(node, training) or chosen
+                is_forced |= branch is not chosen
+                pending += reversed(branch)
                 continue
             try:
                 exec(self._code(node), scope)
@@ -151,23 +155,26 @@ class Unit:
                 cause = causes.get(error.name, error) if isinstance(error, NameError) else error
                 if node is training:
                     raise cause from None
+                if is_forced:
+                    cause = self._error(node, cause)
                 causes.update(dict.fromkeys(statements.bound_names(node), cause))
                 _bind_placeholders(node, error, scope)
             for name in statements.bound_afresh(node):
                 if (value := adjust(name, scope.get(name))) is not None:
                     scope[name] = value
 
-    def _script_branch(
-        self, node: ast.If, training: ast.stmt, scope: dict[str, Any]
-    ) -> list[ast.stmt]:
-        """The branch that holds the training is taken, whatever a switch such as `TRAIN` says."""
-        for branch in (node.body, node.orelse):
-            if branch and branch[0].lineno <= training.lineno <= (branch[-1].end_lineno or 0):
-                return branch
+    def _script_branch(self, node: ast.If, scope: dict[str, Any]) -> list[ast.stmt]:
         try:
             return node.body if eval(self._code(node.test), scope) else node.orelse
         except (Exception, MissingImport):
             return []
+
+
+def _branch_around(node: ast.If, inner: ast.stmt) -> list[ast.stmt]:
+    for branch in (node.body, node.orelse):
+        if branch and branch[0].lineno <= inner.lineno <= (branch[-1].end_lineno or 0):
+            return branch
+    return []
 
 
 def _bind_placeholders(node: ast.stmt, error: BaseException, namespace: dict[str, Any]) -> None:

@@ -384,6 +384,7 @@ def learn(action_values, policy, episodes, alpha=0.1, gamma=0.99, epsilon=0.2, n
 
 def test_a_policy_that_takes_epsilon_is_the_files_own_and_reads_the_table_passed(verdicts):
     assert verdicts(WINDOW, algorithm="n-step-sarsa") == {"learn": ("pass",)}
+    assert verdicts(WINDOW.replace("False, 1", "False, 0")) == {"learn": ("fail", "n-off-by-one")}
     assert verdicts(WINDOW.replace("argmax", "argmin")) == {"learn": ("fail", "worst-action")}
 
 
@@ -637,3 +638,72 @@ class Maze:
 """
     parts = {"signature": "episodes, alpha, gamma, epsilon", "setup": "env, nS, nA = Maze(), 5, 2"}
     assert verdicts(q_loop(before=maze, explore="1", **parts)) == {"train": ("unchecked",)}
+
+
+@pytest.mark.parametrize(
+    ("name", "verdict"), [("next_valid_actions", "pass"), ("moves_left", "unchecked")]
+)
+def test_an_empty_list_of_our_making_does_not_decide(verdicts, name, verdict):
+    text = LEARNS.replace("done):", f"done, {name}):")
+    text = text.replace("self.Q[s2].max()", f"max([self.Q[s2, b] for b in {name}], default=0)")
+    assert verdicts(methods(text)) == {"Agent": (verdict,)}
+
+
+def test_actions_with_names_that_we_cannot_list_are_no_fault(verdicts):
+    text = LEARNS.replace("self.draw(self.Q[state])", "'hit' if state else 'stand'")
+    assert verdicts(methods(text)) == {"Agent": ("unchecked",)}
+
+
+def test_code_that_only_plays_is_not_a_learner_that_fails_to_learn(verdicts):
+    text = """
+    def {name}(env, episodes, gamma):
+        V, metrics = np.zeros(env.nS), {{"wins": 1}}
+        {plan}
+        for _ in range(episodes):
+            s, done = env.reset(), False
+            while not done:
+                s, r, done, _ = env.step(0)
+        metrics["rate"] = metrics["wins"] / episodes * 100
+        return V
+    """
+    assert [*verdicts(text.format(name="test_agent", plan="")).values()] == [("unchecked",)]
+    planner = text.format(name="policy_iteration", plan="V[0] = -1.5 + gamma * V[0]")
+    assert verdicts(planner) == {"policy_iteration": ("unchecked",)}
+
+
+@pytest.mark.parametrize(
+    ("kind", "episodes"), [("dict", "CONFIG['episodes']"), ("SimpleNamespace", "CONFIG.episodes")]
+)
+def test_settings_from_another_module_are_set_afresh_for_each_run(
+    verdicts, tmp_path, kind, episodes
+):
+    settings = f"from types import SimpleNamespace\nCONFIG = {kind}(episodes=2000)"
+    (tmp_path / "settings.py").write_text(settings, encoding="utf-8")
+    assert verdicts(f"""
+    from settings import CONFIG
+    env, Q, epsilon = gym.make("FrozenLake-v1"), np.zeros((16, 4)), 0.2
+    for _ in range({episodes}):
+        s, done = env.reset(), False
+        while not done:
+            a = Q[s].argmax() if random.random() > epsilon else env.action_space.sample()
+            s2, r, done, _ = env.step(a)
+            Q[s, a] += 0.1 * (r + 0.9 * Q[s2].max() * (not done) - Q[s, a])
+            s = s2
+    """) == {"__main__": ("pass",)}
+
+
+@pytest.mark.parametrize(
+    ("mode", "verdict"), [("play", ("unchecked",)), ("train", ("fail", "crash"))]
+)
+def test_a_branch_that_the_script_would_not_take_may_lack_its_settings(verdicts, mode, verdict):
+    assert verdicts(f"""
+    settings = {{"mode": "{mode}"}}
+    if settings["mode"] == "train":
+        env, Q = gym.make("FrozenLake-v1"), np.zeros((settings["size"], 4))
+        for _ in range(2000):
+            s, done = env.reset(), False
+            while not done:
+                s2, r, done, _ = env.step(a := Q[s].argmax())
+                Q[s, a] += 0.1 * (r + 0.9 * Q[s2].max() - Q[s, a])
+                s = s2
+    """) == {"__main__": verdict}
