@@ -37,6 +37,8 @@ class Agent(Shape):
         if parts.glue:
             return self._drive_glue(rig)
         agent = instance(rig, self.target)
+        for name in parts.set_up if isinstance(self.target, type) else ():
+            bind(rig, method := getattr(agent, name)).call(method)
         used = [
             f"`{name}`" for name in (parts.act, parts.learn, parts.finish, *parts.after) if name
         ]

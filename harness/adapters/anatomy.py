@@ -35,6 +35,7 @@ _ENDS = re.compile(
 _STARTS = re.compile(
     r"(start|begin|new|before|init)_episode|episode_(start|begin)|^(reset|clear)|^(start|begin)$"
 )
+_SETS_UP = re.compile(r"^(init|initiali[sz]e|create|build|make|set_?up)_?(q|v|table|value)")
 _DRAWS = {"random", "rand", "uniform", "choice", "choices", "randint", "sample", "flipCoin"}
 _GLUE = (("agent_start", "agent_step", "agent_end"), ("start", "step", "end"))
 
@@ -48,6 +49,7 @@ class Anatomy:
     rivals: list[str] = field(default_factory=list)  # whole rules for one table, if it has several
     finish: str = ""  # learns from a whole episode, given or stored
     finishes_each_step: bool = False
+    set_up: list[str] = field(default_factory=list)  # make the table, when the caller says so
     before: list[str] = field(default_factory=list)
     after: list[str] = field(default_factory=list)
     sweeps_episodes: bool = False  # `learn` goes back over the steps that it has kept
@@ -151,6 +153,12 @@ def anatomy(kind: type, overrides: Any = None, learn: str = "") -> Anatomy:
             elif _STARTS.search(names.snake(name)) and not found.does(name, _makes_table):
                 parts.before.append(name)
     parts.after = [n for n in parts.after if not any(found.calls(m, n) for m in parts.after)]
+    parts.set_up = [
+        name
+        for name in local
+        if _SETS_UP.search(names.snake(name)) and not found.roles[name]
+        if not any(callee(node) == name for node in found.syntax.nodes)
+    ]
     parts.sweeps_episodes = bool(parts.learn) and found.does(parts.learn, _is_updating_loop)
     is_told_action = found.roles.get(parts.learn, set()) & {"action", "transition"}
     if parts.learn and not is_told_action and found.returns(parts.learn):

@@ -75,7 +75,10 @@ def _at_its_line(rig: Rig, error: BaseException) -> Iterator[str]:
             yield "it wants its experience in another form than we gave it"
         if "nonzero on 0d arrays" in str(error):
             yield "it wants arrays as observations"
-    if isinstance(error, KeyError) and rig.unfilled & set(re.findall(r"\w+", text)):
+    used = set(re.findall(r"\w+", text))
+    if (isinstance(error, KeyError) and used & rig.unfilled) or (
+        "'NoneType' object" in str(error) and used & rig.unset
+    ):
         yield "it expects a call that we did not make"
     if rig.session.visits:
         return

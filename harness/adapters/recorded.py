@@ -17,7 +17,7 @@ from tdcheck.adapters.transitions import Caller, parameter_roles
 from tdcheck.adapters.usage import is_number
 
 _COLUMNS = {"states": "state", "actions": "action", "rewards": "reward", "dones": "done"}
-_COLUMNS |= {"next_states": "next_state", "observations": "state"}
+_COLUMNS |= {"next_states": "next_state", "observations": "state", "obses": "state"}
 
 
 def experience_roles(function: Any, overrides: Any) -> dict[str, str]:

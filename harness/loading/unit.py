@@ -120,7 +120,7 @@ class Unit:
         self.definitions += [n.name for n in statements.in_scope(node) if isinstance(n, Definition)]
 
     def _error(self, node: ast.stmt, error: BaseException) -> LoadError:
-        ours = isinstance(error, MissingImport | NotAConstant)
+        ours = isinstance(error, MissingImport | NotAConstant | LoadError)
         message = str(error) if ours else f"{type(error).__name__}: {error}"
         own_fault = isinstance(error, SyntaxError) and isinstance(node, Definition)
         return LoadError(message, self.text.file, node.lineno, own_fault)

@@ -6,6 +6,7 @@ import textwrap
 import numpy as np
 import pytest
 
+import tdcheck
 from tdcheck.adapters import discover
 from tdcheck.loading import load
 from tdcheck.probes import Probe, World
@@ -146,3 +147,19 @@ def train({p["signature"]}):
 """
 
     return write
+
+
+@pytest.fixture
+def verdicts(tmp_path):
+    def check(*texts, **options):
+        path = tmp_path / "code.py"
+        path.write_text(PRELUDE + "".join(map(textwrap.dedent, texts)), encoding="utf-8")
+        return {
+            report.target.rpartition(":")[2]: (
+                report.verdict,
+                *(finding.id for finding in report.faults or report.warnings),
+            )
+            for report in tdcheck.check_file(path, **options)
+        }
+
+    return check
