@@ -30,6 +30,10 @@ def is_number(value: object) -> bool:
     return isinstance(value, numbers.Real) and not isinstance(value, bool)
 
 
+def _assigns_constant(line: ast.stmt) -> bool:
+    return isinstance(line, ast.Assign) and isinstance(line.value, ast.Constant)
+
+
 def _renamings(code: Code) -> Iterator[tuple[str, str]]:
     callables = {getattr(c, "__name__", ""): c for c in (*code.functions, *code.classes)}
     for node in code.syntax.nodes:
@@ -98,6 +102,10 @@ class Usage:
         role, _ = self.role(name)
         swept = (loop.target for loop in self.syntax.stepping_loops if isinstance(loop, ast.For))
         if any(name in mentions(target) for target in swept):
+            return True
+        runs = filter(self.syntax.is_loop_of_runs, self.syntax.stepping_loops)
+        constants = (line for loop in runs for line in loop.body if _assigns_constant(line))
+        if any(name in map(name_of, targets(line)) for line in constants):
             return True
         repeated = self._repeated if role in ("alpha", "epsilon") else []
         for part in repeated:

@@ -108,6 +108,7 @@ def _numpy() -> Any:
         **dict.fromkeys(("Inf", "Infinity", "infty", "PINF"), np.inf),
         **{"NINF": -np.inf, "NaN": np.nan, "NAN": np.nan, "float_": np.float64},
         **{"bool": np.bool_, "bool8": np.bool_, "product": np.prod, "round_": np.round},
+        **{"object0": np.object_, "int0": np.intp, "unicode_": np.str_, "in1d": np.isin},
         **{"alltrue": np.all, "sometrue": np.any, "asscalar": lambda array: array.item()},
     }
     # Copied, because inner loops look these names up.

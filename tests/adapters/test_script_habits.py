@@ -153,3 +153,19 @@ def test_a_branch_that_the_script_would_not_take_may_lack_its_settings(verdicts,
                 Q[s, a] += 0.1 * (r + 0.9 * Q[s2].max() - Q[s, a])
                 s = s2
     """) == {"__main__": verdict}
+
+
+def test_a_sweep_may_set_again_what_an_earlier_cell_set(verdicts):
+    assert verdicts("""
+    env, episodes = gym.make("FrozenLake-v1"), 100
+    for gamma in (0.5, 0.9):
+        Q = np.zeros((16, 4))
+        episodes = 2000
+        for _ in range(episodes):
+            s, done = env.reset(), False
+            while not done:
+                a = Q[s].argmax() if random.random() > 0.2 else env.action_space.sample()
+                s2, r, done, _ = env.step(a)
+                Q[s, a] += 0.1 * (r + gamma * Q[s2].max() * (not done) - Q[s, a])
+                s = s2
+    """) == {"__main__": ("pass",)}
