@@ -1,4 +1,4 @@
-"""Compiles the reference's learners, as they are written, against the simulator.
+"""Compiles the reference's learners, as they are written, and their lockstep form.
 
 Every function of `reference` is offered to numba. Only two get a compiled stand-in: `tabular`,
 since the simulator is already tabular, and `at`, since a schedule is a number or a `Decay`.

@@ -114,8 +114,7 @@ class Simulator(NamedTuple):
             now.luck = random(self.rng)
         move(self)
         tally(self)
-        terminated = now.terminated != 0
-        return now.state, now.reward, terminated, is_cut(self) and not terminated, None
+        return now.state, now.reward, now.terminated != 0, _is_truncated(self), None
 
 
 def take(env: Simulator, action: int) -> None:
@@ -143,6 +142,13 @@ def tally(env: Simulator) -> None:
 
 def is_cut(env: Simulator) -> bool:
     return bool(env.now.steps == (env.max_steps or RUNAWAY_STEPS))
+
+
+def _is_truncated(env: Simulator) -> bool:
+    truncated: bool = is_cut(env) & (env.now.terminated == 0)
+    if not env.max_steps and truncated:
+        raise ValueError(_RUNAWAY)
+    return truncated
 
 
 def _lend_table(env: Simulator, initial: Table, shape: tuple[int, ...]) -> Table:
@@ -182,9 +188,7 @@ def close_episode(env: Simulator) -> None:
     """Record the episode just played, whose updates are all made by now, and start afresh."""
     now = env.now
     if now.steps > 0 and now.episode < env.episodes:  # an idle lane goes on counting steps
-        truncated = is_cut(env) & (now.terminated == 0)
-        if not env.max_steps and truncated:
-            raise ValueError(_RUNAWAY)
+        truncated = _is_truncated(env)
         now.elapsed += now.steps
         env.recorded[now.episode] += 1
         share = 1 / env.recorded[now.episode]

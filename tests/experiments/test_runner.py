@@ -144,6 +144,8 @@ def test_an_endless_task_is_refused_and_does_not_hang():
     given = {"runs": 1, "policy": [0], "episodes": 1, "alpha": 0.1, "gamma": 1}
     with pytest.raises(ValueError, match="give max_steps"):
         run(td.td0, ENDLESS, **given)
+    with pytest.raises(ValueError, match="give max_steps"):
+        run(td.q_learning, MDP.from_table([[[(1.0, 0, 1.0, False)]] * 4]), runs=64, **CONTROL)
     with pytest.raises(DivergenceError):
         run(td.td0, ENDLESS, max_steps=5, errors=True, **given)
     assert run(td.td0, ENDLESS, max_steps=5, **given).exact_table is None
