@@ -120,7 +120,7 @@ class Unit:
         self.definitions += [n.name for n in statements.in_scope(node) if isinstance(n, Definition)]
 
     def _error(self, node: ast.stmt, error: BaseException) -> LoadError:
-        ours = isinstance(error, MissingImport | NotAConstant | LoadError)
+        ours = isinstance(error, MissingImport | NotAConstant)
         message = str(error) if ours else f"{type(error).__name__}: {error}"
         own_fault = isinstance(error, SyntaxError) and isinstance(node, Definition)
         return LoadError(message, self.text.file, node.lineno, own_fault)
@@ -155,8 +155,9 @@ class Unit:
                 cause = causes.get(error.name, error) if isinstance(error, NameError) else error
                 if node is training:
                     raise cause from None
-                if is_forced:
-                    cause = self._error(node, cause)
+                if is_forced and not isinstance(cause, LoadError | MissingImport):
+                    message = f"it is in a branch that the script is not set up for ({cause!r})"
+                    cause = LoadError(message, self.text.file, node.lineno)
                 causes.update(dict.fromkeys(statements.bound_names(node), cause))
                 _bind_placeholders(node, error, scope)
             for name in statements.bound_afresh(node):
