@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from types import FunctionType
 from typing import Any
@@ -107,12 +108,12 @@ class _Methods:
     def calls(self, name: str, other: str) -> bool:
         return name != other and self.does(name, lambda node: callee(node) == other)
 
+    def is_called(self, name: str, callers: Iterable[str]) -> bool:
+        return any(self.calls(caller, name) for caller in callers)
+
     def outermost(self, candidates: list[str]) -> list[str]:
         """Those that no other calls come first, and public ones before private."""
-        return sorted(
-            candidates,
-            key=lambda n: (any(self.calls(m, n) for m in candidates), n.startswith("_")),
-        )
+        return sorted(candidates, key=lambda n: (self.is_called(n, candidates), n.startswith("_")))
 
 
 def anatomy(kind: type, overrides: Any = None, learn: str = "") -> Anatomy:
@@ -140,9 +141,7 @@ def anatomy(kind: type, overrides: Any = None, learn: str = "") -> Anatomy:
             "episode_number",
             "state",
         }
-        is_called = any(
-            found.calls(other, name) for other in {*parts.learning_methods, parts.act} - {""}
-        )
+        is_called = found.is_called(name, {*parts.learning_methods, parts.act} - {""})
         if (
             is_plain
             and (not is_called or "state" in found.roles[name])
@@ -152,7 +151,7 @@ def anatomy(kind: type, overrides: Any = None, learn: str = "") -> Anatomy:
                 parts.after.append(name)
             elif _STARTS.search(names.snake(name)) and not found.does(name, _makes_table):
                 parts.before.append(name)
-    parts.after = [n for n in parts.after if not any(found.calls(m, n) for m in parts.after)]
+    parts.after = [n for n in parts.after if not found.is_called(n, parts.after)]
     parts.set_up = [
         name
         for name in local
@@ -177,7 +176,7 @@ def anatomy(kind: type, overrides: Any = None, learn: str = "") -> Anatomy:
         base_of(target)
         for name, method in found.all.items()
         if "state" in found.roles[name] and name not in {*parts.learning_methods, parts.act}
-        if not any(found.calls(other, name) for other in found.all)
+        if not found.is_called(name, found.all)
         for node in within(tree_of(method) or ast.Pass())
         for target in targets(node)
         if isinstance(target, ast.Subscript)
@@ -196,7 +195,7 @@ def _rivals(found: _Methods, stepwise: list[str]) -> list[str]:
         name
         for name in stepwise
         if "next_state" in found.roles[name] and not name.startswith("_")
-        if not any(found.calls(other, name) for other in found.all)
+        if not found.is_called(name, found.all)
     ]
     return whole if len(whole) > 1 and len(set(map(tables, whole))) == 1 else []
 
@@ -228,7 +227,7 @@ def _loops(found: _Methods) -> list[str]:
     if whole:
         return [name for name in whole if not any(found.calls(name, other) for other in whole)]
     looping = [name for name in training if found.does(name, found.syntax.is_stepping_loop)]
-    return [name for name in looping if not any(found.calls(other, name) for other in looping)]
+    return [name for name in looping if not found.is_called(name, looping)]
 
 
 def _actor(found: _Methods, candidates: list[str]) -> str:

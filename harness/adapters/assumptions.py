@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
@@ -202,7 +202,7 @@ class Assumptions:
             if callee(node) == "sample" and "action_space" in mentions(node):
                 return None
             if isinstance(node, ast.Call) and callee(node) in _PICKS and node not in coins:
-                size = _written_size(node, self._written_out)
+                size = _written_size(node, self._written_out(node.args[0]) if node.args else None)
                 if size is None and not _breaks_ties(node):
                     return None
                 sizes.add(size)
@@ -222,8 +222,7 @@ def _breaks_ties(draw: ast.Call) -> bool:
     return callee(draw) == "choice" and bool(re.search(r"max|best|where|nonzero|tie|cand", found))
 
 
-def _written_size(draw: ast.Call, written_out: Callable[[ast.expr], ast.expr]) -> int | None:
-    first = written_out(draw.args[0]) if draw.args else None
+def _written_size(draw: ast.Call, first: ast.expr | None) -> int | None:
     if isinstance(first, ast.List | ast.Tuple):
         values = [getattr(item, "value", None) for item in first.elts]
         return len(values) if values == list(range(len(values))) else None

@@ -36,9 +36,10 @@ def _causes(rig: Rig, error: BaseException, in_own_code: bool) -> Iterator[str]:
     """The most telling first."""
     if isinstance(error, ImportError | OSError | EOFError | SystemExit):
         yield "it needs something that is not here"
-    if not in_own_code:
+    if in_own_code:
+        yield from _at_its_line(rig, error)
+    else:
         yield "we did not call it rightly"
-    yield from _at_its_line(rig, error)
     if isinstance(error, AttributeError):
         yield from _missing_attribute(rig, error)
     if isinstance(error, TypeError):

@@ -100,14 +100,13 @@ def attempt(rig: Rig, observe: Callable[[Rig], Observer], haste: float) -> tuple
     if not (session.budgeted and rig.shape.drives_itself and rig.probe.episodes):
         return outcome, observer
     is_trained = session.episodes >= rig.probe.episodes and not session.world.running
-    if isinstance(outcome.error, ZeroDivisionError) or (
-        # As with `episodes // 100`, or a schedule in two halves, it may want a large round budget.
-        (
-            isinstance(outcome.error, IndexError)
-            and not is_trained
-            and _finishes_a_long_run(rig, patience)
-        )
-        or (outcome.ran and not session.visits and rig.shape.assumes.divides)
+    # As with `episodes // 100`, or a schedule in two halves, it may want a large round budget.
+    was_idle = outcome.ran and not session.visits and rig.shape.assumes.divides
+    ran_out = isinstance(outcome.error, IndexError) and not is_trained
+    if (
+        isinstance(outcome.error, ZeroDivisionError)
+        or was_idle
+        or (ran_out and _finishes_a_long_run(rig, patience))
     ):
         again = make_rig(rig.shape, rig.probe, rig.reading)
         again.generous = True

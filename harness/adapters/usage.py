@@ -100,12 +100,7 @@ class Usage:
     def is_overwritten(self, name: str) -> bool:
         """Whether a schedule or sweep of the code's own replaces a setting, whatever it was."""
         role, _ = self.role(name)
-        swept = (loop.target for loop in self.syntax.stepping_loops if isinstance(loop, ast.For))
-        if any(name in mentions(target) for target in swept):
-            return True
-        runs = filter(self.syntax.is_loop_of_runs, self.syntax.stepping_loops)
-        constants = (line for loop in runs for line in loop.body if _assigns_constant(line))
-        if any(name in map(name_of, targets(line)) for line in constants):
+        if name in self._swept:
             return True
         repeated = self._repeated if role in ("alpha", "epsilon") else []
         for part in repeated:
@@ -117,6 +112,15 @@ class Usage:
                     if name not in used and role not in map(names.setting_role, used):
                         return True
         return False
+
+    @cached_property
+    def _swept(self) -> set[str]:
+        """Its loops' variables, and the constants that it sets anew for each run."""
+        loops = self.syntax.stepping_loops
+        counted = {n for loop in loops if isinstance(loop, ast.For) for n in mentions(loop.target)}
+        runs = filter(self.syntax.is_loop_of_runs, loops)
+        constants = (line for loop in runs for line in loop.body if _assigns_constant(line))
+        return counted | {name_of(target) for line in constants for target in targets(line)}
 
     @cached_property
     def _repeated(self) -> list[ast.AST]:

@@ -73,7 +73,8 @@ def run(
     loop = lockstep.stand_in(learner, arguments) if width and crowd else None
     if loop is None:
         loop, lanes, place = method.loop, 1, list(values).index("rng")
-        before_rng, after_rng = (*values.values(),)[:place], (*values.values(),)[place + 1 :]
+        ordered = tuple(values.values())
+        before_rng, after_rng = ordered[:place], ordered[place + 1 :]
     else:
         lanes = lockstep.LANES
         before_rng, after_rng = ((values["alpha"], values["epsilon"], values["initial"]),), ()
