@@ -38,8 +38,10 @@ def test_the_reference_and_the_oracles_stand_alone(layer):
 
 
 def test_the_checks_know_nothing_of_shapes():
-    used = {name for folder in ("checks", "algorithms") for name in imports(f"harness/{folder}")}
-    assert not [name for name in used if name.startswith(("tdcheck.adapters", "tdcheck.loading"))]
+    used = {
+        name for folder in ("checks", "algorithms") for name in imports(f"src/tdcheck/{folder}")
+    }
+    assert not [name for name in used if name.startswith(("tdcheck.drive", "tdcheck.load"))]
 
 
 def test_the_readme_shows_the_real_report():

@@ -10,8 +10,8 @@ from corpus import Program
 from running import saved
 
 from tdcheck.isolation import open_subjects
-from tdcheck.probes import Model, Policy, Probe
-from tdcheck.waist import Profile, Undrivable
+from tdcheck.model.probe import Model, Policy, Probe
+from tdcheck.model.run import Profile, Undrivable
 
 SETTINGS = (
     {},

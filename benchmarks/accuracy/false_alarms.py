@@ -9,8 +9,8 @@ import running
 
 import tdcheck
 from tdcheck.isolation import open_subjects
-from tdcheck.judging import judge
-from tdcheck.report import Report
+from tdcheck.model.report import Report
+from tdcheck.verdict.judging import judge
 
 
 def check(program: corpus.Program, seeds: int) -> list[Report]:

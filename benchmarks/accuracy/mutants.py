@@ -15,7 +15,7 @@ import running
 from equivalence import behaves_alike
 from mutator import Mutant
 
-from tdcheck.report import Report
+from tdcheck.model.report import Report
 
 ON_TEST = "equivalent on test"
 NOT_WRONG = ("equivalent", "legitimate variant", ON_TEST)

@@ -6,7 +6,7 @@ from functools import partial
 import corpus
 import running
 
-from tdcheck.report import Report
+from tdcheck.model.report import Report
 
 
 def check(fault: corpus.Fault, seed: int) -> Report:

@@ -15,7 +15,7 @@ from rich.console import Console
 from rich.progress import track
 
 import tdcheck
-from tdcheck.report import Report
+from tdcheck.model.report import Report
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

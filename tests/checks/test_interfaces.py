@@ -105,7 +105,7 @@ def test_the_plugin_fails_what_it_could_not_check(pytester):
 
 
 def test_the_plugin_imports_nothing_heavy():
-    code = "import sys, tdcheck.pytest_plugin; print({'numpy', 'gymnasium'} & set(sys.modules))"
+    code = "import sys, tdcheck.ui.pytest_plugin; print({'numpy', 'gymnasium'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 

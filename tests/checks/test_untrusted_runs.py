@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
-from tdcheck.adapters import subject_for
-from tdcheck.judging import judge
+from tdcheck.drive import subject_for
+from tdcheck.model.run import History, Tables
 from tdcheck.reference.td import double_q, q_learning
-from tdcheck.waist import History, Tables
+from tdcheck.verdict.judging import judge
 
 
 class Altered:

@@ -9,9 +9,9 @@ from numpy.testing import assert_allclose
 from PIL import Image
 from typer.testing import CliRunner
 
-from tdcheck.cli import app
-from tdcheck.commands.reproduce import Name
 from tdcheck.experiments import classics, figures
+from tdcheck.ui.cli import app
+from tdcheck.ui.commands.reproduce import Name
 
 
 def near(estimate, known, slack=0.0):

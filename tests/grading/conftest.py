@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
-from tdcheck.cli import app
 from tdcheck.isolation.sandbox import Confinement
+from tdcheck.ui.cli import app
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "course"
 

@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from tdcheck.isolation import Limits, LoadFailure, launch, messages, open_subjects
-from tdcheck.probes import Probe
+from tdcheck.model.probe import Probe
 
 PROBE = Probe(seed=1, episodes=1)
 QUICK = Limits(cpu=0.5, idle=0.3, memory=2**30, disk=2**20, files=50)

@@ -16,7 +16,7 @@ import pytest
 
 from tdcheck.isolation import Limits, open_subjects
 from tdcheck.isolation.sandbox import Confinement, Sandbox, Unconfined
-from tdcheck.probes import Probe
+from tdcheck.model.probe import Probe
 
 AVAILABLE = Confinement.available()
 pytestmark = pytest.mark.skipif(

@@ -3,7 +3,7 @@ import json
 import pytest
 from typer.testing import CliRunner
 
-from tdcheck.cli import app
+from tdcheck.ui.cli import app
 
 
 def run(line, columns=80):

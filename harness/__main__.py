@@ -1,3 +1,0 @@
-from tdcheck.cli import main
-
-main()

@@ -1,6 +1,0 @@
-"""Turns code of any shape into a `Subject`. Adapters drive and observe; they never judge."""
-
-from tdcheck.adapters.discovery import discover, subject_for
-from tdcheck.adapters.protocol import adapter
-
-__all__ = ["adapter", "discover", "subject_for"]

@@ -1,0 +1,3 @@
+from tdcheck.ui.cli import main
+
+main()

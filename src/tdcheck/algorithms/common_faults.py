@@ -1,0 +1,197 @@
+"""Faults that several algorithms can have."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+
+from tdcheck.algorithms.bootstrapping import Backup, target
+from tdcheck.checks.catalogue import Fault
+from tdcheck.replay.rule import Update
+from tdcheck.replay.trace import Trace
+
+
+def with_target(*targets: Callable[[Backup, float], float]) -> tuple[dict[str, object], ...]:
+    return tuple({"target": wrong} for wrong in targets)
+
+
+def with_next(*values: Callable[[Backup], list[float]]) -> tuple[dict[str, object], ...]:
+    return tuple({"next_values": wrong} for wrong in values)
+
+
+def at_terminal(wrong: Callable[[Backup, float], float]) -> Callable[[Backup, float], float]:
+    return lambda b, tail: (wrong if b.update.situation == "terminal" else target)(b, tail)
+
+
+def _start_of_next_episode(backup: Backup, tail: float) -> float:
+    steps, following = backup.trace.steps, backup.update.last + 1
+    if following == len(steps):
+        return math.nan
+    return target(backup, max(backup.table[backup.layer][steps[following].state]))
+
+
+def _first_action_of_next_episode(backup: Backup, tail: float) -> float:
+    following = backup.update.last + 1
+    if following == len(backup.trace.steps):
+        return math.nan
+    state, column = backup.trace.cell(following)
+    return target(backup, backup.table[backup.layer][state][column])
+
+
+def _credit_first_state(update: Update, trace: Trace, n: int) -> Update:
+    return update._replace(state=trace.steps[update.episode.start].state)
+
+
+def _credit_next_action(update: Update, trace: Trace, n: int) -> Update:
+    following = min(update.step + 1, update.episode[-1])
+    return update._replace(column=trace.cell(following)[1])
+
+
+MOVE_FAULTS = (
+    Fault("alpha-gamma-swapped", "uses α as γ and γ as α", ({"swapped": True},), "parameters"),
+    Fault(
+        "old-value-not-subtracted",
+        "adds α·target without subtracting the old value",
+        ({"move": lambda old, target, alpha: old + alpha * target},),
+    ),
+    Fault(
+        "old-value-dropped",
+        "replaces the old value by α·error, where it should add that to it",
+        (
+            {"move": lambda old, target, alpha: alpha * (target - old)},
+            {"move": lambda old, target, alpha: alpha * target},
+        ),
+    ),
+    Fault(
+        "old-value-added-twice",
+        "adds the old value twice, as `Q += Q + α·error` does",
+        ({"move": lambda old, target, alpha: 2 * old + alpha * (target - old)},),
+    ),
+    Fault(
+        "error-sign",
+        "has a wrong sign in its error, target − old value",
+        (
+            {"move": lambda old, target, alpha: old - alpha * (target - old)},
+            {"move": lambda old, target, alpha: old + alpha * (target + old)},
+        ),
+    ),
+    Fault(
+        "alpha-misplaced",
+        "weights the old value by α and the target by 1 − α",
+        ({"move": lambda old, target, alpha: alpha * old + (1 - alpha) * target},),
+    ),
+)
+
+TARGET_FAULTS = (
+    Fault("gamma-missing", "never discounts: γ is missing from its target", ({"gamma": 1.0},)),
+    Fault(
+        "gamma-misplaced",
+        "applies γ to the wrong terms",
+        with_target(
+            lambda b, tail: b.gamma * (sum(b.rewards) + tail),
+            lambda b, tail: b.gamma * sum(b.rewards) + tail,
+            lambda b, tail: target(b, tail - b.old) + b.old,
+            lambda b, tail: (
+                target(b, tail - b.old * (b.update.situation != "terminal"))
+                + b.old * (b.update.situation != "terminal")
+            ),
+            lambda b, tail: b.gamma * (target(b._replace(gamma=1.0), tail) - b.old) + b.old,
+        ),
+        help="Only the next value is discounted: R + γ·next − old.",
+    ),
+    Fault(
+        "gamma-not-multiplied",
+        "adds or subtracts γ where it should multiply by it",
+        with_target(
+            *(
+                lambda b, tail, sign=sign, masked=masked: (
+                    target(b, 0.0)
+                    + (b.gamma + sign * tail) * (not masked or b.update.situation != "terminal")
+                )
+                for sign in (-1, 1)
+                for masked in (True, False)
+            )
+        ),
+    ),
+    Fault("no-bootstrap", "leaves the next value out", with_target(lambda b, _: target(b, 0.0))),
+    Fault(
+        "bootstrap-subtracted",
+        "subtracts the next value",
+        with_target(lambda b, tail: target(b, -tail)),
+    ),
+    Fault(
+        "reward-missing",
+        "leaves the reward out",
+        with_target(lambda b, tail: target(b, tail) - target(b, 0.0)),
+    ),
+    Fault(
+        "state-not-advanced",
+        "keeps updating the episode's first state",
+        ({"rewrite": _credit_first_state},),
+        help="Set state = next_state at the end of each step.",
+    ),
+    Fault(
+        "wrong-entry",
+        "updates the entry of the next state or action",
+        (
+            {"rewrite": lambda u, trace, n: u._replace(state=trace.steps[u.step].next_state)},
+            {"rewrite": _credit_next_action},
+        ),
+    ),
+    Fault(
+        "throwaway-step",
+        "takes a step after each reset that it never learns from",
+        ({"rewrite": lambda u, trace, n: None if u.step == u.episode.start else u},),
+        "protocol",
+    ),
+)
+
+TRUNCATION_AS_TERMINATION = Fault(
+    "truncation-as-termination",
+    "treats a time limit as a terminal state",
+    (
+        {"ends": frozenset({"terminal", "truncation"})},
+        # n-step code may bootstrap at the limit itself, but not when it flushes what is pending.
+        {"target": lambda b, tail: target(b, tail * (len(b.rewards) == b.n))},
+    ),
+    "truncation",
+    "End the episode on `terminated or truncated`, but drop the next value on `terminated` only.",
+)
+
+ENDING_FAULTS = (
+    Fault(
+        "terminal-error-incomplete",
+        "leaves out “− old value” in an episode's last update",
+        with_target(at_terminal(lambda b, tail: target(b, 0.0) + b.old)),
+        "terminal",
+    ),
+    Fault(
+        "terminal-update-skipped",
+        "never makes the updates that are due when an episode ends",
+        ({"rewrite": lambda u, trace, n: None if u.situation == "terminal" else u},),
+        "terminal",
+        "Update first, then leave the loop.",
+    ),
+    Fault(
+        "terminal-reward-dropped",
+        "drops the last reward along with the next value",
+        with_target(at_terminal(lambda b, tail: 0.0)),
+        "terminal",
+    ),
+    Fault(
+        "bootstraps-across-reset",
+        "bootstraps from the next episode's first state",
+        with_target(
+            at_terminal(_start_of_next_episode), at_terminal(_first_action_of_next_episode)
+        ),
+        "terminal",
+    ),
+    Fault(
+        "terminal-value-not-zero",
+        "bootstraps from a terminal state whose value is not 0",
+        ({"unmasked": True},),
+        "terminal",
+        "Use 0 when `terminated`, or start the rows of terminal states at 0.",
+    ),
+    TRUNCATION_AS_TERMINATION,
+)

@@ -1,0 +1,272 @@
+"""On-policy Monte Carlo prediction and control."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import accumulate, product
+from typing import ClassVar
+
+from tdcheck.algorithms.common_faults import MOVE_FAULTS
+from tdcheck.checks import acting, following
+from tdcheck.checks.catalogue import Fault
+from tdcheck.checks.lab import Lab
+from tdcheck.checks.learner import Learner
+from tdcheck.reference.rules import td_target
+from tdcheck.replay.rule import Rule, Update
+from tdcheck.replay.trace import Situation, Trace
+
+Cells = Sequence[tuple[int, int]]
+CHECKS = ("update", "truncation", "exploration", "parameters", "protocol")
+VISITS = {
+    "first-visit": "only an entry's first visit in an episode counts",
+    "every-visit": "every visit counts",
+    "sample-average": "values are plain means of returns (step size 1/N)",
+    "constant-alpha": "values move toward each return by α",
+    "backwards": "with a step size α, an episode's updates go from its end to its start",
+    "truncated-used": "an episode that was cut short counts with the rewards that it has",
+    "truncated-dropped": "an episode that was cut short is discarded",
+}
+
+
+def returns(rewards: Sequence[float], gamma: float) -> list[float]:
+    backwards = accumulate(reversed(rewards), lambda total, r: td_target(r, gamma, total))
+    return list(backwards)[::-1]
+
+
+def first_visits(cells: Sequence[Hashable]) -> list[int]:
+    return sorted({cell: index for index, cell in reversed(list(enumerate(cells)))}.values())
+
+
+def every_visit(cells: Cells) -> list[int]:
+    return list(range(len(cells)))
+
+
+def _last_visits(cells: Sequence[Hashable]) -> list[int]:
+    return sorted(len(cells) - 1 - index for index in first_visits(cells[::-1]))
+
+
+@dataclass(frozen=True, kw_only=True)
+class MonteCarlo(Rule):
+    credited: Callable[[Cells], list[int]]
+    returns: Callable[[Sequence[float], float], list[float]] = returns
+    backwards: bool = False
+    dropped: frozenset[Situation] = frozenset()  # episodes that end so are discarded
+    forgets: bool = True
+
+    own_schedule: ClassVar[bool] = False
+
+    def episodes(self, trace: Trace) -> list[range]:
+        return [e for e in trace.episodes if trace.steps[e[-1]].ending not in self.dropped]
+
+    def updates(self, trace: Trace) -> Iterator[Update]:
+        for episode in self.episodes(trace):
+            steps = episode if self.forgets else range(episode.stop)
+            cells = [trace.cell(step) for step in steps]
+            rewards = trace.rewards[steps.start : steps.stop]
+            totals = self.returns(rewards, self.value("gamma", trace))
+            for index in self.credited(cells)[:: -1 if self.backwards else 1]:
+                where = steps[index], episode[-1], episode.stop, episode, *cells[index]
+                yield Update(*where, target=totals[index])
+
+    def credible(self, trace: Trace, alphas: Sequence[float], epsilons: Sequence[float]) -> bool:
+        return not (self.step_size == "constant" and self.alpha == 1 and self.move is Rule.move)
+
+    def at_truncation(self) -> list[Rule]:
+        dropping: list[Situation] = [*self.dropped, "truncation"]
+        return [
+            replace(self, variants=("truncated-used",)),
+            replace(self, dropped=frozenset(dropping), variants=("truncated-dropped",)),
+        ]
+
+
+def variants_of(lab: Lab, rule: MonteCarlo) -> list[Rule]:
+    """Every way to count visits and to size steps."""
+    steps = [
+        replace(rule, variants=(*rule.variants, "constant-alpha")),
+        replace(rule, backwards=not rule.backwards, variants=(*rule.variants, "constant-alpha")),
+    ]
+    if "alpha" not in lab.profile.sets:
+        uses = tuple(parameter for parameter in rule.uses if parameter != "alpha")
+        average = (*rule.variants, "sample-average")
+        steps.insert(0, replace(rule, step_size="average", uses=uses, variants=average))
+    capped = any(t.steps[e[-1]].ending == "cap" for t in lab.traces for e in t.episodes)
+    drops: list[frozenset[Situation]] = [frozenset(), frozenset({"cap"})]
+    visits = ((first_visits, "first-visit"), (every_visit, "every-visit"))
+    return [
+        replace(
+            step,
+            credited=credited,
+            dropped=dropped,
+            variants=(name, *step.variants, *["backwards"] * _order_shows(step, name)),
+        )
+        for dropped, step, (credited, name) in product(drops[: 1 + capped], steps, visits)
+    ]
+
+
+def _order_shows(rule: MonteCarlo, visits: str) -> bool:
+    return rule.backwards and rule.step_size == "constant" and visits == "every-visit"
+
+
+def _forwards(rewards: Sequence[float], gamma: float) -> list[float]:
+    return returns(rewards[::-1], gamma)[::-1]
+
+
+def _from_episode_start(rewards: Sequence[float], gamma: float) -> list[float]:
+    return [total * gamma**step for step, total in enumerate(returns(rewards, gamma))]
+
+
+def _with_returns(
+    *wrong: Callable[[Sequence[float], float], list[float]],
+) -> tuple[dict[str, object], ...]:
+    return tuple({"returns": each} for each in wrong)
+
+
+RETURN_FAULTS = (
+    Fault("gamma-missing", "never discounts: γ is missing from its returns", ({"gamma": 1.0},)),
+    Fault(
+        "return-forwards",
+        "credits a state with the rewards before it, not those after it",
+        _with_returns(
+            _forwards,
+            lambda rewards, gamma: list(accumulate(r * gamma**t for t, r in enumerate(rewards))),
+        ),
+        help="Go through the episode from its end: G = γ·G + R.",
+    ),
+    Fault(
+        "returns-reversed",
+        "computes its returns backwards and never turns the list around",
+        _with_returns(lambda rewards, gamma: returns(rewards, gamma)[::-1]),
+    ),
+    Fault(
+        "final-reward-only",
+        "credits every state with the episode's last reward alone",
+        _with_returns(
+            lambda rewards, gamma: [rewards[-1]] * len(rewards),
+            lambda rewards, gamma: returns([0.0] * (len(rewards) - 1) + [rewards[-1]], gamma),
+        ),
+    ),
+    Fault(
+        "whole-episode-return",
+        "credits every state with the whole episode's return",
+        _with_returns(
+            lambda rewards, gamma: returns(rewards, gamma)[:1] * len(rewards),
+            lambda rewards, gamma: [sum(rewards)] * len(rewards),
+        ),
+    ),
+    Fault(
+        "immediate-reward-only",
+        "credits each state with its own reward alone",
+        _with_returns(lambda rewards, gamma: list(rewards)),
+    ),
+    Fault(
+        "gamma-misplaced",
+        "applies γ to the wrong terms",
+        _with_returns(
+            lambda rewards, gamma: [gamma * total for total in returns(rewards, gamma)],
+            lambda rewards, gamma: [gamma * total for total in returns(rewards, 1.0)],
+            _from_episode_start,
+        ),
+        help="The first reward after a visit is not discounted: G = R + γ·G.",
+    ),
+)
+
+FAULTS = (
+    *RETURN_FAULTS,
+    Fault(
+        "last-visit",
+        "counts an entry's last visit in an episode, not its first",
+        ({"credited": _last_visits},),
+        help="Going backwards, the first visit that you meet is the episode's last.",
+    ),
+    Fault(
+        "visits-keyed-by-state",
+        "tells first visits by the state alone, not by state and action",
+        (
+            {"credited": lambda cells: first_visits([state for state, _ in cells])},
+            {"credited": lambda cells: _last_visits([state for state, _ in cells])},
+        ),
+    ),
+    Fault(
+        "buffer-not-cleared",
+        "keeps the steps of earlier episodes in its buffer",
+        ({"forgets": False},),
+    ),
+    Fault(
+        "first-state-only",
+        "credits only the state that an episode starts in",
+        ({"credited": lambda cells: [0]},),
+    ),
+    Fault(
+        "first-state-twice",
+        "credits the state that an episode starts in twice",
+        (
+            {"credited": lambda cells: [0, *first_visits(cells)]},
+            {"credited": lambda cells: [0, *every_visit(cells)]},
+        ),
+    ),
+    Fault(
+        "count-off-by-one",
+        "divides by one more than the number of returns",
+        ({"prior_count": 1.0},),
+    ),
+    Fault(
+        "returns-not-averaged",
+        "keeps the sum of its returns, or the latest one, not their mean",
+        (
+            {"move": lambda old, target, alpha: old + target},
+            {"move": lambda old, target, alpha: target},
+        ),
+    ),
+    *MOVE_FAULTS,
+)
+
+
+def _rules(lab: Lab) -> list[Rule]:
+    if "target_policy" in lab.profile.sets:
+        return []
+    return variants_of(lab, MonteCarlo(credited=first_visits))
+
+
+def _improves_its_policy(lab: Lab) -> bool:
+    if not (lab.first.table.per_action and lab.profile.acts):
+        return False
+    if "epsilon" in lab.profile.sets and "policy" not in lab.profile.sets:
+        return True
+    if lab.given("policy") and lab.claim == MC_PREDICTION.name:
+        return False
+    return lab.claim == MC_CONTROL.name or lab.given("epsilon") or acting.leans_greedy(lab)
+
+
+MC_PREDICTION = Learner(
+    name="mc-prediction",
+    title="Monte Carlo prediction",
+    section="5.1",
+    trait="averages returns under a fixed policy",
+    hint=r"(mc|montecarlo)\w*(pred|eval|estim)",
+    checks=CHECKS,
+    own_variants=VISITS,
+    per_action=None,
+    rules=_rules,
+    faults=FAULTS,
+    behaviour=following.follows_policy,
+    suits=lambda lab: not _improves_its_policy(lab),
+    limit="policy",
+)
+
+MC_CONTROL = Learner(
+    name="mc-control",
+    title="Monte Carlo control",
+    section="5.4",
+    trait="averages returns while it improves its policy",
+    hint=r"(mc|montecarlo)\w*control|glie|exploringstart|^mces$",
+    checks=CHECKS,
+    own_variants=VISITS,
+    rules=_rules,
+    faults=FAULTS,
+    behaviour=acting.improves_by_episode,
+    suits=lambda lab: (
+        _improves_its_policy(lab) or (not lab.profile.acts and lab.claim == "mc-control")
+    ),
+    limit="soft",
+)

@@ -1,0 +1,31 @@
+"""Random models, for planners and for runs that are meant to converge."""
+
+from __future__ import annotations
+
+import random
+
+from tdcheck.model.probe import Model, Probe
+
+LEAST_ENDING = 0.2 / 3.2  # the least probability with which an action ends the episode
+
+
+def random_model(rng: random.Random, shape: Probe, *, absorbing: bool = True) -> Model:
+    """Every action may end the episode, so values are finite at γ = 1.
+
+    Rows repeat next states with different rewards, as the slippery cliff's do. Unless
+    `absorbing`, episodes end in states whose own rows go on, as the cliff's goal does.
+    """
+
+    def row(state: int) -> tuple[tuple[float, int, float, bool], ...]:
+        if state not in shape.live:
+            return ((1.0, state, 0.0, True),)
+        onward = rng.choices(shape.live, k=2)
+        end = rng.choice(shape.terminal if absorbing else shape.live)
+        outcomes = [(onward[0], False), (onward[1], False), (end, True), (onward[0], False)]
+        weights = [rng.uniform(0.2, 0.5) if ends else rng.uniform(0.3, 1) for _, ends in outcomes]
+        return tuple(
+            (weight / sum(weights), following, rng.uniform(*shape.rewards), ends)
+            for weight, (following, ends) in zip(weights, outcomes, strict=True)
+        )
+
+    return tuple(tuple(row(s) for _ in range(shape.n_actions)) for s in range(shape.n_states))

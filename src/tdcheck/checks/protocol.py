@@ -1,0 +1,61 @@
+"""The protocol check: the env is used as gymnasium asks, for as long as the caller asked."""
+
+from __future__ import annotations
+
+from tdcheck.checks.findings import Findings
+from tdcheck.checks.lab import Lab
+from tdcheck.replay.trace import Trace
+
+
+def check(lab: Lab, findings: Findings) -> None:
+    for trace in lab.traces:
+        check_budget(lab, trace, findings)
+        if trace.run.reseeded_alike:
+            findings.warn("env-reseeded")
+        if trace.evaluates:
+            findings.note("evaluation-episodes")
+        _check_caps(lab, trace, findings)
+    if (stop := lab.real_stop) and stop.ending == "misuse":
+        findings.stopped("protocol", stop)
+
+
+def _check_caps(lab: Lab, trace: Trace, findings: Findings) -> None:
+    """A step limit ends long episodes at one length; a wrong `done` ends most of them anywhere."""
+    episodes = trace.episodes[:-1]
+    capped = [len(episode) for episode in episodes if trace.steps[episode[-1]].ending == "cap"]
+    if not capped:
+        return
+    long = sum(trace.probe.length(index) > 4 for index in range(len(episodes)))
+    if trace is lab.first and not lab.real and sum(length <= 3 for length in capped) > 0.6 * long:
+        text = f"It left {len(capped)} of {len(episodes)} episodes, after {capped} steps."
+        findings.fail("episodes-abandoned", [text])
+    else:
+        findings.note("step-cap")
+
+
+def check_budget(lab: Lab, trace: Trace, findings: Findings) -> None:
+    sets, probe, cut = lab.profile.sets, trace.probe, trace.run.ending == "cut"
+    if lab.profile.kind != "online" or probe.real or (cut and trace.evaluates):
+        return
+    episodes, steps = len(trace.episodes), len(trace.steps)
+    # Monte Carlo may play an episode anew in place of one that was cut short.
+    finished = sum(trace.steps[episode[-1]].terminated for episode in trace.episodes)
+    budgets: list[tuple[str, int, tuple[int, ...]]] = []
+    if "episodes" in sets:
+        budgets.append(("episodes", probe.episodes, (episodes, finished)))
+    if "steps" in sets:
+        findings.note("step-budget")
+        # It may finish the episode that it is in, and may leave terminal steps uncounted.
+        last = len(trace.episodes[-1]) * (finished == episodes)
+        overrun = any(used - last < probe.steps <= used for used in (steps, steps - finished))
+        counts = (probe.steps if overrun else steps, steps - finished)
+        budgets.append(("steps", probe.steps, counts))
+    if "budget" in sets and not budgets:
+        budgets.append(("episodes", probe.episodes, (episodes, finished, steps)))
+    if budgets and not any(asked in counts for _, asked, counts in budgets):
+        unit, asked, (ran, *_) = budgets[0]
+        if cut and finished < asked and unit == "episodes":
+            return
+        ran_text = f"more than {ran}" if cut else str(ran)
+        if "episode-count" not in (fault.id for fault in findings.faults):
+            findings.fail("episode-count", message=f"runs {ran_text} {unit} when asked for {asked}")

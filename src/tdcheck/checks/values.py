@@ -1,0 +1,217 @@
+"""The checks on values: the update, terminal handling, truncation and parameters."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from tdcheck.checks.algorithm import Algorithm
+from tdcheck.checks.evidence import describe_cell, smallest_case
+from tdcheck.checks.findings import Findings
+from tdcheck.checks.lab import Lab, Stopped
+from tdcheck.checks.protocol import check_budget
+from tdcheck.model.run import Crash
+from tdcheck.replay.engine import Replay, replay
+from tdcheck.replay.rule import SYMBOLS, Rule
+from tdcheck.replay.search import ENOUGH, Reading, fits, with_faults
+from tdcheck.replay.tables import Cell
+from tdcheck.replay.trace import Situation, Trace
+
+WITHIN: frozenset[Situation] = frozenset({"update", "cap"})
+UNTRUNCATED: frozenset[Situation] = frozenset({"update", "cap", "terminal"})
+# One episode is truncated at the very step that terminates it.
+TRUNCATING = {"lengths": (24, 6, 12, 3, 8, 5, 10, 7), "truncate_at": (22, 0, 7, 3, 1, 0, 6, 2)}
+TRUNCATION_ATTEMPTS = 5
+TRUNCATING_SMALL = {"lengths": (7, 3, 6), "truncate_at": (6, 0, 4)}
+
+
+def check(
+    lab: Lab, algorithm: Algorithm[Any], reading: Reading | None, rule: Rule, findings: Findings
+) -> None:
+    if not all(trace.learns for trace in lab.traces):
+        _not_learning(lab, findings)
+        return
+    if reading:
+        _report(lab, algorithm, reading, findings)
+    else:
+        findings.fail("wrong-update", smallest_case(lab, rule))
+        findings.settle("parameters", "pass" if _parameters_matter(lab) else "blocked")
+    if "terminal" in algorithm.checks:
+        _terminal(lab, reading, rule, findings)
+    if not lab.profile.sees_truncation or lab.real:
+        findings.settle("truncation", "inapplicable")
+        return
+    with findings.checking("truncation"):
+        _truncation(lab, algorithm, reading, rule, findings)
+
+
+def _not_learning(lab: Lab, findings: Findings) -> None:
+    for trace in lab.traces:
+        if found := trace.non_finite:
+            findings.fail("nan", _became(trace, *found))
+            return
+    if lab.real:
+        findings.leave_open("update", "its table was still unchanged after a run on its own env")
+    else:
+        steps = len(lab.first.steps)
+        findings.fail("no-learning", [f"After {steps} rewarded steps, no entry had changed."])
+
+
+def _parameters_matter(lab: Lab) -> bool:
+    """With no rule to go by: each parameter at least changes what the code does."""
+    first = lab.first
+    for role in lab.profile.sets & {"alpha", "gamma", "n"}:
+        other = getattr(first.probe, role) + 1 if role == "n" else getattr(first.probe, role) / 2
+        try:
+            if lab.run(lab.varied(first.probe, **{role: other})) == first.run:
+                return False
+        except Stopped:
+            return False
+    return True
+
+
+def _report(lab: Lab, algorithm: Algorithm[Any], reading: Reading, findings: Findings) -> None:
+    replays = [replay(reading.rule, trace, ignore=reading.trusted) for trace in lab.traces]
+    for fault in reading.faults:
+        ignore = WITHIN if fault.check == "terminal" else frozenset()
+        findings.fail(fault, smallest_case(lab, reading.right, ignore=ignore))
+    if parameter := reading.ignored:
+        used = "1/N" if reading.rule.step_size == "average" and parameter == "alpha" else None
+        used = used or f"{getattr(reading.rule, parameter):g}"
+        message = f"ignores the {SYMBOLS[parameter]} that it is given, and uses {used}"
+        findings.fail("parameter-ignored", smallest_case(lab, reading.right), message=message)
+    if sum(result.compared()["update"] for result in replays) < ENOUGH:
+        findings.leave_open("update", "too few of its updates moved a value to judge by")
+    if _ignores_initial_values(lab.first):
+        findings.fail("initial-values-ignored")
+    if any(t.table.tolerance > 0.1 * max(map(abs, t.rewards)) > 0 for t in lab.traces):
+        findings.leave_open("update", "its values are so large that rounding hides the rewards")
+    findings.settle("update")
+    findings.settle("parameters")
+    if "on-policy" in algorithm.checks:
+        findings.settle("on-policy")
+
+    rule, first, record = reading.right, replays[0], lab.first.table
+    findings.note(*rule.variants)
+    for result in replays:
+        _pass_on_warnings(result, findings)
+    for parameter in rule.uses:
+        schedule = {"alpha": first.alphas, "epsilon": first.epsilons}.get(parameter)
+        if schedule and schedule.falls:
+            findings.note(f"{parameter}-schedule")
+        if (value := getattr(rule, parameter)) is not None:
+            findings.note("hard-coded")
+            start = schedule.values[0] if schedule and schedule.measured else value
+            findings.inferred[parameter] = float(f"{start:.6g}")
+    initial = [value for layer in record.initial for row in layer.values() for value in row]
+    traits = {
+        "initial-values": any(initial),
+        "float32": record.precision > 1e-10,
+        "frozen-targets": bool(rule.frozen),
+        "updates-after-episode": "terminal" in algorithm.checks
+        and record.watched
+        and not lab.first.learns_within_episodes,
+    }
+    findings.note(*(variant for variant, present in traits.items() if present))
+    if rule.layers == 2 and (result_table := lab.first.run.returned):
+        findings.note("returns-pair" if result_table.shape[0] == 2 else "returns-one-table")
+
+
+def _ignores_initial_values(trace: Trace) -> bool:
+    given, watched = trace.run.given, trace.run.watched
+    if not (given and watched and given.shape == watched.initial.shape):
+        return False
+    return any(given.values) and not any(watched.initial.values)
+
+
+def _pass_on_warnings(result: Replay, findings: Findings) -> None:
+    for update, effect in result.made:
+        # The very last steps of a step budget are nobody's loss.
+        spent = update.situation == "cap" and update.episode == result.made[-1][0].episode
+        if effect.choice.warning and not spent:
+            findings.warn(effect.choice.warning)
+
+
+def _terminal(lab: Lab, reading: Reading | None, rule: Rule, findings: Findings) -> None:
+    if reading is None or reading.trusted:
+        if reading and not reading.faults:
+            findings.fail("wrong-terminal", smallest_case(lab, rule, ignore=WITHIN))
+        right = reading.right if reading else rule
+        holds = lab.first.table.watched and fits(right, lab.traces, WITHIN)
+        findings.settle("terminal", "pass" if holds else "blocked")
+        return
+    findings.settle("terminal")
+    if not lab.profile.sees_termination:
+        findings.warn("no-terminal-mask")
+    elif findings.statuses["terminal"] == "pass" and not lab.real:
+        first = lab.value_probe(0)
+        try:
+            aliased = lab.trace(lab.varied(first, terminal=first.live))
+            if not (aliased.record and replay(rule, aliased).matches):
+                findings.warn("no-terminal-mask")
+        except Stopped:
+            findings.warn("no-terminal-mask")
+
+
+def _truncation(
+    lab: Lab, algorithm: Algorithm[Any], reading: Reading | None, rule: Rule, findings: Findings
+) -> None:
+    # With the update itself unexplained, only the steps at the time limit can be judged.
+    trusted = reading.trusted if reading else UNTRUNCATED
+    faults = [fault for fault in algorithm.faults if fault.check == "truncation"]
+    suspects = list(with_faults([Reading(rule, rule)], faults))
+    # A next value of 0 hides the plainest fault, so go on until a trace tells it from right code.
+    for attempt in range(TRUNCATION_ATTEMPTS):
+        trace = _truncated_trace(lab, attempt, findings)
+        if found := trace.non_finite:
+            findings.fail("nan", _became(trace, *found), check="truncation")
+            return
+        results = {v.variants: replay(v, trace, ignore=trusted) for v in rule.at_truncation()}
+        variants, result = max(results.items(), key=lambda each: each[1].matches)
+        if not result.matches:
+            break
+        skips = any(effect.choice.warning for _, effect in result.made)
+        if (
+            skips
+            or findings.faults
+            or not any(fits(s.rule, [trace], trusted) for s in suspects[:1])
+        ):
+            if "truncated-ignored" not in (warning.id for warning in findings.warnings):
+                findings.note(*variants)
+            _pass_on_warnings(result, findings)
+            return
+    named = next((s.faults[0] for s in suspects if fits(s.rule, [trace], trusted)), None)
+    if result.exhausted:
+        findings.leave_open("truncation", "it made too many hidden choices to search")
+    elif named or (reading and not reading.faults):
+        ignore = UNTRUNCATED if findings.faults else frozenset()
+        right = reading.right if reading else rule
+        evidence = smallest_case(lab, right, ignore=ignore, fallback=trace)
+        findings.fail(named or "wrong-truncation", evidence)
+
+
+def _truncated_trace(lab: Lab, attempt: int, findings: Findings) -> Trace:
+    design: dict[str, Any] = TRUNCATING_SMALL if lab.small else TRUNCATING
+    trace = lab.trace(lab.probe(f"truncation {attempt}", live_states=2, **design))
+    if trace.record is None or trace.record.shape != lab.first.table.shape or not trace.steps:
+        raise Stopped("undriven", Crash("its table could not be found on every run"))
+    if any(trace.steps[step].truncated for episode in trace.episodes for step in episode[:-1]):
+        findings.warn("truncated-ignored")
+    if "steps" not in lab.profile.sets:
+        check_budget(lab, trace, findings)
+    return trace
+
+
+def _became(trace: Trace, cell: Cell, value: float) -> list[str]:
+    return [f"{describe_cell(trace, cell)} became {value}."]
+
+
+def on_own_env(lab: Lab, algorithm: Algorithm[Any], reading: Reading, findings: Findings) -> None:
+    """A real env can show what its stand-in does not, such as Blackjack's live terminal rows."""
+    trace = lab.real_trace
+    if trace is None or trace.record is None or fits(reading.rule, [trace]):
+        return
+    endings = [fault for fault in algorithm.faults if fault.check == "terminal"]
+    for faulty in with_faults([reading], endings):
+        if fits(faulty.rule, [trace]):
+            findings.fail(faulty.faults[-1], smallest_case(lab, reading.right, fallback=trace))
+            return

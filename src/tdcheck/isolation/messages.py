@@ -1,0 +1,92 @@
+"""What parent and child say to each other: typed msgpack in length-prefixed frames."""
+
+from __future__ import annotations
+
+from typing import Any, BinaryIO
+
+import msgspec
+from msgspec import Struct
+
+from tdcheck.model.probe import Probe
+from tdcheck.model.run import Profile, Run
+
+
+class Open(Struct, tag=True):
+    location: bytes  # paths are bytes, since a file's name need not be valid text
+    name: str | None
+    overrides: Any
+    search: list[bytes]
+
+
+class Describe(Struct, tag=True):
+    index: int
+
+
+class Play(Struct, tag=True):
+    index: int
+    probe: Probe
+
+
+class Opened(Struct, tag=True):
+    names: list[str]
+
+
+class Absent(Struct, tag=True):
+    message: str
+
+
+class Unloadable(Struct, tag=True):
+    message: str
+    file: str = ""
+    line: int = 0
+    own_fault: bool = False
+
+
+class Described(Struct, tag=True):
+    profile: Profile
+
+
+class Refused(Struct, tag=True):
+    cause: str
+    remedy: str = ""
+
+
+class Played(Struct, tag=True):
+    run: Run
+
+
+class Leaving(Struct, tag=True):
+    """The child's last words: the code asked to exit, or ran out of memory."""
+
+    message: str
+
+
+Request = Open | Describe | Play
+Reply = Opened | Absent | Unloadable | Described | Refused | Played | Leaving
+
+_HEADER = 4
+
+
+def send(stream: BinaryIO, message: Struct) -> None:
+    # The hook turns numpy's scalars and arrays into plain ones.
+    body = msgspec.msgpack.encode(message, enc_hook=lambda value: value.tolist())
+    stream.write(len(body).to_bytes(_HEADER) + body)
+    stream.flush()
+
+
+def receive(stream: BinaryIO, kind: Any, limit: int = 2**32) -> Any:
+    """Read one message of the given type. Raises EOFError, or ValueError for anything else."""
+    size = int.from_bytes(_read(stream, _HEADER))
+    if size > limit:
+        raise ValueError(f"a message of more than {limit >> 20} MB")
+    try:
+        return msgspec.msgpack.decode(_read(stream, size), type=kind)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise ValueError("a malformed message") from error
+
+
+def _read(stream: BinaryIO, size: int) -> bytes:
+    data = stream.read(size)
+    if len(data) < size:
+        raise EOFError
+    return data

@@ -1,0 +1,151 @@
+"""`gym.make`, for loaded code: retired ids work, nothing renders, and a hook can swap the env."""
+
+from __future__ import annotations
+
+import copy
+import dataclasses
+import re
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import gymnasium
+from gymnasium.envs.registration import EnvSpec, load_env_creator
+from gymnasium.envs.registration import make as gymnasium_make
+
+from tdcheck.load.errors import MissingImport
+
+Env = gymnasium.Env[Any, Any]
+
+_hooks: list[Callable[[Env], Any]] = []
+_registered: dict[str, EnvSpec] = {}  # by loaded code; gymnasium's own registry is left alone
+_templates: dict[str, Env] = {}
+
+
+class LenientEnv(gymnasium.Env[Any, Any]):
+    """A real env that puts up with the habits of old gym."""
+
+    def __init__(self, real: Env) -> None:
+        self.real, self.env = real, self
+        self.spec, self.metadata = real.spec, real.metadata
+
+    @property
+    def unwrapped(self) -> Env:
+        return self.real.unwrapped
+
+    def reset(self, **options: Any) -> Any:
+        return self.real.reset(**options)
+
+    def step(self, action: Any) -> Any:
+        return self.real.step(action)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__") or name == "real":
+            raise AttributeError(name)
+        return self.real.get_wrapper_attr(name)
+
+    def seed(self, seed: int | None = None) -> list[int | None]:
+        self.unwrapped.np_random, _ = gymnasium.utils.seeding.np_random(seed)
+        return [seed]
+
+    def render(self, *args: object, **kwargs: object) -> None:
+        return None
+
+
+def real_env(value: object) -> Env | None:
+    """The gymnasium env that a value of loaded code is or stands for."""
+    if isinstance(value, LenientEnv):
+        return value.real
+    return value if isinstance(value, gymnasium.Env) else None
+
+
+@contextmanager
+def making_envs(hook: Callable[[Env], Any]) -> Iterator[None]:
+    """Within this, code that makes an env gets `hook(env)` instead."""
+    original = gymnasium.make
+    _hooks.append(hook)
+    gymnasium.make = make
+    try:
+        yield
+    finally:
+        gymnasium.make = original
+        _hooks.pop()
+
+
+def deliver(env: Env) -> Any:
+    """What the code that asked for this env receives."""
+    for name, space in (("nS", "observation_space"), ("nA", "action_space")):
+        if isinstance(discrete := getattr(env, space, None), gymnasium.spaces.Discrete):
+            vars(env.unwrapped).setdefault(name, int(discrete.n))
+    if not _hooks:
+        return LenientEnv(env)
+    hook = _hooks[-1]
+    with making_envs(lambda made: made):  # the hook may make envs of its own
+        return hook(env)
+
+
+def register(
+    id: str,
+    entry_point: Any = None,
+    max_episode_steps: int | None = None,
+    kwargs: dict[str, Any] | None = None,
+    **unused: object,
+) -> None:
+    _registered[id] = EnvSpec(
+        id, entry_point, max_episode_steps=max_episode_steps, kwargs=kwargs or {}
+    )
+
+
+def find_spec(id: str) -> EnvSpec:
+    """The spec of an id, or of its newest version if that one is retired."""
+    id = id.rpartition(":")[2]
+    if known := _registered.get(id) or gymnasium.registry.get(id):
+        return known
+    name = re.sub(r"-v\d+$", "", id)
+    versions = [spec for spec in gymnasium.registry.values() if spec.name == name]
+    if not versions:
+        raise MissingImport(f"the environment {id}")
+    return max(versions, key=lambda spec: spec.version or 0)
+
+
+def make(id: str | EnvSpec, max_episode_steps: int | None = None, *_: Any, **kwargs: Any) -> Any:
+    spec = find_spec(id) if isinstance(id, str) else id
+    for option in ("render_mode", "new_step_api", "apply_api_compatibility", "disable_env_checker"):
+        kwargs.pop(option, None)
+    try:
+        creator: Any = spec.entry_point
+        if isinstance(creator, str):
+            creator = load_env_creator(re.sub(r"^gym\.", "gymnasium.", creator))
+        creator = vars(creator).get("real_class", creator)
+        if creator.__module__.startswith("gymnasium.envs.toy_text"):
+            spec = dataclasses.replace(spec, entry_point=_copier(creator))
+        elif not _takes_seed(creator):  # gymnasium's wrappers would break an old-API env
+            return deliver(creator(**(spec.kwargs | kwargs)))
+        with warnings.catch_warnings(action="ignore"):
+            env = gymnasium_make(spec, max_episode_steps, disable_env_checker=True, **kwargs)
+    except (ImportError, gymnasium.error.DependencyNotInstalled) as error:
+        raise MissingImport(f"the environment {spec.id}") from error
+    return deliver(env)
+
+
+def _takes_seed(creator: Any) -> bool:
+    code = getattr(getattr(creator, "reset", None), "__code__", None)
+    return code is None or {"seed", "options"} <= set(code.co_varnames)
+
+
+def _copier(env_class: Callable[..., Env]) -> Callable[..., Env]:
+    """Makes toy-text envs that share one model, since building Taxi's takes longer than a probe."""
+
+    def create(**kwargs: Any) -> Env:
+        if kwargs.get("desc") is not None or kwargs.get("map_name", "") is None:
+            return env_class(**kwargs)
+        key = repr((env_class, kwargs))
+        if key not in _templates:
+            _templates[key] = env_class(**kwargs)
+        env = copy.copy(_templates[key])
+        env.action_space = copy.copy(env.action_space)
+        env.observation_space = copy.copy(env.observation_space)
+        return env
+
+    return create

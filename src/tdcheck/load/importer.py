@@ -1,0 +1,304 @@
+"""Imports on behalf of loaded code.
+
+Loaded code has builtins of its own, so its siblings and stand-ins are seen by it alone, and a
+user's `random.py` or `gym.py` never reaches tdcheck or its libraries.
+"""
+
+from __future__ import annotations
+
+import builtins
+import dis
+import importlib
+import importlib.util
+import itertools
+import os
+import re
+import sys
+from collections.abc import Iterable, Sequence
+from functools import partial
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from tdcheck.load import statements, text
+from tdcheck.load.course import absent_member, absent_module
+from tdcheck.load.errors import LoadError, MissingImport
+from tdcheck.load.files import is_elsewhere, protect
+from tdcheck.load.guard import tracing
+from tdcheck.load.old_gym import gym_module
+from tdcheck.load.placeholders import LOADED, Deferred, Inert, Missing, amended, overlay
+from tdcheck.load.stand_ins import stand_in
+from tdcheck.load.unit import Unit
+
+# Often imported only for plots, and slower to import than a whole check.
+_SLOW = frozenset({"pandas", "scipy", "sklearn", "torch", "tensorflow", "jax", "sympy", "networkx"})
+_SLOW_FUNCTIONS = re.compile(
+    r"scipy:.*|scipy\.(signal|stats|special|ndimage|interpolate|optimize).*:[a-z].*"
+    r"|pandas:(DataFrame|Series|read_csv)"
+)
+_NEVER_SHADOWED = frozenset({"gym", "gymnasium", "numpy", "random", "math", "time", "sys", "os"})
+_PROJECT_MARKS = (".git", "pyproject.toml", "setup.py", "requirements.txt")
+
+
+def find_in(folders: Iterable[Path], name: str) -> Path | None:
+    """The package, file or, failing those, plain folder that a top-level name refers to."""
+    bases = [folder / name for folder in folders]
+    for base in bases:
+        if os.path.isfile(base / "__init__.py"):
+            return base
+        for suffix in (".py", ".ipynb"):
+            if os.path.isfile(file := f"{base}{suffix}"):
+                return Path(file)
+    return next(filter(os.path.isdir, bases), None)
+
+
+def _input(prompt: object = "") -> str:
+    """A pause returns at once. An answer that the code would use cannot be made up."""
+    caller = sys._getframe(1)
+    after = (i for i in dis.get_instructions(caller.f_code) if i.offset > caller.f_lasti)
+    if next(after).opname != "POP_TOP":
+        raise MissingImport("input from the keyboard")
+    return ""
+
+
+class Importer:
+    def __init__(self, entry: Path, search: Sequence[Path]) -> None:
+        self.home = entry if entry.is_dir() else entry.parent
+        protect(self.home)
+        self.search = list(search)
+        self.units: dict[str, Unit] = {}  # by file; once loaded, each follows those it imports
+        self.members: set[Path] = set()
+        self._modules: dict[tuple[str, str], Any] = {}
+        self._folders: dict[Path, ModuleType] = {}
+        self._sys = amended(sys, path=[str(self.home)], argv=[str(entry)])
+        self._builtins = {
+            **vars(builtins),
+            **{name: Inert("IPython") for name in ("get_ipython", "display", "breakpoint")},
+            **{name: Missing(f"Python 2 ({name})") for name in ("xrange", "raw_input", "unicode")},
+            **{"exit": sys.exit, "quit": sys.exit, "input": _input, "open": self._open},
+            **{"__import__": self._import, LOADED: True},
+        }
+
+    def unit(self, path: Path) -> Unit:
+        file = str(path)
+        if file not in self.units:
+            with tracing(None):
+                unit = Unit(text.read(path), self._builtins, as_main=path in self.members)
+                self.units[file] = unit
+                unit.load()
+            self.units[file] = self.units.pop(file)
+        return self.units[file]
+
+    def _open(self, file: Any, mode: str = "r", *args: Any, **kwargs: Any) -> Any:
+        """Finds data beside the code. Discards what is written elsewhere or while loading."""
+        if isinstance(file, str | os.PathLike):
+            if set(mode) & set("wax"):
+                loading = any(unit.loading for unit in self.units.values())
+                if loading or is_elsewhere(file):
+                    file, mode = os.devnull, mode.replace("x", "w")
+            elif "+" not in mode and not os.path.exists(file):
+                file = self.home / file
+        return open(file, mode, *args, **kwargs)
+
+    def _import(
+        self,
+        name: str,
+        globals: dict[str, Any] | None = None,
+        locals: object = None,
+        fromlist: Sequence[str] | None = (),
+        level: int = 0,
+    ) -> Any:
+        if isinstance(fromlist, list):  # only C code passes a list, and it needs the real module
+            return builtins.__import__(name, globals, None, fromlist, level)
+        globals = globals or {}
+        importer = self.units.get(globals.get("__file__", ""))
+        folder = Path(importer.text.file).parent if importer else self.home
+        optional = importer and sys._getframe(1).f_lineno in importer.optional_imports
+        try:
+            if level:
+                package = self._local([folder, *folder.parents][level - 1], run_init=not name)
+                module = self._descend(package, name.split(".")) if name else package
+            else:
+                module = self._resolve(name, folder)
+        except ImportError as error:
+            if optional:
+                raise
+            module = absent_module(name or ".") if error.path is None else Missing(str(error))
+        if not fromlist:
+            return self._top(name, module, folder)
+        if fromlist[0] == "*":
+            return self._starred(name, module, importer, globals)
+        found = {}
+        for member in fromlist:
+            try:
+                if _SLOW_FUNCTIONS.fullmatch(f"{name}:{member}"):
+                    found[member] = Deferred(partial(getattr, module, member))
+                else:
+                    found[member] = self._member(module, member)
+            except ImportError:
+                if optional:
+                    raise
+                full = f"{name}.{member}".lstrip(".")
+                found[member] = getattr(absent_module(name if name == "lib" else full), member)
+        return amended(module, **found)
+
+    def _top(self, name: str, module: Any, folder: Path) -> Any:
+        """What `import a.b.c` binds: `a`, through which `module` can be reached."""
+        parent_name, _, last = name.rpartition(".")
+        if not parent_name:
+            return module
+        try:
+            parent = self._resolve(parent_name, folder)
+        except ImportError:
+            parent = self._modules[parent_name, str(folder)] = absent_module(parent_name)
+        if parent is not sys.modules.get(parent_name):
+            vars(parent).setdefault(last, module)
+        elif vars(parent).get(last) is not module:
+            parent = amended(parent, **{last: module})
+        return self._top(parent_name, parent, folder)
+
+    def _starred(self, name: str, module: Any, importer: Unit | None, scope: dict[str, Any]) -> Any:
+        """A module that is not really there supplies whichever names the file lacks."""
+        if importer is None or hasattr(module, "__all__") or hasattr(module, "__file__"):
+            return module
+        if module is sys.modules.get(name):
+            return module
+        wanted = [
+            member
+            for member in statements.unbound_names(importer.text.tree)
+            if member not in self._builtins and not member.startswith("_")
+            if member not in scope or isinstance(scope[member], Missing)
+        ]
+        members = {member: getattr(module, member, None) for member in wanted}
+        for member, value in members.items():
+            if value is None or isinstance(value, Missing):
+                drawing = name.startswith(("matplotlib", "pylab", "tkinter", "turtle"))
+                if member in scope or not drawing:
+                    members[member] = scope.get(member, absent_member(name, member))
+        return amended(module, **members, __all__=wanted)
+
+    def _member(self, module: Any, name: str) -> Any:
+        try:
+            return getattr(module, name)
+        except AttributeError:
+            if module.__name__ in sys.modules and module.__spec__:
+                return self._installed(f"{module.__name__}.{name}")
+            return self._descend(module, [name])
+
+    def _descend(self, module: Any, parts: list[str]) -> Any:
+        for part in parts:
+            path = find_in(map(Path, vars(module).get("__path__", ())), part)
+            if path is None:
+                raise ModuleNotFoundError(part)
+            child = self._local(path)
+            vars(module).setdefault(part, child)
+            module = child
+        return module
+
+    def _local(self, path: Path, *, run_init: bool = True) -> ModuleType:
+        is_folder = path.is_dir()
+        file = path / "__init__.py" if is_folder else path
+        if is_folder and not (run_init and file.is_file()):
+            module = self._folders.setdefault(path, ModuleType(path.name))
+        else:
+            try:
+                unit = self.unit(file)
+            except LoadError as error:
+                absent = absent_module(path.stem)
+                if any(not name.startswith("__") for name in vars(absent)):
+                    return absent
+                raise ImportError(f"{file.name} ({error})", path=str(file)) from None
+            module = unit.module
+        if is_folder:
+            module.__path__ = [str(path)]
+        return module
+
+    def _resolve(self, name: str, folder: Path) -> Any:
+        key = name, str(folder)
+        if key in self._modules:
+            return self._modules[key]
+        top, *rest = name.split(".")
+        path = self._find_local(top, folder)
+        if path and path.is_file() and _is_library(top):
+            # The author's Python would take the file, so its names come first.
+            library = self._library(name, folder)
+            module = library if rest else amended(library, **_public(self._local(path)))
+        else:
+            module = self._descend(self._local(path), rest) if path else self._library(name, folder)
+        self._modules[key] = module
+        return module
+
+    def _find_local(self, top: str, folder: Path) -> Path | None:
+        if top in _NEVER_SHADOWED:
+            return None
+        added = [Path(os.path.normpath(self.home / entry)) for entry in self._sys.path]
+        path = find_in([*added, folder, *self.search], top)
+        if not _is_library(top):
+            return path or find_in(self._roots(top), top)
+        if path is None and top in self.home.parts:  # the code lies inside this installed package
+            path = find_in(self._roots(top), top)
+        if path is None or (path.is_dir() and not (path / "__init__.py").exists()):
+            return None
+        unit = self.units.get(str(path))
+        return None if unit and unit.loading else path  # a file may import its own namesake
+
+    def _roots(self, top: str) -> list[Path]:
+        """Folders above the code from which its author may have run it."""
+        above = [self.home, *self.home.parents]
+        roots = [folder.parent for folder in above if folder.name == top]
+        packages = itertools.takewhile(lambda folder: os.path.isfile(folder / "__init__.py"), above)
+        roots += [package.parent for package in packages]
+        for depth, folder in enumerate(above[:5]):
+            if any(os.path.exists(folder / mark) for mark in _PROJECT_MARKS):
+                return roots + above[1 : depth + 1]
+        return roots
+
+    def _library(self, name: str, folder: Path) -> Any:
+        top = name.partition(".")[0]
+        if top in ("gym", "gymnasium"):
+            return gym_module(name, lambda module: self._resolve(module, folder))
+        if name == "sys":
+            return self._sys
+        if name == "importlib":
+            return amended(
+                importlib,
+                reload=lambda module: module,
+                import_module=lambda module, package=None: self._resolve(module, folder),
+            )
+        if (replacement := stand_in(name)) is not None:
+            return replacement
+        if top in _SLOW and name not in sys.modules and _is_installed(top):
+            return overlay(name, lambda member: self._slow_member(name, member))
+        return self._installed(name)
+
+    def _slow_member(self, name: str, member: str) -> Any:
+        try:
+            module = self._installed(name)
+            if member.startswith("__"):
+                return getattr(amended(module), member)
+            return self._member(module, member)
+        except ImportError:
+            return getattr(Missing(f"{name}.{member}"), member)
+
+    def _installed(self, name: str) -> ModuleType:
+        try:
+            with tracing(None):
+                return importlib.import_module(name)
+        except Exception as error:  # a library that is installed but broken is as good as absent
+            raise ModuleNotFoundError(f"No module named {name!r}", name=name) from error
+
+
+def _is_installed(top: str) -> bool:
+    """A plain folder that happens to be on tdcheck's own path does not count."""
+    if top in sys.modules:
+        return True
+    spec = importlib.util.find_spec(top)
+    return spec is not None and spec.origin is not None
+
+
+def _is_library(top: str) -> bool:
+    return stand_in(top) is not None or _is_installed(top)
+
+
+def _public(module: ModuleType) -> dict[str, Any]:
+    return {name: value for name, value in vars(module).items() if not name.startswith("__")}

@@ -1,0 +1,175 @@
+"""What loaded code gets for libraries that draw, wait, download or have dropped old names."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import random
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator, Set
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from tdcheck.load.files import only_here
+from tdcheck.load.placeholders import Inert, Missing, amended, overlay
+
+_DRAWING = "matplotlib mpl_toolkits seaborn plotly bokeh altair PIL cv2 graphviz scienceplots"
+_SCREENS = "IPython ipywidgets pygame pyglet tkinter turtle curses pyvirtualdisplay streamlit"
+_RECORDERS = "imageio moviepy wandb tensorboard tensorboardX torch.utils.tensorboard mlflow loguru"
+_TERMINAL = "colorama termcolor tabulate prettytable rich icecream pdb ipdb"
+_OUTSIDE = "subprocess webbrowser google.colab import_ipynb jdc"
+_NETWORK = "requests urllib.request urllib3 httpx socket wget gdown huggingface_hub"
+_INERT = frozenset(f"{_DRAWING} {_SCREENS} {_RECORDERS} {_TERMINAL} {_OUTSIDE}".split())
+_WITHHELD = frozenset(_NETWORK.split())
+_PARALLEL = frozenset({"multiprocessing", "concurrent", "joblib"})
+
+
+def _nothing(*args: object, **kwargs: object) -> int:
+    return 0
+
+
+class ProgressBar:
+    """Iterates and counts as tqdm does, and shows nothing."""
+
+    write = staticmethod(_nothing)
+
+    def __init__(self, iterable: Iterable[Any] | None = None, *_: object, **options: Any) -> None:
+        self.iterable: Any = iterable
+        self.total = options.get("total")
+        self.n = options.get("initial", 0)
+
+    def __iter__(self) -> Iterator[Any]:
+        for item in self.iterable:
+            yield item
+            self.n += 1
+
+    def __len__(self) -> int:
+        return len(self.iterable) if self.total is None else int(self.total)
+
+    def __enter__(self) -> ProgressBar:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        return None
+
+    def update(self, n: int = 1) -> None:
+        self.n += n
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(Inert("tqdm"), name)
+
+
+class _DefaultsParser(argparse.ArgumentParser):
+    """Parses an empty command line, not tdcheck's own, and insists on no argument."""
+
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        for action in self._actions:
+            if action.required and action.default is None:
+                action.default = _some_value(action)
+            action.required = False
+        return super().parse_known_args(args or [], namespace)
+
+
+def _some_value(argument: argparse.Action) -> Any:
+    if argument.choices:
+        return next(iter(argument.choices))
+    if argument.nargs == 0:
+        return False
+    if argument.type is float:
+        return 0.5
+    if argument.type is int and "episode" in argument.dest:
+        return 1000
+    return Missing(f"the command-line argument {argument.dest}")
+
+
+def _uncompiled(*args: Any, **options: object) -> Any:
+    return args[0] if args and callable(args[0]) else _uncompiled
+
+
+def _progress_bars() -> Any:
+    def trange(*bounds: int, **options: object) -> ProgressBar:
+        return ProgressBar(range(*bounds))
+
+    members = dict.fromkeys(
+        ("tqdm", "tqdm_notebook", "tqdm_gym", "track", "progressbar"), ProgressBar
+    )
+    module = overlay("tqdm", Inert("tqdm").__getattr__, **members, trange=trange, tnrange=trange)
+    vars(module).update(dict.fromkeys(("auto", "notebook", "autonotebook", "std", "rich"), module))
+    vars(module)["__all__"] = ["tqdm", "trange"]
+    return module
+
+
+def _numpy() -> Any:
+    removed = {
+        **{kind.__name__: kind for kind in (float, int, object, str, complex)},
+        **dict.fromkeys(("Inf", "Infinity", "infty", "PINF"), np.inf),
+        **{"NINF": -np.inf, "NaN": np.nan, "NAN": np.nan, "float_": np.float64},
+        **{"bool": np.bool_, "bool8": np.bool_, "product": np.prod, "round_": np.round},
+        **{"object0": np.object_, "int0": np.intp, "unicode_": np.str_, "in1d": np.isin},
+        **{"alltrue": np.all, "sometrue": np.any, "asscalar": lambda array: array.item()},
+    }
+    # Copied, because inner loops look these names up.
+    members = {name: value for name, value in vars(np).items() if not name.startswith("_")}
+    for name in ("save", "savez", "savez_compressed", "savetxt"):
+        members[name] = only_here(members[name])
+    return amended(np, **(removed | members | {"random": np.random}))
+
+
+def _sample(population: Any, k: int, **options: Any) -> list[Any]:
+    """Until Python 3.11, a set would do."""
+    return random.sample([*population] if isinstance(population, Set) else population, k, **options)
+
+
+def _random() -> Any:
+    # Copied as NumPy's are, but for `seed`, which each run replaces.
+    members = {name: getattr(random, name) for name in random.__all__ if name != "seed"}
+    return amended(random, **members | {"sample": _sample})
+
+
+def _os() -> Any:
+    # Colab notebooks restart themselves with `os.kill(os.getpid(), 9)`.
+    idle = dict.fromkeys(("system", "chdir", "kill", "startfile"), _nothing)
+    changing = {name: only_here(getattr(os, name)) for name in ("mkdir", "makedirs", "remove")}
+    return amended(os, **idle, **changing, popen=Inert("a shell"), _exit=sys.exit)
+
+
+def _pylab() -> Any:
+    def rest(name: str) -> Any:
+        homes = [home for home in (np.random, np) if hasattr(home, name)]
+        if homes and name not in ("__all__", "max", "min", "abs", "round"):
+            return getattr(homes[0], name)
+        return getattr(Inert("pylab"), name)
+
+    return overlay("pylab", rest, np=stand_in("numpy"))
+
+
+_BUILDERS: dict[str, Callable[[], Any]] = {
+    "numpy": _numpy,
+    "pylab": _pylab,
+    "time": lambda: amended(time, sleep=_nothing, clock=time.perf_counter),
+    "os": _os,
+    "random": _random,
+    "argparse": lambda: amended(argparse, ArgumentParser=_DefaultsParser),
+    "numba": lambda: overlay(
+        "numba", Missing("numba").__getattr__, jit=_uncompiled, njit=_uncompiled, prange=range
+    ),
+}
+
+
+@cache
+def stand_in(name: str) -> Any:
+    """The replacement for a module, or None if loaded code gets the real one."""
+    parts = name.split(".")
+    lineage = {".".join(parts[: end + 1]) for end in range(len(parts))}
+    if parts[0] in ("tqdm", "progressbar") or name == "rich.progress":
+        return _progress_bars()
+    if lineage & _INERT:
+        return Inert(name)
+    if lineage & _WITHHELD:
+        return Missing(f"the network ({name})")
+    if lineage & _PARALLEL:
+        return Missing(f"other processes ({name})")
+    return _BUILDERS[name]() if name in _BUILDERS else None

@@ -1,0 +1,60 @@
+"""What a check found, as plain data."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from msgspec import Struct
+
+Verdict = Literal["pass", "fail", "unchecked"]
+# blocked: another fault hid it. inapplicable: there is nothing of the kind in this code.
+Status = Literal["pass", "fail", "unchecked", "blocked", "inapplicable"]
+
+
+class Finding(Struct, frozen=True, kw_only=True):
+    """A fault or a warning."""
+
+    id: str
+    message: str
+    check: str = ""
+    evidence: tuple[str, ...] = ()  # lines of text: the smallest case, with its arithmetic
+    help: str = ""
+    file: str = ""
+    line: int = 0
+    source: str = ""  # the user's own line of code, when one is to blame
+
+
+class Report(Struct, frozen=True, kw_only=True):
+    """The verdict on one target."""
+
+    target: str  # PATH:NAME
+    algorithm: str | None
+    verdict: Verdict
+    faults: tuple[Finding, ...] = ()
+    warnings: tuple[Finding, ...] = ()
+    variants: tuple[str, ...] = ()  # ids, such as "first-visit"
+    checks: dict[str, Status] = {}
+    inferred: dict[str, float] = {}  # hard-coded parameters, as measured
+    reading: tuple[str, ...] = ()
+    cause: str = ""  # why it is unchecked
+    remedy: str = ""
+    file: str = ""
+    line: int = 0
+    seed: int = 0
+    demanded: bool = False  # the code was held to `algorithm`, not found to be it
+
+    def __bool__(self) -> bool:
+        """True for a pass only, so that `assert tdcheck.check(learner)` does what it says."""
+        return self.verdict == "pass"
+
+    def __str__(self) -> str:
+        from tdcheck.ui import rendering
+
+        return rendering.as_text(rendering.lines(self))
+
+    __repr__ = __str__
+
+    def _repr_html_(self) -> str:
+        from tdcheck.ui import rendering
+
+        return rendering.as_html(rendering.lines(self))

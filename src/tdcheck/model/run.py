@@ -1,0 +1,136 @@
+"""The narrow waist: all that the checks know about the code under test, as plain data.
+
+Adapters turn any shape of code into a `Subject`. Checks see only its `Profile` and its `Run`s,
+so they neither know the code's shape nor need to share its process.
+"""
+
+from __future__ import annotations
+
+from typing import Literal, Protocol
+
+from msgspec import Struct
+
+from tdcheck.model.probe import Probe
+
+# A run's `calls` hold an action for each step, RESET for each reset, and JUMP − s when the
+# code puts the env in state s itself, as exploring starts do.
+RESET = -1
+JUMP = -2
+
+Role = Literal[
+    "alpha",
+    "gamma",
+    "epsilon",
+    "n",
+    "episodes",  # a budget that can only mean episodes
+    "steps",  # a budget that can only mean steps; it gets `Probe.steps`
+    "budget",  # one that may mean either; it gets `Probe.episodes`
+    "threshold",
+    "policy",
+    "target_policy",
+]
+
+
+class Profile(Struct, frozen=True, kw_only=True):
+    """What an adapter found out about a target by reading it and by trial runs."""
+
+    name: str
+    file: str = ""
+    line: int = 0
+    # online: learns while the env is stepped. recorded: is handed finished episodes.
+    # planner: is handed `Probe.model`.
+    kind: Literal["online", "recorded", "planner"] = "online"
+    sets: frozenset[Role] = frozenset()  # given the probe's value, which must be honoured
+    guessed: frozenset[Role] = frozenset()  # given it too, but we may have misread the name
+    acts: bool = True  # False when the adapter, not the code, chooses the actions
+    sees_truncation: bool = True  # False when the code gets a single `done`, or none
+    sees_termination: bool = True  # False when the code is never told that an episode ended
+    own_env: bool = False  # it makes its env, so it also runs with `Probe.real`
+    alters_env: bool = False  # by a wrapper or an attribute, so it may see what we did not give
+    absorbing_ends: bool = False  # a planner written for envs such as FrozenLake
+    stochastic_policy: bool = True  # False when it takes its policy as one action per state
+    # What the code assumes of the env. Every probe for it must agree; None leaves it open.
+    n_states: int | None = None
+    n_actions: int | None = None
+    live: tuple[int, ...] | None = None
+    starts: tuple[int, ...] | None = None
+    terminal: tuple[int, ...] | None = None
+    constants: tuple[float, ...] = ()  # numbers in the code: candidates for hard-coded γ, ε, n
+    declared_gamma: float | None = None  # a γ that it names in a place we cannot set
+    reading: tuple[str, ...] = ()  # for the report: "α is the argument `lr`", …
+    update: Crash | None = None  # the line that writes the value table; its message is empty
+
+
+class Tables(Struct, frozen=True):
+    """k value tables, flat in C order. NaN in `values` is the code's own NaN."""
+
+    shape: tuple[int, ...]  # (k, states) or (k, states, actions); k is 2 only for a pair
+    values: list[float]
+    absent: list[int] = []  # flat indexes that a dict does not hold; their value is 0.0 here
+
+
+class History(Struct, frozen=True):
+    """The live tables, looked at just before every step and once more when the run ends.
+
+    Look t comes before step t, counting from 0 over the whole run, so the last look's number is
+    the number of steps. `initial` is look 0; a write is (look, flat index, new value), in order,
+    for each entry that differs from the look before or that a dict has newly gained. A
+    defaultdict's missing entries count as present, with its default.
+    """
+
+    initial: Tables
+    writes: list[tuple[int, int, float]]
+
+
+class Crash(Struct, frozen=True):
+    message: str  # "TypeError: 'float' object is not subscriptable"
+    file: str = ""  # the innermost frame in the user's own code
+    line: int = 0
+    source: str = ""
+
+
+class Run(Struct, frozen=True, kw_only=True):
+    """One run on one probe. The same probe gives the same run: all randomness follows its seed."""
+
+    # finished: it returned. cut: we stopped it, just before a step, for running past the probe.
+    # misuse: it stepped before a reset or after termination, or with an action outside the space.
+    # undriven: the failure may be of our making, so it is no evidence against the code.
+    ending: Literal["finished", "cut", "crashed", "hung", "misuse", "undriven"] = "finished"
+    crash: Crash | None = None  # for every ending but finished and cut
+    calls: list[int] = []
+    watched: History | None = None  # None when no live value table was found
+    returned: Tables | None = None  # the value table in the result, if there is one
+    initial: Tables | None = None  # without `watched`: the result of a run of no episodes
+    given: Tables | None = None  # the initial values that we passed in, if it takes a table
+    precision: float = 2.0**-52  # machine epsilon of the tables' type
+    reseeded_alike: bool = False  # several resets, all given the same seed
+    policy: list[list[float]] | None = None  # a planner's, as probabilities
+    # (step, reward) as the code's variable held it afterwards, if the code may alter rewards.
+    own_rewards: list[tuple[int, float]] = []
+    # With `Probe.real`: the env's answer to each call, as (state, reward, terminated, truncated).
+    answers: list[tuple[int, float, bool, bool]] | None = None
+
+
+class Undrivable(Exception):
+    """We could not drive the code. That is never held against it."""
+
+    def __init__(self, cause: str, remedy: str = "") -> None:
+        super().__init__(cause, remedy)
+        self.cause = cause
+        self.remedy = remedy  # what to supply: a ready-to-edit override or adapter
+
+
+class Subject(Protocol):
+    """One target, in this process or another."""
+
+    @property
+    def name(self) -> str: ...
+
+    def profile(self) -> Profile:
+        """Work out how to drive the code, once. Raises `Undrivable`.
+
+        Code that crashes or hangs by its own fault still gets a profile; its runs say so.
+        """
+        ...
+
+    def run(self, probe: Probe) -> Run: ...

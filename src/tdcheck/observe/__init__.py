@@ -1,0 +1,1 @@
+"""Run a program as its author does, and record what it writes. Knows no names."""

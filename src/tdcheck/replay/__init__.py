@@ -1,0 +1,1 @@
+"""Hold what the code wrote against a rule."""

@@ -1,0 +1,214 @@
+"""Search an algorithm's variants, parameters and faults for the rule that the code follows."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice, product
+from typing import Any
+
+import numpy as np
+
+from tdcheck.checks.catalogue import Fault
+from tdcheck.checks.lab import Lab
+from tdcheck.replay.agenda import Stray, agenda
+from tdcheck.replay.engine import SAMPLE, first_errors, replay
+from tdcheck.replay.rule import Parameter, Rule, Schedule
+from tdcheck.replay.trace import Situation, Trace
+
+FALLING: tuple[Schedule, ...] = ("falling", "falling-per-entry")
+CEILINGS: dict[Parameter, float] = {"alpha": 1.0, "epsilon": 1.0}
+ENOUGH = 5  # updates that moved a value; with fewer, nothing has been observed
+MOST_CONSTANTS = 24
+LONGEST_WINDOW = 20
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A rule that reproduces the code's numbers, and the right rule that it departs from."""
+
+    rule: Rule
+    right: Rule
+    faults: tuple[Fault, ...] = ()
+    ignored: Parameter | None = None
+    trusted: frozenset[Situation] = frozenset()  # updates that it does not account for
+
+
+def fits(rule: Rule, traces: Iterable[Trace], ignore: frozenset[Situation] = frozenset()) -> bool:
+    return all(replay(rule, trace, ignore=ignore).holds for trace in traces)
+
+
+def first_fit(lab: Lab, readings: Iterable[Reading]) -> Reading | None:
+    return next((reading for reading in readings if explains(lab, reading)), None)
+
+
+def explains(lab: Lab, reading: Reading) -> bool:
+    """Free step sizes and updates taken on trust explain anything, if little else is compared."""
+    rule, compared = reading.rule, 0
+    for trace in lab.traces:
+        result = replay(rule, trace, ignore=reading.trusted)
+        if result.exhausted and rule == reading.right and not reading.trusted:
+            if compared >= ENOUGH:
+                continue  # that is no evidence against a rule which other traces bear out
+            lab.undecided.add(rule)
+        if not result.holds:
+            return False
+        compared += result.compared()["update"]
+    return compared >= ENOUGH or not (reading.trusted or rule.step_size in (*FALLING, "unordered"))
+
+
+def well_timed(lab: Lab, rules: Iterable[Rule]) -> list[Rule]:
+    """Those whose updates fall about when the code's writes do, which few faults change."""
+
+    def timing(rule: Rule) -> tuple[object, ...]:
+        return rule.n, getattr(rule, "lag", 0)
+
+    rules = list(rules)
+    strays = {
+        key: sum(
+            isinstance(item, Stray) for item in islice(agenda(rule, lab.first, frozenset()), SAMPLE)
+        )
+        for key, rule in {timing(rule): rule for rule in rules}.items()
+    }
+    return [rule for rule in rules if strays[timing(rule)] <= 1.3 * min(strays.values())]
+
+
+def simplified(lab: Lab, reading: Reading) -> Reading:
+    """A hard-coded step size that was free to fall, and never did, is a constant."""
+    if (
+        reading.rule.step_size not in FALLING
+        or reading.right.step_size not in FALLING
+        or reading.right.alpha is None
+    ):
+        return reading
+    alphas = replay(reading.rule, lab.first, ignore=reading.trusted).alphas
+    if alphas.falls or not alphas.measured:
+        return reading
+    constant: dict[str, Any] = {"alpha": float(f"{alphas.values[0]:.7g}"), "step_size": "constant"}
+    plain = replace(
+        reading, rule=replace(reading.rule, **constant), right=replace(reading.right, **constant)
+    )
+    return plain if explains(lab, plain) else reading
+
+
+def constants(lab: Lab) -> list[float]:
+    probe = lab.first.probe
+    guessed = [getattr(probe, role) for role in sorted(lab.profile.guessed & {"alpha", "gamma"})]
+    return [c for c in dict.fromkeys([*guessed, *lab.profile.constants]) if math.isfinite(c)]
+
+
+def _first_step_size(trace: Trace) -> float | None:
+    """After an episode of one step, every algorithm moves one entry toward the reward."""
+    record = trace.table
+    if not (record.watched and record.looks and trace.steps[0].terminated):
+        return None
+    look, writes = record.looks[0]
+    if look != 1 or len(writes) != 1:
+        return None
+    (((layer, state, column), new),) = writes.items()
+    old = record.initial[layer][state][column]
+    alpha = (new - old) / (trace.steps[0].reward - old or math.nan)
+    return float(f"{alpha:.7g}") if 0 < alpha <= 1 else None
+
+
+def own_values(lab: Lab, parameter: Parameter) -> list[float]:
+    """What a parameter may be, if the code does not take it from us."""
+    found = constants(lab)
+    if parameter == "n":
+        windows = [c for c in found if 2 <= c <= LONGEST_WINDOW and c == int(c)]
+        return list(dict.fromkeys([*windows, 2.0, 3.0, 4.0, 5.0]))
+    fractions = [c for c in found if 0 < c < 1]
+    if parameter == "gamma":
+        declared = lab.profile.declared_gamma
+        likely = [declared] if declared is not None and 0 < declared < 1 else [1.0]
+        return list(dict.fromkeys(likely + sorted(fractions, reverse=True)))[:MOST_CONSTANTS]
+    if parameter == "alpha" and (measured := _first_step_size(lab.first)):
+        near = [c for c in fractions if math.isclose(c, measured, rel_tol=1e-4)]
+        return near[:1] or [measured, *fractions[:MOST_CONSTANTS]]
+    return fractions[:MOST_CONSTANTS]
+
+
+def _options(lab: Lab, rule: Rule, parameter: Parameter) -> list[float | None]:
+    schedule = {"alpha": rule.step_size, "epsilon": rule.exploration}.get(parameter, "constant")
+    if schedule == "average" or getattr(rule, parameter) is not None:
+        return [getattr(rule, parameter)]
+    if parameter in lab.profile.sets:
+        return [None]
+    own = [CEILINGS[parameter]] if schedule in FALLING else own_values(lab, parameter)
+    return [None, *own] if lab.given(parameter) else list(own)
+
+
+def with_parameters(lab: Lab, rules: Iterable[Rule]) -> Iterator[Rule]:
+    for rule in rules:
+        for values in product(*(_options(lab, rule, parameter) for parameter in rule.uses)):
+            changes: dict[str, Any] = dict(zip(rule.uses, values, strict=True))
+            yield replace(rule, **changes)
+
+
+def scheduled(lab: Lab, rules: Sequence[Rule], *, both: bool = False) -> Iterator[Rule]:
+    """Only a watched table shows a schedule."""
+    if not lab.first.table.watched:
+        return
+    for rule in rules:
+        free_alpha = rule.step_size == "constant" and (lab.given("alpha") or rule.own_schedule)
+        alphas = FALLING if free_alpha else ()
+        epsilons = FALLING if "epsilon" in rule.uses and rule.linear_in_epsilon else ()
+        if both:
+            yield from (replace(rule, step_size=a, exploration=e) for a in alphas for e in epsilons)
+        else:
+            yield from (replace(rule, exploration=epsilon) for epsilon in epsilons)
+            yield from (replace(rule, step_size=alpha) for alpha in alphas)
+
+
+def with_faults(readings: Iterable[Reading], faults: Sequence[Fault]) -> Iterator[Reading]:
+    for reading in readings:
+        for fault in faults:
+            for form in fault.forms:
+                if rule := reading.rule.changed(form):
+                    yield replace(reading, rule=rule, faults=(*reading.faults, fault))
+
+
+def ignoring_a_parameter(lab: Lab, rules: Iterable[Rule]) -> Iterator[Reading]:
+    for rule in rules:
+        for parameter in (p for p in rule.uses if p in lab.profile.sets):
+            values = own_values(lab, parameter) + ([1.0] if parameter == "n" else [])
+            changes: list[dict[str, Any]] = [{parameter: value} for value in values]
+            if parameter == "alpha" and rule.step_size == "constant":
+                changes.append({"step_size": "average"})
+            for change in changes:
+                yield Reading(replace(rule, **change), rule, ignored=parameter)
+
+
+def fitted(lab: Lab, rule: Rule) -> Rule | None:
+    """Least squares, by Gauss-Newton, for hard-coded parameters that the code does not spell.
+
+    A small γ that appears nowhere in the code is more likely a wrong target in disguise.
+    """
+    free = [p for p in rule.uses if p != "n" and getattr(rule, p) is not None]
+    if not free or lab.profile.declared_gamma or rule.exploration != "constant":
+        return None
+
+    def at(point: Iterable[float]) -> Rule:
+        changes: dict[str, Any] = dict(zip(free, map(float, point), strict=True))
+        return replace(rule, **changes)
+
+    def errors(point: Iterable[float]) -> np.ndarray[Any, Any]:
+        return np.nan_to_num(first_errors(at(point), lab.first))
+
+    point = np.array([getattr(rule, parameter) for parameter in free])
+    for _ in range(8):
+        here = errors(point)
+        slopes = [(errors(point + 1e-6 * unit) - here) / 1e-6 for unit in np.eye(len(free))]
+        step = np.linalg.lstsq(np.transpose(slopes), -here, rcond=None)[0]
+        point = np.clip(point + step, 1e-4, 1.0)
+        if np.abs(step).max() < 1e-9:
+            break
+    return at(point) if point.min() > 1e-4 and at(point).value("gamma", lab.first) >= 0.5 else None
+
+
+def agreement(rule: Rule, trace: Trace) -> float:
+    """The share of a trace's updates that a rule gets right."""
+    errors = first_errors(rule, trace)
+    compared = [abs(error) <= trace.table.tolerance for error in errors if not math.isnan(error)]
+    return sum(compared) / max(len(compared), 1)

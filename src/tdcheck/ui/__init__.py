@@ -1,0 +1,1 @@
+"""The command line, pytest items and printed reports."""

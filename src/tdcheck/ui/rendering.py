@@ -1,0 +1,96 @@
+"""A report as text, for terminals, pytest and notebooks alike."""
+
+from __future__ import annotations
+
+import html
+import os
+import shlex
+import unicodedata
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from tdcheck.model.report import Finding, Report
+
+COLOURS = {"pass": "green", "fail": "red", "unchecked": "yellow"}
+CSS = {"green": "#1a7f37", "red": "#cf222e", "yellow": "#9a6700", "dim": "gray"}
+SYMBOLS = {"alpha": "α", "gamma": "γ", "epsilon": "ε"}
+
+
+class Line(NamedTuple):
+    text: str
+    colour: str = ""
+
+
+def _place(file: str, line: int) -> str:
+    here = os.getcwd() + os.sep
+    return file.removeprefix(here) + (f":{line}" if line else "")
+
+
+def _heading(report: Report, label: str, message: str, file: str, line: int) -> str:
+    name = report.target.rpartition(":")[2]
+    place = _place(file or report.file, line or report.line)
+    return f"{label}  {name}{f' ({place})' if place else ''}: {message}"
+
+
+def fault_lines(report: Report, fault: Finding) -> Iterator[Line]:
+    yield Line(_heading(report, "FAIL", fault.message, fault.file, fault.line), "red")
+    for paragraph in ([fault.source.strip()] * bool(fault.source), fault.evidence):
+        if paragraph:
+            yield Line("")
+            yield from (Line(f"  {text}") for text in paragraph)
+    if fault.help:
+        yield Line("")
+        yield Line(f"  {fault.help}")
+
+
+def reproduction(report: Report) -> Line:
+    path, _, name = report.target.rpartition(":")
+    held = f" --as {report.algorithm}" if report.demanded else ""
+    strict = " --strict" if any(warning in report.faults for warning in report.warnings) else ""
+    target = shlex.quote(f"{_place(path, 0)}:{name}" if path else name)
+    return Line(f"  Reproduce: tdcheck check {target}{held}{strict} --seed {report.seed}", "dim")
+
+
+def lines(report: Report) -> Iterator[Line]:
+    colour = COLOURS[report.verdict]
+    if report.verdict == "pass":
+        yield Line(_heading(report, "PASS", str(report.algorithm), "", 0), colour)
+    elif report.verdict == "unchecked":
+        yield Line(_heading(report, "UNCHECKED", report.cause, "", 0), colour)
+        yield from (Line(f"  {text}") for text in report.remedy.splitlines())
+    for fault in report.faults:
+        yield from fault_lines(report, fault)
+        yield Line("")
+    for warning in report.warnings:
+        if warning not in report.faults:
+            yield Line(f"  Warning: {warning.message}", "yellow")
+    measured = [f"{SYMBOLS.get(name, name)}={value:g}" for name, value in report.inferred.items()]
+    held = [check for check, status in report.checks.items() if status == "pass"]
+    for label, items, separator in (
+        ("Checks that held", held if report.faults else [], ", "),
+        ("Variants", report.variants, ", "),
+        ("Measured", measured, ", "),
+        ("Read as", report.reading, "; "),
+    ):
+        if items:
+            yield Line(f"  {label}: {separator.join(items)}", "dim")
+    if report.faults:
+        yield reproduction(report)
+
+
+def printable(text: str) -> str:
+    """The code under test chooses some of our text, and must not steer the terminal with it."""
+    hidden = ("Cc", "Cf", "Cs")
+    return "".join(ascii(c)[1:-1] if unicodedata.category(c) in hidden else c for c in text)
+
+
+def as_text(parts: Iterable[Line]) -> str:
+    return "\n".join(printable(line.text) for line in parts)
+
+
+def as_html(parts: Iterable[Line]) -> str:
+    spans = (
+        f'<span style="color:{CSS.get(colour, "inherit")}">{html.escape(printable(text))}</span>'
+        for text, colour in parts
+    )
+    return '<pre style="white-space:pre-wrap">' + "\n".join(spans) + "</pre>"

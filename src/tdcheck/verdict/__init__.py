@@ -1,0 +1,1 @@
+"""Identify the algorithm, and turn observations into a verdict."""

@@ -1,0 +1,118 @@
+"""Targets in this process: what they may be, and that a run leaves no trace."""
+
+import functools
+import random
+import sys
+import textwrap
+
+import numpy as np
+import pytest
+
+from tdcheck.drive import adapter, subject_for
+from tdcheck.model.run import Undrivable
+
+GAMMA = 0.123
+TABLE = np.zeros((16, 4))
+SHARED = np.random.default_rng()
+
+
+def loop(env, episodes, alpha, table=None, draw=None):
+    q = np.zeros((env.nS, env.nA)) if table is None else table
+    for _ in range(episodes):
+        state, done = env.reset()[0], False
+        while not done:
+            action = draw(env) if draw else env.action_space.sample()
+            following, reward, done, _, _ = env.step(action)
+            q[state, action] += alpha * (reward + GAMMA * q[following].max() - q[state, action])
+            state = following
+    return q
+
+
+def on_globals(env, episodes, alpha):
+    np.save("table.npy", loop(env, episodes, alpha, TABLE))
+
+
+def closed_over(alpha):
+    def train(env, episodes):
+        return loop(env, episodes, alpha)
+
+    return train
+
+
+class Agent:
+    def __init__(self, alpha):
+        self.alpha, self.q = alpha, np.zeros((16, 4))
+
+    def train(self, env, episodes):
+        loop(env, episodes, self.alpha, self.q)
+
+
+@adapter
+def adapted(env, episodes, alpha, watch):
+    hidden = iter([np.zeros((env.nS, env.nA))] * 2)
+    watch(lambda table=next(hidden): table)  # noqa: B008
+    loop(env, episodes, alpha, next(hidden))
+
+
+@pytest.mark.parametrize(
+    "target", [loop, on_globals, closed_over(0.01), Agent, Agent(0.01), Agent(0.01).train]
+)
+def test_each_kind_of_object_is_a_subject(tools, target):
+    tools.assert_q_learning(subject_for(target))
+
+
+def test_a_partial_keeps_what_it_has_fixed(tools):
+    tools.assert_q_learning(subject_for(functools.partial(loop, alpha=0.2)), alpha=0.2)
+
+
+def test_an_adapter_sets_only_what_it_names(tools):
+    subject = subject_for(adapted)
+    assert subject.profile().sets == {"episodes", "alpha"}
+    tools.assert_q_learning(subject, gamma=GAMMA)
+
+
+def test_an_adapter_with_an_unknown_parameter_is_refused():
+    with pytest.raises(TypeError, match="cannot take `lr`"):
+        adapter(lambda env, lr: None)
+
+
+def test_the_remedy_is_an_adapter_that_works(learner, q_loop, tools):
+    text = q_loop(extra="env.wind_speed")
+    with pytest.raises(Undrivable) as raised:
+        learner(text).profile()
+    code = textwrap.dedent(raised.value.remedy.partition("\n\n")[2])
+    subject = learner(text + code.replace("    return", "    env.wind_speed = 0\n    return"))
+    assert subject.name == "adapted"
+    tools.assert_q_learning(subject)
+
+
+def test_a_run_puts_back_all_that_it_touched(tools, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+
+    def state():
+        numpy_state = np.random.get_state()[1].tolist()
+        return random.getstate(), numpy_state, random.seed, sys.gettrace(), sys.stdout, GAMMA
+
+    before, subject = state(), subject_for(on_globals)
+    subject.run(tools.probe(subject))
+    assert state() == before
+    assert not TABLE.any() and not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda env: random.randrange(env.nA),
+        lambda env: np.random.randint(env.nA),
+        lambda env: np.random.default_rng().integers(env.nA),
+        lambda env: np.random.RandomState().randint(env.nA),
+        lambda env: random.Random().randrange(env.nA),
+        lambda env: random.SystemRandom().randrange(env.nA),
+        lambda env: env.np_random.integers(env.nA),
+        lambda env: SHARED.integers(env.nA),
+    ],
+)
+def test_a_run_is_a_function_of_its_probe(tools, draw):
+    subject = subject_for(functools.partial(loop, draw=draw))
+    one, again, other = (subject.run(tools.probe(subject, seed=seed)) for seed in (1, 1, 2))
+    assert one == again and one.calls != other.calls
