@@ -57,7 +57,7 @@ def main() -> None:
 
 def _warm_up() -> None:
     """Children cannot read tdcheck's files, so all of it that they need is imported now."""
-    for package in (adapters, loading):
+    for package in (drive, load):
         for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
             importlib.import_module(module.name)
     for name in _WARM.split():
