@@ -10,6 +10,7 @@ Indices = NDArray[np.signedinteger[Any]]
 Mask = NDArray[np.bool_]
 
 EPS = float(np.finfo(np.float64).eps)
+TINY = float(np.finfo(np.float64).tiny)  # more than underflow can take from any sum
 
 
 def offsets_of(counts: ArrayLike) -> Indices:

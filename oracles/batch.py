@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from tdcheck.oracles.arrays import Floats
-from tdcheck.oracles.errors import require_fraction
+from tdcheck.oracles.errors import fraction
 from tdcheck.oracles.mdp import MDP
 from tdcheck.oracles.solvers import evaluate
 
@@ -37,7 +37,7 @@ def sample_means(
     episodes: Episodes, n_states: int, gamma: float, *, first_visit: bool = False
 ) -> Floats:
     """The mean return after each state. An episode that was cut short counts as far as it goes."""
-    require_fraction("gamma", gamma)
+    gamma = fraction("gamma", gamma)
     samples: list[list[float]] = [[] for _ in range(n_states)]
     for episode in episodes:
         visits, following = [], 0.0

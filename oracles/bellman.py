@@ -6,12 +6,21 @@ A row's weights include the discount and leave out what terminates; the rest, 1 
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from tdcheck.oracles.arrays import EPS, Floats, Indices, offsets_of, owners_of, take_rows
+from tdcheck.oracles.arrays import (
+    EPS,
+    TINY,
+    Floats,
+    Indices,
+    Mask,
+    offsets_of,
+    owners_of,
+    take_rows,
+)
 from tdcheck.oracles.mdp import MDP
 
 
@@ -58,6 +67,17 @@ class Equations:
     def entry_states(self) -> Indices:
         return self.row_states[self.entry_rows]
 
+    @cached_property
+    def moves(self) -> Floats:
+        """The weights, without those on a row's own state."""
+        moves: Floats = self.weights * (self.targets != self.entry_states)
+        return moves
+
+    @cached_property
+    def outflows(self) -> Floats:
+        """What leaves each row's state. It is a sum, since 1 − (what stays) would cancel."""
+        return self.leaks + self.row_sums(self.moves)
+
     def row_sums(self, entries: Floats) -> Floats:
         if len(entries) == len(self.rewards):
             return entries
@@ -71,7 +91,7 @@ class Equations:
 
     def best_rows(self, scores: Floats) -> Indices:
         """For each state, its first row of the highest score."""
-        winners = np.flatnonzero(scores == self.best(scores)[self.row_states])
+        winners = np.flatnonzero(~(scores < self.best(scores)[self.row_states]))  # NaN too
         return winners[np.searchsorted(winners, self.first_rows[:-1])]
 
     def advantages(self, v: Floats) -> tuple[Floats, Floats]:
@@ -82,7 +102,7 @@ class Equations:
         gains = self.weights * (v[self.targets] - v[self.entry_states])
         lost = self.leaks * v[self.row_states]
         magnitudes = self.row_sums(abs(gains)) + abs(lost) + abs(self.rewards)
-        rounding = (np.diff(self.offsets) + 4) * EPS * magnitudes + self.reward_errors
+        rounding = (np.diff(self.offsets) + 4) * EPS * magnitudes + self.reward_errors + TINY
         return self.rewards + self.row_sums(gains) - lost, rounding
 
     def select(self, rows: Indices, first_rows: Indices | None = None) -> Equations:
@@ -98,6 +118,31 @@ class Equations:
             self.reward_errors[rows],
             self.duration,
         )
+
+    def stopping(self, rows: Mask) -> Equations:
+        """These rows end the episode instead, with no reward."""
+        return replace(
+            self,
+            weights=self.weights * ~rows[self.entry_rows],
+            leaks=np.where(rows, 1.0, self.leaks),
+            rewards=self.rewards * ~rows,
+            reward_errors=self.reward_errors * ~rows,
+        )
+
+    def with_stops(self) -> tuple[Equations, Indices]:
+        """Gives each state a further row that stops. Also returns those rows."""
+        firsts = self.first_rows[:-1]
+        rows = np.insert(np.arange(len(self.rewards)), firsts, firsts)
+        added = np.insert(np.zeros(len(self.rewards), dtype=bool), firsts, True)
+        longer = self.select(rows, self.first_rows + np.arange(self.n_states + 1))
+        return longer.stopping(added), np.flatnonzero(added)
+
+    def joined(self, labels: Indices) -> tuple[Equations, Indices]:
+        """States with one label become one, which has all their rows. Also each row's origin."""
+        owners = labels[self.row_states]
+        origins = np.argsort(owners, kind="stable")
+        relabelled = replace(self, targets=labels[self.targets])
+        return relabelled.select(origins, offsets_of(np.bincount(owners))), origins
 
     def blend(self, shares: Floats) -> Equations:
         """One row for each state: the mean of its rows, weighted by `shares`."""

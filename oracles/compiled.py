@@ -2,14 +2,15 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from itertools import pairwise
-from typing import NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from tdcheck.oracles.arrays import EPS, Floats, Indices, Mask
+from tdcheck.oracles.arrays import EPS, TINY, Floats, Indices, Mask
 from tdcheck.oracles.mdp import MDP
 
 Function = TypeVar("Function", bound=Callable[..., object])
@@ -18,9 +19,17 @@ Result = TypeVar("Result")
 _OUTCOMES_PER_THREAD = 500_000
 
 
+def cached_jit(function: Function, **options: Any) -> Function:
+    """Compiles on first use, and keeps the result on disk if there is a place to write it."""
+    compiled = numba.njit(**options)(function)
+    with suppress(RuntimeError):
+        compiled.enable_caching()
+    return cast(Function, compiled)
+
+
 def kernel(function: Function, **options: object) -> Function:
-    usual = {"cache": True, "nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
-    return cast(Function, numba.njit(**usual | options)(function))  # type: ignore[call-overload]
+    usual = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
+    return cached_jit(function, **usual | options)
 
 
 def inlined(function: Function, **options: object) -> Function:
@@ -81,7 +90,7 @@ def certify(mdp: MDP, model: Model, team: Team, v: Floats) -> Certified:
     q, policy = np.empty(model.rewards.shape), np.empty(len(v), dtype=np.int64)
     residual, longest, leaked = np.max(team.share(_look_ahead, model, v, q, policy), axis=0)
     low, high = v.min(), v.max()
-    rounding = (longest + 4) * EPS * (2 * mdp.largest_reward + high - low + leaked)
+    rounding = (longest + 4) * EPS * (2 * mdp.largest_reward + high - low + leaked) + TINY
     size = EPS * max(high, -low)
     return Certified(
         v, q, float((residual + rounding + size) / (1 - model.gamma) + 33 * size), policy

@@ -1,6 +1,6 @@
 """What γ = 1 needs: which policies end, and where an agent can idle for ever at no cost."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -21,6 +21,11 @@ def steps_to_end(equations: Equations) -> Floats:
     return steps_to(equations, equations.best(equations.leaks) > 0)
 
 
+def trapped(equations: Equations) -> Mask:
+    """The states from which no choice of rows ends."""
+    return np.isinf(steps_to_end(equations))
+
+
 def rows_towards(equations: Equations, steps: Floats, allowed: Mask | bool = True) -> Indices:
     """For each state, the allowed row that shortens `steps` most, among those that may at all."""
     steps = np.minimum(steps, equations.n_states)
@@ -30,42 +35,41 @@ def rows_towards(equations: Equations, steps: Floats, allowed: Mask | bool = Tru
     return equations.best_rows(np.where(may_advance & allowed, drift, -np.inf))
 
 
-def idle_rows(equations: Equations) -> tuple[Mask, Indices]:
-    """The rows that can be followed for ever without reward, and a label for each state that it
-    shares with those it can visit and return from in that way (the maximal end components)."""
-    idle = (equations.leaks == 0) & (abs(equations.rewards) <= equations.reward_errors)
+def end_components(equations: Equations, kept: Mask) -> tuple[Mask, Indices]:
+    """Those of the rows that can be followed for ever, and a label for each state that it shares
+    with those it can visit and return from by them (the maximal end components)."""
     labels = np.arange(equations.n_states)
     tails, heads, possible = equations.entry_states, equations.targets, equations.weights > 0
-    while idle.any():
-        edges = idle[equations.entry_rows] & possible
+    while kept.any():
+        edges = kept[equations.entry_rows] & possible
         labels = graphs.strong_components(tails[edges], heads[edges], equations.n_states)
         leaving = edges & (labels[tails] != labels[heads])
         if not leaving.any():
-            return idle, labels
-        idle = _without(equations, idle, equations.entry_rows[leaving])
-    return idle, np.arange(equations.n_states)
+            return kept, labels
+        kept = _without(equations, kept, equations.entry_rows[leaving])
+    return kept, np.arange(equations.n_states)
 
 
-def _without(equations: Equations, idle: Mask, rows: Indices) -> Mask:
+def _without(equations: Equations, kept: Mask, rows: Indices) -> Mask:
     """Drops these rows, then those that lead to a state with none left. A corridor thus unravels
     in one call, instead of by one state for each search of the whole graph."""
-    idle = idle.copy()
-    idle[rows] = False
-    entries = np.flatnonzero(idle[equations.entry_rows] & (equations.weights > 0))
+    kept = kept.copy()
+    kept[rows] = False
+    entries = np.flatnonzero(kept[equations.entry_rows] & (equations.weights > 0))
     entries = entries[np.argsort(equations.targets[entries])]
     arrivals = np.bincount(equations.targets[entries], minlength=equations.n_states)
-    remaining = np.bincount(equations.row_states[idle], minlength=equations.n_states)
+    remaining = np.bincount(equations.row_states[kept], minlength=equations.n_states)
     emptied = np.flatnonzero((remaining == 0) & (arrivals > 0)).tolist()
     starts, sources = offsets_of(arrivals), equations.entry_rows[entries]
     while emptied:
         state = emptied.pop()
         for row in sources[starts[state] : starts[state + 1]].tolist():
-            if idle[row]:
-                idle[row], owner = False, equations.row_states[row]
+            if kept[row]:
+                kept[row], owner = False, equations.row_states[row]
                 remaining[owner] -= 1
                 if not remaining[owner]:
                     emptied.append(owner)
-    return idle
+    return kept
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,18 +97,31 @@ class Merged:
 
 
 def merge_idle_regions(original: Equations) -> Merged:
-    idle, labels = idle_rows(original)
+    free = (original.leaks == 0) & (abs(original.rewards) <= original.reward_errors)
+    idle, labels = end_components(original, free)
     if not idle.any():
         return Merged(original, original, labels, np.arange(len(idle)), idle)
     labels = np.unique(labels, return_inverse=True)[1]
-    owners = labels[original.row_states]
-    origins = np.argsort(owners, kind="stable")
-    stopping = replace(
-        original,
-        targets=labels[original.targets],
-        weights=original.weights * ~idle[original.entry_rows],
-        leaks=np.where(idle, 1.0, original.leaks),
-        rewards=original.rewards * ~idle,
-    )
-    merged = stopping.select(origins, offsets_of(np.bincount(owners)))
+    merged, origins = original.stopping(idle).joined(labels)
     return Merged(original, merged, labels, origins, idle)
+
+
+def loitering(equations: Equations) -> Mask:
+    """The rows that go nowhere and pay nothing or less, which no best policy needs."""
+    useless: Mask = (equations.outflows == 0) & (equations.rewards + equations.reward_errors <= 0)
+    return useless
+
+
+def without_loitering(equations: Equations) -> Equations:
+    rows = np.flatnonzero(~loitering(equations))
+    if len(rows) == len(equations.rewards):
+        return equations
+    return equations.select(rows, offsets_of(np.bincount(equations.row_states[rows])))
+
+
+def plateaus(equations: Equations, v: Floats, step: float) -> Indices:
+    """A label for each state, equal for those joined by moves that change v by `step` at most."""
+    tails, heads = equations.entry_states, equations.targets
+    level = (equations.moves > 0) & (abs(v[tails] - v[heads]) <= step)
+    labels = graphs.strong_components(tails[level], heads[level], equations.n_states)
+    return np.unique(labels, return_inverse=True)[1]

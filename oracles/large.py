@@ -6,15 +6,14 @@ from tdcheck.oracles.compiled import Certified, Model, Team, certify, kernel
 from tdcheck.oracles.gauss_seidel import sweep_values
 from tdcheck.oracles.mdp import MDP
 from tdcheck.oracles.modified_policy_iteration import iterate_values
-from tdcheck.oracles.policy_iteration import TOLERANCE
 
 _SAMPLES, _DEPTH, _CROWD = 5, 6, 400
 
 
-def solve_large(mdp: MDP, gamma: float) -> Certified:
+def solve_large(mdp: MDP, gamma: float, tolerance: float) -> Certified:
     """Gives up, with a bound above the tolerance, once exact policy iteration would be quicker."""
     model = Model.of(mdp, gamma)
-    residual = 0.6 * TOLERANCE * (1 - gamma)  # the rest is left for rounding
+    residual = 0.6 * tolerance * (1 - gamma)  # the rest is left for rounding
     with Team(mdp) as team:
         mixing = _mixes_quickly(model)
         v = iterate_values(model, team, residual) if mixing else None

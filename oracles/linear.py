@@ -5,28 +5,37 @@ from functools import cache
 
 import numpy as np
 
-from tdcheck.oracles.arrays import Floats
+from tdcheck.oracles.arrays import EPS, Floats
 from tdcheck.oracles.bellman import Equations
+from tdcheck.oracles.errors import PrecisionError
 
 _DENSE_STATES = 99
 _FACTORED_STATES = 1000
 _KRYLOV_STEPS = 100
+_MOST_ROUNDS = 20
+# Keeps the matrix regular where a leak is too small to change a sum. The rounds take it out again.
+_DIAGONAL = 1 + 4 * EPS
 
 
 def chain_values(chain: Equations, guess: Floats) -> Floats:
-    """Corrects `guess` by its residual twice; the second round removes the first one's rounding."""
-    invert = _inverse(chain)
-    v = guess
-    for _ in range(2):
-        v = v + invert(chain.advantages(v)[0])
+    """Corrects `guess` by its residual; each further round removes the last one's rounding."""
+    if not chain.outflows.all():
+        raise PrecisionError.no_digit()
+    invert, v = _inverse(chain), guess
+    for done in range(_MOST_ROUNDS):
+        try:
+            correction = invert(chain.advantages(v)[0] / chain.outflows)
+        except (np.linalg.LinAlgError, RuntimeError):  # how NumPy and SciPy say "singular"
+            raise PrecisionError.no_digit() from None
+        v = v + correction
+        if done and not abs(correction).max() > 1e-9 * abs(v).max():
+            break
     return v
 
 
 def _inverse(chain: Equations) -> Callable[[Floats], Floats]:
     n = chain.n_states
-    # The diagonal is summed from what leaves a state, since 1 − (what stays) would cancel.
-    moves = chain.weights * (chain.targets != chain.entry_states)
-    diagonal = chain.leaks + chain.row_sums(moves)
+    diagonal, moves = np.full(n, _DIAGONAL), chain.moves / chain.outflows[chain.entry_rows]
     if n <= _DENSE_STATES:
         cells = chain.entry_states * n + chain.targets
         dense = np.diag(diagonal) - np.bincount(cells, moves, n * n).reshape(n, n)

@@ -5,21 +5,23 @@
     v_ε(s) = (1 − ε)·max_a q_ε(s, a) + ε·mean_a q_ε(s, a)
 
 Every entry of `v` and `q`, and `start_value`, is within `error_bound` of the truth, rounding
-included.
+included. So NumPy's warnings are off: the bound allows for underflow, and overflow is refused.
 """
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from numbers import Integral
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tdcheck.oracles.arrays import EPS, Floats, Indices, Mask
+from tdcheck.oracles.arrays import EPS, TINY, Floats, Indices, Mask
 from tdcheck.oracles.bellman import Equations
-from tdcheck.oracles.errors import require_fraction
+from tdcheck.oracles.bounds import TOLERANCE
+from tdcheck.oracles.errors import PrecisionError, fraction
 from tdcheck.oracles.layouts import numbers
 from tdcheck.oracles.mdp import MDP, SUM_TOLERANCE
-from tdcheck.oracles.policy_iteration import TOLERANCE, optimise
+from tdcheck.oracles.optimum import optimise
 
 # Models with fewer states never wait for numba to load or compile.
 LARGE = 1000
@@ -59,16 +61,15 @@ class Solution(Values):
         return (1 - self.epsilon) * chosen + self.epsilon * _uniform(self.mdp)
 
 
+@np.errstate(all="ignore")
 def solve(mdp: MDP, gamma: float, *, horizon: int | None = None) -> Solution:
     """v*, q* and an optimal policy. With a `horizon`, these are for that many steps left."""
-    _require_problem(mdp, gamma)
+    gamma = _discount(mdp, gamma)
     guess = None
-    if horizon is None and gamma < 1 and mdp.n_states >= LARGE:
-        from tdcheck.oracles.large import solve_large
-
-        guess, q, bound, policy = solve_large(mdp, gamma)
-        if bound <= TOLERANCE:
-            return Solution(mdp, guess, q, bound, _actions(mdp, policy))
+    if horizon is None and (quick := _compiled(mdp, gamma)):
+        if quick.error_bound <= _tolerance(mdp):
+            return quick
+        guess = quick.v if np.isfinite(quick.error_bound) else None
     equations = Equations.of(mdp, gamma)
     if horizon is None:
         v, rows, bound = optimise(equations, guess)
@@ -79,10 +80,11 @@ def solve(mdp: MDP, gamma: float, *, horizon: int | None = None) -> Solution:
     return Solution(mdp, v, q, bound, _actions(mdp, rows))
 
 
+@np.errstate(all="ignore")
 def solve_soft(mdp: MDP, gamma: float, epsilon: float) -> Solution:
     """The values of the best ε-soft policy, which are SARSA's fixed point at a constant ε."""
-    _require_problem(mdp, gamma)
-    require_fraction("epsilon", epsilon)
+    gamma = _discount(mdp, gamma)
+    epsilon = fraction("epsilon", epsilon)
     equations = Equations.of(mdp, gamma)
     soft = equations.diverted(epsilon, equations.blend(_uniform(mdp).ravel()))
     v, rows, bound = optimise(soft if epsilon else equations)
@@ -93,9 +95,10 @@ def solve_soft(mdp: MDP, gamma: float, epsilon: float) -> Solution:
     return Solution(mdp, v, q, bound, _actions(mdp, rows), epsilon)
 
 
+@np.errstate(all="ignore")
 def evaluate(mdp: MDP, policy: ArrayLike, gamma: float, *, horizon: int | None = None) -> Values:
     """v_π and q_π, for a policy given as an action a state or as probabilities [s, a]."""
-    _require_problem(mdp, gamma)
+    gamma = _discount(mdp, gamma)
     equations = Equations.of(mdp, gamma)
     chain = equations.blend(policy_matrix(mdp, policy).ravel())
     if horizon is not None:
@@ -120,10 +123,26 @@ def policy_matrix(mdp: MDP, policy: ArrayLike) -> Floats:
     return given / totals
 
 
-def _require_problem(mdp: MDP, gamma: float) -> None:
+def _discount(mdp: MDP, gamma: float) -> float:
     if not isinstance(mdp, MDP):
         raise TypeError(f"expected an MDP, not {type(mdp).__name__}; see MDP.from_env")
-    require_fraction("gamma", gamma)
+    return fraction("gamma", gamma)
+
+
+def _tolerance(mdp: MDP) -> float:
+    return TOLERANCE * min(1.0, mdp.largest_reward or 1.0)
+
+
+def _compiled(mdp: MDP, gamma: float) -> Solution | None:
+    """What the compiled solvers make of a large discounted model, if numba is installed."""
+    if gamma == 1 or mdp.n_states < LARGE:
+        return None
+    try:
+        from tdcheck.oracles.large import solve_large
+    except ImportError:  # numba also raises this beside a NumPy that is too new for it
+        return None
+    v, q, bound, policy = solve_large(mdp, gamma, _tolerance(mdp))
+    return Solution(mdp, v, q, bound, _actions(mdp, policy))
 
 
 def _uniform(mdp: MDP) -> Floats:
@@ -138,19 +157,25 @@ def _look_ahead(mdp: MDP, equations: Equations, v: Floats, bound: float) -> tupl
     """q from v, and the bound widened by the rounding in that step and in `start_value`."""
     advantages, rounding = equations.advantages(v)
     q = v[:, None] + advantages.reshape(mdp.n_states, mdp.n_actions)
-    return q, float(bound + rounding.max() + 32 * EPS * abs(q).max())
+    if not np.isfinite(q + rounding.max()).all():
+        raise PrecisionError.overflow()
+    widened = float(bound + rounding.max() + 32 * EPS * abs(q).max())
+    if not widened <= max(abs(v).max(), mdp.largest_reward, TOLERANCE):
+        raise PrecisionError.no_digit()
+    return q, widened
 
 
 def _backward_induction(
     mdp: MDP, equations: Equations, followed: Equations, horizon: int
 ) -> tuple[Floats, Floats, float]:
-    if horizon < 1:
-        raise ValueError(f"the horizon is {horizon}, but should be at least 1 step")
+    if not isinstance(horizon, Integral) or horizon < 1:
+        raise ValueError(f"the horizon is {horizon}, but should be a whole number, at least 1")
     v, largest = np.zeros(mdp.n_states), 0.0
     for _ in range(horizon):
         later, v = v, followed.best(followed.backup(v))
         largest = max(largest, abs(v).max())
         if np.array_equal(later, v):
             break
-    per_step = (np.diff(followed.offsets).max() + 4) * EPS * (mdp.largest_reward + largest)
+    terms = np.diff(followed.offsets).max() + 4
+    per_step = terms * EPS * (mdp.largest_reward + largest) + TINY
     return v, *_look_ahead(mdp, equations, later, per_step * min(horizon, followed.duration))

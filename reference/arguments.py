@@ -9,7 +9,7 @@ from typing import Any, ParamSpec, TypeVar
 import numpy as np
 
 from tdcheck.reference.envs import size
-from tdcheck.reference.schedules import Decay, Table
+from tdcheck.reference.schedules import Decay, Schedule, Table
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -24,17 +24,22 @@ def require_count(name: str, value: object, least: int) -> None:
         raise ValueError(f"{name} must be a whole number, at least {least}, not {value!r}")
 
 
-def require_fraction(name: str, value: object) -> None:
+def fraction(name: str, value: object) -> float:
+    """The value as a double. A narrower float would set the precision of all that it meets."""
     if not isinstance(value, Real) or not 0 <= float(value) <= 1:
         raise ValueError(f"{name} must be a number from 0 to 1, not {value!r}")
+    return float(value)
 
 
-def require_schedule(name: str, schedule: object) -> None:
-    if isinstance(schedule, Decay) and not (
-        0 <= schedule.floor <= schedule.start and schedule.power >= 0 and schedule.scale > 0
-    ):
-        raise ValueError(f"{name} needs 0 ≤ floor ≤ start, power ≥ 0 and scale > 0: {schedule}")
-    require_fraction(name, schedule(0) if callable(schedule) else schedule)
+def schedule(name: str, value: Any) -> Schedule:
+    if not callable(value):
+        return fraction(name, value)
+    if isinstance(value, Decay):
+        if not (0 <= value.floor <= value.start <= 1 and value.power >= 0 and value.scale > 0):
+            raise ValueError(f"{name} needs 0 ≤ floor ≤ start ≤ 1, power ≥ 0, scale > 0: {value}")
+        return Decay(*map(float, value))
+    fraction(name, value(0))
+    return lambda count: float(value(count))
 
 
 def policy_table(name: str, policy: Any, shape: tuple[int, int]) -> Table:
@@ -55,7 +60,7 @@ def policy_table(name: str, policy: Any, shape: tuple[int, int]) -> Table:
 
 
 def validated(arguments: Mapping[str, Any], shape: tuple[int, int]) -> dict[str, Any]:
-    """The arguments with their policies as tables. Raises `ValueError` for a bad one."""
+    """The arguments, with policies as tables and numbers as doubles, or else `ValueError`."""
     result = dict(arguments)
     for name, value in arguments.items():
         if value is None and name == "max_steps":
@@ -63,11 +68,11 @@ def validated(arguments: Mapping[str, Any], shape: tuple[int, int]) -> dict[str,
         if name in LEAST_COUNT:
             require_count(name, value, LEAST_COUNT[name])
         elif name in SCHEDULED:
-            require_schedule(name, value)
+            result[name] = schedule(name, value)
         elif name in POLICIES:
             result[name] = policy_table(name, value, shape)
         elif name == "gamma":
-            require_fraction(name, value)
+            result[name] = fraction(name, value)
     if "target_policy" in result:
         uncovered = np.argwhere((result["target_policy"] > 0) & (result["behaviour_policy"] == 0))
         if len(uncovered):

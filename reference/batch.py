@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from tdcheck.reference.arguments import require_fraction
+from tdcheck.reference.arguments import fraction
 from tdcheck.reference.envs import filled
 from tdcheck.reference.episodes import Step, returns
 from tdcheck.reference.rules import td_target
@@ -48,7 +48,7 @@ def batch_mc(
 
     A truncated episode is dropped or, with `keep_truncated`, counts as far as it goes.
     """
-    read = _read(episodes, n_states)
+    read, gamma = _read(episodes, n_states), fraction("gamma", gamma)
     steps = [step for episode in read for step in leaps(episode, gamma, keep_truncated)]
     return _settled(filled((n_states,), initial), steps, gamma, alpha, threshold)
 
@@ -87,9 +87,7 @@ def sweep_until_settled(
 def _settled(
     v: Table, steps: list[Step], gamma: float, alpha: float | None, threshold: float
 ) -> Table:
-    require_fraction("gamma", gamma)
-    if alpha is not None:
-        require_fraction("alpha", alpha)
+    gamma, alpha = fraction("gamma", gamma), None if alpha is None else fraction("alpha", alpha)
     if gamma == 1 and (stuck := [step for step in _endless(steps) if step.reward]):
         raise ValueError(f"no episode leads from state {stuck[0].state} to an end: use gamma < 1")
     sweep_until_settled(v, steps, gamma, alpha, threshold)
@@ -108,7 +106,11 @@ def _endless(steps: list[Step]) -> list[Step]:
 
 
 def _read(episodes: Episodes, n_states: int) -> list[list[Step]]:
-    read = [[Step(*step[:5]) for step in episode] for episode in episodes if len(episode)]
+    read = [
+        [Step(*step[:5])._replace(reward=float(step[2])) for step in episode]
+        for episode in episodes
+        if len(episode)
+    ]
     for step in (step for episode in read for step in episode):
         states = [step.state] if step.terminated else [step.state, step.next_state]
         if not all(0 <= state < n_states for state in states) or not np.isfinite(step.reward):

@@ -120,6 +120,8 @@ def _earnings(mdp: MDP, actions: Mask, gamma: float) -> float:
         return oracles.evaluate(_confined(mdp, mdp.reachable(actions)), policy, gamma).start_value
     except oracles.DivergenceError:  # the optimum is finite, so this can only be a loss
         return -np.inf
+    except oracles.PrecisionError:  # it wanders for too long to tell
+        return np.nan
 
 
 def _one_step(mdp: MDP, v: Floats, gamma: float) -> Floats:

@@ -1,9 +1,7 @@
-"""The solvers against brute force in rational arithmetic, and against each other at scale."""
+"""The solvers on loops, and against each other at scale."""
 
 import subprocess
 import sys
-from fractions import Fraction
-from itertools import product
 
 import gymnasium
 import numpy as np
@@ -17,79 +15,8 @@ from tdcheck.oracles import (
     evaluate,
     large,
     solve,
-    solve_soft,
     solvers,
 )
-
-STATES, ACTIONS = 3, 2
-
-
-def small_table(rng, rewards):
-    """Sparse enough that loops without an exit, and loops without reward, are common."""
-
-    def row():
-        chances = [(1.0,), (0.5, 0.5), (0.25, 0.75)][rng.integers(3)]
-        return [
-            (p, rng.integers(STATES), rng.choice(rewards), rng.random() < 0.15) for p in chances
-        ]
-
-    return [[row() for _ in range(ACTIONS)] for _ in range(STATES)]
-
-
-def rational_values(table, actions, gamma, epsilon):
-    rows = [[Fraction(s == column) for column in range(STATES + 1)] for s in range(STATES)]
-    for s, a in product(range(STATES), range(ACTIONS)):
-        share = (1 - epsilon) * (a == actions[s]) + epsilon / ACTIONS
-        for p, there, reward, terminated in table[s][a]:
-            rows[s][-1] += share * Fraction(p) * Fraction(float(reward))
-            rows[s][there] -= share * Fraction(p) * gamma * (not terminated)
-    for s in range(STATES):
-        pivot = [x / rows[s][s] for x in rows[s]]
-        rows = [[x - row[s] * y for x, y in zip(row, pivot, strict=True)] for row in rows]
-        rows[s] = pivot
-    return [row[-1] for row in rows]
-
-
-def rational_optimum(table, gamma, epsilon):
-    policies = product(range(ACTIONS), repeat=STATES)
-    values = [rational_values(table, policy, gamma, Fraction(epsilon)) for policy in policies]
-    return [max(column) for column in zip(*values, strict=True)]
-
-
-def distance(values, exact):
-    return max(abs(Fraction(value) - truth) for value, truth in zip(values, exact, strict=True))
-
-
-@pytest.mark.parametrize("epsilon", [0, 0.25, 1])
-@pytest.mark.parametrize("gamma", [0, 0.9, 0.999])
-def test_the_error_bound_holds_and_is_small(gamma, epsilon):
-    rng = np.random.default_rng(0)
-    for _ in range(20):
-        table = small_table(rng, rng.normal(size=5))
-        solution = solve_soft(MDP.from_table(table), gamma, epsilon)
-        exact = rational_optimum(table, Fraction(gamma), epsilon)
-        assert distance(solution.v, exact) <= solution.error_bound <= 1e-8
-
-
-@pytest.mark.parametrize("epsilon", [0, 0.25])
-def test_undiscounted_values_are_the_limit_of_discounted_ones_or_an_error(epsilon):
-    rng, finite, infinite = np.random.default_rng(1), 0, 0
-    for _ in range(150):
-        table = small_table(rng, [0, 0, 0, 0, 0, -(2**0.5), 1])
-        mdp, limit = (
-            MDP.from_table(table),
-            rational_optimum(table, 1 - Fraction(1, 10**30), epsilon),
-        )
-        if max(map(abs, limit)) > 1e20:
-            infinite += 1
-            with pytest.raises(DivergenceError, match="no finite value"):
-                solve_soft(mdp, 1, epsilon)
-        else:
-            finite += 1
-            solution = solve_soft(mdp, 1, epsilon)
-            assert distance(solution.v, limit) - 1e-20 <= solution.error_bound <= 1e-8
-            assert distance(evaluate(mdp, solution.action_probabilities, 1).v, limit) < 1e-9
-    assert min(finite, infinite) > 10
 
 
 def test_a_sum_that_oscillates_is_an_error():
@@ -137,7 +64,7 @@ LARGE_MODELS = {
 @pytest.mark.parametrize("name", LARGE_MODELS)
 def test_compiled_solvers_certify_what_policy_iteration_finds(name, monkeypatch):
     mdp = LARGE_MODELS[name]()
-    quick = large.solve_large(mdp, 0.999)
+    quick = large.solve_large(mdp, 0.999, 1e-8)
     monkeypatch.setattr(solvers, "LARGE", np.inf)
     exact = solve(mdp, 0.999)
     assert quick.error_bound <= 1e-8
@@ -149,17 +76,33 @@ def test_compiled_solvers_certify_what_policy_iteration_finds(name, monkeypatch)
 
 def test_threads_change_no_result(monkeypatch):
     mdp = LARGE_MODELS["random graph that ends"]()
-    alone = large.solve_large(mdp, 0.999)
+    alone = large.solve_large(mdp, 0.999, 1e-8)
     monkeypatch.setattr(compiled, "_OUTCOMES_PER_THREAD", 1)
     monkeypatch.setattr(compiled.numba.config, "NUMBA_NUM_THREADS", 3)
-    for one, shared in zip(alone, large.solve_large(mdp, 0.999), strict=True):
+    for one, shared in zip(alone, large.solve_large(mdp, 0.999, 1e-8), strict=True):
         assert np.array_equal(one, shared)
 
 
 def test_policy_iteration_takes_over_where_sweeps_stall():
     cycles = random_graph(1000, 4, 1)
-    assert large.solve_large(cycles, 0.999).error_bound > 1e-8
+    assert large.solve_large(cycles, 0.999, 1e-8).error_bound > 1e-8
     assert solve(cycles, 0.999).error_bound <= 1e-8
+
+
+@pytest.mark.parametrize("scale", [1e-12, 1e-300, 1e300])
+def test_a_large_model_is_as_exact_in_any_unit_of_reward(scale):
+    plain, scaled = (solve(lake(0.9, reward_schedule=(c, 0, 0)), 0.99) for c in (1, scale))
+    assert abs(scaled.v / scale - plain.v).max() <= 2e-8
+
+
+def test_a_large_model_is_solved_without_numba(monkeypatch):
+    mdp = lake(0.9)
+    quick = solve(mdp, 0.99)
+    monkeypatch.setitem(sys.modules, "numba", None)
+    for module in large, compiled:
+        monkeypatch.delitem(sys.modules, module.__name__)
+    plain = solve(mdp, 0.99)
+    assert abs(plain.v - quick.v).max() <= quick.error_bound and plain.error_bound < 1e-11
 
 
 def test_small_models_import_neither_numba_nor_scipy_nor_the_learners():

@@ -70,6 +70,14 @@ def test_alpha_counts_updates_and_epsilon_counts_episodes(learn, learner):
     assert sorted(set(asked)) == [0, 1, 2]
 
 
+@pytest.mark.parametrize("learner", ON_ENVS)
+def test_narrow_floats_give_what_their_doubles_give(learn, learner):
+    narrow = dict.fromkeys(["alpha", "gamma", "epsilon"], np.float32(0.3))
+    double = {name: float(value) for name, value in narrow.items()}
+    walk = tasks.random_walk(left_reward=-0.1, steerable=True)
+    assert_array_equal(learn(learner, walk, **narrow), learn(learner, walk, **double))
+
+
 def test_decay():
     assert [Decay()(count) for count in range(3)] == pytest.approx([1, 1 / 2, 1 / 3])
     assert Decay(0.8, power=2, scale=10)(10) == 0.2

@@ -14,7 +14,7 @@ from tdcheck.experiments import simulator as sim
 from tdcheck.experiments.learners import METHODS, Arguments, Learner, Limit, given_behaviour
 from tdcheck.experiments.results import Curve, Estimate, Experiment
 from tdcheck.experiments.sampling import alias_tables
-from tdcheck.oracles import MDP, DivergenceError, evaluate
+from tdcheck.oracles import MDP, DivergenceError, PrecisionError, evaluate
 from tdcheck.reference.arguments import SCHEDULED, require_count, validated
 from tdcheck.reference.envs import filled
 from tdcheck.reference.schedules import Decay
@@ -59,7 +59,7 @@ def run(
     try:
         limit = method.limit(mdp, arguments)
         exact_table = limit.values.q if method.learns_q else limit.values.v
-    except DivergenceError:
+    except (DivergenceError, PrecisionError):
         if errors:
             raise
         limit, exact_table = None, None
@@ -131,9 +131,9 @@ def _pieces(runs: int, lanes: int, episodes: int, entries: int) -> list[int]:
 def _compilable(name: str, value: Any, shape: tuple[int, ...]) -> Any:
     """The argument in one type, so that a learner compiles once for each kind of schedule."""
     if name in SCHEDULED:
-        if callable(value) and not isinstance(value, Decay):
+        if not isinstance(value, float | Decay):
             raise TypeError(f"in an experiment, {name} must be a number or a Decay")
-        return Decay(*map(float, value)) if isinstance(value, Decay) else float(value)
+        return value
     if name == "initial":
         return filled(shape, value).ravel()
     if name in ("gamma", "threshold"):
@@ -202,6 +202,6 @@ def _exact_lines(
     opening = float(mdp.start @ limit.behaviour[:, opening_action])
     try:
         values = evaluate(mdp, limit.behaviour, arguments["gamma"], horizon=arguments["max_steps"])
-    except DivergenceError:
+    except (DivergenceError, PrecisionError):
         return None, opening
     return values.start_value, opening
