@@ -1,6 +1,7 @@
 """Hypothesis profiles. `pytest --hypothesis-profile=thorough` searches harder, and at random."""
 
 import inspect
+import re
 
 import numpy as np
 import pytest
@@ -19,6 +20,29 @@ settings.register_profile(
     "thorough", settings.get_profile("repeatable"), derandomize=False, max_examples=500
 )
 settings.load_profile("repeatable")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--fail-skips", metavar="REGEX", help="fail a test that skips for this reason")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    return _unless_forbidden((yield), item.config)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(collector):
+    return _unless_forbidden((yield), collector.config)
+
+
+def _unless_forbidden(report, config):
+    forbidden = config.getoption("--fail-skips")
+    if forbidden and report.skipped and not hasattr(report, "wasxfail"):
+        reason = report.longrepr[2]
+        if re.search(forbidden, reason, re.IGNORECASE):
+            report.outcome, report.longrepr = "failed", f"{reason}, which --fail-skips forbids"
+    return report
 
 
 @pytest.fixture(scope="session")

@@ -22,6 +22,7 @@ from numba.extending import overload, overload_method, register_jitable
 from tdcheck.experiments import lockstep, simulator
 from tdcheck.experiments.intrinsics import lane, unmanaged
 from tdcheck.experiments.simulator import Simulator, close_episode, estimate, open_run
+from tdcheck.oracles.compiled import cached_jit
 from tdcheck.reference import (
     batch,
     envs,
@@ -51,9 +52,8 @@ def _offer_everything() -> None:
         for _, function in inspect.getmembers(module, inspect.isfunction):
             if function.__module__ == module.__name__ and function is not schedules.at:
                 register_jitable(**_INLINED)(function)
-    for name in "state_table", "action_table", "row", "reset", "step":
+    for name in "state_table", "action_table", "row", "reset", "step", "random":
         _offer_method(types.BaseNamedTuple, getattr(Simulator, name))
-    _offer_method(types.Record, simulator.random)
     overload(envs.tabular, jit_options=_INTERNAL, inline="always")(
         lambda env, rng, max_steps: lambda env, rng, max_steps: env
     )
@@ -78,7 +78,7 @@ def _make_runs(arrays: Simulator, before_rng: Any, after_rng: Any, finals: Any) 
     for first in range(0, lanes.runs, LANES):
         for k in range(LANES):
             open_run(lane(lanes, k), first + k)
-        LEARNER(lanes, *before_rng, lanes.rng, *after_rng)
+        LEARNER(lanes, *before_rng, lanes, *after_rng)
         for k in range(LANES):
             if first + k < lanes.runs:
                 env = lane(lanes, k)
@@ -98,9 +98,7 @@ def kernel(learner: Callable[..., Any], lanes: int, width: int, noisy: bool) -> 
     runs = FunctionType(_make_runs.__code__, globals() | constants)
     # numba names its cache files after this, and by itself notices edits to this file alone.
     runs.__qualname__ = f"{plain.__name__}_{lanes}_{width}_{noisy}_{_source_digest()}"
-    options: Any = {**_INTERNAL, "no_cpython_wrapper": False, "nogil": True, "cache": True}
-    result: Callable[..., None] = numba.njit(**options)(runs)
-    return result
+    return cached_jit(runs, **_INTERNAL | {"no_cpython_wrapper": False, "nogil": True})
 
 
 @functools.cache

@@ -87,7 +87,7 @@ def _begin(lanes: Simulator, k: int, rows: Table, bootstrap: int, epsilon: Sched
     env.now.epsilon = at(epsilon, env.now.episode)
     _look(lanes, k, rows)
     if bootstrap == TAKEN:
-        env.now.action = epsilon_greedy(_row(env, k, rows), env.now.epsilon, env.rng)
+        env.now.action = epsilon_greedy(_row(env, k, rows), env.now.epsilon, env)
 
 
 def _act(lanes: Simulator, rows: Table, bootstrap: int) -> None:
@@ -95,13 +95,13 @@ def _act(lanes: Simulator, rows: Table, bootstrap: int) -> None:
         env = lane(lanes, k)
         now, row = env.now, _row(env, k, rows)
         if bootstrap != TAKEN:
-            now.action = epsilon_greedy(row, now.epsilon, env.rng)
+            now.action = epsilon_greedy(row, now.epsilon, env)
         now.estimate = _pick(row, now.action)
         take(env, now.action)
     if not lanes.deterministic:
         for k in range(LANES):
             env = lane(lanes, k)
-            env.now.luck = env.rng.random()
+            env.now.luck = env.random()
 
 
 def _learn(lanes: Simulator, rows: Table, bootstrap: int) -> None:
@@ -110,7 +110,7 @@ def _learn(lanes: Simulator, rows: Table, bootstrap: int) -> None:
         now, row = env.now, _row(env, k, rows)
         tally(env)
         if bootstrap == TAKEN:
-            now.action = epsilon_greedy(row, now.epsilon, env.rng)
+            now.action = epsilon_greedy(row, now.epsilon, env)
             value = _pick(row, now.action)
         elif bootstrap == GREEDY:
             value = greedy_value(row)

@@ -42,7 +42,7 @@ def record(fields: dict[str, str], words: NDArray[Any]) -> Any:
     return words.ravel().view(np.dtype(layout | {"itemsize": words.nbytes}, align=True))[0]
 
 
-def random(stream: Any) -> float:
+def _uniform(stream: Any) -> float:
     """A uniform number from SFC64 on a STREAM record. Unlike NumPy's, it can be inlined."""
     a, b, c, counter = stream.a, stream.b, stream.c, stream.counter
     bits = a + b + counter
@@ -99,11 +99,15 @@ class Simulator(NamedTuple):
         row: Table = fixed(q[np.uint64(state), : self.width or self.action_counts[state]], self)
         return row
 
+    def random(self) -> float:
+        """The simulator is also the learner's generator."""
+        return _uniform(self.rng)
+
     def reset(self) -> tuple[int, None]:
         close_episode(self)
         row = self.states * self.actions
         several = self.offsets[row + 1] - self.offsets[row] > 1
-        outcome = _draw(self, row, random(self.rng)) if several else self.offsets[row]
+        outcome = _draw(self, row, _uniform(self.rng)) if several else self.offsets[row]
         self.now.state = self.next_states[outcome]
         return self.now.state, None
 
@@ -111,7 +115,7 @@ class Simulator(NamedTuple):
         now = self.now
         take(self, action)
         if not self.deterministic:
-            now.luck = random(self.rng)
+            now.luck = _uniform(self.rng)
         move(self)
         tally(self)
         return now.state, now.reward, now.terminated != 0, _is_truncated(self), None
@@ -170,7 +174,8 @@ def _draw(env: Simulator, row: int, luck: float) -> int:
 
 def _standard_normal(stream: Any) -> float:
     """By the Box-Muller transform."""
-    return math.sqrt(-2 * math.log(1 - random(stream))) * math.cos(2 * math.pi * random(stream))
+    radius = math.sqrt(-2 * math.log(1 - _uniform(stream)))
+    return radius * math.cos(2 * math.pi * _uniform(stream))
 
 
 def estimate(env: Simulator, entry: int) -> float:

@@ -2,6 +2,7 @@
 
 import io
 from enum import StrEnum
+from importlib import import_module
 from pathlib import Path
 from typing import Annotated
 
@@ -34,6 +35,11 @@ def reproduce(
     seed: Annotated[int, typer.Option(min=0, help="The same seed gives the same pictures.")] = 0,
 ) -> None:
     """Draw the figures of Sutton & Barto's chapters 6 and 7, with the exact answers."""
+    try:
+        import_module("tdcheck.experiments")
+    except ImportError as error:
+        typer.echo(f"Error: {error}", err=True)
+        raise typer.Exit(2) from None
     paths = {name: out / f"{name}.png" for name in names or Name}
     try:
         out.mkdir(parents=True, exist_ok=True)
