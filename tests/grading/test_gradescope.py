@@ -3,8 +3,14 @@ import os
 import subprocess
 import sys
 import zipfile
+from pathlib import Path
 
+import msgspec
 import pytest
+from msgspec.structs import replace
+
+from tdcheck.grading import gradescope
+from tdcheck.grading.results import Results
 
 NOBODY = "65534"
 WITHOUT_KERNEL_HELP = """
@@ -31,6 +37,27 @@ def test_the_zip_has_its_scripts_and_keeps_its_seed(tdcheck, example, autograder
     tdcheck("gradescope", example / "assignment.toml", "--out", autograder)
     with zipfile.ZipFile(autograder) as packed:
         assert packed.read("seed.txt") == seed
+
+
+def test_a_suspicion_reaches_the_instructor_and_hides_nothing_from_the_student():
+    stored = (Path(__file__).parent / "formats" / "results-1.json").read_bytes()
+    right = msgspec.json.decode(stored, type=Results).students[1]
+    plain = gradescope.report(right)
+    flagged = gradescope.report(replace(right, status="review", reasons=("a copy",)))
+    assert flagged.pop("extra_data")["reasons"] == ("a copy",)
+    assert flagged.items() <= plain.items()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="runs bash")
+def test_setup_installs_python_with_dnf_where_there_is_no_apt(autograder, tmp_path, write):
+    with zipfile.ZipFile(autograder) as packed:
+        script = packed.read("setup.sh").decode().replace("/usr/", f"{tmp_path}/usr/")
+    tools = {"id": "", "dnf": f'echo "$@" > {tmp_path}/asked'}
+    for name, body in tools.items():
+        write(tmp_path / "bin", {name: f"#!/bin/sh\n{body}\n"}).joinpath(name).chmod(0o755)
+    only = {"PATH": str(tmp_path / "bin"), "AUTOGRADER_ROOT": str(tmp_path)}
+    subprocess.run(["/bin/bash", "-c", script], env=only, capture_output=True)
+    assert (tmp_path / "asked").read_text().startswith("install -y python3")
 
 
 def test_another_file_is_not_overwritten(tdcheck, example, tmp_path, write, zipped):

@@ -7,26 +7,27 @@ import pytest
 
 from tdcheck.grading import unpacking
 from tdcheck.grading.download import Download
-from tdcheck.grading.errors import Refusal
-from tdcheck.grading.roster import read_roster
+from tdcheck.grading.errors import Refusal, UsageError
+from tdcheck.grading.intake import read_submissions
+from tdcheck.grading.layouts import Layout
 
 
 @pytest.fixture(params=["folder", "zip"])
 def take(request, tmp_path, write, zipped):
     """Each student's files, or why they were refused, from a folder and from a zip alike."""
 
-    def run(contents):
+    def run(contents, layout=None):
         if request.param == "zip":
-            return intake(write(tmp_path, {"in.zip": zipped(contents)}) / "in.zip")
-        return intake(write(tmp_path / "in", contents))
+            return intake(write(tmp_path, {"in.zip": zipped(contents)}) / "in.zip", layout)
+        return intake(write(tmp_path / "in", contents), layout)
 
     return run
 
 
-def intake(path):
+def intake(path, layout=None):
     found = {}
     with contextlib.closing(Download(path)) as download:
-        for entry in read_roster(download):
+        for entry in read_submissions(download, layout):
             unpacker = unpacking.Unpacker(path.parent / "spare")
             key = entry.student.name, entry.student.id, *["late"] * entry.student.late
             try:
@@ -78,6 +79,51 @@ def test_canvas(take, zipped):
     }
 
 
+def test_canvas_numbers_late_copies_with_a_uuid_and_before_a_compound_extension(take):
+    drawn = "0b1c2d3e-0000-4000-8000-00000000000a"
+    assert take(
+        {
+            "aa_11_500_hw-7.py": "old",
+            f"aa_11_501_hw-{drawn}.py": "new",
+            "bb_12_502_hw.final.py": "old",
+            "bb_12_503_hw-1.final.py": "new",
+            "cc_13_504_hw (1)-2.py": "only",
+        }
+    ) == {
+        ("aa", "11"): {"hw.py": "new"},
+        ("bb", "12"): {"hw.final.py": "new"},
+        ("cc", "13"): {"hw.py": "only"},
+    }
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["assignment_2_20231001_alice.py", "assignment_2_20231001_bob.py"],
+        ["assignment_2_20231001_alice.py", "assignment_2_20231002_bob.py"],
+        ["hw_1_2023_alice.py", "hw_2_2024_bob.py"],
+        ["mon_1_1_alice.py", "mon_1_2_bob.py", "tue_2_3_carol.py"],
+    ],
+)
+def test_names_that_only_look_like_canvas_are_not_guessed_at(take, names):
+    files = dict.fromkeys(names, "x")
+    with pytest.raises(UsageError, match="--layout plain"):
+        take(files)
+    assert [name + ".py" for name, _ in take(files, Layout.PLAIN)] == names
+    assert all(id for _, id in take(files, Layout.CANVAS))
+
+
+def test_nested_students_of_one_name_stay_apart(take):
+    files = {"mon/al.py": "1", "mon/bo/hw.py": "2", "tue/al.py": "3", "cy.py": "4"}
+    found = take(files, Layout.NESTED)
+    assert {name: [*each.values()] for (name, _), each in found.items()} == {
+        "mon - al": ["1"],
+        "bo": ["2"],
+        "tue - al": ["3"],
+        "cy": ["4"],
+    }
+
+
 def test_moodle(take):
     assert take(
         {
@@ -85,11 +131,13 @@ def test_moodle(take):
             "export/É One_7_assignsubmission_onlinetext/onlinetext.html": "t",
             "export/B_Two_8_assignsubmission_file_/hw.py": "2",
             "export/C_9_assignsubmission_file_my_hw.py": "3",
+            "export/Default group_assignsubmission_file/hw.py": "4",
         }
     ) == {
         ("É One", "7"): {"hw.py": "1", "onlinetext.html": "t"},
         ("B_Two", "8"): {"hw.py": "2"},
         ("C", "9"): {"my_hw.py": "3"},
+        ("Default group", ""): {"hw.py": "4"},
     }
 
 

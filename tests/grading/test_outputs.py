@@ -10,7 +10,7 @@ import msgspec
 import pytest
 from msgspec.structs import replace
 
-from tdcheck.grading import pages, spreadsheets
+from tdcheck.grading import canvas, gradebooks, moodle, pages
 from tdcheck.grading.assignment import read_assignment
 from tdcheck.grading.errors import UsageError
 from tdcheck.grading.results import Results, Student
@@ -74,20 +74,38 @@ def test_an_assignment_of_format_1_keeps_its_meaning():
 
 
 def test_names_stay_text_in_a_spreadsheet():
-    data = spreadsheets.grades(results(names=["=1+1", " @a", "Zoë;=2", "\x1b[2J"]))
+    data = gradebooks.grades(results(names=["=1+1", " @a", "Zoë;=2", "\x1b[2J"]))
     assert data.startswith(b"\xef\xbb\xbfstudent,total,status")
     assert [row[0] for row in rows(data)[1:]] == ["'=1+1", "' @a", "Zoë;'=2", "\ufffd[2J"]
 
 
-def test_canvas_gets_settled_marks_only():
-    table = rows(spreadsheets.canvas(results("canvas")))
-    assert table[:4] == [
+def test_canvas_gets_shares_which_fit_any_scale_and_never_an_empty_cell():
+    table = rows(canvas.as_percentages(results("canvas"), gradebooks.Exported({})))
+    assert table[:2] == [
         ["Student", "ID", "Section", "TD control"],
         ["Points Possible", "", "", "20"],
-        ["missing_library", "0", "", ""],
-        ["right", "1", "", "20"],
     ]
-    assert spreadsheets.canvas(results()) is None
+    assert {row[1]: row[3] for row in table[2:]} == {"1": "100%", "2": "47.2%", "3": "75%"}
+    assert canvas.as_percentages(results(), gradebooks.Exported({})) is None
+
+
+def test_canvas_own_export_gives_the_column_and_the_scale_and_keeps_its_grades(tmp_path):
+    (tmp_path / "g.csv").write_text(
+        "Student,ID,Section,Essay (7),TD control (8),Final Score\n,,,,Manual Posting,\n"
+        "    Points Possible,,,10.00,50.00,(read only)\n"
+        "A,0,S,1,12.00,\nB,1,S,2,,\nC,2,S,3,EX,\nD,3,S,4,37.50,\n"
+    )
+    gradebook = canvas.Gradebook(tmp_path / "g.csv", "TD control")
+    data, remarks = gradebook.filled(results("canvas"), gradebooks.Exported({}))
+    assert [(row[1], row[3]) for row in rows(data)] == [
+        ("ID", "TD control (8)"),
+        ("", "50"),
+        ("1", "50"),
+        ("3", "37.5"),
+    ]
+    assert "keeps the EX" in remarks[1]
+    with pytest.raises(UsageError, match=r"one of: Essay \(7\), TD control"):
+        canvas.Gradebook(tmp_path / "g.csv", "Homework")
 
 
 @pytest.mark.parametrize(
@@ -107,22 +125,68 @@ def test_moodles_worksheet_is_filled_however_it_was_saved(
     table = [[cell.replace("100.", f"100{point}") for cell in row] for row in WORKSHEET]
     csv.writer(text, delimiter=delimiter).writerows([*table, [""] * 6])
     (tmp_path / "w.csv").write_bytes((preamble + text.getvalue()).encode(encoding))
-    data, remarks = spreadsheets.Worksheet(tmp_path / "w.csv").filled(results("moodle"))
+    data, remarks = moodle.Worksheet(tmp_path / "w.csv").filled(
+        results("moodle", ["Zoe A", "B", "E", "C"]), gradebooks.Exported({})
+    )
     assert [(row[1], row[2], row[4], row[5]) for row in rows(data)[1:]] == [
         ("Zoë, A", "", "-", ""),
         ("B", "100", "-", "Señor, see me"),
         ("C", "75", "-", "q_learning: 10 of 10, sarsa: 5 of 10"),
         ("D", "50.00", "-", ""),
     ]
-    assert "scaled" in remarks[0]
-    assert remarks[1] == "stops_at_time_limit is not in the worksheet"
+    assert remarks[0].startswith("E matches no row")
+    assert "scaled" in remarks[1]
+
+
+def worksheet(tmp_path, table, graded, exported=None):
+    with open(tmp_path / "w.csv", "w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows(table)
+    sheet = moodle.Worksheet(tmp_path / "w.csv")
+    data, remarks = sheet.filled(graded, exported or gradebooks.Exported({}))
+    return rows(data)[1:], remarks
+
+
+def test_a_teams_mark_goes_to_its_members_and_nobody_else(tmp_path):
+    members = {1: "Blue", 2: "Team_Red", 3: "Team_Red", 4: "Green", 5: "Twins", 6: "Twins!"}
+    table = [["Identifier", "Group", "Grade", "Last modified (grade)"]]
+    table += [[f"Participant {n}", team, "", "-"] for n, team in members.items()]
+    filled, remarks = worksheet(
+        tmp_path, table, results("moodle", ["x", "Team Red", "Twins", "Blue"])
+    )
+    assert [row[2] for row in filled] == ["15", "20", "20", "", "", ""]
+    assert remarks[0].startswith("Twins matches no row")
+
+
+def test_a_number_alone_does_not_give_a_mark_to_someone_of_another_name(tmp_path):
+    filled, _ = worksheet(tmp_path, WORKSHEET, results("moodle", ["", "Team Red", "", "Blue"]))
+    assert [row[2] for row in filled] == ["", "", "", "50.00"]
+
+
+def test_what_a_person_entered_in_the_worksheet_goes_back_unchanged(tmp_path):
+    table = [
+        WORKSHEET[0],
+        ["Participant 1", "B", "", "20", "-", "- neat; =fine"],
+        ["Participant 3", "C", "17,50", "20", "-", ""],
+    ]
+    filled, remarks = worksheet(tmp_path, table, results("moodle", "ABEC"))
+    assert [(row[2], row[5]) for row in filled] == [("20", "- neat; =fine"), ("17,50", "")]
+    assert "C keeps the 17,50 in Moodle; tdcheck has 15" in remarks
+
+
+def test_a_grade_that_tdcheck_itself_exported_is_brought_up_to_date(tmp_path):
+    graded, exported = results("moodle", "ABEC"), gradebooks.Exported({})
+    (row,), _ = worksheet(tmp_path, [WORKSHEET[0], WORKSHEET[3]], graded, exported)
+    row[2] = "75.00"
+    graded.students[3] = replace(graded.students[1], student=graded.students[3].student)
+    (row,), _ = worksheet(tmp_path, [WORKSHEET[0], row], graded, exported)
+    assert (row[2], row[5]) == ("100", "q_learning: 10 of 10, sarsa: 10 of 10")
 
 
 @pytest.mark.parametrize("data", [b"", b"PK\3\4", b"Student,ID\n"])
 def test_another_file_is_not_taken_for_a_worksheet(tmp_path, data):
     (tmp_path / "w.csv").write_bytes(data)
     with pytest.raises(UsageError, match=r"w\.csv is not"):
-        spreadsheets.Worksheet(tmp_path / "w.csv")
+        moodle.Worksheet(tmp_path / "w.csv")
 
 
 def test_page_names_are_distinct_and_stay_in_their_folder():

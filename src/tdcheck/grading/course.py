@@ -9,17 +9,21 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 import msgspec
+from msgspec import Struct
 
-from tdcheck.grading import pages, spreadsheets
+from tdcheck.grading import canvas, moodle, pages
 from tdcheck.grading.assignment import Assignment, read_assignment
+from tdcheck.grading.crowding import look_for_crowds
 from tdcheck.grading.download import Download
 from tdcheck.grading.errors import Refusal, UsageError
 from tdcheck.grading.examiner import Job, Record
+from tdcheck.grading.gradebooks import Exported, grades
+from tdcheck.grading.intake import Submission, read_submissions
+from tdcheck.grading.layouts import Layout
 from tdcheck.grading.marking import mark_task
 from tdcheck.grading.pool import examine_all
 from tdcheck.grading.results import FORMAT, Mark, Results, Student
-from tdcheck.grading.roster import read_roster
-from tdcheck.grading.store import Store, kept_seed
+from tdcheck.grading.store import EXPORTED, ORIGIN, RESULTS, Store, kept_seed
 from tdcheck.isolation.sandbox import Confinement
 
 TRUST_FLAG = "--trust-submissions"
@@ -33,74 +37,120 @@ class Outcome(NamedTuple):
     remarks: list[str]
 
 
+class Order(Struct, frozen=True, kw_only=True):
+    """What the instructor asked for."""
+
+    assignment: Path
+    submissions: Path
+    out: Path
+    layout: Layout | None = None
+    worksheet: Path | None = None
+    gradebook: Path | None = None
+    seed: int | None = None
+    jobs: int | None = None
+    trust: bool = False
+
+
 def grade_class(
-    assignment_file: Path,
-    submissions: Path,
-    out: Path,
-    *,
-    seed: int | None = None,
-    jobs: int | None = None,
-    worksheet: Path | None = None,
-    trust: bool = False,
-    progress: Callable[[int, int], None] = lambda done, total: None,
+    order: Order, progress: Callable[[int, int], None] = lambda done, total: None
 ) -> Outcome:
-    assignment = read_assignment(assignment_file)
-    sheet = spreadsheets.Worksheet(worksheet) if worksheet else None
+    assignment = read_assignment(order.assignment)
+    worksheet = order.worksheet and moodle.Worksheet(order.worksheet)
+    gradebook = order.gradebook and canvas.Gradebook(order.gradebook, assignment.title)
     confinement = Confinement.available()
-    if not (trust or (confinement.landlock and confinement.seccomp)):
+    if not (order.trust or (confinement.landlock and confinement.seccomp)):
         raise UsageError(
             "submissions cannot be confined here: that takes Linux 5.13 or later, with Landlock "
             f"and seccomp. To let the class's code read and do all that you can, pass {TRUST_FLAG}"
         )
-    if submissions.resolve().is_relative_to(out.resolve()):
-        raise UsageError(f"--out must be a folder of its own, but {out} holds the submissions")
-    ours = [out, assignment_file, *(assignment_file.parent / f for f in assignment.course_files)]
+    submissions, remarks = _take_in(order, assignment)
+    store = Store(order.out)
+    with store.locked():
+        origin = store.origin(order.assignment, order.submissions)
+        store.admit(assignment.title, {task.title for task in assignment.tasks}, origin)
+        job = Job(
+            assignment=assignment,
+            home=order.assignment.parent,
+            submissions=order.submissions,
+            records=store.records,
+            seed=kept_seed(store.seed_file, order.seed),
+            confinement=confinement,
+            secrets=(order.submissions, order.out, order.assignment),
+        )
+        records: dict[int, Record] = {}
+        progress(0, len(submissions))
+        with contextlib.closing(examine_all(job, submissions, order.jobs or _cores())) as examined:
+            for index, record in examined:
+                records[index] = record
+                progress(len(records), len(submissions))
+        names = pages.page_names(entry.student.name for entry in submissions)
+        marks = [
+            mark(assignment, submissions[index].student, records[index], page)
+            for index, page in enumerate(names)
+        ]
+        results = Results(
+            format=FORMAT, title=assignment.title, points=assignment.points, students=marks
+        )
+        if earlier := store.keep_earlier(results, origin):
+            remarks.append(f"the last results covered other work, and are kept in {earlier}")
+        files, notes = _publish(store, results, worksheet, gradebook)
+        store.remember(ORIGIN, origin)
+    unchanged = sum(not record.fresh for record in records.values())
+    return Outcome(results, files, unchanged, remarks + notes)
+
+
+def _take_in(order: Order, assignment: Assignment) -> tuple[list[Submission], list[str]]:
+    if order.submissions.resolve().is_relative_to(order.out.resolve()):
+        raise UsageError(
+            f"--out must be a folder of its own, but {order.out} holds the submissions"
+        )
+    ours = [order.out, order.assignment, *filter(None, (order.worksheet, order.gradebook))]
+    ours += [order.assignment.parent / file for file in assignment.course_files]
     try:
-        with contextlib.closing(Download(submissions)) as download:
-            roster = read_roster(download, ignoring=[*ours, worksheet or out])
+        with contextlib.closing(Download(order.submissions)) as download:
+            submissions = read_submissions(download, order.layout, ignoring=ours)
+            platforms = {entry.student.platform for entry in submissions}
+            is_guessed = order.layout is None and platforms == {""}
+            remarks = look_for_crowds(download, submissions, assignment) if is_guessed else []
     except Refusal as refusal:
         raise UsageError(f"{refusal}; give a folder or zip of submissions") from None
-    if sheet and not any(entry.student.platform == "moodle" for entry in roster):
-        raise UsageError(f"--worksheet needs Moodle's own download, which {submissions} is not")
+    for option, platform in (("worksheet", "moodle"), ("gradebook", "canvas")):
+        if getattr(order, option) and platform not in platforms:
+            raise UsageError(
+                f"--{option} needs {platform.title()}'s own download, "
+                f"which {order.submissions} is not"
+            )
+    return submissions, remarks
 
-    store = Store(out)
-    job = Job(
-        assignment=assignment,
-        home=assignment_file.parent,
-        submissions=submissions,
-        records=store.records,
-        seed=kept_seed(store.seed_file, seed),
-        confinement=confinement,
-        secrets=(submissions, out, assignment_file),
-    )
-    records: dict[int, Record] = {}
-    progress(0, len(roster))
-    for index, record in examine_all(job, roster, jobs or _cores()):
-        records[index] = record
-        progress(len(records), len(roster))
 
-    names = pages.page_names(entry.student.name for entry in roster)
-    marks = [mark(assignment, roster[i].student, records[i], page) for i, page in enumerate(names)]
-    results = Results(
-        format=FORMAT, title=assignment.title, points=assignment.points, students=marks
-    )
-    moodle, remarks = sheet.filled(results) if sheet else (None, [])
+def _publish(
+    store: Store,
+    results: Results,
+    worksheet: moodle.Worksheet | None,
+    gradebook: canvas.Gradebook | None,
+) -> tuple[list[str], list[str]]:
+    exported = Exported(store.recall(EXPORTED, dict[str, list[str]]) or {})
+    for_moodle, remarks = worksheet.filled(results, exported) if worksheet else (None, [])
+    if gradebook:
+        for_canvas, remarks = gradebook.filled(results, exported)
+    else:
+        for_canvas = canvas.as_percentages(results, exported)
     summaries = {
-        "results.json": msgspec.json.format(msgspec.json.encode(results), indent=1),
+        RESULTS: msgspec.json.format(msgspec.json.encode(results), indent=1),
         "index.html": pages.class_page(results),
-        "canvas.csv": spreadsheets.canvas(results),
-        "moodle.csv": moodle,
-        "grades.csv": spreadsheets.grades(results),
+        "canvas.csv": for_canvas,
+        "moodle.csv": for_moodle,
+        "grades.csv": grades(results),
     }
     written = {name: data for name, data in summaries.items() if data}
 
     def files() -> Iterator[tuple[str, bytes]]:
-        yield from ((each.page, pages.student_page(results, each)) for each in marks)
+        yield from ((each.page, pages.student_page(results, each)) for each in results.students)
         yield from written.items()
 
+    store.remember(EXPORTED, exported.cells)
     remarks += [f"a file that you had edited is kept as {path}" for path in store.publish(files())]
-    unchanged = sum(not record.fresh for record in records.values())
-    return Outcome(results, sorted(written), unchanged, remarks)
+    return sorted(written), remarks
 
 
 def mark(assignment: Assignment, student: Student, record: Record, page: str = "") -> Mark:

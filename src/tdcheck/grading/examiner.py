@@ -18,8 +18,8 @@ from msgspec.structs import replace
 from tdcheck.grading.assignment import Assignment, Task
 from tdcheck.grading.download import Download
 from tdcheck.grading.errors import Refusal
+from tdcheck.grading.intake import Submission
 from tdcheck.grading.results import Attempt
-from tdcheck.grading.roster import Submission
 from tdcheck.grading.sitting import Sitting
 from tdcheck.grading.store import on_disk, write_atomically
 from tdcheck.grading.unpacking import CODE, Files, Unpacker, lay_out

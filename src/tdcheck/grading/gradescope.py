@@ -19,11 +19,11 @@ from tdcheck.grading.course import mark
 from tdcheck.grading.download import Download
 from tdcheck.grading.errors import UsageError
 from tdcheck.grading.examiner import Job, package_files
+from tdcheck.grading.intake import Submission
 from tdcheck.grading.pool import examine_all
 from tdcheck.grading.results import Mark, Student
-from tdcheck.grading.roster import Submission
 from tdcheck.grading.store import kept_seed, new_seed, write_atomically
-from tdcheck.grading.text import render
+from tdcheck.grading.text import printable, render
 from tdcheck.isolation.sandbox import Confinement
 
 USER = "tdcheck-student"
@@ -102,12 +102,14 @@ def run(root: Path, user: int | None) -> None:
     with contextlib.closing(Download(job.submissions)) as download:
         submission = Submission(Student("student", "gradescope"), download.members())
     ((_, record),) = examine_all(job, [submission], jobs=1)
-    report = _report(mark(job.assignment, submission.student, record))
-    report["execution_time"] = round(time.monotonic() - began)
-    write_atomically(results / "results.json", msgspec.json.encode(report))
+    graded = mark(job.assignment, submission.student, record)
+    for reason in graded.reasons:
+        print(f"Needs review: {printable(reason)}")  # only instructors see this output
+    timed = report(graded) | {"execution_time": round(time.monotonic() - began)}
+    write_atomically(results / "results.json", msgspec.json.encode(timed))
 
 
-def _report(graded: Mark) -> dict[str, object]:
+def report(graded: Mark) -> dict[str, object]:
     tests: list[dict[str, object]] = [
         {
             "name": task.title + " (needs review)" * task.review,
@@ -123,17 +125,14 @@ def _report(graded: Mark) -> dict[str, object]:
         }
         for number, task in enumerate(graded.tasks, 1)
     ]
-    if graded.reasons:
-        reasons = {"output": "\n".join(graded.reasons), "output_format": "text"}
-        tests.append(
-            {"name": "Needs review", "status": "failed", "visibility": "hidden", **reasons}
-        )
     return {
         "score": graded.total,
         "output": "\n".join(graded.notes),
         "output_format": "text",
         "stdout_visibility": "hidden",
         "tests": tests,
+        # Not a hidden test: that would hide the total, and so tell a copier of the suspicion.
+        "extra_data": {"status": graded.status, "reasons": graded.reasons},
     }
 
 

@@ -5,8 +5,10 @@ from __future__ import annotations
 import ast
 import copy
 import functools
+import importlib.util
 import linecache
 import re
+import sys
 import time
 from collections.abc import Iterable, Iterator
 from importlib import resources
@@ -27,8 +29,12 @@ _Function = ast.FunctionDef | ast.AsyncFunctionDef
 class Code:
     """A submission's syntax trees. None of it is run."""
 
-    def __init__(self, folder: Path, files: Iterable[Path]) -> None:
-        self._folder = folder
+    def __init__(self, folder: Path, files: Iterable[Path], supplied: Iterable[Path] = ()) -> None:
+        self._folder, files = folder, list(files)
+        inside = [file.relative_to(folder) for file in files]
+        self._modules = {Path(part).stem for path in inside for part in path.parts}
+        self._modules |= {path.stem for root in supplied for path in (root, *root.rglob("*"))}
+        self._unparsed: dict[Path, LoadError] = {}
         self._texts: dict[str, text.Text] = {}
         self._lines: dict[str, list[str]] = {}
         self.complete = self._read(files)
@@ -42,8 +48,9 @@ class Code:
                 return False
             try:
                 parsed = text.read(file)
-            except LoadError:
-                continue  # the child cannot load it either
+            except LoadError as error:
+                self._unparsed[file] = error  # the child cannot load it either
+                continue
             self._lines[parsed.file] = linecache.getlines(parsed.file)
             del linecache.cache[parsed.file]
             room -= sum(1 for _ in ast.walk(parsed.tree))
@@ -55,8 +62,11 @@ class Code:
     def quote(self, file: str, line: int) -> tuple[str, str]:
         """A place as its author knows it, and the line there. Empty outside the submission."""
         if file not in self._texts:
-            inside = Path(file).is_relative_to(self._folder) and line > 0
-            return (f"{Path(file).name}, line {line}" if inside else ""), ""
+            if Path(file) not in self._unparsed or line < 1:
+                return "", ""
+            lines = Path(file).read_text("utf-8", "replace").split("\n")
+            source = "".join(lines[line - 1 : line]).strip() if file.endswith(".py") else ""
+            return f"{Path(file).name}, line {line}", source
         name = Path(file).relative_to(self._folder).as_posix()
         if not 0 < line <= len(self._lines[file]):
             return name, ""
@@ -73,6 +83,29 @@ class Code:
 
     def binds(self, name: str) -> bool:
         return name in self._binding
+
+    def defines(self, name: str) -> bool:
+        """Whether `name` is one of its own modules, classes or functions, at any depth."""
+        nodes = (node for parsed in self._texts.values() for node in ast.walk(parsed.tree))
+        return re.sub(r"^_loaded\d+_", "", name) in self._modules or any(
+            isinstance(node, _Function | ast.ClassDef) and node.name == name for node in nodes
+        )
+
+    def hiding(self, name: str) -> LoadError | None:
+        """Why a file that seems to define `name` does not load."""
+        defines = re.compile(rb"(?:def|class) +%b\b" % re.escape(name).encode())
+        files = (file for file in self._unparsed if defines.search(file.read_bytes()))
+        return next((self._unparsed[file] for file in files), None)
+
+    def absent_package(self, file: str, line: int) -> str:
+        """A package that is used on this line, and is neither installed nor in the submission."""
+        used = set(re.findall(r"\w+", self.quote(file, line)[1]))
+        for _, bound, module in _imports(self._texts[file].tree) if file in self._texts else ():
+            top = module.partition(".")[0]
+            is_here = top in self._modules or top in sys.modules or not top.isidentifier()
+            if bound in used and not (is_here or top == "gym" or importlib.util.find_spec(top)):
+                return top
+        return ""
 
     def has_rivals(self, name: str) -> bool:
         """Whether several files each define `name`."""
@@ -166,7 +199,7 @@ def _mentions(statement: ast.stmt) -> set[str]:
     )
 
 
-def _imports(statement: ast.stmt) -> Iterator[tuple[int, str, str]]:
+def _imports(statement: ast.AST) -> Iterator[tuple[int, str, str]]:
     """(line, name bound, module) for each import, however it is spelled."""
     for node in ast.walk(statement):
         if isinstance(node, ast.Import):

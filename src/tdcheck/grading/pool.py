@@ -7,14 +7,14 @@ import multiprocessing
 import signal
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 from pathlib import Path
 
 from tdcheck.grading.errors import UsageError
 from tdcheck.grading.examiner import Examiner, Job, Record, unchecked
-from tdcheck.grading.roster import Submission
+from tdcheck.grading.intake import Submission
 from tdcheck.isolation.limits import collect_rarely
 from tdcheck.isolation.sandbox import Unconfined
 from tdcheck.isolation.scratch import temporary_folder
@@ -22,7 +22,7 @@ from tdcheck.isolation.scratch import temporary_folder
 
 def examine_all(
     job: Job, submissions: Sequence[Submission], jobs: int
-) -> Iterator[tuple[int, Record]]:
+) -> Generator[tuple[int, Record], None, None]:
     """Each submission's index and record, as they finish."""
     with temporary_folder() as workroom:
         if jobs > 1 and len(submissions) > 1:

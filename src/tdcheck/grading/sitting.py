@@ -5,18 +5,20 @@ from __future__ import annotations
 import functools
 import re
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager, ExitStack
 from pathlib import Path
 
 from tdcheck.grading.assignment import Allowance, Task, split_adapter
 from tdcheck.grading.candidate import Candidate, OutOfTime
+from tdcheck.grading.doubts import doubt_about
 from tdcheck.grading.inspection import Code
 from tdcheck.grading.matching import match
 from tdcheck.grading.results import Attempt, Remark
 from tdcheck.isolation import Limits, LoadFailure, open_subjects
 from tdcheck.isolation.limits import MB
 from tdcheck.isolation.sandbox import ANSWERS, Sandbox, Unconfined
+from tdcheck.load import LoadError
 from tdcheck.model.report import Finding
 from tdcheck.model.run import Subject
 from tdcheck.verdict.judging import judge
@@ -43,7 +45,7 @@ class Sitting:
     ) -> None:
         self._sandbox, self._seed, self._course = sandbox, seed, course
         self._folder, self._files = folder, files
-        self.code = Code(folder, files)
+        self.code = Code(folder, files, course.values())
         self._child = ExitStack()
         self._loaded: tuple[object, dict[str, Candidate]] | None = None
         self._deadline = time.monotonic() + PATIENCE * allowance.seconds
@@ -112,6 +114,8 @@ class Sitting:
     def _absent(self, task: Task, message: str) -> Attempt:
         if task.name is None:
             return Attempt(outcome="unchecked", cause=self._tidy(message))
+        if error := self.code.hiding(task.name.partition(".")[0]):
+            return self._unloaded(error)
         forbidden = self.code.binds(task.name) and self._forbidden(task, task.name)
         return forbidden or Attempt(outcome="missing", cause=self._tidy(message))
 
@@ -165,6 +169,8 @@ class Sitting:
         except Exception as error:  # one student's oddity must not stop the class
             cause = self._tidy(f"tdcheck failed on this code ({type(error).__name__}: {error})")
             return Attempt(outcome="unchecked", target=name, cause=cause)
+        if doubtful := self._doubtful(name, report.faults):
+            return doubtful
         home = report.file, report.line
         return Attempt(
             outcome=report.verdict,
@@ -178,11 +184,20 @@ class Sitting:
             remedy=self._tidy(report.remedy),
         )
 
-    def _unloaded(self, failure: LoadFailure) -> Attempt:
+    def _doubtful(self, name: str, faults: Iterable[Finding]) -> Attempt | None:
+        for crash in (fault for fault in faults if fault.id == "crash"):
+            if doubt := doubt_about(crash, self.code):
+                place = self.code.quote(crash.file, crash.line)[0]
+                cause = f"{doubt} ({', '.join(filter(None, (place, crash.message)))})"
+                return Attempt(outcome="unchecked", target=name, cause=self._tidy(cause))
+        return None
+
+    def _unloaded(self, failure: LoadFailure | LoadError) -> Attempt:
         if not failure.own_fault:
             return Attempt(outcome="unchecked", cause=self._tidy(failure.message))
-        finding = Finding(id="crash", message=f"does not load: {failure.message}")
-        return Attempt(outcome="fail", faults=(self._remark(finding, failure.file, failure.line),))
+        message = f"does not load: {failure.message}"
+        crash = Finding(id="crash", message=message, file=failure.file, line=failure.line)
+        return self._doubtful("", [crash]) or Attempt(outcome="fail", faults=(self._remark(crash),))
 
     def _remark(self, finding: Finding, file: str = "", line: int = 0) -> Remark:
         if finding.file and finding.line:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import re
+import unicodedata
 
 import jinja2
 
@@ -17,6 +18,12 @@ def printable(text: str) -> str:
 
 def number(value: float) -> str:
     return f"{value:.2f}".rstrip("0").removesuffix(".")
+
+
+def words(name: str) -> tuple[str, ...]:
+    """A name without its case, accents and punctuation, which platforms do not keep alike."""
+    letters = unicodedata.normalize("NFKD", name.casefold())
+    return tuple(re.findall(r"[^\W_]+", re.sub("[\u0300-\u036f'’]", "", letters)))
 
 
 def render(template: str, **values: object) -> str:

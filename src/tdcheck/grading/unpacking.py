@@ -12,6 +12,7 @@ from pathlib import Path, PurePosixPath
 
 from tdcheck.grading.download import Download, Member
 from tdcheck.grading.errors import Refusal
+from tdcheck.grading.layouts import original_name
 from tdcheck.grading.store import on_disk
 
 MAX_BYTES = 100 * 2**20
@@ -87,8 +88,8 @@ class Unpacker:
 
 
 def _original(path: PurePosixPath) -> tuple[PurePosixPath, int]:
-    match = re.fullmatch(r"(.+?)(?:-(\d{1,2})| ?\((\d{1,2})\))", path.stem)
-    return (path.with_stem(match[1]), int(match[2] or match[3])) if match else (path, 0)
+    name, copy = original_name(path.name)
+    return path.with_name(name), copy
 
 
 def _alike(old: bytes, new: bytes) -> bool:

@@ -9,7 +9,7 @@ id {{ user }} >/dev/null 2>&1 ||
 
 # Submissions run as that user, so the interpreter must not lie in root's home.
 find_python() {
-    for python in /usr/{,local/}bin/python3{,.13,.12,.11} "$root"/python/*/bin/python3; do
+    for python in /usr/{,local/}bin/python3{.14,.13,.12,.11,} "$root"/python/*/bin/python3; do
         if "$python" -c 'import ensurepip, sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null
         then
             echo "$python"
@@ -19,15 +19,20 @@ find_python() {
     return 1
 }
 
+# Gradescope's images are Ubuntu, Fedora or Rocky Linux.
 if ! find_python; then
-    apt-get update
-    DEBIAN_FRONTEND=noninteractive apt-get install -y python3 python3-venv
+    if command -v apt-get >/dev/null; then
+        apt-get update
+        DEBIAN_FRONTEND=noninteractive apt-get install -y python3 python3-venv
+    else
+        dnf install -y python3.13 || dnf install -y python3.12 || dnf install -y python3.11
+    fi
 fi
 if ! find_python; then
     # Ubuntu 22.04, the default image, has only Python 3.10.
     /usr/bin/python3 -m venv "$root/uv"
     "$root/uv/bin/pip" install uv
-    UV_PYTHON_INSTALL_DIR="$root/python" "$root/uv/bin/uv" python install 3.12 ||
+    UV_PYTHON_INSTALL_DIR="$root/python" "$root/uv/bin/uv" python install 3.13 ||
         DEBIAN_FRONTEND=noninteractive apt-get install -y python3.11 python3.11-venv
 fi
 

@@ -1,11 +1,15 @@
 """The instructor's commands: `init`, `grade` and `gradescope`."""
 
 import contextlib
+import signal
+import threading
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
 import typer
+
+from tdcheck.grading.layouts import Layout
 
 AssignmentFile = Annotated[Path, typer.Argument(metavar="ASSIGNMENT", help="The assignment.toml.")]
 Seed = Annotated[
@@ -38,6 +42,31 @@ def _usage_errors() -> Iterator[None]:
     raise typer.Exit(2)
 
 
+@contextlib.contextmanager
+def _orderly_ending() -> Iterator[None]:
+    """A request to end unwinds as Ctrl-C does, so that no student's code is left lying about."""
+    is_main = threading.current_thread() is threading.main_thread()
+    names = ("SIGINT", "SIGTERM", "SIGHUP") * is_main
+    kinds = [getattr(signal, name) for name in names if hasattr(signal, name)]
+    before = {kind: how for kind in kinds if (how := signal.getsignal(kind)) != signal.SIG_IGN}
+
+    def end(received: int, frame: object) -> None:
+        for kind in before:
+            signal.signal(kind, signal.SIG_IGN)  # a second one must not cut the tidying short
+        raise KeyboardInterrupt(received)
+
+    for kind in before:
+        signal.signal(kind, end)
+    try:
+        yield
+    except KeyboardInterrupt as interrupt:
+        _say("Interrupted. The same command resumes from here.", err=True)
+        raise typer.Exit(128 + next(iter(interrupt.args), signal.SIGINT)) from None
+    finally:
+        for kind, how in before.items():
+            signal.signal(kind, how)
+
+
 def init(
     folder: Annotated[Path, typer.Argument(help="Where to write the files.")] = Path(),
     task: Annotated[
@@ -62,6 +91,12 @@ def grade(
     worksheet: Annotated[
         Path | None, typer.Option(metavar="CSV", help="Moodle's grading worksheet, to fill in.")
     ] = None,
+    gradebook: Annotated[
+        Path | None, typer.Option(metavar="CSV", help="Canvas's gradebook export, for its scale.")
+    ] = None,
+    layout: Annotated[
+        Layout | None, typer.Option(help="How the download is laid out, if its names do not tell.")
+    ] = None,
     seed: Seed = None,
     jobs: Annotated[
         int | None, typer.Option(min=1, help="Submissions at a time. Default: one for each core.")
@@ -77,27 +112,27 @@ def grade(
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 
-    from tdcheck.grading.course import grade_class
+    from tdcheck.grading.course import Order, grade_class
 
     console = Console(stderr=True)
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     bar = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
     line = bar.add_task("Grading", total=None)
-    try:
-        with _usage_errors(), bar:
-            outcome = grade_class(
-                assignment,
-                submissions,
-                out,
-                seed=seed,
-                jobs=jobs,
-                worksheet=worksheet,
-                trust=trust,
-                progress=lambda done, total: bar.update(line, completed=done, total=total),
-            )
-    except KeyboardInterrupt:
-        _say("Interrupted. The same command resumes from here.", err=True)
-        raise typer.Exit(130) from None
+    order = Order(
+        assignment=assignment,
+        submissions=submissions,
+        out=out,
+        layout=layout,
+        worksheet=worksheet,
+        gradebook=gradebook,
+        seed=seed,
+        jobs=jobs,
+        trust=trust,
+    )
+    with _orderly_ending(), _usage_errors(), bar:
+        outcome = grade_class(
+            order, lambda done, total: bar.update(line, completed=done, total=total)
+        )
     marks = outcome.results.students
     held = [mark for mark in marks if mark.status != "graded"]
     _say(f"Students: {len(marks)}. Unchanged: {outcome.unchanged}. To review: {len(held)}.")

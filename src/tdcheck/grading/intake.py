@@ -6,9 +6,8 @@ import os
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
-from typing import NamedTuple
 
 import yaml
 from msgspec import Struct
@@ -16,6 +15,7 @@ from msgspec.structs import replace
 
 from tdcheck.grading.download import Download, Member
 from tdcheck.grading.errors import Refusal, UsageError
+from tdcheck.grading.layouts import READERS, Claim, Layout, platform_of, unlike_canvas
 from tdcheck.grading.results import Student
 
 GRADESCOPE_LIST = "submission_metadata.yml"
@@ -27,94 +27,89 @@ class Submission(Struct, frozen=True):
     files: list[Member]  # oldest first, with paths inside the student's own folder
 
 
-class _Claim(NamedTuple):
-    """What a top-level name says."""
-
-    student: Student
-    file: str = ""  # the name that the student gave it; empty for a folder of theirs
-    order: int = 0
-    attempt: str = ""  # only a student's last attempt is graded
-    receipt: bool = False
-
-
-def _canvas(name: str) -> _Claim | None:
-    if match := re.fullmatch(r"(LATE_)?anon_([^_]+)_(?:(\d+)_)?(.+)", name):
-        late, alias, order, file = match.groups()
-        return _Claim(Student(f"anon_{alias}", "canvas", late=bool(late)), file, int(order or 0))
-    pattern = r"(.*?)_(LATE_|late_)?(\d+)_(?:(\d+)_(.+)|(?:text|link)\.html)"
-    if match := re.fullmatch(pattern, name):
-        who, late, user, order, file = match.groups()
-        student = Student(who or user, "canvas", user, late=bool(late))
-        return _Claim(student, file or "text.html", int(order or 0))
-    return None
-
-
-def _moodle(name: str) -> _Claim | None:
-    match = re.fullmatch(r"(.*)_(\d+)_assignsubmission_[a-z]+(?:_(.*))?", name)
-    return match and _Claim(Student(match[1] or match[2], "moodle", match[2]), match[3] or "")
-
-
-def _blackboard(name: str) -> _Claim | None:
-    match = re.fullmatch(r"(.+?)_attempt_(\d{4}(?:-\d\d){5})(?:_(.+)|\.txt)", name)
-    return match and _Claim(
-        Student(match[1], "blackboard"), match[3] or "", attempt=match[2], receipt=not match[3]
-    )
-
-
-_PLATFORMS: tuple[Callable[[str], _Claim | None], ...] = (_moodle, _blackboard, _canvas)
-
-
-def read_roster(download: Download, ignoring: Iterable[Path] = ()) -> list[Submission]:
+def read_submissions(
+    download: Download, layout: Layout | None = None, ignoring: Iterable[Path] = ()
+) -> list[Submission]:
     """One entry for each student, sorted, under names that differ."""
-    members = _unwrapped(download, download.members(ignoring))
+    members = _unwrapped(download, download.members(ignoring), layout)
     if not members:
         raise UsageError(f"there are no submissions in {download.path}")
-    tops: dict[str, list[Member]] = defaultdict(list)
-    for member in members:
-        tops[member.path[0]].append(member)
-    submissions = _gradescope(download, tops) if GRADESCOPE_LIST in tops else []
-    claims = _claims(tops)
+    tops = _by_top(members, layout)
+    is_listed = GRADESCOPE_LIST in tops and layout in (None, Layout.GRADESCOPE)
+    if layout == Layout.GRADESCOPE and not is_listed:
+        raise UsageError(f"{download.path} has no {GRADESCOPE_LIST}, which Gradescope's export has")
+    submissions = _gradescope(download, tops) if is_listed else []
+    claims = _claims(download, tops, layout)
     _name_blackboard_users(download, tops, claims)
-    claimed: dict[Student, list[tuple[_Claim, Member]]] = defaultdict(list)
+    claimed: dict[Student, list[tuple[Claim, Member]]] = defaultdict(list)
     for top, claim in claims.items():
         claimed[replace(claim.student, late=False)] += [(claim, member) for member in tops[top]]
     submissions += [_assemble(student, found) for student, found in claimed.items()]
     return _told_apart(submissions)
 
 
-def _unwrapped(download: Download, members: list[Member]) -> list[Member]:
+def _unwrapped(download: Download, members: list[Member], layout: Layout | None) -> list[Member]:
     """Zipping or unzipping a download often puts one more folder around it."""
     while len({m.path[0] for m in members}) == 1 and all(m.in_folder for m in members):
+        if not all(member.path[1:] for member in members):
+            break  # an empty folder
         wrapper, inside = members[0].path[0], {member.path[1] for member in members}
-        exported = GRADESCOPE_LIST in inside or _platform(inside)
+        exported = GRADESCOPE_LIST in inside or platform_of(inside)
         zipped = download.is_zip and (len(inside) > 1 or wrapper == download.path.stem)
-        if _moodle(wrapper) or not (exported or zipped):
+        is_last = exported or len(inside) > 1
+        if layout == Layout.NESTED and not all(m.folder or m.path[2:] for m in members):
+            break  # it is the only section
+        if READERS[Layout.MOODLE](wrapper) or not (exported or zipped):
             break
         members = [replace(member, path=member.path[1:]) for member in members]
-        if exported or len(inside) > 1:
+        if is_last:
             break
     return members
 
 
-def _platform(names: Iterable[str]) -> Callable[[str], _Claim | None] | None:
-    names = list(names)
-    fitting = (read for read in _PLATFORMS if 2 * sum(bool(read(n)) for n in names) > len(names))
-    return next(fitting, None)
+def _by_top(members: list[Member], layout: Layout | None) -> dict[str, list[Member]]:
+    if layout == Layout.NESTED:
+        # A name that occurs in two sections keeps its section's: it may be two people's.
+        entries = {member.path[:2] for member in members}
+        counts = Counter(PurePosixPath(entry[-1]).stem for entry in entries)
+
+        def lifted(member: Member) -> Member:
+            entry = member.path[:2]
+            is_shared = counts[PurePosixPath(entry[-1]).stem] > 1
+            top = " - ".join(entry) if is_shared else entry[-1]
+            return replace(member, path=(top, *member.path[2:]))
+
+        members = [lifted(member) for member in members if member.path[1:] or not member.folder]
+    tops: dict[str, list[Member]] = defaultdict(list)
+    for member in members:
+        tops[member.path[0]].append(member)
+    return tops
 
 
-def _claims(tops: dict[str, list[Member]]) -> dict[str, _Claim]:
-    read, claims = _platform(tops), {}
+def _claims(
+    download: Download, tops: dict[str, list[Member]], layout: Layout | None
+) -> dict[str, Claim]:
+    if layout is None:
+        layout = platform_of(tops) or Layout.PLAIN
+        if layout == Layout.CANVAS and (doubt := unlike_canvas(tops)):
+            raise UsageError(
+                f"the names in {download.path} look like Canvas's, but then {doubt}. Pass "
+                "--layout plain if each file is a student, or --layout canvas if it is Canvas's"
+            )
+    read, claims = READERS.get(layout), {}
+    if read and not any(map(read, tops)):
+        raise UsageError(f"no name in {download.path} is as {layout.title()} writes them")
     for top, members in tops.items():
         if members[0].in_folder:
-            plain = _Claim(Student(top))
+            plain = Claim(Student(top))
         else:
-            plain = _Claim(Student(PurePosixPath(top).stem), top)
+            plain = Claim(Student(PurePosixPath(top).stem), top)
         claims[top] = (read and read(top)) or plain
     return claims
 
 
 def _name_blackboard_users(
-    download: Download, tops: dict[str, list[Member]], claims: dict[str, _Claim]
+    download: Download, tops: dict[str, list[Member]], claims: dict[str, Claim]
 ) -> None:
     """A name starts "{assignment}_{username}", and either part may hold underscores."""
     theirs = {top: c for top, c in claims.items() if c.student.platform == "blackboard"}
@@ -150,7 +145,7 @@ def _gradescope(download: Download, tops: dict[str, list[Member]]) -> list[Submi
     return submissions
 
 
-def _assemble(student: Student, found: list[tuple[_Claim, Member]]) -> Submission:
+def _assemble(student: Student, found: list[tuple[Claim, Member]]) -> Submission:
     last = max(claim.attempt for claim, _ in found)
     files = [
         replace(member, path=member.path[1:] or (claim.file or member.path[0],))

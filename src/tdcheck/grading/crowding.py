@@ -1,0 +1,61 @@
+"""Finds folders and zips that may hold several people's work, which names alone cannot show."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+from collections.abc import Sequence
+
+from tdcheck.grading.assignment import Assignment
+from tdcheck.grading.download import Download
+from tdcheck.grading.errors import Refusal, UsageError
+from tdcheck.grading.intake import Submission
+from tdcheck.grading.unpacking import CODE, Files, Unpacker
+from tdcheck.isolation.scratch import temporary_folder
+
+
+def look_for_crowds(
+    download: Download, submissions: Sequence[Submission], assignment: Assignment
+) -> list[str]:
+    """Refuses the download if half of it is crowded. A few such folders are drafts, and noted."""
+    crowds, with_code = {}, 0
+    with temporary_folder() as spare:
+        for submission in submissions:
+            with contextlib.suppress(Refusal):
+                unpacker = Unpacker(spare)
+                files = unpacker.latest(unpacker.read(download, submission.files))
+                code = {path: data for path, data in files.items() if path.suffix.lower() in CODE}
+                with_code += bool(code)
+                if rivals := _rivals(code, assignment, alone=len(submissions) == 1):
+                    crowds[submission.student.name] = " and ".join(rivals[:2])
+    if crowds and 2 * len(crowds) >= with_code:
+        name, rivals = min(crowds.items())
+        raise UsageError(
+            f'"{name}" holds several answers, such as {rivals}, so it may be a group of students. '
+            "Pass --layout nested if each entry in such a folder is a student (unzip it first), "
+            "or --layout plain if it is all one student's"
+        )
+    return [
+        f'"{name}" was graded as one student, though {rivals} are each an answer; '
+        "pass --layout nested if they are different people's"
+        for name, rivals in crowds.items()
+    ]
+
+
+def _rivals(code: Files, assignment: Assignment, *, alone: bool) -> list[str]:
+    """Files of which one student would hand in just one."""
+    for task in assignment.tasks:
+        if task.name:
+            name = re.escape(task.name.partition(".")[0]).encode()
+            defines = re.compile(rb"(?:def|class) +%b\b" % name)
+            rivals = [path for path, data in code.items() if defines.search(data)]
+            room = 1
+        else:
+            text = b"\n".join(code.values())
+            imports = b" ".join(re.findall(rb"\b(?:import|from) +[\w., ]+", text))
+            imported = set(re.findall(r"\w+", imports.decode()))
+            rivals = [path for path in code if path.stem not in imported]
+            room = 1 if alone else len(assignment.tasks)
+        if len(rivals) > room:
+            return sorted(map(str, rivals))
+    return []
