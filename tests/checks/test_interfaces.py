@@ -60,7 +60,7 @@ def test_the_codes_own_words_stay_text(check_source):
     """)
     assert "&lt;script&gt;" in report._repr_html_()
     assert "\x1b" not in str(report)
-    assert report.faults[0].line == 5
+    assert "(line 5)" in report.cause
 
 
 def test_a_path_with_several_learners_needs_a_name():

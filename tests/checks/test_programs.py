@@ -8,6 +8,8 @@ import pytest
 
 import tdcheck
 from tdcheck.algorithms import ALGORITHMS
+from tdcheck.isolation import open_subjects
+from tdcheck.verdict.judging import judge
 
 ROOT = Path(__file__).parents[2]
 spec = importlib.util.spec_from_file_location("corpus", ROOT / "benchmarks/accuracy/corpus.py")
@@ -34,7 +36,9 @@ def test_a_long_search_or_unusual_first_actions_are_no_fault(name, seed):
 def test_a_known_fault_fails_under_its_name(fault, tmp_path):
     path = tmp_path / fault.program.path.name
     path.write_text(fault.source, encoding="utf-8")
-    (report,) = tdcheck.check_file(path, fault.program.target, algorithm=fault.algorithm, seed=1)
+    with open_subjects(str(path), fault.program.target) as (subject,):
+        contract = subject.profile().contract
+        report = judge(subject, target="", algorithm=fault.algorithm, seed=1, contract=contract)
     assert report.verdict == "fail", report
     if not fault.unnamed:
         assert fault.expect in [found.id for found in report.faults], report

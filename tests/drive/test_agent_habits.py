@@ -156,7 +156,7 @@ class Agent(Base):
 
 def test_a_table_that_the_caller_is_to_fill_is_no_fault(verdicts):
     empty = methods(LEARNS).replace("np.zeros((n_states, n_actions))", "{}")
-    assert verdicts(empty) == {"Agent": ("fail", "crash")}
+    assert verdicts(empty) == {"Agent": ("unchecked",)}
     adding = "\n    def add(self, state):\n        self.Q[state] = np.zeros(4)\n"
     assert verdicts(empty + adding) == {"Agent": ("unchecked",)}
 

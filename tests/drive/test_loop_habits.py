@@ -11,7 +11,7 @@ def test_altered_rewards_are_followed_unless_an_algorithm_is_demanded(verdicts, 
     assert verdicts(q_loop(step=step).replace("gamma * ", "")) == {
         "train": ("fail", "gamma-missing")
     }
-    assert verdicts(q_loop(step=step), algorithm="q-learning")["train"][0] == "fail"
+    assert verdicts(q_loop(step=step), algorithm="q-learning")["train"][0] == "unchecked"
 
 
 @pytest.mark.parametrize(

@@ -138,9 +138,7 @@ def test_settings_from_another_module_are_set_afresh_for_each_run(
     """) == {"__main__": ("pass",)}
 
 
-@pytest.mark.parametrize(
-    ("mode", "verdict"), [("play", ("unchecked",)), ("train", ("fail", "crash"))]
-)
+@pytest.mark.parametrize(("mode", "verdict"), [("play", ("unchecked",)), ("train", ("unchecked",))])
 def test_a_branch_that_the_script_would_not_take_may_lack_its_settings(verdicts, mode, verdict):
     assert verdicts(f"""
     settings = {{"mode": "{mode}"}}

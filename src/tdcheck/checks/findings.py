@@ -8,26 +8,56 @@ from dataclasses import dataclass, field
 
 from tdcheck.checks.catalogue import FAULTS, WARNINGS, Fault
 from tdcheck.checks.lab import Stopped
+from tdcheck.model.evidence import Kind, Observation
 from tdcheck.model.report import Finding, Status
 from tdcheck.model.run import Crash
+from tdcheck.model.warrant import ALGORITHM, CALL, INPUTS, TABLE, WORLD
 
-MISUSES = {"stepped after": "step-after-end", "stepped before": "no-reset"}
+# Any other fault is a named one.
+KINDS: dict[str, Kind] = {
+    "crash": "crash",
+    "hang": "crash",
+    "wrong-terminal": "local",
+    "wrong-truncation": "local",
+    **dict.fromkeys(
+        (
+            *("wrong-update", "no-learning", "nan", "wrong-result", "no-convergence"),
+            *("episode-count", "episodes-abandoned"),
+            *("step-after-end", "no-reset", "invalid-action"),
+        ),
+        "mismatch",
+    ),
+}
+_RATES = ("alpha", "gamma", "n", "policy", "target_policy")
+# What a check takes for granted, besides the call and the inputs.
+PREMISES = {"protocol": ("episodes", "steps", "budget"), "exploration": (TABLE, "epsilon")}
 
 
 @dataclass
 class Findings:
     statuses: dict[str, Status] = field(default_factory=dict)
-    faults: list[Finding] = field(default_factory=list)
+    observations: list[Observation] = field(default_factory=list)
     warnings: list[Finding] = field(default_factory=list)
     variants: list[str] = field(default_factory=list)
     inferred: dict[str, float] = field(default_factory=dict)
     cause: str = ""
 
+    @property
+    def faults(self) -> list[Finding]:
+        """What has been observed, whether or not it will prove to be warranted."""
+        return [observation.finding for observation in self.observations]
+
+    def is_faulted(self, check: str) -> bool:
+        return any(fault.check == check for fault in self.faults)
+
+    def withdraw(self, fault: str) -> None:
+        self.observations = [seen for seen in self.observations if seen.finding.id != fault]
+
     def settle(self, check: str, status: Status = "pass") -> None:
-        """The first word on a check stands, unless it fails or is left open later."""
+        """The first word on a check stands, unless it is left open later."""
         self.statuses.setdefault(check, status)
 
-    def fail(
+    def observe(
         self,
         fault: Fault | str,
         evidence: Iterable[str] = (),
@@ -35,7 +65,10 @@ class Findings:
         message: str = "",
         check: str = "",
         at: Crash | None = None,
+        kind: Kind | None = None,
+        rests_on: tuple[str, ...] | None = None,
     ) -> None:
+        """Only `convict` decides whether it counts. A role that is not set is no premise."""
         fault = FAULTS[fault] if isinstance(fault, str) else fault
         check, at = check or fault.check, at or Crash("")
         self.statuses[check] = "fail"
@@ -50,20 +83,29 @@ class Findings:
             source=at.source,
         )
         if all((f.id, f.message) != (finding.id, finding.message) for f in self.faults):
-            self.faults.append(finding)
+            kind = kind or KINDS.get(fault.id, "named")
+            parts = _premises(finding, kind) if rests_on is None else rests_on
+            self.observations.append(Observation(finding, kind, parts))
 
-    def warn(self, warning: str, message: str = "") -> None:
+    fail = observe
+
+    def warn(self, warning: str, message: str = "", evidence: Iterable[str] = ()) -> None:
         if all(finding.id != warning for finding in self.warnings):
             entry = WARNINGS[warning]
             self.warnings.append(
-                Finding(id=warning, message=message or entry.message, check=entry.check)
+                Finding(
+                    id=warning,
+                    message=message or entry.message,
+                    check=entry.check,
+                    evidence=tuple(evidence),
+                )
             )
 
     def note(self, *variants: str) -> None:
         self.variants += [variant for variant in variants if variant not in self.variants]
 
     def leave_open(self, check: str, cause: str) -> None:
-        if self.statuses.get(check) != "fail":
+        if not self.is_faulted(check):
             self.statuses[check] = "unchecked"
             self.cause = self.cause or cause
 
@@ -72,12 +114,12 @@ class Findings:
         if stop.ending == "undriven":
             self.leave_open(check, crash.message)
         elif stop.ending == "misuse":
-            fault = MISUSES.get(" ".join(crash.message.split()[:2]), "invalid-action")
-            self.fail(fault, [crash.message], at=crash)
+            self.observe(crash.misuse or "invalid-action", [crash.message], at=crash)
         elif stop.ending == "hung":
-            self.fail("hang", [crash.message], check=check, at=crash)
+            self.observe("hang", [crash.message], check=check, at=crash)
         else:
-            self.fail("crash", message=f"crashes with {crash.message}", check=check, at=crash)
+            message, parts = f"crashes with {crash.message}", () if crash.unavoidable else None
+            self.observe("crash", message=message, check=check, at=crash, rests_on=parts)
 
     @contextmanager
     def checking(self, check: str) -> Iterator[None]:
@@ -89,3 +131,11 @@ class Findings:
             self.settle(check, "blocked")
         else:
             self.settle(check)
+
+
+def _premises(finding: Finding, kind: Kind) -> tuple[str, ...]:
+    if kind == "crash":
+        return WORLD, CALL
+    parts = CALL, INPUTS, *PREMISES.get(finding.check, (TABLE, *_RATES))
+    is_held_to_rule = finding.id == "wrong-update" or finding.check == "exploration"
+    return (*parts, ALGORITHM) if is_held_to_rule else parts

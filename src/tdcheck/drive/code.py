@@ -19,7 +19,7 @@ from tdcheck.drive.syntax import Syntax, mentions
 
 _HARNESS = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _LIBRARIES = (*(sysconfig.get_path(p) for p in ("stdlib", "purelib", "platlib")), "<frozen")
-_OURS = tuple(_HARNESS + part + os.sep for part in ("adapters", "loading"))
+_OURS = tuple(_HARNESS + part + os.sep for part in ("drive", "load"))
 
 
 def codes_in(code: CodeType) -> Iterator[CodeType]:

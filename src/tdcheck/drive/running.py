@@ -192,4 +192,12 @@ def _explain(outcome: Attempt, error: BaseException) -> None:
         outcome.ending = "crashed"
     if not outcome.ran:
         file, line = (own[-1][0].f_code.co_filename, own[-1][1]) if own else ("", 0)
-        outcome.crash = Crash(message[:500], file, line, linecache.getline(file, line).strip())
+        misuses: Any = {"stepped after": "step-after-end", "stepped before": "no-reset"}
+        outcome.crash = Crash(
+            message[:500],
+            file,
+            line,
+            linecache.getline(file, line).strip(),
+            misuses.get(" ".join(message.split()[:2]), ""),
+            unavoidable=type(error) is NameError,
+        )

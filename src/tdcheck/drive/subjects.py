@@ -21,14 +21,16 @@ from tdcheck.drive.own_env import OwnEnvUsed
 from tdcheck.drive.remedies import remedy
 from tdcheck.drive.rig import Rig, Shape
 from tdcheck.drive.running import Attempt, attempt, make_rig
-from tdcheck.drive.settings import NoRule
+from tdcheck.drive.settings import NoRule, role_of
 from tdcheck.drive.settling import settle
 from tdcheck.drive.surroundings import note_unused_gamma
 from tdcheck.drive.syntax import base_of, name_of, targets, updates, within
 from tdcheck.drive.tracks import Watcher
 from tdcheck.drive.trials import Trial
+from tdcheck.drive.warrants import reading_of
 from tdcheck.model.probe import Probe
-from tdcheck.model.run import Crash, Profile, Run, Tables, Undrivable
+from tdcheck.model.run import Contract, Crash, Profile, Run, Tables, Undrivable
+from tdcheck.model.warrant import Reading, Warrant
 
 
 class Learner:
@@ -122,9 +124,29 @@ class Learner:
             stochastic_policy=rig.stochastic_policy,
             constants=tuple(sorted(n for n in numbers | rig.numbers if abs(n) < 1e9)),
             declared_gamma=None if "gamma" in rig.sets else _declared_gamma(shape),
-            reading=tuple(rig.notes),
+            reading=self._reading(trial),
+            contract=Contract(shape=type(shape).__name__, kind=shape.kind, sets=roles[0]),
             update=_update_line(shape, [located.path.name for located in found], self._at[0]),
             **asdict(trial.pins),
+        )
+
+    def _reading(self, trial: Trial) -> Reading:
+        rig = trial.attempt.rig
+        shape, notes = rig.shape, tuple(rig.notes)
+        if shape.is_stated:
+            return Reading(otherwise=Warrant("stated"), notes=notes)
+        entries = [entry for entry in shape.entries if callable(entry)]
+        signature = [p.name for entry in entries for p in parameters(entry) if p.name != "self"]
+        table = trial.found.best
+        return reading_of(
+            signature=signature if entries and not trial.reading.own else None,
+            roles={role_of(rig, name, None)[0] or "": name for name in sorted(rig.replaced)},
+            bound=shape.overrides,
+            table="the table that tdcheck watched",
+            fits_env=not table or (trial.pins.n_states or 0) <= 1000,
+            takes_inputs_as_given=not (rig.session.is_altered or rig.session.reshaped),
+            adapter=remedy(shape, self.name),
+            notes=notes,
         )
 
     def run(self, probe: Probe) -> Run:
@@ -229,7 +251,8 @@ class Unusable:
     """A learner that did not load. If that is its own fault, every run crashes there."""
 
     def __init__(self, name: str, crash: Crash, *, own_fault: bool) -> None:
-        self.name, self._crash, self._own_fault = name, crash, own_fault
+        self.name, self._own_fault = name, own_fault
+        self._crash = msgspec.structs.replace(crash, unavoidable=own_fault)
 
     def profile(self) -> Profile:
         if not self._own_fault:

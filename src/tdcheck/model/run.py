@@ -11,6 +11,7 @@ from typing import Literal, Protocol
 from msgspec import Struct
 
 from tdcheck.model.probe import Probe
+from tdcheck.model.warrant import Reading
 
 # A run's `calls` hold an action for each step, RESET for each reset, and JUMP − s when the
 # code puts the env in state s itself, as exploring starts do.
@@ -31,15 +32,30 @@ Role = Literal[
 ]
 
 
+# online: learns while the env is stepped. recorded: is handed finished episodes.
+# planner: is handed `Probe.model`.
+Feeding = Literal["online", "recorded", "planner"]
+
+
+class Contract(Struct, frozen=True, kw_only=True):
+    """How a model solution is called. It holds nothing of the solution's body."""
+
+    shape: str  # "loop", "agent", "step", "episodes", "planner", "script" or "adapter"
+    kind: Feeding = "online"
+    sets: frozenset[Role] = frozenset()
+    # For each function or method called, its parameters in order, each with its role or "".
+    calls: dict[str, tuple[tuple[str, str], ...]] = {}
+    forms: dict[str, int] = {}  # of arguments: the option taken wherever there was a choice
+    result: tuple[str, ...] = ()  # where in the result the values lie
+
+
 class Profile(Struct, frozen=True, kw_only=True):
     """What an adapter found out about a target by reading it and by trial runs."""
 
     name: str
     file: str = ""
     line: int = 0
-    # online: learns while the env is stepped. recorded: is handed finished episodes.
-    # planner: is handed `Probe.model`.
-    kind: Literal["online", "recorded", "planner"] = "online"
+    kind: Feeding = "online"
     sets: frozenset[Role] = frozenset()  # given the probe's value, which must be honoured
     guessed: frozenset[Role] = frozenset()  # given it too, but we may have misread the name
     acts: bool = True  # False when the adapter, not the code, chooses the actions
@@ -57,7 +73,9 @@ class Profile(Struct, frozen=True, kw_only=True):
     terminal: tuple[int, ...] | None = None
     constants: tuple[float, ...] = ()  # numbers in the code: candidates for hard-coded γ, ε, n
     declared_gamma: float | None = None  # a γ that it names in a place we cannot set
-    reading: tuple[str, ...] = ()  # for the report: "α is the argument `lr`", …
+    defaults: dict[Role, float] = {}  # the author's own values for the roles that we set
+    reading: Reading = Reading()
+    contract: Contract | None = None  # to hold other code to this way of being called
     update: Crash | None = None  # the line that writes the value table; its message is empty
 
 
@@ -87,6 +105,8 @@ class Crash(Struct, frozen=True):
     file: str = ""  # the innermost frame in the user's own code
     line: int = 0
     source: str = ""
+    misuse: Literal["", "step-after-end", "no-reset", "invalid-action"] = ""
+    unavoidable: bool = False  # by any input, as with a name that is defined nowhere
 
 
 class Run(Struct, frozen=True, kw_only=True):
@@ -104,7 +124,9 @@ class Run(Struct, frozen=True, kw_only=True):
     given: Tables | None = None  # the initial values that we passed in, if it takes a table
     precision: float = 2.0**-52  # machine epsilon of the tables' type
     reseeded_alike: bool = False  # several resets, all given the same seed
-    policy: list[list[float]] | None = None  # a planner's, as probabilities
+    # The policy in the result, as probabilities; [] for a state that it lacks.
+    policy: list[list[float]] | None = None
+    loses_table: bool = False  # the table was a local, and nothing returned could hold it
     # (step, reward) as the code's variable held it afterwards, if the code may alter rewards.
     own_rewards: list[tuple[int, float]] = []
     # With `Probe.real`: the env's answer to each call, as (state, reward, terminated, truncated).

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 from msgspec import structs
@@ -13,26 +13,41 @@ from tdcheck.checks import values
 from tdcheck.checks.algorithm import Algorithm
 from tdcheck.checks.findings import Findings
 from tdcheck.checks.lab import Lab, Stopped
-from tdcheck.model.report import Finding, Report, Status, Verdict
-from tdcheck.model.run import Crash, Profile, Subject, Undrivable
+from tdcheck.model import warrant
+from tdcheck.model.evidence import Evidence, Observation
+from tdcheck.model.report import Report
+from tdcheck.model.run import Contract, Crash, Profile, Role, Subject, Undrivable
 from tdcheck.replay.search import Reading
+from tdcheck.verdict.conviction import convict
 from tdcheck.verdict.identification import excuse, guess_algorithm, identify
+from tdcheck.verdict.measuring import measured
 
-__all__ = ["guess_algorithm", "judge"]
+__all__ = ["examine", "guess_algorithm", "judge"]
 
 LARGEST_TABLE = 2_000_000
 
 
 def judge(
+    subject: Subject, *, target: str, seed: int = 0, strict: bool = False, **options: Any
+) -> Report:
+    """The options are those of `examine`."""
+    evidence = examine(subject, seed=seed, **options)
+    return convict(evidence, target=target, seed=seed, strict=strict)
+
+
+def examine(
     subject: Subject,
     *,
-    target: str,
     algorithm: str | None = None,
     seed: int = 0,
     trusted: bool = True,
     convergence: bool = False,
-) -> Report:
-    """Unless `trusted`, nothing counts that the code could have made up, such as its own env."""
+    contract: Contract | None = None,
+) -> Evidence:
+    """Unless `trusted`, nothing counts that the code could have made up, such as its own env.
+
+    A `contract` states the whole reading, whatever the subject says of it.
+    """
     require_algorithm(algorithm)
     claim = algorithm or guess_algorithm(subject.name)
     try:
@@ -46,19 +61,29 @@ def judge(
             name, findings = _examine(lab, convergence)
             if profile.own_env:
                 name, findings = _with_own_env(lab, name, findings, trusted)
+            reading = _reading(lab, findings, contract)
+            if not trusted:  # the probes are the assignment's inputs
+                reading = reading.raised("stated", warrant.WORLD, warrant.CALL)
     except Undrivable as error:
-        cause, remedy = error.cause, error.remedy
-        return Report(
-            target=target,
-            algorithm=claim,
-            verdict="unchecked",
-            cause=cause,
-            remedy=remedy,
-            seed=seed,
-        )
+        return Evidence(algorithm=claim, cause=error.cause, remedy=error.remedy)
     checks = (*ALGORITHMS[name].checks, *["convergence"] * convergence) if name else ("update",)
-    report = _report(target, name, checks, profile, findings, seed)
-    return structs.replace(report, demanded=lab.demanded)
+    evidence = _evidence(name, checks, profile, findings)
+    return structs.replace(evidence, reading=reading, demanded=lab.demanded)
+
+
+def _reading(lab: Lab, findings: Findings, contract: Contract | None) -> warrant.Reading:
+    reading = lab.profile.reading
+    if contract:
+        return warrant.Reading(otherwise=warrant.Warrant("stated"), notes=reading.notes)
+    if lab.demanded:
+        reading = reading.raised("stated", warrant.ALGORITHM)
+    is_explained = "update" in findings.statuses and not any(
+        seen.finding.check == "update"
+        and seen.kind != "named"
+        and seen.finding.id != "wrong-result"
+        for seen in findings.observations
+    )
+    return measured(lab, reading, findings.observations, is_explained=is_explained)
 
 
 def _validated(profile: Profile) -> Profile:
@@ -88,7 +113,7 @@ def _examine(lab: Lab, convergence: bool) -> tuple[str | None, Findings]:
         findings.stopped("update", stop)
         return lab.claim, findings
     if any(fault.id == "throwaway-step" for fault in findings.faults):
-        findings.faults = [fault for fault in findings.faults if fault.id != "step-after-end"]
+        findings.withdraw("step-after-end")
     return _hold_to_claim(lab, algorithm, findings), findings
 
 
@@ -101,14 +126,14 @@ def _prepare(lab: Lab, findings: Findings) -> bool:
     except Stopped as stop:
         if stop.ending != "misuse" or not lab.avoid_misuse():
             raise
-        if lab.one_episode and stop.crash.message.startswith("stepped after"):
-            findings.fail("no-reset", [stop.crash.message], at=stop.crash)
+        if lab.one_episode and stop.crash.misuse == "step-after-end":
+            findings.observe("no-reset", [stop.crash.message], at=stop.crash)
         else:
             findings.stopped("protocol", stop)
     first = lab.first
     if not first.steps:
         if profile.kind == "online" and first.run.calls:  # it reset the env, so it was driven
-            findings.fail("episode-count", message="never steps the env")
+            findings.observe("episode-count", message="never steps the env")
         else:
             findings.leave_open("update", "it never stepped the env")
         return False
@@ -135,7 +160,7 @@ def _hold_to_claim(lab: Lab, found: Algorithm[Any], findings: Findings) -> str:
             findings.warn("name-mismatch", message)
         return found.name
     evidence = claimed.contrast(lab) if claimed.applies(lab) else []
-    findings.fail("other-algorithm", evidence, message=f"{found.trait}, which is {found.title}")
+    findings.observe("other-algorithm", evidence, message=f"{found.trait}, which is {found.title}")
     return claimed.name
 
 
@@ -166,48 +191,36 @@ def _with_own_env(
     return real_name, real
 
 
-def _report(
-    target: str,
-    name: str | None,
-    checks: tuple[str, ...],
-    profile: Profile,
-    findings: Findings,
-    seed: int,
-) -> Report:
-    verdict: Verdict = "fail" if findings.faults else "unchecked" if findings.cause else "pass"
-    untested: Status = (
-        "blocked" if findings.faults else "unchecked" if findings.cause else "inapplicable"
-    )
-    statuses = {check: findings.statuses.get(check, untested) for check in checks}
-    statuses |= {fault.check: "fail" for fault in findings.faults}
-    # A warning needs a check of this algorithm to show under.
-    warnings = [
-        w if w.check in checks else structs.replace(w, check="update") for w in findings.warnings
-    ]
+def _evidence(
+    name: str | None, checks: tuple[str, ...], profile: Profile, findings: Findings
+) -> Evidence:
     algorithm = ALGORITHMS.get(name or "")
+    unset = set(get_args(Role)) - profile.sets
 
-    def completed(fault: Finding) -> Finding:
-        if fault.check in ("update", "terminal", "truncation", "on-policy") and not fault.line:
+    def completed(seen: Observation) -> Observation:
+        finding = seen.finding
+        if finding.check in ("update", "terminal", "truncation", "on-policy") and not finding.line:
             at = profile.update or Crash("")
-            fault = structs.replace(fault, file=at.file, line=at.line, source=at.source)
-        if algorithm and fault.check == "update" and fault.evidence and not fault.help:
+            finding = structs.replace(finding, file=at.file, line=at.line, source=at.source)
+        if algorithm and finding.check == "update" and finding.evidence and not finding.help:
             rule = f"The rule: {algorithm.title} {algorithm.trait} "
             rule += f"(Sutton & Barto, section {algorithm.section})."
-            fault = structs.replace(fault, help=rule)
-        return fault
+            finding = structs.replace(finding, help=rule)
+        return Observation(finding, seen.kind, tuple(p for p in seen.rests_on if p not in unset))
 
-    return Report(
-        target=target,
+    statuses = {check: findings.statuses.get(check, "blocked") for check in checks}
+    return Evidence(
         algorithm=name,
-        verdict=verdict,
-        faults=tuple(map(completed, findings.faults)),
-        warnings=tuple(warnings),
+        observations=tuple(map(completed, findings.observations)),
+        checks={c: "pass" if findings.is_faulted(c) else status for c, status in statuses.items()},
+        # A warning needs a check of this algorithm to show under.
+        warnings=tuple(
+            w if w.check in checks else structs.replace(w, check="update")
+            for w in findings.warnings
+        ),
         variants=tuple(findings.variants),
-        checks=statuses,
         inferred=findings.inferred,
-        reading=profile.reading,
-        cause=findings.cause if verdict == "unchecked" else "",
+        cause=findings.cause,
         file=profile.file,
         line=profile.line,
-        seed=seed,
     )

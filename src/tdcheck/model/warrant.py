@@ -1,0 +1,48 @@
+"""How each assumption behind a verdict is known. A guess may acquit, never convict."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from msgspec import Struct, structs
+
+# From the weakest to the strongest.
+# measured: varying one input moves one coefficient, also on a fresh probe.
+# calibrated: the driven call reproduces the author's own run.
+# observed: seen in the author's own run.
+# stated: by an adapter, `--bind`, an assignment's solution, or a signature of plain names.
+Source = Literal["guessed", "measured", "calibrated", "observed", "stated"]
+SOURCES: tuple[Source, ...] = ("guessed", "measured", "calibrated", "observed", "stated")
+
+# The parts of a reading. Each role, such as "alpha", is a part too.
+CALL = "call"  # what is called, in what order, and with which arguments
+TABLE = "table"  # which object holds the values, and how it is laid out
+ALGORITHM = "algorithm"  # that the code is meant to be the algorithm that it is held against
+INPUTS = "inputs"  # that it is meant to learn from any states and rewards, as they are given
+WORLD = "world"  # that it is meant to run on the very sizes, rewards and budgets tried
+
+
+class Warrant(Struct, frozen=True):
+    source: Source
+    assumed: str = ""  # completes "tdcheck only guessed that …"
+    remedy: str = ""  # the one thing to supply that would settle it
+
+
+class Reading(Struct, frozen=True):
+    """How the code was understood, with the warrant for each part."""
+
+    parts: dict[str, Warrant] = {}
+    otherwise: Warrant = Warrant("guessed")  # for a part that is not listed
+    notes: tuple[str, ...] = ()  # for the report: "α is the argument `lr`", …
+
+    def warrant(self, part: str) -> Warrant:
+        return self.parts.get(part, self.otherwise)
+
+    def raised(self, source: Source, *parts: str) -> Reading:
+        """With these parts known at least this well."""
+        stronger = {
+            part: structs.replace(self.warrant(part), source=source)
+            for part in parts
+            if SOURCES.index(self.warrant(part).source) < SOURCES.index(source)
+        }
+        return structs.replace(self, parts=self.parts | stronger)

@@ -1,0 +1,74 @@
+"""Turns guesses into measurements, where what the code did bears them out."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from tdcheck.checks.acting import greedy_share
+from tdcheck.checks.lab import Lab, Stopped
+from tdcheck.checks.watching import GREEDY, WILD, long_trace
+from tdcheck.model.evidence import Observation
+from tdcheck.model.probe import Probe
+from tdcheck.model.warrant import ALGORITHM, CALL, INPUTS, TABLE, Reading
+
+
+def measured(
+    lab: Lab, reading: Reading, observations: Iterable[Observation], *, is_explained: bool
+) -> Reading:
+    """A rule that explains the code does so on probes that differ in every size and parameter.
+
+    That bears out the call and the table, and each role that turns out to have an effect.
+    """
+    premises = {part for seen in observations if seen.kind != "crash" for part in seen.rests_on}
+    if ALGORITHM in premises and (is_explained or _is_shaped_like_its_algorithm(lab)):
+        reading = reading.raised(reading.warrant(CALL).source, ALGORITHM)
+    if not is_explained:
+        return reading
+    doubtful = sorted(
+        r for r in lab.profile.sets & premises if reading.warrant(r).source == "guessed"
+    )
+    borne_out = [role for role in doubtful if _has_its_effect(lab, role)]
+    return reading.raised("measured", CALL, TABLE, INPUTS, ALGORITHM, *borne_out)
+
+
+def _is_shaped_like_its_algorithm(lab: Lab) -> bool:
+    """Methods that write more than one value for each step are many, and we know only some."""
+    if lab.profile.kind == "planner":
+        return lab.claim is not None
+    try:
+        trace = lab.first
+    except Stopped:
+        return False
+    if not (trace.record and trace.record.watched):
+        return False
+    return sum(len(writes) for _, writes in trace.record.looks) <= len(trace.steps)
+
+
+def _has_its_effect(lab: Lab, role: str) -> bool:
+    try:
+        if role == "epsilon":
+            low, high = long_trace(lab, "greedy", GREEDY), long_trace(lab, "wild", WILD)
+            return greedy_share(low) > greedy_share(high) + 0.1
+        if role not in ("alpha", "gamma", "n") or lab.profile.kind == "planner":
+            return role != "gamma" or _planner_heeds_gamma(lab)
+        probe = lab.first.probe
+        return _outcome(lab, probe) != _outcome(lab, _nudged(probe, role))
+    except Stopped:
+        return False
+
+
+def _planner_heeds_gamma(lab: Lab) -> bool:
+    probe = next(probe for probe in lab.runs if probe.model)
+    return _outcome(lab, probe) != _outcome(lab, _nudged(probe, "gamma"))
+
+
+def _nudged(probe: Probe, role: str) -> Probe:
+    value = getattr(probe, role)
+    return replace(probe, **{role: value + 1 if role == "n" else value / 2})
+
+
+def _outcome(lab: Lab, probe: Probe) -> object:
+    run = lab.run(probe)
+    return run.watched, run.returned, run.policy
