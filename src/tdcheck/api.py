@@ -1,17 +1,14 @@
-"""Check a function or class in this process, or a file in a child process."""
+"""Check a function or class in this process, or files in child processes."""
 
 from __future__ import annotations
 
 import os
-import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-from msgspec.structs import replace
-
-from tdcheck.algorithms import require_algorithm
-from tdcheck.model.report import Finding, Report
-from tdcheck.verdict.judging import judge
+from tdcheck.model.options import Options
+from tdcheck.model.report import Report
+from tdcheck.repository.targets import jobs_for, split_target
 
 Location = str | os.PathLike[str]
 
@@ -24,27 +21,34 @@ def check(
     strict: bool = False,
     convergence: bool = False,
     bind: Mapping[str, object] | None = None,
+    allow_read: Iterable[Location] = (),
+    trust: bool = False,
 ) -> Report:
     """Check one learner: a function, a class, an adapter, or "PATH:NAME".
 
     `algorithm` holds the code to that algorithm; otherwise any right one passes. `strict` fails
     it for warnings. `bind` maps parameter names to roles or values, where we misread them.
+    A path's code is confined to its project and `allow_read`, unless you `trust` it.
     """
-    options: dict[str, Any] = {"algorithm": algorithm, "seed": seed, "convergence": convergence}
-    if isinstance(target, str | os.PathLike):
-        path, name = split_target(os.fspath(target))
-        reports = check_file(path, name, strict=strict, bind=bind, **options)
-        if len(reports) > 1:
-            names = ", ".join(report.target for report in reports)
-            raise ValueError(f"{path} has several learners; name one or use check_file: {names}")
-        return reports[0]
-    from tdcheck.drive import subject_for
+    options = Options(
+        algorithm=algorithm,
+        seed=seed,
+        strict=strict,
+        convergence=convergence,
+        bind=dict(bind or {}),
+        allow_read=_paths(allow_read),
+        trust=trust,
+    )
+    if not isinstance(target, str | os.PathLike):
+        from tdcheck.examining import examine_object
 
-    subject = subject_for(target, bind)
-    report = judge(subject, target=subject.name, **options)
-    if report.file:
-        report = replace(report, target=f"{report.file}:{subject.name}")
-    return _strictly(report) if strict else report
+        return examine_object(target, options)
+    path, name = split_target(os.fspath(target))
+    reports = check_location(path, name, options)
+    if len(reports) > 1:
+        names = ", ".join(report.target for report in reports)
+        raise ValueError(f"{path} has several learners; name one or use check_file: {names}")
+    return reports[0]
 
 
 def check_file(
@@ -56,57 +60,50 @@ def check_file(
     strict: bool = False,
     convergence: bool = False,
     bind: Mapping[str, object] | None = None,
+    allow_read: Iterable[Location] = (),
+    trust: bool = False,
 ) -> list[Report]:
-    """Check `name`, or every learner, in a file, notebook, package or module.
+    """Check `name`, or every learner, in a file, notebook, folder, package or module.
 
     Raises FileNotFoundError for a path that does not exist, and LookupError for such a name.
     """
-    from tdcheck.isolation import LoadFailure, open_subjects
-
-    path = os.fspath(path)
-    require_algorithm(algorithm)
-    if not (os.path.exists(path) or _is_module(path)):
-        raise FileNotFoundError(f"there is no file, folder or module named {path}")
-    options: dict[str, Any] = {"algorithm": algorithm, "seed": seed}
-    target = f"{path}:{name}" if name else path
-    try:
-        with open_subjects(path, name, overrides=dict(bind or {})) as subjects:
-            reports = [
-                judge(each, target=f"{path}:{each.name}", convergence=convergence, **options)
-                for each in subjects
-            ]
-    except LoadFailure as failure:
-        if not failure.own_fault:
-            return [Report(target=target, verdict="unchecked", cause=failure.message, **options)]
-        where: dict[str, Any] = {"file": failure.file, "line": failure.line}
-        fault = Finding(
-            id="crash", message=f"does not load: {failure.message}", check="update", **where
-        )
-        return [Report(target=target, verdict="fail", faults=(fault,), **options, **where)]
-    cause = "no learner was found: nothing in it steps an env, updates a table or solves a model"
-    remedy = f"Name one, as in {path}:NAME, or write an adapter (docs/adapters.md)."
-    nothing = Report(target=target, verdict="unchecked", cause=cause, remedy=remedy, **options)
-    return [_strictly(report) if strict else report for report in reports] or [nothing]
+    options = Options(
+        algorithm=algorithm,
+        seed=seed,
+        strict=strict,
+        convergence=convergence,
+        bind=dict(bind or {}),
+        allow_read=_paths(allow_read),
+        trust=trust,
+    )
+    return check_location(os.fspath(path), name, options)
 
 
-def split_target(target: str) -> tuple[str, str | None]:
-    """PATH or PATH:NAME. A path may hold colons itself, as on Windows."""
-    match = re.fullmatch(r"(.+):([\w.]+)", target)
-    return (match[1], match[2]) if match and not os.path.exists(target) else (target, None)
+def _paths(places: Location | Iterable[Location]) -> tuple[str, ...]:
+    # A lone string taken letter by letter would allow "/".
+    return tuple(map(os.fspath, [places] if isinstance(places, str | os.PathLike) else places))
 
 
-def _is_module(name: str) -> bool:
-    from importlib.util import find_spec
+def check_location(location: str, name: str | None, options: Options) -> list[Report]:
+    from tdcheck.isolation.access import warm_up
 
-    top = name.partition(".")[0]
-    if name.endswith((".py", ".ipynb")) or not all(map(str.isidentifier, name.split("."))):
-        return False
-    return os.path.isdir(top) or os.path.isfile(f"{top}.py") or find_spec(top) is not None
+    jobs = jobs_for(location, name)
+    if not options.trust:
+        warm_up()
+    from tdcheck.algorithms import require_algorithm
+    from tdcheck.examining import examine_file
+
+    require_algorithm(options.algorithm)
+    reports = [report for job in jobs for report in examine_file(job, options)]
+    return reports or [_no_learner(location, options)]
 
 
-def _strictly(report: Report) -> Report:
-    if not report.warnings:
-        return report
-    failed: dict[str, Any] = {warning.check: "fail" for warning in report.warnings}
-    faults = (*report.faults, *report.warnings)
-    return replace(report, verdict="fail", faults=faults, checks=report.checks | failed)
+def _no_learner(location: str, options: Options) -> Report:
+    return Report(
+        target=location,
+        algorithm=options.algorithm,
+        verdict="unchecked",
+        cause="no learner was found: nothing in it steps an env, updates a table or solves a model",
+        remedy=f"Name one, as in {location}:NAME, or write an adapter (docs/adapters.md).",
+        seed=options.seed,
+    )

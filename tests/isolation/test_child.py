@@ -38,7 +38,7 @@ def program(tmp_path):
     return write
 
 
-@pytest.mark.parametrize("launcher", [launch.launch, launch.spawn])
+@pytest.mark.parametrize("launcher", [None, launch.spawn])
 def test_prints_and_reads_do_not_touch_the_channel(program, launcher, capfd):
     body = "os.write(1, b'noise' * 9999); os.write(2, b'noise'); assert os.read(0, 9) == b''"
     with open_subjects(program(noisy=body), launcher=launcher) as (subject,):

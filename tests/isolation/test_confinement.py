@@ -144,7 +144,7 @@ def test_a_forbidden_package_cannot_be_read(confined, tmp_path):
 
 def test_a_child_does_not_outlive_the_grader(tmp_path):
     sandbox = Sandbox(AVAILABLE)
-    child = sandbox.launcher([])(tmp_path, Limits())
+    child = sandbox.launcher([])(tmp_path, Limits(), "tdcheck.drive")
     assert psutil.pid_exists(child.pid)
     sandbox.close()
     assert not psutil.pid_exists(child.pid)

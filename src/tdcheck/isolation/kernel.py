@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import os
 import signal
@@ -10,6 +11,9 @@ from pathlib import Path
 
 import landlockpy
 from landlockpy import AccessFS, Ruleset, Scope
+
+from tdcheck.isolation.project import View
+from tdcheck.isolation.sandbox import is_offered
 
 Grant = tuple[str, AccessFS]
 
@@ -42,7 +46,7 @@ def become(user: int) -> None:
 
 def forbid_writes_outside(scratch: Path) -> None:
     """Does nothing on a kernel without Landlock."""
-    if not landlockpy.supported():
+    if not is_offered(landlockpy.supported):
         return
     writing = ~(_READ | AccessFS.EXECUTE | AccessFS.IOCTL_DEV | AccessFS.RESOLVE_UNIX)
     with Ruleset(handled_fs=writing, handled_net=landlockpy.AccessNet.NONE) as rules:
@@ -76,11 +80,17 @@ def readable(roots: Iterable[Path], holes: Iterable[Path] = ()) -> list[Grant]:
     return [grant for root in roots for grant in carve(root.resolve())]
 
 
+def viewing(view: View) -> list[Grant]:
+    whole = [(str(p), _READ if os.path.isdir(p) else AccessFS.READ_FILE) for p in view.whole]
+    return whole + [(str(folder), AccessFS.READ_DIR) for folder in view.listed]
+
+
 def allow_only(grants: Iterable[Grant], scratch: Path) -> None:
     """Deny every other file, the network, and signals to other processes."""
     with Ruleset(scoped=Scope.SIGNAL | Scope.ABSTRACT_UNIX_SOCKET) as rules:
         for path, access in grants:
-            rules.allow_path(path, access)
+            with contextlib.suppress(FileNotFoundError, PermissionError):  # then it stays denied
+                rules.allow_path(path, access)
         rules.allow_path(os.devnull, AccessFS.READ_FILE | AccessFS.WRITE_FILE)
         rules.allow_path(scratch, _OWN)
         rules.restrict()

@@ -1,15 +1,14 @@
-"""Starting a child for code that its author trusts: it is guarded against accidents only."""
+"""A child process, and how to start one as a fresh interpreter where there is no fork server."""
 
 from __future__ import annotations
 
 import contextlib
 import os
 import signal
+import site
 import subprocess
 import sys
-import threading
-import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import BinaryIO, NamedTuple, NoReturn
 
@@ -37,67 +36,40 @@ class Child(NamedTuple):
                     send(self.pid, signal.SIGKILL)
 
 
-Launcher = Callable[[Path, Limits], Child]
+# Takes the scratch folder, the limits, and the module of tdcheck that the child will need.
+Launcher = Callable[[Path, Limits, str], Child]
 
 
-def launch(scratch: Path, limits: Limits) -> Child:
-    # A fork saves importing numpy twice, but is safe only on Linux and without other threads.
-    if sys.platform == "linux" and threading.active_count() == 1:
-        return fork(scratch, limits)
-    return spawn(scratch, limits)
+def bare_environment() -> dict[str, str]:
+    """Enough to find the same packages, and none of the user's tokens."""
+    searched = ["PYTHONPATH", "PYTHONHOME", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH"]
+    searched += ["HOME", "TMPDIR"]  # to tell them from a project
+    searched += ["PATH", "SYSTEMROOT", "USERPROFILE", "TEMP"] if sys.platform == "win32" else []
+    paths = {
+        name: os.pathsep.join(map(os.path.abspath, os.environ[name].split(os.pathsep)))
+        for name in searched
+        if os.environ.get(name)
+    }
+    one_thread = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+    python = {"PYTHONUSERBASE": site.getuserbase(), "PYTHONHASHSEED": "0", "PYTHONUTF8": "1"}
+    python |= {"PYTHONNOUSERSITE": "1"} if sys.flags.no_user_site else {}
+    python |= {"PYTHONDONTWRITEBYTECODE": "1"} if sys.dont_write_bytecode else {}
+    return paths | one_thread | python
 
 
-def fork(scratch: Path, limits: Limits) -> Child:
-    import tdcheck.isolation.worker  # noqa: F401  # once, for this child and the next
-
-    (child_reads, we_write), (we_read, child_writes) = os.pipe(), os.pipe()
-    # Python counts the idle threads of NumPy's BLAS too, which are made to survive a fork.
-    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-        pid = os.fork()
-    if pid == 0:
-        try:
-            os.close(we_write)
-            os.close(we_read)
-            _live(child_reads, child_writes, scratch, limits.memory, limits.disk)
-        finally:
-            os._exit(1)
-    os.close(child_reads)
-    os.close(child_writes)
-    return Child(pid, os.fdopen(we_write, "wb"), os.fdopen(we_read, "rb"), lambda: reap(pid))
-
-
-def reap(pid: int) -> int:
-    return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
-
-
-def spawn(scratch: Path, limits: Limits) -> Child:
+def spawn(
+    scratch: Path, limits: Limits, module: str, environment: Mapping[str, str] | None = None
+) -> Child:
+    """It is guarded against accidents only."""
     python = sys.executable, "-P", "-c", f"from {__name__} import spawned; spawned()"
     process = subprocess.Popen(
         [*python, scratch, str(limits.memory), str(limits.disk)],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
-        env=os.environ | {"PYTHONHASHSEED": "0"},
+        env=environment or bare_environment(),
     )
     assert process.stdin and process.stdout
     return Child(process.pid, process.stdin, process.stdout, process.wait)  # type: ignore[arg-type]
-
-
-def _live(requests: int, replies: int, scratch: Path, memory: int, disk: int) -> NoReturn:
-    from tdcheck.isolation.worker import serve
-
-    if sys.platform != "win32":
-        import resource
-
-        os.setsid()
-        cap(
-            {resource.RLIMIT_DATA: 2 * memory, resource.RLIMIT_FSIZE: disk, resource.RLIMIT_CORE: 0}
-        )
-    if sys.platform == "linux":
-        from tdcheck.isolation import kernel
-
-        kernel.die_with_parent()
-        kernel.forbid_writes_outside(scratch)
-    serve(os.fdopen(requests, "rb"), os.fdopen(replies, "wb"), scratch)
 
 
 def cap(ceilings: dict[int, int]) -> None:
@@ -111,5 +83,22 @@ def cap(ceilings: dict[int, int]) -> None:
                 resource.setrlimit(kind, (ceiling, ceiling))
 
 
+def cap_accidents(memory: int, disk: int) -> None:
+    import resource
+
+    cap({resource.RLIMIT_DATA: 2 * memory, resource.RLIMIT_FSIZE: disk, resource.RLIMIT_CORE: 0})
+
+
 def spawned() -> NoReturn:
-    _live(os.dup(0), os.dup(1), Path(sys.argv[1]), int(sys.argv[2]), int(sys.argv[3]))
+    scratch, memory, disk = Path(sys.argv[1]), int(sys.argv[2]), int(sys.argv[3])
+    if sys.platform != "win32":
+        os.setsid()
+        cap_accidents(memory, disk)
+    from tdcheck.isolation.worker import serve
+
+    if sys.platform == "linux":
+        from tdcheck.isolation import kernel
+
+        kernel.die_with_parent()
+        kernel.forbid_writes_outside(scratch)
+    serve(os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb"), scratch)

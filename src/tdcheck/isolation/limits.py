@@ -40,7 +40,7 @@ def collect_rarely() -> None:
     gc.set_threshold(50_000)
 
 
-class Stopped(Exception):
+class ChildLost(Exception):
     """The child is gone, and this is why. A crash's message reads on from "crashes with"."""
 
     def __init__(self, ending: Literal["hung", "crashed"], message: str) -> None:
@@ -58,7 +58,7 @@ class Watchdog(threading.Thread):
         self._dismissed = threading.Event()
         self.request = 0  # the parent counts up at each request, which restarts the clocks
         self.waiting = False
-        self.breach: Stopped | None = None
+        self.breach: ChildLost | None = None
 
     def dismiss(self) -> None:
         self._dismissed.set()
@@ -71,7 +71,7 @@ class Watchdog(threading.Thread):
 
         try:
             self._watch(psutil.Process(self._pid))
-        except Stopped as breach:
+        except ChildLost as breach:
             self.breach = breach
         except psutil.Error:
             pass  # it has died; what it started may still hold its pipe open
@@ -90,13 +90,13 @@ class Watchdog(threading.Thread):
             elif cpu == before and not (sys.platform == "linux" and child.status() == "running"):
                 idle += _TICK  # only Linux tells us whether it is waiting for a processor
             if cpu - spent > limits.cpu:
-                raise Stopped("hung", f"it was still running after {limits.cpu:g} s of CPU time")
+                raise ChildLost("hung", f"it was still running after {limits.cpu:g} s of CPU time")
             if idle > limits.idle:
-                raise Stopped("hung", f"it slept or waited for more than {limits.idle:g} s")
+                raise ChildLost("hung", f"it slept or waited for more than {limits.idle:g} s")
             if time.monotonic() - began > limits.wall:
-                raise Stopped("hung", f"it had not finished after {limits.wall:g} s")
+                raise ChildLost("hung", f"it had not finished after {limits.wall:g} s")
             if sum(member.memory_info().rss for member in family) > limits.memory:
-                raise Stopped("crashed", f"over {limits.memory // MB} MB of memory in use")
+                raise ChildLost("crashed", f"over {limits.memory // MB} MB of memory in use")
             if exceeds(self._scratch, limits.disk, limits.files):
                 allowed = f"{limits.disk // MB} MB or {limits.files} files"
-                raise Stopped("crashed", f"over {allowed} written")
+                raise ChildLost("crashed", f"over {allowed} written")

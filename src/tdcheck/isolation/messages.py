@@ -11,8 +11,26 @@ from tdcheck.model.probe import Probe
 from tdcheck.model.run import Profile, Run
 
 
+class Enter(Struct, tag=True):
+    """The first message, which has no reply. Paths are bytes: a name need not be valid text."""
+
+    root: bytes
+    home: bytes
+    path: list[bytes]  # to add to `sys.path`
+
+
+class Call(Struct, tag=True):
+    function: str  # module:name
+    request_type: str
+    request: bytes
+
+
+class Returned(Struct, tag=True):
+    value: bytes
+
+
 class Open(Struct, tag=True):
-    location: bytes  # paths are bytes, since a file's name need not be valid text
+    location: bytes
     name: str | None
     overrides: Any
     search: list[bytes]
@@ -61,15 +79,26 @@ class Leaving(Struct, tag=True):
     message: str
 
 
-Request = Open | Describe | Play
-Reply = Opened | Absent | Unloadable | Described | Refused | Played | Leaving
+Request = Call | Open | Describe | Play
+Reply = Returned | Opened | Absent | Unloadable | Described | Refused | Played | Leaving
 
 _HEADER = 4
 
 
-def send(stream: BinaryIO, message: Struct) -> None:
+def encode(value: object) -> bytes:
     # The hook turns numpy's scalars and arrays into plain ones.
-    body = msgspec.msgpack.encode(message, enc_hook=lambda value: value.tolist())
+    return msgspec.msgpack.encode(value, enc_hook=lambda value: value.tolist())
+
+
+def decode(body: bytes, kind: Any) -> Any:
+    try:
+        return msgspec.msgpack.decode(body, type=kind)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise ValueError("a malformed message") from error
+
+
+def send(stream: BinaryIO, message: Struct) -> None:
+    body = encode(message)
     stream.write(len(body).to_bytes(_HEADER) + body)
     stream.flush()
 
@@ -79,10 +108,7 @@ def receive(stream: BinaryIO, kind: Any, limit: int = 2**32) -> Any:
     size = int.from_bytes(_read(stream, _HEADER))
     if size > limit:
         raise ValueError(f"a message of more than {limit >> 20} MB")
-    try:
-        return msgspec.msgpack.decode(_read(stream, size), type=kind)
-    except (msgspec.DecodeError, RecursionError) as error:
-        raise ValueError("a malformed message") from error
+    return decode(_read(stream, size), kind)
 
 
 def _read(stream: BinaryIO, size: int) -> bytes:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import os
-import signal
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -12,9 +11,9 @@ from typing import Any
 from msgspec.structs import replace
 
 from tdcheck.isolation import messages as m
-from tdcheck.isolation.launch import Launcher, launch
-from tdcheck.isolation.limits import Limits, Stopped, Watchdog
-from tdcheck.isolation.scratch import mirror, temporary_folder
+from tdcheck.isolation.host import Host
+from tdcheck.isolation.launch import Launcher
+from tdcheck.isolation.limits import ChildLost, Limits
 from tdcheck.model.probe import Probe
 from tdcheck.model.run import Crash, Profile, Run, Subject, Undrivable
 
@@ -39,105 +38,54 @@ def open_subjects(
     overrides: Any = None,
     search: Iterable[str | Path] = (),
     limits: Limits | None = None,
-    launcher: Launcher = launch,
+    launcher: Launcher | None = None,
 ) -> Iterator[list[Subject]]:
-    """The learners in a file, folder or module, each run in a child process.
+    """The learners in a file, or in a folder taken as one program, run in a child process.
 
     Raises `LookupError` if `name` is absent, and `LoadFailure`. File names come back absolute.
     """
-    folders = [os.path.abspath(folder) for folder in search]
-    if os.path.exists(location):
-        location = os.path.abspath(location)
-        home = Path(location) if os.path.isdir(location) else Path(location).parent
-    else:
-        home = Path.cwd()
-        folders.append(str(home))  # a module's name is looked up from here
-    opening = m.Open(os.fsencode(location), name, overrides, [*map(os.fsencode, folders)])
-    host = _Host(opening, home, limits or Limits(), launcher)
-    try:
+    location = os.path.abspath(location)
+    folders = [os.fsencode(os.path.abspath(folder)) for folder in search]
+    opening = m.Open(os.fsencode(location), name, overrides, folders)
+    with contextlib.closing(Host(Path(location), limits, launcher)) as host:
+        program = _Program(host, opening)
         try:
-            names = host.start()
-        except Stopped as stop:
+            names = program.names()
+        except ChildLost as stop:
             raise LoadFailure(
                 f"the code did not finish loading: {stop.message}", location
             ) from None
-        yield [_Proxy(host, index, found) for index, found in enumerate(names)]
-    finally:
-        host.stop()
+        yield [_Proxy(program, index, found) for index, found in enumerate(names)]
 
 
-class _Host:
-    """One child at a time, with its folder and its watchdog."""
+class _Program:
+    """The code in a child. When that child is lost, it is loaded into another."""
 
-    def __init__(self, opening: m.Open, home: Path, limits: Limits, launcher: Launcher) -> None:
+    def __init__(self, host: Host, opening: m.Open) -> None:
+        self.host, self._opening = host, opening
         self.location = os.fsdecode(opening.location)
-        self._opening, self._home, self._limits, self._launcher = opening, home, limits, launcher
-        self._cleanup = contextlib.ExitStack()
-        self._exit_code = 0
-        self.names: list[str] = []  # empty while there is no child
+        self._names: list[str] = []
 
-    def start(self) -> list[str]:
-        scratch = self._cleanup.enter_context(temporary_folder())
-        mirror(self._home, scratch)
-        self._child = self._launcher(scratch, self._limits)
-        self._cleanup.callback(self._bury)
-        self._watchdog = Watchdog(self._child.pid, self._child.kill, scratch, self._limits)
-        self._watchdog.start()
-        self._cleanup.callback(self._watchdog.dismiss)
-        reply = self.ask(self._opening, m.Opened | m.Absent | m.Unloadable)
+    def names(self) -> list[str]:
+        if self.host.is_alive:
+            return self._names
+        self.host.start("tdcheck.drive")
+        reply = self.host.ask(self._opening, m.Opened | m.Absent | m.Unloadable)
         if isinstance(reply, m.Opened):
-            self.names = reply.names
-            return self.names
-        self.stop()
+            self._names = reply.names
+            return self._names
+        self.host.close()
         if isinstance(reply, m.Absent):
             raise LookupError(reply.message)
         if isinstance(reply, m.Refused):
             raise LoadFailure(reply.cause, self.location)
         raise LoadFailure(reply.message, reply.file, reply.line, reply.own_fault)
 
-    def stop(self) -> None:
-        self.names = []
-        self._cleanup.close()
-
-    def _bury(self) -> None:
-        self._child.kill()
-        self._exit_code = self._child.wait()
-        for stream in (self._child.requests, self._child.replies):
-            with contextlib.suppress(OSError):
-                stream.close()
-
-    def ask(self, request: m.Request, expected: Any) -> Any:
-        """A reply of the expected type, or `Refused`. Raises `Stopped`."""
-        watchdog, last_words = self._watchdog, ""
-        watchdog.request += 1
-        watchdog.waiting = True
-        try:
-            m.send(self._child.requests, request)
-            kind = expected | m.Refused | m.Leaving
-            reply = m.receive(self._child.replies, kind, self._limits.reply)
-            if not isinstance(reply, m.Leaving):
-                return reply
-            last_words = reply.message
-        except ValueError as error:
-            last_words = f"{error} to tdcheck"
-        except (EOFError, OSError):
-            pass
-        finally:
-            watchdog.waiting = False
-        self.stop()
-        raise watchdog.breach or Stopped("crashed", last_words or _death(self._exit_code))
-
-
-def _death(code: int) -> str:
-    if code < 0:
-        return f"a signal ({signal.strsignal(-code)})"
-    return f"an exit from its process (exit code {code})"
-
 
 class _Proxy:
-    def __init__(self, host: _Host, index: int, name: str) -> None:
+    def __init__(self, program: _Program, index: int, name: str) -> None:
         self.name = name
-        self._host, self._index = host, index
+        self._program, self._index = program, index
         self._profile: Profile | None = None
         # Once it has taken a child down, every run says so: a hang is waited for only once.
         self._fate: Run | None = None
@@ -147,7 +95,7 @@ class _Proxy:
             reply = self._ask(m.Describe(self._index), m.Described)
             if isinstance(reply, m.Refused):
                 raise Undrivable(reply.cause, reply.remedy)
-            bare = Profile(name=self.name, file=self._host.location)
+            bare = Profile(name=self.name, file=self._program.location)
             self._profile = reply.profile if reply else bare
         return self._profile
 
@@ -164,16 +112,15 @@ class _Proxy:
         return run
 
     def _ask(self, request: m.Request, expected: Any) -> Any:
-        host = self._host
         try:
-            names = host.names or host.start()
-        except (Stopped, LoadFailure, LookupError) as error:
+            names = self._program.names()
+        except (ChildLost, LoadFailure, LookupError) as error:
             return m.Refused(f"the code did not load a second time: {error}")
         if names[self._index : self._index + 1] != [self.name]:
             return m.Refused("the code defined other names when it was loaded a second time")
         try:
-            return host.ask(request, expected)
-        except Stopped as stop:
+            return self._program.host.ask(request, expected)
+        except ChildLost as stop:
             file, line = (self._profile.file, self._profile.line) if self._profile else ("", 0)
             self._fate = Run(ending=stop.ending, crash=Crash(stop.message, file, line))
             return None

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
-import site
 import socket
 import subprocess
 import sys
-from collections.abc import Iterable
+import threading
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import msgspec
 from msgspec import Struct
 
-from tdcheck.isolation.launch import Child, Launcher, spawn
+from tdcheck.isolation.launch import Child, Launcher, bare_environment, spawn
 from tdcheck.isolation.limits import Limits
 
 PACKET = 2**16
@@ -42,65 +43,101 @@ class Confinement(Struct, frozen=True):
         import landlockpy
         import seccompy
 
-        return cls(landlockpy.supported(), seccompy.supported())
+        return cls(is_offered(landlockpy.supported), is_offered(seccompy.supported))
 
 
-class Cell(Struct, frozen=True):
+def is_offered(probe: Callable[[], bool]) -> bool:
+    """Older container profiles refuse the very question, and then the mechanism is absent."""
+    try:
+        return probe()
+    except OSError:
+        return False
+
+
+class Cell(Struct, frozen=True, tag=True):
     """One child's world."""
 
-    confinement: Confinement
+    confinement: Confinement | None  # None for all that is available
     limits: Limits
     scratch: bytes
+    module: str  # imported before the fork
     readable: list[bytes]
+    code: bytes | None  # a file or folder whose project it may read too
     secrets: list[bytes]
     forbidden: tuple[str, ...]  # packages whose files it cannot read
 
 
-class Sandbox:
-    """Forks children, one at a time, from a server that has never held anything secret."""
+class Reap(Struct, frozen=True, tag=True):
+    pid: int
 
-    def __init__(self, confinement: Confinement, secrets: Iterable[Path] = ()) -> None:
+
+class Sandbox:
+    """Forks children from a server that has never held anything secret.
+
+    A submission can neither read tdcheck's files nor start a thread.
+    """
+
+    def __init__(
+        self,
+        confinement: Confinement | None,
+        secrets: Iterable[Path] = (),
+        *,
+        for_submissions: bool = True,
+    ) -> None:
         self._confinement = confinement
         self._secrets = [os.fsencode(path.resolve()) for path in secrets]
         self._server: subprocess.Popen[bytes] | None = None
+        self._turn = threading.Lock()
+        self.environment = bare_environment()
+        if for_submissions:
+            self.environment["HOME"] = "/nonexistent"
         if sys.platform == "linux":
-            self._start()
+            self._start("submissions" if for_submissions else "projects")
 
-    def _start(self) -> None:
+    def _start(self, purpose: str) -> None:
         self._socket, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         with theirs:
             self._server = subprocess.Popen(
-                [sys.executable, "-P", "-m", "tdcheck.isolation.server"],
+                [sys.executable, "-P", "-m", "tdcheck.isolation.server", purpose],
                 stdin=theirs.fileno(),
                 stdout=subprocess.DEVNULL,
-                env=_bare_environment(),
+                env=self.environment,
                 cwd="/",
                 start_new_session=True,
             )
 
+    def has_stopped(self) -> bool:
+        if self._server is None:
+            return False
+        return self._socket.fileno() < 0 or self._server.poll() is not None
+
     def close(self) -> None:
+        """The server ends its children, and removes their scratch folders."""
         if self._server:
+            with contextlib.suppress(OSError):
+                self._socket.shutdown(socket.SHUT_RDWR)  # a fork of ours may hold it too
             self._socket.close()
             self._server.wait()
 
-    def launcher(self, readable: Iterable[Path], forbidden: Iterable[str] = ()) -> Launcher:
+    def launcher(
+        self, readable: Iterable[Path], forbidden: Iterable[str] = (), *, code: Path | None = None
+    ) -> Launcher:
         if self._server is None:
             return spawn
-        folders, packages = [*map(os.fsencode, readable)], tuple(forbidden)
+        world = [*map(os.fsencode, readable)], code and os.fsencode(code), self._secrets
+        packages = tuple(forbidden)
 
-        def launch(scratch: Path, limits: Limits) -> Child:
+        def launch(scratch: Path, limits: Limits, module: str) -> Child:
             home = os.fsencode(scratch)
-            return self._fork(
-                Cell(self._confinement, limits, home, folders, self._secrets, packages)
-            )
+            return self._fork(Cell(self._confinement, limits, home, module, *world, packages))
 
         return launch
 
     def _fork(self, cell: Cell) -> Child:
         (child_reads, we_write), (we_read, child_writes) = os.pipe(), os.pipe()
         try:
-            pid = self._ask(msgspec.msgpack.encode(cell), [child_reads, child_writes])
-        except Unconfined:
+            pid = self._ask(cell, [child_reads, child_writes])
+        except BaseException:
             os.close(we_write)
             os.close(we_read)
             raise
@@ -108,26 +145,18 @@ class Sandbox:
             os.close(child_reads)
             os.close(child_writes)
         requests, replies = os.fdopen(we_write, "wb"), os.fdopen(we_read, "rb")
-        return Child(pid, requests, replies, lambda: self._ask(b"reap", []))
+        return Child(pid, requests, replies, lambda: self._ask(Reap(pid), []))
 
-    def _ask(self, message: bytes, descriptors: list[int]) -> int:
-        try:
-            socket.send_fds(self._socket, [message], descriptors)
-            answer = msgspec.msgpack.decode(self._socket.recv(PACKET))
-        except (OSError, msgspec.DecodeError):
-            answer = "the process that starts submissions has stopped"
+    def _ask(self, order: Cell | Reap, descriptors: list[int]) -> int:
+        with self._turn:
+            try:
+                socket.send_fds(self._socket, [msgspec.msgpack.encode(order)], descriptors)
+                answer = msgspec.msgpack.decode(self._socket.recv(PACKET))
+            except (OSError, msgspec.DecodeError):
+                answer = "the process that starts confined children has stopped"
+            except BaseException:
+                self.close()  # interrupted: the answer would be taken for the next one
+                raise
         if not isinstance(answer, int):
             raise Unconfined(answer)
         return answer
-
-
-def _bare_environment() -> dict[str, str]:
-    """Enough to find the same packages, and none of the instructor's tokens."""
-    paths = {
-        name: os.pathsep.join(map(os.path.abspath, os.environ[name].split(os.pathsep)))
-        for name in ("PYTHONPATH", "PYTHONHOME", "LD_LIBRARY_PATH")
-        if os.environ.get(name)
-    }
-    one_thread = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
-    python = {"PYTHONUSERBASE": site.getuserbase(), "PYTHONHASHSEED": "0", "PYTHONUTF8": "1"}
-    return paths | one_thread | python | {"HOME": "/nonexistent"}

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import builtins
 import contextlib
-import io
 import itertools
 import os
 import shutil
@@ -12,10 +10,14 @@ import subprocess
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+
+from tdcheck.isolation.diversion import Diversion
+from tdcheck.isolation.project import CODE_SUFFIXES, MAX_ENTRIES, is_private, is_shared
 
 _MIRRORED_ENTRIES = 200
 _MIRRORED_BYTES = 16 * 2**20
+_PLACES_TO_WRITE = ("TMPDIR", "NUMBA_CACHE_DIR", "MPLCONFIGDIR")
+_NO_SCREEN = {"MPLBACKEND": "agg", "SDL_VIDEODRIVER": "dummy", "SDL_AUDIODRIVER": "dummy"}
 
 
 @contextlib.contextmanager
@@ -54,46 +56,42 @@ def exceeds(scratch: Path, size: int, count: int) -> bool:
     return False
 
 
-def mirror(source: Path, scratch: Path) -> None:
-    """Copy the nearest small files, so that data opens by its relative path."""
+def move_in(scratch: Path, root: Path, home: Path) -> None:
+    """In the child: work in a copy of `home`, which lies in the project `root`.
+
+    The child is confined by now, so no link in the project can bring in what it may not read.
+    """
+    copy = scratch / home.relative_to(root)
+    copy.mkdir(parents=True, exist_ok=True)
+    if not is_shared(root):
+        _mirror(root, scratch, home)
+    os.chdir(copy)
+    tempfile.tempdir = str(scratch)
+    os.environ.update(dict.fromkeys(_PLACES_TO_WRITE, str(scratch)) | _NO_SCREEN)
+    Diversion(scratch, root).install()
+
+
+def _mirror(root: Path, scratch: Path, home: Path) -> None:
+    """Copy the small files nearest to `home`, so that data opens by its relative path."""
     room, left = _MIRRORED_BYTES, _MIRRORED_ENTRIES
-    folders = [Path()]
+    start = home.relative_to(root)
+    folders = [start, *start.parents]
     for folder in folders:
-        with contextlib.suppress(OSError), os.scandir(source / folder) as entries:
-            for entry in itertools.islice(entries, left):
-                left -= 1
-                if entry.name.startswith((".", "__pycache__")) or entry.name == scratch.name:
+        with contextlib.suppress(OSError), os.scandir(root / folder) as listing:
+            entries = sorted(itertools.islice(listing, MAX_ENTRIES), key=_data_first)
+            for entry in entries:
+                if is_private(entry.name) or entry.name in ("__pycache__", scratch.name):
                     continue
+                if (left := left - 1) < 0:
+                    return
                 with contextlib.suppress(OSError):
                     if entry.is_dir():
                         (scratch / folder / entry.name).mkdir()
                         folders.append(folder / entry.name)
                     elif entry.is_file() and entry.stat().st_size <= room:
-                        room -= entry.stat().st_size
                         shutil.copyfile(entry, scratch / folder / entry.name)
+                        room -= entry.stat().st_size
 
 
-def move_in(scratch: Path) -> None:
-    """In the child: work in `scratch`, and divert there what `open` would write elsewhere.
-
-    Saving a table beside `__file__` is no fault, so it should neither fail nor overwrite anything.
-    """
-    os.chdir(scratch)
-    tempfile.tempdir = str(scratch)
-    os.environ.update(TMPDIR=str(scratch), NUMBA_CACHE_DIR=str(scratch), MPLBACKEND="agg")
-    plain_open = builtins.open
-    diverted: dict[str, Path] = {}
-
-    def diverting_open(file: Any, mode: str = "r", *args: Any, **kwargs: Any) -> Any:
-        writes = not set(mode).isdisjoint("wax+")
-        if (writes or diverted) and not isinstance(file, int):
-            path = os.path.realpath(os.fsdecode(file))
-            special = os.path.exists(path) and not os.path.isfile(path)
-            if writes and not (special or path in diverted or Path(path).is_relative_to(scratch)):
-                diverted[path] = scratch / f".diverted-{len(diverted)}"
-                if "w" not in mode and os.path.exists(path):
-                    shutil.copyfile(path, diverted[path])
-            file = diverted.get(path, file)
-        return plain_open(file, mode, *args, **kwargs)
-
-    builtins.open = io.open = diverting_open
+def _data_first(entry: os.DirEntry[str]) -> tuple[bool, str]:
+    return entry.name.endswith(CODE_SUFFIXES), entry.name

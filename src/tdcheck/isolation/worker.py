@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gc
 import os
+import pkgutil
 import sys
 from pathlib import Path
 from typing import BinaryIO, NoReturn
@@ -12,6 +13,7 @@ from tdcheck import drive, load
 from tdcheck.isolation import messages as m
 from tdcheck.isolation.limits import collect_rarely
 from tdcheck.isolation.scratch import move_in
+from tdcheck.load import text
 from tdcheck.model.run import Subject, Undrivable
 
 
@@ -21,7 +23,9 @@ def serve(requests: BinaryIO, replies: BinaryIO, scratch: Path) -> NoReturn:
     try:
         _silence()
         collect_rarely()
-        move_in(scratch)
+        place = m.receive(requests, m.Enter)
+        move_in(scratch, Path(os.fsdecode(place.root)), Path(os.fsdecode(place.home)))
+        sys.path += map(os.fsdecode, place.path)
         sys.dont_write_bytecode = True
         subjects: list[Subject] = []
         while True:
@@ -45,6 +49,9 @@ def _silence() -> None:
 
 def _answer(request: m.Request, subjects: list[Subject]) -> m.Reply:
     try:
+        if isinstance(request, m.Call):
+            argument = m.decode(request.request, pkgutil.resolve_name(request.request_type))
+            return m.Returned(m.encode(pkgutil.resolve_name(request.function)(argument)))
         if isinstance(request, m.Open):
             return _open(request, subjects)
         subject = subjects[request.index]
@@ -68,6 +75,10 @@ def _open(request: m.Open, subjects: list[Subject]) -> m.Reply:
     try:
         source = load.load(os.fsdecode(request.location), search=search)
         subjects += drive.discover(source, request.name, request.overrides)
+        if not subjects and source.path.is_file():
+            # What did not parse may be the learner.
+            for problem in text.read(source.path).broken.values():
+                raise load.LoadError(problem.message, problem.file, problem.line)
     except load.LoadError as error:
         return m.Unloadable(error.message, str(error.file), error.line, error.own_fault)
     except (KeyError, IndexError):

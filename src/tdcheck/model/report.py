@@ -22,6 +22,17 @@ class Finding(Struct, frozen=True, kw_only=True):
     file: str = ""
     line: int = 0
     source: str = ""  # the user's own line of code, when one is to blame
+    listing: tuple[str, ...] = ()  # else the function, with the lines that fed the value marked
+
+
+class Edit(Struct, frozen=True):
+    """From `line` on, the lines `old` become `new`. They have no line ends."""
+
+    file: str
+    line: int  # in a notebook, within the cell
+    old: tuple[str, ...]
+    new: tuple[str, ...]
+    cell: int = 0  # a notebook's code cells are counted from 1
 
 
 class Report(Struct, frozen=True, kw_only=True):
@@ -42,6 +53,9 @@ class Report(Struct, frozen=True, kw_only=True):
     line: int = 0
     seed: int = 0
     demanded: bool = False  # the code was held to `algorithm`, not found to be it
+    thorough: bool = False  # Hypothesis searched for probes
+    fix: tuple[Edit, ...] = ()  # with all of these, every check passes on fresh probes
+    diff: tuple[str, ...] = ()  # the fix as a unified diff
 
     def __bool__(self) -> bool:
         """True for a pass only, so that `assert tdcheck.check(learner)` does what it says."""

@@ -1,7 +1,12 @@
 """The `tdcheck` command. Commands import what they need as they run, to start quickly."""
 
+import io
+import sys
+
 import typer
 
+from tdcheck.isolation.termination import exit_cleanly_on_termination
+from tdcheck.ui import spelling
 from tdcheck.ui.commands import check, grade, reproduce, solve
 
 app = typer.Typer(
@@ -22,4 +27,9 @@ for command in (
 
 
 def main() -> None:
+    # A redirected stream may have a narrow encoding, such as cp1252, that lacks α and →.
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors=spelling.HANDLER)
+    exit_cleanly_on_termination()
     app()

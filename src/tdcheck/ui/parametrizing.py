@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -40,7 +40,7 @@ class _Learner:
 
 
 @dataclass
-class Check:
+class CheckItem:
     learner: _Learner
     id: str
 
@@ -71,6 +71,8 @@ def parametrize_with_checks(
     strict: bool = False,
     convergence: bool = False,
     bind: Mapping[str, object] | None = None,
+    allow_read: Sequence[api.Location] = (),
+    trust: bool = False,
 ) -> pytest.MarkDecorator:
     """Decorate `def test(check): check()`, to run every check on a target or a list of them.
 
@@ -79,6 +81,7 @@ def parametrize_with_checks(
     """
     require_algorithm(algorithm)
     options = {"algorithm": algorithm, "seed": seed, "strict": strict, "bind": bind}
+    options |= {"allow_read": allow_read, "trust": trust}
     checks = ALGORITHMS[algorithm].checks if algorithm else [c for c in CHECKS if CHECKS[c].weight]
     items = []
     for target in targets if isinstance(targets, list | tuple) else [targets]:
@@ -96,7 +99,7 @@ def parametrize_with_checks(
             marks = [pytest.mark.tdcheck(learner=learner, check=check)]
             if reasons and check in reasons:
                 marks.append(pytest.mark.xfail(reason=reasons[check], strict=True))
-            items.append(pytest.param(Check(learner, check), id=f"{name}-{check}", marks=marks))
+            items.append(pytest.param(CheckItem(learner, check), id=f"{name}-{check}", marks=marks))
     if not items:
         raise ValueError("parametrize_with_checks needs at least one target")
     return pytest.mark.parametrize("check", items)

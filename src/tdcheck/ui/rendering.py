@@ -12,6 +12,7 @@ from typing import NamedTuple
 from tdcheck.model.report import Finding, Report
 
 COLOURS = {"pass": "green", "fail": "red", "unchecked": "yellow"}
+DIFF_COLOURS = {"+": "green", "-": "red"}
 CSS = {"green": "#1a7f37", "red": "#cf222e", "yellow": "#9a6700", "dim": "gray"}
 SYMBOLS = {"alpha": "α", "gamma": "γ", "epsilon": "ε"}
 
@@ -34,7 +35,7 @@ def _heading(report: Report, label: str, message: str, file: str, line: int) -> 
 
 def fault_lines(report: Report, fault: Finding) -> Iterator[Line]:
     yield Line(_heading(report, "FAIL", fault.message, fault.file, fault.line), "red")
-    for paragraph in ([fault.source.strip()] * bool(fault.source), fault.evidence):
+    for paragraph in ([fault.source.strip()] * bool(fault.source), fault.listing, fault.evidence):
         if paragraph:
             yield Line("")
             yield from (Line(f"  {text}") for text in paragraph)
@@ -47,6 +48,7 @@ def reproduction(report: Report) -> Line:
     path, _, name = report.target.rpartition(":")
     held = f" --as {report.algorithm}" if report.demanded else ""
     strict = " --strict" if any(warning in report.faults for warning in report.warnings) else ""
+    strict += " --thorough" * report.thorough
     target = shlex.quote(f"{_place(path, 0)}:{name}" if path else name)
     return Line(f"  Reproduce: tdcheck check {target}{held}{strict} --seed {report.seed}", "dim")
 
@@ -61,9 +63,14 @@ def lines(report: Report) -> Iterator[Line]:
     for fault in report.faults:
         yield from fault_lines(report, fault)
         yield Line("")
+    if report.diff:
+        yield Line("  Fix (with it every check passes; apply it with --fix):")
+        yield from (Line(f"    {text}", DIFF_COLOURS.get(text[:1], "")) for text in report.diff)
+        yield Line("")
     for warning in report.warnings:
         if warning not in report.faults:
             yield Line(f"  Warning: {warning.message}", "yellow")
+            yield from (Line(f"    {text}") for text in warning.evidence)
     measured = [f"{SYMBOLS.get(name, name)}={value:g}" for name, value in report.inferred.items()]
     held = [check for check, status in report.checks.items() if status == "pass"]
     for label, items, separator in (

@@ -1,8 +1,7 @@
 """`tdcheck check`."""
 
 import ast
-import io
-import sys
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -39,27 +38,42 @@ def check(
         list[str] | None,
         typer.Option(metavar="NAME=ROLE|VALUE", help="Say what a parameter is, as in lam=gamma."),
     ] = None,
+    allow_read: Annotated[
+        list[Path] | None,
+        typer.Option(
+            metavar="PATH", exists=True, help="Let the code read this too, beside its own project."
+        ),
+    ] = None,
+    trust: Annotated[
+        bool,
+        typer.Option(
+            "--trust", help="Let the code read all your files and variables, and use the network."
+        ),
+    ] = False,
 ) -> None:
     """Check learners. Exits 0 if all pass, 1 if any fails, else 3 if any is unchecked."""
-    from tdcheck.api import check_file, split_target
+    from tdcheck.api import check_location
+    from tdcheck.isolation.access import why_unconfined
     from tdcheck.isolation.limits import collect_rarely
+    from tdcheck.isolation.sandbox import Unconfined
+    from tdcheck.model.options import Options
+    from tdcheck.repository.targets import split_target
 
     collect_rarely()
-    overrides = dict(map(_binding, bind or []))
+    options = Options(
+        algorithm=algorithm,
+        seed=seed,
+        strict=strict,
+        convergence=convergence,
+        bind=dict(map(_binding, bind or [])),
+        allow_read=tuple(map(str, allow_read or [])),
+        trust=trust,
+    )
+    if not trust and (notice := why_unconfined()):
+        typer.echo(notice, err=True)
     try:
-        reports = [
-            report
-            for target in targets
-            for report in check_file(
-                *split_target(target),
-                algorithm=algorithm,
-                seed=seed,
-                strict=strict,
-                convergence=convergence,
-                bind=overrides,
-            )
-        ]
-    except (FileNotFoundError, LookupError, ValueError) as error:
+        reports = [r for each in targets for r in check_location(*split_target(each), options)]
+    except (FileNotFoundError, LookupError, ValueError, Unconfined) as error:
         from tdcheck.ui.rendering import printable
 
         raise typer.BadParameter(printable(str(error))) from None
@@ -72,8 +86,6 @@ def check(
     else:
         from tdcheck.ui import rendering
 
-        if isinstance(sys.stdout, io.TextIOWrapper):
-            sys.stdout.reconfigure(errors="replace")
         for index, report in enumerate(reports):
             for text, colour in [("", "")] * bool(index) + list(rendering.lines(report)):
                 dim = colour == "dim"

@@ -1,0 +1,49 @@
+"""How `check` starts children: confined to the code's own project, unless the user allows more."""
+
+from __future__ import annotations
+
+import atexit
+import functools
+import os
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+
+from tdcheck.isolation.launch import Launcher, bare_environment, spawn
+from tdcheck.isolation.sandbox import Confinement, Sandbox
+
+_sandboxes: dict[int, Sandbox] = {}  # by process, since a fork must not talk on its parent's line
+
+
+def warm_up() -> Sandbox:
+    """Start this process's fork server, which gets ready while we do."""
+    sandbox = _sandboxes.get(os.getpid())
+    if sandbox is None or sandbox.has_stopped() or sandbox.environment != bare_environment():
+        shut_down()
+        sandbox = _sandboxes[os.getpid()] = Sandbox(None, for_submissions=False)
+    return sandbox
+
+
+@atexit.register
+def shut_down() -> None:
+    if sandbox := _sandboxes.pop(os.getpid(), None):
+        sandbox.close()
+
+
+def launcher_for(code: Path, allow_read: Iterable[Path] = (), *, trust: bool = False) -> Launcher:
+    """Trusted code keeps the environment, the network and all files to read, but none to change."""
+    if trust:
+        return functools.partial(spawn, environment=os.environ | {"PYTHONHASHSEED": "0"})
+    return warm_up().launcher([path.absolute() for path in allow_read], code=code.absolute())
+
+
+def why_unconfined() -> str:
+    """One line for the user where the system cannot confine code, and otherwise nothing."""
+    available = Confinement.available()
+    if available.landlock and available.seccomp:
+        return ""
+    lacking = " and ".join(
+        ["Landlock"] * (not available.landlock) + ["seccomp"] * (not available.seccomp)
+    )
+    need = f"{lacking}, which this kernel does not offer" if sys.platform == "linux" else "Linux"
+    return f"The code is not confined: that needs {need}. Check only code that you would run."

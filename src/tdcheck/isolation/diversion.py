@@ -1,0 +1,82 @@
+"""In a child: what the code would change outside its scratch folder happens inside, or not at all.
+
+Saving a table beside `__file__` is no fault, so it should neither fail nor overwrite anything.
+This keeps honest code going. It is the kernel that stops the rest.
+"""
+
+from __future__ import annotations
+
+import builtins
+import functools
+import io
+import os
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+_WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
+
+
+class Diversion:
+    def __init__(self, scratch: Path, original: Path) -> None:
+        """`scratch` holds a partial copy of the folder `original`."""
+        self._scratch, self._original = scratch, original
+        self._substitutes: dict[str, Path] = {}
+        self._open, self._os_open, self._replace = builtins.open, os.open, os.replace
+
+    def install(self) -> None:
+        builtins.open = io.open = self._diverted_open
+        os.open = self._diverted_os_open
+        os.rename = os.replace = self._diverted_rename  # type: ignore[assignment]
+        for name in ("mkdir", "remove", "unlink", "rmdir", "truncate"):
+            setattr(os, name, self._only_inside(getattr(os, name)))
+        shutil.rmtree = self._only_inside(shutil.rmtree)  # type: ignore[assignment]
+        for name in ("chmod", "fchmod", "lchmod", "chown", "lchown", "utime", "setxattr"):
+            if hasattr(os, name):
+                setattr(os, name, lambda *args, **kwargs: None)
+
+    def _is_inside(self, path: Any) -> bool:
+        return Path(os.path.realpath(os.fsdecode(path))).is_relative_to(self._scratch)
+
+    def _only_inside(self, change: Callable[..., None]) -> Callable[..., None]:
+        @functools.wraps(change)
+        def guarded(path: Any, *args: Any, **kwargs: Any) -> None:
+            if isinstance(path, int) or self._is_inside(path):
+                change(path, *args, **kwargs)
+
+        return guarded
+
+    def _to_write(self, file: Any, *, keep: bool) -> Any:
+        path = os.path.realpath(os.fsdecode(file))
+        if self._is_inside(path) or (os.path.exists(path) and not os.path.isfile(path)):
+            return file
+        if path not in self._substitutes:
+            substitute = self._scratch / f".diverted-{len(self._substitutes)}"
+            if keep and os.path.exists(path):
+                shutil.copyfile(path, substitute)
+            self._substitutes[path] = substitute
+        return self._substitutes[path]
+
+    def _to_read(self, file: Any) -> Any:
+        path = os.path.abspath(os.fsdecode(file))
+        if Path(path).is_relative_to(self._scratch) and not os.path.exists(path):
+            uncopied = self._original / os.path.relpath(path, self._scratch)
+            return uncopied if os.path.isfile(uncopied) else file
+        return self._substitutes.get(os.path.realpath(path), file) if self._substitutes else file
+
+    def _diverted_open(self, file: Any, mode: str = "r", *args: Any, **kwargs: Any) -> Any:
+        if not isinstance(file, int):
+            writes = not set(mode).isdisjoint("wax+")
+            file = self._to_write(file, keep="w" not in mode) if writes else self._to_read(file)
+        return self._open(file, mode, *args, **kwargs)
+
+    def _diverted_os_open(self, path: Any, flags: int, *args: Any, **kwargs: Any) -> int:
+        if flags & _WRITING:
+            path = self._to_write(path, keep=not flags & os.O_TRUNC)
+        return self._os_open(path, flags, *args, **kwargs)
+
+    def _diverted_rename(self, src: Any, dst: Any, **kwargs: Any) -> None:
+        if os.path.isdir(src) and not (self._is_inside(src) and self._is_inside(dst)):
+            return
+        self._replace(self._to_write(src, keep=True), self._to_write(dst, keep=False), **kwargs)

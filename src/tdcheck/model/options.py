@@ -1,0 +1,17 @@
+"""What the user asked of a check."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from msgspec import Struct
+
+
+class Options(Struct, frozen=True, kw_only=True):
+    algorithm: str | None = None
+    seed: int = 0
+    strict: bool = False
+    convergence: bool = False
+    bind: dict[str, Any] = {}
+    allow_read: tuple[str, ...] = ()  # files and folders outside the code's project
+    trust: bool = False  # do not confine the code
