@@ -12,9 +12,10 @@ from tdcheck.isolation import LoadFailure, open_subjects
 from tdcheck.isolation.access import launcher_for
 from tdcheck.isolation.launch import Launcher
 from tdcheck.model.options import Options
-from tdcheck.model.report import Finding, Report
+from tdcheck.model.report import Report
 from tdcheck.model.run import Subject
 from tdcheck.repository.targets import Job
+from tdcheck.verdict.conviction import convict, unloaded
 from tdcheck.verdict.judging import judge
 
 
@@ -25,7 +26,7 @@ def examine_object(target: Any, options: Options) -> Report:
     report = _judge(subject, subject.name, options)
     if report.file:
         report = replace(report, target=f"{report.file}:{subject.name}")
-    return _strictly(report) if options.strict else report
+    return report
 
 
 def examine_file(job: Job, options: Options) -> list[Report]:
@@ -34,8 +35,7 @@ def examine_file(job: Job, options: Options) -> list[Report]:
         failure = LoadFailure("it is not a file that can be read", os.path.abspath(job.path))
         return [_unloaded(job, failure, options)]
     launcher = launcher_for(Path(job.path), map(Path, options.allow_read), trust=options.trust)
-    reports = _drive(job, options, launcher)
-    return [_strictly(report) if options.strict else report for report in reports]
+    return _drive(job, options, launcher)
 
 
 def _drive(job: Job, options: Options, launcher: Launcher) -> list[Report]:
@@ -54,24 +54,12 @@ def _judge(subject: Subject, target: str, options: Options) -> Report:
         target=target,
         algorithm=options.algorithm,
         seed=options.seed,
+        strict=options.strict,
         convergence=options.convergence,
     )
 
 
 def _unloaded(job: Job, failure: LoadFailure, options: Options) -> Report:
+    evidence = unloaded(failure.message, failure.file, failure.line, own_fault=failure.own_fault)
     target = f"{job.label}:{job.name}" if job.name else job.label
-    where: dict[str, Any] = {"file": failure.file, "line": failure.line}
-    known: dict[str, Any] = {"target": target, "algorithm": options.algorithm, "seed": options.seed}
-    if not failure.own_fault:
-        return Report(verdict="unchecked", cause=failure.message, **known, **where)
-    message = f"does not load: {failure.message}"
-    fault = Finding(id="crash", message=message, check="update", **where)
-    return Report(verdict="fail", faults=(fault,), **known, **where)
-
-
-def _strictly(report: Report) -> Report:
-    if not report.warnings:
-        return report
-    failed: dict[str, Any] = {warning.check: "fail" for warning in report.warnings}
-    faults = (*report.faults, *report.warnings)
-    return replace(report, verdict="fail", faults=faults, checks=report.checks | failed)
+    return convict(replace(evidence, algorithm=options.algorithm), target=target, seed=options.seed)

@@ -1,4 +1,4 @@
-"""In a child: what the code would change outside its scratch folder happens inside, or not at all.
+"""What the code would change outside its scratch folder happens inside it, or not at all.
 
 Saving a table beside `__file__` is no fault, so it should neither fail nor overwrite anything.
 This keeps honest code going. It is the kernel that stops the rest.
@@ -7,12 +7,14 @@ This keeps honest code going. It is the kernel that stops the rest.
 from __future__ import annotations
 
 import builtins
+import contextlib
 import functools
 import io
 import os
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
@@ -25,16 +27,24 @@ class Diversion:
         self._substitutes: dict[str, Path] = {}
         self._open, self._os_open, self._replace = builtins.open, os.open, os.replace
 
-    def install(self) -> None:
-        builtins.open = io.open = self._diverted_open
-        os.open = self._diverted_os_open
-        os.rename = os.replace = self._diverted_rename  # type: ignore[assignment]
+    @contextlib.contextmanager
+    def installed(self) -> Iterator[None]:
+        with contextlib.ExitStack() as undo:
+            for owner, name, replacement in self._replacements():
+                undo.callback(setattr, owner, name, getattr(owner, name))
+                setattr(owner, name, replacement)
+            yield
+
+    def _replacements(self) -> Iterator[tuple[ModuleType, str, Callable[..., Any]]]:
+        yield from ((owner, "open", self._diverted_open) for owner in (builtins, io))
+        yield os, "open", self._diverted_os_open
+        yield from ((os, name, self._diverted_rename) for name in ("rename", "replace"))
         for name in ("mkdir", "remove", "unlink", "rmdir", "truncate"):
-            setattr(os, name, self._only_inside(getattr(os, name)))
-        shutil.rmtree = self._only_inside(shutil.rmtree)  # type: ignore[assignment]
+            yield os, name, self._only_inside(getattr(os, name))
+        yield shutil, "rmtree", self._only_inside(shutil.rmtree)
         for name in ("chmod", "fchmod", "lchmod", "chown", "lchown", "utime", "setxattr"):
             if hasattr(os, name):
-                setattr(os, name, lambda *args, **kwargs: None)
+                yield os, name, lambda *args, **kwargs: None
 
     def _is_inside(self, path: Any) -> bool:
         return Path(os.path.realpath(os.fsdecode(path))).is_relative_to(self._scratch)

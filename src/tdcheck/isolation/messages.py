@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from tdcheck.model.probe import Probe
-from tdcheck.model.run import Profile, Run
+from tdcheck.model.run import Contract, Profile, Run
 
 
 class Enter(Struct, tag=True):
@@ -34,6 +34,7 @@ class Open(Struct, tag=True):
     name: str | None
     overrides: Any
     search: list[bytes]
+    contract: Contract | None
 
 
 class Describe(Struct, tag=True):
@@ -51,6 +52,7 @@ class Opened(Struct, tag=True):
 
 class Absent(Struct, tag=True):
     message: str
+    is_binding: bool = False  # what is absent is a name in the overrides, not the learner
 
 
 class Unloadable(Struct, tag=True):

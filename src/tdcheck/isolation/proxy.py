@@ -15,7 +15,7 @@ from tdcheck.isolation.host import Host
 from tdcheck.isolation.launch import Launcher
 from tdcheck.isolation.limits import ChildLost, Limits
 from tdcheck.model.probe import Probe
-from tdcheck.model.run import Crash, Profile, Run, Subject, Undrivable
+from tdcheck.model.run import Contract, Crash, Profile, Run, Subject, Undrivable
 
 # The kernel's refusal is our doing, and no evidence against the code. Adapters already take
 # an OSError that way, but not this.
@@ -30,6 +30,10 @@ class LoadFailure(Exception):
         self.message, self.file, self.line, self.own_fault = message, file, line, own_fault
 
 
+class BadBinding(LookupError, ValueError):
+    """The overrides name something that the code does not have."""
+
+
 @contextlib.contextmanager
 def open_subjects(
     location: str,
@@ -37,6 +41,7 @@ def open_subjects(
     *,
     overrides: Any = None,
     search: Iterable[str | Path] = (),
+    contract: Contract | None = None,
     limits: Limits | None = None,
     launcher: Launcher | None = None,
 ) -> Iterator[list[Subject]]:
@@ -46,7 +51,7 @@ def open_subjects(
     """
     location = os.path.abspath(location)
     folders = [os.fsencode(os.path.abspath(folder)) for folder in search]
-    opening = m.Open(os.fsencode(location), name, overrides, folders)
+    opening = m.Open(os.fsencode(location), name, overrides, folders, contract)
     with contextlib.closing(Host(Path(location), limits, launcher)) as host:
         program = _Program(host, opening)
         try:
@@ -76,7 +81,7 @@ class _Program:
             return self._names
         self.host.close()
         if isinstance(reply, m.Absent):
-            raise LookupError(reply.message)
+            raise (BadBinding if reply.is_binding else LookupError)(reply.message)
         if isinstance(reply, m.Refused):
             raise LoadFailure(reply.cause, self.location)
         raise LoadFailure(reply.message, reply.file, reply.line, reply.own_fault)

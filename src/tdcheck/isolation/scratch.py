@@ -56,7 +56,7 @@ def exceeds(scratch: Path, size: int, count: int) -> bool:
     return False
 
 
-def move_in(scratch: Path, root: Path, home: Path) -> None:
+def move_in(scratch: Path, root: Path, home: Path) -> contextlib.AbstractContextManager[None]:
     """In the child: work in a copy of `home`, which lies in the project `root`.
 
     The child is confined by now, so no link in the project can bring in what it may not read.
@@ -68,7 +68,7 @@ def move_in(scratch: Path, root: Path, home: Path) -> None:
     os.chdir(copy)
     tempfile.tempdir = str(scratch)
     os.environ.update(dict.fromkeys(_PLACES_TO_WRITE, str(scratch)) | _NO_SCREEN)
-    Diversion(scratch, root).install()
+    return Diversion(scratch, root).installed()
 
 
 def _mirror(root: Path, scratch: Path, home: Path) -> None:

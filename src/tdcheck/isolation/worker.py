@@ -24,16 +24,16 @@ def serve(requests: BinaryIO, replies: BinaryIO, scratch: Path) -> NoReturn:
         _silence()
         collect_rarely()
         place = m.receive(requests, m.Enter)
-        move_in(scratch, Path(os.fsdecode(place.root)), Path(os.fsdecode(place.home)))
         sys.path += map(os.fsdecode, place.path)
         sys.dont_write_bytecode = True
         subjects: list[Subject] = []
-        while True:
-            reply = _answer(m.receive(requests, m.Request), subjects)
-            if os.getpid() != pid:
-                break  # the code forked, and this is the copy
-            m.send(replies, reply)
-            gc.collect(1)  # a finished run's frames hold its tables
+        with move_in(scratch, Path(os.fsdecode(place.root)), Path(os.fsdecode(place.home))):
+            while True:
+                reply = _answer(m.receive(requests, m.Request), subjects)
+                if os.getpid() != pid:
+                    break  # the code forked, and this is the copy
+                m.send(replies, reply)
+                gc.collect(1)  # a finished run's frames hold its tables
     finally:
         os._exit(0)  # neither the code's exit handlers nor a forked parent's may run
 
@@ -74,7 +74,13 @@ def _open(request: m.Open, subjects: list[Subject]) -> m.Reply:
     search = tuple(Path(os.fsdecode(folder)) for folder in request.search)
     try:
         source = load.load(os.fsdecode(request.location), search=search)
-        subjects += drive.discover(source, request.name, request.overrides)
+        try:
+            stated = [request.contract] if request.contract else []
+            subjects += drive.discover(source, request.name, request.overrides, *stated)
+        except ValueError as error:
+            if not request.overrides:
+                raise
+            return m.Absent(str(error), is_binding=True)
         if not subjects and source.path.is_file():
             # What did not parse may be the learner.
             for problem in text.read(source.path).broken.values():

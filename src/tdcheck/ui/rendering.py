@@ -73,8 +73,10 @@ def lines(report: Report) -> Iterator[Line]:
             yield from (Line(f"    {text}") for text in warning.evidence)
     measured = [f"{SYMBOLS.get(name, name)}={value:g}" for name, value in report.inferred.items()]
     held = [check for check, status in report.checks.items() if status == "pass"]
+    unseen = [c for c, status in report.checks.items() if status in ("inapplicable", "unchecked")]
     for label, items, separator in (
         ("Checks that held", held if report.faults else [], ", "),
+        ("Not seen", unseen if report.verdict == "pass" else [], ", "),
         ("Variants", report.variants, ", "),
         ("Measured", measured, ", "),
         ("Read as", report.reading, "; "),
