@@ -12,6 +12,7 @@ import functools
 import io
 import os
 import shutil
+import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from types import ModuleType
@@ -59,7 +60,15 @@ class Diversion:
 
     def _to_write(self, file: Any, *, keep: bool) -> Any:
         path = os.path.realpath(os.fsdecode(file))
-        if self._is_inside(path) or (os.path.exists(path) and not os.path.isfile(path)):
+        if os.path.exists(path) and not os.path.isfile(path):
+            return file
+        if self._is_inside(path):
+            # The copy is partial, and code may count on a folder or file that it lacks.
+            uncopied = self._original / os.path.relpath(path, self._scratch)
+            if os.path.isdir(uncopied.parent):
+                os.makedirs(os.path.dirname(path), exist_ok=True)
+            if keep and os.path.isfile(uncopied) and not os.path.exists(path):
+                shutil.copyfile(uncopied, path)
             return file
         if path not in self._substitutes:
             substitute = self._scratch / f".diverted-{len(self._substitutes)}"
@@ -90,3 +99,18 @@ class Diversion:
         if os.path.isdir(src) and not (self._is_inside(src) and self._is_inside(dst)):
             return
         self._replace(self._to_write(src, keep=True), self._to_write(dst, keep=False), **kwargs)
+
+
+@contextlib.contextmanager
+def diverting() -> Iterator[None]:
+    """For the user's own process: work in a scratch folder, and then put everything back."""
+    folder, diversion = _kept_for(Path.cwd())
+    with contextlib.chdir(folder.name), diversion.installed():
+        yield
+
+
+@functools.cache
+def _kept_for(original: Path) -> tuple[tempfile.TemporaryDirectory[str], Diversion]:
+    """What one run saves, a later one may load."""
+    folder = tempfile.TemporaryDirectory(prefix="tdcheck-", ignore_cleanup_errors=True)
+    return folder, Diversion(Path(folder.name).resolve(), original)
