@@ -20,10 +20,10 @@ from tdcheck.checks.findings import Findings
 from tdcheck.checks.lab import Lab, Stopped
 from tdcheck.model.run import Crash
 from tdcheck.reference.rules import move_toward, td_target
-from tdcheck.replay.trace import Step, Trace
+from tdcheck.replay.trace import Trace, TraceStep
 
 Array = NDArray[np.float64]
-Batch = list[list[Step]]
+Batch = list[list[TraceStep]]
 Answer = Callable[[Batch, int, float], Array]
 # At most 14 steps, so that α · (largest visit count) < 1 for the α given and for any up to 0.1.
 LENGTHS = ((1, 5, 2, 4), (6, 1, 5), (3, 4, 2, 3))
@@ -31,20 +31,32 @@ LOOSEST = 0.005  # of the values' size: past this, faults would hide in the tole
 MOST_SWEEPS = 5000
 
 
-class Account(NamedTuple):
+class BatchFit(NamedTuple):
     answer: Answer
     gamma: float | None  # None is the γ given
     variant: str = ""
     fault: Fault | None = None
 
+    @property
+    def faults(self) -> tuple[Fault, ...]:
+        return (self.fault,) if self.fault else ()
 
-def _td_targets(episode: list[Step], values: Array, gamma: float) -> Iterator[tuple[int, float]]:
+    @property
+    def freedom(self) -> int:
+        return Tier.FAULT if self.fault else Tier.EXACT
+
+
+def _td_targets(
+    episode: list[TraceStep], values: Array, gamma: float
+) -> Iterator[tuple[int, float]]:
     for step in episode:
         following = 0.0 if step.terminated else values[step.next_state]
         yield step.state, td_target(step.reward, gamma, following)
 
 
-def _mc_targets(episode: list[Step], values: Array, gamma: float) -> Iterator[tuple[int, float]]:
+def _mc_targets(
+    episode: list[TraceStep], values: Array, gamma: float
+) -> Iterator[tuple[int, float]]:
     totals = returns([step.reward for step in episode], gamma)
     return zip((step.state for step in episode), totals, strict=True)
 
@@ -63,19 +75,20 @@ def _last_visit_means(batch: Batch, n_states: int, gamma: float) -> Array:
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class BatchMethod(Algorithm[Account]):
+class BatchMethod(Algorithm[BatchFit]):
     answers: tuple[tuple[Answer, str], ...]  # with the variant that each one is
-    targets: Callable[[list[Step], Array, float], Iterator[tuple[int, float]]]
+    targets: Callable[[list[TraceStep], Array, float], Iterator[tuple[int, float]]]
+    sweeps: bool = True
 
     @property
     def variants(self) -> tuple[str, ...]:
         return (*self.own_variants, "hard-coded")
 
     def applies(self, lab: Lab) -> bool:
-        return lab.profile.kind != "planner" and lab.small and not lab.first.table.per_action
+        return lab.profile.kind != "planner" and lab.design.small and not lab.first.table.per_action
 
     def plausible(self, lab: Lab) -> bool:
-        return "threshold" in lab.profile.sets or "batch" in lab.profile.name.lower()
+        return "threshold" in lab.profile.sets or lab.claim == self.name
 
     def resemblance(self, lab: Lab) -> float:
         return float(self.plausible(lab))
@@ -95,52 +108,49 @@ class BatchMethod(Algorithm[Account]):
 
         return answer
 
-    def _accounts(self, lab: Lab, tier: Tier) -> Iterator[Account]:
+    def _accounts(self, lab: Lab, tier: Tier) -> Iterator[BatchFit]:
         gammas, (right, _) = stopping.discounts(lab), self.answers[0]
         given = [lab.probe("batch 0").alpha] if lab.given("alpha") else []
         alphas = given or stopping.thresholds(lab)[:3]
         counts = [int(c) for c in lab.profile.constants if 10 <= c <= MOST_SWEEPS and c == int(c)]
         if tier is Tier.EXACT:
-            yield from (Account(a, gamma, name) for gamma in gammas for a, name in self.answers)
+            yield from (BatchFit(a, gamma, name) for gamma in gammas for a, name in self.answers)
         elif tier is Tier.SCHEDULED and "threshold" not in lab.profile.sets:
             sweeps = [self._sweeps(alpha, count) for alpha in alphas for count in counts[:3]]
-            yield from (Account(s, gamma, "fixed-sweeps") for gamma in gammas for s in sweeps)
-        elif tier is Tier.FAULTY and (self.plausible(lab) or lab.claim == self.name):
+            yield from (BatchFit(s, gamma, "fixed-sweeps") for gamma in gammas for s in sweeps)
+        elif tier is Tier.FAULT and self.plausible(lab):
             for gamma in stopping.discounts(lab, ignoring=True):
-                yield Account(
+                yield BatchFit(
                     right, gamma, fault=GAMMA_MISSING if gamma == 1 else stopping.GAMMA_IGNORED
                 )
             for gamma in gammas[:2]:
                 yield from (
-                    Account(form["answer"], gamma, fault=f) for f in self.faults for form in f.forms
+                    BatchFit(form["answer"], gamma, fault=f)
+                    for f in self.faults
+                    for form in f.forms
                 )
                 for alpha in alphas:
                     yield from (
-                        Account(self._sweeps(alpha, n), gamma, fault=ONE_SWEEP) for n in (1, 2)
+                        BatchFit(self._sweeps(alpha, n), gamma, fault=ONE_SWEEP) for n in (1, 2)
                     )
-                    yield Account(self._sweeps(alpha, 1, at_once=False), gamma, fault=ONE_SWEEP)
+                    yield BatchFit(self._sweeps(alpha, 1, at_once=False), gamma, fault=ONE_SWEEP)
                     online = self._sweeps(alpha, MOST_SWEEPS, at_once=False)
-                    yield Account(online, gamma, fault=NOT_BATCHED)
+                    yield BatchFit(online, gamma, fault=NOT_BATCHED)
 
-    def explain(self, lab: Lab, tier: Tier) -> Account | None:
+    def explain(self, lab: Lab, tier: Tier) -> BatchFit | None:
         # One pass is TD(0) or constant-α MC, and right as that.
-        if (
-            tier is Tier.FAULTY
-            or self.plausible(lab)
-            or lab.claim == self.name
-            or lab.profile.kind == "recorded"
-        ):
+        if self.plausible(lab) or lab.profile.kind == "recorded":
             accounts = self._accounts(lab, tier)
             return next(
                 (a for a in accounts if not any(_error(lab, t, a) for t in _traces(lab))), None
             )
         return None
 
-    def examine(self, lab: Lab, explanation: Account | None, findings: Findings) -> None:
+    def examine(self, lab: Lab, explanation: BatchFit | None, findings: Findings) -> None:
         if explanation is None or explanation.fault:
-            right = Account(self.answers[0][0], stopping.discounts(lab)[0])
+            right = BatchFit(self.answers[0][0], stopping.discounts(lab)[0])
             evidence = next(filter(None, (_error(lab, trace, right) for trace in _traces(lab))), [])
-            findings.fail(
+            findings.observe(
                 explanation.fault or "wrong-update" if explanation else "wrong-update", evidence
             )
         findings.settle("update")
@@ -155,12 +165,13 @@ class BatchMethod(Algorithm[Account]):
             if stopping.ignores_threshold(lab, first.probe) and _error(
                 lab, first, explanation, exact=True
             ):
-                findings.fail(stopping.THRESHOLD_IGNORED)
+                findings.observe(stopping.THRESHOLD_IGNORED)
         if "terminal" not in self.checks:
             return
         findings.settle("terminal")
         try:
-            if _error(lab, _trace(lab, "aliased", terminal=first.probe.live), explanation):
+            ends = first.probe.terminal if lab.world.ends_apart else first.probe.live
+            if _error(lab, _trace(lab, "aliased", terminal=ends), explanation):
                 findings.warn("no-terminal-mask")
         except Stopped:
             findings.warn("no-terminal-mask")
@@ -168,10 +179,11 @@ class BatchMethod(Algorithm[Account]):
             findings.settle("truncation", "inapplicable")
             return
         with findings.checking("truncation"):
-            _truncation(lab, explanation, findings)
+            if lab.world.truncates:
+                _truncation(lab, explanation, findings)
 
 
-def _truncation(lab: Lab, account: Account, findings: Findings) -> None:
+def _truncation(lab: Lab, account: BatchFit, findings: Findings) -> None:
     def ended(batch: Batch, n_states: int, gamma: float) -> Array:
         cut = [[s._replace(terminated=s.terminated or s.truncated) for s in e] for e in batch]
         return account.answer(cut, n_states, gamma)
@@ -180,7 +192,7 @@ def _truncation(lab: Lab, account: Account, findings: Findings) -> None:
     trace = _trace(lab, "truncation", lengths=(5, 3, 5), truncate_at=(3, 0, 2), live=live)
     if evidence := _error(lab, trace, account):
         named = not _error(lab, trace, account._replace(answer=ended))
-        findings.fail(TRUNCATION_AS_TERMINATION if named else "wrong-truncation", evidence)
+        findings.observe(TRUNCATION_AS_TERMINATION if named else "wrong-truncation", evidence)
 
 
 def _trace(
@@ -207,7 +219,7 @@ def _traces(lab: Lab) -> Iterator[Trace]:
         )
 
 
-def _error(lab: Lab, trace: Trace, account: Account, *, exact: bool = False) -> list[str]:
+def _error(lab: Lab, trace: Trace, account: BatchFit, *, exact: bool = False) -> list[str]:
     """How the code's values differ from the account's, if they do."""
     probe, batch = trace.probe, [trace.steps[e.start : e.stop] for e in trace.episodes]
     gamma = probe.gamma if account.gamma is None else account.gamma

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 from tdcheck.reference.rules import n_step_return
 from tdcheck.replay.rule import Choice, Rule, Update
@@ -71,6 +71,12 @@ class Bootstrapping(Rule):
     extra_steps: int = 0  # for a fault: the window is not n steps long
     # For faults: which updates are made at all, and where they land.
     rewrite: Callable[[Update, Trace, int], Update | None] | None = None
+
+    is_memoryless: ClassVar[bool] = True
+
+    @property
+    def timing(self) -> Hashable:
+        return self.n, self.lag, self.extra_steps, self.rewrite
 
     def window(self, trace: Trace) -> int:
         return int(self.value("n", trace)) + self.extra_steps if "n" in self.uses else 1

@@ -11,7 +11,7 @@ from tdcheck.algorithms.common_faults import MOVE_FAULTS
 from tdcheck.checks import acting, following
 from tdcheck.checks.catalogue import Fault
 from tdcheck.checks.lab import Lab
-from tdcheck.checks.learner import Learner
+from tdcheck.checks.learner import LearningAlgorithm
 from tdcheck.reference.rules import td_target
 from tdcheck.replay.rule import Rule, Update
 from tdcheck.replay.trace import Situation, Trace
@@ -238,7 +238,7 @@ def _improves_its_policy(lab: Lab) -> bool:
     return lab.claim == MC_CONTROL.name or lab.given("epsilon") or acting.leans_greedy(lab)
 
 
-MC_PREDICTION = Learner(
+MC_PREDICTION = LearningAlgorithm(
     name="mc-prediction",
     title="Monte Carlo prediction",
     section="5.1",
@@ -254,7 +254,7 @@ MC_PREDICTION = Learner(
     limit="policy",
 )
 
-MC_CONTROL = Learner(
+MC_CONTROL = LearningAlgorithm(
     name="mc-control",
     title="Monte Carlo control",
     section="5.4",
@@ -266,7 +266,7 @@ MC_CONTROL = Learner(
     faults=FAULTS,
     behaviour=acting.improves_by_episode,
     suits=lambda lab: (
-        _improves_its_policy(lab) or (not lab.profile.acts and lab.claim == "mc-control")
+        _improves_its_policy(lab) or (not lab.profile.acts and lab.claim == MC_CONTROL.name)
     ),
     limit="soft",
 )

@@ -22,7 +22,7 @@ from tdcheck.algorithms.one_step import (
 from tdcheck.checks import following
 from tdcheck.checks.catalogue import Fault
 from tdcheck.checks.lab import Lab
-from tdcheck.checks.learner import Learner
+from tdcheck.checks.learner import LearningAlgorithm
 from tdcheck.reference.rules import n_step_return
 from tdcheck.replay.rule import Rule, Update
 from tdcheck.replay.trace import Trace
@@ -173,12 +173,13 @@ def _faults(next_values: NextValues) -> tuple[Fault, ...]:
     )
 
 
-N_STEP_TD = Learner(
+N_STEP_TD = LearningAlgorithm(
     name="n-step-td",
     title="n-step TD",
     section="7.1",
     trait="bootstraps from a state's value after n steps",
     hint=r"(n|multi)steps?(td|pred|temporal)|^ntd|tdnstep|^tdn$",
+    roles=frozenset({"n"}),
     checks=CHECKS,
     per_action=False,
     rules=_rules(state_value),
@@ -187,24 +188,26 @@ N_STEP_TD = Learner(
     limit="policy",
 )
 
-N_STEP_SARSA = Learner(
+N_STEP_SARSA = LearningAlgorithm(
     name="n-step-sarsa",
     title="n-step SARSA",
     section="7.2",
     trait="bootstraps from the action taken after n steps",
     hint=r"(n|multi)steps?sarsa|sarsanstep|^nsarsa|^sarsan$",
+    roles=frozenset({"n"}),
     checks=(*CHECKS, "on-policy"),
     rules=_rules(played_value),
     faults=(*_faults(played_value), NEXT_ACTION_REDRAWN),
     limit="soft",
 )
 
-N_STEP_Q = Learner(
+N_STEP_Q = LearningAlgorithm(
     name="n-step-q",
     title="n-step Q-learning",
     section="7.2",
     trait="bootstraps from the best action after n steps",
     hint=r"(n|multi)steps?q(learn)?|qlearn\w*nstep",
+    roles=frozenset({"n"}),
     checks=CHECKS,
     rules=_rules(best_value),
     faults=(*_faults(best_value), ARGMAX_FOR_MAX, MIN_FOR_MAX),

@@ -21,7 +21,7 @@ from tdcheck.checks import acting, following
 from tdcheck.checks.catalogue import Fault
 from tdcheck.checks.findings import Findings
 from tdcheck.checks.lab import Lab
-from tdcheck.checks.learner import Learner
+from tdcheck.checks.learner import LearningAlgorithm
 from tdcheck.replay.rule import Choice, Parameter, Rule, Update
 from tdcheck.replay.tables import Table
 from tdcheck.replay.trace import Trace
@@ -176,13 +176,12 @@ def _behaviour(lab: Lab, rule: Rule, findings: Findings) -> None:
         acting.improves_by_episode(lab, rule, findings)
 
 
-def _changing_behaviour(lab: Lab, rule: Rule) -> str:
-    if "epsilon" in rule.uses and acting.explores_less_and_less(lab):
-        return "its ε falls during a run, so its importance ratios cannot be known"
-    return ""
+def _has_unknown_ratios(lab: Lab, rule: Rule) -> bool:
+    """They depend on ε, whose schedule no write of this rule reveals."""
+    return "epsilon" in rule.uses and acting.explores_less_and_less(lab)
 
 
-OFF_POLICY_MC = Learner(
+OFF_POLICY_MC = LearningAlgorithm(
     name="off-policy-mc",
     title="off-policy Monte Carlo",
     section="5.5",
@@ -238,7 +237,7 @@ OFF_POLICY_MC = Learner(
         *FAULTS,
     ),
     behaviour=_behaviour,
-    own_excuse=_changing_behaviour,
-    suits=lambda lab: lab.given("target_policy") or lab.claim == "off-policy-mc",
+    eludes_replay=_has_unknown_ratios,
+    suits=lambda lab: lab.given("target_policy") or lab.claim == OFF_POLICY_MC.name,
     limit=None,
 )

@@ -16,7 +16,7 @@ from tdcheck.algorithms.common_faults import (
 from tdcheck.checks import acting, following
 from tdcheck.checks.catalogue import Fault
 from tdcheck.checks.lab import Lab
-from tdcheck.checks.learner import Learner
+from tdcheck.checks.learner import LearningAlgorithm
 from tdcheck.reference.rules import epsilon_greedy_value, greedy_value
 from tdcheck.replay.rule import Rule
 from tdcheck.replay.trace import Trace
@@ -165,6 +165,7 @@ NEXT_ACTION_REDRAWN = Fault(
     with_next(lambda b: b.next_row),
     "on-policy",
     "Keep the action chosen for the target, and play it at the next step.",
+    is_open=True,
 )
 NEXT_ACTION_STALE = Fault(
     "bootstraps-from-same-action",
@@ -192,7 +193,7 @@ MAX_FROM_ZERO = Fault(
     help="Start the search for a maximum at −∞, not at 0.",
 )
 
-TD0 = Learner(
+TD0 = LearningAlgorithm(
     name="td0",
     title="TD(0)",
     section="6.1",
@@ -206,7 +207,7 @@ TD0 = Learner(
     limit="policy",
 )
 
-SARSA = Learner(
+SARSA = LearningAlgorithm(
     name="sarsa",
     title="SARSA",
     section="6.4",
@@ -224,7 +225,7 @@ SARSA = Learner(
     limit="soft",
 )
 
-Q_LEARNING = Learner(
+Q_LEARNING = LearningAlgorithm(
     name="q-learning",
     title="Q-learning",
     section="6.5",
@@ -242,7 +243,7 @@ Q_LEARNING = Learner(
     limit="optimal",
 )
 
-EXPECTED_SARSA = Learner(
+EXPECTED_SARSA = LearningAlgorithm(
     name="expected-sarsa",
     title="Expected SARSA",
     section="6.6",
@@ -300,7 +301,7 @@ EXPECTED_SARSA = Learner(
     limit="soft",
 )
 
-DOUBLE_Q = Learner(
+DOUBLE_Q = LearningAlgorithm(
     name="double-q",
     title="Double Q-learning",
     section="6.7",
@@ -343,6 +344,7 @@ DOUBLE_Q = Learner(
             "values a next action that is not the best of the table being updated",
             with_next(_other_row),
             help="The target's action is a plain argmax, with no exploration.",
+            is_open=True,
         ),
     ),
     behaviour=acting.two_tables,

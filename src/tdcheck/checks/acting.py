@@ -11,7 +11,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from tdcheck.checks import exploration
-from tdcheck.checks.decisions import NONE, Actions, Decisions
+from tdcheck.checks.decisions import NONE, Decisions, PlayedActions
 from tdcheck.checks.exploration import PLAIN, Charge, strongest
 from tdcheck.checks.findings import Findings
 from tdcheck.checks.following import follows_policy, policy_charges
@@ -58,7 +58,7 @@ def leans_greedy(lab: Lab) -> bool:
     )
     known = d.best != NONE
     return Tally.of(~d.explored, known & ~d.opening).above(0.6) > SUSPICIOUS and not (
-        lab.given("policy") and strongest(policy_charges(Actions(trace))).weight < SUSPICIOUS
+        lab.given("policy") and strongest(policy_charges(PlayedActions(trace))).weight < SUSPICIOUS
     )
 
 
@@ -88,7 +88,7 @@ def improves_by_episode(lab: Lab, rule: Rule, findings: Findings) -> None:
     if not firm and (charge or not lab.given("epsilon")):
         charge = _without_epsilon(lab, watch, findings)
     if charge:
-        findings.fail(charge.fault, [charge.evidence], message=MESSAGES.get(charge.fault, ""))
+        findings.observe(charge.fault, [charge.evidence], message=MESSAGES.get(charge.fault, ""))
     elif max(d.explores().trials for d in seen.values()) < ENOUGH:
         findings.leave_open("exploration", "its table had too few rows with one best action")
 
@@ -120,7 +120,7 @@ def _with_epsilon(lab: Lab, watch: Watch, findings: Findings) -> Charge | None:
         def charges(scale: int) -> list[Charge]:
             d, epsilon = watch(label, design, scale), design["epsilon"]
             found = exploration.exploiting(d, epsilon)
-            if findings.statuses.get("protocol") != "fail":  # a throwaway step opens episodes too
+            if not findings.is_faulted("protocol"):  # a throwaway step opens episodes too
                 found += exploration.opening(d, epsilon)
             return found
 
@@ -136,7 +136,7 @@ def _with_epsilon(lab: Lab, watch: Watch, findings: Findings) -> Charge | None:
         return exploration.unequal_openings(watch("brief", BRIEF, scale), random_starts)
 
     charge = exploiting("greedy", GREEDY) or convict(exploring) or exploiting("mild", MILD)
-    charge = charge or (None if findings.statuses.get("protocol") == "fail" else convict(starting))
+    charge = charge or (None if findings.is_faulted("protocol") else convict(starting))
     if charge and strays.rate > 0.4 and explores.rate < 0.25:
         return charge._replace(fault="exploration-inverted")
     if not charge:
@@ -265,4 +265,4 @@ def two_tables(lab: Lab, rule: Rule, findings: Findings) -> None:
         return [Charge("unfair-coin", weight, f"The second table got {tally} turns.")]
 
     if charge := convict(charges):
-        findings.fail(charge.fault, [charge.evidence])
+        findings.observe(charge.fault, [charge.evidence])

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
+
+from tdcheck.model.evidence import Kind
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,11 @@ class Fault:
     forms: tuple[Mapping[str, Any], ...] = ()
     check: str = "update"
     help: str = ""
+    kind: Kind = "named"  # which decides what it takes to convict of it
+    is_open: bool = False  # its forms leave a choice at each step, so they fit more easily
+
+    def written(self, *forms: Mapping[str, Any]) -> Fault:
+        return replace(self, forms=forms)
 
 
 CHECKS = {
@@ -39,8 +46,11 @@ CHECKS = {
 }
 
 
-def _faults(check: str, *entries: tuple[str, str, str]) -> dict[str, Fault]:
-    return {id: Fault(id, message, (), check, help) for id, message, help in entries}
+def _faults(check: str, *entries: tuple[str, str, str], kind: Kind = "named") -> dict[str, Fault]:
+    return {
+        id: Fault(id, message, (), check, help, kind, is_open=kind != "named")
+        for id, message, help in entries
+    }
 
 
 FAULTS = (
@@ -48,14 +58,37 @@ FAULTS = (
         "update",
         ("crash", "crashes", ""),
         ("hang", "never finishes", "Look for a loop whose condition cannot become false."),
+        kind="crash",
+    )
+    | _faults(
+        "update",
         ("nan", "puts NaN or infinity in its table", "Look for a division by a count of 0."),
         ("no-learning", "never changes its table", "An integer array swallows small updates."),
         ("wrong-update", "its values are wrong; the cause is unknown", ""),
         ("wrong-result", "returns something other than the table that it learned", ""),
-        ("other-algorithm", "is right, but is another algorithm than the one asked for", ""),
+        ("wrong-policy", "returns a policy that is not greedy in its values", ""),
+        kind="mismatch",
     )
-    | _faults("terminal", ("wrong-terminal", "is wrong where an episode ends; cause unknown", ""))
-    | _faults("truncation", ("wrong-truncation", "is wrong at a time limit; cause unknown", ""))
+    | _faults(
+        "update",
+        ("other-algorithm", "is right, but is another algorithm than the one asked for", ""),
+        ("worst-policy", "returns the policy that is worst by its values", "Take the argmax."),
+        (
+            "shared-rows",
+            "has one row of values, which all its states share",
+            "`[row] * n` repeats one list. Make a new row for each state.",
+        ),
+    )
+    | _faults(
+        "terminal",
+        ("wrong-terminal", "is wrong where an episode ends; cause unknown", ""),
+        kind="local",
+    )
+    | _faults(
+        "truncation",
+        ("wrong-truncation", "is wrong at a time limit; cause unknown", ""),
+        kind="local",
+    )
     | _faults(
         "parameters",
         ("parameter-ignored", "ignores a parameter that it is given", ""),
@@ -77,6 +110,7 @@ FAULTS = (
         ("step-after-end", "steps the env after termination", "End the episode's loop there."),
         ("no-reset", "starts an episode without resetting the env", ""),
         ("invalid-action", "plays an action that the env does not have", ""),
+        kind="mismatch",
     )
     | _faults(
         "exploration",
@@ -106,7 +140,9 @@ FAULTS = (
         ("unfair-coin", "updates one table more often than the other", "Toss a fair coin."),
         ("policy-ignored", "does not follow the policy that it is given", ""),
     )
-    | _faults("convergence", ("no-convergence", "ends far from the exact values", ""))
+    | _faults(
+        "convergence", ("no-convergence", "ends far from the exact values", ""), kind="mismatch"
+    )
 )
 
 WARNINGS = {
@@ -148,6 +184,7 @@ WARNINGS = {
         Fault("env-reseeded", "gives the env the same seed every episode", check="protocol"),
         Fault("name-mismatch", "is right, but is another algorithm than its name says"),
         Fault("assumes-actions", "is right only with the four actions that it assumes"),
+        Fault("wrong-at-edge", "is right on ordinary probes, and goes wrong on the one described"),
         Fault("own-env-only", "is right on the env that it makes, but not on others of its size"),
     )
 }
@@ -159,6 +196,7 @@ VARIANTS = {
     "initial-values": "the table starts at other values than 0",
     "float32": "the table has single precision or less",
     "step-cap": "episodes are cut off after some number of steps",
+    "early-stop": "training may stop before its budget is spent, depending on the rewards",
     "step-budget": "the budget counts steps",
     "evaluation-episodes": "episodes that learn nothing are mixed in",
     "exploring-starts": "each episode's first action is random",

@@ -12,7 +12,7 @@ from tdcheck.checks.evidence import describe_cell, number
 from tdcheck.checks.findings import Findings
 from tdcheck.checks.lab import Lab
 from tdcheck.checks.models import random_model
-from tdcheck.replay.search import Reading
+from tdcheck.replay.search import Fit
 
 SETTING: dict[str, Any] = {
     "alpha": 0.02,
@@ -27,14 +27,14 @@ ENOUGH_VISITS = 800
 TOLERANCE = 0.6
 
 
-def check(lab: Lab, limit: str | None, reading: Reading | None, findings: Findings) -> None:
+def check(lab: Lab, limit: str | None, fit: Fit | None, findings: Findings) -> None:
     """Applies only where we set every parameter, and the code holds α still or averages."""
-    rule = reading.right if reading else None
+    rule = fit.right if fit else None
     tunable = rule is None or (
         "falling" not in rule.step_size and all(getattr(rule, p) is None for p in rule.uses)
     )
     knows_policy = limit != "policy" or lab.given("policy") or not lab.profile.acts
-    if not (limit and tunable and knows_policy and lab.given("gamma") and not lab.real):
+    if not (limit and tunable and knows_policy and lab.given("gamma") and not lab.design.real):
         findings.settle("convergence", "inapplicable")
         return
     shape = lab.probe(
@@ -62,5 +62,5 @@ def check(lab: Lab, limit: str | None, reading: Reading | None, findings: Findin
         if not abs(learned - nearest) <= TOLERANCE:
             entry = describe_cell(trace, (0, state, column))
             text = f"After {visits[state, column]} visits {entry} is {number(learned)}"
-            findings.fail("no-convergence", [f"{text}, but should be near {number(nearest)}."])
+            findings.observe("no-convergence", [f"{text}, but should be near {number(nearest)}."])
             return

@@ -15,7 +15,7 @@ Ints = NDArray[np.int64]
 NONE = -1
 
 
-class Actions:
+class PlayedActions:
     """The actions alone. Arrays have one entry for each step of an episode that learned."""
 
     def __init__(self, trace: Trace) -> None:
@@ -40,7 +40,7 @@ class Actions:
         return (start <= position) & (position < stop)
 
 
-class Decisions(Actions):
+class Decisions(PlayedActions):
     def __init__(self, trace: Trace, timeline: Timeline, *, episodic: bool = False) -> None:
         """`episodic`: the policy is derived from the table only as each episode begins."""
         super().__init__(trace)

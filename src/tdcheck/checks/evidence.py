@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from itertools import chain
 from typing import Any
 
+from tdcheck.checks.catalogue import Fault
 from tdcheck.checks.lab import Lab, Stopped
 from tdcheck.replay.engine import Mismatch, replay
 from tdcheck.replay.rule import SYMBOLS, Rule
+from tdcheck.replay.search import Fit
 from tdcheck.replay.tables import Cell
 from tdcheck.replay.trace import Situation, Trace
 
@@ -18,18 +21,42 @@ ATTEMPTS = 2
 MOST_STEPS_SHOWN = 8
 
 
+def case_of(lab: Lab, fit: Fit, fault: Fault) -> list[str]:
+    """A step at which this fault makes a difference and, if there is one, no other does."""
+    others = [each for each in fit.faults if each is not fault]
+    forms = [form for each in others for form in each.forms if _is_in(form, fit.rule)]
+    without = replace(fit.right, **{name: part for form in forms for name, part in form.items()})
+    ignore: frozenset[Situation] = fit.trusted
+    if fault.check == "terminal":
+        ignore = frozenset({"update", "cap"})
+    elif any(each.check == "terminal" for each in others):
+        ignore = frozenset({"terminal"})
+    return smallest_case(lab, fit.right, ignore=ignore, unlike=without if others else None)
+
+
+def _is_in(form: Mapping[str, Any], rule: Rule) -> bool:
+    return all(getattr(rule, name, None) == part for name, part in form.items())
+
+
 def smallest_case(
     lab: Lab,
     rule: Rule,
     *,
     ignore: frozenset[Situation] = frozenset(),
     fallback: Trace | None = None,
+    unlike: Rule | None = None,
 ) -> list[str]:
-    """Where the code first departs from `rule`. `fallback` is a trace known to show it."""
+    """Where the code first departs from `rule`. `fallback` is a trace known to show it.
+
+    With `unlike`, the step is the first at which the code departs from that rule too.
+    """
     truncating = fallback is not None and any(fallback.probe.truncate_at)
-    small = () if lab.real or (fallback and fallback.probe.real) else _small(lab, truncating)
+    small = () if lab.design.real or (fallback and fallback.probe.real) else _small(lab, truncating)
     for trace in chain(small, [fallback] if fallback else lab.traces):
-        mismatch = replay(rule, trace, ignore=ignore).mismatch
+        mismatch = replay(unlike or rule, trace, ignore=ignore).mismatch
+        if mismatch and unlike:
+            wrong = replay(rule, trace, ignore=ignore, forgive=True, since=mismatch.look).mismatch
+            mismatch = wrong if wrong and wrong.look == mismatch.look else None
         if mismatch and not (truncating and not _truncated(trace, mismatch)):
             return _arithmetic(rule, trace, mismatch)
     return []

@@ -13,21 +13,6 @@ from tdcheck.model.report import Finding, Status
 from tdcheck.model.run import Crash
 from tdcheck.model.warrant import ALGORITHM, CALL, INPUTS, TABLE, WORLD
 
-# Any other fault is a named one.
-KINDS: dict[str, Kind] = {
-    "crash": "crash",
-    "hang": "crash",
-    "wrong-terminal": "local",
-    "wrong-truncation": "local",
-    **dict.fromkeys(
-        (
-            *("wrong-update", "no-learning", "nan", "wrong-result", "no-convergence"),
-            *("episode-count", "episodes-abandoned"),
-            *("step-after-end", "no-reset", "invalid-action"),
-        ),
-        "mismatch",
-    ),
-}
 _RATES = ("alpha", "gamma", "n", "policy", "target_policy")
 # What a check takes for granted, besides the call and the inputs.
 PREMISES = {"protocol": ("episodes", "steps", "budget"), "exploration": (TABLE, "epsilon")}
@@ -71,7 +56,7 @@ class Findings:
         """Only `convict` decides whether it counts. A role that is not set is no premise."""
         fault = FAULTS[fault] if isinstance(fault, str) else fault
         check, at = check or fault.check, at or Crash("")
-        self.statuses[check] = "fail"
+        self.settle(check)
         finding = Finding(
             id=fault.id,
             message=message or fault.message,
@@ -83,11 +68,9 @@ class Findings:
             source=at.source,
         )
         if all((f.id, f.message) != (finding.id, finding.message) for f in self.faults):
-            kind = kind or KINDS.get(fault.id, "named")
+            kind = kind or fault.kind
             parts = _premises(finding, kind) if rests_on is None else rests_on
             self.observations.append(Observation(finding, kind, parts))
-
-    fail = observe
 
     def warn(self, warning: str, message: str = "", evidence: Iterable[str] = ()) -> None:
         if all(finding.id != warning for finding in self.warnings):

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from tdcheck.checks.decisions import NONE, Actions
+from tdcheck.checks.decisions import NONE, PlayedActions
 from tdcheck.checks.exploration import Charge
 from tdcheck.checks.findings import Findings
-from tdcheck.checks.lab import Lab, policy
+from tdcheck.checks.lab import Lab
+from tdcheck.checks.probing import policy
 from tdcheck.checks.statistics import Tally
 from tdcheck.checks.watching import (
     GREEDY,
@@ -21,7 +22,7 @@ from tdcheck.checks.watching import (
 from tdcheck.replay.rule import Rule
 
 
-def policy_charges(actions: Actions) -> list[Charge]:
+def policy_charges(actions: PlayedActions) -> list[Charge]:
     probe = actions.trace.probe
     shares = np.array(probe.policy)
     # Action values may be predicted with exploring starts.
@@ -69,16 +70,16 @@ def follows_policy(lab: Lab, rule: Rule, findings: Findings) -> None:
         def charges(
             scale: int, index: int = index, design: dict[str, Any] = design
         ) -> list[Charge]:
-            return policy_charges(Actions(long_trace(lab, f"policy {index}", design, scale)))
+            return policy_charges(PlayedActions(long_trace(lab, f"policy {index}", design, scale)))
 
         if charge := convict(charges):
-            findings.fail(charge.fault, [charge.evidence])
+            findings.observe(charge.fault, [charge.evidence])
             return
 
 
 def acts_uniformly(lab: Lab, findings: Findings) -> None:
     def charges(scale: int) -> list[Charge]:
-        actions = Actions(long_trace(lab, "uniform", WILD, scale))
+        actions = PlayedActions(long_trace(lab, "uniform", WILD, scale))
         share = 1 / actions.count
         tallies = [Tally.of(actions.action == a, actions.time >= 0) for a in range(actions.count)]
         return [
@@ -91,4 +92,4 @@ def acts_uniformly(lab: Lab, findings: Findings) -> None:
         ]
 
     if charge := convict(charges):
-        findings.fail(charge.fault, [charge.evidence])
+        findings.observe(charge.fault, [charge.evidence])

@@ -2,53 +2,43 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from itertools import takewhile
+from functools import lru_cache
 from typing import Literal
 
-from tdcheck.checks import acting, convergence, excuses, protocol, values
+from tdcheck.checks import acting, convergence, diagnosis, protocol, values
 from tdcheck.checks.algorithm import Algorithm, Tier
-from tdcheck.checks.catalogue import FAULTS, VARIANTS
+from tdcheck.checks.catalogue import VARIANTS
 from tdcheck.checks.evidence import smallest_case
 from tdcheck.checks.findings import Findings
 from tdcheck.checks.lab import Lab
+from tdcheck.replay import rewards
 from tdcheck.replay.engine import replay
 from tdcheck.replay.rule import Rule
 from tdcheck.replay.search import (
-    Reading,
+    Fit,
     agreement,
-    explains,
     first_fit,
     fitted,
-    ignoring_a_parameter,
     scheduled,
     simplified,
     well_timed,
-    with_faults,
     with_parameters,
 )
-from tdcheck.replay.trace import Situation
 
-TERMINAL: frozenset[Situation] = frozenset({"terminal"})
 MOST_DIAGNOSED = 60  # right rules that each fault is tried on
 MOST_COMPARED = 24  # rules that are replayed in full to find the closest
-EFFORT = 10_000  # updates replayed in search of a fault, before its cause counts as unknown
-
-
-def _within(lab: Lab, effort: int, readings: Iterable[Reading]) -> Iterator[Reading]:
-    limit = effort + sum(trace.replayed for trace in lab.traces)
-    return takewhile(lambda _: sum(trace.replayed for trace in lab.traces) < limit, readings)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Learner(Algorithm[Reading]):
+class LearningAlgorithm(Algorithm[Fit]):
     rules: Callable[[Lab], list[Rule]]  # its right variants, before parameters are filled in
     per_action: bool | None = True  # whether it learns Q or V; None if it may learn either
-    layers: int = 1
     behaviour: Callable[[Lab, Rule, Findings], None] = acting.epsilon_greedy
     suits: Callable[[Lab], bool] = lambda lab: True
-    own_excuse: Callable[[Lab, Rule], str] = lambda lab, rule: ""
+    # Whether a right rule may fit although replay cannot show it.
+    eludes_replay: Callable[[Lab, Rule], bool] = lambda lab, rule: False
     limit: Literal["policy", "soft", "optimal"] | None  # whose values it converges to
 
     @property
@@ -77,17 +67,39 @@ class Learner(Algorithm[Reading]):
     def plausible(self, lab: Lab) -> bool:
         return self.suits(lab)
 
-    def explain(self, lab: Lab, tier: Tier) -> Reading | None:
+    def explain(self, lab: Lab, tier: Tier) -> Fit | None:
         if not all(trace.learns for trace in lab.traces):
             return None
-        right: Iterator[Reading] = (Reading(rule, rule) for rule in self._right_rules(lab, tier))
-        right = _within(lab, 8 * EFFORT, right) if not lab.diagnoses else right
-        reading = self._diagnose(lab) if tier is Tier.FAULTY else first_fit(lab, right)
-        if reading is None and tier is Tier.SCHEDULED:
-            # With both free, only a clock for α leaves ε measured, and the reading tight.
-            both = first_fit(lab, (Reading(rule, rule) for rule in self._both_scheduled(lab)))
-            reading = both if both and replay(both.rule, lab.first).epsilons.measured else None
-        return reading and simplified(lab, reading)
+        if tier in (Tier.EXACT, Tier.SCHEDULED, Tier.LOOSE):
+            fit = self._right_fit(lab, tier)
+        else:
+            fit = self._faulty_fit(lab, tier)
+        return fit and simplified(lab, fit)
+
+    def _right_fit(self, lab: Lab, tier: Tier) -> Fit | None:
+        right: Iterator[Fit] = (Fit(rule, rule) for rule in self._right_rules(lab, tier))
+        if not lab.diagnoses:
+            right = diagnosis.within_effort(lab, right, 10 * diagnosis.EFFORT)
+        if (fit := first_fit(lab, right)) or tier is not Tier.SCHEDULED:
+            return fit
+        # With both free, only a clock for α leaves ε measured, and the fit tight.
+        both = first_fit(lab, (Fit(rule, rule) for rule in self._both_scheduled(lab)))
+        return both if both and replay(both.rule, lab.first).epsilons.measured else None
+
+    def _faulty_fit(self, lab: Lab, tier: Tier) -> Fit | None:
+        effort = diagnosis.EFFORT * (4 if lab.demanded else 1)
+        rules = _suspected(self, lab, Tier.EXACT)
+        if tier is Tier.FAULT:
+            fit = diagnosis.one_fault(lab, rules, self.faults, effort)
+            return (
+                fit if fit and not fit.trusted else diagnosis.ignored_parameter(lab, rules) or fit
+            )
+        if tier is Tier.TWO_FAULTS:
+            return diagnosis.two_faults(lab, rules, self.faults, effort)
+        if tier is Tier.SCHEDULED_FAULT:
+            falling = _suspected(self, lab, Tier.SCHEDULED)
+            return diagnosis.one_fault(lab, falling, self.faults, effort)
+        return diagnosis.bad_schedule(lab, rules)
 
     def _both_scheduled(self, lab: Lab) -> Iterator[Rule]:
         return with_parameters(lab, scheduled(lab, self.rules(lab), both=True))
@@ -106,77 +118,37 @@ class Learner(Algorithm[Reading]):
                 ]
                 yield from with_parameters(lab, frozen)
             yield from self._both_scheduled(lab)
-            if refitted := fitted(lab, self.closest(lab)):
+            if refitted := fitted(lab, _closest(self, lab)):
                 yield refitted
-
-    def _diagnose(self, lab: Lab) -> Reading | None:
-        """Find a fault in the update, then one in how episodes end, then a parameter ignored."""
-        trusted = TERMINAL if self.bootstraps else frozenset()
-        faults = [fault for fault in self.faults if fault.check not in ("terminal", "truncation")]
-        effort = EFFORT * (4 if lab.claim == self.name else 1)
-        for tier in (Tier.EXACT, Tier.SCHEDULED):
-            rules = well_timed(lab, self._right_rules(lab, tier))[:MOST_DIAGNOSED]
-            right = [Reading(rule, rule, trusted=trusted) for rule in rules]
-            for readings in (
-                right * self.bootstraps,
-                _within(lab, effort, with_faults(right, faults)),
-            ):
-                if reading := self._complete(lab, readings):
-                    return reading
-        constant = well_timed(lab, self._right_rules(lab, Tier.EXACT))
-        unscheduled = [
-            Reading(replace(rule, alpha=2.0, step_size=how), rule, (FAULTS["bad-schedule"],))
-            for rule in constant
-            if rule.step_size == "constant" and lab.first.table.watched
-            for how in ("falling", "falling-per-entry", "unordered")
-        ]
-        return first_fit(lab, ignoring_a_parameter(lab, constant)) or first_fit(lab, unscheduled)
-
-    def _complete(self, lab: Lab, readings: Iterable[Reading]) -> Reading | None:
-        """Among readings that fit within episodes, prefer one that also explains their ends."""
-        partial = None
-        endings = [fault for fault in self.faults if fault.check == "terminal"]
-        for reading in readings:
-            if explains(lab, reading):
-                whole = replace(reading, trusted=frozenset())
-                if found := first_fit(lab, [whole, *with_faults([whole], endings)]):
-                    return found
-                partial = partial or reading
-        return partial
-
-    def closest(self, lab: Lab) -> Rule:
-        """The right rule that agrees with most of the code's updates."""
-        if self.name not in lab.closest:
-            rules = well_timed(lab, self._right_rules(lab, Tier.EXACT))[:MOST_COMPARED]
-            rules = rules or [replace(self.rules(lab)[0], alpha=0.1, epsilon=0.1)]
-            lab.closest[self.name] = max(rules, key=lambda rule: agreement(rule, lab.first))
-        return lab.closest[self.name]
 
     def resemblance(self, lab: Lab) -> float:
         in_step = self.bootstraps == lab.first.learns_within_episodes
-        return 0.7 * agreement(self.closest(lab), lab.first) + 0.3 * in_step
+        return 0.7 * agreement(_closest(self, lab), lab.first) + 0.3 * in_step
 
-    def undecided(self, lab: Lab, explanation: Reading | None) -> str:
-        is_open = explanation is None and lab.undecided & {*self._right_rules(lab, Tier.EXACT)}
-        return "it made too many hidden choices to search" if is_open else ""
-
-    def excuse(self, lab: Lab, explanation: Reading | None) -> str:
-        unexplained = explanation is None or (explanation.trusted and not explanation.faults)
-        if not (unexplained and lab.first.table.watched and lab.first.learns):
-            return ""
-        rule = explanation.rule if explanation else self.closest(lab)
-        return (
-            excuses.writes_widely(lab)
-            or excuses.queries_the_env(lab)
-            or excuses.shapes_rewards(lab, rule)
-            or self.own_excuse(lab, rule)
+    def is_undecided(self, lab: Lab) -> bool:
+        if not (lab.first.table.watched and lab.first.learns):
+            return bool(lab.first.exhausted & {*self._right_rules(lab, Tier.EXACT)})
+        return _closest(self, lab) in lab.first.exhausted or (
+            not lab.demanded and self.eludes_replay(lab, _closest(self, lab))
         )
 
-    def contrast(self, lab: Lab) -> list[str]:
-        return smallest_case(lab, self.closest(lab))
+    def reward_views(self, lab: Lab) -> list[Lab]:
+        if not lab.first.learns:
+            return []
+        constants, rule = lab.profile.constants, _closest(self, lab)
+        views = [rewards.scaled(factor) for factor in _reward_factors(lab)]
+        views += [rewards.shaped(rule, constants)] * lab.first.table.watched
+        altered = (view for view in views if view(lab.first) != lab.first.rewards)
+        return [lab.viewed(rewards=view) for view in altered]
 
-    def examine(self, lab: Lab, explanation: Reading | None, findings: Findings) -> None:
-        rule = explanation.rule if explanation else self.closest(lab)
+    def contrast(self, lab: Lab) -> list[str]:
+        return smallest_case(lab, _closest(self, lab))
+
+    def show_faults(self, lab: Lab, explanation: Fit, findings: Findings) -> None:
+        values.show_faults(lab, explanation, findings)
+
+    def examine(self, lab: Lab, explanation: Fit | None, findings: Findings) -> None:
+        rule = explanation.rule if explanation else _closest(self, lab)
         with findings.checking("protocol"):
             protocol.check(lab, findings)
         values.check(lab, self, explanation, rule, findings)
@@ -188,7 +160,38 @@ class Learner(Algorithm[Reading]):
             with findings.checking("exploration"):
                 self.behaviour(lab, rule, findings)
         findings.settle("exploration", "inapplicable")
+        if explanation and lab.real_trace and not lab.design.real:
+            values.on_own_env(lab, self, explanation, findings)
 
-    def converges(self, lab: Lab, explanation: Reading | None, findings: Findings) -> None:
+    def converges(self, lab: Lab, explanation: Fit | None, findings: Findings) -> None:
         with findings.checking("convergence"):
             convergence.check(lab, self.limit, explanation, findings)
+
+
+@lru_cache(maxsize=64)
+def _suspected(algorithm: LearningAlgorithm, lab: Lab, tier: Tier) -> list[Rule]:
+    """The right rules that faults are tried on."""
+    return well_timed(lab, algorithm._right_rules(lab, tier))[:MOST_DIAGNOSED]
+
+
+@lru_cache(maxsize=32)
+def _closest(algorithm: LearningAlgorithm, lab: Lab) -> Rule:
+    """The right rule that agrees with most of the code's updates."""
+    rules = _suspected(algorithm, lab, Tier.EXACT)[:MOST_COMPARED]
+    rules = rules or [replace(algorithm.rules(lab)[0], alpha=0.1, epsilon=0.1)]
+    return max(rules, key=lambda rule: agreement(rule, lab.first))
+
+
+def _reward_factors(lab: Lab) -> list[float]:
+    """An episode of one step moves a value of 0 by α times the reward, as the code scales it."""
+    trace = lab.first
+    factors = [f for c in lab.profile.constants[:40] if c > 0 for f in (c, 1 / c)]
+    if not (trace.table.watched and trace.steps[0].terminated and trace.table.looks):
+        return factors[:12]
+    _, writes = trace.table.looks[0]
+    (layer, state, column), new = next(iter(writes.items()))
+    old, reward = trace.table.initial[layer][state][column], trace.rewards[0]
+    alphas = [trace.probe.alpha] if "alpha" in lab.profile.sets else [1, *lab.profile.constants]
+    implied = [(old + (new - old) / alpha) / reward for alpha in alphas if 0 < alpha <= 1]
+    spelled = [f for f in factors if any(abs(f / each - 1) < 1e-4 for each in implied if each)]
+    return [f for f in (spelled or implied[:1])[:6] if f > 0 and abs(f - 1) > 1e-3]

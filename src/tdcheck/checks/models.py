@@ -4,27 +4,37 @@ from __future__ import annotations
 
 import random
 
-from tdcheck.model.probe import Model, Probe
+from tdcheck.model.probe import Model, Probe, Promise
 
 LEAST_ENDING = 0.2 / 3.2  # the least probability with which an action ends the episode
+Outcomes = tuple[tuple[float, int, float, bool], ...]
+ANY_WORLD = Promise()
 
 
-def random_model(rng: random.Random, shape: Probe, *, absorbing: bool = True) -> Model:
+def random_model(
+    rng: random.Random, shape: Probe, *, absorbing: bool = True, world: Promise = ANY_WORLD
+) -> Model:
     """Every action may end the episode, so values are finite at γ = 1.
 
     Rows repeat next states with different rewards, as the slippery cliff's do. Unless
     `absorbing`, episodes end in states whose own rows go on, as the cliff's goal does.
     """
 
-    def row(state: int) -> tuple[tuple[float, int, float, bool], ...]:
+    def row(state: int) -> Outcomes:
         if state not in shape.live:
             return ((1.0, state, 0.0, True),)
         onward = rng.choices(shape.live, k=2)
         end = rng.choice(shape.terminal if absorbing else shape.live)
         outcomes = [(onward[0], False), (onward[1], False), (end, True), (onward[0], False)]
+        if not world.stochastic:
+            # Ending, or moving to an earlier state, keeps values finite here too.
+            earlier = [(other, False) for other in shape.live if other < state]
+            outcomes = [rng.choice([(end, True), *earlier[-2:], *earlier[-2:]])]
+        elif not world.repeats_outcomes:
+            outcomes = list((dict(outcomes) | {end: True}).items())
         weights = [rng.uniform(0.2, 0.5) if ends else rng.uniform(0.3, 1) for _, ends in outcomes]
         return tuple(
-            (weight / sum(weights), following, rng.uniform(*shape.rewards), ends)
+            (weight / sum(weights), following, shape.reward(rng), ends)
             for weight, (following, ends) in zip(weights, outcomes, strict=True)
         )
 

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
+
 from tdcheck.checks.findings import Findings
-from tdcheck.checks.lab import Lab
+from tdcheck.checks.lab import Lab, Stopped
 from tdcheck.replay.trace import Trace
 
 
@@ -15,8 +17,9 @@ def check(lab: Lab, findings: Findings) -> None:
         if trace.evaluates:
             findings.note("evaluation-episodes")
         _check_caps(lab, trace, findings)
-    if (stop := lab.real_stop) and stop.ending == "misuse":
-        findings.stopped("protocol", stop)
+    own = lab.own_env_probe and lab.runs[lab.own_env_probe]
+    if own and own.crash and own.ending == "misuse":
+        findings.stopped("protocol", Stopped(own.ending, own.crash))
 
 
 def _check_caps(lab: Lab, trace: Trace, findings: Findings) -> None:
@@ -26,11 +29,24 @@ def _check_caps(lab: Lab, trace: Trace, findings: Findings) -> None:
     if not capped:
         return
     long = sum(trace.probe.length(index) > 4 for index in range(len(episodes)))
-    if trace is lab.first and not lab.real and sum(length <= 3 for length in capped) > 0.6 * long:
+    if (
+        trace is lab.first
+        and not lab.design.real
+        and sum(length <= 3 for length in capped) > 0.6 * long
+    ):
         text = f"It left {len(capped)} of {len(episodes)} episodes, after {capped} steps."
-        findings.fail("episodes-abandoned", [text])
+        findings.observe("episodes-abandoned", [text])
     else:
         findings.note("step-cap")
+
+
+def _stops_by_rewards(lab: Lab, trace: Trace) -> bool:
+    for rewards in ((-2000.0, -1000.0), (1000.0, 2000.0), (1e-6, 2e-6)):
+        with suppress(Stopped):
+            other = lab.trace(lab.varied(trace.probe, rewards=rewards))
+            if len(other.episodes) != len(trace.episodes):
+                return True
+    return False
 
 
 def check_budget(lab: Lab, trace: Trace, findings: Findings) -> None:
@@ -56,6 +72,11 @@ def check_budget(lab: Lab, trace: Trace, findings: Findings) -> None:
         unit, asked, (ran, *_) = budgets[0]
         if cut and finished < asked and unit == "episodes":
             return
+        if ran < asked and _stops_by_rewards(lab, trace):
+            findings.note("early-stop")
+            return
         ran_text = f"more than {ran}" if cut else str(ran)
         if "episode-count" not in (fault.id for fault in findings.faults):
-            findings.fail("episode-count", message=f"runs {ran_text} {unit} when asked for {asked}")
+            findings.observe(
+                "episode-count", message=f"runs {ran_text} {unit} when asked for {asked}"
+            )

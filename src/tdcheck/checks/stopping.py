@@ -11,6 +11,12 @@ from tdcheck.model.probe import Probe
 LOOSEST_THRESHOLD = 0.1
 RELATIVE = 1e-5  # np.allclose stops at this relative change
 GAMMA_IGNORED = Fault("parameter-ignored", "ignores the γ that it is given", (), "parameters")
+GAMMA_NOT_PASSED_ON = Fault(
+    "parameter-ignored",
+    "is right for one γ only: part of it keeps a γ of its own",
+    check="parameters",
+    help="Pass γ on to every helper that takes one.",
+)
 THRESHOLD_IGNORED = Fault(
     "parameter-ignored", "ignores the threshold that it is given", (), "parameters"
 )
@@ -19,6 +25,7 @@ THRESHOLD_IGNORED = Fault(
 def discounts(lab: Lab, *, ignoring: bool = False) -> list[float | None]:
     """The values that γ may have; None is the one given. `ignoring`: those that it may not."""
     declared = lab.profile.declared_gamma
+    declared = lab.profile.defaults.get("gamma", declared)
     own: list[float | None] = [declared if declared and 0 < declared < 1 else 1.0]
     own += sorted((c for c in set(lab.profile.constants) if 0.05 < c < 1), reverse=True)[:12]
     if "gamma" in lab.profile.sets:

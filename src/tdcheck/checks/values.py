@@ -5,14 +5,13 @@ from __future__ import annotations
 from typing import Any
 
 from tdcheck.checks.algorithm import Algorithm
-from tdcheck.checks.evidence import describe_cell, smallest_case
+from tdcheck.checks.evidence import case_of, describe_cell, smallest_case
 from tdcheck.checks.findings import Findings
 from tdcheck.checks.lab import Lab, Stopped
 from tdcheck.checks.protocol import check_budget
-from tdcheck.model.run import Crash
 from tdcheck.replay.engine import Replay, replay
 from tdcheck.replay.rule import SYMBOLS, Rule
-from tdcheck.replay.search import ENOUGH, Reading, fits, with_faults
+from tdcheck.replay.search import ENOUGH, Fit, fits, with_faults
 from tdcheck.replay.tables import Cell
 from tdcheck.replay.trace import Situation, Trace
 
@@ -25,35 +24,49 @@ TRUNCATING_SMALL = {"lengths": (7, 3, 6), "truncate_at": (6, 0, 4)}
 
 
 def check(
-    lab: Lab, algorithm: Algorithm[Any], reading: Reading | None, rule: Rule, findings: Findings
+    lab: Lab, algorithm: Algorithm[Any], fit: Fit | None, rule: Rule, findings: Findings
 ) -> None:
     if not all(trace.learns for trace in lab.traces):
         _not_learning(lab, findings)
         return
-    if reading:
-        _report(lab, algorithm, reading, findings)
+    if fit:
+        _report(lab, algorithm, fit, findings)
     else:
-        findings.fail("wrong-update", smallest_case(lab, rule))
+        fault = "shared-rows" if _shares_rows(lab.first) else "wrong-update"
+        findings.observe(fault, smallest_case(lab, rule))
         findings.settle("parameters", "pass" if _parameters_matter(lab) else "blocked")
     if "terminal" in algorithm.checks:
-        _terminal(lab, reading, rule, findings)
-    if not lab.profile.sees_truncation or lab.real:
+        _terminal(lab, fit, rule, findings)
+    if not lab.profile.sees_truncation or lab.design.real:
         findings.settle("truncation", "inapplicable")
         return
     with findings.checking("truncation"):
-        _truncation(lab, algorithm, reading, rule, findings)
+        if lab.world.truncates:
+            _truncation(lab, algorithm, fit, rule, findings)
+
+
+def _shares_rows(trace: Trace) -> bool:
+    """Every write shows in every state at once."""
+    record = trace.table
+    alike = (
+        len({(layer, column, value) for (layer, _, column), value in writes.items()})
+        * len(record.initial[0])
+        == len(writes)
+        for _, writes in record.looks
+    )
+    return record.watched and record.per_action and len(record.initial[0]) > 2 and all(alike)
 
 
 def _not_learning(lab: Lab, findings: Findings) -> None:
     for trace in lab.traces:
         if found := trace.non_finite:
-            findings.fail("nan", _became(trace, *found))
+            findings.observe("nan", _became(trace, *found))
             return
-    if lab.real:
+    if lab.design.real:
         findings.leave_open("update", "its table was still unchanged after a run on its own env")
     else:
         steps = len(lab.first.steps)
-        findings.fail("no-learning", [f"After {steps} rewarded steps, no entry had changed."])
+        findings.observe("no-learning", [f"After {steps} rewarded steps, no entry had changed."])
 
 
 def _parameters_matter(lab: Lab) -> bool:
@@ -69,20 +82,23 @@ def _parameters_matter(lab: Lab) -> bool:
     return True
 
 
-def _report(lab: Lab, algorithm: Algorithm[Any], reading: Reading, findings: Findings) -> None:
-    replays = [replay(reading.rule, trace, ignore=reading.trusted) for trace in lab.traces]
-    for fault in reading.faults:
-        ignore = WITHIN if fault.check == "terminal" else frozenset()
-        findings.fail(fault, smallest_case(lab, reading.right, ignore=ignore))
-    if parameter := reading.ignored:
-        used = "1/N" if reading.rule.step_size == "average" and parameter == "alpha" else None
-        used = used or f"{getattr(reading.rule, parameter):g}"
+def show_faults(lab: Lab, fit: Fit, findings: Findings) -> None:
+    for fault in fit.faults:
+        findings.observe(fault, case_of(lab, fit, fault))
+    if parameter := fit.ignored:
+        used = "1/N" if fit.rule.step_size == "average" and parameter == "alpha" else None
+        used = used or f"{getattr(fit.rule, parameter):g}"
         message = f"ignores the {SYMBOLS[parameter]} that it is given, and uses {used}"
-        findings.fail("parameter-ignored", smallest_case(lab, reading.right), message=message)
+        findings.observe("parameter-ignored", smallest_case(lab, fit.right), message=message)
+
+
+def _report(lab: Lab, algorithm: Algorithm[Any], fit: Fit, findings: Findings) -> None:
+    show_faults(lab, fit, findings)
+    replays = [replay(fit.rule, trace, ignore=fit.trusted) for trace in lab.traces]
     if sum(result.compared()["update"] for result in replays) < ENOUGH:
         findings.leave_open("update", "too few of its updates moved a value to judge by")
     if _ignores_initial_values(lab.first):
-        findings.fail("initial-values-ignored")
+        findings.observe("initial-values-ignored")
     if any(t.table.tolerance > 0.1 * max(map(abs, t.rewards)) > 0 for t in lab.traces):
         findings.leave_open("update", "its values are so large that rounding hides the rewards")
     findings.settle("update")
@@ -90,7 +106,7 @@ def _report(lab: Lab, algorithm: Algorithm[Any], reading: Reading, findings: Fin
     if "on-policy" in algorithm.checks:
         findings.settle("on-policy")
 
-    rule, first, record = reading.right, replays[0], lab.first.table
+    rule, first, record = fit.right, replays[0], lab.first.table
     findings.note(*rule.variants)
     for result in replays:
         _pass_on_warnings(result, findings)
@@ -131,19 +147,19 @@ def _pass_on_warnings(result: Replay, findings: Findings) -> None:
             findings.warn(effect.choice.warning)
 
 
-def _terminal(lab: Lab, reading: Reading | None, rule: Rule, findings: Findings) -> None:
-    if reading is None or reading.trusted:
-        if reading and not reading.faults:
-            findings.fail("wrong-terminal", smallest_case(lab, rule, ignore=WITHIN))
-        right = reading.right if reading else rule
+def _terminal(lab: Lab, fit: Fit | None, rule: Rule, findings: Findings) -> None:
+    if fit is None or fit.trusted:
+        if fit and not fit.faults:
+            findings.observe("wrong-terminal", smallest_case(lab, rule, ignore=WITHIN))
+        right = fit.right if fit else rule
         holds = lab.first.table.watched and fits(right, lab.traces, WITHIN)
         findings.settle("terminal", "pass" if holds else "blocked")
         return
     findings.settle("terminal")
-    if not lab.profile.sees_termination:
+    if not (lab.profile.sees_termination or lab.world.ends_apart):
         findings.warn("no-terminal-mask")
-    elif findings.statuses["terminal"] == "pass" and not lab.real:
-        first = lab.value_probe(0)
+    elif not (findings.is_faulted("terminal") or lab.design.real or lab.world.ends_apart):
+        first = lab.first.probe
         try:
             aliased = lab.trace(lab.varied(first, terminal=first.live))
             if not (aliased.record and replay(rule, aliased).matches):
@@ -153,17 +169,17 @@ def _terminal(lab: Lab, reading: Reading | None, rule: Rule, findings: Findings)
 
 
 def _truncation(
-    lab: Lab, algorithm: Algorithm[Any], reading: Reading | None, rule: Rule, findings: Findings
+    lab: Lab, algorithm: Algorithm[Any], fit: Fit | None, rule: Rule, findings: Findings
 ) -> None:
     # With the update itself unexplained, only the steps at the time limit can be judged.
-    trusted = reading.trusted if reading else UNTRUNCATED
+    trusted = fit.trusted if fit else UNTRUNCATED
     faults = [fault for fault in algorithm.faults if fault.check == "truncation"]
-    suspects = list(with_faults([Reading(rule, rule)], faults))
+    suspects = list(with_faults([Fit(rule, rule)], faults))
     # A next value of 0 hides the plainest fault, so go on until a trace tells it from right code.
     for attempt in range(TRUNCATION_ATTEMPTS):
         trace = _truncated_trace(lab, attempt, findings)
         if found := trace.non_finite:
-            findings.fail("nan", _became(trace, *found), check="truncation")
+            findings.observe("nan", _became(trace, *found), check="truncation")
             return
         results = {v.variants: replay(v, trace, ignore=trusted) for v in rule.at_truncation()}
         variants, result = max(results.items(), key=lambda each: each[1].matches)
@@ -182,18 +198,16 @@ def _truncation(
     named = next((s.faults[0] for s in suspects if fits(s.rule, [trace], trusted)), None)
     if result.exhausted:
         findings.leave_open("truncation", "it made too many hidden choices to search")
-    elif named or (reading and not reading.faults):
+    elif named or (fit and not fit.faults):
         ignore = UNTRUNCATED if findings.faults else frozenset()
-        right = reading.right if reading else rule
+        right = fit.right if fit else rule
         evidence = smallest_case(lab, right, ignore=ignore, fallback=trace)
-        findings.fail(named or "wrong-truncation", evidence)
+        findings.observe(named or "wrong-truncation", evidence)
 
 
 def _truncated_trace(lab: Lab, attempt: int, findings: Findings) -> Trace:
-    design: dict[str, Any] = TRUNCATING_SMALL if lab.small else TRUNCATING
-    trace = lab.trace(lab.probe(f"truncation {attempt}", live_states=2, **design))
-    if trace.record is None or trace.record.shape != lab.first.table.shape or not trace.steps:
-        raise Stopped("undriven", Crash("its table could not be found on every run"))
+    design: dict[str, Any] = TRUNCATING_SMALL if lab.design.small else TRUNCATING
+    trace = lab.comparable(lab.probe(f"truncation {attempt}", live_states=2, **design))
     if any(trace.steps[step].truncated for episode in trace.episodes for step in episode[:-1]):
         findings.warn("truncated-ignored")
     if "steps" not in lab.profile.sets:
@@ -205,13 +219,13 @@ def _became(trace: Trace, cell: Cell, value: float) -> list[str]:
     return [f"{describe_cell(trace, cell)} became {value}."]
 
 
-def on_own_env(lab: Lab, algorithm: Algorithm[Any], reading: Reading, findings: Findings) -> None:
+def on_own_env(lab: Lab, algorithm: Algorithm[Any], fit: Fit, findings: Findings) -> None:
     """A real env can show what its stand-in does not, such as Blackjack's live terminal rows."""
     trace = lab.real_trace
-    if trace is None or trace.record is None or fits(reading.rule, [trace]):
+    if trace is None or trace.record is None or fits(fit.rule, [trace]):
         return
     endings = [fault for fault in algorithm.faults if fault.check == "terminal"]
-    for faulty in with_faults([reading], endings):
+    for faulty in with_faults([fit], endings):
         if fits(faulty.rule, [trace]):
-            findings.fail(faulty.faults[-1], smallest_case(lab, reading.right, fallback=trace))
+            findings.observe(faulty.faults[-1], smallest_case(lab, fit.right, fallback=trace))
             return

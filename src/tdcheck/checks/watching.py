@@ -34,10 +34,10 @@ FRESH: dict[str, Any] = {"lengths": (50,), "episodes": 3}
 
 def long_trace(lab: Lab, label: str, design: dict[str, Any], scale: int = 1) -> Trace:
     fields: dict[str, Any] = LIVELY | design | {"episodes": design["episodes"] * scale}
-    if design is GREEDY and lab.rewards[0] < 0:
+    if design is GREEDY and lab.world.lowest_reward < 0:
         fields["rewards"] = (-2.0, 1.2)  # so that rows are all negative, and no zero stays best
     probe = lab.probe(f"{label} {scale}", **fields)
-    if design is GREEDY and lab.given("epsilon") and lab.crashes(probe):
+    if design is GREEDY and lab.given("epsilon") and lab.runs[probe].ending == "crashed":
         probe = replace(probe, epsilon=SMALL)  # a decay that subtracts may have gone below zero
     try:
         trace = lab.trace(probe)

@@ -7,6 +7,7 @@ lets the judge rebuild a trace from the actions alone, without trusting the code
 
 from __future__ import annotations
 
+import math
 import random
 from typing import NamedTuple
 
@@ -15,6 +16,21 @@ from msgspec import Struct
 Policy = tuple[tuple[float, ...], ...]
 # model[s][a] lists (probability, next state, reward, terminated), as gymnasium's `P` does.
 Model = tuple[tuple[tuple[tuple[float, int, float, bool], ...], ...], ...]
+
+
+class Promise(Struct, frozen=True, kw_only=True):
+    """What is known of the envs that code is written for. The defaults promise nothing."""
+
+    lowest_reward: float = -math.inf  # probes keep only the signs of these two
+    highest_reward: float = math.inf
+    shortest_episode: int = 1
+    ends_absorb: bool = False  # in `P`, a terminal state loops to itself with reward 0
+    ends_apart: bool = False  # no terminal observation is also a live one, as on Blackjack
+    truncates: bool = True
+    stochastic: bool = True  # False when each row of `P` has one outcome
+    repeats_outcomes: bool = True  # False when no row of `P` names a next state twice
+    n_states: int | None = None
+    n_actions: int | None = None
 
 
 class Probe(Struct, frozen=True, kw_only=True):
@@ -27,7 +43,8 @@ class Probe(Struct, frozen=True, kw_only=True):
     lengths: tuple[int, ...] = (6, 1, 9, 2, 12, 4)  # steps to termination, cycled over episodes
     truncate_at: tuple[int, ...] = (0,)  # step that first reports truncation, cycled; 0 is never
     rewards: tuple[float, float] = (-2.0, 2.0)
-    decimals: int = 6
+    decimals: int = 6  # with 0, rewards are of type int
+    zero_share: float = 0.0  # of the rewards; no other one is 0
     model: Model | None = None  # replaces the script; planners read it as `P`
     real: bool = False  # let code that makes its own env keep it, and record that
 
@@ -41,6 +58,16 @@ class Probe(Struct, frozen=True, kw_only=True):
     target_policy: Policy = ()  # the policy to evaluate, for code that takes two
     # Ask for constant α and ε by setting each floor that the code accepts to the starting value.
     steady: bool = False
+    second_call: bool = False  # run twice with nothing restored in between, and report the second
+    patience: float | None = None  # seconds of CPU time without progress, before it counts as hung
+    traces_lines: bool = False  # report which lines of the code ran
+
+    def reward(self, rng: random.Random) -> float:
+        if self.zero_share and rng.random() < self.zero_share:
+            return 0.0 if self.decimals else 0
+        (low, high), scale = self.rewards, 10**self.decimals  # far faster than rounding to decimals
+        reward = round((low + (high - low) * rng.random()) * scale) / scale or high or low
+        return reward if self.decimals else int(reward)
 
     def length(self, episode: int) -> int:
         return self.lengths[episode % len(self.lengths)]
@@ -82,10 +109,9 @@ class World:
         self.elapsed += 1
         if probe.model is None:
             terminated = self.elapsed >= probe.length(self.episode)
-            states, (low, high) = probe.terminal if terminated else probe.live, probe.rewards
+            states = probe.terminal if terminated else probe.live
             self.state = states[int(draw() * len(states))]
-            scale = 10**probe.decimals  # far faster than rounding to decimals
-            reward = round((low + (high - low) * draw()) * scale) / scale or high or low
+            reward = probe.reward(self._rng)
         else:
             row = probe.model[self.state][action]
             ((_, self.state, reward, terminated),) = self._rng.choices(row, [p for p, *_ in row])

@@ -16,7 +16,7 @@ class Opening(NamedTuple):
     zeroed: list[Cell]  # entries of terminal states that the code set to 0
 
 
-class Task(NamedTuple):
+class DueUpdate(NamedTuple):
     update: Update
     seen: list[float] | None  # the entry in each table at the look, if this is its last update
     look: int
@@ -31,7 +31,7 @@ class Stray(NamedTuple):
     excused: bool
 
 
-Item = Opening | Task | Stray
+Item = Opening | DueUpdate | Stray
 
 
 def agenda(rule: Rule, trace: Trace, ignore: frozenset[Situation]) -> Iterator[Item]:
@@ -59,6 +59,6 @@ def agenda(rule: Rule, trace: Trace, ignore: frozenset[Situation]) -> Iterator[I
                     written.get((layer, state, column), table[state][column])
                     for layer, table in enumerate(record.initial)
                 ]
-            yield Task(update, seen, look)
+            yield DueUpdate(update, seen, look)
         for cell in strays:
             yield Stray(cell, writes[cell], look, any(u.situation in ignore for u in due))

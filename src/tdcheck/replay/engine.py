@@ -13,7 +13,7 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import NamedTuple
 
-from tdcheck.replay.agenda import Item, Opening, Stray, Task, agenda
+from tdcheck.replay.agenda import DueUpdate, Item, Opening, Stray, agenda
 from tdcheck.replay.rule import Choice, Rule, Update
 from tdcheck.replay.schedules import CLOCKS, SHARP, Falling, Measurement
 from tdcheck.replay.tables import Cell, Table, copied
@@ -89,10 +89,18 @@ class Replay:
 
 
 def replay(
-    rule: Rule, trace: Trace, *, ignore: frozenset[Situation] = frozenset(), forgive: bool = False
+    rule: Rule,
+    trace: Trace,
+    *,
+    ignore: frozenset[Situation] = frozenset(),
+    forgive: bool = False,
+    since: int = 0,
 ) -> Replay:
-    """`ignore` takes some updates on trust; `forgive` goes on past mismatches."""
-    result = _Search(rule, trace, ignore, forgive).run()
+    """`ignore` takes some updates on trust. `forgive` goes on past mismatches.
+
+    It then keeps the first mismatch from the look `since` on.
+    """
+    result = _Search(rule, trace, ignore, forgive, since=since).run()
     if not result.holds or forgive:
         return result
     if any(math.isnan(effect.error) for _, effect in result.made):
@@ -147,7 +155,9 @@ class _Search:
         forgive: bool,
         timetable: Timetable | None = None,
         limit: int | None = None,
+        since: int = 0,
     ) -> None:
+        self.since = since
         self.rule, self.trace, self.ignore, self.forgive = rule, trace, ignore, forgive
         self.timetable = timetable
         # A step size that was measured is only as exact as the values it was measured from.
@@ -171,6 +181,7 @@ class _Search:
             while (item := self._item(position)) is not None:
                 if (budget := budget - 1) < 0:
                     line.exhausted = True
+                    self.trace.exhausted.add(rule)
                     return line
                 position += 1
                 self.trace.replayed += 1
@@ -191,9 +202,9 @@ class _Search:
             self._items.append(item)
         return self._items[position] if position < len(self._items) else None
 
-    def _advance(self, line: Replay, item: Item) -> list[tuple[Task, Effect]]:
+    def _advance(self, line: Replay, item: Item) -> list[tuple[DueUpdate, Effect]]:
         """Pick the effect of the next item, and return the others that also agree with the look."""
-        self._chosen: tuple[Task, Effect] | None = None
+        self._chosen: tuple[DueUpdate, Effect] | None = None
         if isinstance(item, Opening):
             for layer, state, column in item.zeroed:
                 line.table[layer][state][column] = 0.0
@@ -202,18 +213,23 @@ class _Search:
         if isinstance(item, Stray):
             layer, state, column = item.cell
             old, line.table[layer][state][column] = line.table[layer][state][column], item.value
-            if not item.excused and abs(item.value - old) > self.tolerance:
+            if (
+                not item.excused
+                and abs(item.value - old) > self.tolerance
+                and item.look >= self.since
+            ):
                 line.mismatch = line.mismatch or Mismatch(item.cell, item.value, old, item.look)
             return []
         effects = self._effects(line, item)
         agreeing = [effect for effect in effects if not abs(effect.error) > self.tolerance]
         if not agreeing:
             agreeing = [min(effects, key=lambda e: (bool(e.choice.warning), abs(e.error)))]
-            line.mismatch = line.mismatch or self._mismatch(line, item, agreeing[0])
+            if item.look >= self.since:
+                line.mismatch = line.mismatch or self._mismatch(line, item, agreeing[0])
         self._chosen = item, agreeing[0]
         return [] if self.forgive else [(item, effect) for effect in agreeing[1:]]
 
-    def _effects(self, line: Replay, task: Task) -> list[Effect]:
+    def _effects(self, line: Replay, task: DueUpdate) -> list[Effect]:
         update = task.update
         if update.situation in self.ignore:
             return [Effect(Choice(math.nan), math.nan, math.nan, math.nan)]
@@ -238,7 +254,7 @@ class _Search:
             return choice.weight / (self.rule.prior_count + count + choice.weight)
         return self.timetable(update.episode.start, int(count)) if self.timetable else None
 
-    def _effect(self, line: Replay, task: Task, choice: Choice, slope: float) -> Effect:
+    def _effect(self, line: Replay, task: DueUpdate, choice: Choice, slope: float) -> Effect:
         update, move = task.update, self.rule.move
         entries = [layer[update.state][update.column] for layer in line.table]
         old, target = entries[choice.layer], choice.target
@@ -301,7 +317,7 @@ class _Search:
         bounds = (change - slack) / most, (change + slack) / max(least, slack)
         return Effect(choice, seen, change / most, math.nan if slope else 0.0, bounds)
 
-    def _apply(self, line: Replay, task: Task, effect: Effect) -> Replay:
+    def _apply(self, line: Replay, task: DueUpdate, effect: Effect) -> Replay:
         update, choice = task.update, effect.choice
         cell = choice.layer, update.state, update.column
         count = line.counts.get(cell, 0.0)
@@ -324,7 +340,7 @@ class _Search:
         line.made.append((update, effect))
         return line
 
-    def _mismatch(self, line: Replay, task: Task, effect: Effect) -> Mismatch:
+    def _mismatch(self, line: Replay, task: DueUpdate, effect: Effect) -> Mismatch:
         update, choice = task.update, effect.choice
         assert task.seen is not None
         paired = len(task.seen) == len(line.table)

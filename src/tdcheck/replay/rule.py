@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal, NamedTuple
 
@@ -66,6 +66,12 @@ class Rule(ABC):
 
     own_schedule: ClassVar[bool] = True  # whether code that takes no α may still schedule it
     linear_in_epsilon: ClassVar[bool] = True  # so that a schedule of ε can be solved for
+    is_memoryless: ClassVar[bool] = False  # an update follows from the trace and the table alone
+
+    @property
+    def timing(self) -> Hashable:
+        """Equal for rules whose updates fall at the same looks, on the same entries."""
+        return self.n
 
     def value(self, parameter: Parameter, trace: Trace) -> float:
         own: float | None = getattr(self, parameter)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice, product
+from itertools import combinations, islice, product
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from tdcheck.checks.lab import Lab
 from tdcheck.replay.agenda import Stray, agenda
 from tdcheck.replay.engine import SAMPLE, first_errors, replay
 from tdcheck.replay.rule import Parameter, Rule, Schedule
+from tdcheck.replay.spot_checks import could_fit
 from tdcheck.replay.trace import Situation, Trace
 
 FALLING: tuple[Schedule, ...] = ("falling", "falling-per-entry")
@@ -25,7 +26,7 @@ LONGEST_WINDOW = 20
 
 
 @dataclass(frozen=True)
-class Reading:
+class Fit:
     """A rule that reproduces the code's numbers, and the right rule that it departs from."""
 
     rule: Rule
@@ -34,62 +35,61 @@ class Reading:
     ignored: Parameter | None = None
     trusted: frozenset[Situation] = frozenset()  # updates that it does not account for
 
+    @property
+    def freedom(self) -> int:
+        is_scheduled = any(
+            schedule not in ("constant", "average")
+            for schedule in (self.rule.step_size, self.rule.exploration)
+        )
+        wrong = sum(2 + fault.is_open for fault in self.faults) + 3 * bool(self.ignored)
+        return wrong + is_scheduled * (3 if wrong else 1) + 9 * bool(self.trusted)
+
 
 def fits(rule: Rule, traces: Iterable[Trace], ignore: frozenset[Situation] = frozenset()) -> bool:
     return all(replay(rule, trace, ignore=ignore).holds for trace in traces)
 
 
-def first_fit(lab: Lab, readings: Iterable[Reading]) -> Reading | None:
-    return next((reading for reading in readings if explains(lab, reading)), None)
+def first_fit(lab: Lab, candidates: Iterable[Fit]) -> Fit | None:
+    return next((fit for fit in candidates if explains(lab, fit)), None)
 
 
-def explains(lab: Lab, reading: Reading) -> bool:
+def explains(lab: Lab, fit: Fit) -> bool:
     """Free step sizes and updates taken on trust explain anything, if little else is compared."""
-    rule, compared = reading.rule, 0
+    rule, compared = fit.rule, 0
+    if not could_fit(rule, lab.first):
+        return False
     for trace in lab.traces:
-        result = replay(rule, trace, ignore=reading.trusted)
-        if result.exhausted and rule == reading.right and not reading.trusted:
-            if compared >= ENOUGH:
-                continue  # that is no evidence against a rule which other traces bear out
-            lab.undecided.add(rule)
+        result = replay(rule, trace, ignore=fit.trusted)
+        if result.exhausted and rule == fit.right and not fit.trusted and compared >= ENOUGH:
+            continue  # that is no evidence against a rule which other traces bear out
         if not result.holds:
             return False
         compared += result.compared()["update"]
-    return compared >= ENOUGH or not (reading.trusted or rule.step_size in (*FALLING, "unordered"))
+    return compared >= ENOUGH or not (fit.trusted or rule.step_size in (*FALLING, "unordered"))
 
 
 def well_timed(lab: Lab, rules: Iterable[Rule]) -> list[Rule]:
     """Those whose updates fall about when the code's writes do, which few faults change."""
-
-    def timing(rule: Rule) -> tuple[object, ...]:
-        return rule.n, getattr(rule, "lag", 0)
-
     rules = list(rules)
     strays = {
         key: sum(
             isinstance(item, Stray) for item in islice(agenda(rule, lab.first, frozenset()), SAMPLE)
         )
-        for key, rule in {timing(rule): rule for rule in rules}.items()
+        for key, rule in {rule.timing: rule for rule in reversed(rules)}.items()
     }
-    return [rule for rule in rules if strays[timing(rule)] <= 1.3 * min(strays.values())]
+    return [rule for rule in rules if strays[rule.timing] <= 1.3 * min(strays.values())]
 
 
-def simplified(lab: Lab, reading: Reading) -> Reading:
+def simplified(lab: Lab, fit: Fit) -> Fit:
     """A hard-coded step size that was free to fall, and never did, is a constant."""
-    if (
-        reading.rule.step_size not in FALLING
-        or reading.right.step_size not in FALLING
-        or reading.right.alpha is None
-    ):
-        return reading
-    alphas = replay(reading.rule, lab.first, ignore=reading.trusted).alphas
+    if {fit.rule.step_size, fit.right.step_size} - {*FALLING} or fit.right.alpha is None:
+        return fit
+    alphas = replay(fit.rule, lab.first, ignore=fit.trusted).alphas
     if alphas.falls or not alphas.measured:
-        return reading
+        return fit
     constant: dict[str, Any] = {"alpha": float(f"{alphas.values[0]:.7g}"), "step_size": "constant"}
-    plain = replace(
-        reading, rule=replace(reading.rule, **constant), right=replace(reading.right, **constant)
-    )
-    return plain if explains(lab, plain) else reading
+    plain = replace(fit, rule=replace(fit.rule, **constant), right=replace(fit.right, **constant))
+    return plain if explains(lab, plain) else fit
 
 
 def constants(lab: Lab) -> list[float]:
@@ -161,15 +161,26 @@ def scheduled(lab: Lab, rules: Sequence[Rule], *, both: bool = False) -> Iterato
             yield from (replace(rule, step_size=alpha) for alpha in alphas)
 
 
-def with_faults(readings: Iterable[Reading], faults: Sequence[Fault]) -> Iterator[Reading]:
-    for reading in readings:
+def with_faults(starts: Iterable[Fit], faults: Sequence[Fault]) -> Iterator[Fit]:
+    for fit in starts:
         for fault in faults:
             for form in fault.forms:
-                if rule := reading.rule.changed(form):
-                    yield replace(reading, rule=rule, faults=(*reading.faults, fault))
+                if rule := fit.rule.changed(form):
+                    yield Fit(rule, fit.right, (*fit.faults, fault), fit.ignored, fit.trusted)
 
 
-def ignoring_a_parameter(lab: Lab, rules: Iterable[Rule]) -> Iterator[Reading]:
+def with_fault_pairs(starts: Iterable[Fit], faults: Sequence[Fault]) -> Iterator[Fit]:
+    """Two faults go together if they change different parts of the rule."""
+    forms = [(fault, form) for fault in faults for form in fault.forms]
+    pairs = [(a, b) for a, b in combinations(forms, 2) if a[1].keys().isdisjoint(b[1])]
+    pairs.sort(key=lambda pair: sum(fault.is_open for fault, _ in pair))
+    for fit in starts:
+        for (first, one), (second, other) in pairs:
+            if rule := fit.rule.changed({**one, **other}):
+                yield Fit(rule, fit.right, (first, second), fit.ignored, fit.trusted)
+
+
+def ignoring_a_parameter(lab: Lab, rules: Iterable[Rule]) -> Iterator[Fit]:
     for rule in rules:
         for parameter in (p for p in rule.uses if p in lab.profile.sets):
             values = own_values(lab, parameter) + ([1.0] if parameter == "n" else [])
@@ -177,7 +188,7 @@ def ignoring_a_parameter(lab: Lab, rules: Iterable[Rule]) -> Iterator[Reading]:
             if parameter == "alpha" and rule.step_size == "constant":
                 changes.append({"step_size": "average"})
             for change in changes:
-                yield Reading(replace(rule, **change), rule, ignored=parameter)
+                yield Fit(replace(rule, **change), rule, ignored=parameter)
 
 
 def fitted(lab: Lab, rule: Rule) -> Rule | None:

@@ -22,7 +22,7 @@ COARSEST_ROUNDING = 2  # decimals
 
 
 @dataclass(eq=False)
-class Record:
+class TableRecord:
     """How the table changed. Unless it was watched, there is one look, at the end."""
 
     per_action: bool
@@ -46,7 +46,7 @@ class Record:
         if not 0 <= self.precision <= np.finfo(np.float16).eps:
             raise ValueError("its table is less precise than any float")
 
-    def only(self, layer: int) -> Record:
+    def only(self, layer: int) -> TableRecord:
         looks = [
             (look, {(0, s, a): value for (k, s, a), value in writes.items() if k == layer})
             for look, writes in self.looks
@@ -115,7 +115,7 @@ def from_history(
     states: set[int],
     first_visit: Mapping[tuple[int, int], int],
     default: float,
-) -> Record:
+) -> TableRecord:
     """`default` stands for what a dict does not hold, unless the dict shows its own."""
     shape = _shape(history.initial)
     per_action = len(history.initial.shape) == 3
@@ -135,10 +135,10 @@ def from_history(
     for layer, state, column in absent:
         if state in initial[layer]:
             initial[layer][state][column] = revealed.get((layer, state, column), default)
-    return Record(per_action, True, initial, sorted(looks.items()), precision)
+    return TableRecord(per_action, True, initial, sorted(looks.items()), precision)
 
 
-def from_result(run: Run, result: Tables, states: set[int], steps: int) -> Record:
+def from_result(run: Run, result: Tables, states: set[int], steps: int) -> TableRecord:
     shape = _shape(result)
     final = _cut(result, states)
     blank = Tables(result.shape, [0.0] * len(result.values))
@@ -151,10 +151,10 @@ def from_result(run: Run, result: Tables, states: set[int], steps: int) -> Recor
         for state in states
         for column in range(shape[2])
     }
-    return Record(len(result.shape) == 3, False, initial, [(steps, writes)], run.precision)
+    return TableRecord(len(result.shape) == 3, False, initial, [(steps, writes)], run.precision)
 
 
-def returns_its_table(watched: Record, result: Tables) -> bool:
+def returns_its_table(watched: TableRecord, result: Tables) -> bool:
     """Whether the result is the watched table or, of a pair, the sum, the mean or one of them."""
     states = sorted(watched.final[0])
     live = np.array([[layer[s] for s in states] for layer in watched.final])

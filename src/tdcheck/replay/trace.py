@@ -3,20 +3,21 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from collections.abc import Hashable
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import groupby, pairwise
 from typing import Literal, NamedTuple
 
 from tdcheck.model.probe import Outcome, Probe, World
 from tdcheck.model.run import JUMP, RESET, Run
-from tdcheck.replay.tables import Cell, Record, Timeline
+from tdcheck.replay.tables import Cell, TableRecord, Timeline
 
 # cap: the code left the episode of its own accord, as with a step limit.
 Situation = Literal["update", "terminal", "truncation", "cap"]
 
 
-class Step(NamedTuple):
+class TraceStep(NamedTuple):
     state: int
     action: int
     reward: float
@@ -33,13 +34,18 @@ class Step(NamedTuple):
 class Trace:
     probe: Probe
     run: Run
-    steps: list[Step]
+    steps: list[TraceStep]
     episodes: list[range]  # indexes into `steps`, of the episodes that the code learned from
-    record: Record | None
+    record: TableRecord | None
     replayed: int = 0  # updates so far: a measure of work that, unlike time, repeats exactly
+    exhausted: set[Hashable] = field(default_factory=set)  # rules with too many hidden choices
+
+    def paying(self, rewards: list[float]) -> Trace:
+        steps = [step._replace(reward=r) for step, r in zip(self.steps, rewards, strict=True)]
+        return Trace(self.probe, self.run, steps, self.episodes, self.record)
 
     @property
-    def table(self) -> Record:
+    def table(self) -> TableRecord:
         assert self.record is not None
         return self.record
 
@@ -93,11 +99,11 @@ class Trace:
         return Timeline(self.table.initial, self.table.looks)
 
 
-def rebuild(probe: Probe, run: Run) -> tuple[list[Step], list[range]]:
+def rebuild(probe: Probe, run: Run) -> tuple[list[TraceStep], list[range]]:
     """Play the run's calls on the probe. Raises ValueError for calls that it cannot have taken."""
     world = World(probe)
     answers = iter(run.answers or ())
-    steps: list[Step] = []
+    steps: list[TraceStep] = []
     resets = [0]
     state = -1
     for call in run.calls:
@@ -111,7 +117,7 @@ def rebuild(probe: Probe, run: Run) -> tuple[list[Step], list[range]]:
             raise ValueError("it holds a step that the env would have refused")
         else:
             following, reward, terminated, truncated = answer or world.step(call)
-            steps.append(Step(state, call, reward, following, terminated, truncated))
+            steps.append(TraceStep(state, call, reward, following, terminated, truncated))
             state = following
         if not 0 <= state < probe.n_states:
             raise ValueError("it holds a state that the env does not have")

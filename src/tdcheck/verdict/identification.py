@@ -1,34 +1,101 @@
-"""Find which algorithm the code is: by what it computes, with its name as a hint."""
+"""Find which algorithm the code is, by what it computes. Its name only breaks ties."""
 
 from __future__ import annotations
 
 import re
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 from tdcheck.algorithms import ALGORITHMS
-from tdcheck.algorithms.planning import Planner
-from tdcheck.checks.algorithm import Algorithm, Tier
-from tdcheck.checks.findings import Findings
+from tdcheck.checks.algorithm import Algorithm, Explanation, Tier
 from tdcheck.checks.lab import Lab, Stopped
 from tdcheck.model.run import Crash
+from tdcheck.replay import rewards
+from tdcheck.replay.tables import returns_its_table
 
-Match = tuple[Algorithm[Any], Any]  # and its explanation of the code, if there is one
-# Names of sound methods that tdcheck has no rule for.
-FOREIGN = (
-    r"lambda|eligib|trace|dyna|treebackup|sigma|sweeping|replay|speedy|hyster"
-    r"|double\w*sarsa|nstep\w*exp|offpol\w*(sarsa|td)"
-)
+RIGHT = Tier.EXACT, Tier.SCHEDULED
+WRONG = tuple(tier for tier in Tier if tier not in RIGHT)
 
 
-def _letters(name: str) -> str:
-    return re.sub(r"[\W_]", "", name.lower())
+class Identity(NamedTuple):
+    lab: Lab  # under which the code was explained
+    algorithm: Algorithm[Any]
+    explanation: Explanation | None
+
+    @property
+    def is_whole(self) -> bool:
+        return self.explanation is not None and self.explanation.freedom < Tier.PARTIAL
 
 
 def guess_algorithm(name: str) -> str | None:
     """What a function's name suggests: the algorithm whose hint matches most of it."""
-    matches = {a.name: re.search(a.hint, _letters(name)) for a in ALGORITHMS.values()}
+    letters = re.sub(r"[\W_]", "", name.lower())
+    matches = {a.name: re.search(a.hint, letters) for a in ALGORITHMS.values()}
     lengths = {algorithm: len(match[0]) for algorithm, match in matches.items() if match}
     return max(lengths, key=lengths.__getitem__, default=None)
+
+
+def identify(lab: Lab) -> Identity:
+    """Any reading of the runs may show the code to be right, before one shows it to be wrong."""
+    for other in _labs(lab):
+        if found := _explain(other, RIGHT):
+            return found
+    if not lab.diagnoses:
+        raise Stopped("undriven", Crash("no right rule fits it"))
+    partial = None
+    for other in (*_result_view(lab), *_held_rewards(lab), lab):
+        if (partial := _explain(other, WRONG)) and partial.is_whole:
+            return partial
+    suspects = _suspects(lab)
+    if not suspects:
+        raise Stopped("undriven", Crash("its table fits none of the algorithms that tdcheck knows"))
+    closest = partial or Identity(lab, _nearest(lab, suspects), None)
+    return _with_altered_rewards(lab, closest.algorithm) or closest
+
+
+def _labs(lab: Lab) -> Iterator[Lab]:
+    """The ways to probe the code and read its runs, the plainest first."""
+    yield from _result_view(lab)
+    yield lab
+    if lab.profile.kind != "planner":
+        if lab.first.run.returned and lab.first.is_rewritten_at_end:
+            yield lab.viewed(result=True)  # as with sums that are divided at the end
+        if (watched := lab.first.run.watched) and watched.initial.absent:
+            yield from (lab.viewed(default=c) for c in [c for c in lab.profile.constants if c][:12])
+    varies = lab.design.vary_actions and lab.profile.n_actions is None
+    if varies and 4 in lab.profile.constants and "gamma" in lab.profile.sets:
+        yield lab.designed(vary_actions=False)
+    yield from _held_rewards(lab)
+
+
+def _result_view(lab: Lab) -> list[Lab]:
+    """What was watched may be no more than the code's bookkeeping."""
+    if lab.profile.kind == "planner":
+        return []
+    differs = any(
+        trace.run.returned
+        and trace.run.ending == "finished"
+        and trace.table.watched
+        and not returns_its_table(trace.table, trace.run.returned)
+        for trace in lab.traces
+    )
+    return [lab.viewed(result=True)] * differs
+
+
+def _held_rewards(lab: Lab) -> list[Lab]:
+    if lab.demanded or lab.profile.kind != "online":
+        return []
+    is_altered = any(rewards.as_held(trace) != trace.rewards for trace in lab.traces)
+    return [lab.viewed(rewards=rewards.as_held)] * is_altered
+
+
+def _with_altered_rewards(lab: Lab, nearest: Algorithm[Any]) -> Identity | None:
+    views = [] if lab.demanded else nearest.reward_views(lab)
+    for tiers in (RIGHT, (Tier.FAULT,)):
+        for other in views:
+            if (found := _explain(other, tiers)) and found.is_whole:
+                return found
+    return None
 
 
 def _candidates(lab: Lab) -> list[Algorithm[Any]]:
@@ -39,114 +106,31 @@ def _candidates(lab: Lab) -> list[Algorithm[Any]]:
     return sorted((a for a in ALGORITHMS.values() if a.applies(lab)), key=rank)
 
 
-def _suspects(lab: Lab, candidates: list[Algorithm[Any]]) -> list[Algorithm[Any]]:
+def _suspects(lab: Lab) -> list[Algorithm[Any]]:
     """Wrong code is wrong as what it was asked to be, if it can be that."""
+    candidates = _candidates(lab)
     claimed = [algorithm for algorithm in candidates if algorithm.name == lab.claim]
     if claimed and lab.demanded:
         return claimed
     others = [algorithm for algorithm in candidates if algorithm not in claimed]
-    others = [algorithm for algorithm in others if algorithm.plausible(lab)] or others
-    return claimed + sorted(others, key=lambda algorithm: -algorithm.resemblance(lab))[:4]
+    return claimed + ([algorithm for algorithm in others if algorithm.plausible(lab)] or others)
 
 
-def _explain(lab: Lab, *tiers: Tier) -> Match | None:
-    candidates = _candidates(lab)
+def _nearest(lab: Lab, suspects: list[Algorithm[Any]]) -> Algorithm[Any]:
+    if suspects[0].name == lab.claim:
+        return suspects[0]
+    return max(suspects, key=lambda algorithm: algorithm.resemblance(lab))
+
+
+def _explain(lab: Lab, tiers: tuple[Tier, ...]) -> Identity | None:
+    """The explanation with the fewest free choices, and of those the first."""
+    algorithms = _candidates(lab) if tiers == RIGHT else _suspects(lab)
+    best, least = None, float("inf")
     for tier in tiers:
-        if tier is Tier.FAULTY:
-            candidates = _suspects(lab, candidates)
-        for algorithm in candidates:
-            if (explanation := algorithm.explain(lab, tier)) is not None:
-                return algorithm, explanation
-    return None
-
-
-def identify(lab: Lab, findings: Findings) -> Match:
-    right = Tier.EXACT, Tier.SCHEDULED
-    if lab.profile.kind != "planner" and lab.returns_other_table():
-        # What was watched may be no more than its bookkeeping.
-        lab.change(trust_result=True)
-        if match := _explain(lab, *right):
-            return match
-        lab.change(trust_result=False)
-        if match := _explain(lab, *right):
-            findings.fail("wrong-result")
-            return match
-        lab.change(trust_result=True)
-        if match := _explain(lab, Tier.FAULTY):
-            return match
-        lab.change(trust_result=False)
-    if match := _explain(lab, *right) or _under_its_assumptions(lab, findings):
-        return match
-    if not lab.diagnoses:
-        raise Stopped("undriven", Crash("no right rule fits it"))
-    if match := _with_its_own_rewards(lab, findings) or _explain(lab, Tier.FAULTY, Tier.LOOSE):
-        return match
-    candidates = _candidates(lab)
-    if not candidates:
-        raise Stopped("undriven", Crash("its table fits none of the algorithms that tdcheck knows"))
-    return _suspects(lab, candidates)[0], None
-
-
-def _under_its_assumptions(lab: Lab, findings: Findings) -> Match | None:
-    """Try again, allowing for sums divided at the end, a dict's default, and four actions."""
-    if lab.profile.kind == "planner":
-        return None
-    if lab.first.run.returned and lab.first.is_rewritten_at_end:
-        lab.change(trust_result=True)
-        if match := _explain(lab, Tier.EXACT):
-            return match
-        lab.change(trust_result=False)
-    if (watched := lab.first.run.watched) and watched.initial.absent:
-        for default in [c for c in lab.profile.constants if c][:12]:
-            lab.change(default=default)
-            if match := _explain(lab, Tier.EXACT):
-                return match
-        lab.change(default=0.0)
-    if lab.vary_actions and lab.profile.n_actions is None and 4 in lab.profile.constants:
-        lab.change(vary_actions=False)
-        if "gamma" in lab.profile.sets and (match := _explain(lab, Tier.EXACT, Tier.SCHEDULED)):
-            findings.warn("assumes-actions")
-            return match
-        lab.change(vary_actions=True)
-    return None
-
-
-def _alters_rewards(lab: Lab) -> bool:
-    return not (lab.demanded or lab.profile.kind != "online") and any(
-        trace.rewards[step : step + 1] != [reward]
-        for trace in lab.traces
-        for step, reward in trace.run.own_rewards
-    )
-
-
-def _with_its_own_rewards(lab: Lab, findings: Findings) -> Match | None:
-    if not _alters_rewards(lab):
-        return None
-    lab.change(own_rewards=True)
-    match = _explain(lab, Tier.EXACT, Tier.SCHEDULED, Tier.FAULTY)
-    if match and not getattr(match[1], "trusted", False):
-        findings.warn("own-rewards")
-        return match
-    lab.change(own_rewards=False)
-    return None
-
-
-def excuse(lab: Lab, algorithm: Algorithm[Any], explanation: Any) -> str:
-    """Why numbers that nothing explains may still be right, if there is a reason."""
-    if lab.profile.kind == "planner":
-        return ""
-    if isinstance(ALGORITHMS.get(lab.claim or ""), Planner) and explanation is None:
-        return "it plans with a model of its own, and steps the env only to try its policy"
-    if lab.demanded:
-        return algorithm.undecided(lab, explanation)
-    if explanation is None and re.search(FOREIGN, _letters(lab.profile.name)):
-        return "its name suggests a method that tdcheck has no rule for, and none fits it"
-    is_unexplained = getattr(explanation, "trusted", explanation is None)
-    faults = {fault.id for fault in getattr(explanation, "faults", ())}
-    if "returns-not-averaged" in faults and not lab.first.run.returned:
-        return "its table holds sums of returns, and we did not see what it makes of them"
-    if lab.profile.alters_env and is_unexplained:
-        return "it wraps or alters its env, which may change what it learns from"
-    if not lab.own_rewards and _alters_rewards(lab) and is_unexplained:
-        return "it learns from rewards of its own making, and no rule fits those that we saw"
-    return algorithm.undecided(lab, explanation) or algorithm.excuse(lab, explanation)
+        for algorithm in _candidates(lab) if tier is Tier.LOOSE else algorithms:
+            if least <= tier:
+                return best
+            explanation = algorithm.explain(lab, tier)
+            if explanation is not None and explanation.freedom < least:
+                best, least = Identity(lab, algorithm, explanation), explanation.freedom
+    return best

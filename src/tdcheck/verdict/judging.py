@@ -2,24 +2,22 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Any, get_args
 
 import numpy as np
 from msgspec import structs
 
 from tdcheck.algorithms import ALGORITHMS, require_algorithm
-from tdcheck.checks import values
-from tdcheck.checks.algorithm import Algorithm
 from tdcheck.checks.findings import Findings
-from tdcheck.checks.lab import Lab, Stopped
+from tdcheck.checks.lab import Lab, Runs
 from tdcheck.model import warrant
 from tdcheck.model.evidence import Evidence, Observation
+from tdcheck.model.probe import Promise
 from tdcheck.model.report import Report
 from tdcheck.model.run import Contract, Crash, Profile, Role, Subject, Undrivable
-from tdcheck.replay.search import Reading
 from tdcheck.verdict.conviction import convict
-from tdcheck.verdict.identification import excuse, guess_algorithm, identify
+from tdcheck.verdict.examining import examination
+from tdcheck.verdict.identification import guess_algorithm
 from tdcheck.verdict.measuring import measured
 
 __all__ = ["examine", "guess_algorithm", "judge"]
@@ -42,23 +40,22 @@ def examine(
     seed: int = 0,
     trusted: bool = True,
     convergence: bool = False,
+    thorough: bool = False,
     contract: Contract | None = None,
+    promise: Promise | None = None,
 ) -> Evidence:
     """Unless `trusted`, nothing counts that the code could have made up, such as its own env.
 
-    A `contract` states the whole reading, whatever the subject says of it.
+    A `contract` states the whole reading, whatever the subject says of it. Every probe keeps the
+    `promise`, and `thorough` has Hypothesis search for more probes.
     """
     require_algorithm(algorithm)
     claim = algorithm or guess_algorithm(subject.name)
     try:
         profile = _validated(subject.profile())
-        if "n" in profile.guessed and (claim or "").startswith("n-step"):
-            profile = structs.replace(
-                profile, sets=profile.sets | {"n"}, guessed=profile.guessed - {"n"}
-            )
-        lab = Lab(subject, profile, seed, claim, demanded=algorithm is not None)
+        lab = Lab(Runs(subject), profile, seed, claim, algorithm is not None, thorough, promise)
         with np.errstate(all="ignore"):  # wrong code overflows
-            name, findings = _examine(lab, convergence)
+            name, findings, lab, _ = examination(lab, convergence=convergence)
             if profile.own_env:
                 name, findings = _with_own_env(lab, name, findings, trusted)
             reading = _reading(lab, findings, contract)
@@ -67,7 +64,7 @@ def examine(
     except Undrivable as error:
         return Evidence(algorithm=claim, cause=error.cause, remedy=error.remedy)
     checks = (*ALGORITHMS[name].checks, *["convergence"] * convergence) if name else ("update",)
-    evidence = _evidence(name, checks, profile, findings)
+    evidence = _evidence(name, checks, lab.profile, findings)
     return structs.replace(evidence, reading=reading, demanded=lab.demanded)
 
 
@@ -96,74 +93,6 @@ def _validated(profile: Profile) -> Profile:
     return structs.replace(profile, constants=profile.constants[:200])
 
 
-def _examine(lab: Lab, convergence: bool) -> tuple[str | None, Findings]:
-    findings = Findings()
-    try:
-        if lab.profile.kind != "planner" and not _prepare(lab, findings):
-            return lab.claim, findings
-        algorithm, explanation = identify(lab, findings)
-        if cause := excuse(lab, algorithm, explanation):
-            return lab.claim, Findings({"update": "unchecked"}, cause=cause)
-        algorithm.examine(lab, explanation, findings)
-        if isinstance(explanation, Reading) and lab.real_trace and not lab.real:
-            values.on_own_env(lab, algorithm, explanation, findings)
-        if convergence:
-            algorithm.converges(lab, explanation, findings)
-    except Stopped as stop:
-        findings.stopped("update", stop)
-        return lab.claim, findings
-    if any(fault.id == "throwaway-step" for fault in findings.faults):
-        findings.withdraw("step-after-end")
-    return _hold_to_claim(lab, algorithm, findings), findings
-
-
-def _prepare(lab: Lab, findings: Findings) -> bool:
-    """Settle what probes the code can take. False if there is nothing to judge on them."""
-    profile, claim = lab.profile, lab.claim or ""
-    lab.small = profile.kind == "recorded" or "threshold" in profile.sets or "batch" in claim
-    try:
-        lab.run(lab.value_probe(0))
-    except Stopped as stop:
-        if stop.ending != "misuse" or not lab.avoid_misuse():
-            raise
-        if lab.one_episode and stop.crash.misuse == "step-after-end":
-            findings.observe("no-reset", [stop.crash.message], at=stop.crash)
-        else:
-            findings.stopped("protocol", stop)
-    first = lab.first
-    if not first.steps:
-        if profile.kind == "online" and first.run.calls:  # it reset the env, so it was driven
-            findings.observe("episode-count", message="never steps the env")
-        else:
-            findings.leave_open("update", "it never stepped the env")
-        return False
-    if first.record is None:
-        findings.leave_open("update", "no value table was found in its result or its variables")
-        return False
-    if not first.record.watched and (first.record.layers == 2 or claim == "double-q"):
-        lab.change(small=True)
-    # A fair coin does not pick one table at each of 40 steps, so the other is some other array.
-    written = {cell[0] for _, writes in first.record.looks for cell in writes}
-    if first.record.layers > len(written) == 1 and len(first.steps) > 40 and claim != "double-q":
-        lab.change(layer=written.pop())
-    return True
-
-
-def _hold_to_claim(lab: Lab, found: Algorithm[Any], findings: Findings) -> str:
-    if lab.claim in (None, found.name):
-        return found.name
-    claimed = ALGORITHMS[lab.claim or ""]
-    right = findings.statuses.get("update") == "pass"
-    if not lab.demanded:
-        if right and not findings.faults:
-            message = f"is named like {claimed.title} but {found.trait}, which is {found.title}"
-            findings.warn("name-mismatch", message)
-        return found.name
-    evidence = claimed.contrast(lab) if claimed.applies(lab) else []
-    findings.observe("other-algorithm", evidence, message=f"{found.trait}, which is {found.title}")
-    return claimed.name
-
-
 def _with_own_env(
     lab: Lab, name: str | None, findings: Findings, trusted: bool
 ) -> tuple[str | None, Findings]:
@@ -174,8 +103,7 @@ def _with_own_env(
     if lab.profile.kind != "online" or (ids - vague) or not (ids or findings.cause):
         return name, findings
     is_wrong = bool(ids & {"wrong-update", "wrong-terminal", "no-learning"})
-    own = replace(lab, real=True, diagnoses=not is_wrong, shortest=1, one_episode=False)
-    real_name, real = _examine(own, False)
+    real_name, real, own, _ = examination(lab.on_real_env(diagnoses=not is_wrong))
     if not trusted and not real.faults and not real.cause:
         cause = "it can be judged only on its own env, whose answers cannot be verified"
         return name, Findings({"update": "unchecked"}, cause=cause)
