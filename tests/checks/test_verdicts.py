@@ -143,9 +143,11 @@ def test_expected_sarsa_may_average_under_its_softmax(check_loop):
     assert (report.verdict, report.algorithm) == ("pass", "expected-sarsa")
 
 
-def test_rewards_of_the_codes_own_making_are_unchecked_unless_an_algorithm_is_demanded(check_loop):
-    shaped = {"rate": "[alpha, r := -5 if terminated and r < 1 else r][0]"}
-    assert check_loop(**shaped).verdict == "unchecked"
+@pytest.mark.parametrize("reward", ["-5 if terminated and r < 1 else r", "r / 20", "r - 0.25"])
+def test_rewards_of_the_codes_own_making_warn_unless_an_algorithm_is_demanded(check_loop, reward):
+    shaped = {"rate": f"[alpha, r := {reward}][0]"}
+    report = check_loop(**shaped)
+    assert (report.verdict, ids(report.warnings)) == ("pass", ["own-rewards"])
     assert check_loop({"algorithm": "q-learning"}, **shaped).verdict == "fail"
 
 

@@ -185,6 +185,7 @@ WARNINGS = {
         Fault("name-mismatch", "is right, but is another algorithm than its name says"),
         Fault("assumes-actions", "is right only with the four actions that it assumes"),
         Fault("wrong-at-edge", "is right on ordinary probes, and goes wrong on the one described"),
+        Fault("table-not-returned", "neither returns nor keeps the table that it learned"),
         Fault("own-env-only", "is right on the env that it makes, but not on others of its size"),
     )
 }

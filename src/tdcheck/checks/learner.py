@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Literal
 
-from tdcheck.checks import acting, convergence, diagnosis, protocol, values
+from tdcheck.checks import acting, convergence, diagnosis, protocol, results, values
 from tdcheck.checks.algorithm import Algorithm, Tier
 from tdcheck.checks.catalogue import VARIANTS
 from tdcheck.checks.evidence import smallest_case
@@ -152,6 +152,10 @@ class LearningAlgorithm(Algorithm[Fit]):
         with findings.checking("protocol"):
             protocol.check(lab, findings)
         values.check(lab, self, explanation, rule, findings)
+        if explanation:
+            results.check(
+                lab, findings, controls=self.limit != "policy" and not lab.given("target_policy")
+            )
         if (
             explanation is None and not (lab.first.table.watched or lab.given("policy"))
         ) or not lab.first.learns:

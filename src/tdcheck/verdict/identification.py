@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 from tdcheck.algorithms import ALGORITHMS
 from tdcheck.checks.algorithm import Algorithm, Explanation, Tier
 from tdcheck.checks.lab import Lab, Stopped
+from tdcheck.checks.results import returns_other_table
 from tdcheck.model.run import Crash
 from tdcheck.replay import rewards
-from tdcheck.replay.tables import returns_its_table
 
 RIGHT = Tier.EXACT, Tier.SCHEDULED
 WRONG = tuple(tier for tier in Tier if tier not in RIGHT)
@@ -72,14 +72,7 @@ def _result_view(lab: Lab) -> list[Lab]:
     """What was watched may be no more than the code's bookkeeping."""
     if lab.profile.kind == "planner":
         return []
-    differs = any(
-        trace.run.returned
-        and trace.run.ending == "finished"
-        and trace.table.watched
-        and not returns_its_table(trace.table, trace.run.returned)
-        for trace in lab.traces
-    )
-    return [lab.viewed(result=True)] * differs
+    return [lab.viewed(result=True)] * any(map(returns_other_table, lab.traces))
 
 
 def _held_rewards(lab: Lab) -> list[Lab]:

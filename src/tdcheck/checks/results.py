@@ -1,0 +1,76 @@
+"""The checks on what a learner returns: its table, and any policy."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from tdcheck.checks.evidence import describe_cell, number
+from tdcheck.checks.findings import Findings
+from tdcheck.checks.lab import Lab
+from tdcheck.replay.tables import from_result, returns_its_table
+from tdcheck.replay.trace import Trace
+
+
+def returns_other_table(trace: Trace) -> bool:
+    run = trace.run
+    if not (run.returned and run.ending == "finished" and trace.table.watched):
+        return False
+    return not returns_its_table(trace.table, run.returned)
+
+
+def check(lab: Lab, findings: Findings, *, controls: bool) -> None:
+    """`controls`: a policy in the result should be greedy in the table."""
+    for trace in filter(returns_other_table, lab.traces):
+        findings.observe("wrong-result", _first_difference(trace))
+    if lab.first.run.loses_table:
+        findings.warn("table-not-returned")
+    if controls:
+        _policy(lab, findings)
+
+
+def _first_difference(trace: Trace) -> list[str]:
+    assert trace.run.returned
+    learned = trace.table.final[0]
+    result = from_result(trace.run, trace.run.returned, set(learned), len(trace.steps))
+    if result.shape != trace.table.shape:
+        return []
+    pairs = (
+        ((0, state, column), value, given)
+        for state, row in learned.items()
+        for column, (value, given) in enumerate(zip(row, result.final[0][state], strict=False))
+    )
+    cell, value, given = max(pairs, key=lambda pair: np.nan_to_num(abs(pair[1] - pair[2]), nan=1e9))
+    return [
+        f"It learned {describe_cell(trace, cell)} = {number(value)}, but returns {number(given)}"
+    ]
+
+
+def _policy(lab: Lab, findings: Findings) -> None:
+    answers = [_strays(trace, 1.0) for trace in lab.traces]
+    if evidence := next(filter(None, answers), None):
+        is_worst = not any(_strays(trace, -1.0) for trace in lab.traces)
+        findings.observe("worst-policy" if is_worst else "wrong-policy", evidence)
+
+
+def _strays(trace: Trace, sign: float) -> list[str]:
+    """A learned state in which the policy favours an action that was not best of late.
+
+    It may have been derived at any time from the start of the last episode on, and from either
+    table of a pair. A policy that favours no action is a behaviour, and says nothing.
+    """
+    policy, record = trace.run.policy, trace.table
+    if not (policy and record.per_action and trace.run.ending == "finished"):
+        return []
+    looks = np.arange(trace.episodes[-1].start, len(trace.steps) + 1)
+    for state in sorted({step.state for step in trace.steps if step.state < len(policy)}):
+        shares = np.array(policy[state])
+        if len(shares) != trace.probe.n_actions or not np.ptp(shares):
+            continue
+        pairs = sign * trace.timeline.rows(np.full(len(looks), state), looks)[..., : len(shares)]
+        rows = np.concatenate([pairs.sum(1), *pairs.swapaxes(0, 1)])
+        is_best = ~(rows < rows.max(1, keepdims=True) - 2 * record.tolerance)
+        if not is_best[:, shares == shares.max()].any():
+            row = ", ".join(map(number, sign * pairs[-1].sum(0)))
+            action = int(shares.argmax())
+            return [f"In state {state} it favours action {action}, but its values are [{row}]"]
+    return []
