@@ -1,11 +1,13 @@
 """Hypothesis strategies for tabular reinforcement learning, for your own tests as well as ours."""
 
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 from hypothesis import strategies as st
 from hypothesis.errors import InvalidArgument
 
+from tdcheck.checks import space
 from tdcheck.oracles import MDP
 from tdcheck.reference.episodes import Step
 from tdcheck.reference.schedules import Table
@@ -18,6 +20,7 @@ __all__ = [
     "gammas",
     "mdps",
     "policies",
+    "probe_fields",
     "rewards",
     "seeds",
     "value_tables",
@@ -158,3 +161,27 @@ def batches(
     """Lists of `episodes(n_states, n_actions, **options)`."""
     each = episodes(n_states, n_actions, **options)
     return st.lists(each, min_size=min_episodes, max_size=max_episodes)
+
+
+@st.composite
+def probe_fields(
+    draw: st.DrawFn,
+    *,
+    spans: Mapping[str, tuple[float, float]] = space.SPANS,
+    edges: Iterable[space.Edge] = space.EDGES,
+) -> dict[str, Any]:
+    """The fields of a probe: in each dimension, an ordinary value or one of its edges."""
+    lengths = st.lists(st.integers(*space.ORDINARY_LENGTHS), min_size=1, max_size=6)
+    fields: dict[str, Any] = {"seed": draw(st.integers(0, 2**31)), "lengths": tuple(draw(lengths))}
+    for name, (low, high) in spans.items():
+        whole = isinstance(low, int)
+        fields[name] = draw(st.integers(int(low), int(high)) if whole else _fractions(low, high))
+    dimensions: dict[str, list[space.Edge]] = {}
+    for edge in edges:
+        dimensions.setdefault(edge.dimension, []).append(edge)
+    for ends in dimensions.values():
+        # Long runs cost the most, so they are drawn the least.
+        ordinary: list[space.Edge | None] = [None] * (20 if ends[0].needs_episodes else len(ends))
+        if chosen := draw(st.sampled_from([*ordinary, *ends])):
+            fields |= chosen.fields
+    return fields

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from tdcheck import oracles
 from tdcheck.algorithms.common_faults import TRUNCATION_AS_TERMINATION
 from tdcheck.algorithms.monte_carlo import VISITS, first_visits, returns
-from tdcheck.checks import stopping
+from tdcheck.checks import edges, stopping
 from tdcheck.checks.algorithm import Algorithm, Tier
 from tdcheck.checks.catalogue import Fault
 from tdcheck.checks.evidence import describe_step, number
@@ -29,6 +29,8 @@ Answer = Callable[[Batch, int, float], Array]
 LENGTHS = ((1, 5, 2, 4), (6, 1, 5), (3, 4, 2, 3))
 LOOSEST = 0.005  # of the values' size: past this, faults would hide in the tolerance
 MOST_SWEEPS = 5000
+# The fields that may vary: sweeps need their few steps, and a γ below 1 bounds their error.
+OF_BATCHES = {"seed", "gamma", "zero_share", "decimals", "second_call", "patience"}
 
 
 class BatchFit(NamedTuple):
@@ -166,6 +168,8 @@ class BatchMethod(Algorithm[BatchFit]):
                 lab, first, explanation, exact=True
             ):
                 findings.observe(stopping.THRESHOLD_IGNORED)
+        if not findings.faults:
+            _edges(lab, explanation, findings)
         if "terminal" not in self.checks:
             return
         findings.settle("terminal")
@@ -181,6 +185,16 @@ class BatchMethod(Algorithm[BatchFit]):
         with findings.checking("truncation"):
             if lab.world.truncates:
                 _truncation(lab, explanation, findings)
+
+
+def _edges(lab: Lab, fit: BatchFit, findings: Findings) -> None:
+    def trial(fields: Mapping[str, Any]) -> edges.Slip | None:
+        kept = {name: fields[name] for name in fields.keys() & OF_BATCHES}
+        evidence = _error(lab, _trace(lab, "edge", plain=True, **{"gamma": 0.6} | kept), fit)
+        return edges.Slip(evidence) if evidence else None
+
+    usable = (edge for edge in edges.open_edges(lab) if edge.fields.keys() & OF_BATCHES)
+    edges.check(lab, {e: e.fields for e in usable if e.fields.get("gamma") != 1}, trial, findings)
 
 
 def _truncation(lab: Lab, account: BatchFit, findings: Findings) -> None:

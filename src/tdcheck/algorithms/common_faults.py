@@ -47,6 +47,12 @@ def _credit_next_action(update: Update, trace: Trace, n: int) -> Update:
     return update._replace(column=trace.cell(following)[1])
 
 
+ZERO_SKIPPED = Fault(
+    "zero-reward-skipped",
+    "learns nothing from a reward of 0",
+    help="A step that pays 0 still passes value back from the next state. Drop the test.",
+)
+
 MOVE_FAULTS = (
     Fault("alpha-gamma-swapped", "uses α as γ and γ as α", ({"swapped": True},), "parameters"),
     Fault(
@@ -137,6 +143,20 @@ TARGET_FAULTS = (
             {"rewrite": lambda u, trace, n: u._replace(state=trace.steps[u.step].next_state)},
             {"rewrite": _credit_next_action},
         ),
+    ),
+    ZERO_SKIPPED.written(
+        {"rewrite": lambda u, trace, n: u if trace.rewards[u.step] else None},
+        {"rewrite": lambda u, trace, n: u if trace.rewards[u.last] else None},
+        {
+            "rewrite": lambda u, trace, n: (
+                u if trace.rewards[u.last] or u.situation != "terminal" else None
+            )
+        },
+        {
+            "rewrite": lambda u, trace, n: (
+                u if trace.rewards[u.last] or u.situation == "terminal" else None
+            )
+        },
     ),
     Fault(
         "throwaway-step",

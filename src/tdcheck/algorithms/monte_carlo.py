@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import accumulate, product
 from typing import ClassVar
 
-from tdcheck.algorithms.common_faults import MOVE_FAULTS
+from tdcheck.algorithms.common_faults import MOVE_FAULTS, ZERO_SKIPPED
 from tdcheck.checks import acting, following
 from tdcheck.checks.catalogue import Fault
 from tdcheck.checks.lab import Lab
@@ -53,6 +53,8 @@ class MonteCarlo(Rule):
     backwards: bool = False
     dropped: frozenset[Situation] = frozenset()  # episodes that end so are discarded
     forgets: bool = True
+    kept: int = 0  # for a fault: only an episode's first steps or, if negative, its last
+    skips_zero: bool = False  # for a fault: a return of 0 does not count
 
     own_schedule: ClassVar[bool] = False
 
@@ -62,12 +64,14 @@ class MonteCarlo(Rule):
     def updates(self, trace: Trace) -> Iterator[Update]:
         for episode in self.episodes(trace):
             steps = episode if self.forgets else range(episode.stop)
+            steps = steps[self.kept :] if self.kept <= 0 else steps[: self.kept]
             cells = [trace.cell(step) for step in steps]
             rewards = trace.rewards[steps.start : steps.stop]
             totals = self.returns(rewards, self.value("gamma", trace))
             for index in self.credited(cells)[:: -1 if self.backwards else 1]:
                 where = steps[index], episode[-1], episode.stop, episode, *cells[index]
-                yield Update(*where, target=totals[index])
+                if totals[index] or not self.skips_zero:
+                    yield Update(*where, target=totals[index])
 
     def credible(self, trace: Trace, alphas: Sequence[float], epsilons: Sequence[float]) -> bool:
         return not (self.step_size == "constant" and self.alpha == 1 and self.move is Rule.move)
@@ -114,6 +118,20 @@ def _forwards(rewards: Sequence[float], gamma: float) -> list[float]:
 
 def _from_episode_start(rewards: Sequence[float], gamma: float) -> list[float]:
     return [total * gamma**step for step, total in enumerate(returns(rewards, gamma))]
+
+
+def _undiscounted_at_zeros(rewards: Sequence[float], gamma: float) -> list[float]:
+    backwards = accumulate(reversed(rewards), lambda total, r: r + gamma * total if r else total)
+    return list(backwards)[::-1]
+
+
+def _stored_as_rewards_are(rewards: Sequence[float], gamma: float) -> list[float]:
+    return [type(rewards[0])(total) for total in returns(rewards, gamma)]
+
+
+def _summed_as_rewards_are(rewards: Sequence[float], gamma: float) -> list[float]:
+    kind = type(rewards[0])
+    return list(accumulate(reversed(rewards), lambda total, r: kind(r + gamma * total)))[::-1]
 
 
 def _with_returns(
@@ -219,6 +237,18 @@ FAULTS = (
         ),
     ),
     *MOVE_FAULTS,
+    ZERO_SKIPPED.written({"skips_zero": True}, {"returns": _undiscounted_at_zeros}),
+    Fault(
+        "integer-returns",
+        "cuts its returns to whole numbers when the rewards are",
+        _with_returns(_stored_as_rewards_are, _summed_as_rewards_are),
+        help="`np.zeros_like(rewards)` takes the rewards' type. Give it `dtype=float`.",
+    ),
+    Fault(
+        "long-episodes-cut",
+        "learns from only part of a long episode",
+        forms_of_size=lambda size: ({"kept": -size}, {"kept": size}),
+    ),
 )
 
 

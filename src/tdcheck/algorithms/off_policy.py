@@ -68,6 +68,7 @@ class ImportanceSampling(MonteCarlo):
     ratio: Callable[[float, float], float] = lambda target, behaviour: target / behaviour
 
     linear_in_epsilon: ClassVar[bool] = False
+    suits_long_episodes: ClassVar[bool] = False  # its weights leave the range of a float
 
 
 @dataclass(frozen=True, kw_only=True)

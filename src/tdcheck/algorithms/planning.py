@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 from tdcheck.algorithms import planning_faults
 from tdcheck.algorithms.planning_answers import error, planned
 from tdcheck.algorithms.planning_faults import TERMINATED_IGNORED, Problem
-from tdcheck.checks import stopping
+from tdcheck.checks import edges, stopping
 from tdcheck.checks.algorithm import Algorithm, Tier
-from tdcheck.checks.catalogue import Fault
+from tdcheck.checks.catalogue import FAULTS, Fault
 from tdcheck.checks.evidence import number
 from tdcheck.checks.findings import Findings
 from tdcheck.checks.lab import Lab, Stopped
@@ -30,6 +30,8 @@ SIZES: tuple[dict[str, int], ...] = (
 )
 MODELS = {True: 6, False: 12}  # by whether values are returned; a policy alone says less
 MOST_PINNED = 4
+PLAIN = 3  # the probe whose rewards are not scaled up
+OF_EPISODES = {"lengths", "episodes", "live_states", "alpha", "epsilon", "n"}
 
 
 class PlannerFit(NamedTuple):
@@ -119,6 +121,26 @@ class PlanningAlgorithm(Algorithm[PlannerFit]):
             with findings.checking("terminal"):
                 self._terminal(lab, explanation, findings)
         findings.settle("terminal")
+        if not findings.faults:
+            self._edges(lab, problem, findings)
+
+    def _edges(self, lab: Lab, problem: Problem, findings: Findings) -> None:
+        def trial(fields: Mapping[str, Any]) -> edges.Slip | None:
+            kept = {name: fields[name] for name in fields.keys() - OF_EPISODES}
+            probe = model_probe(lab, "edge", PLAIN, **{"gamma": 0.6} | kept)
+            if not (evidence := self.mismatch(lab, probe, problem)):
+                return None
+            defaults = [] if probe.gamma else discounts(lab, ignoring=True)
+            if any(not self.mismatch(lab, probe, Problem(gamma=gamma)) for gamma in defaults):
+                return edges.Slip(evidence, FAULTS["zero-taken-for-missing"])
+            return edges.Slip(evidence, what="has a wrong answer")
+
+        probes = {
+            edge: edge.fields for edge in edges.open_edges(lab) if edge.role in (None, "gamma")
+        }
+        edges.check(lab, probes, trial, findings)
+        if not self.evaluates and lab.profile.defaults.get("gamma", problem.gamma) == 1:
+            _endless_policies(lab, findings)
 
     def _terminal(self, lab: Lab, fit: PlannerFit, findings: Findings) -> None:
         try:
@@ -136,12 +158,36 @@ class PlanningAlgorithm(Algorithm[PlannerFit]):
             findings.warn("no-terminal-mask", evidence=evidence * is_named)
 
 
+def _endless_policies(lab: Lab, findings: Findings) -> None:
+    """Undiscounted, a policy that never ends has no values, and code must not wait for them."""
+    probe = model_probe(
+        lab, "endless", PLAIN, gamma=1.0, rewards=(-1.0, -0.5), patience=edges.PATIENCE
+    )
+    assert probe.model is not None
+    model = tuple(
+        (((1.0, state, -1.0, False),), *rows[1:]) if state in probe.live else rows
+        for state, rows in enumerate(probe.model)
+    )
+    if lab.world.lowest_reward < 0 and lab.runs[lab.varied(probe, model=model)].ending in (
+        "hung",
+        "crashed",
+    ):
+        message = (
+            "fails at its own γ of 1 where its first policy never ends, as on Taxi and the cliff"
+        )
+        findings.warn("wrong-at-edge", message)
+
+
 def model_probe(
     lab: Lab, label: str, index: int = 0, *, absorbing: bool = True, **fields: Any
 ) -> Probe:
     pilot = lab.probe("pilot model", rewards=(-1.0, 1.0), threshold=1e-4)
     pilot = lab.varied(pilot, model=random_model(lab.rng("pilot rows"), pilot, world=lab.world))
-    scale = stopping.scaled(lab, lab.run(pilot).precision, *REWARDS[index % 3], plain=index == 3)
+    scale = stopping.scaled(
+        lab, lab.run(pilot).precision, *REWARDS[index % 3], plain=index == PLAIN
+    )
+    if max(map(abs, fields.get("rewards", [0]))) > 100:
+        scale["threshold"] *= 1000  # or rounding could keep the changes above it for ever
     shape = lab.probe(label, **{"gamma": GAMMAS[index % 6]} | scale | fields)
     if not lab.profile.live:  # a sweep that misses a state must miss a live one
         terminal = lab.profile.terminal or ((shape.n_states - 1, 2, 0)[index % 3],)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from contextlib import suppress
 from itertools import chain, pairwise, takewhile
 from typing import Any
@@ -10,7 +9,7 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
-from tdcheck.checks import exploration
+from tdcheck.checks import acting_edges, exploration, misplays
 from tdcheck.checks.decisions import NONE, Decisions, PlayedActions
 from tdcheck.checks.exploration import PLAIN, Charge, strongest
 from tdcheck.checks.findings import Findings
@@ -27,7 +26,9 @@ from tdcheck.checks.watching import (
     MANY,
     MILD,
     NEVER,
+    SPARSE,
     WILD,
+    Watch,
     convict,
     decisions_in,
     long_trace,
@@ -72,14 +73,13 @@ def epsilon_greedy(lab: Lab, rule: Rule, findings: Findings) -> None:
 def improves_by_episode(lab: Lab, rule: Rule, findings: Findings) -> None:
     """A policy that it is given is only where it starts."""
 
-    def watch(label: str, design: dict[str, Any], scale: int = 1) -> Decisions:
-        if (label, scale) not in seen:
-            seen[label, scale] = decisions_in(
-                long_trace(lab, label, design, scale), rule, episodic=episodic
-            )
-        return seen[label, scale]
+    def watch(label: str, design: dict[str, Any], scale: int = 1, since: float = 0.0) -> Decisions:
+        if (label, scale, since) not in seen:
+            trace = long_trace(lab, label, design, scale)
+            seen[label, scale, since] = decisions_in(trace, rule, episodic=episodic, since=since)
+        return seen[label, scale, since]
 
-    seen: dict[tuple[str, int], Decisions] = {}
+    seen: dict[tuple[str, int, float], Decisions] = {}
     firm = "epsilon" in lab.profile.sets
     episodic = lab.first.learns_within_episodes and _refreshes_by_episode(lab)
     if episodic:
@@ -102,7 +102,7 @@ def _refreshes_by_episode(lab: Lab) -> bool:
 
 
 MESSAGES = {"parameter-ignored": "ignores the ε that it is given"}
-Watch = Callable[..., Decisions]
+WARM = 0.7  # the share of a long run by which a warm-up must be over
 
 
 def _with_epsilon(lab: Lab, watch: Watch, findings: Findings) -> Charge | None:
@@ -110,8 +110,9 @@ def _with_epsilon(lab: Lab, watch: Watch, findings: Findings) -> Charge | None:
     strays, explores = greedy.explores(), wild.explores()
     if strays.rate > 0.8 * (1 - 1 / greedy.count) and _warms_up(watch):
         findings.warn("warm-up")
-        uneven = strongest(exploration.evenness(watch("brief", BRIEF, LONGER)))
-        return uneven if uneven.weight > CONVINCING else None
+        return _after_warming_up(watch)
+    if (fixed := strongest(exploration.fixed_action(wild))).weight > CONVINCING:
+        return fixed
     if (strays.rate > 0.2 or explores.rate < 0.3) and _ignores_epsilon(lab):
         text = f"It plays the same actions at ε=0 as at ε=1, leaving the best in {explores} steps."
         return Charge("parameter-ignored" if explores.hits else "no-exploration", CONVINCING, text)
@@ -135,11 +136,19 @@ def _with_epsilon(lab: Lab, watch: Watch, findings: Findings) -> Charge | None:
         random_starts = Tally.of(greedy.explored, greedy.clear_openings).rate > 0.2
         return exploration.unequal_openings(watch("brief", BRIEF, scale), random_starts)
 
-    charge = exploiting("greedy", GREEDY) or convict(exploring) or exploiting("mild", MILD)
+    if charge := exploiting("greedy", GREEDY) or acting_edges.among_zeros(lab, watch, findings):
+        designs = {"greedy": GREEDY, "sparse": SPARSE}
+        with suppress(Stopped):
+            runs = [watch(label, design, LONGER) for label, design in designs.items()]
+            charge = misplays.renamed(charge, runs[: 1 + acting_edges.has_sparse_rewards(lab)])
+    charge = charge or acting_edges.at_zero(watch) or convict(exploring) or exploiting("mild", MILD)
     charge = charge or (None if findings.is_faulted("protocol") else convict(starting))
     if charge and strays.rate > 0.4 and explores.rate < 0.25:
         return charge._replace(fault="exploration-inverted")
     if not charge:
+        if "epsilon" in lab.profile.sets:
+            acting_edges.hold_to_evidence(watch, findings)
+            acting_edges.warn_of_edges(lab, watch, findings)
         _note_habits(greedy, findings)
         if exploration.declines(wild, PLAIN) or exploration.declines(watch("mild", MILD), PLAIN):
             findings.note("epsilon-schedule")
@@ -152,8 +161,19 @@ def _warms_up(watch: Watch) -> bool:
     """Whether it acts at random for its first episodes, and heeds ε after them."""
     designs = {"greedy": GREEDY, "brief": BRIEF}
     low, high = (watch(label, design, LONGER) for label, design in designs.items())
-    late = low.explores(low.part(0.7, 1))
-    return late.trials >= ENOUGH and not late.hits and high.explores(high.part(0.7, 1)).rate > 0.2
+    late = low.explores(low.part(WARM, 1))
+    return late.trials >= ENOUGH and not late.hits and high.explores(high.part(WARM, 1)).rate > 0.2
+
+
+def _after_warming_up(watch: Watch) -> Charge | None:
+    brief, mild = watch("brief", BRIEF, LONGER, WARM), watch("mild", MILD, LONGER, WARM)
+    charges = [
+        *exploration.evenness(watch("brief", BRIEF, LONGER)),
+        *exploration.evenness(brief),
+        *exploration.exploiting(mild, MILD["epsilon"]),
+    ]
+    charge = strongest(charges)
+    return charge if charge.weight > CONVINCING else None
 
 
 def _ignores_epsilon(lab: Lab) -> bool:
@@ -194,11 +214,16 @@ def _without_epsilon(lab: Lab, watch: Watch, findings: Findings) -> Charge | Non
             with suppress(Stopped):
                 opening = watch("long opening", LONG_OPENING)
                 rising = exploration.rising(opening, opening.start == 0)
-                charge = strongest([rising, *exploration.fixations(watch("many", MANY))])
+                many = watch("many", MANY)
+                charge = strongest([rising, *exploration.fixations(many)])
+                if many.explores(many.part(0.7, 1)).rate > 0.95 * (1 - 1 / d.count):
+                    findings.warn("never-exploits")
         if charge.weight > CONVINCING:
             return charge
     elif convicted := convict(lambda scale: exploration.unprompted(watch("mild", MILD, scale))):
         return convicted
+    if d.explores().hits < 150 and d.count > 2 and (never := _opening_omits_an_action(watch)):
+        return never
     _note_habits(d, findings)
     explores = d.explores()
     if "exploring-starts" in findings.variants and not explores.hits:
@@ -217,6 +242,19 @@ def _without_epsilon(lab: Lab, watch: Watch, findings: Findings) -> Charge | Non
                 text = f"It explores with ε≈{epsilon:.2f}, where its code has only {meant:g}."
                 return Charge("exploration-inverted", CONVINCING, text)
             findings.inferred.setdefault("epsilon", round(epsilon, 2))
+    return None
+
+
+def _opening_omits_an_action(watch: Watch) -> Charge | None:
+    """A schedule that falls by the episode explores enough to judge only in a long first one."""
+
+    def charges(scale: int) -> list[Charge]:
+        return exploration.omissions(
+            watch(f"opening {scale}", {"lengths": (300 * scale, 4, 4, 4), "episodes": 4})
+        )
+
+    with suppress(Stopped):
+        return convict(charges)
     return None
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -26,6 +26,12 @@ class Fault:
     help: str = ""
     kind: Kind = "named"  # which decides what it takes to convict of it
     is_open: bool = False  # its forms leave a choice at each step, so they fit more easily
+    # More ways to write it, given a whole number that the code holds.
+    forms_of_size: Callable[[int], tuple[Mapping[str, Any], ...]] = lambda size: ()
+
+    def sized(self, constant: float) -> Fault:
+        is_size = constant > 1 and constant == int(constant)
+        return self.written(*self.forms_of_size(int(constant)) * is_size)
 
     def written(self, *forms: Mapping[str, Any]) -> Fault:
         return replace(self, forms=forms)
@@ -92,6 +98,11 @@ FAULTS = (
     | _faults(
         "parameters",
         ("parameter-ignored", "ignores a parameter that it is given", ""),
+        (
+            "zero-taken-for-missing",
+            "takes a parameter of 0 for a missing one, and uses a default",
+            "`x or default` replaces 0 too. Compare with `is None`.",
+        ),
         ("initial-values-ignored", "starts from 0, not from the values that it is given", ""),
         (
             "bad-schedule",
@@ -134,6 +145,12 @@ FAULTS = (
             "misses the best action when all values are negative",
             "Start the search for a maximum at −∞, not at 0.",
         ),
+        (
+            "ties-misplayed",
+            "misses the best actions when several of them tie",
+            "Pick one of the tied actions, not a position in the list of them.",
+        ),
+        ("fixed-action", "plays one action, whatever its values", ""),
         ("exploration-correlated", "does not decide afresh at each step whether to explore", ""),
         ("reseeded-exploration", "explores alike in every episode", "Seed once, before the loop."),
         ("one-table-behaviour", "acts on one of its two tables", "Be ε-greedy in Q1 + Q2."),
@@ -186,6 +203,25 @@ WARNINGS = {
         Fault("assumes-actions", "is right only with the four actions that it assumes"),
         Fault("wrong-at-edge", "is right on ordinary probes, and goes wrong on the one described"),
         Fault("table-not-returned", "neither returns nor keeps the table that it learned"),
+        Fault(
+            "remembers-calls",
+            "starts a second call from what the first has learned, as with a mutable default",
+        ),
+        Fault(
+            "alpha-vanishes",
+            "lets α fall to nothing within its first episodes, as a decay that compounds does",
+            check="parameters",
+        ),
+        Fault(
+            "epsilon-vanishes",
+            "stops exploring within its first episodes, as with a decay that compounds",
+            check="exploration",
+        ),
+        Fault(
+            "never-exploits",
+            "acted at random throughout, and was never seen to prefer its best action",
+            check="exploration",
+        ),
         Fault("own-env-only", "is right on the env that it makes, but not on others of its size"),
     )
 }

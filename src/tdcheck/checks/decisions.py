@@ -41,8 +41,13 @@ class PlayedActions:
 
 
 class Decisions(PlayedActions):
-    def __init__(self, trace: Trace, timeline: Timeline, *, episodic: bool = False) -> None:
-        """`episodic`: the policy is derived from the table only as each episode begins."""
+    def __init__(
+        self, trace: Trace, timeline: Timeline, *, episodic: bool = False, since: float = 0.0
+    ) -> None:
+        """`episodic`: the policy is derived from the table only as each episode begins.
+
+        Steps before the fraction `since` of the run count for nothing.
+        """
         super().__init__(trace)
         self.timeline = timeline
         now = self.start if episodic else self.time
@@ -55,7 +60,7 @@ class Decisions(PlayedActions):
         # Code that keeps a policy beside its table improves it only where it has learned.
         self.learned: Mask = (
             self.rows_before != timeline.rows(self.state, 0 * self.time).sum(1)
-        ).any(1)
+        ).any(1) & self.part(since, 1)
         clear = self.learned & (self.best != NONE) & (self.best == self.best_before)
         self.clear: Mask = clear & ~self.opening  # an episode may start with any action
         self.clear_openings: Mask = clear & self.opening
@@ -75,6 +80,19 @@ class Decisions(PlayedActions):
     def best_either_way(self) -> Mask:
         near = self._near_best(self.rows) | self._near_best(self.rows_before)
         return np.asarray(near[np.arange(len(near)), self.action])
+
+    @cached_property
+    def has_zero(self) -> Mask:
+        """One action is clearly the best, and another is worth exactly 0."""
+        return np.asarray((self.best != NONE) & (self.rows == 0).any(1) & (self.rows.max(1) > 0))
+
+    @property
+    def played_value(self) -> NDArray[np.float64]:
+        return self.rows[np.arange(len(self.rows)), self.action]
+
+    def strays_after(self, episodes: int) -> bool:
+        late = np.cumsum(self.opening) > episodes
+        return bool((late & self.learned & ~self.best_either_way).any())
 
     def explores(self, among: Mask | None = None) -> Tally:
         return Tally.of(self.explored, self.clear if among is None else self.clear & among)
@@ -119,6 +137,9 @@ class Decisions(PlayedActions):
         return [
             ("action-zero-falsy", "when action 0 is best", self.best == 0),
             ("negative-rows", "when no value is positive", self.rows.max(1) <= 0),
+            ("ties-misplayed", "when several actions tie for best", self.best == NONE),
+            ("not-greedy", "while another action is still worth 0", self.has_zero),
+            ("not-greedy", "while action 0 is still worth 0", self.rows[:, 0] == 0),
             ("not-greedy", "after a positive reward", self.rewarded),
             ("not-greedy", "after a negative reward", ~self.rewarded),
             ("not-greedy", "when the best value is positive", self.rows.max(1) > 0),

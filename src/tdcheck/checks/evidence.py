@@ -58,7 +58,7 @@ def smallest_case(
             wrong = replay(rule, trace, ignore=ignore, forgive=True, since=mismatch.look).mismatch
             mismatch = wrong if wrong and wrong.look == mismatch.look else None
         if mismatch and not (truncating and not _truncated(trace, mismatch)):
-            return _arithmetic(rule, trace, mismatch)
+            return arithmetic(rule, trace, mismatch)
     return []
 
 
@@ -119,7 +119,7 @@ def describe_step(trace: Trace, index: int, *, next_action: bool = False) -> str
     return text
 
 
-def _arithmetic(rule: Rule, trace: Trace, mismatch: Mismatch) -> list[str]:
+def arithmetic(rule: Rule, trace: Trace, mismatch: Mismatch) -> list[str]:
     update, choice, table = mismatch.update, mismatch.choice, mismatch.table
     entry, actual = describe_cell(trace, mismatch.cell), number(mismatch.actual)
     known = [p for p in rule.uses if not (p == "alpha" and rule.step_size != "constant")]
@@ -138,6 +138,7 @@ def _arithmetic(rule: Rule, trace: Trace, mismatch: Mismatch) -> list[str]:
             setting.append(f"{_name(trace, layer, len(table))}[{state}] = {row}")
         setting[-1] += " by then"
     steps = range(update.step, update.last + 1) if choice.tail is not None else update.episode
+    steps = range(update.step, steps.stop) if len(steps) > MOST_STEPS_SHOWN else steps
     lines = ["Smallest case: " + ", ".join(setting)]
     lines += [describe_step(trace, i, next_action=i == steps[-1]) for i in steps[:MOST_STEPS_SHOWN]]
     lines += ["  …"] * (len(steps) > MOST_STEPS_SHOWN)

@@ -39,11 +39,23 @@ def _rivals(d: Decisions, ceiling: float) -> Iterator[Charge]:
             yield Charge(fault, tally.above(ceiling), text)
 
 
+def fixed_action(d: Decisions) -> list[Charge]:
+    """No way of exploring keeps to one action where others are better."""
+    charges = []
+    for action in range(min(d.count, 4)):
+        worse = d.learned & ~d.opening & (d.rows[:, action] < d.rows.max(1) - 1e-3)
+        tally = Tally.of(d.action == action, worse)
+        text = f"It played action {action} in {tally} steps where another was better."
+        if (d.action == action).all():
+            charges.append(Charge("fixed-action", tally.above(0.8), text))
+    return charges
+
+
 def exploiting(d: Decisions, epsilon: float) -> list[Charge]:
     """Whatever came before, the best action is missed with probability at most ε."""
     ceiling = max(epsilon, HIGHEST_FLOOR)
     setting = f"With ε={round(epsilon, 3):g}, it missed the best action in"
-    charges = list(_rivals(d, ceiling))
+    charges = [*fixed_action(d), *_rivals(d, ceiling)]
     occasions = [
         *d.occasions(),
         ("reseeded-exploration", "where an earlier episode explored", d.explored_at(d.echo)),
@@ -189,11 +201,13 @@ def rising(d: Decisions, start: Mask) -> Charge:
 
 def unprompted(d: Decisions) -> list[Charge]:
     """For code whose ε we cannot set: only what no sound way of exploring would do."""
-    charges = list(_rivals(d, max(0.45, 1 / d.count + 0.15)))
+    charges = [*fixed_action(d), *_rivals(d, max(0.45, 1 / d.count + 0.15))]
     for fault, words, occasion in d.occasions():
         tally, rest = d.explores(occasion), d.explores(~occasion)
         weight = min(tally.above(0.85 - 1 / d.count), rest.below(0.3))
         text = f"It missed the best action in {tally} steps {words}, but only in {rest} others."
+        if words.endswith("worth 0"):
+            continue  # trying what is untried is a sound way to explore
         if not words.startswith("in state"):  # softmax is unsure wherever values are close
             charges.append(Charge(fault, weight, text))
         elif d.count > 2:  # but is not always sure in one state, and at a loss in all the others
@@ -209,11 +223,12 @@ def unprompted(d: Decisions) -> list[Charge]:
         for ceiling in (HIGHEST_FLOOR, 0.45):  # its later steps show that ε is no higher
             bounded = d.explores().below(ceiling)
             charges += [c._replace(weight=min(c.weight, bounded)) for c in opening(d, ceiling)]
-    worst = d.explores_worst()
-    charges.append(rising(d, d.part(0, 0.15)))
-    # Only code that readily plays its worst action would play every action.
+    return [*charges, rising(d, d.part(0, 0.15)), *omissions(d)]
+
+
+def omissions(d: Decisions) -> list[Charge]:
+    """Only code that readily plays its worst action would play every action."""
     never = [charge for charge in evenness(d, 0.7) if charge.fault == "action-never-explored"]
     repeats = [charge for charge in evenness(d, 0.9) if charge.fault == "reseeded-exploration"]
-    for charge in never + repeats:
-        charges.append(charge._replace(weight=min(charge.weight, worst.above(0.3 / d.count))))
-    return charges
+    readily = d.explores_worst().above(0.3 / d.count)
+    return [charge._replace(weight=min(charge.weight, readily)) for charge in never + repeats]

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Literal
 
-from tdcheck.checks import acting, convergence, diagnosis, protocol, results, values
+from tdcheck.checks import acting, convergence, diagnosis, protocol, replayed_edges, results, values
 from tdcheck.checks.algorithm import Algorithm, Tier
 from tdcheck.checks.catalogue import VARIANTS
 from tdcheck.checks.evidence import smallest_case
@@ -121,6 +121,11 @@ class LearningAlgorithm(Algorithm[Fit]):
             if refitted := fitted(lab, _closest(self, lab)):
                 yield refitted
 
+    def _variants_of(self, lab: Lab) -> Iterator[Rule]:
+        for tier in (Tier.EXACT, Tier.SCHEDULED):
+            yield from _suspected(self, lab, tier)
+        yield from self._both_scheduled(lab)
+
     def resemblance(self, lab: Lab) -> float:
         in_step = self.bootstraps == lab.first.learns_within_episodes
         return 0.7 * agreement(_closest(self, lab), lab.first) + 0.3 * in_step
@@ -152,10 +157,12 @@ class LearningAlgorithm(Algorithm[Fit]):
         with findings.checking("protocol"):
             protocol.check(lab, findings)
         values.check(lab, self, explanation, rule, findings)
+        controls = self.limit != "policy" and not lab.given("target_policy")
         if explanation:
-            results.check(
-                lab, findings, controls=self.limit != "policy" and not lab.given("target_policy")
-            )
+            results.check(lab, findings, controls=controls)
+        if explanation and not findings.faults:
+            others = partial(self._variants_of, lab)
+            replayed_edges.check(lab, rule, others, self.faults, findings, controls=controls)
         if (
             explanation is None and not (lab.first.table.watched or lab.given("policy"))
         ) or not lab.first.learns:

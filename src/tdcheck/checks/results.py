@@ -46,13 +46,13 @@ def _first_difference(trace: Trace) -> list[str]:
 
 
 def _policy(lab: Lab, findings: Findings) -> None:
-    answers = [_strays(trace, 1.0) for trace in lab.traces]
+    answers = [policy_error(trace) for trace in lab.traces]
     if evidence := next(filter(None, answers), None):
-        is_worst = not any(_strays(trace, -1.0) for trace in lab.traces)
+        is_worst = not any(policy_error(trace, -1.0) for trace in lab.traces)
         findings.observe("worst-policy" if is_worst else "wrong-policy", evidence)
 
 
-def _strays(trace: Trace, sign: float) -> list[str]:
+def policy_error(trace: Trace, sign: float = 1.0) -> list[str]:
     """A learned state in which the policy favours an action that was not best of late.
 
     It may have been derived at any time from the start of the last episode on, and from either

@@ -24,6 +24,13 @@ ENOUGH = 20  # steps with one clear best action, below which nothing has been ob
 # Short horizons and large steps keep the best action changing.
 LIVELY = {"alpha": 0.62, "gamma": 0.45}
 GREEDY: dict[str, Any] = {"epsilon": NEVER, "lengths": (10,), "episodes": 24}
+# With no bootstrapping and few rewards, values stay at 0.
+SPARSE: dict[str, Any] = GREEDY | {
+    "gamma": NEVER,
+    "zero_share": 0.8,
+    "n_states": 15,
+    "live_states": 14,
+}
 MILD: dict[str, Any] = {"epsilon": 0.3, "lengths": (14, 2, 2, 2), "episodes": 120}
 WILD: dict[str, Any] = {"epsilon": 0.9, "lengths": (70,), "episodes": 8}
 BRIEF: dict[str, Any] = {"epsilon": 0.9, "lengths": (3,), "episodes": 70}
@@ -32,10 +39,16 @@ LONG_OPENING: dict[str, Any] = {"lengths": (400, *[4] * 600), "episodes": 601}
 FRESH: dict[str, Any] = {"lengths": (50,), "episodes": 3}
 
 
+Watch = Callable[..., Decisions]  # of a label, a design and a scale
+
+
 def long_trace(lab: Lab, label: str, design: dict[str, Any], scale: int = 1) -> Trace:
     fields: dict[str, Any] = LIVELY | design | {"episodes": design["episodes"] * scale}
-    if design is GREEDY and lab.world.lowest_reward < 0:
-        fields["rewards"] = (-2.0, 1.2)  # so that rows are all negative, and no zero stays best
+    is_greedy = design.get("epsilon", 1) <= NEVER
+    if is_greedy and lab.world.lowest_reward < 0:
+        fields.setdefault("rewards", (-2.0, 1.2))  # rows turn all negative, and no zero stays best
+    if "zero_share" in fields:
+        fields["zero_share"] = 1 - (1 - fields["zero_share"]) / scale
     probe = lab.probe(f"{label} {scale}", **fields)
     if design is GREEDY and lab.given("epsilon") and lab.runs[probe].ending == "crashed":
         probe = replace(probe, epsilon=SMALL)  # a decay that subtracts may have gone below zero
@@ -53,10 +66,12 @@ def long_trace(lab: Lab, label: str, design: dict[str, Any], scale: int = 1) -> 
     return trace
 
 
-def decisions_in(trace: Trace, rule: Rule | None, *, episodic: bool = False) -> Decisions:
+def decisions_in(
+    trace: Trace, rule: Rule | None, *, episodic: bool = False, since: float = 0.0
+) -> Decisions:
     record = trace.record
     if record and record.watched:
-        return Decisions(trace, trace.timeline, episodic=episodic)
+        return Decisions(trace, trace.timeline, episodic=episodic, since=since)
     if record is None or rule is None or rule.layers > 1:
         cause = "its table could not be watched, so its actions cannot be held against it"
         raise Stopped("undriven", Crash(cause))
@@ -64,7 +79,7 @@ def decisions_in(trace: Trace, rule: Rule | None, *, episodic: bool = False) -> 
         (update.due, {(0, update.state, update.column): effect.new})
         for update, effect in replay(rule, trace, forgive=True).made
     ]
-    return Decisions(trace, Timeline(record.initial, looks))
+    return Decisions(trace, Timeline(record.initial, looks), since=since)
 
 
 def convict(charges_at: Callable[[int], list[Charge]]) -> Charge | None:

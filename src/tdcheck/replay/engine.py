@@ -95,12 +95,13 @@ def replay(
     ignore: frozenset[Situation] = frozenset(),
     forgive: bool = False,
     since: int = 0,
+    limit: int = SEARCH_LIMIT,
 ) -> Replay:
     """`ignore` takes some updates on trust. `forgive` goes on past mismatches.
 
-    It then keeps the first mismatch from the look `since` on.
+    It then keeps the first mismatch from the look `since` on. `limit` bounds the search.
     """
-    result = _Search(rule, trace, ignore, forgive, since=since).run()
+    result = _Search(rule, trace, ignore, forgive, since=since).run(limit)
     if not result.holds or forgive:
         return result
     if any(math.isnan(effect.error) for _, effect in result.made):
@@ -125,7 +126,7 @@ def replay(
 
 def first_errors(rule: Rule, trace: Trace) -> list[float]:
     """How far off each of the first updates is. They are enough to rank rules, or to fit one."""
-    search = _Search(rule, trace, frozenset(), forgive=True, limit=SAMPLE)
+    search = _Search(rule, trace, frozenset(), forgive=True, first=SAMPLE)
     return [effect.error for _, effect in search.run().made]
 
 
@@ -154,7 +155,7 @@ class _Search:
         ignore: frozenset[Situation],
         forgive: bool,
         timetable: Timetable | None = None,
-        limit: int | None = None,
+        first: int | None = None,
         since: int = 0,
     ) -> None:
         self.since = since
@@ -164,10 +165,10 @@ class _Search:
         self.tolerance = trace.table.tolerance * (4 if timetable else 1)
         self.alpha = rule.value("alpha", trace)
         self.epsilon = rule.value("epsilon", trace)
-        self._upcoming: Iterator[Item] = islice(agenda(rule, trace, ignore), limit)
+        self._upcoming: Iterator[Item] = islice(agenda(rule, trace, ignore), first)
         self._items: list[Item] = []
 
-    def run(self) -> Replay:
+    def run(self, limit: int = SEARCH_LIMIT) -> Replay:
         rule, initial = self.rule, self.trace.table.initial
         start = Replay(
             copied(initial * (rule.layers // len(initial))),
@@ -175,7 +176,7 @@ class _Search:
             Falling(self.epsilon, rule.exploration == "falling-per-entry"),
         )
         branches = [(0, start)]
-        furthest, reached, budget = start, -1, SEARCH_LIMIT + len(self.trace.steps) * 4
+        furthest, reached, budget = start, -1, limit + len(self.trace.steps) * 4
         while branches:
             position, line = branches.pop()
             while (item := self._item(position)) is not None:

@@ -66,6 +66,7 @@ class Rule(ABC):
 
     own_schedule: ClassVar[bool] = True  # whether code that takes no α may still schedule it
     linear_in_epsilon: ClassVar[bool] = True  # so that a schedule of ε can be solved for
+    suits_long_episodes: ClassVar[bool] = True
     is_memoryless: ClassVar[bool] = False  # an update follows from the trace and the table alone
 
     @property

@@ -62,6 +62,11 @@ class TableRecord:
         return table
 
     @cached_property
+    def rounding(self) -> float:
+        values = [value for _, writes in self.looks for value in writes.values()]
+        return 0.0 if self.round_inputs else _rounding(values)
+
+    @cached_property
     def tolerance(self) -> float:
         """The most by which a right value can differ from its replay."""
         table = copied(self.initial)
@@ -72,8 +77,7 @@ class TableRecord:
                 table[layer][state][column] = value
                 values.append(value)
         size = max(map(abs, values), default=0.0)
-        rounding = 0.0 if self.round_inputs else _rounding(values)
-        return RELATIVE_SLACK * move + 16 * self.precision * size + 2 * rounding + 1e-13
+        return RELATIVE_SLACK * move + 16 * self.precision * size + 2 * self.rounding + 1e-13
 
 
 def copied(table: Table) -> Table:

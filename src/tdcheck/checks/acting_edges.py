@@ -1,0 +1,104 @@
+"""Behaviour at the edges of the probes' space, and exploration that leaves no evidence."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from tdcheck.checks import exploration
+from tdcheck.checks.edges import PATIENCE, open_edges
+from tdcheck.checks.exploration import Charge, strongest
+from tdcheck.checks.findings import Findings
+from tdcheck.checks.lab import Lab, Stopped
+from tdcheck.checks.space import LARGE_LOSSES, TEN_ACTIONS, ZERO_REWARDS
+from tdcheck.checks.statistics import CONVINCING, Tally
+from tdcheck.checks.watching import BRIEF, GREEDY, LONGER, SPARSE, WILD, Watch, convict
+
+LEAST_DEFAULT = 0.012  # the rate of strays below which a default ε goes unnoticed
+SHORT_LIFE = 12  # episodes
+AT_ZERO = GREEDY | {"epsilon": 0.0, "patience": PATIENCE}
+AT_ONE = GREEDY | {"epsilon": 1.0, "episodes": 8, "patience": PATIENCE}
+
+
+def has_sparse_rewards(lab: Lab) -> bool:
+    own = None if lab.promise else lab.real_trace
+    is_met = own is None or ZERO_REWARDS.is_met(own)
+    return is_met and ZERO_REWARDS.is_allowed(lab.world) and not lab.design.real
+
+
+def among_zeros(lab: Lab, watch: Watch, findings: Findings) -> Charge | None:
+    """Sparse rewards keep values at 0, and so keep ties, for long enough to count misses."""
+    try:
+        if not has_sparse_rewards(lab) or not _misses(watch, "sparse", SPARSE).hits:
+            return None
+        if watch("greedy", GREEDY).explores().rate > 0.02:
+            return None  # ε has a floor, which is tested elsewhere
+        d = watch("sparse", SPARSE, LONGER)
+    except Stopped:
+        return None
+    if d.misses(d.has_zero).rate > 0.95 and not d.misses(d.played_value != 0).hits:
+        findings.warn("other-exploration", "tries each action that is worth 0 before it exploits")
+        return None
+    charge = strongest(exploration.exploiting(d, 0.0))
+    return charge if charge.weight > CONVINCING else None
+
+
+def _misses(watch: Watch, label: str, design: dict[str, Any], scale: int = 1) -> Tally:
+    d = watch(label, design, scale)
+    return d.misses(d.learned)
+
+
+def at_zero(watch: Watch) -> Charge | None:
+    """It explores at ε = 0 and not at an ε just above, as with `epsilon or 0.1`."""
+    try:
+        if watch("greedy", GREEDY).explores().hits or not watch("zero", AT_ZERO).explores().hits:
+            return None
+        zero = watch("zero", AT_ZERO, 2 * LONGER).explores()
+        above = watch("greedy", GREEDY, 2 * LONGER).explores()
+    except Stopped:
+        return None
+    weight = min(zero.above(LEAST_DEFAULT), above.below(LEAST_DEFAULT))
+    text = f"It left the best action in {zero} steps at ε=0, but in {above} at ε=1e-9."
+    return Charge("zero-taken-for-missing", weight, text) if weight > CONVINCING else None
+
+
+def warn_of_edges(lab: Lab, watch: Watch, findings: Findings) -> None:
+    if lab.design.real:
+        return
+    for edge in (edge for edge in open_edges(lab) if edge in (TEN_ACTIONS, LARGE_LOSSES)):
+        if charge := _exploits(watch, edge.where, dict(edge.fields)):
+            message = f"misses its best action {edge.where}"
+            findings.warn("wrong-at-edge", message, [charge.evidence])
+    try:
+        wild, at_one = watch("wild", WILD).explores(), watch("one", AT_ONE).explores()
+    except Stopped:
+        return
+    if wild.rate > 0.4 and at_one.below(0.4) > CONVINCING / 2 and not at_one.hits:
+        text = f"It left the best action in {at_one} steps, against {wild} at ε=0.9."
+        findings.warn("wrong-at-edge", "does not explore when ε is 1", [text])
+
+
+def _exploits(watch: Watch, label: str, fields: dict[str, Any]) -> Charge | None:
+    design = GREEDY | {"episodes": 9, "live_states": 2, "patience": PATIENCE} | fields
+    try:
+        if not _misses(watch, label, design).hits:
+            return None
+        return convict(lambda scale: exploration.exploiting(watch(label, design, scale), 0.0))
+    except Stopped:
+        return None
+
+
+def hold_to_evidence(watch: Watch, findings: Findings) -> None:
+    """A schedule may fall as it likes, but one that is gone at once shows no exploration."""
+    brief = watch("brief", BRIEF)
+    if brief.strays_after(SHORT_LIFE):
+        return
+    wild, brief = watch("wild", WILD, LONGER), watch("brief", BRIEF, LONGER)
+    if wild.strays_after(SHORT_LIFE) or brief.strays_after(SHORT_LIFE):
+        return
+    episodes = next(count for count in range(1, SHORT_LIFE + 1) if not wild.strays_after(count))
+    text = f"With ε=0.9, it never left the best action after episode {episodes} of 80."
+    findings.warn("epsilon-vanishes", evidence=[text])
+    if episodes == 1:
+        findings.leave_open(
+            "exploration", "its exploration is over within an episode, too soon to judge"
+        )

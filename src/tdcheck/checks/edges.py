@@ -1,0 +1,133 @@
+"""Hold code that is right on ordinary probes to the edges of their space.
+
+An edge may lie outside what the code was written for. So only a named fault that reproduces
+every write, on an edge that its world may have, is observed. Anything else is a warning.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+from tdcheck.checks.catalogue import FAULTS, Fault
+from tdcheck.checks.findings import Findings
+from tdcheck.checks.lab import Lab, Stopped
+from tdcheck.checks.space import EDGES, SPANS, Edge
+
+PATIENCE = 0.4  # seconds; an edge is not worth a long wait
+ALMOST_ZERO = 1e-9
+MOST_SHOWN = 3
+
+
+class Slip(NamedTuple):
+    """How code went wrong on one probe."""
+
+    evidence: list[str]
+    fault: Fault | None = None
+    warning: str = "wrong-at-edge"
+    what: str = "has wrong values"
+
+
+Trial = Callable[[Mapping[str, Any]], Slip | None]  # runs a probe with these fields
+
+
+def open_edges(lab: Lab) -> Iterator[Edge]:
+    """Those that the code can be taken to, within its world."""
+    fixes_actions = lab.profile.n_actions or lab.world.n_actions or not lab.design.vary_actions
+    for edge in EDGES:
+        is_fixed = edge.role not in (None, *lab.profile.sets) or (
+            edge.dimension == "n_actions" and fixes_actions
+        )
+        is_moot = edge.needs_episodes and lab.profile.kind == "planner"
+        if edge.is_allowed(lab.world) and not (is_fixed or is_moot):
+            yield edge
+
+
+def check(
+    lab: Lab, edges: Mapping[Edge, Mapping[str, Any]], trial: Trial, findings: Findings
+) -> None:
+    """`edges` gives the fields of the probe for each."""
+    shown: dict[str, str] = {}
+    evidence: list[str] = []
+    clean = dict(edges)
+    for edge, fields in edges.items():
+        slip = _attempt(trial, fields)
+        if slip and edge.role and not fields[edge.role]:
+            slip = _at_zero(edge, slip, _attempt(trial, {**fields, edge.role: ALMOST_ZERO}))
+        if not slip:
+            continue
+        del clean[edge]
+        where = edge.where.format(
+            length=max(fields.get("lengths", [0])), episodes=fields.get("episodes")
+        )
+        own = None if lab.promise else lab.real_trace
+        if slip.fault and (own is None or edge.is_met(own)):
+            findings.observe(slip.fault, [f"It goes wrong {where}.", *slip.evidence])
+            return
+        if slip.warning != "wrong-at-edge":
+            findings.warn(slip.warning, evidence=slip.evidence)
+        elif edge.dimension not in shown:
+            shown[edge.dimension] = f"{slip.fault.message if slip.fault else slip.what} {where}"
+            evidence = evidence or slip.evidence
+    if shown:
+        findings.warn("wrong-at-edge", "; ".join([*shown.values()][:MOST_SHOWN]), evidence)
+    elif lab.thorough:
+        _search(lab, clean, trial, findings)
+
+
+def _attempt(trial: Trial, fields: Mapping[str, Any]) -> Slip | None:
+    try:
+        return trial({**fields, "patience": PATIENCE})
+    except Stopped as stop:
+        if stop.ending == "undriven":
+            return None
+        crash = stop.crash
+        place = [f"Line {crash.line}: {crash.source}"] * bool(crash.line)
+        what = {"hung": "does not finish", "misuse": "misuses the env"}.get(stop.ending, "crashes")
+        return Slip([crash.message, *place], what=what)
+
+
+def _at_zero(edge: Edge, slip: Slip, nearby: Slip | None) -> Slip | None:
+    """Only code that is right just above 0 can have taken 0 for no value at all."""
+    if nearby is None:
+        return slip
+    if edge.role == "epsilon" and slip.what == Slip([]).what:
+        return None  # ε may have a floor
+    return slip._replace(fault=None) if slip.fault is FAULTS["zero-taken-for-missing"] else slip
+
+
+def _search(
+    lab: Lab, edges: Mapping[Edge, Mapping[str, Any]], trial: Trial, findings: Findings
+) -> None:
+    """Hypothesis combines edges and ordinary values, and shrinks what goes wrong."""
+    import hypothesis
+    from hypothesis.errors import FlakyFailure, NoSuchExample
+
+    from tdcheck.strategies import probe_fields
+
+    fixed = {"alpha", "gamma", "epsilon", "n"} - lab.profile.sets
+    if not any(edge.dimension == "n_actions" for edge in edges):
+        fixed.add("n_actions")
+    # At 0 itself, a floor on a schedule would look like a slip.
+    space = probe_fields(
+        spans={name: span for name, span in SPANS.items() if name not in fixed},
+        edges=[edge for edge in edges if edge.fields.get("epsilon") != 0],
+    )
+    try:
+        fields = hypothesis.find(
+            space,
+            lambda fields: _attempt(trial, fields) is not None,
+            settings=hypothesis.settings(deadline=None),
+            database_key=f"tdcheck {lab.profile.file}:{lab.profile.name}".encode(),
+        )
+    except (NoSuchExample, FlakyFailure):
+        return
+    if slip := _attempt(trial, fields):
+        shown = ", ".join(f"{name}={value}" for name, value in fields.items() if name != "seed")
+        evidence = [f"Found by Hypothesis: {shown}", *slip.evidence]
+        if slip.fault and lab.real_trace is None:
+            findings.observe(slip.fault, evidence)
+        elif slip.warning == "wrong-at-edge":
+            findings.warn(slip.warning, f"{slip.what} on a probe that the search found", evidence)
+        else:
+            findings.warn(slip.warning, evidence=evidence)

@@ -1,0 +1,124 @@
+"""The space of probes: the ordinary span of each dimension, and its edges.
+
+The default check visits each edge once. `tdcheck.strategies.probe_fields` draws from all of it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from tdcheck.model.probe import Promise
+from tdcheck.model.run import Role
+from tdcheck.replay.trace import Trace
+
+SPANS: dict[str, tuple[float, float]] = {
+    "alpha": (0.25, 0.95),
+    "gamma": (0.05, 0.99),
+    "epsilon": (0.25, 0.95),
+    "n": (2, 6),
+    "n_actions": (2, 9),
+    "live_states": (1, 5),
+    "episodes": (4, 30),
+}
+ORDINARY_LENGTHS = (1, 30)
+LONG_EPISODE = 260
+MANY_EPISODES = 300
+
+
+@dataclass(frozen=True, eq=False)
+class Edge:
+    dimension: str  # a probe lies on at most one edge of each
+    where: str  # completes "it goes wrong …"
+    fields: Mapping[str, Any]
+    role: Role | None = None  # that it sets
+    is_allowed: Callable[[Promise], bool] = lambda world: True
+    is_met: Callable[[Trace], bool] = lambda own: True  # in a run on the code's own env
+    needs_episodes: bool = False  # so that it means nothing to a planner
+
+
+def _pays_zero(world: Promise) -> bool:
+    return world.lowest_reward <= 0 <= world.highest_reward
+
+
+def _setting(role: Role, symbol: str, value: float) -> Edge:
+    return Edge(role, f"when {symbol} is {value:g}", {role: value}, role)
+
+
+def _actions(count: int, words: str) -> Edge:
+    return Edge("n_actions", f"with {words}", {"n_actions": count}, is_met=lambda own: False)
+
+
+ZERO_REWARDS = Edge(
+    "rewards",
+    "where rewards are 0",
+    {"zero_share": 0.5},
+    is_allowed=_pays_zero,
+    is_met=lambda own: 0 in own.rewards,
+)
+LARGE_LOSSES = Edge(
+    "rewards",
+    "where rewards are below −1000",
+    {"rewards": (-3000.0, -1000.0), "live_states": 2},
+    is_allowed=lambda world: world.lowest_reward < -1000,
+    is_met=lambda own: False,
+)
+TEN_ACTIONS = _actions(10, "10 actions")
+LONG = Edge(
+    "lengths",
+    "in an episode of {length} steps",
+    {"lengths": (LONG_EPISODE, 2, 3, 2), "episodes": 4},
+    is_met=lambda own: False,
+    needs_episodes=True,
+)
+MANY = Edge(
+    "lengths",
+    "in a run of {episodes} episodes, with hundreds of visits to one state",
+    {"lengths": (1, 2), "episodes": MANY_EPISODES, "live_states": 1, "rewards": (0.5, 2.0)},
+    needs_episodes=True,
+)
+SECOND_CALL = Edge("second_call", "when it is called a second time", {"second_call": True})
+
+EDGES = (
+    ZERO_REWARDS,
+    Edge(
+        "rewards",
+        "where nearly all rewards are 0, and so are whole rows of the table",
+        {"zero_share": 0.9, "rewards": (1.0, 1.0)},
+        is_allowed=_pays_zero,
+        is_met=lambda own: 0 in own.rewards,
+    ),
+    Edge(
+        "rewards",
+        "where rewards are whole numbers",
+        {"decimals": 0, "rewards": (-9.0, 9.0)},
+        is_met=lambda own: all(reward == int(reward) for reward in own.rewards),
+    ),
+    Edge(
+        "rewards",
+        "where rewards are equal, and values tie",
+        {"rewards": (-1.0, -1.0), "live_states": 2, "lengths": (1,) * 16 + (2, 3, 2, 4, 2, 3)},
+    ),
+    LARGE_LOSSES,
+    Edge(
+        "rewards",
+        "where rewards are above 1000",
+        {"rewards": (1000.0, 3000.0), "live_states": 2},
+        is_allowed=lambda world: world.highest_reward > 1000,
+        is_met=lambda own: False,
+    ),
+    _setting("gamma", "γ", 0.0),
+    _setting("gamma", "γ", 1.0),
+    _setting("alpha", "α", 1.0),
+    _setting("epsilon", "ε", 0.0),
+    _setting("epsilon", "ε", 1.0),
+    _setting("n", "n", 1),
+    _setting("n", "n", 12),
+    _actions(1, "one action"),
+    _actions(2, "two actions"),
+    TEN_ACTIONS,
+    LONG,
+    MANY,
+    SECOND_CALL,
+)
