@@ -23,6 +23,7 @@ class Backup(NamedTuple):
     gamma: float
     epsilon: float
     n: int
+    alpha: float = 1.0
 
     @property
     def rewards(self) -> list[float]:
@@ -99,7 +100,12 @@ class Bootstrapping(Rule):
         self, update: Update, trace: Trace, table: Table, epsilon: float, carried: float
     ) -> list[Choice]:
         choices = []
-        parameters = self.value("gamma", trace), epsilon, self.window(trace)
+        parameters = (
+            self.value("gamma", trace),
+            epsilon,
+            self.window(trace),
+            self.value("alpha", trace),
+        )
         for layer in range(self.layers):
             backup = Backup(update, trace, table, layer, *parameters)
             if update.situation in self.ends and not self.unmasked:

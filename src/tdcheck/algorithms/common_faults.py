@@ -5,8 +5,10 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 
+import numpy as np
+
 from tdcheck.algorithms.bootstrapping import Backup, target
-from tdcheck.checks.catalogue import Fault
+from tdcheck.checks.catalogue import FAULTS, Fault
 from tdcheck.replay.rule import Update
 from tdcheck.replay.trace import Trace
 
@@ -21,6 +23,15 @@ def with_next(*values: Callable[[Backup], list[float]]) -> tuple[dict[str, objec
 
 def at_terminal(wrong: Callable[[Backup, float], float]) -> Callable[[Backup, float], float]:
     return lambda b, tail: (wrong if b.update.situation == "terminal" else target)(b, tail)
+
+
+def _outright(backup: Backup, value: float) -> float:
+    """The target that would take the entry to this value in one update."""
+    return backup.old + (value - backup.old) / backup.alpha
+
+
+def _reward_at_first(backup: Backup, tail: float) -> float:
+    return target(backup, tail) if backup.old else _outright(backup, backup.rewards[0])
 
 
 def _start_of_next_episode(backup: Backup, tail: float) -> float:
@@ -61,6 +72,18 @@ MOVE_FAULTS = (
         ({"move": lambda old, target, alpha: old + alpha * target},),
     ),
     Fault(
+        "old-value-subtracted-twice",
+        "weights the old value by 1 − α, and subtracts it in the error too",
+        ({"move": lambda old, target, alpha: (1 - alpha) * old + alpha * (target - old)},),
+        help="Write either old + α·(target − old), or (1 − α)·old + α·target.",
+    ),
+    Fault(
+        "parentheses-misplaced",
+        "leaves part of its error outside the product with α",
+        ({"move": lambda old, target, alpha: (1 - alpha) * old + target},),
+        help="α multiplies the whole error: old + α·(R + γ·next − old).",
+    ),
+    Fault(
         "old-value-dropped",
         "replaces the old value by α·error, where it should add that to it",
         (
@@ -80,6 +103,10 @@ MOVE_FAULTS = (
             {"move": lambda old, target, alpha: old - alpha * (target - old)},
             {"move": lambda old, target, alpha: old + alpha * (target + old)},
         ),
+    ),
+    FAULTS["integer-table"].written(
+        {"move": lambda old, target, alpha: np.trunc(old + alpha * (target - old))},
+        {"move": lambda old, target, alpha: np.rint(old + alpha * (target - old))},
     ),
     Fault(
         "alpha-misplaced",
@@ -118,6 +145,21 @@ TARGET_FAULTS = (
                 for masked in (True, False)
             )
         ),
+    ),
+    Fault(
+        "parentheses-misplaced",
+        "leaves part of its error outside the product with α",
+        with_target(
+            lambda b, tail: target(b, 0.0) + (target(b, tail) - target(b, 0.0)) / b.alpha,
+            lambda b, tail: _outright(b, b.alpha * target(b, 0.0) + b.gamma * tail),
+        ),
+        help="α multiplies the whole error: old + α·(R + γ·next − old).",
+    ),
+    Fault(
+        "first-update-reward-only",
+        "stores the bare reward the first time that it updates an entry",
+        with_target(_reward_at_first),
+        help="An entry that is new is worth its initial value, and is updated like any other.",
     ),
     Fault("no-bootstrap", "leaves the next value out", with_target(lambda b, _: target(b, 0.0))),
     Fault(
@@ -183,6 +225,21 @@ ENDING_FAULTS = (
         "terminal-error-incomplete",
         "leaves out “− old value” in an episode's last update",
         with_target(at_terminal(lambda b, tail: target(b, 0.0) + b.old)),
+        "terminal",
+    ),
+    Fault(
+        "terminal-step-size-missing",
+        "sets the value to the last reward outright, without the step size",
+        with_target(at_terminal(lambda b, tail: _outright(b, target(b, 0.0)))),
+        "terminal",
+    ),
+    Fault(
+        "terminal-reward-twice",
+        "counts the last reward again, as the terminal state's value",
+        with_target(
+            at_terminal(lambda b, tail: target(b, b.rewards[-1])),
+            at_terminal(lambda b, tail: target(b, 0.0) + b.rewards[-1]),
+        ),
         "terminal",
     ),
     Fault(

@@ -238,6 +238,7 @@ Q_LEARNING = LearningAlgorithm(
         ARGMAX_FOR_MAX,
         MIN_FOR_MAX,
         MAX_FROM_ZERO,
+        NEXT_ACTION_STALE,
         *SHARED_FAULTS,
     ),
     limit="optimal",

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from tdcheck.checks import exploration
+from tdcheck.checks.decisions import NONE
 from tdcheck.checks.edges import PATIENCE, open_edges
 from tdcheck.checks.exploration import Charge, strongest
 from tdcheck.checks.findings import Findings
@@ -14,6 +15,7 @@ from tdcheck.checks.statistics import CONVINCING, Tally
 from tdcheck.checks.watching import BRIEF, GREEDY, LONGER, SPARSE, WILD, Watch, convict
 
 LEAST_DEFAULT = 0.012  # the rate of strays below which a default ε goes unnoticed
+LOW_FLOOR = 0.08
 SHORT_LIFE = 12  # episodes
 AT_ZERO = GREEDY | {"epsilon": 0.0, "patience": PATIENCE}
 AT_ONE = GREEDY | {"epsilon": 1.0, "episodes": 8, "patience": PATIENCE}
@@ -28,17 +30,22 @@ def has_sparse_rewards(lab: Lab) -> bool:
 def among_zeros(lab: Lab, watch: Watch, findings: Findings) -> Charge | None:
     """Sparse rewards keep values at 0, and so keep ties, for long enough to count misses."""
     try:
-        if not has_sparse_rewards(lab) or not _misses(watch, "sparse", SPARSE).hits:
-            return None
-        if watch("greedy", GREEDY).explores().rate > 0.02:
+        greedy = watch("greedy", GREEDY)
+        if not has_sparse_rewards(lab) or greedy.explores(greedy.part(0.6, 1)).hits > 1:
             return None  # ε has a floor, which is tested elsewhere
+        if not (_misses(watch, "sparse", SPARSE).hits or greedy.explores().hits):
+            return None
         d = watch("sparse", SPARSE, LONGER)
     except Stopped:
         return None
     if d.misses(d.has_zero).rate > 0.95 and not d.misses(d.played_value != 0).hits:
         findings.warn("other-exploration", "tries each action that is worth 0 before it exploits")
         return None
-    charge = strongest(exploration.exploiting(d, 0.0))
+    # A floor on ε would show where the best action is clear, as much as where several tie.
+    tied, clear = d.misses(d.best == NONE), d.misses(d.best != NONE)
+    text = f"With ε=0, it missed the best actions in {tied} steps where several tie."
+    ties = Charge("ties-misplayed", min(tied.above(LOW_FLOOR), clear.below(LOW_FLOOR)), text)
+    charge = strongest([ties, *exploration.exploiting(d, 0.0)])
     return charge if charge.weight > CONVINCING else None
 
 

@@ -69,7 +69,7 @@ FAULTS = (
     | _faults(
         "update",
         ("nan", "puts NaN or infinity in its table", "Look for a division by a count of 0."),
-        ("no-learning", "never changes its table", "An integer array swallows small updates."),
+        ("no-learning", "never changes its table", ""),
         ("wrong-update", "its values are wrong; the cause is unknown", ""),
         ("wrong-result", "returns something other than the table that it learned", ""),
         ("wrong-policy", "returns a policy that is not greedy in its values", ""),
@@ -79,6 +79,11 @@ FAULTS = (
         "update",
         ("other-algorithm", "is right, but is another algorithm than the one asked for", ""),
         ("worst-policy", "returns the policy that is worst by its values", "Take the argmax."),
+        (
+            "integer-table",
+            "cuts each new value to a whole number",
+            "Keep the values in a table of floats, and do not round them.",
+        ),
         (
             "shared-rows",
             "has one row of values, which all its states share",

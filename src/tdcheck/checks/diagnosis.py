@@ -30,7 +30,12 @@ def within_effort(lab: Lab, candidates: Iterable[Fit], effort: int = EFFORT) -> 
 
 def one_fault(lab: Lab, rules: Sequence[Rule], faults: Sequence[Fault], effort: int) -> Fit | None:
     """At most one fault within episodes, and at most one in how they end."""
-    right, within = _starts(rules, faults)
+    right, within = _starts(lab, rules, faults)
+    if not lab.first.learns_within_episodes:
+        # An update taken on trust would hide all those that are made with it.
+        endings = [fault for fault in faults if fault.check == "terminal"]
+        if found := first_fit(lab, with_faults((Fit(rule, rule) for rule in rules), endings)):
+            return found
     tight_first = (
         with_faults(right, [fault for fault in within if fault.is_open == is_open])
         for is_open in (False, True)
@@ -43,13 +48,16 @@ def one_fault(lab: Lab, rules: Sequence[Rule], faults: Sequence[Fault], effort: 
 
 
 def two_faults(lab: Lab, rules: Sequence[Rule], faults: Sequence[Fault], effort: int) -> Fit | None:
-    right, within = _starts(rules, faults)
+    right, within = _starts(lab, rules, faults)
     return _complete(lab, within_effort(lab, with_fault_pairs(right, within), effort), faults)
 
 
-def _starts(rules: Sequence[Rule], faults: Sequence[Fault]) -> tuple[list[Fit], list[Fault]]:
+def _starts(
+    lab: Lab, rules: Sequence[Rule], faults: Sequence[Fault]
+) -> tuple[list[Fit], list[Fault]]:
     """The right rules, with the ends of episodes on trust, and the faults that show elsewhere."""
-    trusted = TERMINAL if any(fault.check == "terminal" for fault in faults) else frozenset()
+    has_ends = lab.first.table.watched and any(fault.check == "terminal" for fault in faults)
+    trusted = TERMINAL if has_ends else frozenset()
     within = [fault for fault in faults if fault.check not in ("terminal", "truncation")]
     return [Fit(rule, rule, trusted=trusted) for rule in rules], within
 

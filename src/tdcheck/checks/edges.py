@@ -79,7 +79,8 @@ def _attempt(trial: Trial, fields: Mapping[str, Any]) -> Slip | None:
     try:
         return trial({**fields, "patience": PATIENCE})
     except Stopped as stop:
-        if stop.ending == "undriven":
+        # A policy that is written out names actions, and cannot do with one.
+        if stop.ending == "undriven" or (stop.ending == "misuse" and fields.get("n_actions") == 1):
             return None
         crash = stop.crash
         place = [f"Line {crash.line}: {crash.source}"] * bool(crash.line)

@@ -55,7 +55,7 @@ def exploiting(d: Decisions, epsilon: float) -> list[Charge]:
     """Whatever came before, the best action is missed with probability at most ε."""
     ceiling = max(epsilon, HIGHEST_FLOOR)
     setting = f"With ε={round(epsilon, 3):g}, it missed the best action in"
-    charges = [*fixed_action(d), *_rivals(d, ceiling)]
+    charges = list(_rivals(d, ceiling))
     occasions = [
         *d.occasions(),
         ("reseeded-exploration", "where an earlier episode explored", d.explored_at(d.echo)),

@@ -53,7 +53,7 @@ class LearningAlgorithm(Algorithm[Fit]):
         if lab.profile.kind == "planner":
             return False
         record = lab.first.table
-        paired = record.layers == self.layers or (self.layers == 2 and not record.watched)
+        paired = record.layers == self.layers or (self.layers == 2 and not lab.first.run.watched)
         if not paired or self.per_action not in (None, record.per_action) or not self.rules(lab):
             return False
         if lab.claim == self.name:

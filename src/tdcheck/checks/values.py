@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import Any
 
 from tdcheck.checks.algorithm import Algorithm
@@ -66,7 +67,19 @@ def _not_learning(lab: Lab, findings: Findings) -> None:
         findings.leave_open("update", "its table was still unchanged after a run on its own env")
     else:
         steps = len(lab.first.steps)
+        if _learns_whole_numbers(lab):
+            text = f"{steps} small rewards changed no entry, and large ones left whole numbers."
+            findings.observe("integer-table", [text])
+            return
         findings.observe("no-learning", [f"After {steps} rewarded steps, no entry had changed."])
+
+
+def _learns_whole_numbers(lab: Lab) -> bool:
+    with suppress(Stopped):
+        trace = lab.comparable(lab.probe("large", rewards=(-90.0, 90.0), episodes=12))
+        values = {value for _, writes in trace.table.looks for value in writes.values()}
+        return trace.learns and len(values) > 10 and all(value == int(value) for value in values)
+    return False
 
 
 def _parameters_matter(lab: Lab) -> bool:

@@ -26,7 +26,7 @@ LIVELY = {"alpha": 0.62, "gamma": 0.45}
 GREEDY: dict[str, Any] = {"epsilon": NEVER, "lengths": (10,), "episodes": 24}
 # With no bootstrapping and few rewards, values stay at 0.
 SPARSE: dict[str, Any] = GREEDY | {
-    "gamma": NEVER,
+    "gamma": 0.0,
     "zero_share": 0.8,
     "n_states": 15,
     "live_states": 14,
