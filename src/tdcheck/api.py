@@ -8,7 +8,7 @@ from typing import Any
 
 from tdcheck.model.options import Options
 from tdcheck.model.report import Report
-from tdcheck.repository.targets import jobs_for, split_target
+from tdcheck.repository.targets import split_target
 
 Location = str | os.PathLike[str]
 
@@ -20,6 +20,7 @@ def check(
     seed: int = 0,
     strict: bool = False,
     convergence: bool = False,
+    thorough: bool = False,
     bind: Mapping[str, object] | None = None,
     allow_read: Iterable[Location] = (),
     trust: bool = False,
@@ -28,6 +29,7 @@ def check(
 
     `algorithm` holds the code to that algorithm; otherwise any right one passes. `strict` fails
     it for warnings. `bind` maps parameter names to roles or values, where we misread them.
+    `thorough` lets Hypothesis search for probes.
     A path's code is confined to its project and `allow_read`, unless you `trust` it.
     """
     options = Options(
@@ -35,6 +37,7 @@ def check(
         seed=seed,
         strict=strict,
         convergence=convergence,
+        thorough=thorough,
         bind=dict(bind or {}),
         allow_read=_paths(allow_read),
         trust=trust,
@@ -44,7 +47,7 @@ def check(
 
         return examine_object(target, options)
     path, name = split_target(os.fspath(target))
-    reports = check_location(path, name, options)
+    reports = _check_location(path, name, options)
     if len(reports) > 1:
         names = ", ".join(report.target for report in reports)
         raise ValueError(f"{path} has several learners; name one or use check_file: {names}")
@@ -59,6 +62,7 @@ def check_file(
     seed: int = 0,
     strict: bool = False,
     convergence: bool = False,
+    thorough: bool = False,
     bind: Mapping[str, object] | None = None,
     allow_read: Iterable[Location] = (),
     trust: bool = False,
@@ -72,11 +76,12 @@ def check_file(
         seed=seed,
         strict=strict,
         convergence=convergence,
+        thorough=thorough,
         bind=dict(bind or {}),
         allow_read=_paths(allow_read),
         trust=trust,
     )
-    return check_location(os.fspath(path), name, options)
+    return _check_location(os.fspath(path), name, options)
 
 
 def _paths(places: Location | Iterable[Location]) -> tuple[str, ...]:
@@ -84,26 +89,7 @@ def _paths(places: Location | Iterable[Location]) -> tuple[str, ...]:
     return tuple(map(os.fspath, [places] if isinstance(places, str | os.PathLike) else places))
 
 
-def check_location(location: str, name: str | None, options: Options) -> list[Report]:
-    from tdcheck.isolation.access import warm_up
+def _check_location(location: str, name: str | None, options: Options) -> list[Report]:
+    from tdcheck.repository.sweep import Plan, sweep
 
-    jobs = jobs_for(location, name)
-    if not options.trust:
-        warm_up()
-    from tdcheck.algorithms import require_algorithm
-    from tdcheck.examining import examine_file
-
-    require_algorithm(options.algorithm)
-    reports = [report for job in jobs for report in examine_file(job, options)]
-    return reports or [_no_learner(location, options)]
-
-
-def _no_learner(location: str, options: Options) -> Report:
-    return Report(
-        target=location,
-        algorithm=options.algorithm,
-        verdict="unchecked",
-        cause="no learner was found: nothing in it steps an env, updates a table or solves a model",
-        remedy=f"Name one, as in {location}:NAME, or write an adapter (docs/adapters.md).",
-        seed=options.seed,
-    )
+    return sweep([(location, name)], options, Plan()).reports

@@ -14,7 +14,8 @@ from tdcheck.isolation.launch import Launcher
 from tdcheck.model.options import Options
 from tdcheck.model.report import Report
 from tdcheck.model.run import Subject
-from tdcheck.repository.targets import Job
+from tdcheck.repository.overlooked import doubts
+from tdcheck.repository.targets import Job, is_readable
 from tdcheck.verdict.conviction import convict, unloaded
 from tdcheck.verdict.judging import judge
 
@@ -31,11 +32,18 @@ def examine_object(target: Any, options: Options) -> Report:
 
 def examine_file(job: Job, options: Options) -> list[Report]:
     """One report for each learner, or for what could not be read. Empty if there is neither."""
-    if not (os.path.isfile(job.path) and os.access(job.path, os.R_OK)):
-        failure = LoadFailure("it is not a file that can be read", os.path.abspath(job.path))
-        return [_unloaded(job, failure, options)]
+    file = os.path.abspath(job.path)
+    if not is_readable(file):
+        is_link = os.path.isdir(file) and os.path.islink(file)
+        cause = "it is a link out of the folder; name it too" if is_link else "it cannot be read"
+        return [_unloaded(job, LoadFailure(cause, file), options)]
     launcher = launcher_for(Path(job.path), map(Path, options.allow_read), trust=options.trust)
-    return _drive(job, options, launcher)
+    reports = _drive(job, options, launcher)
+    # Where something is amiss already, nothing can slip through unseen.
+    if job.name is None and all(reports):
+        for cause, line in doubts(Path(file), has_learners=bool(reports))[:1]:
+            reports.append(_unloaded(job, LoadFailure(cause, file, line), options))
+    return reports
 
 
 def _drive(job: Job, options: Options, launcher: Launcher) -> list[Report]:
@@ -49,14 +57,16 @@ def _drive(job: Job, options: Options, launcher: Launcher) -> list[Report]:
 
 
 def _judge(subject: Subject, target: str, options: Options) -> Report:
-    return judge(
+    report = judge(
         subject,
         target=target,
         algorithm=options.algorithm,
         seed=options.seed,
         strict=options.strict,
         convergence=options.convergence,
+        thorough=options.thorough,
     )
+    return replace(report, thorough=options.thorough)
 
 
 def _unloaded(job: Job, failure: LoadFailure, options: Options) -> Report:

@@ -56,7 +56,7 @@ DEEDS = {
     "signal": "posix.kill({pid}, 0)",
     "arrange a signal": "fcntl.fcntl(os.pipe()[0], fcntl.F_SETOWN, {pid})",
     "limit another": "resource.prlimit({pid}, resource.RLIMIT_CORE, (0, 0))",
-    "hold memory outside its limit": "posix.memfd_create('x')",
+    "hold memory outside its limit": "os.fstat(ctypes.CDLL(None).memfd_create(b'x', 0))",
 }
 
 

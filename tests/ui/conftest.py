@@ -1,4 +1,9 @@
+import json
+
 import pytest
+from typer.testing import CliRunner
+
+from tdcheck.ui.cli import app
 
 LEARNER = """\
 import numpy as np
@@ -41,3 +46,18 @@ def project(tmp_path, monkeypatch):
         return root
 
     return write
+
+
+@pytest.fixture
+def command(project, tmp_path, monkeypatch):
+    """`tdcheck check` in this process, on one core, with a cache of its own."""
+    monkeypatch.setattr("platformdirs.user_cache_path", lambda *_, **__: tmp_path / "cache")
+    return lambda *arguments: CliRunner().invoke(app, ["check", "-j1", *map(str, arguments)])
+
+
+@pytest.fixture
+def outcome(command):
+    def run(*arguments):
+        return json.loads(command(*arguments, "--json").stdout)
+
+    return run

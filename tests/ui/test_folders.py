@@ -1,5 +1,8 @@
 """A folder is checked file by file, and cannot pass while a learner in it is unexamined."""
 
+import json
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -46,3 +49,66 @@ def test_a_name_is_found_in_the_file_that_defines_it(project, right):
     assert verdicts("rl.td") == [("rl.td:q_learning", "pass")]
     with pytest.raises(LookupError, match="sarsa"):
         verdicts("rl", "sarsa")
+
+
+def test_code_that_seems_to_learn_is_never_passed_over(project, right):
+    buried = """if False:
+    def apply(table, cell, reward, gamma, best):
+        table[cell] = reward + gamma * best
+"""
+    half_broken = right + "\ndef other(Q):\n    Q[0] += (1\n"
+    project({"buried.py": buried, "mixed.py": half_broken, "plot.py": "sizes = [1]\n"})
+    assert verdicts(".") == [
+        ("buried.py", "unchecked"),
+        ("mixed.py:q_learning", "pass"),
+        ("mixed.py", "unchecked"),
+    ]
+
+
+def test_links_add_no_second_report_and_hide_no_folder(project, right, tmp_path):
+    root = project({"td.py": right, "../elsewhere/more.py": right})
+    (root / "alias.py").symlink_to("td.py")
+    (root / "loop").symlink_to(".")
+    (root / "shared").symlink_to(tmp_path / "elsewhere")
+    assert verdicts(".") == [("td.py:q_learning", "pass"), ("shared", "unchecked")]
+
+
+def test_what_is_left_out_is_said(project, outcome, right):
+    unread = ["runs/a.py", "rl/old.py", "rl/draft.py", "notes/b.py", ".tools/c.py", "env/d.py"]
+    project(
+        dict.fromkeys(unread, "(")
+        | {
+            ".gitignore": "runs/\n*.py\n!td.py\n!plot.py\n!draft.py\n!b.py\n\\\n",
+            "rl/.gitignore": "!kept.py",
+            "pyproject.toml": "[tool.tdcheck]\nexclude = ['notes']",
+            "env/pyvenv.cfg": "",
+            "rl/kept.py": "",
+            "rl/td.py": right,
+        }
+    )
+    found = outcome(".", "--exclude", "./rl/draft.py")
+    assert [result["verdict"] for result in found["results"]] == ["pass"]
+    assert {Path(each["path"]).as_posix(): each["reason"] for each in found["left_out"]} == {
+        ".tools": "hidden",
+        "env": "installed packages",
+        "notes": "excluded",
+        "rl/draft.py": "excluded",
+        "rl/old.py": "ignored by git",
+        "runs": "ignored by git",
+        "rl/kept.py": "no learner",
+    }
+    assert outcome("rl")["summary"]["files"] == 3
+    assert outcome("runs")["summary"]["files"] == outcome("notes")["summary"]["files"] == 1
+
+
+def test_a_binding_need_fit_only_some_files(project, command, right):
+    project({"a.py": right, "b.py": right.replace("gamma", "lam")})
+    assert command(".", "--bind", "lam=gamma").exit_code == 0
+
+
+def test_several_cores_give_the_same_reports(project, outcome, right, wrong):
+    project({"a.py": right, "b.py": wrong, "c.py": ""})
+    line = [sys.executable, "-m", "tdcheck", "check", ".", "-j2", "--no-cache", "--json"]
+    done = subprocess.run(line, capture_output=True, check=False)
+    assert done.returncode == 1
+    assert json.loads(done.stdout) == outcome(".")

@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 from msgspec import Struct
 
 from tdcheck.isolation import messages as m
+from tdcheck.isolation import reads
 from tdcheck.isolation.access import launcher_for
 from tdcheck.isolation.launch import Launcher
 from tdcheck.isolation.limits import ChildLost, Limits, Watchdog
@@ -70,6 +71,8 @@ class Host:
 
     def start(self, module: str) -> None:
         scratch = self._cleanup.enter_context(temporary_folder())
+        if reads.is_collecting():
+            self._cleanup.callback(reads.collect, scratch)
         self._child = self._launcher(scratch, self._limits, module)
         self._cleanup.callback(self._bury)
         self._watchdog = Watchdog(self._child.pid, self._child.kill, scratch, self._limits)
@@ -80,8 +83,9 @@ class Host:
         # What pytest's `pythonpath` or the like has added, as opposed to where we were started.
         added = [Path(entry) for entry in sys.path if os.path.isabs(entry) and entry != os.getcwd()]
         path = [os.fsencode(entry) for entry in added if root in entry.parents]
+        place = m.Enter(os.fsencode(root), os.fsencode(home), path, reads.is_collecting())
         with contextlib.suppress(OSError):  # its death shows at the first question
-            m.send(self._child.requests, m.Enter(os.fsencode(root), os.fsencode(home), path))
+            m.send(self._child.requests, place)
 
     def close(self) -> None:
         self.is_alive = False
@@ -115,6 +119,8 @@ class Host:
         finally:
             watchdog.waiting = False
         self.close()
+        if watchdog.is_late or (self._exit_code < 0 and not (watchdog.breach or last_words)):
+            reads.note(reads.UNKNOWN)  # a busy machine may be to blame
         raise watchdog.breach or ChildLost("crashed", last_words or _death(self._exit_code))
 
 

@@ -59,6 +59,7 @@ class Watchdog(threading.Thread):
         self.request = 0  # the parent counts up at each request, which restarts the clocks
         self.waiting = False
         self.breach: ChildLost | None = None
+        self.is_late = False  # the limit that it passed was the wall clock's
 
     def dismiss(self) -> None:
         self._dismissed.set()
@@ -94,6 +95,7 @@ class Watchdog(threading.Thread):
             if idle > limits.idle:
                 raise ChildLost("hung", f"it slept or waited for more than {limits.idle:g} s")
             if time.monotonic() - began > limits.wall:
+                self.is_late = True
                 raise ChildLost("hung", f"it had not finished after {limits.wall:g} s")
             if sum(member.memory_info().rss for member in family) > limits.memory:
                 raise ChildLost("crashed", f"over {limits.memory // MB} MB of memory in use")

@@ -17,6 +17,7 @@ class Enter(Struct, tag=True):
     root: bytes
     home: bytes
     path: list[bytes]  # to add to `sys.path`
+    keeps_journal: bool
 
 
 class Call(Struct, tag=True):

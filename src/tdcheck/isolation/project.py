@@ -60,12 +60,20 @@ def folder_of(code: Path) -> Path:
     return Path(os.path.realpath(code if os.path.isdir(code) else code.parent))
 
 
+def _unshared_around(code: Path) -> list[Path]:
+    home = folder_of(code)
+    return [*itertools.takewhile(lambda folder: not is_shared(folder), (home, *home.parents))]
+
+
+def repository_of(code: Path) -> Path | None:
+    return next((f for f in _unshared_around(code) if _has(f, *_REPOSITORY_MARKS)), None)
+
+
 def root_of(code: Path) -> Path:
     """The repository around a file or folder; else its marked project, package or own folder."""
-    home = folder_of(code)
-    above = [*itertools.takewhile(lambda folder: not is_shared(folder), (home, *home.parents))]
-    if repository := next((f for f in above if _has(f, *_REPOSITORY_MARKS)), None):
+    if repository := repository_of(code):
         return repository
+    home, above = folder_of(code), _unshared_around(code)
     marked = next((folder for folder in above if _has(folder, *_PROJECT_MARKS)), home)
     in_package = [i for i, folder in enumerate(above[:2]) if _has(folder, "__init__.py")]
     rest = above[in_package[0] :] if in_package else []
@@ -80,9 +88,9 @@ def _has(folder: Path, *names: str) -> bool:
 def view_from(code: Path) -> View:
     """What a file may read: its project less the private files, and the code that it may import."""
     home, root = folder_of(code), root_of(code)
-    view = View([*_code_in(home)], []) if is_shared(root) else public_part(home, root)
+    view = View([*code_files(home)], []) if is_shared(root) else public_part(home, root)
     if _may_import_from_above(code, root):
-        view.whole.extend(_code_in(root.parent))
+        view.whole.extend(code_files(root.parent))
     real = Path(os.path.realpath(code))
     if os.path.isfile(real) and (not code.is_symlink() or real.name.endswith(CODE_SUFFIXES)):
         view.whole.append(real)
@@ -102,14 +110,14 @@ def _may_import_from_above(code: Path, root: Path) -> bool:
         return False
 
 
-def _code_in(top: Path) -> Iterator[Path]:
-    """Python files under a folder. Of a shared folder's subfolders, only packages count."""
+def code_files(top: Path) -> Iterator[Path]:
+    """Python files and notebooks under a folder. Of a shared folder's subfolders, packages alone."""
     shared = is_shared(top)
     for folder, entries in _walk(top):
         if shared and folder == top:
             entries[:] = [e for e in entries if e.is_file() or _has(Path(e), "__init__.py")]
         for entry in entries:
-            is_code = entry.name.endswith(".py") and not is_private(entry.name)
+            is_code = entry.name.endswith(CODE_SUFFIXES) and not is_private(entry.name)
             if is_code and entry.is_file(follow_symlinks=False):
                 yield Path(entry)
 

@@ -12,8 +12,8 @@ from typing import BinaryIO, NoReturn
 from tdcheck import drive, load
 from tdcheck.isolation import messages as m
 from tdcheck.isolation.limits import collect_rarely
+from tdcheck.isolation.reads import Journal
 from tdcheck.isolation.scratch import move_in
-from tdcheck.load import text
 from tdcheck.model.run import Subject, Undrivable
 
 
@@ -27,7 +27,10 @@ def serve(requests: BinaryIO, replies: BinaryIO, scratch: Path) -> NoReturn:
         sys.path += map(os.fsdecode, place.path)
         sys.dont_write_bytecode = True
         subjects: list[Subject] = []
-        with move_in(scratch, Path(os.fsdecode(place.root)), Path(os.fsdecode(place.home))):
+        root, home = Path(os.fsdecode(place.root)), Path(os.fsdecode(place.home))
+        with move_in(scratch, root, home):
+            if place.keeps_journal:
+                Journal(scratch, root).keep()
             while True:
                 reply = _answer(m.receive(requests, m.Request), subjects)
                 if os.getpid() != pid:
@@ -81,10 +84,6 @@ def _open(request: m.Open, subjects: list[Subject]) -> m.Reply:
             if not request.overrides:
                 raise
             return m.Absent(str(error), is_binding=True)
-        if not subjects and source.path.is_file():
-            # What did not parse may be the learner.
-            for problem in text.read(source.path).broken.values():
-                raise load.LoadError(problem.message, problem.file, problem.line)
     except load.LoadError as error:
         return m.Unloadable(error.message, str(error.file), error.line, error.own_fault)
     except (KeyError, IndexError):

@@ -12,6 +12,7 @@ class Options(Struct, frozen=True, kw_only=True):
     seed: int = 0
     strict: bool = False
     convergence: bool = False
+    thorough: bool = False
     bind: dict[str, Any] = {}
     allow_read: tuple[str, ...] = ()  # files and folders outside the code's project
     trust: bool = False  # do not confine the code

@@ -56,6 +56,20 @@ class Report(Struct, frozen=True, kw_only=True):
     thorough: bool = False  # Hypothesis searched for probes
     fix: tuple[Edit, ...] = ()  # with all of these, every check passes on fresh probes
     diff: tuple[str, ...] = ()  # the fix as a unified diff
+    accepted: dict[str, str] = {}  # those of `ids` that the project's settings accept, and why
+
+    @property
+    def ids(self) -> list[str]:
+        """Of its faults and warnings, and "unchecked" if it is."""
+        found = [finding.id for finding in (*self.faults, *self.warnings)]
+        return found + ["unchecked"] * (self.verdict == "unchecked")
+
+    @property
+    def standing(self) -> Verdict | Literal["accepted"]:
+        """The verdict, unless all that stands in the way of a pass has been accepted."""
+        against = [fault.id for fault in self.faults] or ["unchecked"]
+        is_accepted = self.verdict != "pass" and all(each in self.accepted for each in against)
+        return "accepted" if is_accepted else self.verdict
 
     def __bool__(self) -> bool:
         """True for a pass only, so that `assert tdcheck.check(learner)` does what it says."""

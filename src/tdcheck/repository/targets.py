@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator
 from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
 from tdcheck.isolation.project import CODE_SUFFIXES
+from tdcheck.repository.walking import LeftOut, Selection, code_under
 
-_LITTER = (".", "__pycache__", "__MACOSX", "site-packages", "node_modules")
+SEEMS_TO_LEARN = "it seems to learn values here, but no learner was found that tdcheck can run"
 
 
 class Job(NamedTuple):
@@ -30,25 +30,33 @@ def split_target(target: str) -> tuple[str, str | None]:
     return (match[1], match[2]) if match and not os.path.exists(target) else (target, None)
 
 
-def jobs_for(location: str, name: str | None) -> list[Job]:
+def jobs_for(
+    location: str, name: str | None, selection: Selection
+) -> tuple[list[Job], list[LeftOut]]:
     """Raises FileNotFoundError for a place that does not exist, and LookupError for such a name."""
     path, search = location, tuple[str, ...]()
     if not os.path.exists(location):
         path, search = _find_module(location), (os.getcwd(),)
     if not os.path.isdir(path):
-        return [Job(path, name, location, search=search)]
-    files = [*_code_under(path)]
+        return [Job(path, name, location, search=search)], []
+    found = [*code_under(path, selection)]
+    files = [each for each in found if isinstance(each, str)]
     if name is None:
-        return [Job(file, None, file, is_named=False, search=search) for file in files]
+        jobs = [Job(file, None, file, is_named=False, search=search) for file in files]
+        return jobs, [each for each in found if isinstance(each, LeftOut)]
     if jobs := [Job(file, own, file, search=search) for file, own in _homes_of(name, files)]:
-        return jobs
+        return jobs, []
     raise LookupError(f"no file in {location} has `{name}`")
+
+
+def is_readable(file: str) -> bool:
+    return os.path.isfile(file) and os.access(file, os.R_OK)
 
 
 def _homes_of(name: str, files: list[str]) -> list[tuple[str, str]]:
     """Each file that defines NAME or MODULE.NAME, or the first to mention it, and the name."""
     first, _, rest = name.partition(".")
-    texts = {file: Path(file).read_bytes() for file in files if os.access(file, os.R_OK)}
+    texts = {file: Path(file).read_bytes() for file in filter(is_readable, files)}
 
     def having(pattern: str, word: str) -> list[str]:
         wanted = re.compile(pattern.format(re.escape(word.partition(".")[0])).encode())
@@ -82,18 +90,3 @@ def _member(folder: str, name: str) -> str | None:
     if os.path.isfile(os.path.join(base, "__init__.py")):
         return base
     return next(filter(os.path.exists, [*(base + suffix for suffix in CODE_SUFFIXES), base]), None)
-
-
-def _code_under(top: str) -> Iterator[str]:
-    """A folder that cannot be listed is given as if it were a file, so that it is reported."""
-    unlisted: list[OSError] = []
-    for parent, folders, names in os.walk(top, onerror=unlisted.append):
-        folders[:] = sorted(
-            name
-            for name in folders
-            if not name.startswith(_LITTER) and not os.path.exists(Path(parent, name, "pyvenv.cfg"))
-        )
-        for name in sorted(names):
-            if name.lower().endswith(CODE_SUFFIXES) and not name.startswith((".", "setup.py")):
-                yield str(Path(parent, name))
-    yield from (error.filename for error in unlisted)

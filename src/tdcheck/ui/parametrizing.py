@@ -70,6 +70,7 @@ def parametrize_with_checks(
     seed: int = 0,
     strict: bool = False,
     convergence: bool = False,
+    thorough: bool = True,
     bind: Mapping[str, object] | None = None,
     allow_read: Sequence[api.Location] = (),
     trust: bool = False,
@@ -81,7 +82,7 @@ def parametrize_with_checks(
     """
     require_algorithm(algorithm)
     options = {"algorithm": algorithm, "seed": seed, "strict": strict, "bind": bind}
-    options |= {"allow_read": allow_read, "trust": trust}
+    options |= {"allow_read": allow_read, "trust": trust, "thorough": thorough}
     checks = ALGORITHMS[algorithm].checks if algorithm else [c for c in CHECKS if CHECKS[c].weight]
     items = []
     for target in targets if isinstance(targets, list | tuple) else [targets]:

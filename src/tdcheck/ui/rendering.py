@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import html
-import os
 import shlex
 import unicodedata
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from tdcheck.model.report import Finding, Report
+from tdcheck.repository.targets import split_target
+from tdcheck.ui.places import described, shortened
 
 COLOURS = {"pass": "green", "fail": "red", "unchecked": "yellow"}
 DIFF_COLOURS = {"+": "green", "-": "red"}
@@ -22,19 +23,20 @@ class Line(NamedTuple):
     colour: str = ""
 
 
-def _place(file: str, line: int) -> str:
-    here = os.getcwd() + os.sep
-    return file.removeprefix(here) + (f":{line}" if line else "")
-
-
 def _heading(report: Report, label: str, message: str, file: str, line: int) -> str:
-    name = report.target.rpartition(":")[2]
-    place = _place(file or report.file, line or report.line)
-    return f"{label}  {name}{f' ({place})' if place else ''}: {message}"
+    path, name = split_target(report.target)
+    if file or report.file:
+        path = described(file or report.file, line or report.line)
+    return f"{label}  {name} ({path}): {message}" if name else f"{label}  {path}: {message}"
 
 
 def fault_lines(report: Report, fault: Finding) -> Iterator[Line]:
-    yield Line(_heading(report, "FAIL", fault.message, fault.file, fault.line), "red")
+    if reason := report.accepted.get(fault.id):
+        yield Line(_heading(report, "ACCEPTED", f"{fault.id}: {reason}", fault.file, fault.line))
+        return
+    yield Line(
+        _heading(report, "FAIL", f"{fault.message} [{fault.id}]", fault.file, fault.line), "red"
+    )
     for paragraph in ([fault.source.strip()] * bool(fault.source), fault.listing, fault.evidence):
         if paragraph:
             yield Line("")
@@ -45,20 +47,34 @@ def fault_lines(report: Report, fault: Finding) -> Iterator[Line]:
 
 
 def reproduction(report: Report) -> Line:
-    path, _, name = report.target.rpartition(":")
+    path, name = split_target(report.target)
     held = f" --as {report.algorithm}" if report.demanded else ""
     strict = " --strict" if any(warning in report.faults for warning in report.warnings) else ""
     strict += " --thorough" * report.thorough
-    target = shlex.quote(f"{_place(path, 0)}:{name}" if path else name)
+    target = shlex.quote(shortened(path) + (f":{name}" if name else ""))
     return Line(f"  Reproduce: tdcheck check {target}{held}{strict} --seed {report.seed}", "dim")
 
 
+def headline(report: Report) -> Line:
+    """For a report without faults."""
+    if reason := report.accepted.get("unchecked"):
+        return Line(_heading(report, "ACCEPTED", f"unchecked: {reason}", "", 0))
+    message = str(report.algorithm) if report.verdict == "pass" else report.cause
+    return Line(_heading(report, report.verdict.upper(), message, "", 0), COLOURS[report.verdict])
+
+
+def open_warnings(report: Report) -> list[Finding]:
+    return [w for w in report.warnings if w not in report.faults and w.id not in report.accepted]
+
+
+def warning_lines(warning: Finding) -> Iterator[Line]:
+    yield Line(f"  Warning: {warning.message} [{warning.id}]", "yellow")
+    yield from (Line(f"    {text}") for text in warning.evidence)
+
+
 def lines(report: Report) -> Iterator[Line]:
-    colour = COLOURS[report.verdict]
-    if report.verdict == "pass":
-        yield Line(_heading(report, "PASS", str(report.algorithm), "", 0), colour)
-    elif report.verdict == "unchecked":
-        yield Line(_heading(report, "UNCHECKED", report.cause, "", 0), colour)
+    if not report.faults:
+        yield headline(report)
         yield from (Line(f"  {text}") for text in report.remedy.splitlines())
     for fault in report.faults:
         yield from fault_lines(report, fault)
@@ -67,10 +83,8 @@ def lines(report: Report) -> Iterator[Line]:
         yield Line("  Fix (with it every check passes; apply it with --fix):")
         yield from (Line(f"    {text}", DIFF_COLOURS.get(text[:1], "")) for text in report.diff)
         yield Line("")
-    for warning in report.warnings:
-        if warning not in report.faults:
-            yield Line(f"  Warning: {warning.message}", "yellow")
-            yield from (Line(f"    {text}") for text in warning.evidence)
+    for warning in open_warnings(report):
+        yield from warning_lines(warning)
     measured = [f"{SYMBOLS.get(name, name)}={value:g}" for name, value in report.inferred.items()]
     held = [check for check, status in report.checks.items() if status == "pass"]
     unseen = [c for c, status in report.checks.items() if status in ("inapplicable", "unchecked")]

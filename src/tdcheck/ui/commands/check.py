@@ -1,12 +1,39 @@
 """`tdcheck check`."""
 
 import ast
+import os
+import re
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
+from typer import Option
 
-EXIT_CODES = {"fail": 1, "unchecked": 3, "pass": 0}  # in order of precedence
+from tdcheck.isolation.access import why_unconfined
+from tdcheck.isolation.limits import collect_rarely
+from tdcheck.isolation.sandbox import Unconfined
+from tdcheck.model.options import Options
+from tdcheck.repository.cache import Cache
+from tdcheck.repository.pool import usable_cores
+from tdcheck.repository.settings import Settings, settings_for
+from tdcheck.repository.sweep import Outcome, Plan, sweep
+from tdcheck.repository.targets import split_target
+from tdcheck.repository.walking import Patterns, Selection
+from tdcheck.ui import summary
+from tdcheck.ui.progress import progress_bar
+from tdcheck.ui.rendering import printable
+
+_FILES, _OUTPUT, _ACCESS = "Many files", "Output", "Confinement"
+# GitHub Actions would obey these, and the code under test chooses some of our text.
+_WORKFLOW_COMMAND = re.compile(r"(^\s*:)(?=:)|(#)(?=#\[)")
+
+
+class Format(StrEnum):
+    text = "text"
+    json = "json"
+    sarif = "sarif"
+    github = "github"
 
 
 def _binding(text: str) -> tuple[str, object]:
@@ -22,73 +49,131 @@ def _binding(text: str) -> tuple[str, object]:
 def check(
     targets: Annotated[
         list[str],
-        typer.Argument(metavar="PATH[:NAME]...", help="A file, notebook, package or module."),
+        typer.Argument(
+            metavar="PATH[:NAME]...", help="A file, notebook, folder, package or module."
+        ),
     ],
     algorithm: Annotated[
         str | None,
-        typer.Option("--as", metavar="ALGORITHM", help="Fail code that is any other algorithm."),
+        Option("--as", metavar="ALGORITHM", help="Fail code that is any other algorithm."),
     ] = None,
-    strict: Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")] = False,
-    seed: Annotated[int, typer.Option(help="Chooses the probes.")] = 0,
-    as_json: Annotated[bool, typer.Option("--json", help="Print only JSON.")] = False,
-    convergence: Annotated[
-        bool, typer.Option("--convergence", help="Also check that a long run converges.")
-    ] = False,
     bind: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME=ROLE|VALUE", help="Say what a parameter is, as in lam=gamma."),
+        Option(metavar="NAME=ROLE|VALUE", help="Say what a parameter is, as in lam=gamma."),
     ] = None,
+    strict: Annotated[bool | None, Option(help="Fail on warnings too.")] = None,
+    seed: Annotated[int | None, Option(help="Chooses the probes.", show_default="0")] = None,
+    convergence: Annotated[
+        bool | None, Option(help="Also check that a long run converges.")
+    ] = None,
+    thorough: Annotated[bool | None, Option(help="Let Hypothesis search for probes.")] = None,
+    exclude: Annotated[
+        list[str] | None,
+        Option(metavar="PATTERN", help="Leave out, as .gitignore would.", rich_help_panel=_FILES),
+    ] = None,
+    isolated: Annotated[
+        bool,
+        Option("--isolated", help="Ignore pyproject.toml and .gitignore.", rich_help_panel=_FILES),
+    ] = False,
+    jobs: Annotated[
+        int | None,
+        Option("--jobs", "-j", min=1, show_default="all cores", rich_help_panel=_FILES),
+    ] = None,
+    cache: Annotated[
+        bool, Option(help="Recheck only what has changed.", rich_help_panel=_FILES)
+    ] = True,
+    form: Annotated[
+        Format, Option("--format", help="What to print.", rich_help_panel=_OUTPUT)
+    ] = Format.text,
+    as_json: Annotated[
+        bool, Option("--json", help="The same as --format json.", rich_help_panel=_OUTPUT)
+    ] = False,
+    sarif: Annotated[
+        Path | None,
+        Option(metavar="FILE", dir_okay=False, help="Also write SARIF.", rich_help_panel=_OUTPUT),
+    ] = None,
+    verbose: Annotated[
+        bool, Option("--verbose", "-v", help="Print every report in full.", rich_help_panel=_OUTPUT)
+    ] = False,
     allow_read: Annotated[
         list[Path] | None,
-        typer.Option(
-            metavar="PATH", exists=True, help="Let the code read this too, beside its own project."
+        Option(
+            metavar="PATH",
+            exists=True,
+            help="Let the code read this too, beside its own project.",
+            rich_help_panel=_ACCESS,
         ),
     ] = None,
     trust: Annotated[
         bool,
-        typer.Option(
-            "--trust", help="Let the code read all your files and variables, and use the network."
+        Option(
+            "--trust",
+            help="Let the code read all your files and variables, and use the network.",
+            rich_help_panel=_ACCESS,
         ),
     ] = False,
 ) -> None:
     """Check learners. Exits 0 if all pass, 1 if any fails, else 3 if any is unchecked."""
-    from tdcheck.api import check_location
-    from tdcheck.isolation.access import why_unconfined
-    from tdcheck.isolation.limits import collect_rarely
-    from tdcheck.isolation.sandbox import Unconfined
-    from tdcheck.model.options import Options
-    from tdcheck.repository.targets import split_target
-
     collect_rarely()
-    options = Options(
-        algorithm=algorithm,
-        seed=seed,
-        strict=strict,
-        convergence=convergence,
-        bind=dict(map(_binding, bind or [])),
-        allow_read=tuple(map(str, allow_read or [])),
-        trust=trust,
-    )
-    if not trust and (notice := why_unconfined()):
-        typer.echo(notice, err=True)
+    wanted = [*map(split_target, targets)]
     try:
-        reports = [r for each in targets for r in check_location(*split_target(each), options)]
-    except (FileNotFoundError, LookupError, ValueError, Unconfined) as error:
-        from tdcheck.ui.rendering import printable
+        if sarif:
+            _require_replaceable(sarif)
+        settings = Settings() if isolated else settings_for(path for path, _ in wanted)
+        table = settings.table
+        options = Options(
+            algorithm=algorithm,
+            seed=table.seed if seed is None else seed,
+            strict=table.strict if strict is None else strict,
+            convergence=table.convergence if convergence is None else convergence,
+            thorough=table.thorough if thorough is None else thorough,
+            bind=dict(map(_binding, bind or [])),
+            allow_read=tuple(map(os.path.abspath, allow_read or [])),
+            trust=trust,
+        )
+        # A pattern speaks from the current folder, and from each folder that was named.
+        bases = [Path(os.path.realpath(each)) for each in (os.curdir, *targets)]
+        excluded = [Patterns.typed(base, exclude) for base in bases if exclude]
+        selection = Selection([*settings.excluded, *excluded], honours_gitignore=not isolated)
+        with progress_bar() as progress:
+            workers, kept = jobs or usable_cores(), Cache() if cache else None
+            outcome = sweep(wanted, options, Plan(selection, settings, workers, kept, progress))
+        if not trust and (notice := why_unconfined()):
+            typer.echo(notice, err=True)
+        _print(outcome, Format.json if as_json else form, verbose)
+        if sarif:
+            from tdcheck.ui.formats import as_sarif
 
+            sarif.parent.mkdir(parents=True, exist_ok=True)
+            sarif.write_text(as_sarif(outcome) + "\n", encoding="utf-8")
+    except BrokenPipeError:
+        raise
+    except (OSError, LookupError, ValueError, Unconfined) as error:
         raise typer.BadParameter(printable(str(error))) from None
-    if as_json:
-        import json
+    raise typer.Exit(summary.exit_code(outcome))
 
-        import msgspec
 
-        print(json.dumps({"results": msgspec.to_builtins(reports)}, indent=2))
-    else:
-        from tdcheck.ui import rendering
+def _require_replaceable(file: Path) -> None:
+    """`--sarif a.py b.py` is an easy slip, and must not cost a file."""
+    is_named_so = file.name.lower().endswith((".sarif", ".sarif.json"))
+    if file.is_file() and not is_named_so:
+        with file.open("rb") as old:
+            if (start := old.read(200)) and b"sarif" not in start:
+                raise ValueError(f"--sarif would overwrite {file}, which is not a SARIF file")
 
-        for index, report in enumerate(reports):
-            for text, colour in [("", "")] * bool(index) + list(rendering.lines(report)):
-                dim = colour == "dim"
-                typer.secho(rendering.printable(text), fg=None if dim else colour or None, dim=dim)
-    verdicts = {report.verdict for report in reports}
-    raise typer.Exit(next(code for verdict, code in EXIT_CODES.items() if verdict in verdicts))
+
+def _print(outcome: Outcome, form: Format, verbose: bool) -> None:
+    if form in (Format.text, Format.github):
+        for text, colour in summary.lines(outcome, verbose=verbose):
+            inert = _WORKFLOW_COMMAND.sub(r"\g<0> ", printable(text))
+            typer.secho(inert, fg=None if colour == "dim" else colour or None, dim=colour == "dim")
+    if form != Format.text:
+        from tdcheck.ui import formats
+
+        writers = {
+            Format.json: formats.as_json,
+            Format.sarif: formats.as_sarif,
+            Format.github: formats.as_annotations,
+        }
+        if document := writers[form](outcome):
+            typer.echo(document)

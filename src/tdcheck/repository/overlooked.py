@@ -1,0 +1,88 @@
+"""Finds code that looks like learning where no learner was found, so that it is not passed over.
+
+These are guesses. They lead to `unchecked`, and never to more.
+"""
+
+from __future__ import annotations
+
+import ast
+import linecache
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from tdcheck.load import LoadError, text
+from tdcheck.repository.targets import SEEMS_TO_LEARN
+
+_DISCOUNT = re.compile(r"gamm?a|discount|γ", re.IGNORECASE)
+_OPTIMISES = frozenset({"backward", "fit", "partial_fit", "minimize", "apply_gradients", "grad"})
+_STEPS_OR_STORES = re.compile(r"\.step\(|\]\s*[-+]?=[^=]")
+
+
+class Doubt(NamedTuple):
+    cause: str
+    line: int
+
+
+def doubts(path: Path, *, has_learners: bool) -> list[Doubt]:
+    try:
+        code = text.read(path)
+    except LoadError:
+        return []  # loading has reported it
+    found = [
+        Doubt(f"a part that may be a learner does not parse: {error.message}", error.line)
+        for error in code.broken.values()
+        if _STEPS_OR_STORES.search(_set_aside(code.file, error.line))
+    ]
+    is_test = re.fullmatch(r"test_.*|.*_test|conftest", path.stem)
+    if not (has_learners or found or is_test) and (line := _update_in(code.tree)):
+        found.append(Doubt(SEEMS_TO_LEARN, line))
+    return found
+
+
+def _set_aside(file: str, line: int) -> str:
+    """Reading comments out the block around a line that does not parse."""
+    lines = linecache.getlines(file)
+    start = end = line - 1
+    while start > 0 and lines[start - 1].startswith("#"):
+        start -= 1
+    while end < len(lines) and lines[end].startswith("#"):
+        end += 1
+    return "".join(lines[start:end])
+
+
+def _update_in(tree: ast.Module) -> int:
+    """The line of a move towards a target, or of a discount in code that stores or optimises."""
+    nodes = [*ast.walk(tree)]
+    stores = [node for node in nodes if isinstance(node, ast.Assign | ast.AugAssign) if _cell(node)]
+    if moves := [store.lineno for store in stores if _moves_towards_a_target(store)]:
+        learns_from = (_name(node) for node in nodes)
+        if any(_DISCOUNT.search(name) or name in ("step", "reward") for name in learns_from):
+            return min(moves)
+    if not (stores or any(_name(node) in _OPTIMISES for node in nodes)):
+        return 0
+    if not any("reward" in name or name == "r" for name in map(_name, nodes)):
+        return 0
+    products = [n for n in nodes if isinstance(n, ast.BinOp) and isinstance(n.op, ast.Mult)]
+    discounted = [n for n in products if _DISCOUNT.search(_name(n.left) + _name(n.right))]
+    return min((node.lineno for node in discounted), default=0)
+
+
+def _name(node: ast.AST) -> str:
+    return node.id if isinstance(node, ast.Name) else getattr(node, "attr", "")
+
+
+def _cell(store: ast.Assign | ast.AugAssign) -> ast.Subscript | None:
+    target = store.targets[0] if isinstance(store, ast.Assign) else store.target
+    return target if isinstance(target, ast.Subscript) else None
+
+
+def _moves_towards_a_target(store: ast.Assign | ast.AugAssign) -> bool:
+    """As in `Q[s] += a * (x - Q[s])`, where the cell is subtracted from something."""
+    cell = ast.unparse(_cell(store) or store)
+    return any(
+        isinstance(node, ast.BinOp) and isinstance(node.op, ast.Sub)
+        for node in ast.walk(store.value)
+        if isinstance(right := getattr(node, "right", None), ast.Subscript)
+        if ast.unparse(right) == cell
+    )

@@ -1,0 +1,116 @@
+"""Checks files, in this process or on several cores."""
+
+from __future__ import annotations
+
+import os
+import signal
+import sys
+from collections.abc import Generator, Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from tdcheck.isolation import access, reads
+from tdcheck.isolation.limits import collect_rarely
+from tdcheck.isolation.proxy import BadBinding
+from tdcheck.isolation.sandbox import Unconfined
+from tdcheck.isolation.termination import exit_cleanly_on_termination
+from tdcheck.model.options import Options
+from tdcheck.model.report import Report
+from tdcheck.repository.targets import Job
+
+
+class Task(NamedTuple):
+    job: Job
+    options: Options
+
+
+class Result(NamedTuple):
+    reports: list[Report]
+    reads: set[reads.Read]
+    unbound: str = ""  # why the bindings did not apply to this file
+
+
+def usable_cores() -> int:
+    if sys.platform == "linux":
+        return len(os.sched_getaffinity(0))
+    return min(os.cpu_count() or 1, 60)  # Windows can wait for no more
+
+
+def results(tasks: Sequence[Task], workers: int) -> Generator[tuple[int, Result]]:
+    """Each task's index and result, as they finish."""
+    if min(workers, len(tasks)) <= 1:
+        yield from enumerate(map(_perform, tasks))
+        return
+    import multiprocessing
+    from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, as_completed
+
+    # Little is imported yet and no thread runs, so a fork is safe, and saves starting Python.
+    context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
+    pool = ProcessPoolExecutor(min(workers, len(tasks)), context, _enlist)
+    try:
+        futures = {pool.submit(_perform_in_worker, task): i for i, task in enumerate(tasks)}
+        for future in as_completed(futures):
+            try:
+                yield futures[future], future.result()
+            except BrokenExecutor:
+                yield futures[future], _lost(tasks[futures[future]], "a process of its own died")
+    except BaseException:
+        for worker in multiprocessing.active_children():
+            worker.terminate()
+        raise
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _enlist() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C means
+    exit_cleanly_on_termination()
+    collect_rarely()
+    if sys.platform == "linux":
+        from tdcheck.isolation.kernel import die_with_parent
+
+        die_with_parent()
+
+
+def _perform_in_worker(task: Task) -> Result:
+    try:
+        return _perform(task)
+    except SystemExit:  # terminated, and cleaned up by now; the pool would only give it more work
+        os._exit(1)
+
+
+def _perform(task: Task) -> Result:
+    job, options = task
+    if not options.trust:
+        access.warm_up()  # before the slow imports, so that both go on at once
+    from tdcheck.algorithms import require_algorithm
+    from tdcheck.examining import examine_file
+
+    require_algorithm(options.algorithm)
+    with reads.collecting() as read:
+        try:
+            return Result(examine_file(job, options), read)
+        except BadBinding as error:
+            if job.is_named:
+                raise
+            reports, more, _ = _perform(Task(job, replace(options, bind={})))
+            return Result(reports, more | {reads.UNKNOWN}, str(error))
+        except Exception as error:
+            if job.is_named or isinstance(error, Unconfined):
+                raise
+            return _lost(task, f"{type(error).__name__}: {error}")
+
+
+def _lost(task: Task, why: str) -> Result:
+    """One file's trouble must not cost the others their verdicts."""
+    cause = f"tdcheck could not finish checking this file ({why})"
+    report = Report(
+        target=task.job.label,
+        algorithm=task.options.algorithm,
+        verdict="unchecked",
+        cause=cause,
+        file=os.path.abspath(task.job.path),
+        seed=task.options.seed,
+    )
+    return Result([report], {reads.UNKNOWN})

@@ -1,0 +1,166 @@
+"""From the targets that the user named to one outcome: reports, and what was left out."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from tdcheck.model.options import Options
+from tdcheck.model.report import Report
+from tdcheck.repository import pool
+from tdcheck.repository.cache import Cache
+from tdcheck.repository.pool import Result, Task
+from tdcheck.repository.settings import Rule, Settings
+from tdcheck.repository.targets import SEEMS_TO_LEARN, Job, jobs_for
+from tdcheck.repository.walking import LeftOut, Selection
+
+NO_LEARNER = "no learner"
+Progress = Callable[[int, int], None]  # takes how many files are done, and how many there are
+
+
+class Plan(NamedTuple):
+    """How to go about it. The defaults are those of the Python API."""
+
+    selection: Selection = Selection()
+    settings: Settings = Settings()
+    workers: int = 1
+    cache: Cache | None = None
+    progress: Progress = lambda done, total: None
+
+
+class Outcome(Struct, frozen=True):
+    reports: list[Report]
+    left_out: list[LeftOut]
+    files: int
+    from_cache: int
+    unused: list[str]  # accepted findings that were not found
+
+
+def sweep(targets: Sequence[tuple[str, str | None]], options: Options, plan: Plan) -> Outcome:
+    """Raises FileNotFoundError, LookupError or ValueError for a target or option that is wrong."""
+    found = {target: jobs_for(*target, plan.selection) for target in targets}
+    jobs = _each_once(job for own, _ in found.values() for job in own)
+    planned = [(job, task) for job in jobs for task in _tasks(job, options, plan.settings)]
+    results, from_cache = _results([task for _, task in planned], plan)
+    _require_bindings_used(results.values(), options)
+
+    examined = {
+        read.path
+        for result in results.values()
+        if any(report.checks for report in result.reports)
+        for read in result.reads
+        if read.aspect == "content"
+    }
+    reports: dict[Job, list[Report]] = {job: [] for job in jobs}
+    for index, (job, _) in enumerate(planned):
+        new = results[index].reports
+        # A helper that seems to learn was examined as a part of the learner that imports it.
+        if not job.is_named and os.path.abspath(job.path) in examined:
+            new = [report for report in new if report.cause != SEEMS_TO_LEARN]
+        # A task with settings for one name follows its file's, and overrules it.
+        reports[job] = [*{report.target: report for report in reports[job] + new}.values()]
+
+    left_out = [each for _, omitted in found.values() for each in omitted]
+    left_out += [LeftOut(j.label, NO_LEARNER) for j in jobs if not (reports[j] or j.is_named)]
+    with_learners = {_identity(job)[0] for job in jobs if reports[job]}
+    for (location, _), (own, _) in found.items():
+        if with_learners.isdisjoint(_identity(job)[0] for job in own):
+            reports[Job(location, None, location)] = [_no_learner(location, options)]
+    judged = [(job, report) for job, own in reports.items() for report in own]
+    return Outcome(
+        [_accepting(report, job, plan.settings) for job, report in judged],
+        [*dict.fromkeys(left_out)],
+        len(jobs),
+        len({planned[index][0] for index in from_cache}),
+        [*_unused(judged, plan.settings)],
+    )
+
+
+def _identity(job: Job) -> tuple[str, str | None]:
+    return os.path.realpath(job.path), job.name
+
+
+def _each_once(jobs: Iterable[Job]) -> list[Job]:
+    """However many targets or links lead to it. The file itself is preferred to a link."""
+    chosen: dict[tuple[str, str | None], Job] = {}
+    for job in jobs:
+        rival = chosen.setdefault(_identity(job), job)
+        if os.path.islink(rival.path) and not os.path.islink(job.path):
+            chosen[_identity(job)] = job
+    return [*chosen.values()]
+
+
+def _tasks(job: Job, options: Options, settings: Settings) -> Iterator[Task]:
+    rules = [r for r in settings.rules_for(job.path) if r.table.algorithm or r.table.bind]
+    names = [job.name] if job.name else dict.fromkeys([None, *(rule.name for rule in rules)])
+    for name in names:
+        tables = [rule.table for rule in rules if rule.name in (None, name)]
+        stated = [options.algorithm, *(table.algorithm for table in reversed(tables))]
+        bind = {key: value for table in tables for key, value in table.bind.items()}
+        yield Task(
+            job if name == job.name else job._replace(name=name, is_named=True),
+            replace(options, algorithm=next(filter(None, stated), None), bind=bind | options.bind),
+        )
+
+
+def _results(tasks: list[Task], plan: Plan) -> tuple[dict[int, Result], list[int]]:
+    """Each task's result, and which of them came from the cache."""
+    cache = plan.cache
+    kept = [cache and cache.get(*task) for task in tasks]
+    results = {index: Result(*entry) for index, entry in enumerate(kept) if entry}
+    from_cache = [*results]
+    due = [index for index in range(len(tasks)) if index not in results]
+    with contextlib.closing(pool.results([tasks[i] for i in due], plan.workers)) as finishing:
+        for done, (position, result) in enumerate(finishing, 1):
+            results[due[position]] = result
+            plan.progress(done, len(due))
+            if cache:
+                cache.put(*tasks[due[position]], result.reports, result.reads)
+    if cache and due:
+        cache.prune()
+    return results, from_cache
+
+
+def _require_bindings_used(results: Iterable[Result], options: Options) -> None:
+    """In a folder a binding need not fit every file, but one that fits none is a slip."""
+    refusals = [result.unbound for result in results if result.reports]
+    if options.bind and refusals and all(refusals):
+        raise ValueError(refusals[0])
+
+
+def _no_learner(location: str, options: Options) -> Report:
+    return Report(
+        target=location,
+        algorithm=options.algorithm,
+        verdict="unchecked",
+        cause="no learner was found: nothing in it steps an env, updates a table or solves a model",
+        remedy=f"Name one, as in {location}:NAME, or write an adapter (docs/adapters.md).",
+        seed=options.seed,
+    )
+
+
+def _rules_on(report: Report, job: Job, settings: Settings) -> Iterator[Rule]:
+    for rule in settings.rules_for(job.path):
+        if rule.name is None or report.target == f"{job.label}:{rule.name}":
+            yield rule
+
+
+def _accepting(report: Report, job: Job, settings: Settings) -> Report:
+    rules = _rules_on(report, job, settings)
+    reasons = {key: reason for rule in rules for key, reason in rule.table.accept.items()}
+    return replace(report, accepted={key: reasons[key] for key in report.ids if key in reasons})
+
+
+def _unused(judged: list[tuple[Job, Report]], settings: Settings) -> Iterator[str]:
+    seen: dict[str, set[str]] = {}
+    for job, report in judged:
+        for rule in _rules_on(report, job, settings):
+            seen.setdefault(rule.key, set()).update(report.ids)
+    for key, ids in seen.items():
+        accepted = settings.table.targets[key].accept
+        yield from (f"{finding} in {key}" for finding in accepted if finding not in ids)
