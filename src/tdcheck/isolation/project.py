@@ -111,7 +111,7 @@ def _may_import_from_above(code: Path, root: Path) -> bool:
 
 
 def code_files(top: Path) -> Iterator[Path]:
-    """Python files and notebooks under a folder. Of a shared folder's subfolders, packages alone."""
+    """The code under a folder. Of a shared folder's subfolders, only packages count."""
     shared = is_shared(top)
     for folder, entries in _walk(top):
         if shared and folder == top:
