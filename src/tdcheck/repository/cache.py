@@ -112,7 +112,7 @@ class Cache:
             status = os.stat(read.path)
         except OSError:  # it may have been removed just now
             folder = Path(read.path).parent
-            is_watched = os.path.isdir(folder) and not is_shared(folder)
+            is_watched = read.aspect != "kind" and os.path.isdir(folder) and not is_shared(folder)
             return is_watched and self._is_fresh(Read("names", str(folder)))
         is_only_named = read.aspect == "kind" and stat.S_ISDIR(status.st_mode)
         return not is_only_named and max(status.st_mtime_ns, status.st_ctime_ns) >= self._began
