@@ -39,12 +39,12 @@ def _errors(
 
 
 def td_targets(rewards: Numbers, next_values: Numbers, terminated: Flags, gamma: float) -> Series:
-    return np.array(rewards, float) + gamma * np.array(_worth(next_values, terminated))
+    return np.array(_errors(rewards, [0.0] * len(rewards), next_values, terminated, gamma))
 
 
 def chosen_values(q: Rows, chooser: Rows) -> Series:
     """In each state, `q` of the action that is best by `chooser`."""
-    best = np.argmax(chooser, axis=-1, keepdims=True)
+    best = np.array(chooser).argmax(axis=-1, keepdims=True)
     return np.take_along_axis(np.array(q, float), best, axis=-1)[..., 0]
 
 

@@ -37,7 +37,9 @@ def double_dqn_targets(
     rewards: Row, next_q: Rows, next_online_q: Rows, terminated: Flags, gamma: float
 ) -> Series:
     """The online network chooses the action, and the target network values it (section 6.7)."""
-    chosen = [row[np.argmax(online)] for row, online in zip(next_q, next_online_q, strict=True)]
+    chosen = [
+        row[int(np.argmax(online))] for row, online in zip(next_q, next_online_q, strict=True)
+    ]
     return td_targets(rewards, chosen, terminated, gamma)
 
 

@@ -37,7 +37,7 @@ from tdcheck.targets.rollouts import (
 # Row t of a flag says that step t ends an episode, or that it starts one. With "starts+1" there
 # is a row for the state after the rollout too.
 Timing = Literal["ends", "starts", "starts+1"]
-_LAYOUTS: tuple[Layout, ...] = ("TN", "T", "NT", "TN1", "T1", "NT1")
+_LAYOUTS: tuple[Layout, ...] = ("TN", "T", "NT", "TN1", "T1", "NT1", "")
 _MOST_MEANINGS = 96
 _WITHOUT_TIME_LIMITS = {"terminated": "dones", "not_terminated": "not_dones"}
 
@@ -144,7 +144,7 @@ def storages(signature: Signature, possible: list[Meaning]) -> Iterator[Storage]
         (False, True),
         elements,
         (False, True)[: 1 + has_last],
-        _LAYOUTS + ("",) * singular,
+        _LAYOUTS if singular else _LAYOUTS[:-1],
     ):
         is_nested = listed or arrays == "python"
         if (listed and arrays in ("python", "jax")) or (listed and not layout):
@@ -266,7 +266,7 @@ class Convention(NamedTuple):
         found = {}
         pieces = self._pieces(rollout)
         for place in answers[0].outputs if len(answers) == len(pieces) else ():
-            whole = np.ma.masked_all(rollout.rewards.shape)
+            whole = np.ma.MaskedArray(0 * rollout.rewards, mask=True)
             for (steps, envs), answer in zip(pieces, answers, strict=True):
                 window = whole[steps.start : steps.stop, envs]
                 part = self._laid_out(answer.outputs.get(place), window.shape, len(answer.outputs))

@@ -144,9 +144,10 @@ class Quantity(NamedTuple):
         return "return" if self.estimator.endswith("returns") else "target"
 
     def shifted(self, total: Numbers, x: Terms) -> Numbers:
-        if self.offset == "+V":
-            return total + x.values
-        return total - {"": 0.0, "−V": x.values, "−Q": x.taken_q}[self.offset]
+        if not self.offset:
+            return total
+        baseline = x.taken_q if self.offset == "−Q" else x.values
+        return total + baseline if self.offset == "+V" else total - baseline
 
 
 def quantities(given: frozenset[str]) -> list[Quantity]:
@@ -198,7 +199,7 @@ class Scaling(NamedTuple):
         """NaN where the spread is so small that an author's ε would show."""
         count = counted.sum(self.axis)
         with np.errstate(all="ignore"):
-            gaps = numbers - numbers.sum(self.axis, where=counted) / count
+            gaps: Numbers = numbers - numbers.sum(self.axis, where=counted) / count
             if self.ddof is None:
                 return gaps
             spread = np.sqrt((gaps**2).sum(self.axis, where=counted) / (count - self.ddof))

@@ -206,7 +206,7 @@ class Explainer:
             return
         for count in range(1, min(at_once, budget - len(explanation.forms)) + 1):
             candidates, predictions = self._extensions(trial, explanation, position, count)
-            is_near = ~differing(seen, predictions, is_scaled=True).any(axis=(1, 2))
+            is_near = np.ravel(~differing(seen, predictions, is_scaled=True).any(axis=(1, 2)))
             for longer in itertools.compress(candidates, is_near):
                 if all(
                     self.fits(trial, place, longer, x)

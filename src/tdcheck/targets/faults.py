@@ -91,7 +91,7 @@ def _off_by_one(by: int) -> tuple[Form, ...]:
 
 
 def _rearranged(x: Terms, arrange: Callable[[Any], Any]) -> Terms:
-    return Terms(*(arrange(field) if isinstance(field, np.ndarray) else field for field in x))
+    return Terms._make(arrange(field) if isinstance(field, np.ndarray) else field for field in x)
 
 
 def _forwards(compute: Compute, x: Terms) -> Numbers:

@@ -154,7 +154,7 @@ def designed(scope: Scope, seed: int) -> list[Rollout]:
 
     def away_from_zero(rows: int, most: float) -> Numbers:
         size = rows, shape[1]
-        return (rng.uniform(0.2, 1, size) * rng.choice((-most, most), size)).round(2)
+        return np.asarray(rng.uniform(0.2, 1, size) * rng.choice((-most, most), size)).round(2)
 
     return [
         assemble(

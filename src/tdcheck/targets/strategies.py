@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import functools
+
 import hypothesis
 import numpy as np
 from hypothesis import strategies as st
 from hypothesis.errors import InvalidArgument
 
-from tdcheck.targets.rollouts import GOES_ON, Rollout, Scope, assemble
+from tdcheck.targets.rollouts import GOES_ON, Numbers, Rollout, Scope, assemble
 
 
 def rollouts(
@@ -28,10 +30,10 @@ def rollouts(
     def drawn(draw: st.DrawFn) -> Rollout:
         steps, envs = draw(st.integers(min_steps, max_steps)), draw(st.integers(min_envs, max_envs))
 
-        def quarters(rows: int, most: int) -> np.typing.NDArray[np.float64]:
+        def quarters(rows: int, most: int) -> Numbers:
             size = rows * envs
             counts = draw(st.lists(st.integers(-4 * most, 4 * most), min_size=size, max_size=size))
-            return np.reshape(counts, (rows, envs)) / 4
+            return np.array(counts, np.float64).reshape(rows, envs) / 4
 
         codes = st.lists(st.sampled_from(GOES_ON + within.endings), min_size=steps, max_size=steps)
         return assemble(
@@ -48,7 +50,8 @@ def rollouts(
     return drawn()
 
 
-def sample(scope: Scope, seed: int, count: int = 12) -> list[Rollout]:
+@functools.lru_cache(maxsize=32)
+def sample(scope: Scope, seed: int, count: int = 12) -> tuple[Rollout, ...]:
     """The same ones for the same seed, whatever profile the user's own tests have loaded."""
     found: list[Rollout] = []
 
@@ -67,4 +70,4 @@ def sample(scope: Scope, seed: int, count: int = 12) -> list[Rollout]:
         found.append(rollout)
 
     keep()
-    return found
+    return tuple(found)

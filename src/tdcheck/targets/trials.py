@@ -10,7 +10,8 @@ from msgspec.structs import replace
 
 from tdcheck.targets import rollouts
 from tdcheck.targets.conventions import Convention, Meaning, meanings, storages
-from tdcheck.targets.protocol import Answer, Array, Function
+from tdcheck.targets.protocol import Answer, Function
+from tdcheck.targets.roles import FLAGS
 from tdcheck.targets.rollouts import Rollout, Scope
 
 Outputs = dict[str, np.ma.MaskedArray]
@@ -104,10 +105,9 @@ class Trials:
                 is_typed = rollouts.BOTH in meaning.scope.endings or storage.arrays == "python"
                 if storage.arrays in absent or (untyped in ran and not is_typed):
                     continue
-                trial = self._trial(Convention(meaning, storage))
-                shapes = _shapes(trial)
-                if shapes in refused:
+                if (shapes := _shapes(meaning)) in refused:
                     continue
+                trial = self._trial(Convention(meaning, storage))
                 if trial.places:
                     ran.add(untyped)
                     yield trial
@@ -124,9 +124,7 @@ class Trials:
         return Trial(self._function, convention, self._probes[scope])
 
 
-def _shapes(trial: Trial) -> tuple[object, ...]:
-    given = trial.convention.calls(trial.probes.designed[0])[0].arguments
-    return tuple(
-        (name, (value.shape, value.element) if isinstance(value, Array) else repr(value))
-        for name, value in given.items()
-    )
+def _shapes(meaning: Meaning) -> tuple[object, ...]:
+    """Meanings that differ only in what their flags say crash alike."""
+    kinds = ("flag" if role in FLAGS - {"discounts"} else role for _, role in meaning.roles)
+    return *zip(dict(meaning.roles), kinds, strict=True), meaning.timing == "starts+1"
