@@ -1,3 +1,22 @@
-from tdcheck.ui.cli import main
+"""The entry point of the `tdcheck` command."""
 
-main()
+import os
+import sys
+
+
+def main() -> None:
+    command, *arguments = sys.argv[1:] or [""]
+    if command == "check":
+        # Its tables are tiny, and starting BLAS's threads costs more than all its arithmetic.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+        if not any(map(os.path.isdir, arguments)):
+            from tdcheck.isolation.access import warm_up
+
+            warm_up()  # on another core, while we import the rest
+    from tdcheck.ui import cli
+
+    cli.main()
+
+
+if __name__ == "__main__":
+    main()

@@ -86,7 +86,8 @@ def check_file(
 
 def _paths(places: Location | Iterable[Location]) -> tuple[str, ...]:
     # A lone string taken letter by letter would allow "/".
-    return tuple(map(os.fspath, [places] if isinstance(places, str | os.PathLike) else places))
+    listed = [places] if isinstance(places, str | os.PathLike) else places
+    return tuple(os.path.abspath(place) for place in listed)
 
 
 def _check_location(location: str, name: str | None, options: Options) -> list[Report]:

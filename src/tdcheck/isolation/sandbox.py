@@ -18,6 +18,8 @@ from tdcheck.isolation.launch import Child, Launcher, bare_environment, spawn
 from tdcheck.isolation.limits import Limits
 
 PACKET = 2**16
+# Imports make little garbage, so looking for it only delays the first child.
+_SERVER = "import gc; gc.disable(); from tdcheck.isolation.server import main; main()"
 # The parts of tdcheck that hold right solutions.
 ANSWERS = tuple(
     f"tdcheck.{part}"
@@ -88,6 +90,7 @@ class Sandbox:
         self._secrets = [os.fsencode(path.resolve()) for path in secrets]
         self._server: subprocess.Popen[bytes] | None = None
         self._turn = threading.Lock()
+        self._was_asked = False
         self.environment = bare_environment()
         if for_submissions:
             self.environment["HOME"] = "/nonexistent"
@@ -98,7 +101,7 @@ class Sandbox:
         self._socket, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         with theirs:
             self._server = subprocess.Popen(
-                [sys.executable, "-P", "-m", "tdcheck.isolation.server", purpose],
+                [sys.executable, "-P", "-c", _SERVER, purpose],
                 stdin=theirs.fileno(),
                 stdout=subprocess.DEVNULL,
                 env=self.environment,
@@ -117,6 +120,8 @@ class Sandbox:
             with contextlib.suppress(OSError):
                 self._socket.shutdown(socket.SHUT_RDWR)  # a fork of ours may hold it too
             self._socket.close()
+            if not self._was_asked:
+                self._server.kill()  # it may still be starting
             self._server.wait()
 
     def launcher(
@@ -124,7 +129,8 @@ class Sandbox:
     ) -> Launcher:
         if self._server is None:
             return spawn
-        world = [*map(os.fsencode, readable)], code and os.fsencode(code), self._secrets
+        own = os.fsencode(code) if code else None
+        world = [*map(os.fsencode, readable)], own, self._secrets
         packages = tuple(forbidden)
 
         def launch(scratch: Path, limits: Limits, module: str) -> Child:
@@ -149,6 +155,7 @@ class Sandbox:
 
     def _ask(self, order: Cell | Reap, descriptors: list[int]) -> int:
         with self._turn:
+            self._was_asked = True
             try:
                 socket.send_fds(self._socket, [msgspec.msgpack.encode(order)], descriptors)
                 answer = msgspec.msgpack.decode(self._socket.recv(PACKET))

@@ -34,8 +34,7 @@ class Server:
         self._for_submissions = for_submissions
         self._available = Confinement.available()
         self._scratch_of: dict[int, Path] = {}
-        if for_submissions:
-            _import_all_that_children_need()
+        _import_all_that_children_need()
 
     def run(self, line: socket.socket) -> None:
         try:
@@ -44,8 +43,9 @@ class Server:
                 if not packet:
                     return
                 order = msgspec.msgpack.decode(packet, type=Cell | Reap)
-                is_reap = isinstance(order, Reap)
-                answer = self._reap(order.pid) if is_reap else self._start(order, *pipes)
+                answer = (
+                    self._reap(order.pid) if isinstance(order, Reap) else self._start(order, *pipes)
+                )
                 line.send(msgspec.msgpack.encode(answer))
         finally:
             # However our client ended, even by SIGKILL, nothing of the code stays behind.
@@ -70,6 +70,7 @@ class Server:
         )
         listen, speak = os.pipe()
         gc.freeze()
+        gc.enable()
         pid = os.fork()
         if pid == 0:
             try:
@@ -130,7 +131,7 @@ class Server:
 
 
 def _import_all_that_children_need() -> None:
-    """Submissions cannot read tdcheck's files."""
+    """Once for all children. Besides, submissions cannot read tdcheck's files."""
     for package in (drive, load):
         for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
             importlib.import_module(module.name)
@@ -156,7 +157,7 @@ def _path(name: bytes) -> Path:
     return Path(os.fsdecode(name))
 
 
-if __name__ == "__main__":
+def main() -> NoReturn:
     with contextlib.suppress(ConnectionError):
         Server(sys.argv[1] == "submissions").run(socket.socket(fileno=os.dup(0)))
     os._exit(0)  # our client is waiting, and there is nothing to tear down

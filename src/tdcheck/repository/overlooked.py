@@ -6,12 +6,13 @@ These are guesses. They lead to `unchecked`, and never to more.
 from __future__ import annotations
 
 import ast
+import contextlib
 import linecache
 import re
+import warnings
 from pathlib import Path
 from typing import NamedTuple
 
-from tdcheck.load import LoadError, text
 from tdcheck.repository.targets import SEEMS_TO_LEARN
 
 _DISCOUNT = re.compile(r"gamm?a|discount|γ", re.IGNORECASE)
@@ -25,19 +26,31 @@ class Doubt(NamedTuple):
 
 
 def doubts(path: Path, *, has_learners: bool) -> list[Doubt]:
+    tree, found = _read(path)
+    is_test = re.fullmatch(r"test_.*|.*_test|conftest", path.stem)
+    if not (has_learners or found or is_test) and (line := _update_in(tree)):
+        found.append(Doubt(SEEMS_TO_LEARN, line))
+    return found
+
+
+def _read(path: Path) -> tuple[ast.Module, list[Doubt]]:
+    """What parses, and a doubt for each part that does not and may be a learner."""
+    if path.suffix == ".py":
+        # The loader is slow to import, and most files need nothing of it.
+        unusable = (OSError, SyntaxError, ValueError, RecursionError, MemoryError)
+        with contextlib.suppress(*unusable), warnings.catch_warnings(action="ignore"):
+            return ast.parse(path.read_bytes()), []
+    from tdcheck.load import LoadError, text
+
     try:
         code = text.read(path)
-    except LoadError:
-        return []  # loading has reported it
-    found = [
+    except LoadError as error:
+        return ast.Module([], []), [Doubt(error.message, error.line)]
+    return code.tree, [
         Doubt(f"a part that may be a learner does not parse: {error.message}", error.line)
         for error in code.broken.values()
         if _STEPS_OR_STORES.search(_set_aside(code.file, error.line))
     ]
-    is_test = re.fullmatch(r"test_.*|.*_test|conftest", path.stem)
-    if not (has_learners or found or is_test) and (line := _update_in(code.tree)):
-        found.append(Doubt(SEEMS_TO_LEARN, line))
-    return found
 
 
 def _set_aside(file: str, line: int) -> str:

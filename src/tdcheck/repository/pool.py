@@ -45,6 +45,7 @@ def results(tasks: Sequence[Task], workers: int) -> Generator[tuple[int, Result]
     import multiprocessing
     from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, as_completed
 
+    access.shut_down()  # each worker has a fork server of its own
     # Little is imported yet and no thread runs, so a fork is safe, and saves starting Python.
     context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
     pool = ProcessPoolExecutor(min(workers, len(tasks)), context, _enlist)

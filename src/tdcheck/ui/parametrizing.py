@@ -81,7 +81,7 @@ def parametrize_with_checks(
     Those checks must fail. The other arguments are those of `tdcheck.check`.
     """
     require_algorithm(algorithm)
-    options = {"algorithm": algorithm, "seed": seed, "strict": strict, "bind": bind}
+    options: dict[str, Any] = {"algorithm": algorithm, "seed": seed, "strict": strict, "bind": bind}
     options |= {"allow_read": allow_read, "trust": trust, "thorough": thorough}
     checks = ALGORITHMS[algorithm].checks if algorithm else [c for c in CHECKS if CHECKS[c].weight]
     items = []

@@ -135,11 +135,11 @@ def check(
         bases = [Path(os.path.realpath(each)) for each in (os.curdir, *targets)]
         excluded = [Patterns.typed(base, exclude) for base in bases if exclude]
         selection = Selection([*settings.excluded, *excluded], honours_gitignore=not isolated)
+        if not trust and (notice := why_unconfined()):
+            typer.echo(notice, err=True)
         with progress_bar() as progress:
             workers, kept = jobs or usable_cores(), Cache() if cache else None
             outcome = sweep(wanted, options, Plan(selection, settings, workers, kept, progress))
-        if not trust and (notice := why_unconfined()):
-            typer.echo(notice, err=True)
         _print(outcome, Format.json if as_json else form, verbose)
         if sarif:
             from tdcheck.ui.formats import as_sarif
