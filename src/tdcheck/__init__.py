@@ -9,11 +9,20 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from tdcheck.api import check, check_file
     from tdcheck.drive import adapter
+    from tdcheck.grading.self_check import marks
     from tdcheck.model.report import Report
     from tdcheck.table_audit import audit_table
     from tdcheck.ui.parametrizing import parametrize_with_checks
 
-__all__ = ["Report", "adapter", "audit_table", "check", "check_file", "parametrize_with_checks"]
+__all__ = [
+    "Report",
+    "adapter",
+    "audit_table",
+    "check",
+    "check_file",
+    "marks",
+    "parametrize_with_checks",
+]
 
 _HOMES = {
     "Report": "model.report",
@@ -21,6 +30,7 @@ _HOMES = {
     "audit_table": "table_audit",
     "check": "api",
     "check_file": "api",
+    "marks": "grading.self_check",
     "parametrize_with_checks": "ui.parametrizing",
 }
 _PACKAGES = ("experiments", "oracles", "reference", "strategies")

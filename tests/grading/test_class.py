@@ -9,6 +9,8 @@ from importlib import resources
 
 import pytest
 
+from tdcheck.grading.copies import near_copies
+from tdcheck.grading.inspection import Code
 from tdcheck.isolation.sandbox import Confinement
 
 ONE_TASK = 'title = "T"\n[[task]]\nalgorithm = "q-learning"\nname = "q_learning"\npoints = 10\n'
@@ -148,17 +150,15 @@ def run(env, episodes, alpha, gamma, epsilon):
 
 
 def test_a_disguised_copy_of_the_reference_is_flagged(tmp_path, write, right):
-    from tdcheck.grading.inspection import Code
-
     original = (resources.files("tdcheck.reference") / "td.py").read_text(encoding="utf-8")
     copy = original[original.index("def sarsa") :].partition("@checked")[0]
     copy = re.sub(r'""".*?"""', "print('mine')", copy, flags=re.S)
     copy = copy.replace("state", "s").replace("action", "a").replace("def sarsa", "def mine")
     write(tmp_path, {"copy.py": copy, "honest.py": right})
-    (flag,) = Code(tmp_path, [tmp_path / "copy.py"]).near_copies()
-    assert flag.startswith("mine has")
-    assert flag.endswith("sarsa")
-    assert Code(tmp_path, [tmp_path / "honest.py"]).near_copies() == []
+    copied, honest = (Code({tmp_path / name: name}) for name in ("copy.py", "honest.py"))
+    ((_, flag),) = near_copies(copied, starter=Code({}))
+    assert re.fullmatch(r"mine \(copy.py, line 1\) has .* sarsa", flag)
+    assert not [*near_copies(honest, starter=Code({})), *near_copies(copied, starter=copied)]
 
 
 def test_a_killed_run_resumes_and_a_rerun_regrades_only_changes(tmp_path, write, grade, right):

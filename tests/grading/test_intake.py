@@ -209,6 +209,11 @@ def test_an_empty_folder_is_a_student_and_a_link_is_not_followed(tmp_path, write
     assert "link" in found["c", ""]
 
 
+def test_accented_names_sort_among_their_letters(take):
+    names = ["adam", "Émile", "Eva", "Łukasz", "Mia", "Øyvind", "Zoë"]
+    assert [name for name, _ in take({f"{name}.py": "" for name in names[::-1]})] == names
+
+
 def test_a_zipped_folder_is_not_one_student(tmp_path, write, zipped):
     write(tmp_path, {"in.zip": zipped({"class/": "", "class/a.py": "1", "class/b/hw.py": "2"})})
     assert list(intake(tmp_path / "in.zip")) == [("a", ""), ("b", "")]

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from msgspec.structs import replace
 from tdcheck.grading import canvas, gradebooks, moodle, pages
 from tdcheck.grading.assignment import read_assignment
 from tdcheck.grading.errors import UsageError
-from tdcheck.grading.results import Results, Student
+from tdcheck.grading.results import Attempt, Remark, Results, Student
 
 FORMATS = Path(__file__).parent / "formats"
 STORED = (FORMATS / "results-1.json").read_bytes()
@@ -49,10 +50,17 @@ def rows(data):
     return list(csv.reader(io.StringIO(data.decode("utf-8-sig"))))
 
 
+def holds(new, old):
+    if isinstance(old, dict):
+        return all(holds(new[key], value) for key, value in old.items())
+    if isinstance(old, list):
+        return all(holds(*pair) for pair in zip(new, old, strict=True))
+    return new == old
+
+
 def test_results_of_format_1_keep_every_key():
-    assert json.loads(msgspec.json.encode(msgspec.json.decode(STORED, type=Results))) == json.loads(
-        STORED
-    )
+    opened = msgspec.json.decode(STORED, type=Results)
+    assert holds(json.loads(msgspec.json.encode(opened)), json.loads(STORED))
 
 
 def test_an_assignment_of_format_1_keeps_its_meaning():
@@ -189,6 +197,18 @@ def test_another_file_is_not_taken_for_a_worksheet(tmp_path, data):
         moodle.Worksheet(tmp_path / "w.csv")
 
 
+def test_a_bug_counts_each_student_once_and_unrelated_crashes_apart():
+    graded = results()
+    for mark, crashes in zip(graded.students, ([3, 4], [5], ["a"], range(0)), strict=True):
+        faults = [Remark(id="crash", message=f"crashes with KeyError: {key!r}") for key in crashes]
+        faults += [Remark(id=f"bug-{letter}", message=letter) for letter in "abcdefghijklm"]
+        attempt = Attempt(outcome="fail", faults=tuple(faults))
+        tasks = tuple(replace(task, attempt=attempt) for task in mark.tasks)
+        graded.students[graded.students.index(mark)] = replace(mark, tasks=tasks)
+    table = pages.class_page(graded).decode().partition('id="bugs"')[2].partition("</table>")[0]
+    assert re.findall(r'"figure">(\d+)<', table) == ["4"] * 13 + ["2", "1"]
+
+
 def test_page_names_are_distinct_and_stay_in_their_folder():
     names = list(pages.page_names(["a b", "a_b", "A_B", "../a", "con", "", "é" * 300]))
     assert len({name.casefold() for name in names}) == 7
@@ -211,6 +231,8 @@ def test_the_pages_in_a_browser(tmp_path, write):
         assert page.locator(".chart b").all_inner_texts() == list("0000100101")
         assert "my_rl_toolkit" in page.inner_text("#review")
         assert page.evaluate(fits)
+        total = page.locator("#students td b").first.bounding_box()
+        assert total["x"] + total["width"] <= 375
         bug = page.locator("#bugs details", has_text="other-algorithm")
         bug.locator("summary").click()
         bug.get_by_role("link", name=MARKUP).click()

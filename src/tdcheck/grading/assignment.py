@@ -7,6 +7,7 @@ import re
 import tomllib
 from collections import Counter
 from collections.abc import Iterable
+from datetime import date
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -16,13 +17,16 @@ from msgspec import Meta, Struct
 from tdcheck.algorithms import ALGORITHMS
 from tdcheck.checks.catalogue import CHECKS
 from tdcheck.grading.errors import UsageError
+from tdcheck.grading.terms import Terms
 
 FORMAT = 1
 MAX_BYTES = 2**20
 VARIANT = "variant"  # weighted like a check, in a task that demands one
-_VARIANT_WEIGHT = 4.0
+RESULT = "result"  # the same, for code that crashes after its work or returns something else
+_OWN_WEIGHTS = {VARIANT: 4.0, RESULT: 4.0}
 
 Amount = Annotated[float, Meta(ge=0, le=1e6)]
+Percent = Annotated[float, Meta(ge=0, le=100)]
 
 
 class Task(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -32,11 +36,13 @@ class Task(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     title: str = ""
     variant: str | None = None
     weights: dict[str, Amount] = {}
-    require: tuple[str, ...] = ()
+    require: tuple[str, ...] | None = None
     modules: tuple[str, ...] = ()
     adapter: str | None = None
     bind: dict[str, Any] = {}
     forbid: tuple[str, ...] = ()
+    env: str | tuple[str, ...] = ()
+    terms: Terms = Terms()
 
     @property
     def is_named(self) -> bool:
@@ -53,10 +59,23 @@ class Allowance(Struct, frozen=True, forbid_unknown_fields=True):
     memory_mb: Annotated[int, Meta(ge=64, le=2**20)] = 512
 
 
+class Lateness(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    due: Any = None  # one of TOML's dates, with or without a time
+    percent: Percent = 0
+    percent_per_day: Percent = 0
+    max_percent: Percent = 100
+    extensions: dict[str, Any] = {}  # a number of days, or a date
+
+
 class Assignment(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     format: int = FORMAT
     title: str
     file: str | None = None
+    solution: str | None = None
+    starter: str | None = None
+    starter_code: dict[str, str] = {}  # in a handout, where students write in the starter itself
+    env: str | tuple[str, ...] = ()
+    late: Lateness | None = None
     weights: dict[str, Amount] = {}
     modules: tuple[str, ...] = ()
     forbid: tuple[str, ...] = ()
@@ -82,8 +101,20 @@ def split_adapter(adapter: str) -> tuple[str, str | None]:
     return file, name or None
 
 
+def is_file_env(name: str) -> bool:
+    return name.rpartition(":")[0].endswith(".py")
+
+
+def envs(part: Assignment | Task) -> tuple[str, ...]:
+    return (part.env,) if isinstance(part.env, str) else part.env
+
+
 def read_assignment(path: Path) -> Assignment:
     """Each task comes back complete, with its title and the settings that it inherits."""
+    return _completed(as_written(path))
+
+
+def as_written(path: Path) -> Assignment:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise UsageError(f"{path} is over 1 MB, so it is not an assignment file")
@@ -100,7 +131,7 @@ def read_assignment(path: Path) -> Assignment:
         _validate(assignment, path.parent)
     except _Mistake as mistake:
         raise UsageError(f"{path}{_locate(text, mistake.place)}: {mistake.message}") from None
-    return _completed(assignment)
+    return assignment
 
 
 def _convert(table: dict[str, Any]) -> Assignment:
@@ -114,7 +145,7 @@ def _convert(table: dict[str, Any]) -> Assignment:
         message, _, place = str(error).partition(" - at `$.")
         place = place.removesuffix("`")
     if unknown := re.fullmatch(r"Object contains unknown field `(.*)`", message):
-        kind = {"": Assignment, "limits": Allowance}.get(place, Task)
+        kind = {"": Assignment, "limits": Allowance, "late": Lateness}.get(place, Task)
         _expect(unknown[1], kind.__struct_encode_fields__, "key", f"{place}.{unknown[1]}")
     message = message.replace("Object missing required field", "it needs the key")
     message = message.replace(" | null", "").replace("`float`", "a number")
@@ -130,7 +161,9 @@ def _expect(word: str, known: Iterable[str], what: str, place: str) -> None:
 
 
 def _validate(assignment: Assignment, folder: Path) -> None:
-    _validate_shared(assignment, "", [*CHECKS, VARIANT], folder)
+    _validate_shared(assignment, "", [*CHECKS, *_OWN_WEIGHTS], folder)
+    _validate_answers(assignment, folder)
+    _validate_lateness(assignment.late or Lateness())
     if assignment.file is not None and not re.fullmatch(r"\w[\w -]*\.py", assignment.file):
         raise _Mistake("file", 'expected a plain file name, such as "homework.py"')
     taken: set[str] = set()
@@ -140,9 +173,9 @@ def _validate(assignment: Assignment, folder: Path) -> None:
         algorithm = ALGORITHMS[task.algorithm]
         weights = _weights(assignment, task)
         _validate_shared(task, place, list(weights), folder)
-        for check in task.require:
+        for check in task.require or ():
             _expect(check, algorithm.checks, "check", f"{place}.require")
-        if not any(weights.values()):
+        if not any(weight for check, weight in weights.items() if check != RESULT):
             raise _Mistake(f"{place}.weights", "every check is waived, so nothing earns the points")
         if task.variant is not None:
             _expect(task.variant, algorithm.variants, "variant", f"{place}.variant")
@@ -164,11 +197,38 @@ def _validate(assignment: Assignment, folder: Path) -> None:
         raise _Mistake("", f'two course files are both called "{clash[0]}"')
 
 
+def _validate_answers(assignment: Assignment, folder: Path) -> None:
+    for key, name in (("solution", assignment.solution), ("starter", assignment.starter)):
+        if name is not None:
+            _expect_file(name, folder, key)
+            if not (folder / name).is_dir() and not name.lower().endswith((".py", ".ipynb")):
+                raise _Mistake(key, "expected a Python file, a notebook or a folder")
+    if assignment.solution is not None:
+        solution = (folder / assignment.solution).resolve()
+        for name in filter(None, (assignment.starter, *assignment.course_files)):
+            if solution.is_relative_to((folder / name).resolve()):
+                raise _Mistake("solution", f'students would get it as part of "{name}"')
+
+
+def _validate_lateness(late: Lateness) -> None:
+    example = "a date without quotes, such as 2027-03-01T17:00:00"
+    if not isinstance(late.due, date | None):
+        raise _Mistake("late.due", f"expected {example}")
+    if late.percent_per_day and not late.due:
+        raise _Mistake("late.percent_per_day", "days are counted from `due`, which is not set")
+    for student, until in late.extensions.items():
+        is_days = type(until) in (int, float) and 0 <= until <= 1000
+        if not (is_days or isinstance(until, date)):
+            raise _Mistake("late.extensions", f"for {student}, expected days, or {example}")
+
+
 def _validate_shared(part: Assignment | Task, place: str, checks: list[str], folder: Path) -> None:
     for check in part.weights:
         _expect(check, checks, "check", f"{place}.weights.{check}")
     for module in part.modules:
         _expect_file(module, folder, f"{place}.modules")
+    for env in filter(is_file_env, envs(part)):
+        _expect_file(env.rpartition(":")[0], folder, f"{place}.env")
     for package in part.forbid:
         if not all(map(str.isidentifier, package.split("."))):
             message = f'"{package}" is not a name that Python imports, such as "stable_baselines3"'
@@ -200,8 +260,9 @@ def _locate(text: str, place: str) -> str:
 
 def _weights(assignment: Assignment, task: Task) -> dict[str, float]:
     given = {id: float(check.weight) for id, check in CHECKS.items()}
-    given |= {VARIANT: _VARIANT_WEIGHT} | assignment.weights | task.weights
-    checks = [*ALGORITHMS[task.algorithm].checks, "convergence", *[VARIANT] * bool(task.variant)]
+    given |= _OWN_WEIGHTS | assignment.weights | task.weights
+    checks = [*ALGORITHMS[task.algorithm].checks, "convergence", RESULT]
+    checks += [VARIANT] * bool(task.variant)
     return {check: given[check] for check in checks}
 
 
@@ -214,6 +275,7 @@ def _completed(assignment: Assignment) -> Assignment:
             weights=_weights(assignment, task),
             modules=assignment.modules + task.modules,
             forbid=assignment.forbid + task.forbid,
+            env=envs(task) or envs(assignment),
         )
         for number, (task, title) in enumerate(zip(assignment.tasks, titles, strict=True), 1)
     ]

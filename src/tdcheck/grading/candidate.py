@@ -7,10 +7,12 @@ import time
 import msgspec
 from msgspec.structs import replace
 
+from tdcheck.grading.terms import Conduct
 from tdcheck.model.probe import Probe
 from tdcheck.model.run import Profile, Run, Subject
 
 _REMEMBERED = 3
+_LONG_RUN = 1000  # episodes
 
 
 class OutOfTime(BaseException):
@@ -23,7 +25,8 @@ class Candidate:
     def __init__(self, subject: Subject, deadline: float) -> None:
         self.name = subject.name
         self._subject, self._deadline = subject, deadline
-        self._first: list[tuple[Probe, Run]] = []
+        self._finished: list[tuple[Probe, Run]] = []
+        self.first: tuple[Probe, Run] | None = None
 
     def _in_time(self) -> Subject:
         if time.monotonic() > self._deadline:
@@ -35,16 +38,51 @@ class Candidate:
 
     def run(self, probe: Probe) -> Run:
         run = self._in_time().run(probe)
-        if len(self._first) < _REMEMBERED and run.crash is None:
-            self._first.append((probe, run))
+        self.first = self.first or (probe, run)
+        if len(self._finished) < _REMEMBERED and run.ending == "finished":
+            self._finished.append((probe, run))
         return run
+
+    def conduct(self, asked: Conduct | None) -> Conduct | None:
+        """As its runs so far have shown it. None until one has finished."""
+        if not self._finished:
+            return None
+        profile, runs = self.profile(), [run for _, run in self._finished]
+        if asked and asked.axes and not any(run.returned for run in runs):
+            runs.append(self._long_run())
+        echoes = {getattr(run, "echoes", None) for run in runs} - {None}
+        return Conduct(
+            contract=profile.contract,
+            takes=tuple(sorted(profile.sets | profile.guessed)),
+            acts=profile.acts or profile.kind != "online",
+            axes=max(len(run.returned.shape) - 1 if run.returned else 0 for run in runs),
+            policy=profile.kind == "planner" and any(run.policy is not None for run in runs),
+            echoes=all(echoes) if echoes else None,
+        )
+
+    def does_nothing(self) -> bool:
+        """Whether it returned without a step, and with no value but 0."""
+        return bool(self._finished) and not any(
+            any(call >= 0 for call in run.calls) or (run.returned and any(run.returned.values))
+            for _, run in self._finished
+        )
 
     def ignores_rewards(self) -> bool:
         """Whether its first runs give the very same tables when only the rewards are changed."""
-        return bool(self._first) and all(
+        shown = [(probe, run) for probe, run in self._finished if run.watched or run.returned]
+        return bool(shown) and all(
             _tables(self._in_time().run(_with_other_rewards(probe))) == _tables(run)
-            for probe, run in self._first
+            for probe, run in shown
         )
+
+    def finishes_a_long_run(self) -> bool:
+        return self._long_run().ending == "finished"
+
+    def _long_run(self) -> Run:
+        """Progress reports often count on there being hundreds of episodes, and crash on fewer."""
+        if self.first is None or self.profile().kind != "online":
+            return Run(ending="undriven")
+        return self._in_time().run(replace(self.first[0], episodes=_LONG_RUN, lengths=(3,)))
 
 
 def _tables(run: Run) -> bytes:

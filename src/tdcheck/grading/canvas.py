@@ -19,7 +19,7 @@ def _settled(results: Results) -> list[Mark]:
     return [
         mark
         for mark in results.students
-        if mark.student.platform == "canvas" and mark.student.id and mark.status == "graded"
+        if mark.student.platform == "canvas" and mark.student.id and mark.is_final
     ]
 
 

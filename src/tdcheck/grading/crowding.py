@@ -10,7 +10,7 @@ from tdcheck.grading.assignment import Assignment
 from tdcheck.grading.download import Download
 from tdcheck.grading.errors import Refusal, UsageError
 from tdcheck.grading.intake import Submission
-from tdcheck.grading.unpacking import CODE, Files, Unpacker
+from tdcheck.grading.unpacking import CODE, Files, Unpacker, imported_names
 from tdcheck.isolation.scratch import temporary_folder
 
 
@@ -18,7 +18,7 @@ def look_for_crowds(
     download: Download, submissions: Sequence[Submission], assignment: Assignment
 ) -> list[str]:
     """Refuses the download if half of it is crowded. A few such folders are drafts, and noted."""
-    crowds, with_code = {}, 0
+    crowds, with_code = dict[str, str](), 0
     with temporary_folder() as spare:
         for submission in submissions:
             with contextlib.suppress(Refusal):
@@ -29,16 +29,16 @@ def look_for_crowds(
                 if rivals := _rivals(code, assignment, alone=len(submissions) == 1):
                     crowds[submission.student.name] = " and ".join(rivals[:2])
     if crowds and 2 * len(crowds) >= with_code:
-        name, rivals = min(crowds.items())
+        name, example = min(crowds.items())
         raise UsageError(
-            f'"{name}" holds several answers, such as {rivals}, so it may be a group of students. '
+            f'"{name}" holds several answers, such as {example}, so it may be a group of students. '
             "Pass --layout nested if each entry in such a folder is a student (unzip it first), "
             "or --layout plain if it is all one student's"
         )
     return [
-        f'"{name}" was graded as one student, though {rivals} are each an answer; '
+        f'"{name}" was graded as one student, though {pair} are each an answer; '
         "pass --layout nested if they are different people's"
-        for name, rivals in crowds.items()
+        for name, pair in crowds.items()
     ]
 
 
@@ -51,9 +51,7 @@ def _rivals(code: Files, assignment: Assignment, *, alone: bool) -> list[str]:
             rivals = [path for path, data in code.items() if defines.search(data)]
             room = 1
         else:
-            text = b"\n".join(code.values())
-            imports = b" ".join(re.findall(rb"\b(?:import|from) +[\w., ]+", text))
-            imported = set(re.findall(r"\w+", imports.decode()))
+            imported = imported_names(b"\n".join(code.values()))
             rivals = [path for path in code if path.stem not in imported]
             room = 1 if alone else len(assignment.tasks)
         if len(rivals) > room:

@@ -30,7 +30,7 @@ _NEWER_SYNTAX = {
 def doubt_about(crash: Finding, code: Code) -> str:
     """Why the crash may come from the grader's Python or packages, if it may."""
     python = "Python {}.{}".format(*sys.version_info)
-    line = crash.source or code.quote(crash.file, crash.line)[1]
+    line = code.quote(crash.file, crash.line)[1]
     if "SyntaxError" in crash.message:
         newer = (
             pattern for version, pattern in _NEWER_SYNTAX.items() if sys.version_info < version

@@ -12,6 +12,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from tdcheck.grading.errors import Refusal
 
@@ -29,6 +30,7 @@ class Member(Struct, frozen=True):
     source: str | int  # a path on disk, or a place in the zip's list
     folder: bool = False  # an empty one still stands for a student
     problem: str = ""  # why its owner's submission is refused
+    place: str = ""  # its whole path, which stays when `path` loses the student's folder
 
     @property
     def in_folder(self) -> bool:
@@ -60,7 +62,8 @@ class Download:
         kept = [m for m in kept if venvs.isdisjoint(_folders_above(m))]
         parents = {folder for member in kept for folder in _folders_above(member)}
         leaves = [member for member in kept if not (member.folder and member.path in parents)]
-        return sorted(leaves, key=lambda member: member.path)
+        placed = (replace(member, place="/".join(member.path)) for member in leaves)
+        return sorted(placed, key=lambda member: member.path)
 
     def head(self, member: Member, size: int) -> bytes:
         """At most `size` bytes of a file, whatever size the zip claims for it."""

@@ -7,23 +7,29 @@ import functools
 import hashlib
 import shutil
 import tempfile
-from collections.abc import Iterator
-from importlib import metadata, resources
+from collections.abc import Sequence
+from importlib import metadata
 from pathlib import Path, PurePosixPath
 
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from tdcheck.grading.archives import package_files
 from tdcheck.grading.assignment import Assignment, Task
+from tdcheck.grading.copies import near_copies
 from tdcheck.grading.download import Download
 from tdcheck.grading.errors import Refusal
+from tdcheck.grading.inspection import Code
 from tdcheck.grading.intake import Submission
 from tdcheck.grading.results import Attempt
-from tdcheck.grading.sitting import Sitting
+from tdcheck.grading.sitting import Hall, Sitting
 from tdcheck.grading.store import on_disk, write_atomically
+from tdcheck.grading.terms import Conduct
 from tdcheck.grading.unpacking import CODE, Files, Unpacker, lay_out
 from tdcheck.isolation.sandbox import Confinement, Sandbox, Unconfined
+
+_MAX_FLAGS = 3
 
 
 class Job(Struct, frozen=True, kw_only=True):
@@ -31,20 +37,28 @@ class Job(Struct, frozen=True, kw_only=True):
 
     assignment: Assignment
     home: Path  # the assignment file's folder
-    submissions: Path
-    records: Path
-    seed: int
     confinement: Confinement
-    secrets: tuple[Path, ...]
+    seed: int | None = None  # the private one, which a student's own check does without
+    secrets: tuple[Path, ...] = ()
+
+
+class Flag(Struct, frozen=True):
+    """A reason for review that the student is not told."""
+
+    reason: str
+    tasks: tuple[int, ...]  # overriding the marks of these settles it
 
 
 class Record(Struct, frozen=True, kw_only=True):
     attempts: list[Attempt]
+    conducts: dict[str, Conduct] = {}  # by learner
     keys: list[str] = []  # for each task, a digest of all that its attempt depends on
+    content: str = ""  # a digest of the files
     packages: str = ""  # a digest of what was installed
-    flags: list[str] = []
+    flags: list[Flag] = []
     notes: list[str] = []
     refusal: str = ""
+    is_absent: bool = False
     fresh: bool = True
 
 
@@ -52,15 +66,14 @@ def unchecked(assignment: Assignment, cause: str) -> list[Attempt]:
     return [Attempt(outcome="unchecked", cause=cause)] * len(assignment.tasks)
 
 
-def package_files() -> Iterator[tuple[PurePosixPath, Path]]:
-    """tdcheck's own files, with their places in an installed copy."""
-    for package in ("tdcheck", "tdcheck.reference", "tdcheck.oracles"):
-        root = Path(str(resources.files(package)))
-        for file in sorted(root.rglob("*")):
-            inside = file.relative_to(root).parts
-            elsewhere = inside[0] in ("reference", "oracles") or "__pycache__" in inside
-            if file.is_file() and not elsewhere:
-                yield PurePosixPath(*package.split("."), *inside), file
+def absence(assignment: Assignment, lookalikes: tuple[str, ...]) -> Record:
+    every = tuple(range(len(assignment.tasks)))
+    doubt = f"handed in nothing, unless it is theirs that is called {' or '.join(lookalikes)}"
+    return Record(
+        attempts=[Attempt(outcome="missing", cause="nothing was handed in")] * len(every),
+        flags=[Flag(doubt, every)] * bool(lookalikes),
+        is_absent=True,
+    )
 
 
 def _digest(*things: object) -> str:
@@ -70,30 +83,37 @@ def _digest(*things: object) -> str:
 class Examiner:
     def __init__(self, job: Job, workroom: Path) -> None:
         self._job = job
-        self._download = Download(job.submissions)
         self._desk = Path(tempfile.mkdtemp(dir=workroom))
-        self._sandbox = Sandbox(job.confinement, job.secrets)
         # Copies, so that a solution lying beside a course module stays out of reach.
-        self._course: dict[str, Path] = {}
+        course = {}
         for number, name in enumerate(job.assignment.course_files):
             source = job.home / name
-            copy = self._course[name] = self._desk / f"course{number}" / Path(name).name
+            copy = course[name] = self._desk / f"course{number}" / Path(name).name
             copy.parent.mkdir()
             if source.is_dir():
                 shutil.copytree(source, copy, ignore=shutil.ignore_patterns(".*", "__pycache__"))
             else:
                 shutil.copyfile(source, copy)
+        given = enumerate(job.assignment.starter_code.items())
+        starter = {PurePosixPath(f"{n}{Path(name).suffix}"): t.encode() for n, (name, t) in given}
+        self._hall = Hall(
+            starter=Code(_laid_out(starter, self._desk / "starter", {})),
+            allowance=job.assignment.limits,
+            seed=job.seed,
+            course=course,
+            sandbox=Sandbox(job.confinement, job.secrets),
+        )
 
     def close(self) -> None:
-        self._sandbox.close()
-        self._download.close()
+        self._hall.sandbox.close()
 
     @functools.cached_property
     def _grader(self) -> str:
         code = [file.read_bytes() for _, file in package_files() if file.suffix == ".py"]
         libraries = [metadata.version(name) for name in ("numpy", "gymnasium")]
         assignment = self._job.assignment
-        return _digest(code, libraries, str(self._job.seed), assignment.limits, assignment.file)
+        settings = str(self._job.seed), assignment.limits, assignment.file
+        return _digest(code, libraries, settings, assignment.starter_code)
 
     @functools.cached_property
     def _packages(self) -> str:
@@ -104,9 +124,9 @@ class Examiner:
         """Points and weights change marks but not verdicts, except through matching."""
 
         def essence(task: Task) -> object:
-            copies = [self._course[name] for name in task.course_files]
+            copies = [self._hall.course[name] for name in task.course_files]
             files = [f for copy in copies for f in sorted(copy.parent.rglob("*")) if f.is_file()]
-            bare = replace(task, points=0, title="", weights={}, require=())
+            bare = replace(task, points=0, title="", weights={}, require=task.require and ())
             return bare, task.weights["convergence"] > 0, [(f.name, f.read_bytes()) for f in files]
 
         tasks = self._job.assignment.tasks
@@ -116,16 +136,15 @@ class Examiner:
             for index, task in enumerate(tasks)
         ]
 
-    def examine(self, submission: Submission) -> Record:
+    def examine(self, download: Download, submission: Submission, records: Path) -> Record:
         assignment = self._job.assignment
+        if submission.is_absent:
+            return absence(assignment, submission.lookalikes)
         unpacker = Unpacker(self._desk / "zips")
         try:
-            files = self._prepared(unpacker.latest(unpacker.read(self._download, submission.files)))
-            if not any(path.suffix.lower() in CODE for path in files):
-                cause = "the submission holds no Python file or notebook"
-                return Record(attempts=unchecked(assignment, cause))
-            stored = self._job.records / f"{_digest(submission.student.name)[:32]}.json"
-            return replace(self._record(files, stored), notes=unpacker.notes)
+            files = unpacker.latest(unpacker.read(download, submission.files))
+            stored = records / f"{_digest(submission.student.name)[:32]}.json"
+            return replace(self._remembered(files, stored), notes=unpacker.notes)
         except Refusal as refusal:
             cause = f"the submission was refused: {refusal}"
             return Record(attempts=unchecked(assignment, cause), refusal=str(refusal))
@@ -135,22 +154,8 @@ class Examiner:
             cause = f"tdcheck failed on this submission ({type(error).__name__})"
             return Record(attempts=unchecked(assignment, cause))
 
-    def _prepared(self, files: Files) -> Files:
-        """The course's modules prevail over a student's copies, and a lone file takes its name."""
-        supplied = set()
-        for copy in self._course.values():
-            for file in (copy, *copy.rglob("*.py")):
-                supplied.add(PurePosixPath(file.relative_to(copy.parent)))
-                supplied.add(PurePosixPath(file.relative_to(copy)))
-        files = {path: data for path, data in files.items() if path not in supplied}
-        code = [path for path in files if path.suffix.lower() in CODE]
-        if self._job.assignment.file and len(code) == 1:
-            name = PurePosixPath(self._job.assignment.file).with_suffix(code[0].suffix.lower())
-            files[name] = files.pop(code[0])
-        return files
-
-    def _record(self, files: Files, stored: Path) -> Record:
-        content = sorted((str(path), hashlib.sha256(data).digest()) for path, data in files.items())
+    def _remembered(self, files: Files, stored: Path) -> Record:
+        content = _digest(sorted((str(path), data) for path, data in files.items()))
         keys = [_digest(self._grader, content, task) for task in self._tasks]
         known: dict[str, Attempt] = {}
         with contextlib.suppress(FileNotFoundError, msgspec.DecodeError):
@@ -161,30 +166,75 @@ class Examiner:
                 if before.keys == keys:
                     return replace(before, fresh=False)
                 known = dict(zip(before.keys, before.attempts, strict=True))
-        record = replace(self._sit(files, keys, known), packages=self._packages)
+        kept = {index: known[key] for index, key in enumerate(keys) if key in known}
+        record = self.sit(files, self._job.assignment.tasks, kept)
+        record = replace(record, keys=keys, content=content, packages=self._packages, conducts={})
         write_atomically(stored, msgspec.json.encode(record))
         return record
 
-    def _sit(self, files: Files, keys: list[str], known: dict[str, Attempt]) -> Record:
+    def sit(
+        self, files: Files, tasks: Sequence[Task], known: dict[int, Attempt] | None = None
+    ) -> Record:
+        """Judge the tasks that are not `known` already."""
         job, folder = self._job, self._desk / "submission"
-        lay_out(files, folder)
+        files, renamed = self._prepared(files)
+        if not (names := _laid_out(files, folder, renamed)):
+            cause = "the submission holds no Python file or notebook"
+            return Record(attempts=unchecked(job.assignment, cause))
         if job.confinement.user is not None:
             for path in (self._desk.parent, self._desk, *self._desk.rglob("*")):
                 path.chmod(0o755)
-        code = sorted(folder / on_disk(path) for path in files if path.suffix.lower() in CODE)
-        sitting = Sitting(
-            self._sandbox, job.assignment.limits, job.seed, folder, code, self._course
-        )
-        attempts = {index: known[key] for index, key in enumerate(keys) if key in known}
-        left = {i: task for i, task in enumerate(job.assignment.tasks) if i not in attempts}
-        with contextlib.closing(sitting):
+        attempts = dict(known or {})
+        with contextlib.closing(Sitting(self._hall, folder, names)) as sitting:
+            tasks = [_named(task, sitting.code) for task in tasks]
+            taken = {task.name for task in tasks if task.name}
+            left = {index: task for index, task in enumerate(tasks) if index not in attempts}
             for index, task in left.items():
                 if task.is_named:
-                    attempts |= sitting.attempts({index: task}, set())
+                    attempts |= sitting.attempts({index: task}, taken)
             if unnamed := {index: task for index, task in left.items() if not task.is_named}:
-                taken = {task.name for task in job.assignment.tasks if task.name}
                 attempts |= sitting.attempts(unnamed, taken)
-        flags = sitting.code.near_copies()[:3]
-        if not sitting.code.complete:
-            flags.append("it is too large to search for forbidden imports and copies")
-        return Record(attempts=[attempts[i] for i in range(len(keys))], keys=keys, flags=flags)
+        made = [attempts[index] for index in range(len(tasks))]
+        callers = [sitting.caller(task, made[i].target) for i, task in enumerate(tasks)]
+        flags = self._flags(sitting.code, callers)
+        return Record(attempts=made, flags=flags, conducts=sitting.conducts)
+
+    def _prepared(self, files: Files) -> tuple[Files, dict[PurePosixPath, PurePosixPath]]:
+        """The course's modules prevail over a student's copies, and a lone file takes its name."""
+        supplied = set()
+        for copy in self._hall.course.values():
+            for file in (copy, *copy.rglob("*.py")):
+                supplied.add(PurePosixPath(file.relative_to(copy.parent)))
+                supplied.add(PurePosixPath(file.relative_to(copy)))
+        files = {path: data for path, data in files.items() if path not in supplied}
+        code = [path for path in files if path.suffix.lower() in CODE]
+        if not (self._job.assignment.file and len(code) == 1):
+            return files, {}
+        name = PurePosixPath(self._job.assignment.file).with_suffix(code[0].suffix.lower())
+        files[name] = files.pop(code[0])
+        return files, {name: code[0]}
+
+    def _flags(self, code: Code, callers: list[str]) -> list[Flag]:
+        every, flags = tuple(range(len(callers))), list[Flag]()
+        for function, reason in near_copies(code, self._hall.starter):
+            if len(flags) < _MAX_FLAGS:
+                users = tuple(i for i in every if code.reaches(callers[i], function))
+                flags.append(Flag(reason, users or every))
+        if not code.complete:
+            flags.append(Flag("it is too large to search for forbidden imports and copies", every))
+        return flags
+
+
+def _laid_out(
+    files: Files, folder: Path, renamed: dict[PurePosixPath, PurePosixPath]
+) -> dict[Path, str]:
+    """Each code file on disk, with its author's own name for it."""
+    lay_out(files, folder)
+    code = sorted(path for path in files if path.suffix.lower() in CODE)
+    return {folder / on_disk(path): str(renamed.get(path, path)) for path in code}
+
+
+def _named(task: Task, code: Code) -> Task:
+    """A task that accepts any name looks first under the model answer's."""
+    is_found = not task.is_named and code.definitions(task.terms.name)
+    return replace(task, name=task.terms.name) if is_found else task

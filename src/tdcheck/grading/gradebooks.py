@@ -4,14 +4,25 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from tdcheck.grading.results import Results
+from tdcheck.grading.results import Mark, Results
 from tdcheck.grading.sheets import as_number, write_sheet
 from tdcheck.grading.text import number, printable
 
 
 def grades(results: Results) -> bytes:
     titles = [task.title for task in results.students[0].tasks]
-    own = ("student", "total", "status", "out_of", "id", "email", "late", "review")
+    own = (
+        "student",
+        "total",
+        "status",
+        "out_of",
+        "id",
+        "email",
+        "late",
+        "review",
+        "penalty",
+        "comment",
+    )
     header = [*own[:4], *(f"{t} (task)" if t in own else t for t in titles), *own[4:]]
     rows = [
         [
@@ -19,15 +30,23 @@ def grades(results: Results) -> bytes:
             mark.total,
             mark.status,
             results.points,
-            *("" if task.review and not task.earned else task.earned for task in mark.tasks),
+            *("" if task.is_open else task.earned for task in mark.tasks),
             printable(mark.student.id),
             printable(mark.student.email),
             "late" * mark.student.late,
             printable("; ".join(mark.reasons)),
+            mark.penalty,
+            printable(" ".join(comments(mark).split())),
         ]
         for mark in results.students
     ]
     return write_sheet([header, *rows])
+
+
+def comments(mark: Mark) -> str:
+    """All that the instructor wrote to a student."""
+    on_tasks = (f"{task.title}: {task.comment}" for task in mark.tasks if task.comment)
+    return "; ".join(filter(None, (mark.comment, *on_tasks)))
 
 
 class Exported:

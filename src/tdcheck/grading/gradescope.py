@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import io
-import re
 import sys
 import time
 import zipfile
@@ -14,24 +12,25 @@ from pathlib import Path
 
 import msgspec
 
+from tdcheck.grading.archives import package_files, requirements, zipped
 from tdcheck.grading.assignment import read_assignment
-from tdcheck.grading.course import mark
 from tdcheck.grading.download import Download
 from tdcheck.grading.errors import UsageError
-from tdcheck.grading.examiner import Job, package_files
+from tdcheck.grading.examiner import Job
+from tdcheck.grading.handout import public_files
 from tdcheck.grading.intake import Submission
-from tdcheck.grading.pool import examine_all
+from tdcheck.grading.pool import Pile, examine_all
 from tdcheck.grading.results import Mark, Student
 from tdcheck.grading.store import kept_seed, new_seed, write_atomically
 from tdcheck.grading.text import printable, render
+from tdcheck.grading.totals import mark
 from tdcheck.isolation.sandbox import Confinement
 
 USER = "tdcheck-student"
-_NOT_FOR_GRADING = ("numba", "matplotlib")
 
 
 def build(
-    assignment_file: Path, zip_file: Path, seed: int | None, requirements: Path | None = None
+    assignment_file: Path, zip_file: Path, seed: int | None, extra: Path | None = None
 ) -> None:
     """A zip that replaces an earlier one keeps its seed, so that a regrade repeats."""
     if zip_file.exists():
@@ -42,43 +41,20 @@ def build(
         except (zipfile.BadZipFile, KeyError, ValueError):
             raise UsageError(f"{zip_file} exists, and is not an autograder of ours") from None
     seed = new_seed() if seed is None else seed
-    archive = io.BytesIO()
-    with zipfile.ZipFile(archive, "w") as packed:
-        for name, data in _contents(assignment_file, seed, requirements):
-            info = zipfile.ZipInfo(name)
-            info.external_attr = (0o100755 if data.startswith(b"#!") else 0o100644) << 16
-            packed.writestr(info, data, zipfile.ZIP_DEFLATED)
-    write_atomically(zip_file, archive.getvalue(), 0o600)
+    write_atomically(zip_file, zipped(_contents(assignment_file, seed, extra)), 0o600)
 
 
-def _contents(
-    assignment_file: Path, seed: int, requirements: Path | None
-) -> Iterator[tuple[str, bytes]]:
-    home, course = assignment_file.parent, set()
-    for name in read_assignment(assignment_file).course_files:
-        if Path(name).is_absolute() or ".." in Path(name).parts:
-            raise UsageError(f"{name} must lie in the assignment's folder to go into the zip")
-        course |= {f for f in (home / name, *(home / name).rglob("*")) if f.is_file()}
+def _contents(assignment_file: Path, seed: int, extra: Path | None) -> Iterator[tuple[str, bytes]]:
     for script in ("setup.sh", "run_autograder"):
         yield script, render(script, user=USER).encode()
-    extra = requirements.read_bytes() if requirements else b""
-    yield "requirements.txt", "".join(f"{line}\n" for line in _requirements()).encode()
-    yield "course-requirements.txt", extra
+    pinned = f"gymnasium=={metadata.version('gymnasium')}"  # its envs are part of what is checked
+    yield "requirements.txt", "".join(f"{line}\n" for line in (*requirements(), pinned)).encode()
+    yield "course-requirements.txt", extra.read_bytes() if extra else b""
     yield "seed.txt", b"%d\n" % seed
-    yield "course/assignment.toml", assignment_file.read_bytes()
-    for file in sorted(course):
-        yield f"course/{file.relative_to(home).as_posix()}", file.read_bytes()
+    for name, data in public_files(assignment_file).items():
+        yield f"course/{name}", data
     for place, file in package_files():
         yield f"packages/{place}", file.read_bytes()
-
-
-def _requirements() -> Iterator[str]:
-    for requirement in metadata.requires("tdcheck") or ():
-        name = re.split(r"[^\w-]", requirement)[0]
-        if name == "gymnasium":  # its envs are part of what is checked
-            yield f"gymnasium=={metadata.version(name)}"
-        elif "extra ==" not in requirement and name not in _NOT_FOR_GRADING:
-            yield requirement
 
 
 def run(root: Path, user: int | None) -> None:
@@ -93,15 +69,14 @@ def run(root: Path, user: int | None) -> None:
     job = Job(
         assignment=read_assignment(source / "course" / "assignment.toml"),
         home=source / "course",
-        submissions=root / "submission",
-        records=results / ".records",
         seed=kept_seed(source / "seed.txt"),
         confinement=msgspec.structs.replace(Confinement.available(), user=user),
         secrets=(source, results, root / "submission_metadata.json"),
     )
-    with contextlib.closing(Download(job.submissions)) as download:
+    pile = Pile(root / "submission", results / ".records")
+    with contextlib.closing(Download(pile.download)) as download:
         submission = Submission(Student("student", "gradescope"), download.members())
-    ((_, record),) = examine_all(job, [submission], jobs=1)
+    ((_, record),) = examine_all(job, pile, [submission], jobs=1)
     graded = mark(job.assignment, submission.student, record)
     for reason in graded.reasons:
         print(f"Needs review: {printable(reason)}")  # only instructors see this output

@@ -1,4 +1,4 @@
-"""What can be told by reading a submission: forbidden imports, and copies of the reference."""
+"""What can be told by reading a submission. None of it is run."""
 
 from __future__ import annotations
 
@@ -10,73 +10,57 @@ import linecache
 import re
 import sys
 import time
-from collections.abc import Iterable, Iterator
-from importlib import resources
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from pathlib import Path
 
-from tdcheck.grading.results import Remark
-from tdcheck.load import LoadError, text
+from tdcheck.grading.results import Excerpt
+from tdcheck.grading.sources import SourceFile
+from tdcheck.load import LoadError
+from tdcheck.model.report import Finding
 
 _MAX_NODES = 500_000
 _MAX_SECONDS = 20
 _MAX_JSON_MARKS = 2_000_000  # each becomes an object when a notebook is parsed
-_GRAM = 6
-_MIN_GRAMS = 45  # anything shorter is just the formula, which everyone writes alike
-_NEAR_COPY = 0.6
-_Function = ast.FunctionDef | ast.AsyncFunctionDef
+_MAX_LISTED = 500  # lines
+Function = ast.FunctionDef | ast.AsyncFunctionDef
+_Definition = Function | ast.ClassDef
+_Placed = tuple[SourceFile, ast.stmt]
 
 
 class Code:
-    """A submission's syntax trees. None of it is run."""
-
-    def __init__(self, folder: Path, files: Iterable[Path], supplied: Iterable[Path] = ()) -> None:
-        self._folder, files = folder, list(files)
-        inside = [file.relative_to(folder) for file in files]
-        self._modules = {Path(part).stem for path in inside for part in path.parts}
+    def __init__(self, names: Mapping[Path, str], supplied: Iterable[Path] = ()) -> None:
+        """`names` gives each file its author's own name for it."""
+        self.files: dict[str, SourceFile] = {}
+        self._modules = {path.stem for path in names}
+        self._modules |= {part for name in names.values() for part in Path(name).parent.parts}
         self._modules |= {path.stem for root in supplied for path in (root, *root.rglob("*"))}
-        self._unparsed: dict[Path, LoadError] = {}
-        self._texts: dict[str, text.Text] = {}
-        self._lines: dict[str, list[str]] = {}
-        self.complete = self._read(files)
+        self.complete = self._read(names)
 
-    def _read(self, files: Iterable[Path]) -> bool:
+    def _read(self, names: Mapping[Path, str]) -> bool:
         """Whether all of it fitted within the limits."""
         room, deadline = _MAX_NODES, time.process_time() + _MAX_SECONDS
-        for file in files:
-            marks = sum(map(file.read_bytes().count, b"[{,"))
+        for path, name in names.items():
+            marks = sum(map(path.read_bytes().count, b"[{,"))
             if marks > _MAX_JSON_MARKS or time.process_time() > deadline:
                 return False
-            try:
-                parsed = text.read(file)
-            except LoadError as error:
-                self._unparsed[file] = error  # the child cannot load it either
-                continue
-            self._lines[parsed.file] = linecache.getlines(parsed.file)
-            del linecache.cache[parsed.file]
-            room -= sum(1 for _ in ast.walk(parsed.tree))
+            file = SourceFile(path, name)
+            linecache.cache.pop(str(path), None)
+            room -= sum(1 for _ in ast.walk(file.tree))
             if room < 0:
                 return False
-            self._texts[parsed.file] = parsed
+            self.files[str(path)] = file
         return True
 
     def quote(self, file: str, line: int) -> tuple[str, str]:
-        """A place as its author knows it, and the line there. Empty outside the submission."""
-        if file not in self._texts:
-            if Path(file) not in self._unparsed or line < 1:
-                return "", ""
-            lines = Path(file).read_text("utf-8", "replace").split("\n")
-            source = "".join(lines[line - 1 : line]).strip() if file.endswith(".py") else ""
-            return f"{Path(file).name}, line {line}", source
-        name = Path(file).relative_to(self._folder).as_posix()
-        if not 0 < line <= len(self._lines[file]):
-            return name, ""
-        return f"{name}, {self._texts[file].where(line)}", self._lines[file][line - 1].strip()
+        """A place as its author knows it, and the statement there. Empty outside the submission."""
+        source = self.files.get(file)
+        return (source.place(line), source.quote(line)) if source else ("", "")
 
     @functools.cached_property
-    def _binding(self) -> dict[str, list[tuple[str, ast.stmt]]]:
-        binding: dict[str, list[tuple[str, ast.stmt]]] = {}
-        for file, parsed in self._texts.items():
-            for statement in _top_level(parsed.tree.body):
+    def _binding(self) -> dict[str, list[_Placed]]:
+        binding: dict[str, list[_Placed]] = {}
+        for file in self.files.values():
+            for statement in sorted(_top_level(file.tree.body), key=lambda node: node.lineno):
                 for bound in _binds(statement):
                     binding.setdefault(bound, []).append((file, statement))
         return binding
@@ -86,72 +70,130 @@ class Code:
 
     def defines(self, name: str) -> bool:
         """Whether `name` is one of its own modules, classes or functions, at any depth."""
-        nodes = (node for parsed in self._texts.values() for node in ast.walk(parsed.tree))
+        nodes = (node for file in self.files.values() for node in ast.walk(file.tree))
         return re.sub(r"^_loaded\d+_", "", name) in self._modules or any(
-            isinstance(node, _Function | ast.ClassDef) and node.name == name for node in nodes
+            isinstance(node, _Definition) and node.name == name for node in nodes
         )
 
-    def hiding(self, name: str) -> LoadError | None:
-        """Why a file that seems to define `name` does not load."""
-        defines = re.compile(rb"(?:def|class) +%b\b" % re.escape(name).encode())
-        files = (file for file in self._unparsed if defines.search(file.read_bytes()))
-        return next((self._unparsed[file] for file in files), None)
+    def definitions(self, name: str) -> list[_Placed]:
+        """The last in each file, which is the one that counts."""
+        places = self._binding.get(name, ())
+        return [*{f: s for f, s in places if isinstance(s, _Definition)}.items()]
+
+    def _knows(self, caller: str) -> bool:
+        return any(self.binds(name) or self._break(name) for name in re.findall(r"\w+", caller))
+
+    def _reach(self, caller: str) -> tuple[list[_Placed], set[str]]:
+        """The statements and names that the names in `caller` lead to. A script reaches all."""
+        pending = sorted({*re.findall(r"\w+", caller)} if self._knows(caller) else self._binding)
+        names, reached = set(pending), dict[ast.stmt, SourceFile]()
+        for name in pending:
+            places = self._binding.get(name, [])
+            others = [place for place in places if not isinstance(place[1], _Definition)]
+            for file, statement in (*self.definitions(name), *others):
+                fresh = set() if statement in reached else _mentions(statement) - names
+                reached[statement] = file
+                names |= fresh
+                pending += sorted(fresh)
+        return [(file, statement) for statement, file in reached.items()], names
+
+    def reaches(self, caller: str, function: Function) -> bool:
+        return any(function in ast.walk(statement) for _, statement in self._reach(caller)[0])
+
+    def _break(self, name: str) -> LoadError | None:
+        """Why the definition of `name` does not parse, or its whole file."""
+        if self.binds(name):
+            return None
+        header = re.compile(rf"(?:def|class) +{re.escape(name)}\b")
+        for file in self.files.values():
+            if file.error and any(map(header.match, file.lines)):
+                return file.error
+        return next((f.broken[name] for f in self.files.values() if name in f.broken), None)
+
+    def break_in(self, caller: str) -> LoadError | None:
+        """A syntax error in what `caller` needs."""
+        names = self._reach(caller)[1] if self._knows(caller) else ()
+        return next(filter(None, map(self._break, sorted(names))), None)
+
+    def listing(self, caller: str) -> tuple[Excerpt, ...]:
+        """A task's function and its helpers or, if there is no such function, everything."""
+        reached, _ = self._reach(caller)
+        spans = [
+            (file, min(n.lineno for n in (s, *getattr(s, "decorator_list", ()))), s.end_lineno or 0)
+            for file, s in reached
+            if not isinstance(s, ast.Import | ast.ImportFrom)
+        ]
+        if (error := self.break_in(caller)) and (file := self.files.get(error.file)):
+            spans.insert(0, (file, *file.block(error.line)))
+        elif not self._knows(caller):
+            spans = [(file, 1, len(file.lines)) for file in self.files.values()]
+        room, excerpts = _MAX_LISTED, []
+        for excerpt in (each for file, *span in spans for each in file.excerpts(*span)):
+            if room > 0:
+                cut = ("…",) * (len(excerpt.lines) > room)
+                excerpts.append(Excerpt(excerpt.place, excerpt.first, excerpt.lines[:room] + cut))
+            room -= len(excerpt.lines)
+        return tuple(excerpts)
 
     def absent_package(self, file: str, line: int) -> str:
         """A package that is used on this line, and is neither installed nor in the submission."""
         used = set(re.findall(r"\w+", self.quote(file, line)[1]))
-        for _, bound, module in _imports(self._texts[file].tree) if file in self._texts else ():
+        for _, bound, module in _imports(self.files[file].tree) if file in self.files else ():
             top = module.partition(".")[0]
             is_here = top in self._modules or top in sys.modules or not top.isidentifier()
             if bound in used and not (is_here or top == "gym" or importlib.util.find_spec(top)):
                 return top
         return ""
 
-    def has_rivals(self, name: str) -> bool:
-        """Whether several files each define `name`."""
-        places = self._binding.get(name, ())
-        return len({file for file, s in places if isinstance(s, _Function | ast.ClassDef)}) > 1
+    @functools.cached_property
+    def _statements(self) -> set[Hashable]:
+        nodes = (node for file in self.files.values() for node in ast.walk(file.tree))
+        return {_essence(node) for node in nodes if isinstance(node, ast.stmt)}
 
-    def is_blank(self, name: str) -> bool:
-        """Whether `name` is still the starter's empty function."""
-        last = dict(sorted(self._binding.get(name, ()), key=lambda pair: pair[1].lineno))
-        return bool(last) and all(
-            isinstance(statement, _Function) and all(map(_does_nothing, statement.body))
-            for statement in last.values()
-        )
+    def has(self, statement: ast.stmt | None) -> bool:
+        """Whether it holds this very statement, whatever the comments and layout."""
+        return bool(self.files and statement and _essence(statement) in self._statements)
 
-    def forbidden_use(self, caller: str, packages: Iterable[str]) -> Remark | None:
-        """A forbidden import reached from the names in `caller`. A script reaches them all."""
+    def is_untouched(self, name: str, starter: Code) -> bool:
+        """Whether `name` is an empty function, or is as in the starter with all that it uses."""
+        own = [statement for _, statement in self.definitions(name)]
+        if own and all(isinstance(s, Function) and all(map(_does_nothing, s.body)) for s in own):
+            return True
+        used = [s for _, s in self._reach(name)[0] if isinstance(s, _Definition)]
+        return bool(own) and not self.break_in(name) and all(map(starter.has, used))
+
+    def forbidden_use(self, caller: str, packages: Iterable[str], starter: Code) -> Finding | None:
+        """A forbidden import that the student's own lines reach from the names in `caller`."""
         prefixes = tuple(f"{package}." for package in packages)
-        binding = self._binding
-        pending = sorted(binding.keys() & re.findall(r"\w+", caller) or binding)
-        seen: set[object] = {*pending}
-        for name in pending:
-            for file, statement in (pair for pair in binding[name] if pair[1] not in seen):
-                for line, _, module in _imports(statement):
-                    if f"{module}.".startswith(prefixes):
-                        place, source = self.quote(file, line)
-                        message = f"uses {module}, which this task does not allow"
-                        return Remark(
-                            id="forbidden-import", message=message, place=place, source=source
-                        )
-                fresh = {name for name in _mentions(statement) if name in binding} - seen
-                seen |= {statement, *fresh}
-                pending += sorted(fresh)
+        reached, _ = self._reach(caller)
+        own = [statement for _, statement in reached if not starter.has(statement)]
+        wanted = {name for statement in own for name in _mentions(statement)}
+        for file, statement in reached:
+            for line, bound, module in _imports(statement):
+                if f"{module}.".startswith(prefixes) and (statement in own or bound in wanted):
+                    message = f"uses {module}, which this task does not allow"
+                    return Finding(
+                        id="forbidden-import",
+                        message=message,
+                        check="update",
+                        file=str(file.path),
+                        line=line,
+                    )
         return None
 
-    def near_copies(self) -> list[str]:
-        copies = []
-        for parsed in self._texts.values():
-            for function, grams in _shapes(parsed.tree):
-                share, original = max(
-                    (len(grams & theirs) / len(theirs), name) for name, theirs in _reference()
-                )
-                if share >= _NEAR_COPY:
-                    copies.append(
-                        f"{function.name[:60]} has {share:.0%} of the structure of {original}"
-                    )
-        return copies
+
+def _essence(node: object) -> Hashable:
+    """Without the docstrings and `pass` that students reword and delete."""
+    if isinstance(node, ast.AST):
+        return type(node), *(_essence(field) for _, field in ast.iter_fields(node))
+    if isinstance(node, list):
+        return tuple(_essence(each) for each in node if not _is_idle(each))
+    return repr(node)
+
+
+def _is_idle(node: object) -> bool:
+    is_text = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+    return is_text or isinstance(node, ast.Pass)
 
 
 def _does_nothing(statement: ast.stmt) -> bool:
@@ -177,7 +219,7 @@ def _top_level(block: list[ast.stmt]) -> Iterator[ast.stmt]:
 
 
 def _binds(statement: ast.stmt) -> set[str]:
-    if isinstance(statement, _Function | ast.ClassDef):
+    if isinstance(statement, Function | ast.ClassDef):
         return {statement.name}
     stored = [n for n in ast.walk(statement) if isinstance(n, ast.Name)]
     return {n.id for n in stored if isinstance(n.ctx, ast.Store)} | {
@@ -190,7 +232,7 @@ def _mentions(statement: ast.stmt) -> set[str]:
     nodes = list(ast.walk(statement))
     names = [node for node in nodes if isinstance(node, ast.Name)]
     local = {node.arg for node in nodes if isinstance(node, ast.arg)}
-    if isinstance(statement, _Function):
+    if isinstance(statement, Function):
         local |= {name.id for name in names if isinstance(name.ctx, ast.Store)}
     return (
         {name.id for name in names if name.id not in local}
@@ -213,30 +255,3 @@ def _imports(statement: ast.AST) -> Iterator[tuple[int, str, str]]:
             called = getattr(node.func, "id", None) or getattr(node.func, "attr", None)
             if called in ("__import__", "import_module"):
                 yield node.lineno, "", str(node.args[0].value)
-
-
-def _shapes(tree: ast.AST) -> Iterator[tuple[_Function, frozenset[tuple[str, ...]]]]:
-    """Each function's runs of syntax, which renaming, comments and annotations do not change."""
-    for function in ast.walk(tree):
-        if isinstance(function, _Function):
-            kinds, pending = [], list[ast.AST](function.body[::-1])
-            while pending:
-                node = pending.pop()
-                is_text = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
-                if not (is_text or isinstance(node, ast.expr_context | _Function)):
-                    kinds.append(type(node).__name__ + str(len(getattr(node, "elts", ())) or ""))
-                    pending += reversed(list(ast.iter_child_nodes(node)))
-            grams = frozenset(zip(*(kinds[start:] for start in range(_GRAM)), strict=False))
-            if len(grams) >= _MIN_GRAMS:
-                yield function, grams
-
-
-@functools.cache
-def _reference() -> list[tuple[str, frozenset[tuple[str, ...]]]]:
-    return [
-        (f"tdcheck's reference {function.name}", grams)
-        for file in resources.files("tdcheck.reference").iterdir()
-        if file.name.endswith(".py")
-        for function, grams in _shapes(ast.parse(file.read_bytes()))
-        if any(node.arg == "gamma" for node in ast.walk(function) if isinstance(node, ast.arg))
-    ]

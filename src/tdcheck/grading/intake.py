@@ -17,14 +17,19 @@ from tdcheck.grading.download import Download, Member
 from tdcheck.grading.errors import Refusal, UsageError
 from tdcheck.grading.layouts import READERS, Claim, Layout, platform_of, unlike_canvas
 from tdcheck.grading.results import Student
+from tdcheck.grading.text import alphabetical
 
 GRADESCOPE_LIST = "submission_metadata.yml"
+_MAX_PLACES = 20
 _MAX_LIST_BYTES = 256 * 2**20
 
 
 class Submission(Struct, frozen=True):
     student: Student
     files: list[Member]  # oldest first, with paths inside the student's own folder
+    places: tuple[str, ...] = ()  # of its files in the download
+    is_absent: bool = False
+    lookalikes: tuple[str, ...] = ()  # submissions that may be this absent student's
 
 
 def read_submissions(
@@ -45,7 +50,7 @@ def read_submissions(
     for top, claim in claims.items():
         claimed[replace(claim.student, late=False)] += [(claim, member) for member in tops[top]]
     submissions += [_assemble(student, found) for student, found in claimed.items()]
-    return _told_apart(submissions)
+    return told_apart(submissions)
 
 
 def _unwrapped(download: Download, members: list[Member], layout: Layout | None) -> list[Member]:
@@ -137,9 +142,9 @@ def _gradescope(download: Download, tops: dict[str, list[Member]]) -> list[Submi
             files = [replace(m, path=m.path[1:] or m.path) for m in tops.pop(folder, [])]
             for who in entry[":submitters"] or [{}]:
                 name, id, email = (str(who.get(key, "")) for key in (":name", ":sid", ":email"))
-                submissions.append(
-                    Submission(Student(name or folder, "gradescope", id, email), files)
-                )
+                when = str(entry.get(":created_at", ""))
+                student = Student(name or folder, "gradescope", id, email, submitted=when)
+                submissions.append(Submission(student, files, _places(files)))
     except (yaml.YAMLError, AttributeError, KeyError, TypeError, Refusal) as error:
         raise UsageError(f"{GRADESCOPE_LIST} is not as Gradescope writes it: {error}") from None
     return submissions
@@ -152,16 +157,24 @@ def _assemble(student: Student, found: list[tuple[Claim, Member]]) -> Submission
         for claim, member in sorted(found, key=lambda pair: pair[0].order)
         if claim.attempt == last and not claim.receipt
     ]
-    return Submission(replace(student, late=any(c.student.late for c, _ in found)), files)
+    submitted = re.sub(r"-(\d\d)-(\d\d)-(\d\d)$", r" \1:\2:\3", last)
+    student = replace(student, late=any(c.student.late for c, _ in found), submitted=submitted)
+    return Submission(student, files, _places(files))
 
 
-def _told_apart(submissions: list[Submission]) -> list[Submission]:
-    submissions.sort(key=lambda s: (s.student.name.casefold(), s.student.name, s.student.id))
+def _places(files: list[Member]) -> tuple[str, ...]:
+    return tuple(member.place for member in files if not member.folder)[:_MAX_PLACES]
+
+
+def told_apart(submissions: list[Submission]) -> list[Submission]:
+    """Sorted, under names that differ. Those who handed something in keep theirs."""
+    submissions.sort(key=lambda s: (alphabetical(s.student.name), s.is_absent, s.student.id))
     names = [unicodedata.normalize("NFC", s.student.name) for s in submissions]
     counts, used = Counter(names), Counter[str]()
+    own = Counter(name for name, s in zip(names, submissions, strict=True) if not s.is_absent)
     for index, (name, submission) in enumerate(zip(names, submissions, strict=True)):
         student = submission.student
-        if counts[name] > 1 and (student.id or student.email):
+        if (counts if submission.is_absent else own)[name] > 1 and (student.id or student.email):
             name = f"{name} ({student.id or student.email})"
         used[name] += 1
         name += f" #{used[name]}" * (used[name] > 1)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tdcheck.checks.catalogue import CHECKS
-from tdcheck.grading.assignment import VARIANT, Task
+from tdcheck.grading.assignment import RESULT, VARIANT, Task
 from tdcheck.grading.results import Attempt, CheckMark, TaskMark
 from tdcheck.model.report import Status
 
@@ -12,14 +12,15 @@ _WORTHLESS = frozenset({"no-learning", "forbidden-import"})
 
 
 def mark_task(task: Task, attempt: Attempt) -> TaskMark:
-    statuses = {check: _status(task, attempt, check) for check, w in task.weights.items() if w}
+    weighted = [c for c, weight in task.weights.items() if weight and c not in task.terms.waived]
+    statuses = {check: _status(task, attempt, check) for check in weighted}
     counted = {check: status for check, status in statuses.items() if status != "inapplicable"}
     whole = sum(task.weights[check] for check in counted)
     checks = []
     for check, status in counted.items():
-        title = f"It is the {task.variant} variant" if check == VARIANT else CHECKS[check].title
         points = task.points * task.weights[check] / whole
-        checks.append(CheckMark(check, title, status, points * (status == "pass"), points))
+        earned = points * (status == "pass")
+        checks.append(CheckMark(check, _title(task, check), status, earned, points))
     return TaskMark(
         title=task.title,
         earned=round(sum(check.earned for check in checks), 2),
@@ -30,7 +31,14 @@ def mark_task(task: Task, attempt: Attempt) -> TaskMark:
     )
 
 
+def _title(task: Task, check: str) -> str:
+    own = {VARIANT: f"It is the {task.variant} variant", RESULT: "It returns what is asked for"}
+    return own.get(check) or CHECKS[check].title
+
+
 def _status(task: Task, attempt: Attempt, check: str) -> Status:
+    if check == RESULT:
+        return attempt.checks.get(RESULT, "inapplicable")
     if any(fault.id in _WORTHLESS for fault in attempt.faults):
         return "fail" if check == "update" else "blocked"
     if not attempt.checks:
@@ -39,8 +47,8 @@ def _status(task: Task, attempt: Attempt, check: str) -> Status:
     if attempt.outcome == "unchecked" and update != "pass":
         return "unchecked"
     if check != VARIANT:
-        status = attempt.checks.get(check, "inapplicable")
-        return "fail" if status == "inapplicable" and check in task.require else status
+        status = attempt.checks.get(check, "inapplicable" if len(attempt.checks) > 1 else "blocked")
+        return "fail" if status == "inapplicable" and check in (task.require or ()) else status
     if task.variant in attempt.variants:
         return "pass"
     return "fail" if update == "pass" else "blocked"

@@ -8,9 +8,12 @@ from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from tdcheck.grading.errors import UsageError
-from tdcheck.grading.gradebooks import Exported
-from tdcheck.grading.results import Mark, Results
+from tdcheck.grading.gradebooks import Exported, comments
+from tdcheck.grading.intake import Submission
+from tdcheck.grading.results import Mark, Results, Student
 from tdcheck.grading.sheets import Row, Verbatim, as_text, heading, read_sheet, write_sheet
 from tdcheck.grading.text import number, words
 
@@ -35,36 +38,50 @@ class Worksheet:
         for row in self._rows:
             row.amount("Maximum Grade")
 
-    def owners(self, marks: Iterable[Mark]) -> dict[str, Mark]:
-        """Each participant's mark. The number in a team's folder is no participant's."""
-        by_id: dict[str, Mark] = {}
-        teams: dict[tuple[str, ...], list[Mark]] = defaultdict(list)
-        for mark in marks:
-            if mark.student.platform == "moodle":
-                by_id[mark.student.id] = mark
-                teams[words(_folder_name(mark))].append(mark)
+    def _owners(self, students: Iterable[Student]) -> dict[str, Student]:
+        """Whose mark each participant gets. The number in a team's folder is no participant's."""
+        by_id: dict[str, list[Student]] = defaultdict(list)
+        teams: dict[tuple[str, ...], list[Student]] = defaultdict(list)
+        for student in students:
+            if student.platform == "moodle":
+                by_id[student.id].append(student)
+                teams[words(folder_name(student))].append(student)
         spellings: dict[tuple[str, ...], set[str]] = defaultdict(set)
         for row in self._rows:
             spellings[words(row["Group"])].add(row["Group"])
         owners = {}
         for row in self._rows:
-            team, own = words(row["Group"]), by_id.get(participant(row))
+            team, id = words(row["Group"]), participant(row)
             if team and len(teams[team]) == len(spellings[team]) == 1:
-                owners[participant(row)] = teams[team][0]
-            elif own and self._is_theirs(row, words(_folder_name(own))):
-                owners[participant(row)] = own
+                owners[id] = teams[team][0]
+            elif own := [s for s in by_id[id] if self._is_theirs(row, words(folder_name(s)))]:
+                owners[id] = own[0]
         return owners
+
+    def timed(self, submissions: list[Submission]) -> list[Submission]:
+        """With when each was handed in, which only the worksheet says."""
+        owners = self._owners(each.student for each in submissions)
+        timed = {}
+        for row in self._rows:
+            if student := owners.get(participant(row)):
+                is_late = "late" in words(row["Status"])
+                is_excused = "extension" in words(row["Status"]) and not is_late
+                when = "" if is_excused else row["Last modified (submission)"].strip("-")
+                timed[student] = replace(student, late=is_late, submitted=when)
+        return [replace(s, student=timed.get(s.student, s.student)) for s in submissions]
 
     def _is_theirs(self, row: Row, folder: tuple[str, ...]) -> bool:
         name = words(row["Full name"] or "Participant")
         if self._sheet.has("Group"):
             # Before Moodle 4.1, each member has a folder: "Team-Full Name_participant".
-            return folder in ((*words(row["Group"]), *end) for end in (name, ["participant"]))
+            team = words(row["Group"])
+            return folder in (name, (*team, *name), (*team, "participant"))
         return not (row["Full name"] and {*name, "participant"}.isdisjoint(folder))
 
     def filled(self, results: Results, exported: Exported) -> tuple[bytes, list[str]]:
         """The worksheet to upload, and what the instructor should know about it."""
-        owners, columns = self.owners(results.students), self._sheet.columns
+        marks, columns = {mark.student: mark for mark in results.students}, self._sheet.columns
+        owners = {id: marks[student] for id, student in self._owners(marks).items()}
         saved = [columns[name] for name in map(heading, ("Grade", _COMMENTS)) if name in columns]
         spelling = {heading(name): name for name in (*_NEEDED, _COMMENTS)}
         table = [[spelling.get(heading(name), name) for name in self._sheet.header]]
@@ -74,7 +91,7 @@ class Worksheet:
             cells[columns["identifier"]] = " ".join(row["Identifier"].split())
             table.append(cells)
             mark, cell = owners.get(participant(row)), f"moodle {participant(row)}"
-            if mark is None or mark.status != "graded":
+            if mark is None or not mark.is_final:
                 continue
             maximum = row.amount("Maximum Grade") or results.points
             if maximum != results.points:
@@ -98,11 +115,13 @@ class Worksheet:
         return write_sheet(table), sorted(remarks)
 
 
-def _folder_name(mark: Mark) -> str:
-    return mark.student.name.removesuffix(f" ({mark.student.id})")
+def folder_name(student: Student) -> str:
+    return student.name.removesuffix(f" ({student.id})")
 
 
 def _comment(mark: Mark) -> str:
     """Moodle shows it as HTML."""
     parts = [f"{task.title}: {number(task.earned)} of {number(task.points)}" for task in mark.tasks]
-    return html.escape(", ".join(parts), quote=False)
+    parts += [f"late: {number(mark.penalty)} taken off"] * bool(mark.penalty)
+    marks = "" if mark.overridden else ", ".join(parts)
+    return html.escape(". ".join(filter(None, (marks, comments(mark)))), quote=False)

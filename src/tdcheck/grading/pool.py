@@ -7,11 +7,13 @@ import multiprocessing
 import signal
 import sys
 import tempfile
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 from pathlib import Path
+from typing import NamedTuple
 
+from tdcheck.grading.download import Download
 from tdcheck.grading.errors import UsageError
 from tdcheck.grading.examiner import Examiner, Job, Record, unchecked
 from tdcheck.grading.intake import Submission
@@ -20,20 +22,34 @@ from tdcheck.isolation.sandbox import Unconfined
 from tdcheck.isolation.scratch import temporary_folder
 
 
+class Pile(NamedTuple):
+    download: Path
+    records: Path  # where each student's verdicts are kept
+
+
 def examine_all(
-    job: Job, submissions: Sequence[Submission], jobs: int
+    job: Job, pile: Pile, submissions: Sequence[Submission], jobs: int
 ) -> Generator[tuple[int, Record], None, None]:
     """Each submission's index and record, as they finish."""
     with temporary_folder() as workroom:
         if jobs > 1 and len(submissions) > 1:
-            yield from _in_workers(job, submissions, jobs, workroom)
+            yield from _in_workers(job, pile, submissions, jobs, workroom)
         else:
-            with contextlib.closing(Examiner(job, workroom)) as examiner:
-                yield from enumerate(map(examiner.examine, submissions))
+            with _examining(job, pile, workroom) as examine:
+                yield from enumerate(map(examine, submissions))
+
+
+@contextlib.contextmanager
+def _examining(job: Job, pile: Pile, workroom: Path) -> Iterator[Callable[[Submission], Record]]:
+    with (
+        contextlib.closing(Download(pile.download)) as download,
+        contextlib.closing(Examiner(job, workroom)) as examiner,
+    ):
+        yield lambda submission: examiner.examine(download, submission, pile.records)
 
 
 def _in_workers(
-    job: Job, submissions: Sequence[Submission], jobs: int, workroom: Path
+    job: Job, pile: Pile, submissions: Sequence[Submission], jobs: int, workroom: Path
 ) -> Iterator[tuple[int, Record]]:
     context = multiprocessing.get_context("spawn")
     waiting = list(range(len(submissions)))[::-1]
@@ -45,7 +61,7 @@ def _in_workers(
                 line = next((line for line in workers if line not in held), None)
                 if line is None:
                     line, theirs = context.Pipe()
-                    worker = context.Process(target=_work, args=(theirs, job, workroom))
+                    worker = context.Process(target=_work, args=(theirs, job, pile, workroom))
                     worker.start()
                     theirs.close()
                     workers[line] = worker
@@ -72,7 +88,7 @@ def _in_workers(
             process.join()
 
 
-def _work(line: Connection, job: Job, workroom: Path) -> None:
+def _work(line: Connection, job: Job, pile: Pile, workroom: Path) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C means
     if sys.platform == "linux":
         from tdcheck.isolation.kernel import die_with_parent
@@ -81,9 +97,9 @@ def _work(line: Connection, job: Job, workroom: Path) -> None:
     tempfile.tempdir = str(workroom)
     collect_rarely()
     try:
-        with contextlib.closing(Examiner(job, workroom)) as examiner:
+        with _examining(job, pile, workroom) as examine:
             while True:
-                line.send(examiner.examine(line.recv()))
+                line.send(examine(line.recv()))
     except (EOFError, ConnectionError):
         pass
     except (OSError, Unconfined, UsageError) as error:

@@ -17,6 +17,7 @@ class Student(Struct, frozen=True):
     id: str = ""
     email: str = ""
     late: bool = False
+    submitted: str = ""  # as the platform or the roster gives it
 
 
 class Remark(Struct, frozen=True, kw_only=True):
@@ -30,6 +31,12 @@ class Remark(Struct, frozen=True, kw_only=True):
     source: str = ""
 
 
+class Excerpt(Struct, frozen=True):
+    place: str  # "hw.ipynb, cell 4"
+    first: int  # the number of its first line there
+    lines: tuple[str, ...]
+
+
 class Attempt(Struct, frozen=True, kw_only=True):
     """What came of one task, before any weight or point is applied."""
 
@@ -41,7 +48,8 @@ class Attempt(Struct, frozen=True, kw_only=True):
     variants: tuple[str, ...] = ()
     reading: tuple[str, ...] = ()
     cause: str = ""
-    remedy: str = ""
+    remedy: str = ""  # for the instructor only
+    code: tuple[Excerpt, ...] = ()
 
 
 class CheckMark(Struct, frozen=True):
@@ -59,16 +67,31 @@ class TaskMark(Struct, frozen=True, kw_only=True):
     review: bool
     checks: tuple[CheckMark, ...]
     attempt: Attempt
+    overridden: bool = False
+    comment: str = ""
+
+    @property
+    def is_open(self) -> bool:
+        """Whether nothing is known of its worth, so that a 0 would mislead."""
+        return not (self.earned or self.overridden) and self.attempt.outcome == "unchecked"
 
 
 class Mark(Struct, frozen=True, kw_only=True):
     student: Student
     total: float
-    status: Literal["graded", "review", "refused"]
+    status: Literal["graded", "review", "refused", "absent"]
     reasons: tuple[str, ...]  # why it is not simply graded; for the instructor only
     notes: tuple[str, ...]
     page: str
     tasks: tuple[TaskMark, ...]
+    penalty: float = 0.0  # for lateness; it has been taken off the total
+    overridden: bool = False  # the total
+    comment: str = ""
+    files: tuple[str, ...] = ()  # their paths in the download
+
+    @property
+    def is_final(self) -> bool:
+        return self.status in ("graded", "absent")
 
 
 class Results(Struct, frozen=True, kw_only=True):

@@ -57,8 +57,8 @@ def heading(cell: str) -> str:
 
 def as_number(text: str) -> float | None:
     plain = unicodedata.normalize("NFKC", text).strip().removeprefix("'")
-    # 1,000 may be one or a thousand.
-    is_plain = re.fullmatch(r"\+?(\d+\.?|\d*\.\d+|\d+,(?!\d{3}$)\d+)([eE][-+]\d\d)?", plain)
+    # 1,000 may be one or a thousand, and +2 may be two more.
+    is_plain = re.fullmatch(r"(\d+\.?|\d*\.\d+|\d+,(?!\d{3}$)\d+)([eE][-+]\d\d)?", plain)
     return float(plain.replace(",", ".")) if is_plain else None
 
 

@@ -1,53 +1,57 @@
-"""Judges one student's unpacked code, task by task, in a confined child."""
+"""Runs one student's unpacked code, task by task, in a confined child."""
 
 from __future__ import annotations
 
+import ast
+import contextlib
 import functools
-import re
 import time
-from collections.abc import Iterable, Mapping
-from contextlib import AbstractContextManager, ExitStack
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from tdcheck.grading.assignment import Allowance, Task, split_adapter
+from msgspec import Struct
+from msgspec.structs import replace
+
+from tdcheck.grading.assessment import assess, departures, with_comments, with_faults
+from tdcheck.grading.assignment import RESULT, Allowance, Task, split_adapter
 from tdcheck.grading.candidate import Candidate, OutOfTime
 from tdcheck.grading.doubts import doubt_about
-from tdcheck.grading.inspection import Code
+from tdcheck.grading.inspection import Code, Function
 from tdcheck.grading.matching import match
-from tdcheck.grading.results import Attempt, Remark
+from tdcheck.grading.results import Attempt
+from tdcheck.grading.terms import Conduct
+from tdcheck.grading.wording import as_attempt
 from tdcheck.isolation import Limits, LoadFailure, open_subjects
 from tdcheck.isolation.limits import MB
 from tdcheck.isolation.sandbox import ANSWERS, Sandbox, Unconfined
 from tdcheck.load import LoadError
+from tdcheck.model.evidence import Evidence
 from tdcheck.model.report import Finding
-from tdcheck.model.run import Subject
-from tdcheck.verdict.judging import judge
+from tdcheck.verdict.conviction import unloaded
 
 # A student's whole wall time, in multiples of the CPU time that one run may take.
 PATIENCE = 40
-_MAX_TEXT = 2000
-_MAX_LINES = 40
-_TEMPORARY = r"tdcheck-\w{8}[/\\]"
-_LEARNS_NOTHING = Remark(
-    id="no-learning", message="learns nothing: its values are the same whatever the rewards"
-)
+_MAX_SLIPS = 3
+
+
+class Hall(Struct, frozen=True, kw_only=True):
+    """What is the same at every sitting."""
+
+    sandbox: Sandbox
+    allowance: Allowance
+    seed: int | None
+    course: Mapping[str, Path]
+    starter: Code
 
 
 class Sitting:
-    def __init__(
-        self,
-        sandbox: Sandbox,
-        allowance: Allowance,
-        seed: int,
-        folder: Path,
-        files: list[Path],
-        course: Mapping[str, Path],
-    ) -> None:
-        self._sandbox, self._seed, self._course = sandbox, seed, course
-        self._folder, self._files = folder, files
-        self.code = Code(folder, files, course.values())
-        self._child = ExitStack()
+    def __init__(self, hall: Hall, folder: Path, names: Mapping[Path, str]) -> None:
+        self._hall, self._folder, self._files = hall, folder, sorted(names)
+        self.code = Code(names, hall.course.values())
+        self.conducts: dict[str, Conduct] = {}  # by learner
+        self._child = contextlib.ExitStack()
         self._loaded: tuple[object, dict[str, Candidate]] | None = None
+        allowance = hall.allowance
         self._deadline = time.monotonic() + PATIENCE * allowance.seconds
         self._limits = Limits(
             cpu=allowance.seconds,
@@ -61,13 +65,34 @@ class Sitting:
 
     def attempts(self, tasks: Mapping[int, Task], taken: set[str]) -> dict[int, Attempt]:
         """One named task, or all the unnamed ones. `taken` names the other tasks' learners."""
+        made = self._attempts(tasks, taken)
+        return {
+            index: replace(
+                attempt, code=self.code.listing(self.caller(tasks[index], attempt.target))
+            )
+            for index, attempt in made.items()
+        }
+
+    def close(self) -> None:
+        self._child.close()
+        self._loaded = None
+
+    def caller(self, task: Task, name: str) -> str:
+        """Text that names what a task runs."""
+        if task.adapter:
+            return self._hall.course[split_adapter(task.adapter)[0]].read_text("utf-8", "replace")
+        return name or task.name or ""
+
+    def _attempts(self, tasks: Mapping[int, Task], taken: set[str]) -> dict[int, Attempt]:
         first = tasks[min(tasks)]
+        if first.name and (settled := self._by_reading(first, first.name)):
+            return dict.fromkeys(tasks, settled)
 
         @functools.cache
         def attempt(index: int, name: str) -> Attempt:
-            subject = self._learners(tasks[index]).get(name)
-            made = self._attempt(tasks[index], subject) if subject else Attempt(outcome="missing")
-            if made.outcome == "unchecked" or {f.id for f in made.faults} & {"crash", "hang"}:
+            made = self._attempt(tasks[index], name)
+            ids = {remark.id for remark in made.faults + made.warnings}
+            if made.outcome == "unchecked" or ids & {"crash", "hang"}:
                 self.close()  # what it left behind must not cost the next task
             return made
 
@@ -75,147 +100,214 @@ class Sitting:
             found = list(self._learners(first))
             if first.is_named and len(found) == 1:
                 return {index: attempt(index, found[0]) for index in tasks}
-            free = [name for name in found if {name, name.partition(".")[0]}.isdisjoint(taken)]
+            free = _free(found, set() if first.is_named else taken)
             if free or not found:
                 return match(tasks, free, attempt)
             alike = Attempt(outcome="missing", cause="all its learners belong to other tasks")
         except LookupError as error:
-            alike = self._absent(first, str(error))
+            alike = self._absent(first, str(error), taken)
         except LoadFailure as failure:
             alike = self._unloaded(failure)
         return dict.fromkeys(tasks, alike)
-
-    def close(self) -> None:
-        self._child.close()
-        self._loaded = None
 
     def _learners(self, task: Task) -> dict[str, Candidate]:
         """Tasks share the child that holds every learner, unless theirs must be asked for."""
         if task.adapter:
             return self._load(task, split_adapter(task.adapter)[1])
-        if self._loaded and self._loaded[0] == (_setting(task), task.name):
-            return self._loaded[1]
-        every = self._load(task, None)
         # Of several definitions, such as a draft's and the final one, the best counts.
-        if task.name is not None and self.code.has_rivals(task.name):
+        if task.name is not None and len(self.code.definitions(task.name)) > 1:
+            every = self._load(task, None)
             return {name: each for name, each in every.items() if task.name in name.split(".")}
+        is_asked_for = self._loaded and self._loaded[0] == (_setting(task), task.name)
+        if task.name and (task.terms.conduct or is_asked_for):
+            return self._load(task, task.name)
+        every = self._load(task, None)
         if task.name in every:
             return {name: each for name, each in every.items() if name == task.name}
         return self._load(task, task.name)
 
     def _load(self, task: Task, name: str | None) -> dict[str, Candidate]:
         key = _setting(task), name
-        if self._loaded is None or self._loaded[0] != key:
-            self.close()  # the server has one child at a time
-            subjects = self._child.enter_context(self._open(task, name))
-            self._loaded = key, {s.name: Candidate(s, self._deadline) for s in subjects}
-        return self._loaded[1]
-
-    def _absent(self, task: Task, message: str) -> Attempt:
-        if task.name is None:
-            return Attempt(outcome="unchecked", cause=self._tidy(message))
-        if error := self.code.hiding(task.name.partition(".")[0]):
-            return self._unloaded(error)
-        forbidden = self.code.binds(task.name) and self._forbidden(task, task.name)
-        return forbidden or Attempt(outcome="missing", cause=self._tidy(message))
-
-    def _open(self, task: Task, name: str | None) -> AbstractContextManager[list[Subject]]:
+        if self._loaded is not None and self._loaded[0] == key:
+            return self._loaded[1]
+        self.close()
+        course = self._hall.course
         location = self._files[0] if len(self._files) == 1 else self._folder
-        search = [self._course[module].parent for module in task.modules]
+        search = [course[module].parent for module in task.modules]
         # A folder may be a package, or just hold the modules.
-        search += [self._course[m] for m in task.modules if self._course[m].is_dir()]
+        search += [course[module] for module in task.modules if course[module].is_dir()]
         readable = [self._folder, *search]
+        contract = task.terms.contract if name else None
         if task.adapter:
-            location = self._course[split_adapter(task.adapter)[0]]
+            location, contract = course[split_adapter(task.adapter)[0]], None
             readable.append(location.parent)
             search.insert(0, self._folder)
-        return open_subjects(
+        opening = open_subjects(
             str(location),
             name,
             overrides=task.bind,
             search=search,
+            contract=contract if contract and contract.calls else None,
             limits=self._limits,
-            launcher=self._sandbox.launcher(readable, task.forbid),
+            launcher=self._hall.sandbox.launcher(readable, task.forbid),
         )
+        subjects = self._child.enter_context(opening)
+        self._loaded = key, {each.name: Candidate(each, self._deadline) for each in subjects}
+        return self._loaded[1]
 
-    def _forbidden(self, task: Task, name: str) -> Attempt | None:
-        caller = name
-        if task.adapter:
-            caller = self._course[split_adapter(task.adapter)[0]].read_text("utf-8", "replace")
-        use = self.code.forbidden_use(caller, (*ANSWERS, *task.forbid))
-        return Attempt(outcome="fail", target=name, faults=(use,)) if use else None
+    def _told(self, evidence: Evidence, name: str = "") -> Attempt:
+        return as_attempt(evidence, name, self.code, self._folder)
 
-    def _attempt(self, task: Task, subject: Candidate) -> Attempt:
-        name = self._tidy(subject.name)
-        if forbidden := self._forbidden(task, name):
-            return forbidden
-        if not task.adapter and self.code.is_blank(name):
-            return Attempt(outcome="missing", target=name, cause=f"{name} is not filled in")
+    def _by_reading(self, task: Task, name: str) -> Attempt | None:
+        """What needs no run."""
+        caller, starter = self.caller(task, name), self._hall.starter
+        is_there = task.adapter or name.startswith("__") or self.code.binds(name.partition(".")[0])
+        if is_there and (use := self.code.forbidden_use(caller, (*ANSWERS, *task.forbid), starter)):
+            return self._told(with_faults(Evidence(), [use]), name)
+        if not task.adapter and self.code.is_untouched(name, starter):
+            return _unfilled(name)
+        return None
+
+    def _absent(self, task: Task, message: str, taken: set[str]) -> Attempt:
+        name = (task.name or "").partition(".")[0]
+        if not name or self.code.binds(name):
+            return self._told(Evidence(cause=message), task.name or "")
+        if error := self.code.break_in(name):
+            return self._unloaded(error, name)
+        cause = f"nothing in it is called `{task.name}`"
+        with contextlib.suppress(LookupError, LoadFailure):
+            if task.terms.conduct and (others := _free(list(self._load(task, None)), taken)):
+                cause += f", though `{others[0]}` may be its answer"
+                return self._told(Evidence(cause=cause))
+        return Attempt(outcome="missing", cause=cause)
+
+    def _unloaded(self, failure: LoadFailure | LoadError, name: str = "") -> Attempt:
+        where = failure.file, failure.line
+        evidence = unloaded(failure.message, *where, own_fault=failure.own_fault)
+        return self._told(self._doubted(evidence) or evidence, name)
+
+    def _attempt(self, task: Task, name: str) -> Attempt:
+        if not task.name and (settled := self._by_reading(task, name)):
+            return settled
         try:
-            report = judge(
-                subject,
-                target=name,
-                algorithm=task.algorithm,
-                seed=self._seed,
-                trusted=False,
-                convergence=task.weights["convergence"] > 0,
-            )
-            unexplained = any(fault.id == "wrong-update" for fault in report.faults)
-            inert = unexplained and subject.ignores_rewards()
+            return self._judged(task, name)
         except OutOfTime:
-            return Attempt(outcome="unchecked", target=name, cause="the submission ran out of time")
+            cause = "the submission ran out of time"
         except Unconfined:
             raise
         except Exception as error:  # one student's oddity must not stop the class
-            cause = self._tidy(f"tdcheck failed on this code ({type(error).__name__}: {error})")
-            return Attempt(outcome="unchecked", target=name, cause=cause)
-        if doubtful := self._doubtful(name, report.faults):
-            return doubtful
-        home = report.file, report.line
-        return Attempt(
-            outcome=report.verdict,
-            target=name,
-            checks=report.checks,
-            faults=(*[_LEARNS_NOTHING] * inert, *(self._remark(f, *home) for f in report.faults)),
-            warnings=tuple(self._remark(warning) for warning in report.warnings),
-            variants=report.variants,
-            reading=tuple(map(self._tidy, report.reading[:_MAX_LINES])),
-            cause=self._tidy(report.cause),
-            remedy=self._tidy(report.remedy),
-        )
+            cause = f"tdcheck failed on this code ({type(error).__name__}: {error})"
+        return self._told(Evidence(cause=cause), name)
 
-    def _doubtful(self, name: str, faults: Iterable[Finding]) -> Attempt | None:
-        for crash in (fault for fault in faults if fault.id == "crash"):
+    def _judged(self, task: Task, name: str) -> Attempt:
+        if (subject := self._learners(task).get(name)) is None:
+            return Attempt(outcome="missing")
+        evidence = assess(subject, task, self._hall.seed)
+        if evidence.cause or _crash(evidence):
+            if error := self.code.break_in(self.caller(task, name)):
+                return self._unloaded(error, name)
+            if self._is_unfilled(task, subject):
+                return _unfilled(name)
+        if doubted := self._doubted(evidence):
+            return self._told(doubted, name)
+        if _crash(evidence):
+            return self._told(self._past_slips(task, subject, evidence), name)
+        return self._told(with_comments(self._held(task, subject, evidence), subject, task), name)
+
+    def _is_unfilled(self, task: Task, subject: Candidate) -> bool:
+        crash = subject.first and subject.first[1].crash
+        if crash and "NotImplementedError" in crash.message:
+            return True
+        return bool(task.terms.conduct or self._hall.starter.files) and subject.does_nothing()
+
+    def _held(self, task: Task, subject: Candidate, evidence: Evidence) -> Evidence:
+        """Without a model answer, a task is the whole loop unless the assignment says otherwise."""
+        if (conduct := subject.conduct(task.terms.conduct)) is None:
+            return evidence
+        self.conducts[subject.name] = conduct
+        is_stated = task.require is not None or task.adapter or self._is_as_started(subject.name)
+        asked = task.terms.conduct or Conduct(acts=not is_stated)
+        return with_faults(evidence, departures(conduct, asked))
+
+    def _is_as_started(self, name: str) -> bool:
+        """Whether it takes what the starter's function or class of that name does."""
+        return _headers(self.code, name) >= _headers(self._hall.starter, name) != set()
+
+    def _doubted(self, evidence: Evidence) -> Evidence | None:
+        for crash in (seen.finding for seen in evidence.observations if seen.finding.id == "crash"):
             if doubt := doubt_about(crash, self.code):
-                place = self.code.quote(crash.file, crash.line)[0]
-                cause = f"{doubt} ({', '.join(filter(None, (place, crash.message)))})"
-                return Attempt(outcome="unchecked", target=name, cause=self._tidy(cause))
+                return self._for_review(doubt, crash)
         return None
 
-    def _unloaded(self, failure: LoadFailure | LoadError) -> Attempt:
-        if not failure.own_fault:
-            return Attempt(outcome="unchecked", cause=self._tidy(failure.message))
-        message = f"does not load: {failure.message}"
-        crash = Finding(id="crash", message=message, file=failure.file, line=failure.line)
-        return self._doubtful("", [crash]) or Attempt(outcome="fail", faults=(self._remark(crash),))
+    def _for_review(self, doubt: str, crash: Finding) -> Evidence:
+        place = self.code.quote(crash.file, crash.line)[0]
+        return Evidence(cause=f"{doubt} ({': '.join(filter(None, (place, crash.message)))})")
 
-    def _remark(self, finding: Finding, file: str = "", line: int = 0) -> Remark:
-        if finding.file and finding.line:
-            file, line = finding.file, finding.line
-        place, source = self.code.quote(file, line)
-        return Remark(
-            id=finding.id,
-            message=self._tidy(finding.message),
-            evidence=tuple(map(self._tidy, finding.evidence[:_MAX_LINES])),
-            help=finding.help,
-            place=self._tidy(place),
-            source=self._tidy(source),
-        )
+    def _past_slips(self, task: Task, subject: Candidate, crashed: Evidence) -> Evidence:
+        """A crash in a statement that learning does not need, such as a print, costs one check."""
+        first = _crash(crashed)
+        assert first is not None
+        if (file := self.code.files.get(first.file)) is None:
+            return crashed
+        is_given = self._hall.starter.has(file.statement(first.line)) and not _is_undefined(first)
+        is_free = is_given or bool(file.without([first.line]) and subject.finishes_a_long_run())
+        slips, evidence = list[Finding](), crashed
+        while (crash := _crash(evidence)) and crash.file == first.file and len(slips) < _MAX_SLIPS:
+            slips.append(crash)
+            edited = file.without(slip.line for slip in slips)
+            if not (edited and (is_free or file.is_incidental(crash.line))):
+                break
+            with self._in_place_of(file.path, edited):
+                subject = self._learners(task)[subject.name]
+                evidence = self._held(task, subject, assess(subject, task, self._hall.seed))
+        # What goes wrong without a statement that learning needs is of our making.
+        is_spared = not evidence.observations or all(file.is_incidental(s.line) for s in slips)
+        if is_spared and not (_crash(evidence) or evidence.cause):
+            charged = [replace(slip, check=RESULT) for slip in slips if not is_free]
+            return with_faults(evidence, charged)
+        if is_free:
+            where = "in a line of the starter" if is_given else "only in a run of few episodes"
+            return self._for_review(f"it crashes {where}", first)
+        return crashed
 
-    def _tidy(self, text: str) -> str:
-        """Bounded, and free of this run's temporary paths."""
-        text = text[:_MAX_TEXT].encode(errors="replace").decode()
-        return re.sub(rf"{re.escape(str(self._folder))}[/\\]?|{_TEMPORARY}", "", text)
+    @contextlib.contextmanager
+    def _in_place_of(self, path: Path, data: bytes) -> Iterator[None]:
+        original = path.read_bytes()
+        self.close()
+        path.write_bytes(data)
+        try:
+            yield
+        finally:
+            self.close()
+            path.write_bytes(original)
+
+
+def _crash(evidence: Evidence) -> Finding | None:
+    """One that hid the update."""
+    findings = (seen.finding for seen in evidence.observations)
+    return next((f for f in findings if (f.id, f.check) == ("crash", "update")), None)
+
+
+def _is_undefined(crash: Finding) -> bool:
+    """The starter's lines use names that the student is to define."""
+    return "NameError" in crash.message or "UnboundLocalError" in crash.message
+
+
+def _unfilled(name: str) -> Attempt:
+    return Attempt(outcome="missing", target=name, cause=f"{name} is not filled in")
+
+
+def _free(learners: list[str], taken: set[str]) -> list[str]:
+    return [name for name in learners if {name, name.partition(".")[0]}.isdisjoint(taken)]
+
+
+def _headers(code: Code, name: str) -> set[tuple[str, ...]]:
+    return {
+        (node.name, *(parameter.arg for parameter in node.args.args))
+        for _, definition in code.definitions(name)
+        for node in ast.walk(definition)
+        if isinstance(node, Function)
+    }
 
 
 def _setting(task: Task) -> object:

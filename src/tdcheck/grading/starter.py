@@ -2,14 +2,21 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import tomli_w
+
 from tdcheck.algorithms import ALGORITHMS
+from tdcheck.api import check_file
 from tdcheck.checks.algorithm import Algorithm
 from tdcheck.checks.catalogue import CHECKS
+from tdcheck.grading.blanking import blanked
 from tdcheck.grading.errors import UsageError
+from tdcheck.grading.handout import ASSIGNMENT, HANDOUT, write_handout
+from tdcheck.grading.sources import SourceFile
 from tdcheck.grading.text import render
 
 STARTER = "homework.py"
@@ -38,27 +45,65 @@ _SIGNATURES = {
 class _Task(NamedTuple):
     algorithm: Algorithm[Any]
     function: str
-    parameters: str
-    result: str
+    parameters: str = ""
+    result: str = ""
 
 
-def write_starter(folder: Path, algorithms: Sequence[str]) -> list[Path]:
+def from_algorithms(algorithms: Sequence[str], envs: Sequence[str]) -> dict[str, str]:
     tasks = []
     for name in dict.fromkeys(algorithms):
-        if name not in ALGORITHMS:
-            raise UsageError(f'unknown algorithm "{name}"; choose from {", ".join(ALGORITHMS)}')
         parameters, result = _SIGNATURES.get(name, (_CONTROL, _Q))
-        tasks.append(_Task(ALGORITHMS[name], name.replace("-", "_"), parameters, result))
-    texts = {
-        folder / name: render(template, tasks=tasks, checks=CHECKS.values(), starter=STARTER)
-        for name, template in (
-            ("assignment.toml", "assignment.toml.jinja"),
-            (STARTER, "starter.py.jinja"),
-        )
-    }
-    if present := [str(path) for path in texts if path.exists()]:
+        tasks.append(_Task(_algorithm(name), name.replace("-", "_"), parameters, result))
+    code = render("starter.py.jinja", tasks=tasks, starter=STARTER)
+    return {ASSIGNMENT: _assignment(tasks, envs, ""), STARTER: code}
+
+
+def from_solution(
+    solution: Path, folder: Path, algorithms: Sequence[str], envs: Sequence[str]
+) -> dict[str, str]:
+    """A task for each learner in it, or for those that are one of `algorithms`."""
+    file, wanted = SourceFile(solution, solution.name), [*map(_algorithm, algorithms)]
+    if file.error:
+        raise UsageError(f"{solution} does not load: {file.error}")
+    defined = [getattr(statement, "name", "") for statement in file.tree.body]
+    tasks = []
+    for report in check_file(solution):
+        name = report.target.rpartition(":")[2]
+        algorithm = ALGORITHMS.get(report.algorithm or "")
+        if algorithm and name.partition(".")[0] in defined and (algorithm in wanted or not wanted):
+            tasks.append(_Task(algorithm, name))
+    if not tasks:
+        raise UsageError(f"{solution} has no function or class that tdcheck can make a task of")
+    tasks.sort(key=lambda task: defined.index(task.function.partition(".")[0]))
+    code = blanked(file.tree, [task.function.partition(".")[0] for task in tasks])
+    preface = render("starter.py.jinja", tasks=[], starter=STARTER)
+    place = Path(os.path.relpath(solution.resolve(), folder.resolve())).as_posix()
+    return {ASSIGNMENT: _assignment(tasks, envs, place), STARTER: f"{preface}\n{code}"}
+
+
+def _algorithm(name: str) -> Algorithm[Any]:
+    if name not in ALGORITHMS:
+        raise UsageError(f'unknown algorithm "{name}"; choose from {", ".join(ALGORITHMS)}')
+    return ALGORITHMS[name]
+
+
+def _assignment(tasks: list[_Task], envs: Sequence[str], solution: str) -> str:
+    given = {"solution": solution, "starter": STARTER, "env": envs[0] if len(envs) == 1 else envs}
+    keys = {key: tomli_w.dumps({key: value}).strip() for key, value in given.items() if value}
+    return render("assignment.toml.jinja", tasks=tasks, checks=CHECKS.values(), keys=keys)
+
+
+def begin(folder: Path, texts: dict[str, str]) -> None:
+    """Write the files and their handout or, if the assignment does not hold, nothing."""
+    paths = [folder / name for name in texts]
+    if present := [str(path) for path in (*paths, folder / HANDOUT) if path.exists()]:
         raise UsageError(f"{present[0]} exists already; nothing was written")
     folder.mkdir(parents=True, exist_ok=True)
-    for path, text in texts.items():
+    for path, text in zip(paths, texts.values(), strict=True):
         path.write_text(text, encoding="utf-8")
-    return list(texts)
+    try:
+        write_handout(folder / ASSIGNMENT, folder / HANDOUT)
+    except UsageError:
+        for path in paths:
+            path.unlink()
+        raise

@@ -22,6 +22,7 @@ from tdcheck.grading.results import Results
 RESULTS = "results.json"
 ORIGIN = ".records/origin.json"
 EXPORTED = ".records/exported.json"
+OVERRIDDEN = ".records/overridden.json"
 _LEDGER = ".records/written.json"
 T = TypeVar("T")
 

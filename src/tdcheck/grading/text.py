@@ -7,6 +7,9 @@ import re
 import unicodedata
 
 import jinja2
+from anyascii import anyascii
+
+from tdcheck.grading.results import Mark, Results
 
 # Control characters drive terminals, and the others reorder the text around them.
 _UNPRINTABLE = re.compile("[\0-\x08\x0a-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -24,6 +27,16 @@ def words(name: str) -> tuple[str, ...]:
     """A name without its case, accents and punctuation, which platforms do not keep alike."""
     letters = unicodedata.normalize("NFKD", name.casefold())
     return tuple(re.findall(r"[^\W_]+", re.sub("[\u0300-\u036f'’]", "", letters)))
+
+
+def alphabetical(name: str) -> tuple[str, str]:
+    """Sorts Émile and Łukasz among the Es and the Ls."""
+    return anyascii(name).casefold(), unicodedata.normalize("NFC", name)
+
+
+def as_plain_text(results: Results, mark: Mark) -> list[str]:
+    text = render("feedback.txt", results=results, mark=mark)
+    return [printable(line) for line in text.rstrip().split("\n")]
 
 
 def render(template: str, **values: object) -> str:

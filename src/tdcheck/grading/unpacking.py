@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import errno
+import os
 import re
 import shutil
 from collections import defaultdict
@@ -11,9 +12,10 @@ from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
 
 from tdcheck.grading.download import Download, Member
-from tdcheck.grading.errors import Refusal
+from tdcheck.grading.errors import Refusal, UsageError
 from tdcheck.grading.layouts import original_name
 from tdcheck.grading.store import on_disk
+from tdcheck.isolation.scratch import temporary_folder
 
 MAX_BYTES = 100 * 2**20
 MAX_FILES = 2000
@@ -104,6 +106,45 @@ def _unwrapped(files: Files) -> Files:
             break
         files = {PurePosixPath(*path.parts[1:]): data for path, data in files.items()}
     return files
+
+
+def imported_names(code: bytes) -> set[str]:
+    """Every word of the import statements, found without parsing, so also in a notebook."""
+    statements = re.findall(rb"\b(?:import|from) +[\w., ]+", code)
+    return set(re.findall(r"\w+", b" ".join(statements).decode()))
+
+
+def modules_beside(code: bytes, folder: Path) -> list[Path]:
+    """The modules in `folder` that the code imports, and the `__init__.py` of such packages."""
+    names = sorted(imported_names(code))
+    places = (file for name in names for file in (f"{name}.py", f"{name}/__init__.py"))
+    return [folder / place for place in places if os.path.isfile(folder / place)]
+
+
+def gather(paths: Iterable[Path]) -> Files:
+    """Files and folders as one submission. A file brings the modules beside it that it imports."""
+    files: Files = {}
+    pending = list(paths)
+    for path in pending:
+        if path.is_dir() or path.suffix.lower() == ".zip":
+            files |= _unpacked(path)
+        elif path.name == "__init__.py":
+            modules = path.parent.rglob("*.py")
+            inner = {file.relative_to(path.parents[1]): file.read_bytes() for file in modules}
+            files |= {PurePosixPath(*place.parts): data for place, data in inner.items()}
+        elif (name := PurePosixPath(path.name)) not in files:
+            files[name] = path.read_bytes()
+            pending += modules_beside(files[name], path.parent)
+    return files
+
+
+def _unpacked(path: Path) -> Files:
+    try:
+        with contextlib.closing(Download(path)) as download, temporary_folder() as spare:
+            unpacker = Unpacker(spare)
+            return unpacker.latest(unpacker.read(download, download.members()))
+    except Refusal as refusal:
+        raise UsageError(f"{path} cannot be taken: {refusal}") from None
 
 
 def lay_out(files: Files, folder: Path) -> None:

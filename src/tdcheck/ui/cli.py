@@ -18,6 +18,7 @@ app = typer.Typer(
 for command in (
     check.check,
     grade.init,
+    grade.handout,
     grade.grade,
     grade.gradescope,
     solve.solve,

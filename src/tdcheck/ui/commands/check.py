@@ -21,6 +21,7 @@ from tdcheck.repository.sweep import Outcome, Plan, sweep
 from tdcheck.repository.targets import split_target
 from tdcheck.repository.walking import Patterns, Selection
 from tdcheck.ui import summary
+from tdcheck.ui.commands.grade import self_check
 from tdcheck.ui.progress import progress_bar
 from tdcheck.ui.rendering import printable
 
@@ -112,9 +113,16 @@ def check(
             rich_help_panel=_ACCESS,
         ),
     ] = False,
+    assignment: Annotated[
+        Path | None, Option(metavar="TOML", help="Give the marks for this assignment.")
+    ] = None,
 ) -> None:
     """Check learners. Exits 0 if all pass, 1 if any fails, else 3 if any is unchecked."""
     collect_rarely()
+    if assignment:
+        if algorithm or bind or strict or convergence or sarif:
+            raise typer.BadParameter("the assignment itself says how the code is checked")
+        self_check(targets, assignment, as_json or form == Format.json)
     wanted = [*map(split_target, targets)]
     try:
         if sarif:

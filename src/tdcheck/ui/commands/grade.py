@@ -1,15 +1,15 @@
 """The instructor's commands: `init`, `grade` and `gradescope`."""
 
 import contextlib
-import signal
-import threading
+import json
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, NoReturn
 
 import typer
 
 from tdcheck.grading.layouts import Layout
+from tdcheck.ui.progress import progress_bar
 
 AssignmentFile = Annotated[Path, typer.Argument(metavar="ASSIGNMENT", help="The assignment.toml.")]
 Seed = Annotated[
@@ -38,33 +38,9 @@ def _usage_errors() -> Iterator[None]:
         message = f"a submission could not be confined, so grading has stopped: {error}"
     except OSError as error:
         message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
-    _say(f"Error: {message}", err=True)
+    for line in f"Error: {message}".split("\n"):
+        _say(line, err=True)
     raise typer.Exit(2)
-
-
-@contextlib.contextmanager
-def _orderly_ending() -> Iterator[None]:
-    """A request to end unwinds as Ctrl-C does, so that no student's code is left lying about."""
-    is_main = threading.current_thread() is threading.main_thread()
-    names = ("SIGINT", "SIGTERM", "SIGHUP") * is_main
-    kinds = [getattr(signal, name) for name in names if hasattr(signal, name)]
-    before = {kind: how for kind in kinds if (how := signal.getsignal(kind)) != signal.SIG_IGN}
-
-    def end(received: int, frame: object) -> None:
-        for kind in before:
-            signal.signal(kind, signal.SIG_IGN)  # a second one must not cut the tidying short
-        raise KeyboardInterrupt(received)
-
-    for kind in before:
-        signal.signal(kind, end)
-    try:
-        yield
-    except KeyboardInterrupt as interrupt:
-        _say("Interrupted. The same command resumes from here.", err=True)
-        raise typer.Exit(128 + next(iter(interrupt.args), signal.SIGINT)) from None
-    finally:
-        for kind, how in before.items():
-            signal.signal(kind, how)
 
 
 def init(
@@ -73,15 +49,56 @@ def init(
         list[str] | None,
         typer.Option(metavar="ALGORITHM", help="A task; repeat it. Default: sarsa, q-learning."),
     ] = None,
+    solution: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Make the tasks from your model answer.")
+    ] = None,
+    env: Annotated[
+        list[str] | None,
+        typer.Option(metavar="ID|FILE.py:NAME", help="An env that students are promised."),
+    ] = None,
 ) -> None:
-    """Start an assignment: write assignment.toml and the students' starter code."""
-    from tdcheck.grading.starter import STARTER, write_starter
+    """Start an assignment: write assignment.toml, the starter code and the students' handout."""
+    from tdcheck.grading import starter
 
     with _usage_errors():
-        assignment, starter = write_starter(folder, task or ["sarsa", "q-learning"])
-    _say(f"Wrote {assignment} and {starter}.")
-    _say(f"Students check themselves with:  tdcheck check {STARTER}")
-    _say(f"You grade them with:             tdcheck grade {assignment} SUBMISSIONS --out results")
+        if solution:
+            texts = starter.from_solution(solution, folder, task or [], env or [])
+        else:
+            texts = starter.from_algorithms(task or ["sarsa", "q-learning"], env or [])
+        starter.begin(folder, texts)
+    assignment, code = (folder / name for name in texts)
+    _say(f"Wrote {assignment} and {code}. Give students the folder {folder / 'handout'}.")
+    _say(f"After a change, renew it with:  tdcheck handout {assignment}")
+    _say(
+        f"Students see their marks with:  tdcheck check {code.name} --assignment {assignment.name}"
+    )
+    _say(f"You grade them with:            tdcheck grade {assignment} SUBMISSIONS --out results")
+
+
+def handout(
+    assignment: AssignmentFile,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Default: handout, beside the assignment.")
+    ] = None,
+) -> None:
+    """Write all that students need to see their marks, and nothing secret."""
+    from tdcheck.grading.handout import HANDOUT, write_handout
+
+    out = out or assignment.parent / HANDOUT
+    with _usage_errors():
+        for path in write_handout(assignment, out):
+            _say(f"Note: a file that you had edited is kept as {path}")
+    _say(f"Wrote {out}.")
+
+
+def self_check(targets: list[str], assignment: Path, as_json: bool) -> NoReturn:
+    """`check --assignment`. Exits 0 for full marks, 3 if only a review could give them, else 1."""
+    from tdcheck.grading.self_check import marks
+
+    with _usage_errors():
+        own = marks(*targets, assignment=assignment)
+    typer.echo(json.dumps(own.as_json(), indent=2) if as_json else str(own))
+    raise typer.Exit(1 if own.has_lost_marks else 0 if own.is_final else 3)
 
 
 def grade(
@@ -93,6 +110,9 @@ def grade(
     ] = None,
     gradebook: Annotated[
         Path | None, typer.Option(metavar="CSV", help="Canvas's gradebook export, for its scale.")
+    ] = None,
+    roster: Annotated[
+        Path | None, typer.Option(metavar="CSV", help="The class list, to add who is missing.")
     ] = None,
     layout: Annotated[
         Layout | None, typer.Option(help="How the download is laid out, if its names do not tell.")
@@ -109,15 +129,8 @@ def grade(
     ] = False,
 ) -> None:
     """Grade a class. Run it again to resume, or to regrade what has changed."""
-    from rich.console import Console
-    from rich.progress import MofNCompleteColumn, Progress
-
     from tdcheck.grading.course import Order, grade_class
 
-    console = Console(stderr=True)
-    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    bar = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
-    line = bar.add_task("Grading", total=None)
     order = Order(
         assignment=assignment,
         submissions=submissions,
@@ -125,21 +138,26 @@ def grade(
         layout=layout,
         worksheet=worksheet,
         gradebook=gradebook,
+        roster=roster,
         seed=seed,
         jobs=jobs,
         trust=trust,
     )
-    with _orderly_ending(), _usage_errors(), bar:
-        outcome = grade_class(
-            order, lambda done, total: bar.update(line, completed=done, total=total)
-        )
+    try:
+        with _usage_errors(), progress_bar() as progress:
+            outcome = grade_class(order, progress)
+    except KeyboardInterrupt:
+        _say("Interrupted. The same command resumes from here.", err=True)
+        raise typer.Exit(130) from None
     marks = outcome.results.students
-    held = [mark for mark in marks if mark.status != "graded"]
+    held = [mark for mark in marks if not mark.is_final]
     _say(f"Students: {len(marks)}. Unchanged: {outcome.unchanged}. To review: {len(held)}.")
     for mark in held[:_LISTED]:
         _say(f"  {mark.student.name}: {'; '.join(mark.reasons)}")
     if len(held) > _LISTED:
         _say(f"  and {len(held) - _LISTED} more, listed in index.html")
+    if held:
+        _say(f"Settle each in {out / 'overrides.csv'}, and run this again.")
     for remark in outcome.remarks:
         _say(f"Note: {remark}")
     _say(f"In {out}: {', '.join(outcome.files)}, and a page for each student in students/")

@@ -1,0 +1,129 @@
+"""Holds one learner to its task: to the algorithm, the promised world and the model answer."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+from collections.abc import Iterable, Iterator
+
+from msgspec.structs import replace
+
+from tdcheck.grading.assignment import RESULT, Task
+from tdcheck.grading.candidate import Candidate, OutOfTime
+from tdcheck.grading.terms import Conduct
+from tdcheck.model.evidence import Evidence, Observation
+from tdcheck.model.report import Finding
+from tdcheck.verdict.conviction import convict
+from tdcheck.verdict.judging import examine
+
+PUBLIC_SEED = 0
+_CONFIRMATIONS = 3
+# The values are right, and the fault lies in what is made of them.
+_AFTER_LEARNING = {"wrong-result", "wrong-policy", "worst-policy"}
+_BUDGETS = {"episodes", "steps", "budget"}
+_ROLES = {"alpha": "α", "gamma": "γ", "epsilon": "ε", "target_policy": "target policy"}
+_VALUES = {1: "a value for each state", 2: "a value for each state and action"}
+
+
+def with_faults(evidence: Evidence, findings: Iterable[Finding]) -> Evidence:
+    """Adds what was seen against the assignment's own words, and so rests on no guess."""
+    stated = tuple(Observation(finding, "named", rests_on=()) for finding in findings)
+    return replace(evidence, observations=stated + evidence.observations)
+
+
+def assess(subject: Candidate, task: Task, seed: int | None) -> Evidence:
+    """Marks come from public probes, so that every seed and the student's own check agree.
+
+    The private `seed` then confirms a right update, which exposes code fitted to those probes.
+    """
+    evidence = _examine(subject, task, PUBLIC_SEED)
+    if seed is not None and _updates_rightly(evidence):
+        private = (_examine(subject, task, each) for each in _private_seeds(seed))
+        first = next(private)
+        if not (_updates_rightly(first) or any(map(_updates_rightly, private))):
+            evidence = first
+    is_unexplained = any(seen.finding.id == "wrong-update" for seen in evidence.observations)
+    if is_unexplained and subject.ignores_rewards():
+        message = "learns nothing: its values are the same whatever the rewards"
+        return with_faults(evidence, [Finding(id="no-learning", message=message, check="update")])
+    return evidence
+
+
+def _private_seeds(seed: int) -> Iterator[int]:
+    for index in range(_CONFIRMATIONS):
+        yield int.from_bytes(hashlib.sha256(f"{seed} {index}".encode()).digest()[:8])
+
+
+def _examine(subject: Candidate, task: Task, seed: int, *, anywhere: bool = False) -> Evidence:
+    evidence = examine(
+        subject,
+        algorithm=task.algorithm,
+        seed=seed,
+        trusted=False,
+        convergence=task.weights["convergence"] > 0 and not anywhere,
+        contract=task.terms.contract,
+        promise=None if anywhere else task.terms.promise,
+    )
+    observations = tuple(
+        replace(seen, finding=replace(seen.finding, check=RESULT))
+        if seen.finding.id in _AFTER_LEARNING
+        else seen
+        for seen in evidence.observations
+    )
+    return replace(evidence, observations=observations)
+
+
+def _updates_rightly(evidence: Evidence) -> bool:
+    return convict(evidence, target="").checks.get("update") == "pass"
+
+
+def with_comments(evidence: Evidence, subject: Candidate, task: Task) -> Evidence:
+    """What is wrong only outside the promised world is worth telling, and costs nothing."""
+    if task.terms.promise is None or not _updates_rightly(evidence):
+        return evidence
+    known = {seen.finding.id for seen in evidence.observations}
+    known |= {warning.id for warning in evidence.warnings}
+    with contextlib.suppress(OutOfTime):
+        elsewhere = convict(_examine(subject, task, PUBLIC_SEED, anywhere=True), target="")
+        comments = [
+            replace(found, message=f"is fine on {task.terms.world}, but elsewhere: {found.message}")
+            for found in elsewhere.faults
+            if found.id not in known
+        ]
+        comments += [warning for warning in elsewhere.warnings if warning.id not in known]
+        return replace(evidence, warnings=(*evidence.warnings, *comments))
+    return evidence
+
+
+def departures(given: Conduct, asked: Conduct) -> Iterator[Finding]:
+    """Where a learner is not called as the model answer is, or gives something else back."""
+    if asked.acts and not given.acts:
+        yield Finding(
+            id="update-only",
+            message="only updates values; the task is also to choose the actions and play them",
+            check="exploration",
+        )
+    dropped = [
+        _ROLES.get(role, "number of episodes" if role in _BUDGETS else role)
+        for role in asked.takes
+        if (_BUDGETS if role in _BUDGETS else {role}).isdisjoint(given.takes)
+    ]
+    if dropped:
+        yield Finding(
+            id="parameter-dropped",
+            message=f"does not take the {' or the '.join(dropped)} that the task gives it",
+            check="parameters",
+            help="Keep the parameters that the assignment's function has, in their order.",
+        )
+    owed = [
+        what
+        for what, is_owed in (
+            (_VALUES.get(asked.axes, ""), asked.axes and given.axes != asked.axes),
+            ("its policy", asked.policy and not given.policy),
+            ("the values that it has just updated", asked.echoes and given.echoes is False),
+        )
+        if is_owed
+    ]
+    if owed:
+        message = f"does not return {' and '.join(owed)}, as the task asks"
+        yield Finding(id="other-result", message=message, check=RESULT)

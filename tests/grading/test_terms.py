@@ -1,0 +1,171 @@
+"""Students are held to the assignment as it was set: its solution, starter and env."""
+
+import json
+
+import pytest
+
+from tdcheck.grading.assessment import assess
+from tdcheck.grading.assignment import read_assignment
+from tdcheck.grading.candidate import Candidate
+from tdcheck.grading.errors import UsageError
+from tdcheck.grading.worlds import promise_of
+from tdcheck.isolation import open_subjects
+
+PLANNER = """import numpy as np
+
+def look_ahead(P, v, s, gamma=0.9):
+    return [sum(p * (r + gamma * v[t] * (not end)) for p, t, r, end in P[s][a]) for a in P[s]]
+
+def plan(P, nS, nA, gamma=0.9, tol=1e-3):
+    v = np.zeros(nS)
+    while True:
+        q = np.array([look_ahead(P, v, s, gamma) for s in range(nS)])
+        old, v = v, q.max(1)
+        if np.abs(v - old).max() < tol:
+            break
+    return v, q.argmax(1)
+"""
+HEADER = "import numpy as np\n\ndef plan(P, nS, nA, gamma=0.9, tol=1e-3):\n"
+STARTER = HEADER + "    v = np.zeros(nS)\n    return v, np.zeros(nS, int)\n"
+PLANNING = """title = "T"
+solution = "solution.py"
+starter = "starter.py"
+[[task]]
+algorithm = "value-iteration"
+name = "plan"
+points = 12
+env = "FrozenLake-v1"
+"""
+ONE_TASK = 'title = "T"\n[[task]]\nalgorithm = "q-learning"\nname = "q_learning"\npoints = 10\n'
+BARE = """def q_learning(Q, state, action, reward, next_state, done, alpha, gamma):
+    ahead = 0 if done else max(Q[next_state])
+    Q[state][action] += alpha * (reward + gamma * ahead - Q[state][action])
+"""
+
+
+def outcomes(folder):
+    """Each student's mark for the first task, its faults, and its comments."""
+    students = json.loads((folder / "out" / "results.json").read_bytes())["students"]
+    return {
+        each["student"]["name"]: (
+            each["total"] if each["status"] == "graded" else each["status"],
+            *(fault["id"] for fault in each["tasks"][0]["attempt"]["faults"]),
+        )
+        for each in students
+    }
+
+
+def test_a_planner_loses_only_what_it_gets_wrong_on_the_promised_env(tmp_path, write, grade):
+    ending = "    return v, q"
+    submissions = {
+        "no_mask": PLANNER.replace(" * (not end)", ""),
+        "first_outcome": PLANNER.replace("p * (r", "(r").replace("P[s][a])", "P[s][a][:1])"),
+        "no_tol": PLANNER.replace(", tol=1e-3", "").replace("< tol", "< 1e-6"),
+        "no_policy": PLANNER.replace(", q.argmax(1)", ""),
+        "last_print": PLANNER.replace(ending, f"    print('done in ' +\n          nS)\n{ending}"),
+        "untouched": STARTER.replace("    v = ", "    # to do\n    v = "),
+        "renamed": PLANNER.replace("def plan", "def value_iteration"),
+    }
+    files = {f"in/{name}.py": code for name, code in submissions.items()}
+    course = {"assignment.toml": PLANNING, "solution.py": PLANNER, "starter.py": STARTER}
+    grade(write(tmp_path, course | files))
+    assert outcomes(tmp_path) == {
+        "no_mask": (12,),
+        "first_outcome": (4, "first-outcome-only"),
+        "no_tol": (10, "parameter-dropped"),
+        "no_policy": (9, "other-result"),
+        "last_print": (9, "crash"),
+        "untouched": (0,),
+        "renamed": ("review",),
+    }
+    pages = tmp_path / "out" / "students"
+    assert "is fine on FrozenLake-v1, but" in (pages / "no_mask.html").read_text(encoding="utf-8")
+    assert "&#39;done in &#39; +\n      nS)" in (pages / "last_print.html").read_text("utf-8")
+
+
+def test_a_solution_that_would_lose_marks_stops_the_grading(tmp_path, write, tdcheck):
+    wrong = PLANNER.replace("gamma * v", "v")
+    course = {"assignment.toml": PLANNING, "solution.py": wrong, "starter.py": STARTER}
+    write(tmp_path, course | {"in/a.py": PLANNER})
+    paths = tmp_path / "assignment.toml", tmp_path / "in", "--out", tmp_path / "out"
+    result = tdcheck("grade", *paths, "--trust-submissions")
+    assert (result.exit_code, "never discounts" in result.output) == (2, True)
+    assert not (tmp_path / "out").exists()
+
+
+def test_an_answer_is_never_handed_out(tmp_path, write, tdcheck):
+    without = PLANNING.replace('solution = "solution.py"', "")
+    inside = 'modules = ["lib"]\n' + PLANNING.replace("solution.py", "lib/solution.py")
+    files = {"a.toml": without, "b.toml": inside, "starter.py": PLANNER, "lib/solution.py": PLANNER}
+    write(tmp_path, files)
+    assert "give away" in tdcheck("handout", tmp_path / "a.toml").output
+    assert "students would get it" in tdcheck("handout", tmp_path / "b.toml").output
+    assert not (tmp_path / "handout").exists()
+
+
+@pytest.mark.parametrize(("setting", "is_full"), [("", False), ("require = []", True)])
+def test_a_bare_update_is_not_the_loop(tmp_path, write, grade, setting, is_full):
+    rows = grade(write(tmp_path, {"assignment.toml": ONE_TASK + setting, "in/a.py": BARE}))
+    assert (rows["a"]["status"], rows["a"]["total"] == "10") == ("graded", is_full)
+
+
+def test_places_are_the_students_own(tmp_path, write, grade, right):
+    helper, *learners = right.split("\n\n\n")[1:]
+    broken = helper.replace("epsilon:", "epsilon")
+    cells = [{"cell_type": "markdown", "source": "# Mine"}]
+    cells += [
+        {"cell_type": "code", "source": code, "execution_count": count}
+        for count, code in enumerate(["import numpy as np", broken, *learners], 7)
+    ]
+    files = {"in/a/mine.ipynb": json.dumps({"cells": cells})}
+    grade(write(tmp_path, {"assignment.toml": 'file = "hw.py"\n' + ONE_TASK, **files}))
+    (student,) = json.loads((tmp_path / "out" / "results.json").read_bytes())["students"]
+    (fault,) = student["tasks"][0]["attempt"]["faults"]
+    assert fault["place"] == "mine.ipynb, cell 3 (In [8]), line 2"
+    assert fault["source"] == broken.split("\n")[1].strip()
+
+
+def test_code_fitted_to_the_public_probes_is_caught_by_the_private_ones(tmp_path, write):
+    """The public probes' rewards are known to anyone who runs the check."""
+
+    unsolved = PLANNING.replace('solution = "solution.py"\nstarter = "starter.py"', "")
+    write(tmp_path, {"a.toml": unsolved, "plan.py": PLANNER})
+    (task,) = read_assignment(tmp_path / "a.toml").tasks
+    with open_subjects(str(tmp_path / "plan.py"), "plan") as (honest,):
+        recording = {}
+
+        class Parrot:
+            name, profile = honest.name, staticmethod(honest.profile)
+
+            def run(self, probe):
+                if is_rehearsing:
+                    recording[probe] = honest.run(probe)
+                return recording.get(probe) or next(iter(recording.values()))
+
+        is_rehearsing = True
+        assert not assess(Candidate(Parrot(), float("inf")), task, None).observations
+        is_rehearsing = False
+        assert not assess(Candidate(Parrot(), float("inf")), task, None).observations
+        exposed = assess(Candidate(Parrot(), float("inf")), task, 1)
+    assert exposed.observations or exposed.cause
+
+
+def test_what_an_env_promises(tmp_path, write):
+    lake, cliff, both, cards = (
+        promise_of(names, tmp_path)
+        for names in (
+            ["FrozenLake-v1"],
+            ["CliffWalking-v0"],
+            ["FrozenLake-v1", "Taxi"],
+            ["Blackjack"],
+        )
+    )
+    assert (lake.lowest_reward, lake.ends_absorb, lake.stochastic) == (0, True, True)
+    assert (cliff.shortest_episode, cliff.ends_absorb, cliff.truncates) == (3, False, False)
+    assert (both.lowest_reward, both.ends_absorb, both.n_actions) == (-10, False, None)
+    assert (cards.ends_apart, cliff.ends_apart, cards.shortest_episode) == (False, True, 1)
+    write(tmp_path, {"own.py": "import gym\nP = [[[(1, 1, -2, True)]], [[(1, 1, 0, True)]]]"})
+    own = promise_of(["own.py:P"], tmp_path)
+    assert (own.highest_reward, own.ends_absorb, own.stochastic) == (0, True, False)
+    with pytest.raises(UsageError, match='env "FrozenLak-v1"'):
+        promise_of(["FrozenLak-v1"], tmp_path)
