@@ -22,13 +22,16 @@ _HINT = re.compile(r"adv|return|target|discount|to_?go|rtg|lambda|n_?step|dqn|td
 _STEP_SIZES = frozenset({"alpha", "lr", "learning_rate", "step_size"})
 
 
-def function_for(target: Any, bind: Bind) -> LocalFunction | None:
-    """For a callable in this process, if it is handed a rollout."""
+def function_for(target: Any, bind: Bind, estimator: str | None = None) -> LocalFunction | None:
+    """For a callable in this process, if it is handed a rollout or said to be an `estimator`."""
     name = getattr(getattr(target, "func", target), "__name__", type(target).__name__)
-    if isinstance(target, type) or not _may_fit(name, target, bind):
+    is_function = callable(target) and not isinstance(target, type)
+    if estimator and not is_function:
+        raise ValueError(f"{name} is no function, so it needs an adapter to be held to {estimator}")
+    if not (estimator or (is_function and _may_fit(name, target, bind))):
         return None
     function = LocalFunction(name, target, bind)
-    if not _fits(function.signature):
+    if not (estimator or _fits(function.signature) or _says_deep(name)):
         return None
     if unknown := set(bind) - function.names:
         raise ValueError(f"{name} has no parameter `{min(unknown)}` to bind")
