@@ -18,6 +18,23 @@ ESTIMATORS = {
     "retrace": "Q plus its TD errors, with traces λ·min(1, ρ)",
     "v-trace": "V plus its TD errors, weighted and traced by clipped ratios; or its advantages",
 }
+_ENDS = "terminated, truncated, gamma"
+# The parameters of each estimator in an assignment's starter file.
+STARTERS = {
+    "discounted-returns": f"rewards, next_values, {_ENDS}",
+    "td-targets": "rewards, next_values, terminated, gamma",
+    "n-step-returns": f"rewards, next_values, {_ENDS}, n",
+    "lambda-returns": f"rewards, next_values, {_ENDS}, lam",
+    "gae": f"rewards, values, next_values, {_ENDS}, lam",
+    "dqn-targets": "rewards, next_q, terminated, gamma",
+    "double-dqn-targets": "rewards, next_q_online, next_q_target, terminated, gamma",
+    "retrace": f"rewards, taken_q, next_values, ratios, {_ENDS}, lam",
+    "v-trace": f"rewards, values, next_values, ratios, {_ENDS}, rho_max, c_max",
+}
+STARTER_NOTE = (
+    "Each array has a row for each step of one env's rollout, which may hold several episodes. "
+    "Names with `next` are of the state that the step reaches, even where an episode ends."
+)
 
 VARIANTS = {
     "flags-start-episodes": "flag t says that step t starts an episode, not that it ends one",
