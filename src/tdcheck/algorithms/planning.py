@@ -91,9 +91,17 @@ class PlanningAlgorithm(Algorithm[PlannerFit]):
         elif tier is Tier.FAULT:
             yield from with_faults(is_open=False)
             own = [gamma for gamma in discounts(lab, ignoring=True) if gamma is not None]
-            yield from (PlannerFit(Problem(gamma=g), (stopping.GAMMA_IGNORED,)) for g in own)
-            for gamma in [gamma for gamma in own if gamma < 1][:MOST_PINNED]:
-                yield PlannerFit(Problem(), (stopping.GAMMA_NOT_PASSED_ON,), gamma)
+            for is_loose in (False, True)[: 1 + ("threshold" in lab.profile.sets)]:
+                loose, also = (
+                    Problem(own_threshold=is_loose),
+                    (stopping.THRESHOLD_IGNORED,) * is_loose,
+                )
+                if is_loose:
+                    yield from (PlannerFit(replace(loose, gamma=p.gamma), also) for p in right)
+                for gamma in own:
+                    yield PlannerFit(replace(loose, gamma=gamma), (stopping.GAMMA_IGNORED, *also))
+                for gamma in [gamma for gamma in own if gamma < 1][:MOST_PINNED]:
+                    yield PlannerFit(loose, (stopping.GAMMA_NOT_PASSED_ON, *also), gamma)
             yield from with_faults(is_open=True)
 
     def explain(self, lab: Lab, tier: Tier) -> PlannerFit | None:

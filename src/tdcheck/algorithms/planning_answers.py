@@ -57,7 +57,7 @@ def error(
         return str(refusal)
     v, q = problem.sign * exact.v, problem.sign * exact.q
     size = float(np.abs(v).max())
-    slack = 1e-11 * size if exactly else _slack(lab, probe, gamma, size, run.precision)
+    slack = 1e-11 * size if exactly else _slack(lab, probe, problem, size)
     if run.returned and not problem.any_values:
         values = np.reshape(run.returned.values, run.returned.shape[1:])
         wrong = _value_error(values, q if values.ndim == 2 else v, probe, slack)
@@ -98,9 +98,10 @@ def _early_values(model: Model, gamma: float, policy: Array | None, sweeps: int)
             yield values.copy()
 
 
-def _slack(lab: Lab, probe: Probe, gamma: float, size: float, precision: float) -> float:
-    contraction = gamma * (1 - LEAST_ENDING)
-    slack = stopping.tolerance(lab, probe, contraction, size, precision)
+def _slack(lab: Lab, probe: Probe, problem: Problem, size: float) -> float:
+    contraction = (probe.gamma if problem.gamma is None else problem.gamma) * (1 - LEAST_ENDING)
+    precision = lab.run(probe).precision
+    slack = stopping.tolerance(lab, probe, contraction, size, precision, own=problem.own_threshold)
     sweeps = max(lab.profile.constants, default=0)
     if not (lab.given("threshold") or stopping.thresholds(lab)) and sweeps >= 10:
         slack += size * contraction**sweeps

@@ -25,6 +25,7 @@ class Problem:
     sign: float = 1.0  # -1 seeks the worst
     uniform: bool = False  # in place of the policy given
     own_policy: bool = False  # its values are those of the policy that it returns
+    own_threshold: bool = False  # in place of the one given
     sweeps: int = 0  # it may have stopped after this many
     # Its policy may be greedy in another lookahead than its values are.
     policy_gamma: float | None = None

@@ -30,6 +30,7 @@ class Design:
     # So that code which goes wrong between or at the start of episodes can still be judged.
     shortest: int = 1
     one_episode: bool = False
+    patience: float | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +60,7 @@ class ProbeBuilder:
             "starts": profile.starts or (),
             "terminal": terminal,
             "real": design.real,
+            "patience": design.patience,
             "alpha": round(rng.uniform(0.33, 0.44), 3) / (7 if design.small else 1),
             "gamma": round(rng.uniform(0.81, 0.88), 3),
             "epsilon": round(rng.uniform(0.46, 0.49), 3),

@@ -25,16 +25,19 @@ THRESHOLD_IGNORED = Fault(
 def discounts(lab: Lab, *, ignoring: bool = False) -> list[float | None]:
     """The values that γ may have; None is the one given. `ignoring`: those that it may not."""
     declared = lab.profile.declared_gamma
-    declared = lab.profile.defaults.get("gamma", declared)
     own: list[float | None] = [declared if declared and 0 < declared < 1 else 1.0]
-    own += sorted((c for c in set(lab.profile.constants) if 0.05 < c < 1), reverse=True)[:12]
+    own += [g for role, g in lab.profile.defaults.items() if role == "gamma" and g not in own]
+    own += sorted((c for c in set(lab.profile.constants) - {*own} if 0.05 < c < 1), reverse=True)[
+        :12
+    ]
     if "gamma" in lab.profile.sets:
         return own if ignoring else [None]
     return [] if ignoring else [None] * lab.given("gamma") + own
 
 
 def thresholds(lab: Lab) -> list[float]:
-    return [c for c in lab.profile.constants if 0 < c <= LOOSEST_THRESHOLD]
+    own = (*lab.profile.constants, lab.profile.defaults.get("threshold", 0))
+    return [c for c in own if 0 < c <= LOOSEST_THRESHOLD]
 
 
 def scaled(
@@ -50,10 +53,15 @@ def scaled(
     return {"rewards": (low * scale, high * scale), "threshold": scale * max(1e-8, 100 * precision)}
 
 
-def tolerance(lab: Lab, probe: Probe, contraction: float, size: float, precision: float) -> float:
-    """Sweeps that stop at a change of θ leave an error of at most θ / (1 − contraction)."""
+def tolerance(
+    lab: Lab, probe: Probe, contraction: float, size: float, precision: float, *, own: bool = False
+) -> float:
+    """Sweeps that stop at a change of θ leave an error of at most θ / (1 − contraction).
+
+    `own`: θ is one of the code's, although it is given another.
+    """
     rounding = size * max(RELATIVE, 16 * precision)
-    if "threshold" in lab.profile.sets:
+    if "threshold" in lab.profile.sets and not own:
         return 2 * (probe.threshold + rounding) / (1 - contraction)
     return 2 * (max(thresholds(lab), default=0.0) + rounding) / (1 - contraction)
 

@@ -10,6 +10,7 @@ from msgspec import structs
 
 from tdcheck.algorithms import ALGORITHMS
 from tdcheck.checks.algorithm import Algorithm, Explanation
+from tdcheck.checks.edges import PATIENCE
 from tdcheck.checks.findings import Findings
 from tdcheck.checks.lab import Lab, Stopped
 from tdcheck.verdict.identification import identify
@@ -63,7 +64,8 @@ def _as_claimed(lab: Lab) -> Lab:
     profile = structs.replace(profile, sets=profile.sets | sure, guessed=profile.guessed - sure)
     small = profile.kind == "recorded" or (profile.kind == "online" and "threshold" in profile.sets)
     sweeps = bool(claimed and claimed.sweeps)
-    return replace(lab, profile=profile).designed(small=small or sweeps)
+    patience = None if lab.diagnoses or lab.design.real else PATIENCE
+    return replace(lab, profile=profile).designed(small=small or sweeps, patience=patience)
 
 
 def _runs_throughout(lab: Lab) -> bool:

@@ -1,0 +1,121 @@
+"""The edits worth trying for each fault, the likeliest first."""
+
+from __future__ import annotations
+
+import ast
+from itertools import chain, islice
+
+from tdcheck.repair.edits import acting, endings, general, returns, updates
+from tdcheck.repair.edits.general import Changes, Editor, calling
+from tdcheck.repair.index import Splice
+from tdcheck.repair.suspects import Suspects
+
+MOST_OF_A_KIND = 12
+_GREATEST = calling(min="max", argmin="argmax", idxmin="idxmax", amin="amax")
+_OFF_BY_ONE = (
+    general.stray_ones,
+    general.exponents,
+    general.bounds,
+    general.indexes,
+    general.widened,
+)
+
+_EDITORS: dict[str, tuple[Editor, ...]] = {
+    "gamma-missing": (updates.discounted, general.passed_on, updates.given_values),
+    "gamma-misplaced": (updates.discount_moved, general.exponents),
+    "gamma-not-multiplied": (updates.discount_multiplied,),
+    "alpha-gamma-swapped": (updates.rates_swapped,),
+    "parameter-ignored": (general.passed_on, updates.given_values, updates.discounted),
+    "zero-taken-for-missing action-zero-falsy": (general.none_for_false,),
+    "old-value-not-subtracted terminal-error-incomplete": (
+        updates.old_subtracted,
+        updates.rewritten,
+    ),
+    "old-value-subtracted-twice": (updates.old_not_subtracted, updates.rewritten),
+    "old-value-dropped old-value-added-twice": (general.accumulating, updates.rewritten),
+    "alpha-misplaced parentheses-misplaced terminal-step-size-missing": (updates.rewritten,),
+    "error-sign bootstrap-subtracted": (general.operators, updates.rewritten),
+    "reward-missing": (updates.reward_added,),
+    "first-update-reward-only": (updates.first_update_like_the_rest,),
+    "zero-reward-skipped": (updates.whatever_the_reward,),
+    "shared-rows": (updates.own_rows,),
+    "integer-table integer-returns no-learning": (updates.floats,),
+    "wrong-result": (updates.table_returned,),
+    "min-for-max worst-action worst-policy": (_GREATEST, general.flipped),
+    "argmax-for-max": (calling(argmax="max", idxmax="max"),),
+    "max-starts-at-zero negative-rows": (general.from_minus_infinity,),
+    "bootstraps-from-same-state argmax-at-same-state weights-from-same-state": (updates.advanced,),
+    "bootstraps-from-same-action": (updates.advanced, updates.whole_row),
+    "wrong-entry": (updates.not_advanced,),
+    "state-not-advanced": (updates.state_advanced,),
+    "max-of-other-table max-of-same-table tables-swapped": (updates.other_table,),
+    "plain-mean ties-overweighted": (updates.expectation,),
+    "epsilon-not-divided greedy-weight-wrong": (updates.epsilon_divided, general.accumulating),
+    "next-action-redrawn": (acting.action_kept,),
+    "terminal-value-not-zero": (endings.masked, endings.zero_start),
+    "terminated-ignored bootstraps-across-reset wrong-terminal": (
+        endings.masked,
+        updates.rewritten,
+    ),
+    "truncation-as-termination": (endings.terminated_only,),
+    "terminal-update-skipped": (endings.last_update_made,),
+    "terminal-reward-dropped terminal-reward-twice": (endings.last_reward_kept,),
+    "exploration-inverted": (acting.coin_flipped,),
+    "action-never-explored invalid-action": (acting.every_action_drawn, acting.drawn_at_random),
+    "uneven-exploration no-exploration fixed-action": (
+        acting.drawn_at_random,
+        acting.epsilon_unscaled,
+    ),
+    "explores-too-much explores-too-little": (acting.epsilon_unscaled, acting.coin_flipped),
+    "not-greedy": (acting.all_equal, acting.coin_flipped, general.from_minus_infinity, _GREATEST),
+    "ties-misplayed": (acting.tied_action, acting.all_equal),
+    "stale-state stale-action": (updates.advanced, acting.action_advanced, updates.state_advanced),
+    "reseeded-exploration": (acting.seeded_once,),
+    "unfair-coin episode-count": (general.bounds, general.widened),
+    "return-forwards": (returns.backwards,),
+    "returns-reversed": (returns.turned_around,),
+    "last-visit": (returns.first_visits,),
+    "buffer-not-cleared": (returns.cleared,),
+    "long-episodes-cut": (returns.whole_episode,),
+    "count-off-by-one": (general.stray_ones, calling(ones="zeros")),
+    "bootstrap-power": (returns.discounted_by_n, general.exponents),
+    "exponents-off-by-one": (general.exponents,),
+    "window-shifted window-short n-off-by-one bootstrap-step": _OFF_BY_ONE,
+    "tail-not-flushed short-episodes-skipped ratio-window": _OFF_BY_ONE,
+    "stops-early": (returns.largest_change, general.flipped),
+    "negative-values": (general.from_minus_infinity, returns.largest_change),
+    "duplicates-overwritten first-outcome-only": (general.accumulating,),
+    "reward-not-weighted": (returns.weighted,),
+    "crash": (general.misspelled, endings.gymnasium_api, acting.every_action_drawn),
+}
+EDITORS = {fault: editors for faults, editors in _EDITORS.items() for fault in faults.split()}
+# For a fault with no edits of its own, and where those do not pass.
+LAST_RESORT = (
+    *(updates.advanced, general.operators, general.accumulating, _GREATEST),
+    *(updates.discounted, general.stray_ones, updates.rewritten),
+)
+
+
+def changes_for(fault: str, code: Suspects, *, is_in_values: bool) -> Changes:
+    for editor in (*EDITORS.get(fault, ()), *LAST_RESORT * is_in_values):
+        changes = [change for change in islice(editor(code), 4 * MOST_OF_A_KIND) if change]
+        for change in changes[:MOST_OF_A_KIND]:
+            yield change
+            if twins := [other for other in changes if _are_twins(code, change, other)]:
+                yield list(chain(change, *twins))
+
+
+def _are_twins(code: Suspects, change: list[Splice], other: list[Splice]) -> bool:
+    """The same change to a like statement of the same function, as in Double Q's two branches."""
+    index = code.index
+    first, second = (index.at(each[0].piece.path, each[0].line) for each in (change, other))
+    if not (first and second) or first is second or len(change) != len(other):
+        return False
+
+    def likeness(statement: ast.stmt, splice: Splice) -> object:
+        nodes = [node for node in ast.walk(statement) if isinstance(node, ast.expr)]
+        before = sum(index.span(node)[1] <= splice.start for node in nodes)
+        kinds = [type(node) for node in nodes]
+        return index.function(statement), kinds, before, splice.text[:2], len(splice.text.split())
+
+    return likeness(first, change[0]) == likeness(second, other[0])

@@ -1,0 +1,108 @@
+"""Edits to Monte Carlo returns, and to the sweeps of planners."""
+
+from __future__ import annotations
+
+import ast
+import re
+
+from tdcheck.repair.edits.general import Changes
+from tdcheck.repair.slicing import name_of
+from tdcheck.repair.suspects import GAMMA, REWARD, Suspects, is_op, mentions, pairs, terms
+
+_PROBABILITY = re.compile(r"^p$|prob", re.IGNORECASE)
+
+
+def backwards(code: Suspects) -> Changes:
+    index = code.index
+    for loop in code.nodes(ast.For, within=4):
+        steps = index.text(loop.iter)
+        is_lazy = name_of(loop.iter) in ("zip", "enumerate")
+        yield [
+            index.put(loop.iter, f"reversed(list({steps}))" if is_lazy else f"reversed({steps})")
+        ]
+
+
+def turned_around(code: Suspects) -> Changes:
+    for call in code.calls("append"):
+        if call.args and isinstance(call.func, ast.Attribute) and name_of(call.args[0]):
+            holder, value = code.index.text(call.func.value), code.index.text(call.args[0])
+            yield [code.index.put(call, f"{holder}.insert(0, {value})")]
+
+
+def first_visits(code: Suspects) -> Changes:
+    """Going backwards, a visit is the first if no earlier step is like it."""
+    index = code.index
+    for test in code.nodes(ast.Compare, within=3):
+        loop = index.around(test, ast.For)
+        if not (loop and isinstance(test.ops[0], ast.In | ast.NotIn)):
+            continue
+        for part in (n for n in ast.walk(test.comparators[0]) if isinstance(n, ast.Slice)):
+            if part.lower and not part.upper:
+                yield [index.put(part, f":{index.text(terms(part.lower)[0])}")]
+        size = len(test.left.elts) if isinstance(test.left, ast.Tuple) else 0
+        key = f"tuple(step[:{size}])" if size else "step[0]"
+        steps = index.text(loop.iter)
+        if match := re.fullmatch(r"reversed\(([\w.]+)\)|([\w.]+)\[::-1\]", steps):
+            episode = match[1] or match[2]
+            yield [
+                index.put(test.comparators[0], f"[{key} for step in {episode}[:when]]"),
+                index.put(loop.target, f"when, ({index.text(loop.target).strip('()')})"),
+                index.put(loop.iter, f"reversed(list(enumerate({episode})))"),
+            ]
+        for _, value in pairs(loop.body[0]):
+            if isinstance(value, ast.Subscript):
+                earlier = f"{index.text(value.value)}[:{index.text(value.slice)}]"
+                yield [index.put(test.comparators[0], f"[{key} for step in {earlier}]")]
+
+
+def cleared(code: Suspects) -> Changes:
+    """Start each episode with an empty buffer, or a return of 0."""
+    index = code.index
+    for statement in code.statements:
+        for target, value in pairs(statement):
+            is_empty = isinstance(value, ast.List | ast.Constant) or name_of(value) in (
+                "list",
+                "set",
+            )
+            later = [s for s in index.block(statement) if s.lineno > statement.lineno]
+            for loop in (s for s in later if is_empty and isinstance(s, ast.For | ast.While)):
+                if any(each in ast.walk(loop) for each in code.flow.setters(target)):
+                    lines = index.unindented(statement)
+                    yield [index.instead(statement, ""), index.before(loop.body[0], lines)]
+
+
+def whole_episode(code: Suspects) -> Changes:
+    for node in code.nodes(ast.Subscript, ast.keyword):
+        if isinstance(node, ast.keyword):
+            yield from [[code.index.put(node.value, "None")]] * (node.arg == "maxlen")
+        elif isinstance(node.slice, ast.Slice) and not node.slice.step:
+            yield [code.index.put(node, code.index.text(node.value))]
+
+
+def discounted_by_n(code: Suspects) -> Changes:
+    for term in code.next_terms()[:3]:
+        for gamma in (n for n in ast.walk(term) if GAMMA.search(name_of(n))):
+            if not is_op(code.index.parent[gamma], ast.Pow):
+                for n in code.named(gamma, re.compile(r"^n(_?steps?)?$", re.IGNORECASE)):
+                    yield [code.index.put(gamma, f"{code.index.text(gamma)} ** {n}")]
+
+
+def largest_change(code: Suspects) -> Changes:
+    """The largest absolute change of a sweep."""
+    index = code.index
+    for node in code.nodes(ast.BinOp):
+        is_bare = "abs" not in index.text(index.statement(node)) and not mentions(node, GAMMA)
+        if is_op(node, ast.Sub) and is_bare and not isinstance(node.left, ast.Constant):
+            yield [index.put(node, f"abs({index.text(node)})")]
+    for statement in code.statements:
+        for target, value in pairs(statement):
+            if name_of(value) in ("abs", "fabs"):
+                yield [index.put(value, f"max({index.text(target)}, {index.text(value)})")]
+
+
+def weighted(code: Suspects) -> Changes:
+    for node in code.nodes(ast.BinOp):
+        for reward in terms(node) if is_op(node, ast.Add) and mentions(node, _PROBABILITY) else ():
+            if REWARD.search(name_of(reward)):
+                for chance in code.named(reward, _PROBABILITY)[:1]:
+                    yield [code.index.put(reward, f"{chance} * {code.index.text(reward)}")]

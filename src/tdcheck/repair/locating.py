@@ -1,0 +1,67 @@
+"""Where in the code to look for a fault, and how to show that place when no fix is found."""
+
+from __future__ import annotations
+
+import ast
+from pathlib import Path
+
+from tdcheck.model.report import Finding, Report
+from tdcheck.repair.edits.acting import chooses
+from tdcheck.repair.index import SourceIndex
+from tdcheck.repair.slicing import Flow, name_of, own_nodes
+from tdcheck.repair.suspects import Suspects, target_of
+
+NEAR = 3  # the distance up to which a line is said to feed a value
+WHOLE = 20  # lines; a longer function is shown only where it is marked
+MOST_MARKED = 12
+
+
+def suspects_of(fault: Finding, report: Report, index: SourceIndex, path: Path) -> Suspects:
+    flow = Flow(index)
+    at = index.at(Path(fault.file), fault.line)
+    target = index.at(Path(report.file), report.line)
+    scopes: list[ast.AST] = [piece.tree for piece in index.pieces if piece.path == path]
+    if isinstance(target, ast.FunctionDef | ast.ClassDef):
+        scopes = [target]
+    if at and (function := index.function(at)):
+        scopes = [function, *scopes]
+        scopes += filter(None, map(index.function, flow.callers(function)))
+    reach = flow.reach(scopes)
+    if fault.check == "exploration":
+        seeds = list(filter(chooses, reach))
+        seeds = [at, *seeds] if at and chooses(at) else seeds
+    elif at and not isinstance(at, ast.FunctionDef | ast.ClassDef):
+        seeds = [at]
+    elif fault.check == "protocol":
+        seeds = [s for s in reach if any(name_of(n) in ("step", "reset") for n in own_nodes(s))]
+    else:
+        stores = [s for s in reach if isinstance(s, ast.Assign | ast.AugAssign)]
+        seeds = [s for s in stores if isinstance(target_of(s), ast.Subscript)]
+        seeds = seeds or [s for s in reach if isinstance(s, ast.Return)]
+    return Suspects(index, flow, seeds, reach)
+
+
+def listing(code: Suspects) -> tuple[str, ...]:
+    """The function around the fault, with a mark on each line that feeds the wrong value."""
+    index = code.index
+    if not code.seeds:
+        return ()
+    seed = code.seeds[0]
+    piece = index.piece[seed]
+    outermost = [each for each in (seed, *index.ancestors(seed)) if isinstance(each, ast.stmt)][-1]
+    scope = index.function(seed) or outermost
+    inside = set(ast.walk(scope))
+    near = [s for s, distance in code.distance.items() if distance <= NEAR and s in inside]
+    marked: set[int] = set()
+    for statement in near[:MOST_MARKED]:
+        ends = [
+            getattr(node, "end_lineno", 0) for node in own_nodes(statement) if node is not statement
+        ]
+        marked.update(range(statement.lineno, max([statement.lineno, *ends]) + 1))
+    numbers = range(scope.lineno, (scope.end_lineno or scope.lineno) + 1)
+    shown = numbers if len(numbers) <= WHOLE else sorted({scope.lineno, *marked})[:WHOLE]
+    lines = [line[scope.col_offset :].expandtabs(4) for line in piece.text.split("\n")]
+    width = len(str(piece.offset + numbers[-1]))
+    rows = (f"{' >'[n in marked]} {piece.offset + n:{width}}  {lines[n - 1]}" for n in shown)
+    heading = f"No small edit was found. In {piece.path.name}, the marked lines lead to it:"
+    return heading, *(row.rstrip() for row in rows)

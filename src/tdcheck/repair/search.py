@@ -1,0 +1,234 @@
+"""Try edits on a copy of the code, until one makes every check pass on fresh probes."""
+
+from __future__ import annotations
+
+import ast
+import difflib
+import os
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from tdcheck.model.report import Finding, Report
+from tdcheck.repair import files
+from tdcheck.repair.copying import copy_project, readable_files
+from tdcheck.repair.edits import changes_for
+from tdcheck.repair.index import SourceIndex, edits_for, pieces_of
+from tdcheck.repair.locating import listing, suspects_of
+
+# The report on the same target in a copy, for a seed. Unless the last argument asks for a
+# diagnosis, it need only say whether the copy passes.
+Recheck = Callable[[Path, int, bool], Report | None]
+Contents = Mapping[Path, bytes]
+
+FEWEST_TRIES, MOST_TRIES = 5, 40
+PATIENCE = 4.0  # seconds, after the fewest tries
+LONGEST = 20.0  # seconds, however few tries that makes
+MOST_FAULTS = 3
+MOST_MODULES = 12
+LARGEST_CODE = 300_000  # characters
+# An edit that brings one of these has changed the task, or only hidden the fault.
+EVASIONS = {
+    *("own-rewards", "name-mismatch", "own-env-only", "truncated-ignored", "other-exploration"),
+    *("never-exploits", "alpha-vanishes", "epsilon-vanishes", "table-not-returned"),
+}
+IN_VALUES = ("update", "terminal", "truncation", "on-policy", "parameters")
+AT_THEIR_LINE = ("crash", "hang", "step-after-end", "no-reset", "invalid-action")
+UNREADABLE = (OSError, SyntaxError, ValueError, LookupError, TypeError, RecursionError)
+
+
+class Place(NamedTuple):
+    path: Path
+    line: int
+    contents: Contents  # as they were when the line had that number
+
+
+class Fix(NamedTuple):
+    contents: Contents
+    places: dict[str, Place]  # of each fault that it mends
+
+
+def find_fix(
+    report: Report, path: str | os.PathLike[str], recheck: Recheck, *, patience: float = PATIENCE
+) -> Report:
+    """The report with a fix and each fault at its line or, failing that, with a listing."""
+    home = Path(os.path.realpath(path))
+    if not (report.faults and home.is_file()):
+        return report
+    readable = readable_files(home)
+    located = _relocated(report, lambda file: Path(os.path.realpath(file)))
+    named = [home, *(Path(each.file) for each in (located, *located.faults))]
+    contents = _with_imports([file for file in named if file in readable], readable)
+    if home not in contents:
+        return report
+    with tempfile.TemporaryDirectory(prefix="tdcheck-", ignore_cleanup_errors=True) as folder:
+        copies = copy_project(home, readable, Path(os.path.realpath(folder)))
+        contents = {file: content for file, content in contents.items() if file in copies}
+        search = _Search(located, home, copies, recheck, patience)
+        fix = search.mend(contents, located, MOST_FAULTS)
+        # A copy that passes as it is has lost something that the fault depends on.
+        if fix and not search.check(contents, report.seed, diagnose=False):
+            return _fixed(report, contents, fix)
+    index = SourceIndex(contents)
+    faults = (
+        _listed(fault, listing(suspects_of(there, located, index, home)))
+        for fault, there in zip(report.faults, located.faults, strict=True)
+    )
+    return replace(report, faults=tuple(faults))
+
+
+def _relocated(report: Report, move: Callable[[Path], Path]) -> Report:
+    def moved(file: str) -> str:
+        return file and str(move(Path(file)))
+
+    faults = tuple(replace(fault, file=moved(fault.file)) for fault in report.faults)
+    return replace(report, file=moved(report.file), faults=faults)
+
+
+def _with_imports(named: list[Path], readable: list[Path]) -> dict[Path, bytes]:
+    modules = {file.stem: file for file in reversed(readable) if file.suffix == ".py"}
+    contents, waiting = {}, list(dict.fromkeys(named))
+    for file in waiting:
+        try:
+            content = file.read_bytes()
+            size = sum(len(line) for cell in files.cells(file, content).values() for line in cell)
+            pieces = list(pieces_of(file, content)) if size <= LARGEST_CODE else []
+        except UNREADABLE:
+            continue
+        if pieces and len(contents) < MOST_MODULES:
+            contents[file] = content
+            for node in (node for piece in pieces for node in ast.walk(piece.tree)):
+                dotted = node.name if isinstance(node, ast.alias) else getattr(node, "module", "")
+                module = modules.get((dotted or "").rpartition(".")[2])
+                waiting += [module] if module and module not in waiting else []
+    return contents
+
+
+class _Search:
+    def __init__(
+        self,
+        report: Report,
+        home: Path,
+        copies: dict[Path, Path],
+        recheck: Recheck,
+        patience: float,
+    ) -> None:
+        self._report, self._home, self._copies, self._recheck = report, home, copies, recheck
+        self._patience, self._start = patience, time.monotonic()
+        self._tried: set[frozenset[tuple[Path, bytes]]] = set()
+
+    def _is_spent(self) -> bool:
+        spent, tries = time.monotonic() - self._start, len(self._tried)
+        limit = self._patience if tries >= FEWEST_TRIES else max(self._patience, LONGEST)
+        return tries >= MOST_TRIES or spent > limit
+
+    def check(self, contents: Contents, seed: int, *, diagnose: bool) -> Report | None:
+        for file, content in contents.items():
+            self._copies[file].write_bytes(content)
+        originals = {copy: file for file, copy in self._copies.items()}
+        found = self._recheck(self._copies[self._home], seed, diagnose)
+        return None if found is None else _relocated(found, lambda file: originals.get(file, file))
+
+    def mend(self, contents: Contents, report: Report, depth: int) -> Fix | None:
+        """Mend the first fault that an edit can, and then those that are left."""
+        diagnose = sum(fault.check in IN_VALUES for fault in report.faults) > 1
+        for fault, edited, place in self._candidates(contents, report):
+            if self._is_spent():
+                break
+            self._tried.add(frozenset(edited.items()))
+            after = self.check(
+                edited, self._report.seed + 1, diagnose=diagnose or fault.id == "crash"
+            )
+            if after is None:
+                continue
+            left = {each.id for each in after.faults}
+            places = {each.id: place for each in report.faults if each.id not in left}
+            if self._is_sound(after):
+                again = self.check(edited, self._report.seed, diagnose=False)
+                if again is not None and self._is_sound(again):
+                    return Fix(edited, places)
+            elif depth > 1 and _has_progressed(report, fault, after):
+                rest = self.mend(edited, after, depth - 1)
+                if rest:
+                    return Fix(rest.contents, rest.places | places)
+        return None
+
+    def _candidates(
+        self, contents: Contents, report: Report
+    ) -> Iterator[tuple[Finding, Contents, Place]]:
+        index = SourceIndex(contents)
+        for fault in sorted(report.faults, key=lambda fault: fault.id == "wrong-update"):
+            code = suspects_of(fault, report, index, self._home)
+            is_in_values = fault.check in IN_VALUES and fault.id not in AT_THEIR_LINE
+            for change in changes_for(
+                fault.id, code, is_in_values=is_in_values and not report.faults[1:]
+            ):
+                edits = edits_for(change)
+                try:
+                    edited = {
+                        file: files.edited(file, content, [e for e in edits if e.file == str(file)])
+                        for file, content in contents.items()
+                    }
+                except ValueError:  # it touches a magic, or needs a letter that the encoding lacks
+                    continue
+                if edits and frozenset(edited.items()) not in self._tried:
+                    yield fault, edited, Place(change[0].piece.path, change[0].line, contents)
+
+    def _is_sound(self, after: Report) -> bool:
+        """It passes as the algorithm that it was, and not by slipping past a check."""
+        before = self._report
+        new = {w.id for w in after.warnings} - {w.id for w in before.warnings}
+        is_known = not any(fault.id in ("wrong-update", *AT_THEIR_LINE) for fault in before.faults)
+        dodged = (after.checks.get(fault.check) == "inapplicable" for fault in before.faults)
+        is_same = after.algorithm == before.algorithm or not is_known
+        return bool(after) and is_same and not (new & EVASIONS or any(dodged))
+
+
+def _has_progressed(before: Report, mended: Finding, after: Report) -> bool:
+    """The fault is gone, and any other was there already or was hidden by it."""
+    known = {fault.id for fault in before.faults}
+    is_gone = all(fault.id != mended.id for fault in after.faults)
+    others = (
+        fault.id in known or mended.id == "crash" or fault.check != mended.check
+        for fault in after.faults
+    )
+    is_named = all(
+        fault.id not in {"wrong-update", *AT_THEIR_LINE} - known for fault in after.faults
+    )
+    return bool(after.faults) and is_gone and is_named and all(others)
+
+
+def _all_lines(path: Path, content: bytes) -> list[str]:
+    return [line for cell in files.cells(path, content).values() for line in cell]
+
+
+def _fixed(report: Report, contents: Contents, fix: Fix) -> Report:
+    edits, diff = [], []
+    for file, content in contents.items():
+        before, after = files.cells(file, content), files.cells(file, fix.contents[file])
+        edits += [e for c in before for e in files.differences(str(file), c, before[c], after[c])]
+        is_near = file.is_relative_to(Path.cwd())
+        diff += files.unified(os.path.relpath(file) if is_near else str(file), before, after)
+
+    def placed(fault: Finding) -> Finding:
+        path, line, then = fix.places[fault.id]
+        lines = _all_lines(path, contents[path])
+        blocks = difflib.SequenceMatcher(None, _all_lines(path, then[path]), lines, autojunk=False)
+        start, origin = next((i, k) for _, i, j, k, _ in blocks.get_opcodes() if line <= j)
+        line = min(line - start + origin, len(lines))
+        return replace(fault, file=str(path), line=line, source=lines[line - 1].strip())
+
+    return replace(
+        report, faults=tuple(map(placed, report.faults)), fix=tuple(edits), diff=tuple(diff)
+    )
+
+
+def _listed(fault: Finding, lines: tuple[str, ...]) -> Finding:
+    """The line that wrote a wrong value may itself be right, so it is not shown alone."""
+    if fault.id in AT_THEIR_LINE and fault.source:
+        return fault
+    return replace(fault, source="", listing=lines)
