@@ -30,7 +30,7 @@ WORKSHEET = [
     ],
     ["Participant 0", "Zoë, A", "", "100.00", "-", ""],
     ["Participant 1", "B", "", "100.00", "-", "Señor, see me"],
-    ["Participant 3", "C", "", "100.00", "-", ""],
+    ["Participant 3", "C", "", "", "-", ""],
     ["Participant 9", "D", "50.00", "100.00", "-", ""],
 ]
 
@@ -101,7 +101,7 @@ def test_canvas_own_export_gives_the_column_and_the_scale_and_keeps_its_grades(t
     (tmp_path / "g.csv").write_text(
         "Student,ID,Section,Essay (7),TD control (8),Final Score\n,,,,Manual Posting,\n"
         "    Points Possible,,,10.00,50.00,(read only)\n"
-        "A,0,S,1,12.00,\nB,1,S,2,,\nC,2,S,3,EX,\nD,3,S,4,37.50,\n"
+        "A,0,S,1,12.00,\nB,1.0,S,2,,\nC,2,S,3,EX,\nD,3,S,4,37.50,\n"
     )
     gradebook = canvas.Gradebook(tmp_path / "g.csv", "TD control")
     data, remarks = gradebook.filled(results("canvas"), gradebooks.Exported({}))

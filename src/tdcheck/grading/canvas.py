@@ -8,7 +8,7 @@ from pathlib import Path
 from tdcheck.grading.errors import UsageError
 from tdcheck.grading.gradebooks import Exported
 from tdcheck.grading.results import Mark, Results
-from tdcheck.grading.sheets import heading, read_sheet, write_sheet
+from tdcheck.grading.sheets import as_id, heading, read_sheet, write_sheet
 from tdcheck.grading.text import number, printable
 
 _POSSIBLE = "Points Possible"
@@ -64,7 +64,7 @@ class Gradebook:
         if possible is None:
             raise UsageError(f"{path} gives no {_POSSIBLE} for {self._column}")
         self._possible = possible
-        self._grades = {row["ID"]: row[self._column] for row in sheet.rows}
+        self._grades = {as_id(row["ID"]): row[self._column] for row in sheet.rows}
 
     def filled(self, results: Results, exported: Exported) -> tuple[bytes | None, list[str]]:
         """The file to import, and what the instructor should know about it."""

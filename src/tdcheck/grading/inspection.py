@@ -121,8 +121,8 @@ class Code:
         spans = [
             (file, min(n.lineno for n in (s, *getattr(s, "decorator_list", ()))), s.end_lineno or 0)
             for file, s in reached
-            if not isinstance(s, ast.Import | ast.ImportFrom)
         ]
+        spans = list(dict.fromkeys(spans))  # one line may import several of its names
         if (error := self.break_in(caller)) and (file := self.files.get(error.file)):
             spans.insert(0, (file, *file.block(error.line)))
         elif not self._knows(caller):

@@ -35,8 +35,10 @@ class Worksheet:
             raise UsageError(f"{path} lists no participant")
         if self._sheet.has("Scale"):
             raise UsageError(f"{path} is graded on a scale; set its grade type to Point")
-        for row in self._rows:
-            row.amount("Maximum Grade")
+        maxima = {row.amount("Maximum Grade") for row in self._rows} - {None}
+        if len(maxima) > 1:
+            raise UsageError(f"{path} has more than one Maximum Grade; download it again")
+        self._maximum = next(iter(maxima), None)
 
     def _owners(self, students: Iterable[Student]) -> dict[str, Student]:
         """Whose mark each participant gets. The number in a team's folder is no participant's."""
@@ -93,7 +95,7 @@ class Worksheet:
             mark, cell = owners.get(participant(row)), f"moodle {participant(row)}"
             if mark is None or not mark.is_final:
                 continue
-            maximum = row.amount("Maximum Grade") or results.points
+            maximum = self._maximum or results.points
             if maximum != results.points:
                 remarks.add(f"moodle.csv is scaled to Moodle's maximum grade, {number(maximum)}")
             grade = number(mark.total * maximum / (results.points or 1))

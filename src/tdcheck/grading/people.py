@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable
 
 from tdcheck.grading.results import Student
+from tdcheck.grading.sheets import as_id
 from tdcheck.grading.text import words
 
 
@@ -29,12 +30,12 @@ class Directory:
 
 def _spellings(name: str) -> list[Hashable]:
     exact = unicodedata.normalize("NFC", name)
-    # A spreadsheet turns 007 into 7, and Canvas turns "Lee, Ann" into "leeann".
+    # Canvas turns "Lee, Ann" into "leeann".
     folded = " ".join(exact.casefold().split())
     parts = words(name) or (exact,)
     return [
         ("exact", exact),
-        ("folded", folded.lstrip("0") if folded.isdigit() else folded),
+        ("folded", as_id(folded)),
         ("joined", "".join(parts)),
         ("joined", "".join((parts[-1], *parts[:-1]))),
         ("reordered", *sorted(parts)),

@@ -71,6 +71,12 @@ class TaskMark(Struct, frozen=True, kw_only=True):
     comment: str = ""
 
     @property
+    def standing(self) -> str:
+        if self.review or self.is_open:
+            return "review"
+        return "full" if self.earned >= round(self.points, 2) else "short"
+
+    @property
     def is_open(self) -> bool:
         """Whether nothing is known of its worth, so that a 0 would mislead."""
         return not (self.earned or self.overridden) and self.attempt.outcome == "unchecked"

@@ -37,7 +37,7 @@ def _first(row: Row, columns: tuple[str, ...]) -> str:
 
 def _entry(row: Row) -> _Entry:
     parts = (", ".join(filter(None, map(row.__getitem__, pair))) for pair in _NAME_PARTS)
-    id, email = participant(row) or _first(row, _IDS), _first(row, _EMAILS)
+    id, email = participant(row) or _first(row, _IDS).removesuffix(".0"), _first(row, _EMAILS)
     logins = tuple(filter(None, (*map(row.__getitem__, _LOGINS), email.partition("@")[0])))
     name = _first(row, _NAMES) or next(filter(None, (*parts, *logins, id)), "")
     platform = "moodle" if participant(row) else "canvas" * ("section" in row.columns and bool(id))
@@ -51,7 +51,9 @@ class Roster:
         choices = [*([column] for column in (*_NAMES, *_EMAILS, "username", "id")), *_NAME_PARTS]
         entries = map(_entry, read_sheet(path, "a class list", *choices).rows)
         people = (
-            e for e in entries if e.student.name and heading(e.student.name) not in _NOT_PEOPLE
+            e
+            for e in entries
+            if words(e.student.name) and heading(e.student.name) not in _NOT_PEOPLE
         )
         self._entries = list(dict.fromkeys(people))
 

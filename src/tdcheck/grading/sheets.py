@@ -55,6 +55,12 @@ def heading(cell: str) -> str:
     return " ".join(cell.replace("_", " ").casefold().split())
 
 
+def as_id(text: str) -> str:
+    """A spreadsheet may have taken it for a number, and written 7.0 for 007."""
+    match = re.fullmatch(r"0*(\d+)(\.0+)?", text)
+    return match[1] if match else text
+
+
 def as_number(text: str) -> float | None:
     plain = unicodedata.normalize("NFKC", text).strip().removeprefix("'")
     # 1,000 may be one or a thousand, and +2 may be two more.

@@ -38,10 +38,12 @@ def as_attempt(evidence: Evidence, name: str, code: Code, folder: Path) -> Attem
         )
 
     # A line's number in a notebook is the loader's, which its author cannot find.
-    file = code.files.get(report.file)
-    cause = re.sub(
-        r"\(line (\d+)\)", lambda at: f"({file.place(int(at[1]))})" if file else "", report.cause
-    )
+    home = [
+        file for path, file in code.files.items() if path == report.file or len(code.files) == 1
+    ]
+    cause = report.cause
+    if home:
+        cause = re.sub(r"(\(|, at )line (\d+)", lambda at: at[1] + home[0].place(int(at[2])), cause)
     return Attempt(
         outcome=report.verdict,
         target=tidy(name),
