@@ -29,8 +29,8 @@ WORKSHEET = [
         "Feedback comments",
     ],
     ["Participant 0", "Zoë, A", "", "100.00", "-", ""],
-    ["Participant 1", "B", "", "100.00", "-", "Señor, see me"],
-    ["Participant 3", "C", "", "", "-", ""],
+    ["Participant 1", "B", "", "", "-", "Señor, see me"],
+    ["Participant 3", "C", "", "100.00", "-", ""],
     ["Participant 9", "D", "50.00", "100.00", "-", ""],
 ]
 
