@@ -125,12 +125,12 @@ def test_load_time_envs_put_up_with_old_habits(loaded):
         register(id="Firm-v0", entry_point="gym.envs.toy_text:FrozenLakeEnv",
                  kwargs={"is_slippery": False})
         env = gym.wrappers.Monitor(gym.make("Firm-v0"), "videos")
-        facts = env.nS, env.env.nA, env.P[0][2], env.seed(1), env.render(mode="human")
+        facts = env.nS, env.env.nA, env.P[0][2], env.seed(1), bool(env.render(mode="human"))
         class Chain(discrete.DiscreteEnv):
             def __init__(self): super().__init__(2, 1, {0: {0: [(1.0, 1, 5, True)]}}, [1, 0])
         chain = Chain()
         """)
-    assert source.namespace["facts"] == (16, 4, [(1.0, 1, 0, False)], [1], None)
+    assert source.namespace["facts"] == (16, 4, [(1.0, 1, 0, False)], [1], False)
     assert real_env(source.namespace["env"]).spec.id == "Firm-v0"
     assert real_env(source.namespace["facts"]) is None
     assert source.namespace["chain"].step(0)[:3] == (1, 5, True)

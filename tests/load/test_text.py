@@ -4,6 +4,7 @@ import inspect
 import json
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 
@@ -97,3 +98,36 @@ def test_ordinary_code_imports_nothing_slow(write):
     slow = {"IPython", "nbformat", "matplotlib", "scipy", "tdcheck.reference", "tdcheck.oracles"}
     assert "tdcheck.load" in imported
     assert slow.isdisjoint(imported)
+
+
+def test_a_cell_that_is_written_to_a_file_runs_only_when_imported(loaded):
+    source = loaded(
+        notebook(
+            "def learn(): return 'kept'",
+            "%%writefile draft.py\ndef learn(): return 'draft'",
+            "%%writefile steps.py\ndef first(): return 1",
+            "%%writefile -a steps.py\ndef second(): return first() + 1",
+            "from steps import second",
+        ),
+        "hw.ipynb",
+    )
+    assert source.namespace["learn"]() == "kept"
+    assert source.namespace["second"]() == 2
+    assert source.where(source.namespace["second"].__code__.co_firstlineno) == "cell 4, line 2"
+
+
+@pytest.mark.parametrize(
+    "magic",
+    ["files = !ls", "np.sum?", "pip install gym", "!echo it's \\\n  long", "%time y = 1", "?len"],
+)
+def test_a_magic_costs_its_cell_nothing(loaded, magic):
+    source = loaded(notebook(f"{magic}\nx = (7\n% 4)\ndef learn(): return x"), "hw.ipynb")
+    assert source.namespace["learn"]() == 3
+
+
+@pytest.mark.parametrize("line", ['x = t"{1}" +', "x = F'{d['k']}' +", "type Row = list[int] +"])
+def test_syntax_of_a_newer_python_is_not_the_authors_fault(loaded, line, monkeypatch):
+    monkeypatch.setattr(text, "sys", SimpleNamespace(version_info=(3, 11)))
+    with pytest.raises(LoadError, match="newer Python") as caught:
+        loaded(line)
+    assert not caught.value.own_fault

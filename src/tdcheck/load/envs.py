@@ -15,6 +15,7 @@ from gymnasium.envs.registration import EnvSpec, load_env_creator
 from gymnasium.envs.registration import make as gymnasium_make
 
 from tdcheck.load.errors import MissingImport
+from tdcheck.load.placeholders import Inert
 
 Env = gymnasium.Env[Any, Any]
 
@@ -49,8 +50,19 @@ class LenientEnv(gymnasium.Env[Any, Any]):
         self.unwrapped.np_random, _ = gymnasium.utils.seeding.np_random(seed)
         return [seed]
 
-    def render(self, *args: object, **kwargs: object) -> None:
-        return None
+    def render(self, *args: object, **kwargs: object) -> Any:
+        return Inert("a picture of the env")
+
+
+class OldApiEnv(LenientEnv):
+    """It answers as gym did before 0.26."""
+
+    def reset(self, **options: Any) -> Any:
+        return self.real.reset(**options)[0]
+
+    def step(self, action: Any) -> Any:
+        state, reward, terminated, truncated, info = self.real.step(action)
+        return state, reward, terminated or truncated, info | {"TimeLimit.truncated": truncated}
 
 
 def real_env(value: object) -> Env | None:

@@ -14,7 +14,7 @@ import itertools
 import os
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from pathlib import Path
 from types import ModuleType
@@ -26,6 +26,8 @@ from tdcheck.load.errors import LoadError, MissingImport
 from tdcheck.load.files import is_elsewhere, protect
 from tdcheck.load.guard import tracing
 from tdcheck.load.old_gym import gym_module
+from tdcheck.load.old_libraries import restore_old_pandas
+from tdcheck.load.patches import Patches
 from tdcheck.load.placeholders import LOADED, Deferred, Inert, Missing, amended, overlay
 from tdcheck.load.stand_ins import stand_in
 from tdcheck.load.unit import Unit
@@ -62,11 +64,21 @@ def _input(prompt: object = "") -> str:
 
 
 class Importer:
-    def __init__(self, entry: Path, search: Sequence[Path]) -> None:
+    def __init__(
+        self,
+        entry: Path,
+        search: Sequence[Path],
+        start: Callable[[Unit], None] = Unit.load,
+        **extra_builtins: Any,
+    ) -> None:
+        """`start` executes a file that has been read."""
         self.home = entry if entry.is_dir() else entry.parent
         protect(self.home)
+        self.libraries: set[str] = set()  # the top-level names of those imported
+        self._start = start
         self.search = list(search)
         self.units: dict[str, Unit] = {}  # by file; once loaded, each follows those it imports
+        self.written: dict[str, Unit] = {}  # by a notebook's cells, and then imported
         self.members: set[Path] = set()
         self._modules: dict[tuple[str, str], Any] = {}
         self._folders: dict[Path, ModuleType] = {}
@@ -77,6 +89,7 @@ class Importer:
             **{name: Missing(f"Python 2 ({name})") for name in ("xrange", "raw_input", "unicode")},
             **{"exit": sys.exit, "quit": sys.exit, "input": _input, "open": self._open},
             **{"__import__": self._import, LOADED: True},
+            **extra_builtins,
         }
 
     def unit(self, path: Path) -> Unit:
@@ -85,9 +98,16 @@ class Importer:
             with tracing(None):
                 unit = Unit(text.read(path), self._builtins, as_main=path in self.members)
                 self.units[file] = unit
-                unit.load()
+                self._start(unit)
             self.units[file] = self.units.pop(file)
         return self.units[file]
+
+    def _written(self, name: str, code: text.Text) -> Unit:
+        if name not in self.written:
+            with tracing(None):
+                self.written[name] = Unit(code, self._builtins, as_main=False)
+                self._start(self.written[name])
+        return self.written[name]
 
     def _open(self, file: Any, mode: str = "r", *args: Any, **kwargs: Any) -> Any:
         """Finds data beside the code. Discards what is written elsewhere or while loading."""
@@ -218,6 +238,9 @@ class Importer:
         if key in self._modules:
             return self._modules[key]
         top, *rest = name.split(".")
+        for notebook in list(self.units.values()):
+            if name in notebook.text.written:
+                return self._written(name, notebook.text.written[name]).module
         path = self._find_local(top, folder)
         if path and path.is_file() and _is_library(top):
             # The author's Python would take the file, so its names come first.
@@ -255,6 +278,7 @@ class Importer:
 
     def _library(self, name: str, folder: Path) -> Any:
         top = name.partition(".")[0]
+        self.libraries.add(top)
         if top in ("gym", "gymnasium"):
             return gym_module(name, lambda module: self._resolve(module, folder))
         if name == "sys":
@@ -283,9 +307,12 @@ class Importer:
     def _installed(self, name: str) -> ModuleType:
         try:
             with tracing(None):
-                return importlib.import_module(name)
+                module = importlib.import_module(name)
         except Exception as error:  # a library that is installed but broken is as good as absent
             raise ModuleNotFoundError(f"No module named {name!r}", name=name) from error
+        if name == "pandas":
+            restore_old_pandas(Patches())  # it only adds what is missing, so it can stay
+        return module
 
 
 def _is_installed(top: str) -> bool:

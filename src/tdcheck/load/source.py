@@ -39,6 +39,7 @@ class Source:
             raise next(
                 iter(self.broken.values()), LoadError(f"no Python code in {path}", str(path))
             )
+        self._members += self._importer.written.values()
         self.tree = ast.Module([n for unit in self._members for n in unit.text.tree.body], [])
         self.namespace: dict[str, Any] = self._members[0].namespace
         self.definitions = self._members[0].definitions

@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from tdcheck.load import windows
 from tdcheck.load.files import only_here
 from tdcheck.load.placeholders import Inert, Missing, amended, overlay
 
@@ -166,6 +167,8 @@ def stand_in(name: str) -> Any:
     lineage = {".".join(parts[: end + 1]) for end in range(len(parts))}
     if parts[0] in ("tqdm", "progressbar") or name == "rich.progress":
         return _progress_bars()
+    if name in ("tkinter", "Tkinter"):
+        return windows.tkinter()
     if lineage & _INERT:
         return Inert(name)
     if lineage & _WITHHELD:

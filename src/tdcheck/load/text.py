@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import json
 import linecache
 import re
 import sys
@@ -13,6 +12,7 @@ from dataclasses import dataclass, field
 from importlib.util import decode_source
 from pathlib import Path
 
+from tdcheck.load import notebooks
 from tdcheck.load.errors import LoadError
 
 MAX_CODE_BYTES = 1_000_000
@@ -24,17 +24,14 @@ _PYTHON_2 = re.compile(
     r"|:[ \t]*print[ \t]+[\"']|lambda\s*\(\w+,",
     re.MULTILINE,
 )
-_PYTHON_3_12 = re.compile(r"""\s*(type \w+.*=|(def|class) \w+\[)|.*\bf(["']).*\{[^}]*\3""")
-_NOT_TEXT = re.compile(r"[\x00\ufeff\ud800-\udfff]")
+# Type parameters, freer f-strings, and template strings.
+_NEWER = re.compile(
+    r"""\s*(type \w+.*=|(def|class) \w+\[)"""
+    r"""|.*\b(r?f|fr)(["']).*\{([^}]*(\4|\\)|[^}]*$)|.*\b(r?t|tr)["']""",
+    re.IGNORECASE,
+)
 _BLOCK_START = re.compile(r"(?!(else|elif|except|finally)\b)[^\s#)\]}\"']")
 _BLOCK_NAME = re.compile(r"^(?:(?:def|class)\s+(\w+)|(\w+)\s*=)", re.MULTILINE)
-# The commonest magics do nothing that matters here, and are not worth IPython's slow import.
-_ADD_TO = re.compile(r"^%%add_to +(\w+)", re.MULTILINE)  # jdc's way to define a method
-_IDLE_MAGIC = re.compile(
-    r"^(!(?!=)|%(matplotlib|(re)?load_ext|autoreload|pip|config)\b|%%(time(it)?|capture|prun|\w*write_?file)\b).*(?<!\\)$"
-    r"|^%time +",
-    re.MULTILINE,
-)
 
 
 @dataclass
@@ -45,6 +42,7 @@ class Text:
     tree: ast.Module = field(default_factory=lambda: ast.Module([], []))
     broken: dict[str, LoadError] = field(default_factory=dict)
     cell_starts: list[int] = field(default_factory=list)
+    written: dict[str, Text] = field(default_factory=dict)  # by `%%writefile`, as module names
 
     def where(self, line: int) -> str:
         cell = bisect_right(self.cell_starts, line)
@@ -86,7 +84,7 @@ def _read_module(path: Path, text: Text) -> list[str]:
     if tree := _parse(code):
         text.tree = tree
         return code.split("\n")
-    lines = _IDLE_MAGIC.sub("", code).split("\n")
+    lines = notebooks.without_magics(code)
     errors = _salvage(lines, 0, text)
     defines = any(isinstance(node, ast.FunctionDef | ast.ClassDef) for node in text.tree.body)
     for problem, in_definition in errors:
@@ -96,31 +94,23 @@ def _read_module(path: Path, text: Text) -> list[str]:
 
 
 def _read_notebook(path: Path, text: Text) -> list[str]:
-    cells = _code_cells(path)
+    cells = notebooks.code_cells(path)
     _check_size(path, sum(map(len, cells)))
     lines: list[str] = []
     errors = []
     for cell in cells:
         text.cell_starts.append(len(lines) + 1)
-        cell_lines = _without_magics(_NOT_TEXT.sub("", re.sub(r"\r\n?", "\n", cell)))
-        errors += _salvage(cell_lines, len(lines), text)
+        module, is_appended, cell_lines = notebooks.read_cell(cell, text.written)
+        if module is None:
+            errors += _salvage(cell_lines, len(lines), text)
+        else:
+            if not (is_appended and module in text.written):
+                text.written[module] = Text(text.file, cell_starts=text.cell_starts)
+            _salvage(cell_lines, len(lines), text.written[module])
         lines += cell_lines
     if errors and not text.tree.body:
         raise errors[0][0]
     return lines
-
-
-def _code_cells(path: Path) -> list[str]:
-    try:
-        notebook = json.loads(path.read_bytes())
-        if "cells" not in notebook:
-            import nbformat
-
-            notebook = nbformat.reads(json.dumps(notebook), 4)  # type: ignore[no-untyped-call]
-        return ["".join(c["source"]) for c in notebook["cells"] if c["cell_type"] == "code"]
-    except Exception as error:  # nbformat's errors have no common base
-        message = f"{path.name} is not a readable notebook ({type(error).__name__}: {error})"
-        raise LoadError(message, str(path)) from None
 
 
 def _parse(code: str) -> ast.Module | None:
@@ -128,23 +118,6 @@ def _parse(code: str) -> ast.Module | None:
         return ast.parse(code)
     except (SyntaxError, ValueError):
         return None
-
-
-def _without_magics(cell: str) -> list[str]:
-    """The cell as plain Python, in as many lines."""
-    cell = _ADD_TO.sub(r"@lambda method: setattr(\1, method.__name__, method)", cell)
-    if _parse(cell) or _parse(cell := _IDLE_MAGIC.sub("", cell)):
-        return cell.split("\n")
-    from IPython.core.inputtransformer2 import TransformerManager
-
-    lines = cell.split("\n")
-    blank = next(i for i, line in enumerate(lines) if line.strip())
-    try:
-        python = TransformerManager().transform_cell(cell)  # type: ignore[no-untyped-call]
-    except (SyntaxError, RuntimeError):
-        return lines
-    plain = [""] * blank + python.removesuffix("\n").split("\n")
-    return plain + [""] * (len(lines) - len(plain))
 
 
 def _salvage(lines: list[str], offset: int, text: Text) -> list[tuple[LoadError, bool]]:
@@ -163,17 +136,17 @@ def _salvage(lines: list[str], offset: int, text: Text) -> list[tuple[LoadError,
         else:
             text.tree.body += ast.increment_lineno(tree, offset).body
             return errors
-        if empty_body := re.search(r"expected an indented block.* on line (\d+)", message):
-            line = int(empty_body[1])
-        too_new = sys.version_info < (3, 12) and bool(_PYTHON_3_12.match(lines[line - 1]))
+        empty_body = re.search(r"expected an indented block.* on line (\d+)", message)
+        culprit = int(empty_body[1]) if empty_body else line
+        too_new = sys.version_info < (3, 14) and bool(_NEWER.match(lines[line - 1]))
         if python_2:
             message = f"this is Python 2 code ({message})"
         elif too_new:
-            message = f"this needs Python 3.12 or later ({message})"
+            message = f"this may need a newer Python ({message})"
         else:
             message = f"SyntaxError: {message}"
-        error = LoadError(message, text.file, offset + line, not (python_2 or too_new))
-        span = _block(lines, line) if len(errors) < MAX_BROKEN_BLOCKS else slice(None)
+        error = LoadError(message, text.file, offset + culprit, not (python_2 or too_new))
+        span = _block(lines, culprit) if len(errors) < MAX_BROKEN_BLOCKS else slice(None)
         named = _BLOCK_NAME.search("\n".join(lines[span]))
         text.broken[(named[1] or named[2]) if named else text.where(error.line)] = error
         errors.append((error, bool(named and named[1])))

@@ -1,0 +1,46 @@
+"""Things that older code often uses, and that pandas and NumPy have since removed."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any
+
+import numpy as np
+
+from tdcheck.load.patches import Patches
+
+
+class _Single(np.ndarray[Any, Any]):
+    def __int__(self) -> int:
+        return int(self.item())
+
+    def __float__(self) -> float:
+        return float(self.item())
+
+
+def restore_old_numpy(patches: Patches) -> None:
+    """`int(np.random.choice(actions, 1))` used to work."""
+
+    def lenient(draw: Any) -> Any:
+        def drawing(*args: Any, **kwargs: Any) -> Any:
+            drawn = draw(*args, **kwargs)
+            return drawn.view(_Single) if np.shape(drawn) == (1,) else drawn
+
+        return drawing
+
+    for name in ("choice", "randint"):
+        patches.attribute(np.random, name, lenient(getattr(np.random, name)))
+
+
+def restore_old_pandas(patches: Patches) -> None:
+    pandas = sys.modules.get("pandas")
+    if pandas is None or not hasattr(pandas, "DataFrame"):
+        return
+
+    def append(frame: Any, other: Any, ignore_index: bool = False) -> Any:
+        rows = pandas.DataFrame([other]) if isinstance(other, pandas.Series | dict) else other
+        return pandas.concat([frame, rows], ignore_index=ignore_index)
+
+    for name, member in (("append", append), ("ix", pandas.DataFrame.loc)):
+        if not hasattr(pandas.DataFrame, name):
+            patches.attribute(pandas.DataFrame, name, member)

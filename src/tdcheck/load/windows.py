@@ -1,0 +1,72 @@
+"""Tkinter without a screen. Mazes keep their state in a canvas, and train from `after`."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable
+from functools import partial
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from tdcheck.load.placeholders import Inert, overlay
+
+_pending: deque[Callable[[], object]] = deque()
+_MOST_EVENTS = 200_000
+# Anything else is an attribute that a subclass has not set yet.
+_WIDGET_METHODS = (
+    "title geometry update pack grid place bind destroy config resizable quit focus wm_ winfo_ "
+    "item tag_ protocol icon attributes lift withdraw deiconify column row minsize maxsize delete "
+    "after_ unbind postscript"
+)
+
+
+class Widget:
+    def __init__(self, *args: object, **options: object) -> None:
+        pass
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith(tuple(_WIDGET_METHODS.split())):
+            return Inert("tkinter")
+        raise AttributeError(name)
+
+    def after(self, delay: object, callback: Any = None, *args: object) -> None:
+        if callback:
+            _pending.append(partial(callback, *args))
+
+    def mainloop(self, *unused: object) -> None:
+        for _ in range(_MOST_EVENTS):
+            if not _pending:
+                return
+            _pending.popleft()()
+
+
+class Canvas(Widget):
+    def __init__(self, *args: object, **options: object) -> None:
+        self._shapes: list[list[float]] = [[]]
+
+    def __getattr__(self, name: str) -> Any:
+        return self._create if name.startswith("create_") else super().__getattr__(name)
+
+    def _create(self, *corners: Any, **options: object) -> int:
+        self._shapes.append([])
+        self.coords(len(self._shapes) - 1, *corners)
+        return len(self._shapes) - 1
+
+    def coords(self, shape: Any, *corners: Any) -> Any:
+        if not isinstance(shape, int):
+            return Inert("tkinter")
+        if corners:
+            self._shapes[shape] = [float(x) for corner in corners for x in np.ravel(corner)]
+        return self._shapes[shape][:]
+
+    def move(self, shape: Any, across: float, down: float) -> None:
+        if isinstance(shape, int):
+            shifts = [float(across), float(down)] * len(self._shapes[shape])
+            self._shapes[shape] = [x + d for x, d in zip(self._shapes[shape], shifts, strict=False)]
+
+
+def tkinter() -> ModuleType:
+    windows = dict.fromkeys(("Tk", "Toplevel", "Frame"), Widget)
+    return overlay("tkinter", Inert("tkinter").__getattr__, **windows, Canvas=Canvas)
