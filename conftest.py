@@ -45,6 +45,14 @@ def _unless_forbidden(report, config):
     return report
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    """Tests that run `tdcheck check` leave the user's cache alone."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
 @pytest.fixture(scope="session")
 def arguments_for():
     """The arguments that a learner takes, out of those given and a default for each other."""
