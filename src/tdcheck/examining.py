@@ -37,7 +37,8 @@ def examine_file(job: Job, options: Options) -> list[Report]:
         is_link = os.path.isdir(file) and os.path.islink(file)
         cause = "it is a link out of the folder; name it too" if is_link else "it cannot be read"
         return [_unloaded(job, LoadFailure(cause, file), options)]
-    launcher = launcher_for(Path(job.path), map(Path, options.allow_read), trust=options.trust)
+    allowed = map(Path, options.allow_read)
+    launcher = launcher_for(Path(job.path), allowed, trust=options.trust, era=job.era)
     reports = _drive(job, options, launcher)
     # Where something is amiss already, nothing can slip through unseen.
     if job.name is None and all(reports):

@@ -11,9 +11,10 @@ import time
 import psutil
 import pytest
 
+import tdcheck
 from tdcheck.isolation import CallFailed, ChildLost, Limits, access, open_subjects, run_confined
 from tdcheck.isolation.limits import collect_rarely
-from tdcheck.isolation.messages import Absent, encode
+from tdcheck.isolation.messages import Absent, decode, encode
 from tdcheck.isolation.project import root_of, view_from
 from tdcheck.isolation.sandbox import Confinement
 from tdcheck.model.probe import Probe
@@ -179,6 +180,23 @@ def test_a_terminated_check_leaves_nothing_behind(tmp_path, number):
     while any(map(is_running, family)):
         time.sleep(0.02)
     assert os.listdir(tmp_path / "temp") == ["kept"]
+
+
+@needs_confinement
+@pytest.mark.parametrize("need", ["os.environ['A_TOKEN']", "io.open({diary!r})"])
+def test_what_is_withheld_is_no_fault_and_the_report_says_how_to_allow_it(tmp_path, need):
+    make(tmp_path, "diary.txt project/code.py")
+    deed = need.format(diary=str(tmp_path / "diary.txt"))
+    (tmp_path / "project/code.py").write_text(
+        PROGRAM.format(deed="pass").replace("    act()", f"    {deed}")
+    )
+    report = tdcheck.check(tmp_path / "project/code.py")
+    assert report.verdict == "unchecked"
+    assert "--allow-read" in report.remedy
+
+
+def test_words_that_are_not_valid_text_still_arrive():
+    assert decode(encode(Absent("caf\udce9.py")), Absent) == Absent("caf?.py")
 
 
 def is_running(process):

@@ -30,11 +30,17 @@ def shut_down() -> None:
         sandbox.close()
 
 
-def launcher_for(code: Path, allow_read: Iterable[Path] = (), *, trust: bool = False) -> Launcher:
-    """Trusted code keeps the environment, the network and all files to read, but none to change."""
+def launcher_for(
+    code: Path, allow_read: Iterable[Path] = (), *, trust: bool = False, era: int = 0
+) -> Launcher:
+    """Trusted code keeps the environment, the network and all files to read, but none to change.
+
+    Launchers of one `era` share a survey of the project, which takes long in a large one.
+    """
     if trust:
         return functools.partial(spawn, environment=os.environ | {"PYTHONHASHSEED": "0"})
-    return warm_up().launcher([path.absolute() for path in allow_read], code=code.absolute())
+    readable = [path.absolute() for path in allow_read]
+    return warm_up().launcher(readable, code=code.absolute(), era=era)
 
 
 def why_unconfined() -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from typing import Any, BinaryIO
 
 import msgspec
@@ -89,8 +90,16 @@ _HEADER = 4
 
 
 def encode(value: object) -> bytes:
-    # The hook turns numpy's scalars and arrays into plain ones.
-    return msgspec.msgpack.encode(value, enc_hook=lambda value: value.tolist())
+    try:
+        return msgspec.msgpack.encode(value, enc_hook=_plain)
+    except UnicodeEncodeError:  # a file's name, or the code's own words, are not valid text
+        spelled = json.dumps(msgspec.to_builtins(value, enc_hook=_plain), ensure_ascii=False)
+        return msgspec.msgpack.encode(json.loads(spelled.encode(errors="replace")))
+
+
+def _plain(value: Any) -> Any:
+    """For numpy's scalars and arrays."""
+    return value.tolist()
 
 
 def decode(body: bytes, kind: Any) -> Any:

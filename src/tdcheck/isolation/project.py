@@ -6,12 +6,12 @@ import contextlib
 import itertools
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 CODE_SUFFIXES = (".py", ".ipynb")
-MAX_ENTRIES = 50_000  # of a larger project, the folders nearest to the code are readable
+MAX_ENTRIES = 50_000  # of a larger project, the upper folders and the code's own are readable
 
 _REPOSITORY_MARKS = (".git", ".hg")
 # A repository that came as an archive has only these.
@@ -37,6 +37,7 @@ class View(NamedTuple):
 
     whole: list[Path]  # files, and folders with all that is in them
     listed: list[Path]  # folders of which only the names may be seen
+    walked: frozenset[Path] = frozenset()  # the folders that were looked into
 
 
 def is_private(name: str) -> bool:
@@ -85,10 +86,19 @@ def _has(folder: Path, *names: str) -> bool:
     return any(os.path.lexists(folder / name) for name in names)
 
 
-def view_from(code: Path) -> View:
-    """What a file may read: its project less the private files, and the code that it may import."""
+def view_from(code: Path, survey: Callable[[Path], View] | None = None) -> View:
+    """What a file may read: its project less the private files, and the code that it may import.
+
+    `survey` is a `public_part` that remembers its answers.
+    """
     home, root = folder_of(code), root_of(code)
-    view = View([*code_files(home)], []) if is_shared(root) else public_part(home, root)
+    if is_shared(root):
+        view = View([*code_files(home)], [])
+    else:
+        surveyed = (survey or public_part)(root)
+        # Its own folder may be hidden, or too far down in a large project.
+        own = View([], []) if home in surveyed.walked else (survey or public_part)(home)
+        view = View(surveyed.whole + own.whole, surveyed.listed + own.listed)
     if _may_import_from_above(code, root):
         view.whole.extend(code_files(root.parent))
     real = Path(os.path.realpath(code))
@@ -122,21 +132,23 @@ def code_files(top: Path) -> Iterator[Path]:
                 yield Path(entry)
 
 
-def public_part(*tops: Path) -> View:
-    """All under these folders but private files, in as few paths as can say so."""
-    listings = dict(_walk(*tops))
+def public_part(top: Path) -> View:
+    """All under a folder but private files, in as few paths as can say so."""
+    listings = dict(_walk(top))
+    if not listings:
+        return View([], [])
     pierced: set[Path] = set()
     for folder, entries in listings.items():
         if any(is_private(e.name) or (_is_entered(e) and Path(e) not in listings) for e in entries):
             pierced.update((folder, *folder.parents))
-    whole = [top for top in tops if top in listings and top not in pierced]
+    whole = [] if top in pierced else [top]
     for folder in pierced & listings.keys():
         for entry in listings[folder]:
             path = Path(entry)
             is_unseen = _is_entered(entry) and path not in listings
             if not (is_private(entry.name) or entry.is_symlink() or is_unseen or path in pierced):
                 whole.append(path)
-    return View(whole, [top for top in tops if top in listings])
+    return View(whole, [top], frozenset(listings))
 
 
 def _is_entered(entry: os.DirEntry[str]) -> bool:
@@ -144,19 +156,14 @@ def _is_entered(entry: os.DirEntry[str]) -> bool:
     return is_folder and not is_private(entry.name) and entry.name not in _INSTALLED
 
 
-def _walk(*tops: Path) -> Iterator[tuple[Path, list[os.DirEntry[str]]]]:
-    """Each top in turn, breadth first. The caller may prune the entries, as with `os.walk`."""
-    room, seen = MAX_ENTRIES, set()
-    for top in tops:
-        folders = [top]
-        for folder in folders:
-            if folder in seen or room < 0:
-                continue
-            seen.add(folder)
-            with contextlib.suppress(OSError):
-                with os.scandir(folder) as listing:
-                    entries = [*itertools.islice(listing, MAX_ENTRIES + 1)]
-                if len(entries) <= MAX_ENTRIES:
-                    room -= len(entries)
-                    yield folder, entries
-                    folders += map(Path, filter(_is_entered, entries))
+def _walk(top: Path) -> Iterator[tuple[Path, list[os.DirEntry[str]]]]:
+    """Breadth first. The caller may prune the entries, as with `os.walk`."""
+    room, folders = MAX_ENTRIES, [top]
+    for folder in folders:
+        with contextlib.suppress(OSError):
+            with os.scandir(folder) as listing:
+                entries = [*itertools.islice(listing, room + 1)]
+            if (room := room - len(entries)) < 0:
+                return
+            yield folder, entries
+            folders += map(Path, filter(_is_entered, entries))

@@ -65,6 +65,7 @@ class Cell(Struct, frozen=True, tag=True):
     module: str  # imported before the fork
     readable: list[bytes]
     code: bytes | None  # a file or folder whose project it may read too
+    era: int  # projects are surveyed once in an era; 0 is none
     secrets: list[bytes]
     forbidden: tuple[str, ...]  # packages whose files it cannot read
 
@@ -125,12 +126,17 @@ class Sandbox:
             self._server.wait()
 
     def launcher(
-        self, readable: Iterable[Path], forbidden: Iterable[str] = (), *, code: Path | None = None
+        self,
+        readable: Iterable[Path],
+        forbidden: Iterable[str] = (),
+        *,
+        code: Path | None = None,
+        era: int = 0,
     ) -> Launcher:
         if self._server is None:
             return spawn
         own = os.fsencode(code) if code else None
-        world = [*map(os.fsencode, readable)], own, self._secrets
+        world = [*map(os.fsencode, readable)], own, era, self._secrets
         packages = tuple(forbidden)
 
         def launch(scratch: Path, limits: Limits, module: str) -> Child:

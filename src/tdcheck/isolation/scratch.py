@@ -56,6 +56,18 @@ def exceeds(scratch: Path, size: int, count: int) -> bool:
     return False
 
 
+class UnsetVariable(KeyError, OSError):
+    """As an OSError it counts as something that is not here, and not as a fault of the code."""
+
+
+class _Environment(os._Environ[str]):
+    def __getitem__(self, name: str) -> str:
+        try:
+            return super().__getitem__(name)
+        except KeyError:
+            raise UnsetVariable(name) from None
+
+
 def move_in(scratch: Path, root: Path, home: Path) -> contextlib.AbstractContextManager[None]:
     """In the child: work in a copy of `home`, which lies in the project `root`.
 
@@ -68,6 +80,7 @@ def move_in(scratch: Path, root: Path, home: Path) -> contextlib.AbstractContext
     os.chdir(copy)
     tempfile.tempdir = str(scratch)
     os.environ.update(dict.fromkeys(_PLACES_TO_WRITE, str(scratch)) | _NO_SCREEN)
+    os.environ.__class__ = _Environment
     return Diversion(scratch, root).installed()
 
 

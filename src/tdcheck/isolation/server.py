@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import gc
 import importlib
 import os
@@ -34,6 +35,7 @@ class Server:
         self._for_submissions = for_submissions
         self._available = Confinement.available()
         self._scratch_of: dict[int, Path] = {}
+        self._era, self._survey = 0, project.public_part
         _import_all_that_children_need()
 
     def run(self, line: socket.socket) -> None:
@@ -63,18 +65,22 @@ class Server:
         importlib.import_module(cell.module)
         if self._for_submissions and (held := [n for n in sys.modules if n.startswith(ANSWERS)]):
             raise RuntimeError(f"children would inherit {held}")
-        libraries = (
+        grants = (
             installed.for_submissions(tuple(map(_path, cell.secrets)), cell.forbidden)
             if self._for_submissions
             else installed.for_projects()
         )
+        if cell.code:
+            if cell.era != self._era or not cell.era:
+                self._era, self._survey = cell.era, functools.cache(project.public_part)
+            grants = grants + kernel.viewing(project.view_from(_path(cell.code), self._survey))
         listen, speak = os.pipe()
         gc.freeze()
         gc.enable()
         pid = os.fork()
         if pid == 0:
             try:
-                self._live(cell, libraries, requests, replies, speak)
+                self._live(cell, grants, requests, replies, speak)
             finally:
                 os._exit(1)
         self._scratch_of[pid] = _path(cell.scratch)
@@ -88,7 +94,7 @@ class Server:
         return word.decode()
 
     def _live(
-        self, cell: Cell, libraries: list[kernel.Grant], requests: int, replies: int, speak: int
+        self, cell: Cell, grants: list[kernel.Grant], requests: int, replies: int, speak: int
     ) -> NoReturn:
         kept = {0, 1, 2, requests, replies, speak}
         for descriptor in set(map(int, os.listdir("/proc/self/fd"))) - kept:
@@ -96,14 +102,14 @@ class Server:
                 os.close(descriptor)
         with os.fdopen(speak, "wb") as pipe:
             try:
-                self._confine(cell, libraries)
+                self._confine(cell, grants)
             except Exception as error:
                 pipe.write(str(error).encode(errors="replace"))
                 raise
             pipe.write(_READY)
         serve(os.fdopen(requests, "rb"), os.fdopen(replies, "wb"), _path(cell.scratch))
 
-    def _confine(self, cell: Cell, libraries: list[kernel.Grant]) -> None:
+    def _confine(self, cell: Cell, grants: list[kernel.Grant]) -> None:
         confinement, scratch = cell.confinement or self._available, _path(cell.scratch)
         os.setsid()
         if self._for_submissions:
@@ -112,9 +118,8 @@ class Server:
             ceilings = {}
             cap_accidents(cell.limits.memory, cell.limits.disk)
         if confinement.landlock:
-            grants = libraries + kernel.readable(map(_path, cell.readable))
+            grants = grants + kernel.readable(map(_path, cell.readable))
             if cell.code:
-                grants += kernel.viewing(project.view_from(_path(cell.code)))
                 grants += kernel.readable([Path("/proc/self")])
             kernel.allow_only(grants, scratch)
         if confinement.user is not None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import signal
 import sys
+import time
 from collections.abc import Generator, Sequence
 from typing import NamedTuple
 
@@ -18,6 +19,12 @@ from tdcheck.isolation.termination import exit_cleanly_on_termination
 from tdcheck.model.options import Options
 from tdcheck.model.report import Report
 from tdcheck.repository.targets import Job
+
+_REFUSALS = ("Permission denied", "Operation not permitted", "UnsetVariable")
+_WAY_OUT = (
+    "The code is confined to its project, without its private files or your variables.\n"
+    "--allow-read PATH lets it read more, and --trust lifts the confinement (docs/security.md)."
+)
 
 
 class Task(NamedTuple):
@@ -39,6 +46,8 @@ def usable_cores() -> int:
 
 def results(tasks: Sequence[Task], workers: int) -> Generator[tuple[int, Result]]:
     """Each task's index and result, as they finish."""
+    era = time.monotonic_ns()
+    tasks = [Task(job._replace(era=era), options) for job, options in tasks]
     if min(workers, len(tasks)) <= 1:
         yield from enumerate(map(_perform, tasks))
         return
@@ -91,7 +100,9 @@ def _perform(task: Task) -> Result:
     require_algorithm(options.algorithm)
     with reads.collecting() as read:
         try:
-            return Result(examine_file(job, options), read)
+            return Result(
+                [_with_way_out(each, options) for each in examine_file(job, options)], read
+            )
         except BadBinding as error:
             if job.is_named:
                 raise
@@ -101,6 +112,13 @@ def _perform(task: Task) -> Result:
             if job.is_named or isinstance(error, Unconfined):
                 raise
             return _lost(task, f"{type(error).__name__}: {error}")
+
+
+def _with_way_out(report: Report, options: Options) -> Report:
+    """What the confinement refused, the user may want to allow."""
+    if options.trust or not any(refusal in report.cause for refusal in _REFUSALS):
+        return report
+    return replace(report, remedy=_WAY_OUT)
 
 
 def _lost(task: Task, why: str) -> Result:

@@ -22,6 +22,7 @@ class Job(NamedTuple):
     label: str  # how reports name the file
     is_named: bool = True  # by the user, and not just found in a folder
     search: tuple[str, ...] = ()  # more folders to import from
+    era: int = 0  # jobs that run together share it, and a survey of their project
 
 
 def split_target(target: str) -> tuple[str, str | None]:
