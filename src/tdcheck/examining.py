@@ -16,13 +16,20 @@ from tdcheck.model.report import Report
 from tdcheck.model.run import Subject
 from tdcheck.repository.overlooked import doubts
 from tdcheck.repository.targets import Job, is_readable
+from tdcheck.targets.catalogue import ESTIMATORS
+from tdcheck.targets.protocol import Function
 from tdcheck.verdict.conviction import convict, unloaded
 from tdcheck.verdict.judging import judge
 
 
 def examine_object(target: Any, options: Options) -> Report:
     from tdcheck.drive import subject_for
+    from tdcheck.targets.calling.discovery import function_for
 
+    if function := _wants_functions(options) and function_for(
+        target, options.bind, options.algorithm
+    ):
+        return _judge_function(function, function.signature.file, options)
     subject = subject_for(target, options.bind)
     report = _judge(subject, subject.name, options)
     if report.file:
@@ -48,11 +55,19 @@ def examine_file(job: Job, options: Options) -> list[Report]:
 
 
 def _drive(job: Job, options: Options, launcher: Launcher) -> list[Report]:
+    functions: list[Function] = []
     try:
         with open_subjects(
-            job.path, job.name, overrides=options.bind, search=job.search, launcher=launcher
+            job.path,
+            job.name,
+            overrides=options.bind,
+            search=job.search,
+            launcher=launcher,
+            functions=functions if _wants_functions(options) else None,
         ) as subjects:
-            return [_judge(each, f"{job.label}:{each.name}", options) for each in subjects]
+            learners = [] if options.algorithm in ESTIMATORS else subjects
+            reports = [_judge(each, f"{job.label}:{each.name}", options) for each in learners]
+            return reports + [_judge_function(each, job.label, options) for each in functions]
     except LoadFailure as failure:
         return [_unloaded(job, failure, options)]
 
@@ -68,6 +83,18 @@ def _judge(subject: Subject, target: str, options: Options) -> Report:
         thorough=options.thorough,
     )
     return replace(report, thorough=options.thorough)
+
+
+def _wants_functions(options: Options) -> bool:
+    return options.algorithm is None or options.algorithm in ESTIMATORS
+
+
+def _judge_function(function: Function, file: str, options: Options) -> Report:
+    from tdcheck.targets.judging import examine
+
+    evidence = examine(function, algorithm=options.algorithm, seed=options.seed)
+    target = f"{file}:{function.signature.name}".removeprefix(":")
+    return convict(evidence, target=target, seed=options.seed, strict=options.strict)
 
 
 def _unloaded(job: Job, failure: LoadFailure, options: Options) -> Report:

@@ -4,6 +4,7 @@ from typing import Any
 
 from tdcheck.algorithms import batch, monte_carlo, n_step, off_policy, one_step, planning
 from tdcheck.checks.algorithm import Algorithm
+from tdcheck.targets.catalogue import ESTIMATORS
 
 ALGORITHMS: dict[str, Algorithm[Any]] = {
     algorithm.name: algorithm
@@ -29,5 +30,6 @@ ALGORITHMS: dict[str, Algorithm[Any]] = {
 
 
 def require_algorithm(name: str | None) -> None:
-    if name is not None and name not in ALGORITHMS:
-        raise ValueError(f"no algorithm is named {name!r}; choose from {', '.join(ALGORITHMS)}")
+    known = [*ALGORITHMS, *ESTIMATORS]
+    if name is not None and name not in known:
+        raise ValueError(f"no algorithm is named {name!r}; choose from {', '.join(known)}")

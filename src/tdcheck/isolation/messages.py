@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from tdcheck.model.probe import Probe
 from tdcheck.model.run import Contract, Profile, Run
+from tdcheck.targets import protocol
 
 
 class Enter(Struct, tag=True):
@@ -37,6 +38,7 @@ class Open(Struct, tag=True):
     overrides: Any
     search: list[bytes]
     contract: Contract | None
+    with_functions: bool  # also those that compute returns, advantages or targets
 
 
 class Describe(Struct, tag=True):
@@ -48,8 +50,18 @@ class Play(Struct, tag=True):
     probe: Probe
 
 
+class Compute(Struct, tag=True):
+    index: int
+    calls: list[protocol.Call]
+
+
+class Computed(Struct, tag=True):
+    answers: list[protocol.Answer]
+
+
 class Opened(Struct, tag=True):
     names: list[str]
+    signatures: list[protocol.Signature] = []
 
 
 class Absent(Struct, tag=True):
@@ -83,8 +95,8 @@ class Leaving(Struct, tag=True):
     message: str
 
 
-Request = Call | Open | Describe | Play
-Reply = Returned | Opened | Absent | Unloadable | Described | Refused | Played | Leaving
+Request = Call | Open | Describe | Play | Compute
+Reply = Returned | Opened | Absent | Unloadable | Described | Refused | Played | Computed | Leaving
 
 _HEADER = 4
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 from collections.abc import Iterable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,8 @@ from tdcheck.isolation.launch import Launcher
 from tdcheck.isolation.limits import ChildLost, Limits
 from tdcheck.model.probe import Probe
 from tdcheck.model.run import Contract, Crash, Profile, Run, Subject, Undrivable
+from tdcheck.targets.protocol import Answer, Call, Function, Signature
+from tdcheck.targets.remote import RemoteFunction
 
 # The kernel's refusal is our doing, and no evidence against the code. Adapters already take
 # an OSError that way, but not this.
@@ -44,14 +47,18 @@ def open_subjects(
     contract: Contract | None = None,
     limits: Limits | None = None,
     launcher: Launcher | None = None,
+    functions: list[Function] | None = None,
 ) -> Iterator[list[Subject]]:
     """The learners in a file, or in a folder taken as one program, run in a child process.
 
+    If `functions` is a list, it is filled with those that compute returns, advantages or targets.
     Raises `LookupError` if `name` is absent, and `LoadFailure`. File names come back absolute.
     """
     location = os.path.abspath(location)
     folders = [os.fsencode(os.path.abspath(folder)) for folder in search]
-    opening = m.Open(os.fsencode(location), name, overrides, folders, contract)
+    opening = m.Open(
+        os.fsencode(location), name, overrides, folders, contract, functions is not None
+    )
     with contextlib.closing(Host(Path(location), limits, launcher)) as host:
         program = _Program(host, opening)
         try:
@@ -60,6 +67,9 @@ def open_subjects(
             raise LoadFailure(
                 f"the code did not finish loading: {stop.message}", location
             ) from None
+        if functions is not None:
+            for index, signature in enumerate(program.signatures):
+                functions.append(RemoteFunction(signature, partial(program.compute, index)))
         yield [_Proxy(program, index, found) for index, found in enumerate(names)]
 
 
@@ -70,6 +80,7 @@ class _Program:
         self.host, self._opening = host, opening
         self.location = os.fsdecode(opening.location)
         self._names: list[str] = []
+        self.signatures: list[Signature] = []
 
     def names(self) -> list[str]:
         if self.host.is_alive:
@@ -77,7 +88,7 @@ class _Program:
         self.host.start("tdcheck.drive")
         reply = self.host.ask(self._opening, m.Opened | m.Absent | m.Unloadable)
         if isinstance(reply, m.Opened):
-            self._names = reply.names
+            self._names, self.signatures = reply.names, reply.signatures
             return self._names
         self.host.close()
         if isinstance(reply, m.Absent):
@@ -85,6 +96,14 @@ class _Program:
         if isinstance(reply, m.Refused):
             raise LoadFailure(reply.cause, self.location)
         raise LoadFailure(reply.message, reply.file, reply.line, reply.own_fault)
+
+    def compute(self, index: int, calls: list[Call]) -> list[Answer]:
+        try:
+            self.names()
+        except (LoadFailure, LookupError) as error:
+            return [Answer(error=f"the code did not load a second time: {error}")]
+        reply = self.host.ask(m.Compute(index, calls), m.Computed)
+        return reply.answers if isinstance(reply, m.Computed) else [Answer(error=reply.cause)]
 
 
 class _Proxy:

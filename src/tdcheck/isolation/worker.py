@@ -7,7 +7,7 @@ import os
 import pkgutil
 import sys
 from pathlib import Path
-from typing import BinaryIO, NoReturn
+from typing import Any, BinaryIO, NoReturn
 
 from tdcheck import drive, load
 from tdcheck.isolation import messages as m
@@ -15,6 +15,8 @@ from tdcheck.isolation.limits import collect_rarely
 from tdcheck.isolation.reads import Journal
 from tdcheck.isolation.scratch import move_in
 from tdcheck.model.run import Subject, Undrivable
+from tdcheck.targets.calling import discovery
+from tdcheck.targets.protocol import Function
 
 
 def serve(requests: BinaryIO, replies: BinaryIO, scratch: Path) -> NoReturn:
@@ -27,12 +29,13 @@ def serve(requests: BinaryIO, replies: BinaryIO, scratch: Path) -> NoReturn:
         sys.path += map(os.fsdecode, place.path)
         sys.dont_write_bytecode = True
         subjects: list[Subject] = []
+        functions: list[Function] = []
         root, home = Path(os.fsdecode(place.root)), Path(os.fsdecode(place.home))
         with move_in(scratch, root, home):
             if place.keeps_journal:
                 Journal(scratch, root).keep()
             while True:
-                reply = _answer(m.receive(requests, m.Request), subjects)
+                reply = _answer(m.receive(requests, m.Request), subjects, functions)
                 if os.getpid() != pid:
                     break  # the code forked, and this is the copy
                 m.send(replies, reply)
@@ -50,13 +53,15 @@ def _silence() -> None:
     sys.argv = sys.argv[:1]
 
 
-def _answer(request: m.Request, subjects: list[Subject]) -> m.Reply:
+def _answer(request: m.Request, subjects: list[Subject], functions: list[Function]) -> m.Reply:
     try:
         if isinstance(request, m.Call):
             argument = m.decode(request.request, pkgutil.resolve_name(request.request_type))
             return m.Returned(m.encode(pkgutil.resolve_name(request.function)(argument)))
         if isinstance(request, m.Open):
-            return _open(request, subjects)
+            return _open(request, subjects, functions)
+        if isinstance(request, m.Compute):
+            return m.Computed(functions[request.index].answer(request.calls))
         subject = subjects[request.index]
         profile = subject.profile()  # worked out once in each child
         if isinstance(request, m.Describe):
@@ -73,13 +78,21 @@ def _answer(request: m.Request, subjects: list[Subject]) -> m.Reply:
         return m.Leaving(kind.__name__)
 
 
-def _open(request: m.Open, subjects: list[Subject]) -> m.Reply:
+def _open(request: m.Open, subjects: list[Subject], functions: list[Function]) -> m.Reply:
     search = tuple(Path(os.fsdecode(folder)) for folder in request.search)
     try:
         source = load.load(os.fsdecode(request.location), search=search)
         try:
             stated = [request.contract] if request.contract else []
-            subjects += drive.discover(source, request.name, request.overrides, *stated)
+
+            def learners(bind: Any) -> list[Subject]:
+                return drive.discover(source, request.name, bind, *stated)
+
+            if request.with_functions:
+                found = discovery.discover(source, request.name, request.overrides or {}, learners)
+                subjects[:], functions[:] = found
+            else:
+                subjects += learners(request.overrides)
         except ValueError as error:
             if not request.overrides:
                 raise
@@ -90,4 +103,4 @@ def _open(request: m.Open, subjects: list[Subject]) -> m.Reply:
         raise  # kinds of LookupError that mean a slip of ours, not an absent name
     except LookupError as error:
         return m.Absent(str(error))
-    return m.Opened([subject.name for subject in subjects])
+    return m.Opened([subject.name for subject in subjects], [f.signature for f in functions])

@@ -100,9 +100,14 @@ def as_sarif(outcome: Outcome) -> str:
 def _rule(name: str) -> dict[str, Any]:
     from tdcheck.algorithms import ALGORITHMS
     from tdcheck.checks.catalogue import FAULTS, WARNINGS
+    from tdcheck.targets import faults
 
     own = (fault for algorithm in ALGORITHMS.values() for fault in algorithm.faults)
-    known = (each for each in (*FAULTS.values(), *WARNINGS.values(), *own) if each.id == name)
+    known = (
+        each
+        for each in (*FAULTS.values(), *WARNINGS.values(), *own, *faults.FAULTS)
+        if each.id == name
+    )
     entry = next(known, None)
     text = {
         "text": _UNCHECKED

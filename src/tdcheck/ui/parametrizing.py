@@ -14,6 +14,7 @@ from tdcheck import api
 from tdcheck.algorithms import ALGORITHMS, require_algorithm
 from tdcheck.checks.catalogue import CHECKS
 from tdcheck.model.report import Report
+from tdcheck.targets.catalogue import CHECKS as TARGET_CHECKS
 from tdcheck.ui import rendering
 
 Reasons = Mapping[str, str]
@@ -83,7 +84,8 @@ def parametrize_with_checks(
     require_algorithm(algorithm)
     options: dict[str, Any] = {"algorithm": algorithm, "seed": seed, "strict": strict, "bind": bind}
     options |= {"allow_read": allow_read, "trust": trust, "thorough": thorough}
-    checks = ALGORITHMS[algorithm].checks if algorithm else [c for c in CHECKS if CHECKS[c].weight]
+    checks = ALGORITHMS[algorithm].checks if algorithm in ALGORITHMS else TARGET_CHECKS
+    checks = checks if algorithm else tuple(c for c in CHECKS if CHECKS[c].weight)
     items = []
     for target in targets if isinstance(targets, list | tuple) else [targets]:
         learner = _Learner(target, options | {"convergence": convergence})
