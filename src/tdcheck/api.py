@@ -8,7 +8,7 @@ from typing import Any
 
 from tdcheck.model.options import Options
 from tdcheck.model.report import Report
-from tdcheck.repository.targets import split_target
+from tdcheck.repository.targets import Job, split_target
 
 Location = str | os.PathLike[str]
 
@@ -21,6 +21,7 @@ def check(
     strict: bool = False,
     convergence: bool = False,
     thorough: bool = False,
+    find_fix: bool = True,
     bind: Mapping[str, object] | None = None,
     allow_read: Iterable[Location] = (),
     trust: bool = False,
@@ -29,7 +30,7 @@ def check(
 
     `algorithm` holds the code to that algorithm; otherwise any right one passes. `strict` fails
     it for warnings. `bind` maps parameter names to roles or values, where we misread them.
-    `thorough` lets Hypothesis search for probes.
+    `thorough` lets Hypothesis search for probes. `find_fix` looks for an edit that mends a failure.
     A path's code is confined to its project and `allow_read`, unless you `trust` it.
     """
     options = Options(
@@ -38,14 +39,17 @@ def check(
         strict=strict,
         convergence=convergence,
         thorough=thorough,
+        find_fix=find_fix,
         bind=dict(bind or {}),
         allow_read=_paths(allow_read),
         trust=trust,
     )
     if not isinstance(target, str | os.PathLike):
         from tdcheck.examining import examine_object
+        from tdcheck.fixing import with_fix
 
-        return examine_object(target, options)
+        report = examine_object(target, options)
+        return with_fix(report, Job(report.file, None, report.file), options)
     path, name = split_target(os.fspath(target))
     reports = _check_location(path, name, options)
     if len(reports) > 1:
@@ -63,6 +67,7 @@ def check_file(
     strict: bool = False,
     convergence: bool = False,
     thorough: bool = False,
+    find_fix: bool = True,
     bind: Mapping[str, object] | None = None,
     allow_read: Iterable[Location] = (),
     trust: bool = False,
@@ -77,6 +82,7 @@ def check_file(
         strict=strict,
         convergence=convergence,
         thorough=thorough,
+        find_fix=find_fix,
         bind=dict(bind or {}),
         allow_read=_paths(allow_read),
         trust=trust,

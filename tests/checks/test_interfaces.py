@@ -16,7 +16,8 @@ EXAMPLE = ROOT / "examples/cliff_agents.py"
 
 
 def command(*arguments, cwd=None):
-    line = [sys.executable, "-m", "tdcheck", "check", *map(str, arguments)]
+    line = [sys.executable, "-m", "tdcheck", "check", "--no-cache", "--no-find-fix"]
+    line += map(str, arguments)
     return subprocess.run(line, capture_output=True, encoding="utf-8", cwd=cwd, check=False)
 
 
@@ -65,7 +66,7 @@ def test_the_codes_own_words_stay_text(check_source):
 
 def test_a_path_with_several_learners_needs_a_name():
     with pytest.raises(ValueError, match="several learners"):
-        tdcheck.check(EXAMPLE)
+        tdcheck.check(EXAMPLE, find_fix=False)
 
 
 def test_the_plugin_in_a_project_with_its_own_reference_module(pytester):
@@ -75,11 +76,14 @@ def test_the_plugin_in_a_project_with_its_own_reference_module(pytester):
         import tdcheck
         from reference import q_learning, sarsa
 
-        @tdcheck.parametrize_with_checks([q_learning, sarsa])
+        quick = {"thorough": False, "find_fix": False}
+
+        @tdcheck.parametrize_with_checks([q_learning, sarsa], **quick)
         def test_learners(check): check()
 
         known = {"on-policy": "draws the action twice"}
-        @tdcheck.parametrize_with_checks(sarsa, algorithm="sarsa", expected_failures=known)
+        @tdcheck.parametrize_with_checks(sarsa, algorithm="sarsa", expected_failures=known,
+                                         **quick)
         def test_expected(check): check()
         """,
     )

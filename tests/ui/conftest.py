@@ -52,7 +52,9 @@ def project(tmp_path, monkeypatch):
 def command(project, tmp_path, monkeypatch):
     """`tdcheck check` in this process, on one core, with a cache of its own."""
     monkeypatch.setattr("platformdirs.user_cache_path", lambda *_, **__: tmp_path / "cache")
-    return lambda *arguments: CliRunner().invoke(app, ["check", "-j1", *map(str, arguments)])
+    return lambda *arguments: CliRunner().invoke(
+        app, [*["check", "-j1", "--no-find-fix"], *map(str, arguments)]
+    )
 
 
 @pytest.fixture

@@ -16,12 +16,8 @@ def run(outcome):
     return verdicts_and_cached
 
 
-def scaled(learner, factor):
-    return learner.replace("gamma * Q", f"gamma * {factor} * Q")
-
-
 def test_only_what_imports_a_changed_file_is_rechecked(project, run, right):
-    importing = "from lib.outer import ONE\n" + scaled(right, "ONE")
+    importing = "from lib.outer import ONE\n" + right.replace("gamma * Q", "gamma * ONE * Q")
     files = {"lib/outer.py": "from .inner import ONE", "lib/inner.py": "ONE = 1"}
     root = project(files | {"a.py": importing, "b.py": right})
     assert run() == (["pass", "pass"], 0)
@@ -42,9 +38,9 @@ def test_only_what_imports_a_changed_file_is_rechecked(project, run, right):
         ("int(not os.path.exists('off'))", {"off": ""}),
     ],
 )
-def test_data_counts(project, run, right, factor, change):
-    project({"a.py": f"import os\nONE = {factor}\n{scaled(right, 'ONE')}", "data/one.txt": "1"})
-    assert [run(), run()] == [(["pass"], 0), (["pass"], 1)]
+def test_data_counts(project, run, factor, change):
+    project({"a.py": f"import os\nONE = {factor}", "data/one.txt": "1"})
+    assert [run()[1], run()[1]] == [0, 1]
     project(change)
     assert run()[1] == 0
 

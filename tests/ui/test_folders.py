@@ -11,7 +11,9 @@ import tdcheck
 
 
 def verdicts(*target):
-    return [(Path(r.target).as_posix(), r.verdict) for r in tdcheck.check_file(*target)]
+    return [
+        (Path(r.target).as_posix(), r.verdict) for r in tdcheck.check_file(*target, find_fix=False)
+    ]
 
 
 def test_files_of_one_name_are_each_checked_once(project, right, wrong):
@@ -108,7 +110,17 @@ def test_a_binding_need_fit_only_some_files(project, command, right):
 
 def test_several_cores_give_the_same_reports(project, outcome, right, wrong):
     project({"a.py": right, "b.py": wrong, "c.py": ""})
-    line = [sys.executable, "-m", "tdcheck", "check", ".", "-j2", "--no-cache", "--json"]
+    line = [
+        sys.executable,
+        "-m",
+        "tdcheck",
+        "check",
+        ".",
+        "-j2",
+        "--no-cache",
+        "--no-find-fix",
+        "--json",
+    ]
     done = subprocess.run(line, capture_output=True, check=False)
     assert done.returncode == 1
     assert json.loads(done.stdout) == outcome(".")

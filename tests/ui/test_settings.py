@@ -43,3 +43,13 @@ def test_a_bad_setting_is_named(project, command, line, words):
     done = command(".")
     assert done.exit_code == 2
     assert words in done.stderr
+
+
+def test_only_fix_changes_files_and_it_spares_what_was_accepted(project, command, wrong):
+    root = project({"pyproject.toml": ACCEPTED, "rl/td.py": wrong, "mine.py": wrong})
+    assert "+++" in command("mine.py", "--find-fix").stdout
+    assert (root / "mine.py").read_text() == wrong
+    done = command(".", "--fix")
+    assert (done.exit_code, done.stderr.splitlines()[-1]) == (1, "Fixed mine.py")
+    assert (root / "rl/td.py").read_text() == wrong
+    assert command(".").exit_code == 0

@@ -13,6 +13,8 @@ class Options(Struct, frozen=True, kw_only=True):
     strict: bool = False
     convergence: bool = False
     thorough: bool = False
+    find_fix: bool = True
+    diagnoses: bool = True  # name the fault; without that a wrong edit is rejected sooner
     bind: dict[str, Any] = {}
     allow_read: tuple[str, ...] = ()  # files and folders outside the code's project
     trust: bool = False  # do not confine the code

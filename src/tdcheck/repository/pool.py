@@ -96,13 +96,13 @@ def _perform(task: Task) -> Result:
         access.warm_up()  # before the slow imports, so that both go on at once
     from tdcheck.algorithms import require_algorithm
     from tdcheck.examining import examine_file
+    from tdcheck.fixing import with_fix
 
     require_algorithm(options.algorithm)
     with reads.collecting() as read:
         try:
-            return Result(
-                [_with_way_out(each, options) for each in examine_file(job, options)], read
-            )
+            reports = [with_fix(each, job, options) for each in examine_file(job, options)]
+            return Result([_with_way_out(each, options) for each in reports], read)
         except BadBinding as error:
             if job.is_named:
                 raise

@@ -62,7 +62,9 @@ def _alert(report: Report, finding: Finding) -> Alert:
     heading = f"{name}: {finding.message}" if name else finding.message
     if place := places.in_notebook(file, line):
         heading, line = f"{heading} (cell {place.cell}, line {place.line})", place.line_in_file
-    paragraphs = "\n\n".join(filter(None, (heading, "\n".join(finding.evidence), finding.help)))
+    fix = "\n".join(report.diff) if finding in report.faults else ""
+    parts = heading, "\n".join(finding.evidence), finding.help, fix
+    paragraphs = "\n\n".join(filter(None, parts))
     return Alert(
         id=finding.id,
         level="error" if finding in report.faults else "warning",
@@ -103,19 +105,9 @@ def _rule(name: str) -> dict[str, Any]:
     from tdcheck.targets import faults
 
     own = (fault for algorithm in ALGORITHMS.values() for fault in algorithm.faults)
-    known = (
-        each
-        for each in (*FAULTS.values(), *WARNINGS.values(), *own, *faults.FAULTS)
-        if each.id == name
-    )
-    entry = next(known, None)
-    text = {
-        "text": _UNCHECKED
-        if name == "unchecked"
-        else f"The code {entry.message}"
-        if entry
-        else name
-    }
+    entries = (*own, *faults.FAULTS, *FAULTS.values(), *WARNINGS.values())
+    meanings = {each.id: f"The code {each.message}" for each in entries} | {"unchecked": _UNCHECKED}
+    text = {"text": meanings.get(name, name)}
     return {"id": name, "shortDescription": text, "fullDescription": text, "help": text}
 
 

@@ -53,7 +53,8 @@ class CheckItem:
         if status == "fail":
             faults = [fault for fault in report.faults if fault.check == self.id]
             lines = [line for fault in faults for line in rendering.fault_lines(report, fault)]
-            pytest.fail(rendering.as_text([*lines, rendering.reproduction(report)]), pytrace=False)
+            lines += [*rendering.fix_lines(report), rendering.reproduction(report)]
+            pytest.fail(rendering.as_text(lines), pytrace=False)
         if status == "unchecked":
             pytest.fail(str(report), pytrace=False)
         for warning in report.warnings:
@@ -72,6 +73,7 @@ def parametrize_with_checks(
     strict: bool = False,
     convergence: bool = False,
     thorough: bool = True,
+    find_fix: bool = True,
     bind: Mapping[str, object] | None = None,
     allow_read: Sequence[api.Location] = (),
     trust: bool = False,
@@ -83,7 +85,12 @@ def parametrize_with_checks(
     """
     require_algorithm(algorithm)
     options: dict[str, Any] = {"algorithm": algorithm, "seed": seed, "strict": strict, "bind": bind}
-    options |= {"allow_read": allow_read, "trust": trust, "thorough": thorough}
+    options |= {
+        "allow_read": allow_read,
+        "trust": trust,
+        "thorough": thorough,
+        "find_fix": find_fix,
+    }
     checks = ALGORITHMS[algorithm].checks if algorithm in ALGORITHMS else TARGET_CHECKS
     checks = checks if algorithm else tuple(c for c in CHECKS if CHECKS[c].weight)
     items = []

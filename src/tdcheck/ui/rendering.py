@@ -46,6 +46,13 @@ def fault_lines(report: Report, fault: Finding) -> Iterator[Line]:
         yield Line(f"  {fault.help}")
 
 
+def fix_lines(report: Report) -> Iterator[Line]:
+    if report.diff:
+        yield Line("  Fix (with it every check passes; `tdcheck check --fix` applies it):")
+        yield from (Line(f"    {text}", DIFF_COLOURS.get(text[:1], "")) for text in report.diff)
+        yield Line("")
+
+
 def reproduction(report: Report) -> Line:
     path, name = split_target(report.target)
     held = f" --as {report.algorithm}" if report.demanded else ""
@@ -79,10 +86,7 @@ def lines(report: Report) -> Iterator[Line]:
     for fault in report.faults:
         yield from fault_lines(report, fault)
         yield Line("")
-    if report.diff:
-        yield Line("  Fix (with it every check passes; apply it with --fix):")
-        yield from (Line(f"    {text}", DIFF_COLOURS.get(text[:1], "")) for text in report.diff)
-        yield Line("")
+    yield from fix_lines(report)
     for warning in open_warnings(report):
         yield from warning_lines(warning)
     measured = [f"{SYMBOLS.get(name, name)}={value:g}" for name, value in report.inferred.items()]

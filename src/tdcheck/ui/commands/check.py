@@ -22,6 +22,7 @@ from tdcheck.repository.targets import split_target
 from tdcheck.repository.walking import Patterns, Selection
 from tdcheck.ui import summary
 from tdcheck.ui.commands.grade import self_check
+from tdcheck.ui.places import shortened
 from tdcheck.ui.progress import progress_bar
 from tdcheck.ui.rendering import printable
 
@@ -68,6 +69,10 @@ def check(
         bool | None, Option(help="Also check that a long run converges.")
     ] = None,
     thorough: Annotated[bool | None, Option(help="Let Hypothesis search for probes.")] = None,
+    find_fix: Annotated[bool, Option(help="Look for a small edit that mends a failure.")] = True,
+    fix: Annotated[
+        bool, Option("--fix", help="Apply each fix that is found. The exit code is the old code's.")
+    ] = False,
     exclude: Annotated[
         list[str] | None,
         Option(metavar="PATTERN", help="Leave out, as .gitignore would.", rich_help_panel=_FILES),
@@ -120,7 +125,7 @@ def check(
     """Check learners. Exits 0 if all pass, 1 if any fails, else 3 if any is unchecked."""
     collect_rarely()
     if assignment:
-        if algorithm or bind or strict or convergence or sarif:
+        if algorithm or bind or strict or convergence or sarif or fix:
             raise typer.BadParameter("the assignment itself says how the code is checked")
         self_check(targets, assignment, as_json or form == Format.json)
     wanted = [*map(split_target, targets)]
@@ -135,6 +140,7 @@ def check(
             strict=table.strict if strict is None else strict,
             convergence=table.convergence if convergence is None else convergence,
             thorough=table.thorough if thorough is None else thorough,
+            find_fix=find_fix or fix,
             bind=dict(map(_binding, bind or [])),
             allow_read=tuple(map(os.path.abspath, allow_read or [])),
             trust=trust,
@@ -154,11 +160,23 @@ def check(
 
             sarif.parent.mkdir(parents=True, exist_ok=True)
             sarif.write_text(as_sarif(outcome) + "\n", encoding="utf-8")
+        if fix:
+            _apply_fixes(outcome)
     except BrokenPipeError:
         raise
     except (OSError, LookupError, ValueError, Unconfined) as error:
         raise typer.BadParameter(printable(str(error))) from None
     raise typer.Exit(summary.exit_code(outcome))
+
+
+def _apply_fixes(outcome: Outcome) -> None:
+    """A fix mends all of a learner's faults, so one that was accepted keeps it back."""
+    from tdcheck.repair import apply
+
+    wanted = (r for r in outcome.reports if not any(f.id in r.accepted for f in r.faults))
+    changed = apply([edit for report in wanted for edit in report.fix])
+    names = ", ".join(map(shortened, changed))
+    typer.echo(printable(f"Fixed {names}" if changed else "No file was changed."), err=True)
 
 
 def _require_replaceable(file: Path) -> None:

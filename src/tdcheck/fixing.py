@@ -1,0 +1,35 @@
+"""Adds a verified fix to a failing report, by checking edited copies as the original was."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from tdcheck.examining import examine_file
+from tdcheck.model.options import Options
+from tdcheck.model.report import Report
+from tdcheck.repository.targets import Job
+
+
+def with_fix(report: Report, job: Job, options: Options) -> Report:
+    faults = tuple(fault for fault in report.faults if fault not in report.warnings)
+    name = report.target.removeprefix(f"{job.label}:")
+    if not (options.find_fix and faults) or name == report.target:
+        return report
+    from tdcheck.repair import find_fix
+
+    plain = replace(options, strict=False, convergence=False, thorough=False)
+
+    def recheck(copy: Path, seed: int, diagnose: bool) -> Report | None:
+        again = job._replace(path=os.fspath(copy), name=name, search=())
+        try:
+            reports = examine_file(again, replace(plain, seed=seed, diagnoses=diagnose))
+        except (LookupError, ValueError):
+            return None
+        return next((each for each in reports if each.target == report.target), None)
+
+    mended = find_fix(replace(report, faults=faults), job.path, recheck)
+    by_strictness = tuple(fault for fault in report.faults if fault in report.warnings)
+    return replace(mended, faults=mended.faults + by_strictness)
