@@ -169,3 +169,15 @@ def test_what_an_env_promises(tmp_path, write):
     assert (own.highest_reward, own.ends_absorb, own.stochastic) == (0, True, False)
     with pytest.raises(UsageError, match='env "FrozenLak-v1"'):
         promise_of(["FrozenLak-v1"], tmp_path)
+
+
+def test_an_estimator_is_a_task_too(tmp_path, write, tdcheck, grade):
+    code = """def targets(rewards, next_values, terminated, gamma):
+    return rewards + gamma * next_values * (1 - terminated)
+"""
+    unmasked = code.replace(" * (1 - terminated)", "")
+    write(tmp_path, {"solution.py": code, "in/right.py": code, "in/unmasked.py": unmasked})
+    assert tdcheck("init", tmp_path, "--solution", tmp_path / "solution.py").exit_code == 0
+    (tmp_path / "assignment.toml").write_bytes((tmp_path / "handout/assignment.toml").read_bytes())
+    rows = grade(tmp_path)
+    assert (rows["right"]["total"], rows["unmasked"]["total"]) == ("10", "8.33")

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import contextlib
 import hashlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -13,6 +14,8 @@ from tdcheck.grading.candidate import Candidate, OutOfTime
 from tdcheck.grading.terms import Conduct
 from tdcheck.model.evidence import Evidence, Observation
 from tdcheck.model.report import Finding
+from tdcheck.targets import judging as targets
+from tdcheck.targets.protocol import Function
 from tdcheck.verdict.conviction import convict
 from tdcheck.verdict.judging import examine
 
@@ -31,17 +34,27 @@ def with_faults(evidence: Evidence, findings: Iterable[Finding]) -> Evidence:
     return replace(evidence, observations=stated + evidence.observations)
 
 
-def assess(subject: Candidate, task: Task, seed: int | None) -> Evidence:
+def _confirmed(examine_with: Callable[[int], Evidence], seed: int | None) -> Evidence:
     """Marks come from public probes, so that every seed and the student's own check agree.
 
     The private `seed` then confirms a right update, which exposes code fitted to those probes.
     """
-    evidence = _examine(subject, task, PUBLIC_SEED)
-    if seed is not None and _updates_rightly(evidence):
-        private = (_examine(subject, task, each) for each in _private_seeds(seed))
-        first = next(private)
-        if not (_updates_rightly(first) or any(map(_updates_rightly, private))):
-            evidence = first
+    evidence = examine_with(PUBLIC_SEED)
+    if seed is None or not _updates_rightly(evidence):
+        return evidence
+    private = map(examine_with, _private_seeds(seed))
+    first = next(private)
+    return evidence if _updates_rightly(first) or any(map(_updates_rightly, private)) else first
+
+
+def assess_estimator(function: Function, task: Task, seed: int | None) -> Evidence:
+    agreement = task.terms.conduct.agreement if task.terms.conduct else None
+    hold = partial(targets.examine, function, algorithm=task.algorithm, agreement=agreement)
+    return _confirmed(lambda each: hold(seed=each), seed)
+
+
+def assess(subject: Candidate, task: Task, seed: int | None) -> Evidence:
+    evidence = _confirmed(partial(_examine, subject, task), seed)
     is_unexplained = any(seen.finding.id == "wrong-update" for seen in evidence.observations)
     if is_unexplained and subject.ignores_rewards():
         message = "learns nothing: its values are the same whatever the rewards"

@@ -14,9 +14,9 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Struct
 
-from tdcheck.algorithms import ALGORITHMS
 from tdcheck.checks.catalogue import CHECKS
 from tdcheck.grading.errors import UsageError
+from tdcheck.grading.syllabus import TOPICS
 from tdcheck.grading.terms import Terms
 
 FORMAT = 1
@@ -169,8 +169,8 @@ def _validate(assignment: Assignment, folder: Path) -> None:
     taken: set[str] = set()
     for index, task in enumerate(assignment.tasks):
         place = f"task[{index}]"
-        _expect(task.algorithm, ALGORITHMS, "algorithm", f"{place}.algorithm")
-        algorithm = ALGORITHMS[task.algorithm]
+        _expect(task.algorithm, TOPICS, "algorithm", f"{place}.algorithm")
+        algorithm = TOPICS[task.algorithm]
         weights = _weights(assignment, task)
         _validate_shared(task, place, list(weights), folder)
         for check in task.require or ():
@@ -186,6 +186,8 @@ def _validate(assignment: Assignment, folder: Path) -> None:
             _expect_file(file, folder, f"{place}.adapter")
             if task.name:
                 raise _Mistake(f"{place}.name", "a task has a name or an adapter, not both")
+        if algorithm.is_estimator and not task.is_named:
+            raise _Mistake(f"{place}.algorithm", "such a task needs the function's `name`")
         if task.name is not None and not all(map(str.isidentifier, task.name.split("."))):
             raise _Mistake(f"{place}.name", "expected the name of a function or class")
         if (target := task.name or task.adapter or "") in taken:
@@ -261,7 +263,7 @@ def _locate(text: str, place: str) -> str:
 def _weights(assignment: Assignment, task: Task) -> dict[str, float]:
     given = {id: float(check.weight) for id, check in CHECKS.items()}
     given |= _OWN_WEIGHTS | assignment.weights | task.weights
-    checks = [*ALGORITHMS[task.algorithm].checks, "convergence", RESULT]
+    checks = [*TOPICS[task.algorithm].checks, "convergence", RESULT]
     checks += [VARIANT] * bool(task.variant)
     return {check: given[check] for check in checks}
 

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from tdcheck.grading.terms import Conduct
 from tdcheck.model.probe import Probe
 from tdcheck.model.run import Profile, Run, Subject
+from tdcheck.targets.protocol import Answer, Call, Function
 
 _REMEMBERED = 3
 _LONG_RUN = 1000  # episodes
@@ -17,6 +18,22 @@ _LONG_RUN = 1000  # episodes
 
 class OutOfTime(BaseException):
     """Passes through the judge."""
+
+
+def _mind(deadline: float) -> None:
+    if time.monotonic() > deadline:
+        raise OutOfTime
+
+
+class TimedFunction:
+    """An estimator, under the same deadline as a learner."""
+
+    def __init__(self, function: Function, deadline: float) -> None:
+        self.signature, self._function, self._deadline = function.signature, function, deadline
+
+    def answer(self, calls: list[Call]) -> list[Answer]:
+        _mind(self._deadline)
+        return self._function.answer(calls)
 
 
 class Candidate:
@@ -29,8 +46,7 @@ class Candidate:
         self.first: tuple[Probe, Run] | None = None
 
     def _in_time(self) -> Subject:
-        if time.monotonic() > self._deadline:
-            raise OutOfTime
+        _mind(self._deadline)
         return self._subject
 
     def profile(self) -> Profile:

@@ -6,19 +6,26 @@ import ast
 import contextlib
 import functools
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from tdcheck.grading.assessment import assess, departures, with_comments, with_faults
+from tdcheck.grading.assessment import (
+    assess,
+    assess_estimator,
+    departures,
+    with_comments,
+    with_faults,
+)
 from tdcheck.grading.assignment import RESULT, Allowance, Task, split_adapter
-from tdcheck.grading.candidate import Candidate, OutOfTime
+from tdcheck.grading.candidate import Candidate, OutOfTime, TimedFunction
 from tdcheck.grading.doubts import doubt_about
 from tdcheck.grading.inspection import Code, Function
 from tdcheck.grading.matching import match
 from tdcheck.grading.results import Attempt
+from tdcheck.grading.syllabus import TOPICS
 from tdcheck.grading.terms import Conduct
 from tdcheck.grading.wording import as_attempt
 from tdcheck.isolation import Limits, LoadFailure, open_subjects
@@ -27,6 +34,9 @@ from tdcheck.isolation.sandbox import ANSWERS, Sandbox, Unconfined
 from tdcheck.load import LoadError
 from tdcheck.model.evidence import Evidence
 from tdcheck.model.report import Finding
+from tdcheck.model.run import Subject
+from tdcheck.targets import protocol
+from tdcheck.targets.judging import agreement_of
 from tdcheck.verdict.conviction import unloaded
 
 # A student's whole wall time, in multiples of the CPU time that one run may take.
@@ -97,6 +107,8 @@ class Sitting:
             return made
 
         try:
+            if TOPICS[first.algorithm].is_estimator:
+                return dict.fromkeys(tasks, self._estimator(first))
             found = list(self._learners(first))
             if first.is_named and len(found) == 1:
                 return {index: attempt(index, found[0]) for index in tasks}
@@ -130,6 +142,13 @@ class Sitting:
         key = _setting(task), name
         if self._loaded is not None and self._loaded[0] == key:
             return self._loaded[1]
+        subjects = self._open(task, name)
+        self._loaded = key, {each.name: Candidate(each, self._deadline) for each in subjects}
+        return self._loaded[1]
+
+    def _open(
+        self, task: Task, name: str | None, functions: list[protocol.Function] | None = None
+    ) -> list[Subject]:
         self.close()
         course = self._hall.course
         location = self._files[0] if len(self._files) == 1 else self._folder
@@ -150,10 +169,26 @@ class Sitting:
             contract=contract if contract and contract.calls else None,
             limits=self._limits,
             launcher=self._hall.sandbox.launcher(readable, task.forbid),
+            functions=functions,
         )
-        subjects = self._child.enter_context(opening)
-        self._loaded = key, {each.name: Candidate(each, self._deadline) for each in subjects}
-        return self._loaded[1]
+        return self._child.enter_context(opening)
+
+    def _estimator(self, task: Task) -> Attempt:
+        functions: list[protocol.Function] = []
+        self._open(task, split_adapter(task.adapter)[1] if task.adapter else task.name, functions)
+        if not functions:
+            raise LookupError("it is not handed a rollout that tdcheck can read")
+        function = TimedFunction(functions[0], self._deadline)
+        name = function.signature.name
+
+        def judged() -> Attempt:
+            evidence = assess_estimator(function, task, self._hall.seed)
+            if self._hall.seed is None and task.terms.conduct is None:  # it may be the solution
+                with contextlib.suppress(ValueError):
+                    self.conducts[name] = Conduct(agreement=agreement_of(function, task.algorithm))
+            return self._told(self._doubted(evidence) or evidence, name)
+
+        return self._by_reading(task, name) or self._guarded(judged, name)
 
     def _told(self, evidence: Evidence, name: str = "") -> Attempt:
         return as_attempt(evidence, name, self.code, self._folder)
@@ -189,8 +224,11 @@ class Sitting:
     def _attempt(self, task: Task, name: str) -> Attempt:
         if not task.name and (settled := self._by_reading(task, name)):
             return settled
+        return self._guarded(lambda: self._judged(task, name), name)
+
+    def _guarded(self, judge: Callable[[], Attempt], name: str) -> Attempt:
         try:
-            return self._judged(task, name)
+            return judge()
         except OutOfTime:
             cause = "the submission ran out of time"
         except Unconfined:

@@ -5,19 +5,20 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from textwrap import fill
+from typing import NamedTuple
 
 import tomli_w
 
-from tdcheck.algorithms import ALGORITHMS
 from tdcheck.api import check_file
-from tdcheck.checks.algorithm import Algorithm
 from tdcheck.checks.catalogue import CHECKS
 from tdcheck.grading.blanking import blanked
 from tdcheck.grading.errors import UsageError
 from tdcheck.grading.handout import ASSIGNMENT, HANDOUT, write_handout
 from tdcheck.grading.sources import SourceFile
+from tdcheck.grading.syllabus import TOPICS, Topic
 from tdcheck.grading.text import render
+from tdcheck.targets.catalogue import STARTER_NOTE, STARTERS
 
 STARTER = "homework.py"
 _CONTROL = "env, num_episodes, alpha, gamma, epsilon"
@@ -37,13 +38,14 @@ _SIGNATURES = {
     "batch-td": ("episodes, n_states, alpha, gamma, theta", _V),
     "batch-mc": ("episodes, n_states, alpha, gamma, theta", _V),
     "policy-evaluation": ("env, policy, gamma, theta", _V),
+    **{name: (given, "an array with a number for each step") for name, given in STARTERS.items()},
     "value-iteration": ("env, gamma, theta", _PLAN),
     "policy-iteration": ("env, gamma, theta", _PLAN),
 }
 
 
 class _Task(NamedTuple):
-    algorithm: Algorithm[Any]
+    algorithm: Topic
     function: str
     parameters: str = ""
     result: str = ""
@@ -54,7 +56,7 @@ def from_algorithms(algorithms: Sequence[str], envs: Sequence[str]) -> dict[str,
     for name in dict.fromkeys(algorithms):
         parameters, result = _SIGNATURES.get(name, (_CONTROL, _Q))
         tasks.append(_Task(_algorithm(name), name.replace("-", "_"), parameters, result))
-    code = render("starter.py.jinja", tasks=tasks, starter=STARTER)
+    code = render("starter.py.jinja", tasks=tasks, starter=STARTER, rollouts=fill(STARTER_NOTE, 96))
     return {ASSIGNMENT: _assignment(tasks, envs, ""), STARTER: code}
 
 
@@ -69,7 +71,7 @@ def from_solution(
     tasks = []
     for report in check_file(solution):
         name = report.target.rpartition(":")[2]
-        algorithm = ALGORITHMS.get(report.algorithm or "")
+        algorithm = TOPICS.get(report.algorithm or "")
         if algorithm and name.partition(".")[0] in defined and (algorithm in wanted or not wanted):
             tasks.append(_Task(algorithm, name))
     if not tasks:
@@ -81,10 +83,10 @@ def from_solution(
     return {ASSIGNMENT: _assignment(tasks, envs, place), STARTER: f"{preface}\n{code}"}
 
 
-def _algorithm(name: str) -> Algorithm[Any]:
-    if name not in ALGORITHMS:
-        raise UsageError(f'unknown algorithm "{name}"; choose from {", ".join(ALGORITHMS)}')
-    return ALGORITHMS[name]
+def _algorithm(name: str) -> Topic:
+    if name not in TOPICS:
+        raise UsageError(f'unknown algorithm "{name}"; choose from {", ".join(TOPICS)}')
+    return TOPICS[name]
 
 
 def _assignment(tasks: list[_Task], envs: Sequence[str], solution: str) -> str:

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from tdcheck.model.probe import Promise
 from tdcheck.model.run import Contract, Role
+from tdcheck.targets.judging import Agreement
 
 
 class Conduct(Struct, frozen=True, kw_only=True):
@@ -17,6 +18,7 @@ class Conduct(Struct, frozen=True, kw_only=True):
     axes: int = 0  # of the values returned: 1 for V, 2 for Q, 0 for none
     policy: bool = False  # whether a policy is returned
     echoes: bool | None = None  # whether an agent's learning method returns the updated values
+    agreement: Agreement | None = None  # in place of all that, for an estimator
 
 
 class Terms(Struct, frozen=True, kw_only=True):
