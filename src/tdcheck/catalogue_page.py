@@ -11,7 +11,7 @@ from tdcheck.algorithms import ALGORITHMS
 from tdcheck.checks.catalogue import CHECKS, FAULTS, VARIANTS, WARNINGS
 
 
-def _table(title: str, note: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+def table(title: str, note: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     escaped = ([cell.replace("|", "\\|") for cell in row] for row in rows)
     lines = ["| " + " | ".join(row) + " |" for row in (header, ["---"] * len(header), *escaped)]
     return "\n".join([f"## {title}", "", note, "", *lines, ""])
@@ -28,33 +28,35 @@ def page() -> str:
     sections = [
         "# Checks, variants and faults\n\n"
         "Written by `python -m tdcheck.catalogue_page docs/catalogue.md`. "
-        "A test keeps it current.\n",
-        _table(
+        "A test keeps it current.\n"
+        "Those for returns, advantages and targets over rollouts are in "
+        "[targets-catalogue.md](targets-catalogue.md).\n",
+        table(
             "Checks",
             "A weight is the check's default share of a task's marks.",
             ("Check", "Holds when", "Weight"),
             ((f"`{c.id}`", c.title, f"{c.weight:g}") for c in CHECKS.values()),
         ),
-        _table(
+        table(
             "Algorithms",
             "Sections are those of Sutton & Barto, second edition.",
             ("Algorithm", "What it does", "Section", "Checks"),
             ((f"`{a.name}`", a.trait, a.section, ", ".join(a.checks)) for a in ALGORITHMS.values()),
         ),
-        _table(
+        table(
             "Variants",
             "These pass, alone and combined. A report names those that it saw.",
             ("Variant", "Meaning", "Algorithms"),
             [(f"`{variant}`", meaning, "any") for variant, meaning in VARIANTS.items()]
             + [(*key, ", ".join(names)) for key, names in variants.items()],
         ),
-        _table(
+        table(
             "Warnings",
             "These pass, unless `--strict` is given.",
             ("Warning", "Check", "The code…"),
             ((f"`{w.id}`", w.check, w.message) for w in WARNINGS.values()),
         ),
-        _table(
+        table(
             "Faults",
             "A fault in the values is named only if it reproduces them on every probe.",
             ("Fault", "Check", "The code…", "Algorithms"),

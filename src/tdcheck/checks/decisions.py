@@ -92,7 +92,7 @@ class Decisions(PlayedActions):
 
     def strays_after(self, episodes: int) -> bool:
         late = np.cumsum(self.opening) > episodes
-        return bool((late & self.learned & ~self.best_either_way).any())
+        return bool((late & ~self.opening & self.learned & ~self.best_either_way).any())
 
     def explores(self, among: Mask | None = None) -> Tally:
         return Tally.of(self.explored, self.clear if among is None else self.clear & among)

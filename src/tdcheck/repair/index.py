@@ -65,12 +65,28 @@ def pieces_of(path: Path, content: bytes) -> Iterator[Piece]:
         offset += len(lines)
 
 
+def _bared(splice: Splice) -> Splice:
+    """Without the parentheses, its own or around it, that it has no need of."""
+    piece, start, stop, text = splice
+
+    def meaning(each: Splice) -> str | None:
+        tree = parsed(asttokens.util.replace(piece.text, [each[1:]]))
+        return tree and ast.dump(tree)
+
+    shorter = []
+    if text[:1] + text[-1:] == "()":
+        shorter.append(splice._replace(text=text[1:-1]))
+    if piece.text[start - 1 : start] + piece.text[stop : stop + 1] == "()" and " " not in text:
+        shorter.append(Splice(piece, start - 1, stop + 1, text))
+    return next((each for each in shorter if meaning(each) == meaning(splice) is not None), splice)
+
+
 def edits_for(splices: Iterable[Splice]) -> list[Edit]:
     """Empty if the result would not parse."""
     edits: list[Edit] = []
     ordered = sorted(splices, key=lambda splice: (splice.piece.path, splice.piece.cell))
     for piece, own in groupby(ordered, key=lambda splice: splice.piece):
-        text = asttokens.util.replace(piece.text, [splice[1:] for splice in own])
+        text = asttokens.util.replace(piece.text, [_bared(splice)[1:] for splice in own])
         if not parsed(text):
             return []
         lines = piece.text.split("\n"), text.split("\n")

@@ -25,9 +25,9 @@ from tdcheck.repair.locating import listing, suspects_of
 Recheck = Callable[[Path, int, bool], Report | None]
 Contents = Mapping[Path, bytes]
 
-FEWEST_TRIES, MOST_TRIES = 5, 40
+FEWEST_TRIES, MOST_TRIES = 4, 40
 PATIENCE = 4.0  # seconds, after the fewest tries
-LONGEST = 20.0  # seconds, however few tries that makes
+LONGEST = 10.0  # seconds, however few tries that makes
 MOST_FAULTS = 3
 MOST_MODULES = 12
 LARGEST_CODE = 300_000  # characters

@@ -36,6 +36,11 @@ def mentions(node: ast.AST, role: re.Pattern[str]) -> bool:
     return any(role.search(name_of(each)) for each in variables(node))
 
 
+def is_discount(node: ast.AST) -> bool:
+    value = getattr(node, "value", None)
+    return bool(GAMMA.search(name_of(node))) or (type(value) is float and 0.5 < value < 1)
+
+
 def is_op(node: ast.AST | None, *operators: type[ast.operator]) -> bool:
     return isinstance(node, ast.BinOp) and isinstance(node.op, operators)
 
@@ -118,13 +123,22 @@ class Suspects:
 
     @cached_property
     def writes(self) -> list[ast.Assign | ast.AugAssign]:
-        """The nearest statement that stores an entry, and those like it in its function."""
+        """The nearest statement that stores an entry, and others in its function or table."""
         stores = [
             write
             for write in self.nodes(ast.Assign, ast.AugAssign)
             if isinstance(target_of(write), ast.Subscript) and variables(write.value)
         ]
-        return [w for w in stores if self.index.function(w) is self.index.function(stores[0])][:4]
+        homes = [(self.index.function(w), ast.unparse(base(target_of(w)))) for w in stores]
+        return [
+            write
+            for write, (function, table) in zip(stores, homes, strict=True)
+            if function is homes[0][0] or table == homes[0][1]
+        ][:4]
+
+    @property
+    def tables(self) -> list[str]:
+        return list(dict.fromkeys(ast.unparse(base(target_of(w))) for w in self.writes))[:2]
 
     def is_old(self, node: ast.AST) -> bool:
         """Whether it reads the very entry that is written."""
@@ -161,7 +175,7 @@ class Suspects:
         added = [term for each in sums for term in terms(each)]
         added += [node.value for node in self.nodes(ast.AugAssign, ast.Assign, within=2)]
         added = [t for term in added for t in _branches(term) if variables(t) and not terms(t)[1:]]
-        discounted = [t for t in added if any(GAMMA.search(name_of(f)) for f in factors(t))]
+        discounted = [t for t in added if any(map(is_discount, factors(t)))]
         rest = [
             term
             for term in added

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from itertools import chain, islice
 
-from tdcheck.repair.edits import acting, endings, general, returns, updates
+from tdcheck.repair.edits import acting, endings, general, next_values, returns, updates
 from tdcheck.repair.edits.general import Changes, Editor, calling
 from tdcheck.repair.index import Splice
 from tdcheck.repair.suspects import Suspects
@@ -44,13 +44,21 @@ _EDITORS: dict[str, tuple[Editor, ...]] = {
     "min-for-max worst-action worst-policy": (_GREATEST, general.flipped),
     "argmax-for-max": (calling(argmax="max", idxmax="max"),),
     "max-starts-at-zero negative-rows": (general.from_minus_infinity,),
-    "bootstraps-from-same-state argmax-at-same-state weights-from-same-state": (updates.advanced,),
-    "bootstraps-from-same-action": (updates.advanced, updates.whole_row),
-    "wrong-entry": (updates.not_advanced,),
-    "state-not-advanced": (updates.state_advanced,),
-    "max-of-other-table max-of-same-table tables-swapped": (updates.other_table,),
-    "plain-mean ties-overweighted": (updates.expectation,),
-    "epsilon-not-divided greedy-weight-wrong": (updates.epsilon_divided, general.accumulating),
+    "bootstraps-from-same-state argmax-at-same-state weights-from-same-state": (
+        next_values.advanced,
+    ),
+    "bootstraps-from-same-action": (next_values.advanced, next_values.whole_row),
+    "other-algorithm": (next_values.played_entry, next_values.whole_row),
+    "initial-values-ignored": (updates.given_table,),
+    "one-table-behaviour": (next_values.both_tables,),
+    "wrong-entry": (next_values.not_advanced,),
+    "state-not-advanced": (next_values.state_advanced,),
+    "max-of-other-table max-of-same-table tables-swapped": (
+        next_values.other_table,
+        next_values.another_alias,
+    ),
+    "plain-mean ties-overweighted": (next_values.expectation,),
+    "epsilon-not-divided greedy-weight-wrong": (next_values.epsilon_divided, general.accumulating),
     "next-action-redrawn": (acting.action_kept,),
     "terminal-value-not-zero": (endings.masked, endings.zero_start),
     "terminated-ignored bootstraps-across-reset wrong-terminal": (
@@ -69,14 +77,19 @@ _EDITORS: dict[str, tuple[Editor, ...]] = {
     "explores-too-much explores-too-little": (acting.epsilon_unscaled, acting.coin_flipped),
     "not-greedy": (acting.all_equal, acting.coin_flipped, general.from_minus_infinity, _GREATEST),
     "ties-misplayed": (acting.tied_action, acting.all_equal),
-    "stale-state stale-action": (updates.advanced, acting.action_advanced, updates.state_advanced),
+    "stale-state stale-action": (
+        next_values.advanced,
+        acting.action_advanced,
+        next_values.state_advanced,
+    ),
     "reseeded-exploration": (acting.seeded_once,),
     "unfair-coin episode-count": (general.bounds, general.widened),
-    "return-forwards": (returns.backwards,),
+    "return-forwards exponents-reversed": (returns.backwards,),
     "returns-reversed": (returns.turned_around,),
     "last-visit": (returns.first_visits,),
     "buffer-not-cleared": (returns.cleared,),
     "long-episodes-cut": (returns.whole_episode,),
+    "ratio-wrong": (returns.inverted,),
     "count-off-by-one": (general.stray_ones, calling(ones="zeros")),
     "bootstrap-power": (returns.discounted_by_n, general.exponents),
     "exponents-off-by-one": (general.exponents,),
@@ -91,14 +104,15 @@ _EDITORS: dict[str, tuple[Editor, ...]] = {
 EDITORS = {fault: editors for faults, editors in _EDITORS.items() for fault in faults.split()}
 # For a fault with no edits of its own, and where those do not pass.
 LAST_RESORT = (
-    *(updates.advanced, general.operators, general.accumulating, _GREATEST),
+    *(next_values.advanced, general.operators, general.accumulating, _GREATEST),
     *(updates.discounted, general.stray_ones, updates.rewritten),
 )
 
 
 def changes_for(fault: str, code: Suspects, *, is_in_values: bool) -> Changes:
     for editor in (*EDITORS.get(fault, ()), *LAST_RESORT * is_in_values):
-        changes = [change for change in islice(editor(code), 4 * MOST_OF_A_KIND) if change]
+        distinct = dict.fromkeys(map(tuple, islice(editor(code), 4 * MOST_OF_A_KIND)))
+        changes = [list(change) for change in distinct if change]
         for change in changes[:MOST_OF_A_KIND]:
             yield change
             if twins := [other for other in changes if _are_twins(code, change, other)]:

@@ -16,6 +16,8 @@ def backwards(code: Suspects) -> Changes:
     index = code.index
     for loop in code.nodes(ast.For, within=4):
         steps = index.text(loop.iter)
+        if name_of(loop.iter) == "reversed" and isinstance(loop.iter, ast.Call):
+            yield [index.put(loop.iter, index.text(loop.iter.args[0]))]
         is_lazy = name_of(loop.iter) in ("zip", "enumerate")
         yield [
             index.put(loop.iter, f"reversed(list({steps}))" if is_lazy else f"reversed({steps})")
@@ -85,6 +87,15 @@ def discounted_by_n(code: Suspects) -> Changes:
             if not is_op(code.index.parent[gamma], ast.Pow):
                 for n in code.named(gamma, re.compile(r"^n(_?steps?)?$", re.IGNORECASE)):
                     yield [code.index.put(gamma, f"{code.index.text(gamma)} ** {n}")]
+
+
+def inverted(code: Suspects) -> Changes:
+    index = code.index
+    for node in code.nodes(ast.BinOp, ast.AugAssign, within=4):
+        if isinstance(node, ast.BinOp) and is_op(node, ast.Div):
+            yield [index.put(node, f"{index.factor(node.right)} / {index.factor(node.left)}")]
+        elif isinstance(node, ast.AugAssign) and isinstance(node.op, ast.Mult):
+            yield [index.put_operator(node.target, node.value, "/=")]
 
 
 def largest_change(code: Suspects) -> Changes:

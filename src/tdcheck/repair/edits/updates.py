@@ -1,4 +1,4 @@
-"""Edits to the update: its arithmetic, and the next value that it reads."""
+"""Edits to the arithmetic of the update, and to the table that it writes."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import ast
 from collections.abc import Iterator
 
 from tdcheck.repair.edits.general import Changes, argument_added, unconditional
-from tdcheck.repair.slicing import base, name_of
+from tdcheck.repair.slicing import name_of
 from tdcheck.repair.suspects import (
     ALPHA,
     EPSILON,
@@ -14,6 +14,7 @@ from tdcheck.repair.suspects import (
     REWARD,
     Suspects,
     factors,
+    is_discount,
     is_op,
     mentions,
     pairs,
@@ -48,7 +49,7 @@ def discount_moved(code: Suspects) -> Changes:
     """γ on one term of a sum, in place of the whole sum or of another term."""
     index = code.index
     for node in code.nodes(ast.BinOp, within=4):
-        gamma = next((f for f in factors(node) if GAMMA.search(name_of(f))), None)
+        gamma = next((f for f in factors(node) if is_discount(f)), None)
         rest = [f for f in factors(node) if f is not gamma]
         if gamma is None or len(rest) != 1:
             continue
@@ -70,7 +71,7 @@ def discount_moved(code: Suspects) -> Changes:
 
 def discount_multiplied(code: Suspects) -> Changes:
     for node in code.nodes(ast.BinOp, within=4):
-        if is_op(node, ast.Add, ast.Sub) and GAMMA.search(name_of(terms(node.left)[-1])):
+        if is_op(node, ast.Add, ast.Sub) and is_discount(terms(node.left)[-1]):
             yield [code.index.put_operator(node.left, node.right, "*")]
 
 
@@ -153,148 +154,6 @@ def first_update_like_the_rest(code: Suspects) -> Changes:
                 yield [code.index.put(write.value, f"{rate} * {target}")]
 
 
-def advanced(code: Suspects) -> Changes:
-    """Read the next state or action, where the present one is read."""
-    index = code.index
-    first = [variable for term in code.next_terms()[:1] for variable in variables(term)]
-    reads = [
-        variable
-        for variable in (*first, *code.nodes(ast.Name, ast.Attribute, within=4))
-        if isinstance(getattr(variable, "ctx", None), ast.Load)
-        and isinstance(index.parent[variable], ast.Subscript | ast.Tuple | ast.Call)
-        and (variable in first or not _is_in_entry(code, variable))
-    ]
-    for variable in dict.fromkeys(reads):
-        statement, text = index.statement(variable), ast.unparse(variable)
-        alike = [
-            v
-            for v in dict.fromkeys(reads)
-            if index.statement(v) is statement and ast.unparse(v) == text
-        ]
-        for successor in code.successors(variable):
-            yield [index.put(variable, successor)]
-            yield [index.put(each, successor) for each in alike]
-
-
-def _is_in_entry(code: Suspects, node: ast.AST) -> bool:
-    around = (
-        each for each in code.index.ancestors(node) if isinstance(each, ast.Subscript | ast.Call)
-    )
-    return any(map(code.is_old, around))
-
-
-def not_advanced(code: Suspects) -> Changes:
-    """Write the present entry, where the next one is written."""
-    for write in code.writes:
-        entries = [n for n in code.nodes(ast.Subscript, within=2) if code.is_old(n)]
-        earlier = {
-            later: ast.unparse(v)
-            for s in code.scope(write)
-            for v, _ in pairs(s)
-            if name_of(v)
-            for later in code.successors(v)
-        }
-        for key in dict.fromkeys(map(ast.unparse, variables(target_of(write)))):
-            uses = [v for entry in entries for v in variables(entry) if ast.unparse(v) == key]
-            if key in earlier:
-                yield [code.index.put(use, earlier[key]) for use in dict.fromkeys(uses)]
-
-
-def state_advanced(code: Suspects) -> Changes:
-    for write in code.writes[:1]:
-        loop = code.index.around(write, ast.While, ast.For)
-        for key in variables(target_of(write)) if loop else ():
-            for successor in code.successors(key):
-                yield [code.index.after(loop.body[-1], f"{ast.unparse(key)} = {successor}")]  # type: ignore[union-attr]
-
-
-def whole_row(code: Suspects) -> Changes:
-    """The best of the next row, where one entry of it is read."""
-    index = code.index
-    for node in code.nodes(ast.Subscript, within=3):
-        if code.is_old(node) or isinstance(index.parent[node], ast.Subscript):
-            continue
-        if isinstance(node.slice, ast.Tuple):
-            row = f"{index.text(node.value)}[{', '.join(map(index.text, node.slice.elts[:-1]))}]"
-        elif isinstance(node.value, ast.Subscript):
-            row = index.text(node.value)
-        else:
-            continue
-        yield [index.put(node, row if "max" in name_of(index.parent[node]) else f"max({row})")]
-
-
-def _pair(code: Suspects) -> list[str]:
-    return list(dict.fromkeys(ast.unparse(base(target_of(write))) for write in code.writes))[:2]
-
-
-def other_table(code: Suspects) -> Changes:
-    """Double Q picks the action in the table that it updates, and values it in the other."""
-    index, pair = code.index, _pair(code)
-    if len(pair) < 2:
-        return
-    other = dict(zip(pair, pair[::-1], strict=True))
-    picking, valuing, maxima = [], [], []
-    for write in code.writes:
-        own, block = ast.unparse(base(target_of(write))), index.block(write)
-        for node in (v for statement in block for v in variables(statement)):
-            if ast.unparse(node) not in other or own not in other or _is_in_entry(code, node):
-                continue
-            call = index.around(node, ast.Call)
-            if call and name_of(call) == "max":
-                row = index.text(call.args[0] if call.args else call.func.value)  # type: ignore[attr-defined]
-                mine, theirs = (row.replace(ast.unparse(node), t, 1) for t in (own, other[own]))
-                maxima.append(index.put(call, f"{theirs}[{_argmax(code, call, mine)}]"))
-            elif call and "max" in name_of(call):
-                picking.append(index.put(node, own))
-            else:
-                valuing.append(index.put(node, other[own]))
-    yield from filter(None, (maxima, picking + valuing))
-
-
-def _argmax(code: Suspects, node: ast.AST, row: str) -> str:
-    has_numpy = any(
-        "import numpy as np" in piece.text
-        for piece in code.index.pieces
-        if piece.path == code.index.piece[node].path
-    )
-    return f"np.argmax({row})" if has_numpy else f"list({row}).index(max({row}))"
-
-
-def expectation(code: Suspects) -> Changes:
-    """The weights of an ε-greedy policy."""
-    index = code.index
-    for call in code.calls("mean", "average"):
-        row = index.text(call.args[0] if call.args else getattr(call.func, "value", call))
-        for epsilon in code.named(call, EPSILON)[:2]:
-            yield [
-                index.put(call, f"((1 - {epsilon}) * max({row}) + {epsilon} * {index.text(call)})")
-            ]
-    for node in code.nodes(ast.Compare, within=4):
-        if isinstance(node.ops[0], ast.Eq) and "max" in index.text(node):
-            tied = index.text(node)
-            yield [index.put(node, f"({tied}) / ({tied}).sum()")]
-
-
-def epsilon_divided(code: Suspects) -> Changes:
-    index = code.index
-    uses = [n for n in code.nodes(ast.Name, ast.Attribute, within=5) if EPSILON.search(name_of(n))]
-    uses = [n for n in uses if isinstance(n.ctx, ast.Load) and not index.around(n, ast.Compare)]
-    for node in uses:
-        parent = index.parent[node]
-        sizes = [
-            v
-            for v in code.visible(node)
-            if v.lower().replace("_", "").endswith(("na", "actions", "actionsize"))
-        ]
-        rows = [index.text(call.args[0]) for call in code.calls("max", "argmax") if call.args]
-        for size in [*sizes[:1], *(f"len({row})" for row in rows[:1])]:
-            share = f"{index.text(node)} / {size}"
-            if isinstance(parent, ast.BinOp) and is_op(parent, ast.Sub) and parent.right is node:
-                yield [index.put(node, f"{index.text(node)} + {share}")]
-            elif not is_op(parent, ast.Div):
-                yield [index.put(node, share)]
-
-
 def whatever_the_reward(code: Suspects) -> Changes:
     def is_on_reward(test: ast.expr) -> bool:
         return any(v in map(ast.unparse, variables(test)) for v in code.reward(test)) or bool(
@@ -347,15 +206,31 @@ def given_values(code: Suspects) -> Changes:
     """A parameter, in place of the number that stands where it should."""
     for node in code.nodes(ast.Constant):
         is_default = isinstance(code.index.parent[node], ast.arguments)
-        if type(node.value) is float and 0 < node.value < 1 and not is_default:
+        is_window = type(node.value) is int and 1 < node.value < 10
+        if (is_window or (type(node.value) is float and 0 < node.value < 1)) and not is_default:
             roles = [text for role in (ALPHA, GAMMA, EPSILON) for text in code.named(node, role)]
-            for text in dict.fromkeys([*code.unused(node)[:3], *roles[:4]]):
+            for text in dict.fromkeys([*code.unused(node)[:3], *roles[: 4 * (not is_window)]]):
                 yield [code.index.put(node, text)]
 
 
 def table_returned(code: Suspects) -> Changes:
     for node in code.nodes(ast.Return):
         parts = node.value.elts if isinstance(node.value, ast.Tuple) else [node.value]
-        for table in _pair(code)[:1]:
+        for table in code.tables[:1]:
             if table in code.visible(node):
                 yield from ([code.index.put(part, table)] for part in parts if part)
+
+
+def given_table(code: Suspects) -> Changes:
+    """Start from the table that is given, not from a new one."""
+    index = code.index
+    for call in code.calls("zeros", "zeros_like"):
+        statement, function = index.statement(call), index.function(call)
+        for target, _ in pairs(statement):
+            if code.flow.is_parameter(name_of(target), function):
+                yield [index.instead(statement, "")]
+        for name in (name_of(each) for each in variables(call)):
+            if code.flow.is_parameter(name, function):
+                yield [
+                    index.put(call, f"{index.text(call).partition('.')[0]}.array({name}, float)")
+                ]
