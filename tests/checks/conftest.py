@@ -53,7 +53,7 @@ def check_source(tmp_path):
         path.write_text(textwrap.dedent(source), encoding="utf-8")
         namespace = {"__name__": path.stem}
         exec(compile(path.read_text(encoding="utf-8"), str(path), "exec"), namespace)
-        return tdcheck.check(namespace["learn"], **options)
+        return tdcheck.check(namespace["learn"], **{"find_fix": False} | options)
 
     return check
 

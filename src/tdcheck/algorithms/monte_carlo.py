@@ -121,8 +121,10 @@ def _from_episode_start(rewards: Sequence[float], gamma: float) -> list[float]:
 
 
 def _undiscounted_at_zeros(rewards: Sequence[float], gamma: float) -> list[float]:
-    backwards = accumulate(reversed(rewards), lambda total, r: r + gamma * total if r else total)
-    return list(backwards)[::-1]
+    def step(total: float, reward: float) -> float:
+        return reward + gamma * total if reward else total
+
+    return list(accumulate(reversed(rewards), step))[::-1]
 
 
 def _stored_as_rewards_are(rewards: Sequence[float], gamma: float) -> list[float]:
@@ -284,7 +286,7 @@ MC_PREDICTION = LearningAlgorithm(
     limit="policy",
 )
 
-MC_CONTROL = LearningAlgorithm(
+MC_CONTROL: LearningAlgorithm = LearningAlgorithm(
     name="mc-control",
     title="Monte Carlo control",
     section="5.4",

@@ -182,7 +182,7 @@ def _has_unknown_ratios(lab: Lab, rule: Rule) -> bool:
     return "epsilon" in rule.uses and acting.explores_less_and_less(lab)
 
 
-OFF_POLICY_MC = LearningAlgorithm(
+OFF_POLICY_MC: LearningAlgorithm = LearningAlgorithm(
     name="off-policy-mc",
     title="off-policy Monte Carlo",
     section="5.5",

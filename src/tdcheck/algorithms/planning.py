@@ -134,8 +134,9 @@ class PlanningAlgorithm(Algorithm[PlannerFit]):
 
     def _edges(self, lab: Lab, problem: Problem, findings: Findings) -> None:
         def trial(fields: Mapping[str, Any]) -> edges.Slip | None:
-            kept = {name: fields[name] for name in fields.keys() - OF_EPISODES}
-            probe = model_probe(lab, "edge", PLAIN, **{"gamma": 0.6} | kept)
+            kept: dict[str, Any] = {"gamma": 0.6}
+            kept |= {name: fields[name] for name in fields.keys() - OF_EPISODES}
+            probe = model_probe(lab, "edge", PLAIN, **kept)
             if not (evidence := self.mismatch(lab, probe, problem)):
                 return None
             defaults = [] if probe.gamma else discounts(lab, ignoring=True)

@@ -45,6 +45,10 @@ def _rewritten(*rewrites: Rewrite) -> tuple[dict[str, Any], ...]:
     return tuple({"rewrite": of_model(rewrite)} for rewrite in rewrites)
 
 
+def _certain(kept: Outcomes) -> Outcomes:
+    return tuple((1.0, to, reward, ends) for _, to, reward, ends in kept)
+
+
 def _only(kept: Outcomes) -> Outcomes:
     """The probability of the others is lost, as if the episode ended with no reward."""
     return (*kept, (max(1 - sum(p for p, *_ in kept), 0.0), 0, 0.0, True))
@@ -100,8 +104,8 @@ BACKUP_FAULTS = (
         "first-outcome-only",
         "uses one outcome of each action, not their weighted sum",
         _rewritten(
-            lambda row, *_: ((1.0, *row[0][1:]),),
-            lambda row, *_: ((1.0, *row[-1][1:]),),
+            lambda row, *_: _certain(row[:1]),
+            lambda row, *_: _certain(row[-1:]),
             lambda row, *_: _only(row[:1]),
             lambda row, *_: _only(row[-1:]),
         ),

@@ -88,7 +88,7 @@ class Decisions(PlayedActions):
 
     @property
     def played_value(self) -> NDArray[np.float64]:
-        return self.rows[np.arange(len(self.rows)), self.action]
+        return np.asarray(self.rows[np.arange(len(self.rows)), self.action])
 
     def strays_after(self, episodes: int) -> bool:
         late = np.cumsum(self.opening) > episodes

@@ -71,7 +71,8 @@ class ProbeBuilder:
         if self.given("target_policy"):
             support = n_actions if profile.stochastic_policy else 1
             defaults["target_policy"] = policy(rng, n_states, n_actions, support)
-        probe = Probe(**defaults | fields | {"n_states": n_states, "n_actions": n_actions})
+        defaults |= fields | {"n_states": n_states, "n_actions": n_actions}
+        probe = Probe(**defaults)
         shortest = max(design.shortest, self.world.shortest_episode)
         lengths = tuple(max(length, shortest) for length in probe.lengths)
         episodes, rewards = fields.get("episodes", len(lengths)), self._signed(*probe.rewards)

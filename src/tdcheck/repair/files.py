@@ -117,5 +117,5 @@ def unified(name: str, before: dict[int, list[str]], after: dict[int, list[str]]
     for cell, old in before.items():
         label = f"{name}, code cell {cell}" if cell else name
         # What follows the last line end is no line.
-        trimmed = (lines[:-1] if lines[-1:] == [""] else lines for lines in (old, after[cell]))
-        yield from difflib.unified_diff(*trimmed, label, label, n=1, lineterm="")  # type: ignore[misc, arg-type]
+        was, now = (lines[:-1] if lines[-1:] == [""] else lines for lines in (old, after[cell]))
+        yield from difflib.unified_diff(was, now, label, label, n=1, lineterm="")

@@ -71,7 +71,7 @@ def _bared(splice: Splice) -> Splice:
 
     def meaning(each: Splice) -> str | None:
         tree = parsed(asttokens.util.replace(piece.text, [each[1:]]))
-        return tree and ast.dump(tree)
+        return ast.dump(tree) if tree else None
 
     shorter = []
     if text[:1] + text[-1:] == "()":
@@ -167,7 +167,7 @@ class SourceIndex:
         text, (start, stop) = self.piece[statement].text, self.span(statement)
         return text.rfind("\n", 0, start) + 1, (text + "\n").index("\n", stop)
 
-    def _indent(self, statement: ast.stmt) -> str:
+    def indent(self, statement: ast.stmt) -> str:
         line = self.piece[statement].text[self._lines(statement)[0] :]
         return line[: len(line) - len(line.lstrip(" \t"))]
 
@@ -177,11 +177,11 @@ class SourceIndex:
         return textwrap.dedent(self.piece[statements[0]].text[start:stop])
 
     def before(self, statement: ast.stmt, code: str) -> Splice:
-        start, lines = self._lines(statement)[0], textwrap.indent(code, self._indent(statement))
+        start, lines = self._lines(statement)[0], textwrap.indent(code, self.indent(statement))
         return Splice(self.piece[statement], start, start, lines + "\n")
 
     def after(self, statement: ast.stmt, code: str) -> Splice:
-        stop, lines = self._lines(statement)[1], textwrap.indent(code, self._indent(statement))
+        stop, lines = self._lines(statement)[1], textwrap.indent(code, self.indent(statement))
         return Splice(self.piece[statement], stop, stop, "\n" + lines)
 
     def instead(self, statement: ast.stmt, code: str) -> Splice:
@@ -189,5 +189,5 @@ class SourceIndex:
         start, stop = self._lines(statement)
         if not code and self.block(statement) != [statement]:
             return Splice(self.piece[statement], start, stop + 1, "")
-        lines = textwrap.indent(code or "pass", self._indent(statement))
+        lines = textwrap.indent(code or "pass", self.indent(statement))
         return Splice(self.piece[statement], start, stop, lines)

@@ -11,7 +11,6 @@ from tdcheck.repair.index import SourceIndex
 from tdcheck.repair.slicing import Flow, name_of, own_nodes
 from tdcheck.repair.suspects import Suspects, target_of
 
-NEAR = 3  # the distance up to which a line is said to feed a value
 WHOLE = 20  # lines; a longer function is shown only where it is marked
 MOST_MARKED = 12
 
@@ -41,6 +40,18 @@ def suspects_of(fault: Finding, report: Report, index: SourceIndex, path: Path) 
     return Suspects(index, flow, seeds, reach)
 
 
+def _feeding(code: Suspects) -> list[ast.stmt]:
+    """The seeds, and what computes their numbers. What only picks an entry is left out."""
+    index, found = code.index, list(code.seeds)
+    for statement in found:
+        is_source = any(name_of(node) in ("step", "reset") for node in own_nodes(statement))
+        for node in () if is_source else own_nodes(statement):
+            is_read = isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)
+            if is_read and not index.around(node, ast.Subscript):
+                found += [each for each in code.flow.setters(node) if each not in found]
+    return found
+
+
 def listing(code: Suspects) -> tuple[str, ...]:
     """The function around the fault, with a mark on each line that feeds the wrong value."""
     index = code.index
@@ -51,7 +62,7 @@ def listing(code: Suspects) -> tuple[str, ...]:
     outermost = [each for each in (seed, *index.ancestors(seed)) if isinstance(each, ast.stmt)][-1]
     scope = index.function(seed) or outermost
     inside = set(ast.walk(scope))
-    near = [s for s, distance in code.distance.items() if distance <= NEAR and s in inside]
+    near = [statement for statement in _feeding(code) if statement in inside]
     marked: set[int] = set()
     for statement in near[:MOST_MARKED]:
         ends = [

@@ -13,7 +13,8 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from tdcheck.model.report import Finding, Report
+from tdcheck.isolation import reads
+from tdcheck.model.report import Edit, Finding, Report
 from tdcheck.repair import files
 from tdcheck.repair.copying import copy_project, readable_files
 from tdcheck.repair.edits import changes_for
@@ -25,9 +26,8 @@ from tdcheck.repair.locating import listing, suspects_of
 Recheck = Callable[[Path, int, bool], Report | None]
 Contents = Mapping[Path, bytes]
 
-FEWEST_TRIES, MOST_TRIES = 4, 40
-PATIENCE = 4.0  # seconds, after the fewest tries
-LONGEST = 10.0  # seconds, however few tries that makes
+MOST_TRIES = 14  # counted, not timed, so that a seed always gives the same report
+LONGEST = 12.0  # seconds; only for code that is slow to check
 MOST_FAULTS = 3
 MOST_MODULES = 12
 LARGEST_CODE = 300_000  # characters
@@ -38,6 +38,7 @@ EVASIONS = {
 }
 IN_VALUES = ("update", "terminal", "truncation", "on-policy", "parameters")
 AT_THEIR_LINE = ("crash", "hang", "step-after-end", "no-reset", "invalid-action")
+UNNAMED = ("wrong-update", *AT_THEIR_LINE)
 UNREADABLE = (OSError, SyntaxError, ValueError, LookupError, TypeError, RecursionError)
 
 
@@ -52,23 +53,21 @@ class Fix(NamedTuple):
     places: dict[str, Place]  # of each fault that it mends
 
 
-def find_fix(
-    report: Report, path: str | os.PathLike[str], recheck: Recheck, *, patience: float = PATIENCE
-) -> Report:
+def find_fix(report: Report, path: str | os.PathLike[str], recheck: Recheck) -> Report:
     """The report with a fix and each fault at its line or, failing that, with a listing."""
     home = Path(os.path.realpath(path))
     if not (report.faults and home.is_file()):
         return report
     readable = readable_files(home)
     located = _relocated(report, lambda file: Path(os.path.realpath(file)))
-    named = [home, *(Path(each.file) for each in (located, *located.faults))]
+    named = [home, *map(Path, [located.file, *(fault.file for fault in located.faults)])]
     contents = _with_imports([file for file in named if file in readable], readable)
     if home not in contents:
         return report
     with tempfile.TemporaryDirectory(prefix="tdcheck-", ignore_cleanup_errors=True) as folder:
         copies = copy_project(home, readable, Path(os.path.realpath(folder)))
         contents = {file: content for file, content in contents.items() if file in copies}
-        search = _Search(located, home, copies, recheck, patience)
+        search = _Search(located, home, copies, recheck)
         fix = search.mend(contents, located, MOST_FAULTS)
         # A copy that passes as it is has lost something that the fault depends on.
         if fix and not search.check(contents, report.seed, diagnose=False):
@@ -91,7 +90,8 @@ def _relocated(report: Report, move: Callable[[Path], Path]) -> Report:
 
 def _with_imports(named: list[Path], readable: list[Path]) -> dict[Path, bytes]:
     modules = {file.stem: file for file in reversed(readable) if file.suffix == ".py"}
-    contents, waiting = {}, list(dict.fromkeys(named))
+    contents: dict[Path, bytes] = {}
+    waiting = list(dict.fromkeys(named))
     for file in waiting:
         try:
             content = file.read_bytes()
@@ -110,21 +110,16 @@ def _with_imports(named: list[Path], readable: list[Path]) -> dict[Path, bytes]:
 
 class _Search:
     def __init__(
-        self,
-        report: Report,
-        home: Path,
-        copies: dict[Path, Path],
-        recheck: Recheck,
-        patience: float,
+        self, report: Report, home: Path, copies: dict[Path, Path], recheck: Recheck
     ) -> None:
         self._report, self._home, self._copies, self._recheck = report, home, copies, recheck
-        self._patience, self._start = patience, time.monotonic()
+        self._deadline = time.monotonic() + LONGEST
         self._tried: set[frozenset[tuple[Path, bytes]]] = set()
 
     def _is_spent(self) -> bool:
-        spent, tries = time.monotonic() - self._start, len(self._tried)
-        limit = self._patience if tries >= FEWEST_TRIES else max(self._patience, LONGEST)
-        return tries >= MOST_TRIES or spent > limit
+        if is_late := time.monotonic() > self._deadline:
+            reads.note(reads.UNKNOWN)  # with more time the report may differ, so it is not cached
+        return is_late or len(self._tried) >= MOST_TRIES
 
     def check(self, contents: Contents, seed: int, *, diagnose: bool) -> Report | None:
         for file, content in contents.items():
@@ -182,7 +177,7 @@ class _Search:
         """It passes as the algorithm that it was, and not by slipping past a check."""
         before = self._report
         new = {w.id for w in after.warnings} - {w.id for w in before.warnings}
-        is_known = not any(fault.id in ("wrong-update", *AT_THEIR_LINE) for fault in before.faults)
+        is_known = not any(fault.id in UNNAMED for fault in before.faults)
         dodged = (after.checks.get(fault.check) == "inapplicable" for fault in before.faults)
         is_same = after.algorithm == before.algorithm or not is_known
         return bool(after) and is_same and not (new & EVASIONS or any(dodged))
@@ -191,15 +186,14 @@ class _Search:
 def _has_progressed(before: Report, mended: Finding, after: Report) -> bool:
     """The fault is gone, and any other was there already or was hidden by it."""
     known = {fault.id for fault in before.faults}
-    is_gone = all(fault.id != mended.id for fault in after.faults)
-    others = (
-        fault.id in known or mended.id == "crash" or fault.check != mended.check
-        for fault in after.faults
-    )
-    is_named = all(
-        fault.id not in {"wrong-update", *AT_THEIR_LINE} - known for fault in after.faults
-    )
-    return bool(after.faults) and is_gone and is_named and all(others)
+
+    def was_hidden(fault: Finding) -> bool:
+        is_replayed = fault.check in ("update", "terminal", "on-policy")
+        is_apart = fault.check != mended.check and not (is_replayed and mended.check in IN_VALUES)
+        return fault.id not in UNNAMED and (is_apart or mended.id == "crash")
+
+    others = (f.id != mended.id and (f.id in known or was_hidden(f)) for f in after.faults)
+    return bool(after.faults) and all(others)
 
 
 def _all_lines(path: Path, content: bytes) -> list[str]:
@@ -207,7 +201,8 @@ def _all_lines(path: Path, content: bytes) -> list[str]:
 
 
 def _fixed(report: Report, contents: Contents, fix: Fix) -> Report:
-    edits, diff = [], []
+    edits: list[Edit] = []
+    diff: list[str] = []
     for file, content in contents.items():
         before, after = files.cells(file, content), files.cells(file, fix.contents[file])
         edits += [e for c in before for e in files.differences(str(file), c, before[c], after[c])]

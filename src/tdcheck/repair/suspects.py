@@ -9,10 +9,12 @@ import ast
 import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from typing import Any, TypeVar, overload
 
 from tdcheck.repair.index import Node, SourceIndex
 from tdcheck.repair.slicing import Flow, base, name_of, own_nodes
 
+Other = TypeVar("Other", bound=ast.AST)
 GAMMA = re.compile(r"gam+a|disc|γ|^(y|df|lambda_?|lamb?da)$", re.IGNORECASE)
 ALPHA = re.compile(r"alpha|alfa|(^|_)lr$|learn\w*rate|step_?size|α|^(eta|rate)$", re.IGNORECASE)
 EPSILON = re.compile(r"eps(?!o)|ε|^e$|explor", re.IGNORECASE)
@@ -80,7 +82,15 @@ class Suspects:
         self.distance = flow.slice(seeds)
         self.statements = list(dict.fromkeys([*self.distance, *reach]))
 
-    def nodes(self, *kinds: type[Node], within: int | None = None) -> list[Node]:
+    @overload
+    def nodes(self, kind: type[Node], /, *, within: int | None = None) -> list[Node]: ...
+
+    @overload
+    def nodes(
+        self, kind: type[Node], other: type[Other], /, *, within: int | None = None
+    ) -> list[Node | Other]: ...
+
+    def nodes(self, *kinds: type[ast.AST], within: int | None = None) -> list[Any]:
         """The nearest first."""
         near = (s for s in self.statements if within is None or self.distance.get(s, 99) <= within)
         return [node for s in near for node in own_nodes(s) if isinstance(node, kinds)]
@@ -117,7 +127,8 @@ class Suspects:
     def unused(self, node: ast.AST) -> list[str]:
         """Visible variables that no suspect computes with."""
         kinds = ast.BinOp, ast.Compare, ast.Subscript, ast.Call, ast.For, ast.While, ast.If
-        used = {name_of(v) for each in self.nodes(*kinds) for v in own_nodes(each)}
+        computing = (each for each in self.nodes(ast.AST) if isinstance(each, kinds))
+        used = {name_of(v) for each in computing for v in own_nodes(each)}
         idle = (text for text in self.visible(node) if text.rpartition(".")[2] not in used)
         return [text for text in idle if text not in ("self", "_")]
 

@@ -10,7 +10,7 @@ from tdcheck.repair.edits.general import Changes, Editor, calling
 from tdcheck.repair.index import Splice
 from tdcheck.repair.suspects import Suspects
 
-MOST_OF_A_KIND = 12
+MOST_OF_A_KIND = 8
 _GREATEST = calling(min="max", argmin="argmax", idxmin="idxmax", amin="amax")
 _OFF_BY_ONE = (
     general.stray_ones,
@@ -66,7 +66,7 @@ _EDITORS: dict[str, tuple[Editor, ...]] = {
         updates.rewritten,
     ),
     "truncation-as-termination": (endings.terminated_only,),
-    "terminal-update-skipped": (endings.last_update_made,),
+    "terminal-update-skipped": (endings.left_after_updating, endings.last_update_added),
     "terminal-reward-dropped terminal-reward-twice": (endings.last_reward_kept,),
     "exploration-inverted": (acting.coin_flipped,),
     "action-never-explored invalid-action": (acting.every_action_drawn, acting.drawn_at_random),

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import ast
 import re
+from itertools import permutations
 
 from tdcheck.repair.edits.general import Changes, by_one, comparing
 from tdcheck.repair.slicing import name_of, own_nodes
-from tdcheck.repair.suspects import EPSILON, Suspects, mentions, pairs, variables
+from tdcheck.repair.suspects import EPSILON, Suspects, mentions, pairs, target_of, variables
 
 DRAWS = ("randint", "integers", "randrange", "choice")
 _RANDOM = re.compile(r"^(rand|uniform|sample|choice|integers|binomial)")
@@ -93,21 +94,23 @@ def action_kept(code: Suspects) -> Changes:
     index = code.index
     near = [(s, *pair) for s in code.statements for pair in pairs(s) if name_of(pair[0])]
     draws = [(s, target, value) for s, target, value in near if isinstance(value, ast.Call)]
-    for kept_at, kept, draw in draws:
+    played = {name_of(each) for write in code.writes for each in variables(target_of(write))}
+    for (kept_at, kept, draw), (statement, action, redraw) in permutations(draws, 2):
         loop = index.around(kept_at, ast.While, ast.For)
-        for statement, action, redraw in draws if loop else ():
-            is_twin = statement is not kept_at and name_of(redraw) == name_of(draw)
-            if not (is_twin and statement in ast.walk(loop) and name_of(action) != name_of(kept)):  # type: ignore[arg-type]
-                continue
-            if statement.lineno > kept_at.lineno:
-                if index.text(kept) in code.successors(action) or kept_at in code.distance:
-                    yield [index.put(redraw, index.text(kept))]
-            elif isinstance(statement, ast.Assign) and statement in loop.body:  # type: ignore[union-attr]
-                yield [
-                    index.instead(statement, ""),
-                    index.before(loop, index.unindented(statement)),  # type: ignore[arg-type]
-                    index.after(loop.body[-1], f"{index.text(action)} = {index.text(kept)}"),  # type: ignore[union-attr]
-                ]
+        is_twin = name_of(redraw) == name_of(draw) and name_of(kept) not in {
+            name_of(action),
+            *played,
+        }
+        if not (isinstance(loop, ast.While | ast.For) and is_twin and statement in ast.walk(loop)):
+            continue
+        if statement.lineno > kept_at.lineno:
+            yield [index.put(redraw, index.text(kept))]
+        elif statement in loop.body:
+            yield [
+                index.instead(statement, ""),
+                index.before(loop, index.unindented(statement)),
+                index.after(loop.body[-1], f"{index.text(action)} = {index.text(kept)}"),
+            ]
 
 
 def action_advanced(code: Suspects) -> Changes:

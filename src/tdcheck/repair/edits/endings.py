@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
+from itertools import product
 
 from tdcheck.repair.edits.general import Changes, argument_added, unconditional
 from tdcheck.repair.index import Splice
@@ -86,49 +87,47 @@ def zero_start(code: Suspects) -> Changes:
 def terminated_only(code: Suspects) -> Changes:
     """A time limit ends the loop, but must not drop the next value."""
     index = code.index
-    for node in code.nodes(ast.BoolOp, ast.Name, ast.BinOp, within=4):
-        if isinstance(node, ast.BoolOp):
-            yield from ([index.put(node, index.text(value))] for value in node.values[:1])
-        elif isinstance(node, ast.BinOp):
-            yield from [[index.put(node, index.text(node.left))]] * is_op(node, ast.BitOr)
-        elif isinstance(node.ctx, ast.Load) and not isinstance(index.statement(node), ast.While):
-            values = (value for each in code.flow.setters(node) for _, value in pairs(each))
-            for either in (value for value in values if isinstance(value, ast.BoolOp)):
-                yield [index.put(node, index.text(either.values[0]))]
+    for node in code.nodes(ast.expr, within=4):
+        eithers = [node]
+        if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load):
+            eithers = [value for each in code.flow.setters(node) for _, value in pairs(each)]
+        for either in eithers if not isinstance(index.statement(node), ast.While) else ():
+            if isinstance(either, ast.BoolOp) or is_op(either, ast.BitOr):
+                first = next(n for n in ast.iter_child_nodes(either) if isinstance(n, ast.expr))
+                yield [index.put(node, index.text(first))]
 
 
-def last_update_made(code: Suspects) -> Changes:
+def left_after_updating(code: Suspects) -> Changes:
+    """Move the loop's exit to below the update, or the call that makes it."""
     index = code.index
     for write in code.writes[:1]:
-        anchors = [write, *map(index.statement, _calls_to(code, write))]
-        for anchor in anchors:
+        function = index.function(write)
+        for anchor in (write, *(code.flow.callers(function) if function else ())):
             loop = index.around(anchor, ast.While, ast.For)
-            exits = [s for s in (loop.body if loop else []) if isinstance(s, ast.If) and _exits(s)]
-            for branch in exits:
-                holder = next(s for s in (anchor, *index.ancestors(anchor)) if s in loop.body)  # type: ignore[union-attr]
-                if branch.lineno < holder.lineno and not branch.orelse:  # type: ignore[attr-defined]
-                    yield [index.instead(branch, ""), index.after(holder, index.unindented(branch))]  # type: ignore[arg-type]
+            body: list[ast.stmt] = getattr(loop, "body", [])
+            for holder in (each for each in body if anchor in ast.walk(each)):
+                for branch in body[: body.index(holder)]:
+                    if isinstance(branch, ast.If) and _exits(branch) and not branch.orelse:
+                        moved = index.after(holder, index.unindented(branch))
+                        yield [index.instead(branch, ""), moved]
+
+
+def last_update_added(code: Suspects) -> Changes:
+    index = code.index
+    for write in code.writes[:1]:
         old, rate = index.text(target_of(write)), code.step_size(write)
-        for reward in code.reward(write)[:1]:
+        branches = [each for each in code.scope(write) if isinstance(each, ast.If)]
+        for reward, branch in product(code.reward(write)[:1], branches):
             update = f"{old} += {rate} * ({reward} - {old})"
-            for branch in (s for s in code.scope(write) if isinstance(s, ast.If)):
-                if write in branch.body and not branch.orelse:
-                    step = index.text(branch.body[0]) and " " * (
-                        branch.body[0].col_offset - branch.col_offset
-                    )
-                    unit = "\t" if len(step) == 1 else step
-                    yield [index.after(branch, f"else:\n{unit}{update}")]
-                elif write not in ast.walk(branch) or write in branch.orelse:
-                    if _exits(branch) or mentions(branch.test, ENDING):
-                        yield [index.before(branch.body[0], update)]
-                elif branch.orelse:
-                    yield [index.before(branch.orelse[0], update)]
+            if write not in branch.body:
+                if _exits(branch) or mentions(branch.test, ENDING):
+                    yield [index.before(branch.body[0], update)]
+            elif branch.orelse:
+                yield [index.before(branch.orelse[0], update)]
+            else:
+                inner = index.indent(write).removeprefix(index.indent(branch))
+                yield [index.after(branch, f"else:\n{inner}{update}")]
     yield from unconditional(code, lambda test: mentions(test, ENDING))
-
-
-def _calls_to(code: Suspects, node: ast.AST) -> list[ast.Call]:
-    function = code.index.function(node)
-    return code.flow.callers(function) if function else []
 
 
 def _exits(branch: ast.If) -> bool:
@@ -141,22 +140,16 @@ def last_reward_kept(code: Suspects) -> Changes:
     for node in code.nodes(ast.BinOp, within=3):
         mask = [f for f in factors(node) if mentions(f, ENDING) and not mentions(f, REWARD)]
         whole = [f for f in factors(node) if terms(f)[1:] and mentions(f, GAMMA)]
-        if mask and whole and len(factors(node)) == 2:
-            yield [index.put(node, f"{index.text(whole[0])} * {index.factor(mask[0])}")]
-        if (
-            is_op(node, ast.Add)
-            and not terms(node)[2:]
-            and all(mentions(t, REWARD) for t in terms(node))
-        ):
+        if mask and whole and len(factors(node)) == 2:  # the mask goes to the sum's last term
+            yield [index.put(node, f"({index.text(whole[0])} * {index.factor(mask[0])})")]
+        if is_op(node, ast.Add) and mentions(node.left, REWARD) and mentions(node.right, REWARD):
             yield [index.put(node, index.text(node.left))]
-    for node in code.nodes(ast.Constant, ast.Name, within=3):
-        if isinstance(index.parent[node], ast.IfExp | ast.Assign) and isinstance(
-            getattr(node, "ctx", ast.Load()), ast.Load
-        ):
-            if isinstance(node, ast.Constant) and node.value == 0:
-                yield from ([index.put(node, reward)] for reward in code.reward(node)[:1])
-            elif REWARD.search(name_of(node)):
-                yield [index.put(node, "0")]
+    for value in code.nodes(ast.Constant, ast.Name, within=3):
+        if isinstance(index.parent[value], ast.IfExp | ast.Assign):
+            if isinstance(value, ast.Constant) and value.value == 0:
+                yield from ([index.put(value, reward)] for reward in code.reward(value)[:1])
+            elif REWARD.search(name_of(value)):
+                yield [index.put(value, "0")]
 
 
 def gymnasium_api(code: Suspects) -> Changes:

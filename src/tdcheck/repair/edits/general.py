@@ -15,7 +15,7 @@ Changes = Iterator[list[Splice]]
 Editor = Callable[[Suspects], Changes]
 
 _OTHER_OPERATORS = {ast.Add: "-*", ast.Sub: "+*", ast.Mult: "+", ast.Div: "*", ast.FloorDiv: "/"}
-_FLIPPED = {ast.Lt: ">=", ast.LtE: ">", ast.Gt: "<=", ast.GtE: "<"}
+_FLIPPED = {ast.Lt: ">", ast.LtE: ">", ast.Gt: "<", ast.GtE: "<"}
 _WIDENED = {ast.Lt: "<=", ast.LtE: "<", ast.Gt: ">=", ast.GtE: ">"}
 
 
@@ -34,15 +34,13 @@ def calling(**others: str) -> Editor:
 
 def operators(code: Suspects) -> Changes:
     for node in code.nodes(ast.BinOp, ast.AugAssign, within=3):
-        if not code.index.around(node, ast.Subscript):
-            is_binary = isinstance(node, ast.BinOp)
-            ends = (
-                (node.left, node.right)
-                if isinstance(node, ast.BinOp)
-                else (node.target, node.value)
+        symbols = _OTHER_OPERATORS.get(type(node.op), "")
+        if isinstance(node, ast.AugAssign):
+            yield from (
+                [code.index.put_operator(node.target, node.value, f"{s}=")] for s in symbols[:1]
             )
-            for symbol in _OTHER_OPERATORS.get(type(node.op), "")[: 1 + is_binary]:
-                yield [code.index.put_operator(*ends, symbol + "=" * (not is_binary))]
+        elif not code.index.around(node, ast.Subscript):
+            yield from ([code.index.put_operator(node.left, node.right, s)] for s in symbols)
 
 
 def accumulating(code: Suspects) -> Changes:
@@ -126,18 +124,18 @@ def stray_ones(code: Suspects) -> Changes:
 def none_for_false(code: Suspects) -> Changes:
     """0 is a value: only None is missing."""
     index = code.index
-    for node in code.nodes(ast.BoolOp, ast.If, ast.IfExp):
-        if isinstance(node, ast.BoolOp):
-            value, *defaults = node.values
-            if isinstance(node.op, ast.Or) and name_of(value) and len(defaults) == 1:
-                text = index.text(value)
-                choice = f"{index.text(defaults[0])} if {text} is None else {text}"
-                is_alone = isinstance(index.parent[node], ast.Assign | ast.Return | ast.keyword)
-                yield [index.put(node, choice if is_alone else f"({choice})")]
-        elif isinstance(node.test, ast.Name | ast.Attribute):
-            yield [index.put(node.test, f"{index.text(node.test)} is not None")]
-        elif isinstance(node.test, ast.UnaryOp) and name_of(node.test.operand):
-            yield [index.put(node.test, f"{index.text(node.test.operand)} is None")]
+    for either in code.nodes(ast.BoolOp):
+        value, *defaults = map(index.text, either.values)
+        if isinstance(either.op, ast.Or) and len(defaults) == 1:
+            if isinstance(either.values[0], ast.Name | ast.Attribute):
+                yield [index.put(either, f"({defaults[0]} if {value} is None else {value})")]
+            else:
+                yield [index.put(either, value)]
+    for test in (node.test for node in code.nodes(ast.If, ast.IfExp)):
+        if isinstance(test, ast.Name | ast.Attribute):
+            yield [index.put(test, f"{index.text(test)} is not None")]
+        elif isinstance(test, ast.UnaryOp) and name_of(test.operand):
+            yield [index.put(test, f"{index.text(test.operand)} is None")]
 
 
 def unconditional(code: Suspects, wanted: Callable[[ast.expr], bool]) -> Changes:

@@ -27,6 +27,10 @@ def advanced(code: Suspects) -> Changes:
         and isinstance(index.parent[variable], ast.Subscript | ast.Tuple | ast.Call)
         and (variable in first or not _is_in_entry(code, variable))
     ]
+    # The likeliest place for the slip is where the best action is sought.
+    reads.sort(
+        key=lambda variable: "max" not in name_of(index.around(variable, ast.Call) or variable)
+    )
     for variable in dict.fromkeys(reads):
         statement, text = index.statement(variable), ast.unparse(variable)
         alike = [
@@ -125,7 +129,7 @@ def another_alias(code: Suspects) -> Changes:
         if not _is_in_entry(code, n) and not code.is_old(n)
     ]
     names = dict.fromkeys(ast.unparse(base(n)) for n in code.nodes(ast.Subscript, within=2))
-    for read in reads:
+    for read in sorted(reads, key=lambda n: not index.around(n, ast.Call)):
         first = read.slice.elts[0] if isinstance(read.slice, ast.Tuple) else read.slice
         if read.value is base(read):
             others = (name for name in names if name != ast.unparse(read.value))

@@ -74,11 +74,12 @@ def cleared(code: Suspects) -> Changes:
 
 
 def whole_episode(code: Suspects) -> Changes:
-    for node in code.nodes(ast.Subscript, ast.keyword):
-        if isinstance(node, ast.keyword):
-            yield from [[code.index.put(node.value, "None")]] * (node.arg == "maxlen")
-        elif isinstance(node.slice, ast.Slice) and not node.slice.step:
+    for node in code.nodes(ast.Subscript):
+        if isinstance(node.slice, ast.Slice) and not node.slice.step:
             yield [code.index.put(node, code.index.text(node.value))]
+    for keyword in code.nodes(ast.keyword):
+        if keyword.arg == "maxlen":
+            yield [code.index.put(keyword.value, "None")]
 
 
 def discounted_by_n(code: Suspects) -> Changes:

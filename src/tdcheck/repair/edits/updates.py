@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from tdcheck.repair.edits.general import Changes, argument_added, unconditional
 from tdcheck.repair.slicing import name_of
@@ -25,48 +25,50 @@ from tdcheck.repair.suspects import (
 
 
 def discounted(code: Suspects) -> Changes:
+    """By a variable that is named like γ, or else by one that is never used."""
+    yield from _discounted(code, lambda node: code.named(node, GAMMA)[:2])
+    yield from _discounted(code, lambda node: code.unused(node)[:2])
+
+
+def _discounted(code: Suspects, gammas: Callable[[ast.AST], list[str]]) -> Changes:
     index = code.index
     sums = [n for n in code.nodes(ast.BinOp) if is_op(n, ast.Add) and mentions(n, REWARD)]
     far = [term for each in sums for term in terms(each) if not mentions(term, REWARD)]
-    for guess in (lambda node: code.named(node, GAMMA)[:2], lambda node: code.unused(node)[:2]):
-        for node in code.nodes(ast.AugAssign, within=3):
-            if isinstance(node.target, ast.Name) and mentions(node.value, REWARD):
-                total, reward = index.text(node.target), index.text(node.value)
-                yield from (
-                    [index.put(node, f"{total} = {g} * {total} + {reward}")] for g in guess(node)
-                )
-        for term in dict.fromkeys([*code.next_terms(), *far]):
-            if variables(term) and not mentions(term, GAMMA):
-                yield from ([index.put(term, f"{g} * {index.factor(term)}")] for g in guess(term))
-        for call in code.calls("sum"):
-            if len(call.args) == 1 and not mentions(call, GAMMA):
-                rewards = index.factor(call.args[0])
-                form = "sum({}**k * each for k, each in enumerate({}))"
-                yield from ([index.put(call, form.format(g, rewards))] for g in guess(call))
+    for node in code.nodes(ast.AugAssign, within=3):
+        if isinstance(node.target, ast.Name) and mentions(node.value, REWARD):
+            total, reward = index.text(node.target), index.text(node.value)
+            for gamma in gammas(node):
+                yield [index.put(node, f"{total} = {gamma} * {total} + {reward}")]
+    for term in dict.fromkeys([*code.next_terms(), *far]):
+        if variables(term) and not mentions(term, GAMMA):
+            yield from ([index.put(term, f"{g} * {index.factor(term)}")] for g in gammas(term))
+    for call in code.calls("sum"):
+        if len(call.args) == 1 and not mentions(call, GAMMA):
+            form = "sum({}**k * each for k, each in enumerate({}))"
+            for gamma in gammas(call):
+                yield [index.put(call, form.format(gamma, index.text(call.args[0])))]
 
 
 def discount_moved(code: Suspects) -> Changes:
     """γ on one term of a sum, in place of the whole sum or of another term."""
     index = code.index
     for node in code.nodes(ast.BinOp, within=4):
-        gamma = next((f for f in factors(node) if is_discount(f)), None)
-        rest = [f for f in factors(node) if f is not gamma]
-        if gamma is None or len(rest) != 1:
+        gamma = next((f for f in reversed(factors(node)) if is_discount(f)), None)
+        if gamma is None or not is_op(node, ast.Mult):
             continue
-        times, (inner,) = index.text(gamma) + " * ", rest
+        *others, inner = (f for f in factors(node) if f is not gamma)
+        times, kept = f"{index.text(gamma)} * ", "".join(f"{index.factor(f)} * " for f in others)
         if terms(inner)[1:]:
             start, text = index.span(inner)[0], index.text(inner)
             for term in sorted(terms(inner), key=lambda t: code.is_old(t) or mentions(t, REWARD)):
                 at, stop = (position - start for position in index.span(term))
                 moved = text[:at] + times + index.factor(term) + text[stop:]
-                is_free = not is_op(index.parent[node], ast.Mult, ast.Div)
-                yield [index.put(node, moved if is_free else f"({moved})")]
-        elif isinstance(whole := index.parent[node], ast.BinOp):
-            for other in (term for term in terms(whole) if term is not node):
-                yield [
-                    index.put(node, index.text(inner)),
-                    index.put(other, times + index.factor(other)),
-                ]
+                is_free = not (kept or is_op(index.parent[node], ast.Mult, ast.Div))
+                yield [index.put(node, moved if is_free else f"{kept}({moved})")]
+        elif isinstance(whole := index.parent[node], ast.BinOp) and not others:
+            for other in (term for term in terms(whole) if term not in (node, whole)):
+                bare = index.put(node, index.text(inner))
+                yield [bare, index.put(other, times + index.factor(other))]
 
 
 def discount_multiplied(code: Suspects) -> Changes:
@@ -131,17 +133,9 @@ def rewritten(code: Suspects) -> Changes:
 
 def reward_added(code: Suspects) -> Changes:
     for term in code.next_terms()[:2]:
+        form = "{} + {}" if is_op(code.index.parent[term], ast.Add, ast.Sub) else "({} + {})"
         for reward in code.reward(term):
-            text = f"{reward} + {code.index.text(term)}"
-            is_alone = isinstance(code.index.parent[term], ast.stmt)
-            yield [
-                code.index.put(
-                    term,
-                    text
-                    if is_alone or is_op(code.index.parent[term], ast.Sub, ast.Add)
-                    else f"({text})",
-                )
-            ]
+            yield [code.index.put(term, form.format(reward, code.index.text(term)))]
 
 
 def first_update_like_the_rest(code: Suspects) -> Changes:
@@ -165,40 +159,26 @@ def whatever_the_reward(code: Suspects) -> Changes:
 
 def own_rows(code: Suspects) -> Changes:
     index = code.index
-    for node in code.nodes(ast.BinOp, ast.Call):
-        if isinstance(node, ast.BinOp):
-            if is_op(node, ast.Mult) and isinstance(node.left, ast.List) and node.left.elts:
-                row = node.left.elts[0]
-                if not isinstance(row, ast.Constant):
-                    yield [
-                        index.put(
-                            node, f"[{index.text(row)} for _ in range({index.text(node.right)})]"
-                        )
-                    ]
-        elif name_of(node) == "fromkeys" and node.args[1:]:
-            keys, row_text = map(index.text, node.args[:2])
-            yield [index.put(node, f"{{key: {row_text} for key in {keys}}}")]
+    for node in code.nodes(ast.BinOp):
+        for row in getattr(node.left, "elts", [])[:1] if is_op(node, ast.Mult) else ():
+            if not isinstance(row, ast.Constant):
+                count = index.text(node.right)
+                yield [index.put(node, f"[{index.text(row)} for _ in range({count})]")]
+    for call in code.calls("fromkeys"):
+        if len(call.args) == 2:
+            keys, value = map(index.text, call.args)
+            yield [index.put(call, f"{{key: {value} for key in {keys}}}")]
 
 
 def floats(code: Suspects) -> Changes:
     index = code.index
     for call in code.nodes(ast.Call):
-        name = name_of(call)
         kinds = [k.value for k in call.keywords if k.arg == "dtype"] + call.args[1:2]
-        if whole := [
-            kind for kind in kinds if "int" in index.text(kind).lower() and name != "round"
-        ]:
+        if name_of(call) in ("int", "round", "rint", "floor") and call.args:
+            yield [index.put(call, f"({index.text(call.args[0])})")]
+        elif whole := [kind for kind in kinds if "int" in name_of(kind)]:
             yield [index.put(whole[0], "float")]
-        elif name in ("int", "round", "rint", "floor") and len(call.args) == 1:
-            yield [
-                index.put(
-                    call,
-                    index.text(call.args[0])
-                    if isinstance(index.parent[call], ast.stmt)
-                    else index.factor(call.args[0]),
-                )
-            ]
-        elif name in ("zeros_like", "empty_like", "full", "array", "asarray"):
+        elif name_of(call) in ("zeros_like", "empty_like", "full", "array", "asarray"):
             yield [argument_added(code, call, "dtype=float")]
 
 
