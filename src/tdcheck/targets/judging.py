@@ -126,7 +126,7 @@ def _explained(
         ),
         checks=_checks(meaning),
         warnings=(*warnings, *_fragility(account)),
-        variants=tuple(name for name, holds in _variants(account).items() if holds),
+        variants=tuple(name for name, holds in _variants(account, warnings).items() if holds),
         inferred=_hard_coded(account),
     )
 
@@ -148,17 +148,16 @@ def _checks(meaning: Meaning) -> dict[str, Status]:
     return {check: "pass" if seen[check] else "inapplicable" for check in catalogue.CHECKS}
 
 
-def _variants(account: Account) -> dict[str, bool]:
+def _variants(account: Account, warnings: list[Finding]) -> dict[str, bool]:
     (meaning, storage), outputs = account.trial.convention, account.outputs.values()
     given, first = meaning.given, account.trial.outputs(account.trial.probes.designed[0])
     is_longer = any(each.quantity.sum != "one-step" for each in outputs)
-    is_folded = "truncation-as-termination" in (fault.id for fault in account.faults)
+    is_folded = any(warning.id == "needs-folded-bootstrap" for warning in warnings)
     return {
         "flags-start-episodes": meaning.timing != "ends" or "episode_starts" in given,
         "discounts": "discounts" in given,
         "extra-row": bool(given & {"all_values", "values_and_blank"}),
-        "folded-bootstrap": "folded_rewards" in given
-        or (is_folded and not given & roles.FINAL_VALUES),
+        "folded-bootstrap": "folded_rewards" in given or is_folded,
         "whole-episodes": not given & roles.BOOTSTRAPS,
         "padded": "valid" in given,
         "normalised": any(each.scaling for each in outputs),

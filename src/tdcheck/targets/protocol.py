@@ -32,7 +32,7 @@ class Stated(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
 
 class Parameter(Struct, frozen=True):
-    name: str  # "self.gamma" for a setting that a method reads from its object
+    name: str  # "self.gamma" for what a method reads from its object
     required: bool = True
     bound: str = ""  # the role that `--bind` gives it
 

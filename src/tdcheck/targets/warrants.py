@@ -83,7 +83,10 @@ def reading_of(
 
 
 def _is_stated(parameter: Parameter) -> bool:
-    return bool(parameter.bound) or roles.is_plain(parameter.name.rpartition(".")[2])
+    """What a buffer holds is up to the code that fills it, whatever it is called."""
+    holder, _, name = parameter.name.rpartition(".")
+    is_setting = not roles.SETTINGS.isdisjoint(roles.roles_for(name))
+    return bool(parameter.bound) or (roles.is_plain(name) and (is_setting or not holder))
 
 
 def _notes(signature: Signature, convention: Convention) -> tuple[str, ...]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import inspect
+import re
 import textwrap
 import warnings
 from collections.abc import Callable, Iterator, Mapping
@@ -15,13 +16,13 @@ from tdcheck.targets.calling import arrays
 from tdcheck.targets.calling.adapters import stated_by
 from tdcheck.targets.calling.replaying import ReplayingEnv
 from tdcheck.targets.protocol import Answer, Argument, Array, Call, Library, Parameter, Signature
-from tdcheck.targets.roles import ROLES, SETTINGS, roles_for
+from tdcheck.targets.roles import ROLES, roles_for
 
 _FRAMEWORKS: tuple[Library, ...] = ("torch", "jax")
 
 
 class LocalFunction:
-    """With `owner`, a method: it is called on a bare object that holds only its settings."""
+    """With `owner`, a method: it is called on a bare object that holds only what it reads."""
 
     def __init__(
         self,
@@ -38,7 +39,7 @@ class LocalFunction:
         declared = [*inspect.signature(function).parameters.values()][bool(owner) :]
         declared = [p for p in declared if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)]
         required = {p.name: p.default is p.empty for p in declared}
-        required |= dict.fromkeys(_settings_read(nodes) if owner else (), True)
+        required |= dict.fromkeys(_attributes_read(nodes) if owner else (), True)
         roles = {n: role for n, role in bind.items() if isinstance(role, str) and role in ROLES}
         self._fixed = {n: value for n, value in bind.items() if n in required and n not in roles}
         scope = getattr(inner, "__globals__", {})
@@ -95,7 +96,10 @@ class LocalFunction:
             for step in path:
                 holder = vars(holder).setdefault(step, SimpleNamespace())
             vars(holder)[last] = given.pop(name)
-        return self._function(bare, **given)
+        held = set(vars(bare))
+        result = self._function(bare, **given)
+        stored = {f"self.{name}": value for name, value in vars(bare).items() if name not in held}
+        return stored if result is None else result
 
 
 def _syntax(function: Any) -> list[ast.AST]:
@@ -111,9 +115,12 @@ def _made(argument: Argument, call: Call) -> Any:
     return [*map(ReplayingEnv, argument)] if isinstance(argument, list) else argument
 
 
-def _settings_read(nodes: list[ast.AST]) -> list[str]:
-    paths = (ast.unparse(node) for node in nodes if isinstance(node, ast.Attribute))
-    return [p for p in paths if p.startswith("self.") and not SETTINGS.isdisjoint(roles_for(p))]
+def _attributes_read(nodes: list[ast.AST]) -> list[str]:
+    """Those of `self` that have a role, but for methods and networks, which are called."""
+    called = {node.func for node in nodes if isinstance(node, ast.Call)}
+    read = (n for n in nodes if isinstance(n, ast.Attribute) and isinstance(n.ctx, ast.Load))
+    paths = (ast.unparse(node) for node in read if node not in called)
+    return [path for path in paths if re.fullmatch(r"self(\.\w+)+", path) and roles_for(path)]
 
 
 def _numbers_in(nodes: list[ast.AST], scope: Mapping[str, Any]) -> Iterator[object]:
