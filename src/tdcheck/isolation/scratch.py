@@ -14,6 +14,7 @@ from pathlib import Path
 from tdcheck.isolation.diversion import Diversion
 from tdcheck.isolation.project import CODE_SUFFIXES, MAX_ENTRIES, is_private, is_shared
 
+_PREFIX = "tdcheck-"
 _MIRRORED_ENTRIES = 200
 _MIRRORED_BYTES = 16 * 2**20
 _PLACES_TO_WRITE = ("TMPDIR", "NUMBA_CACHE_DIR", "MPLCONFIGDIR")
@@ -22,7 +23,7 @@ _NO_SCREEN = {"MPLBACKEND": "agg", "SDL_VIDEODRIVER": "dummy", "SDL_AUDIODRIVER"
 
 @contextlib.contextmanager
 def temporary_folder() -> Iterator[Path]:
-    folder = tempfile.TemporaryDirectory(prefix="tdcheck-", ignore_cleanup_errors=True)
+    folder = tempfile.TemporaryDirectory(prefix=_PREFIX, ignore_cleanup_errors=True)
     try:
         yield Path(folder.name).resolve()
     finally:
@@ -76,33 +77,35 @@ def move_in(scratch: Path, root: Path, home: Path) -> contextlib.AbstractContext
     copy = scratch / home.relative_to(root)
     copy.mkdir(parents=True, exist_ok=True)
     if not is_shared(root):
-        _mirror(root, scratch, home)
+        _mirror(home, copy)  # first and by itself, so that its neighbours cannot crowd it out
+        if home != root:
+            _mirror(root, scratch)
     os.chdir(copy)
     tempfile.tempdir = str(scratch)
     os.environ.update(dict.fromkeys(_PLACES_TO_WRITE, str(scratch)) | _NO_SCREEN)
+    os.environ.setdefault("LOGNAME", "tdcheck")  # libraries name their caches after the user
     os.environ.__class__ = _Environment
     return Diversion(scratch, root).installed()
 
 
-def _mirror(root: Path, scratch: Path, home: Path) -> None:
-    """Copy the small files nearest to `home`, so that data opens by its relative path."""
+def _mirror(source: Path, copy: Path) -> None:
+    """Copy the nearest small files, so that data is found by its relative path."""
     room, left = _MIRRORED_BYTES, _MIRRORED_ENTRIES
-    start = home.relative_to(root)
-    folders = [start, *start.parents]
+    folders = [Path()]
     for folder in folders:
-        with contextlib.suppress(OSError), os.scandir(root / folder) as listing:
-            entries = sorted(itertools.islice(listing, MAX_ENTRIES), key=_data_first)
-            for entry in entries:
-                if is_private(entry.name) or entry.name in ("__pycache__", scratch.name):
+        with contextlib.suppress(OSError), os.scandir(source / folder) as listing:
+            for entry in sorted(itertools.islice(listing, MAX_ENTRIES), key=_data_first):
+                if is_private(entry.name) or entry.name.startswith(("__pycache__", _PREFIX)):
                     continue
                 if (left := left - 1) < 0:
                     return
+                twin = copy / folder / entry.name
                 with contextlib.suppress(OSError):
                     if entry.is_dir():
-                        (scratch / folder / entry.name).mkdir()
+                        twin.mkdir(exist_ok=True)
                         folders.append(folder / entry.name)
-                    elif entry.is_file() and entry.stat().st_size <= room:
-                        shutil.copyfile(entry, scratch / folder / entry.name)
+                    elif entry.is_file() and entry.stat().st_size <= room and not twin.exists():
+                        shutil.copyfile(entry, twin)
                         room -= entry.stat().st_size
 
 
