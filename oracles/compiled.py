@@ -85,12 +85,14 @@ class Certified(NamedTuple):
     policy: Indices
 
 
-def certify(mdp: MDP, model: Model, team: Team, v: Floats) -> Certified:
-    """|v − v*| ≤ |Tv − v| / (1 − γ), whatever produced v."""
+def certify(mdp: MDP, model: Model, team: Team, v: Floats, epsilon: float) -> Certified:
+    """|v − v*| ≤ |Tv − v| / (1 − γ), whatever produced v. T is the best ε-soft backup."""
     q, policy = np.empty(model.rewards.shape), np.empty(len(v), dtype=np.int64)
-    residual, longest, leaked = np.max(team.share(_look_ahead, model, v, q, policy), axis=0)
+    parts = team.share(_look_ahead, model, mdp.action_counts, epsilon, v, q, policy)
+    residual, longest, leaked = np.max(parts, axis=0)
     low, high = v.min(), v.max()
-    rounding = (longest + 4) * EPS * (2 * mdp.largest_reward + high - low + leaked) + TINY
+    terms = longest + 4 + (mdp.n_actions + 4) * (epsilon > 0)
+    rounding = terms * EPS * (2 * mdp.largest_reward + high - low + leaked) + TINY
     size = EPS * max(high, -low)
     return Certified(
         v, q, float((residual + rounding + size) / (1 - model.gamma) + 33 * size), policy
@@ -99,14 +101,21 @@ def certify(mdp: MDP, model: Model, team: Team, v: Floats) -> Certified:
 
 @kernel
 def _look_ahead(
-    first: int, end: int, model: Model, v: Floats, q: Floats, policy: Indices
+    first: int,
+    end: int,
+    model: Model,
+    offered: Indices,
+    epsilon: float,
+    v: Floats,
+    q: Floats,
+    policy: Indices,
 ) -> tuple[float, float, float]:
     """Fills q and its greedy policy, summing differences as `Equations.advantages` does."""
     offsets, next_states, probabilities, terminated, rewards, gamma, terminates = model
     n_actions = rewards.shape[1]
     residual, longest, leaked = 0.0, 0.0, 0.0
     for s in range(first, end):
-        here, best, choice = v[s], -np.inf, 0
+        here, best, total, choice = v[s], -np.inf, 0.0, 0
         for a in range(n_actions):
             row = np.uint64(s * n_actions + a)
             begin, stop = offsets[row], offsets[row + np.uint64(1)]
@@ -121,7 +130,7 @@ def _look_ahead(
             q[s, a] = here + advantage
             longest, leaked = max(longest, float(stop - begin)), max(leaked, abs(lost))
             choice = a if advantage > best else choice
-            best = max(best, advantage)
+            best, total = max(best, advantage), total + advantage * (a < offered[s])
         policy[s] = choice
-        residual = max(residual, abs(best))
+        residual = max(residual, abs(best + epsilon * (total / offered[s] - best)))
     return residual, longest, leaked

@@ -6,20 +6,24 @@ from tdcheck.oracles.compiled import Certified, Model, Team, certify, kernel
 from tdcheck.oracles.gauss_seidel import sweep_values
 from tdcheck.oracles.mdp import MDP
 from tdcheck.oracles.modified_policy_iteration import iterate_values
+from tdcheck.oracles.softening import softened
 
 _SAMPLES, _DEPTH, _CROWD = 5, 6, 400
 
 
-def solve_large(mdp: MDP, gamma: float, tolerance: float) -> Certified:
+def solve_large(mdp: MDP, gamma: float, tolerance: float, epsilon: float = 0.0) -> Certified | None:
     """Gives up, with a bound above the tolerance, once exact policy iteration would be quicker."""
-    model = Model.of(mdp, gamma)
+    given = Model.of(mdp, gamma)
+    model = softened(given, mdp.action_counts, epsilon) if epsilon else given
+    if model is None:
+        return None
     residual = 0.6 * tolerance * (1 - gamma)  # the rest is left for rounding
     with Team(mdp) as team:
         mixing = _mixes_quickly(model)
         v = iterate_values(model, team, residual) if mixing else None
         if v is None:
             v = sweep_values(model, residual, 30 if mixing else 1000 + 5 * int(mdp.n_states**0.5))
-        return certify(mdp, model, team, v)
+        return certify(mdp, given, team, v, epsilon)
 
 
 @kernel

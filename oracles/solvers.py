@@ -65,19 +65,11 @@ class Solution(Values):
 def solve(mdp: MDP, gamma: float, *, horizon: int | None = None) -> Solution:
     """v*, q* and an optimal policy. With a `horizon`, these are for that many steps left."""
     gamma = _discount(mdp, gamma)
-    guess = None
-    if horizon is None and (quick := _compiled(mdp, gamma)):
-        if quick.error_bound <= _tolerance(mdp):
-            return quick
-        guess = quick.v if np.isfinite(quick.error_bound) else None
-    equations = Equations.of(mdp, gamma)
     if horizon is None:
-        v, rows, bound = optimise(equations, guess)
-        q, bound = _look_ahead(mdp, equations, v, bound)
-    else:
-        v, q, bound = _backward_induction(mdp, equations, equations, horizon)
-        rows = equations.best_rows(q.ravel())
-    return Solution(mdp, v, q, bound, _actions(mdp, rows))
+        return solve_soft(mdp, gamma, 0.0)
+    equations = Equations.of(mdp, gamma)
+    v, q, bound = _backward_induction(mdp, equations, equations, horizon)
+    return Solution(mdp, v, q, bound, _actions(mdp, equations.best_rows(q.ravel())))
 
 
 @np.errstate(all="ignore")
@@ -85,9 +77,16 @@ def solve_soft(mdp: MDP, gamma: float, epsilon: float) -> Solution:
     """The values of the best ε-soft policy, which are SARSA's fixed point at a constant ε."""
     gamma = _discount(mdp, gamma)
     epsilon = fraction("epsilon", epsilon)
-    equations = Equations.of(mdp, gamma)
-    soft = equations.diverted(epsilon, equations.blend(_uniform(mdp).ravel()))
-    v, rows, bound = optimise(soft if epsilon else equations)
+    quick = _compiled(mdp, gamma, epsilon)
+    if quick and quick.error_bound <= _tolerance(mdp):
+        return quick
+    guess = quick.v if quick and np.isfinite(quick.error_bound) else None
+    soft = equations = Equations.of(mdp, gamma)
+    if epsilon:
+        detour = equations.blend(_uniform(mdp).ravel())
+        soft = equations.diverted(epsilon, detour)
+        guess = None if guess is None else np.append(guess, detour.backup(guess))
+    v, rows, bound = optimise(soft, guess)
     v, rows = v[: mdp.n_states], rows[: mdp.n_states]
     q, bound = _look_ahead(mdp, equations, v, bound)
     if epsilon == 1:  # the choice has no effect on the equations, so they leave it open
@@ -133,7 +132,7 @@ def _tolerance(mdp: MDP) -> float:
     return TOLERANCE * min(1.0, mdp.largest_reward or 1.0)
 
 
-def _compiled(mdp: MDP, gamma: float) -> Solution | None:
+def _compiled(mdp: MDP, gamma: float, epsilon: float) -> Solution | None:
     """What the compiled solvers make of a large discounted model, if numba is installed."""
     if gamma == 1 or mdp.n_states < LARGE:
         return None
@@ -141,8 +140,8 @@ def _compiled(mdp: MDP, gamma: float) -> Solution | None:
         from tdcheck.oracles.large import solve_large
     except ImportError:  # numba also raises this beside a NumPy that is too new for it
         return None
-    v, q, bound, policy = solve_large(mdp, gamma, _tolerance(mdp))
-    return Solution(mdp, v, q, bound, _actions(mdp, policy))
+    found = solve_large(mdp, gamma, _tolerance(mdp), epsilon)
+    return found and Solution(mdp, *found[:3], _actions(mdp, found.policy), epsilon)
 
 
 def _uniform(mdp: MDP) -> Floats:

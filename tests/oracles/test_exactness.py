@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from itertools import pairwise
 
 import gymnasium
 import numpy as np
@@ -15,6 +16,7 @@ from tdcheck.oracles import (
     evaluate,
     large,
     solve,
+    solve_soft,
     solvers,
 )
 
@@ -74,6 +76,24 @@ def test_compiled_solvers_certify_what_policy_iteration_finds(name, monkeypatch)
     assert abs(evaluate(mdp, quick.policy, 0.999).v - exact.v).max() <= 2 * slack
 
 
+def uneven(mdp):
+    """Odd states offer only their first action."""
+    counts = np.where(np.arange(mdp.n_states) % 2, 1, mdp.n_actions)
+    columns = mdp.probabilities, mdp.next_states, mdp.rewards, mdp.terminated
+    rows = [list(zip(*(c[a:b] for c in columns), strict=True)) for a, b in pairwise(mdp.offsets)]
+    return MDP.from_table([rows[s * mdp.n_actions :][:n] for s, n in enumerate(counts)])
+
+
+@pytest.mark.parametrize("epsilon", [0.1, 1])
+@pytest.mark.parametrize("name", ["lake with a step cost", "random graph that ends"])
+def test_compiled_solvers_find_the_best_soft_policy(name, epsilon, monkeypatch):
+    mdp = uneven(LARGE_MODELS[name]())
+    quick = large.solve_large(mdp, 0.99, 1e-8, epsilon)
+    monkeypatch.setattr(solvers, "LARGE", np.inf)
+    exact = solve_soft(mdp, 0.99, epsilon)
+    assert abs(quick.q - exact.q).max() <= quick.error_bound + exact.error_bound <= 1e-8
+
+
 def test_threads_change_no_result(monkeypatch):
     mdp = LARGE_MODELS["random graph that ends"]()
     alone = large.solve_large(mdp, 0.999, 1e-8)
@@ -87,6 +107,7 @@ def test_policy_iteration_takes_over_where_sweeps_stall():
     cycles = random_graph(1000, 4, 1)
     assert large.solve_large(cycles, 0.999, 1e-8).error_bound > 1e-8
     assert solve(cycles, 0.999).error_bound <= 1e-8
+    assert solve_soft(cycles, 0.999, 1e-4).error_bound <= 1e-8
 
 
 @pytest.mark.parametrize("scale", [1e-12, 1e-300, 1e300])
