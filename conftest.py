@@ -60,6 +60,7 @@ def arguments_for():
     def pick(learner, shape, **given):
         uniform = np.full(shape, 1 / shape[1])
         offered = {"episodes": 6, "alpha": 0.4, "gamma": 0.9, "epsilon": 0.3, "n": 3}
+        offered |= {"c": 1.0, "kappa": 0.0, "lam": 0.6, "planning_steps": 2, "sigma": 0.4}
         offered |= dict.fromkeys(["policy", "target_policy", "behaviour_policy"], uniform) | given
         taken = inspect.signature(learner).parameters
         return {name: value for name, value in offered.items() if name in taken}

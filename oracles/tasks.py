@@ -9,11 +9,12 @@ from itertools import pairwise, product
 import gymnasium
 import numpy as np
 
+from tdcheck.oracles.arrays import Floats
+from tdcheck.oracles.batch import Step
 from tdcheck.oracles.blackjack import blackjack
 from tdcheck.oracles.mdp import MDP
 from tdcheck.oracles.playing import MDPEnv
 
-Step = tuple[int, int, float, int, bool]
 Cell = tuple[int, int]
 Outcome = tuple[float, Cell, float]
 
@@ -37,6 +38,12 @@ LEFT, RIGHT = 0, 1  # the actions of the random walk, and of maximization bias a
 _ROOK_MOVES = ((-1, 0), (0, 1), (1, 0), (0, -1))  # up, right, down, left, as in CliffWalking
 _DIAGONAL_MOVES = ((-1, 1), (1, 1), (1, -1), (-1, -1))
 _WIND = (0, 0, 0, 1, 1, 1, 2, 2, 1, 0)
+MAZE_WALLS = ((1, 2), (2, 2), (3, 2), (4, 5), (0, 7), (1, 7), (2, 7))
+
+# Figure 11.1: the features, the first weights, and the policies over the dashed and solid actions.
+BAIRD_FEATURES = np.column_stack((np.diag([2.0] * 6 + [1.0]), [1.0] * 6 + [2.0]))
+BAIRD_WEIGHTS = np.array([1.0, 1, 1, 1, 1, 1, 10, 1])
+BAIRD_TARGET, BAIRD_BEHAVIOUR = np.tile([0.0, 1.0], (7, 1)), np.tile([6 / 7, 1 / 7], (7, 1))
 
 
 class GridEnv(MDPEnv):
@@ -145,6 +152,31 @@ def blackjack_example() -> MDPEnv:
     return MDP(game.n_actions, *columns, start=start, observations=game.observations).as_env()
 
 
+def bandit(
+    means: Sequence[float] | Floats | None = None, *, std: float = 1.0, seed: int = 0
+) -> MDPEnv:
+    """One state, and an arm for each mean. By default a problem of the 10-armed testbed (2.3)."""
+    arms = np.random.default_rng(seed).normal(size=10) if means is None else means
+    offsets = np.arange(len(arms) + 1)
+    return MDP(len(arms), offsets, 1, 0, arms, True, reward_stds=std).as_env()
+
+
+def dyna_maze() -> GridEnv:
+    """Example 8.1. Reaching the goal pays 1, and the book's γ is 0.95."""
+    goal = (0, 8)
+
+    def outcomes(cell: Cell, aim: Cell) -> list[Outcome]:
+        return [(1.0, cell if aim in MAZE_WALLS else aim, float(aim == goal))]
+
+    return GridEnv((6, 9), _ROOK_MOVES, (2, 0), goal, outcomes)
+
+
+def baird() -> MDPEnv:
+    """Figure 11.1. Action 0 leads to any of the first six states and action 1 to the seventh."""
+    dashed, solid = [(1 / 6, s, 0.0, False) for s in range(6)], [(1.0, 6, 0.0, False)]
+    return MDP.from_table([[dashed, solid]] * 7, np.full(7, 1 / 7)).as_env()
+
+
 def _final(state: int) -> list[tuple[float, int, float, bool]]:
     return [(1.0, state, 0.0, True)]
 
@@ -157,6 +189,9 @@ TASKS: dict[str, Callable[..., MDPEnv]] = {
     "tdcheck/Cliff-v0": cliff,
     "tdcheck/MaximizationBias-v0": maximization_bias,
     "tdcheck/BlackjackExample-v0": blackjack_example,
+    "tdcheck/Bandit-v0": bandit,
+    "tdcheck/DynaMaze-v0": dyna_maze,
+    "tdcheck/Baird-v0": baird,
 }
 for _id, _make in TASKS.items():
     gymnasium.register(_id, entry_point=f"{__name__}:{_make.__name__}")

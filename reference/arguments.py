@@ -8,14 +8,18 @@ from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 
-from tdcheck.reference.envs import size
+from tdcheck.reference.envs import Env, size
+from tdcheck.reference.features import Lookup, lookup_and_weights
 from tdcheck.reference.schedules import Decay, Schedule, Table
 
 P = ParamSpec("P")
 R = TypeVar("R")
 
-LEAST_COUNT = {"episodes": 0, "n": 1, "max_steps": 1}
+LEAST_COUNT = {"episodes": 0, "n": 1, "max_steps": 1, "planning_steps": 0}
 SCHEDULED = ("alpha", "epsilon")
+FRACTIONS = ("gamma", "lam", "sigma")
+AMOUNTS = ("c", "kappa", "ridge", "threshold")
+TRACES = ("accumulating", "replacing", "dutch")
 POLICIES = ("policy", "target_policy", "behaviour_policy")
 
 
@@ -59,21 +63,17 @@ def policy_table(name: str, policy: Any, shape: tuple[int, int]) -> Table:
     return table
 
 
-def validated(arguments: Mapping[str, Any], shape: tuple[int, int]) -> dict[str, Any]:
+def validated(
+    arguments: Mapping[str, Any], shape: tuple[int, int], may_be_greedy: bool = False
+) -> dict[str, Any]:
     """The arguments, with policies as tables and numbers as doubles, or else `ValueError`."""
-    result = dict(arguments)
-    for name, value in arguments.items():
-        if value is None and name == "max_steps":
-            continue
-        if name in LEAST_COUNT:
-            require_count(name, value, LEAST_COUNT[name])
-        elif name in SCHEDULED:
-            result[name] = schedule(name, value)
-        elif name in POLICIES:
-            result[name] = policy_table(name, value, shape)
-        elif name == "gamma":
-            result[name] = fraction(name, value)
-    if "target_policy" in result:
+    result = {name: _validated(name, value) for name, value in arguments.items()}
+    for name in POLICIES:
+        if name in result and not (
+            may_be_greedy and name == "target_policy" and result[name] is None
+        ):
+            result[name] = policy_table(name, result[name], shape)
+    if result.get("target_policy") is not None:
         uncovered = np.argwhere((result["target_policy"] > 0) & (result["behaviour_policy"] == 0))
         if len(uncovered):
             state, action = uncovered[0]
@@ -84,16 +84,71 @@ def validated(arguments: Mapping[str, Any], shape: tuple[int, int]) -> dict[str,
     return result
 
 
+def _validated(name: str, value: Any) -> Any:
+    if name in LEAST_COUNT and not (name == "max_steps" and value is None):
+        require_count(name, value, LEAST_COUNT[name])
+        return int(value)
+    if name in SCHEDULED:
+        return schedule(name, value)
+    if name in FRACTIONS:
+        return fraction(name, value)
+    if name in AMOUNTS:
+        if not isinstance(value, Real) or not 0 <= float(value) < np.inf:
+            raise ValueError(f"{name} must be a finite number, at least 0, not {value!r}")
+        if name == "ridge" and not value:
+            raise ValueError("ridge must be above 0")
+        return float(value)
+    if name == "trace" and value not in TRACES:
+        raise ValueError(f"trace must be one of {', '.join(TRACES)}, not {value!r}")
+    return value
+
+
+def _with_features(arguments: Mapping[str, Any], env: Env) -> dict[str, Any]:
+    """As `validated`, for states that may have no numbers: tables and functions become lookups."""
+    space, n_actions = env.observation_space, size(env.action_space)
+    functions = {name: f for name in POLICIES if callable(f := arguments.get(name))}
+    result = {name: value for name, value in arguments.items() if name not in functions}
+    tables = [name for name in POLICIES if name in result]
+    if tables and functions:
+        raise ValueError("give both policies as functions, or both as tables")
+    result = validated(result, (size(space) if tables else 0, n_actions))
+    for name in tables:
+        result[name] = Lookup.of_table(result[name], space)
+    for name, function in functions.items():
+        result[name] = Lookup(functools.partial(_policy_row, name, function, n_actions))
+    per_state = () if tables or functions else (n_actions,)
+    result["features"], result["initial"] = lookup_and_weights(
+        result["features"], result["initial"], space, per_state
+    )
+    return result
+
+
+def _policy_row(name: str, policy: Callable[[Any], Any], n_actions: int, seen: Any) -> Table:
+    answer = policy(seen)
+    try:
+        return np.asarray(policy_table(name, [answer], (1, n_actions))[0])
+    except ValueError:
+        raise ValueError(
+            f"{name} must give an action or {n_actions} probabilities, not {answer!r}"
+        ) from None
+
+
 def checked(learner: Callable[P, R]) -> Callable[P, R]:
     """Validate a learner's arguments before it runs."""
     signature = inspect.signature(learner)
+    greedy = learner.__annotations__.get("target_policy") == Table | None
 
     @functools.wraps(learner)
     def with_checks(*args: P.args, **kwargs: P.kwargs) -> R:
         bound = signature.bind(*args, **kwargs)
-        env = bound.arguments["env"]
-        shape = size(env.observation_space), size(env.action_space)
-        bound.arguments.update(validated(bound.arguments, shape))
+        bound.apply_defaults()
+        given, env = bound.arguments, bound.arguments["env"]
+        if "features" in given:
+            given.update(_with_features(given, env))
+        else:
+            given.update(
+                validated(given, (size(env.observation_space), size(env.action_space)), greedy)
+            )
         return learner(*bound.args, **bound.kwargs)
 
     return with_checks

@@ -1,5 +1,6 @@
-"""Any discrete gymnasium env, with its states and actions numbered from 0."""
+"""Any gymnasium env with discrete actions, numbered from 0; for a table, its states as well."""
 
+import copy
 import math
 from typing import Any
 
@@ -69,22 +70,48 @@ def filled(shape: tuple[int, ...], initial: float | Table) -> Table:
     return np.full(shape, initial, dtype=np.float64)
 
 
-class Tabular(gymnasium.Wrapper[int, int, Any, Any]):
+class Episodic(gymnasium.Wrapper[Any, int, Any, Any]):
     """All that a learner uses of its env. Compiled experiments supply the same methods."""
 
-    def __init__(self, env: Env, seed: int, max_steps: int | None) -> None:
+    def __init__(self, env: Env, rng: Generator, max_steps: int | None) -> None:
         super().__init__(env)
+        self.action_space = _numbered(env.action_space)
+        self.first_seed: int | None = int(rng.integers(2**32))
+        self.max_steps = max_steps
+        self.elapsed = 0
+
+    def weights(self, initial: float | Table) -> Table:
+        return filled(np.shape(initial), initial)
+
+    def reset(self, **_: Any) -> tuple[Any, dict[str, Any]]:
+        observation, info = self.env.reset(seed=self.first_seed)
+        self.first_seed, self.elapsed = None, 0
+        return self._observe(observation, info), info
+
+    def step(self, action: int) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        answer = self.env.step(element_at(self.env.action_space, action))
+        observation, reward, terminated, truncated, info = answer
+        self.elapsed += 1
+        truncated = truncated or self.elapsed == self.max_steps
+        state = self._observe(observation, info)
+        return state, float(reward), bool(terminated), bool(truncated), info
+
+    def _observe(self, observation: Any, info: dict[str, Any]) -> Any:
+        return copy.copy(observation)  # an env may go on to change the array that it has shown
+
+
+class Tabular(Episodic):
+    """With numbered states, and tables over them."""
+
+    def __init__(self, env: Env, rng: Generator, max_steps: int | None) -> None:
+        super().__init__(env, rng, max_steps)
         self.shape = size(env.observation_space), size(env.action_space)
-        numbered: list[Any] = [spaces.Discrete(count) for count in self.shape]
-        self.observation_space, self.action_space = numbered
+        self.observation_space = _numbered(env.observation_space)
         # An env that plays an MDP may offer only its first few actions in a state, and says so in
         # its mask. Other masks, such as Taxi's, are mere advice.
         core = env.unwrapped
         self.masked = hasattr(core, "mdp") and core.action_space is env.action_space
         self.offered: dict[int, int] = {}
-        self.first_seed: int | None = seed
-        self.max_steps = max_steps
-        self.elapsed = 0
 
     def state_table(self, initial: float | Table) -> Table:
         return filled(self.shape[:1], initial)
@@ -96,19 +123,6 @@ class Tabular(gymnasium.Wrapper[int, int, Any, Any]):
         """Q(S, ·) over A(S), the actions that the state offers."""
         return q[state, : self.offered.get(state)]
 
-    def reset(self, **_: Any) -> tuple[int, dict[str, Any]]:
-        observation, info = self.env.reset(seed=self.first_seed)
-        self.first_seed, self.elapsed = None, 0
-        return self._observe(observation, info), info
-
-    def step(self, action: int) -> tuple[int, float, bool, bool, dict[str, Any]]:
-        answer = self.env.step(element_at(self.env.action_space, action))
-        observation, reward, terminated, truncated, info = answer
-        self.elapsed += 1
-        truncated = truncated or self.elapsed == self.max_steps
-        state = self._observe(observation, info)
-        return state, float(reward), bool(terminated), bool(truncated), info
-
     def _observe(self, observation: Any, info: dict[str, Any]) -> int:
         state = index_of(self.env.observation_space, observation)
         if self.masked and state not in self.offered and "action_mask" in info:
@@ -116,6 +130,15 @@ class Tabular(gymnasium.Wrapper[int, int, Any, Any]):
         return state
 
 
+def _numbered(space: spaces.Space[Any]) -> Any:
+    return spaces.Discrete(size(space))
+
+
+def episodic(env: Env, rng: Generator, max_steps: int | None) -> Episodic:
+    """Number the env's actions, seed it once from `rng`, and cap its episodes."""
+    return Episodic(env, rng, max_steps)
+
+
 def tabular(env: Env, rng: Generator, max_steps: int | None) -> Tabular:
-    """Number the env's states and actions, seed it once from `rng`, and cap its episodes."""
-    return Tabular(env, int(rng.integers(2**32)), max_steps)
+    """As `episodic`, and number its states too."""
+    return Tabular(env, rng, max_steps)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from numpy.random import Generator
 
-from tdcheck.reference.envs import Tabular
+from tdcheck.reference.envs import Episodic
 from tdcheck.reference.policies import draw
 from tdcheck.reference.rules import td_target
 from tdcheck.reference.schedules import Table
@@ -19,7 +19,7 @@ class Step(NamedTuple):
     terminated: bool
 
 
-def play(env: Tabular, policy: Table, rng: Generator) -> list[Step]:
+def play(env: Episodic, policy: Table, rng: Generator) -> list[Step]:
     """One episode. It was truncated if its last step is not `terminated`."""
     steps, state, done = [], env.reset()[0], False
     while not done:

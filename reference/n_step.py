@@ -11,7 +11,7 @@ from numpy.random import Generator
 from tdcheck.reference.arguments import checked
 from tdcheck.reference.envs import Env, tabular
 from tdcheck.reference.policies import draw, epsilon_greedy
-from tdcheck.reference.rules import greedy_value, n_step_return
+from tdcheck.reference.rules import epsilon_greedy_value, greedy_value, n_step_return
 from tdcheck.reference.schedules import Schedule, Table, at, update
 
 
@@ -115,6 +115,40 @@ def n_step_q(
             done = terminated or truncated
             while len(rewards) >= (1 if done else n):
                 tail = 0.0 if terminated else greedy_value(env.row(q, state))
+                update(q, visits, waiting.pop(0), n_step_return(rewards, gamma, tail), alpha)
+                rewards.pop(0)
+    return q
+
+
+@checked
+def n_step_expected_sarsa(
+    env: Env,
+    *,
+    episodes: int,
+    n: int,
+    alpha: Schedule,
+    gamma: float,
+    epsilon: Schedule,
+    rng: Generator,
+    initial: float | Table = 0.0,
+    max_steps: int | None = None,
+) -> Table:
+    """On-policy control, from n rewards and then γⁿ·Σ π(a|Sₙ)·Q(Sₙ, a) (equation 7.7)."""
+    env = tabular(env, rng, max_steps)
+    q = env.action_table(initial)
+    visits = np.zeros(q.shape, np.int64)
+    waiting, rewards = [], []
+    for episode in range(episodes):
+        explore = at(epsilon, episode)
+        state, done = env.reset()[0], False
+        while not done:
+            action = epsilon_greedy(env.row(q, state), explore, rng)
+            waiting.append((state, action))
+            state, reward, terminated, truncated, _info = env.step(action)
+            rewards.append(reward)
+            done = terminated or truncated
+            while len(rewards) >= (1 if done else n):
+                tail = 0.0 if terminated else epsilon_greedy_value(env.row(q, state), explore)
                 update(q, visits, waiting.pop(0), n_step_return(rewards, gamma, tail), alpha)
                 rewards.pop(0)
     return q

@@ -1,10 +1,33 @@
 """Choosing actions. A policy is a table of probabilities, `policy[state, action]`."""
 
-import math
+from collections.abc import Sequence
+from typing import TypeVar
 
+import numpy as np
 from numpy.random import Generator
 
-from tdcheck.reference.rules import Row, greedy_value
+from tdcheck.reference.rules import Row, Vector, greedy_value
+
+T = TypeVar("T")
+
+
+def epsilon_greedy(row: Row, epsilon: float, rng: Generator) -> int:
+    """With probability ε any action, the greedy ones included, and else a greedy one."""
+    if rng.random() < epsilon:
+        return any_below(len(row), rng)
+    return greedy(row, rng)
+
+
+def greedy(row: Row, rng: Generator) -> int:
+    """An action of highest value, with ties broken at random."""
+    best = greedy_value(row)
+    return any_of([action for action, value in enumerate(row) if not value < best], rng)
+
+
+def greedy_policy(row: Vector) -> Vector:
+    """The probabilities with which `greedy` chooses."""
+    best = np.where(row == greedy_value(row), 1.0, 0.0)
+    return best / float(best.sum())
 
 
 def draw(probabilities: Row, rng: Generator) -> int:
@@ -19,26 +42,9 @@ def draw(probabilities: Row, rng: Generator) -> int:
     return choice
 
 
-def greedy(row: Row, rng: Generator) -> int:
-    """An action of highest value. Each of several such is equally likely."""
-    return _any_worth(greedy_value(row), row, rng)
+def any_of(options: Sequence[T], rng: Generator) -> T:
+    return options[any_below(len(options), rng)]
 
 
-def epsilon_greedy(row: Row, epsilon: float, rng: Generator) -> int:
-    """With probability ε any action, the greedy ones included, and else a greedy one."""
-    return _any_worth(-math.inf if rng.random() < epsilon else greedy_value(row), row, rng)
-
-
-def _any_worth(least: float, row: Row, rng: Generator) -> int:
-    """One of the actions worth `least` or more, each equally likely."""
-    candidates = 0.0
-    for action in range(len(row)):
-        if row[action] >= least:
-            candidates += 1
-    remaining, choice = rng.random() * candidates, 0
-    for action in range(len(row) - 1):
-        if row[action] >= least:
-            remaining -= 1
-        if remaining >= 0:
-            choice += 1
-    return choice
+def any_below(count: int, rng: Generator) -> int:
+    return int(rng.random() * count)

@@ -1,6 +1,7 @@
 """α and ε are each a number, or a function of a count.
 
-α's count is the number of earlier updates to the same table entry. ε's is the episode's number.
+α's count is the number of earlier updates to the same table entry. ε's is the episode's number,
+and so is α's where features share the weights.
 """
 
 from collections.abc import Callable
@@ -45,8 +46,13 @@ def at(schedule: Schedule, count: int) -> float:
 
 
 def update(
-    table: Table, visits: NDArray[np.int64], entry: Any, target: float, alpha: Schedule
+    table: Table,
+    visits: NDArray[np.int64],
+    entry: Any,
+    target: float,
+    alpha: Schedule,
+    rho: float = 1.0,
 ) -> None:
-    """Move one entry, a state or a (state, action) pair, toward its target."""
-    table[entry] = move_toward(table[entry], target, at(alpha, visits[entry]))
+    """Move one entry, a state or a (state, action) pair, toward its target, with the weight ρ."""
+    table[entry] = move_toward(table[entry], target, rho * at(alpha, visits[entry]))
     visits[entry] += 1

@@ -91,6 +91,33 @@ def test_an_intermediate_n_is_best(monkeypatch):
     assert len(drawn_lines("n_step", results)) == 10
 
 
+def test_exploring_pays_on_the_testbed():
+    """The book's greedy learner levels off near a third, and ε = 0.1 reaches about 80%."""
+    results = classics.testbed(0, runs=200)
+    exploring, _, greedy = (result.openings for result in results.values())
+    assert near(exploring[-1], 0.8) and near(greedy[-1], 0.35) and not near(greedy[-1], 0.8)
+    assert near(greedy[0], 0.1)
+    assert_allclose(drawn_lines("testbed", results)[3].get_ydata(), exploring.mean)
+
+
+def test_planning_solves_the_maze_sooner():
+    results = classics.dyna_maze(0, runs=10)
+    alone, _, planning = (result.lengths for result in results.values())
+    assert below(planning.overall, alone.overall) and 14 <= planning.mean[5:].mean() < 20
+    assert drawn_lines("dyna_maze", results)[3].get_ydata()[0] == pytest.approx(14)
+
+
+def test_an_intermediate_lambda_is_best_and_only_td_lambda_blows_up(monkeypatch):
+    monkeypatch.setattr(classics, "TRACE_ALPHAS", np.array([0.04, 0.35, 0.8]))
+    monkeypatch.setattr(classics, "LAMBDAS", (0, 0.8, 1))
+    results = classics.traces(0, runs=40)
+    for name, rows in results.items():
+        none, some, whole = ([r.errors.overall for r in row] for row in rows.values())
+        assert below(some[1], none[2]) and below(some[1], whole[0])
+        assert (whole[2].mean < 2) == (name != "TD(λ)")
+    assert len(drawn_lines("traces", results)) == 9
+
+
 def reproduce(*arguments):
     return CliRunner().invoke(app, ["reproduce", *map(str, arguments)])
 

@@ -5,15 +5,16 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from tdcheck.experiments import Estimate, lockstep, run
+from tdcheck.experiments.lanes import LANES
 from tdcheck.experiments.learners import METHODS
-from tdcheck.experiments.lockstep import LANES
 from tdcheck.experiments.sampling import alias_tables
 from tdcheck.oracles import MDP, DivergenceError, evaluate, solve, tasks
-from tdcheck.reference import td
+from tdcheck.reference import bandits, monte_carlo, n_step, td
 from tdcheck.reference.schedules import Decay
 
 SCHEDULES = {"alpha": Decay(0.9, 0.7), "epsilon": Decay(0.8, 0.5, floor=0.2)}
 SCHEDULES |= {"initial": 0.3, "max_steps": 5}
+CONSTANT = {"alpha": 0.4, "epsilon": 0.3}
 ENDLESS = MDP.from_table([[[(1.0, 0, 1.0, False)]]])
 CONTROL = {"episodes": 20, "alpha": 0.5, "gamma": 1, "epsilon": 0.1}
 
@@ -46,23 +47,48 @@ def test_compiled_learner_matches_the_plain_one(arguments_for, learner):
     assert_allclose(compiled, plain.mean(axis=0) if learner is td.double_q else plain, atol=1e-12)
 
 
-@pytest.mark.parametrize("schedules", [{}, {"alpha": 0.4, "epsilon": 0.3}])
 @pytest.mark.parametrize(
     ("learner", "options"),
     [
         (td.sarsa, {}),
+        (td.sarsa, CONSTANT),
         (td.q_learning, {}),
-        (td.expected_sarsa, {}),
+        (td.q_learning, CONSTANT),
+        (td.expected_sarsa, CONSTANT),
         (td.expected_sarsa, {"greedy_target": True}),
+        (td.double_q, {}),
+        (n_step.n_step_sarsa, {"n": 3}),
+        (n_step.n_step_q, {"n": 1}),
+        (n_step.n_step_q, {"n": 9}),
+        (n_step.n_step_expected_sarsa, {"n": 2}),
+        (monte_carlo.mc_control, {}),
+        (monte_carlo.mc_control, {"first_visit": False, "keep_truncated": True}),
     ],
 )
-def test_runs_in_lockstep_match_the_plain_learner(learner, options, schedules):
+def test_runs_in_lockstep_match_the_plain_learner(learner, options):
     mdp, runs = maze(), 2 * LANES + 5
-    arguments = SCHEDULES | schedules | options | {"episodes": 12, "gamma": 0.9}
+    arguments = SCHEDULES | options | {"episodes": 12, "gamma": 0.9}
     streams = [Stream(7, *divmod(k, LANES), LANES) for k in range(runs)]
-    plain = Estimate.of(np.array([learner(mdp.as_env(), rng=s, **arguments) for s in streams]))
+    tables = np.array([learner(mdp.as_env(), rng=s, **arguments) for s in streams])
+    plain = Estimate.of(tables.mean(axis=1) if learner is td.double_q else tables)
     compiled = run(learner, mdp, runs=runs, seed=7, **arguments).table
     assert_allclose(compiled.band(), plain.band(), atol=1e-12)
+
+
+def test_an_episode_too_long_for_a_lane_is_played_alone():
+    mdp = MDP.from_table([[[(1.0, 0, 1.0, False)]] * 4])
+    given = SCHEDULES | {"episodes": 1, "gamma": 0.5, "n": 2, "max_steps": lockstep.TRAIL + 1}
+    result = run(n_step.n_step_q, mdp, runs=2 * LANES, **given | {"alpha": Decay(power=0)})
+    assert result.lengths.mean == lockstep.TRAIL + 1
+    assert_allclose(result.table.mean, 2)
+
+
+def test_each_run_can_have_an_mdp_of_its_own():
+    problems = [tasks.bandit([mean] * 4, std=0).mdp for mean in (1, 2, 6)]
+    result = run(bandits.ucb, problems, runs=3, episodes=4, c=1, alpha=Decay())
+    assert_allclose(result.table.mean, 3)
+    assert_allclose(result.returns.standard_error, np.sqrt(7 / 3))
+    assert result.exact_table is None
 
 
 def test_lockstep_gives_the_curves_of_lone_runs_on_a_random_mdp(monkeypatch):
@@ -163,6 +189,8 @@ def test_an_endless_task_is_refused_and_does_not_hang():
         ({"initial": np.zeros(48)}, "initial"),
         ({"learner": len}, "not one of the learners"),
         ({"mdp": tasks.cliff()}, "MDP.from_env"),
+        ({"mdp": [ENDLESS] * 2}, "an MDP for each run"),
+        ({"mdp": [ENDLESS] * 2, "runs": 2, "errors": True}, "a single MDP"),
     ],
 )
 def test_bad_arguments_are_named(bad, message):

@@ -1,3 +1,4 @@
+import inspect
 import itertools
 import subprocess
 import sys
@@ -8,17 +9,33 @@ import pytest
 from gymnasium import spaces
 from numpy.testing import assert_allclose, assert_array_equal
 
-from tdcheck.experiments.learners import METHODS
 from tdcheck.oracles import MDP, tasks
-from tdcheck.reference import envs, n_step, td
+from tdcheck.reference import (
+    bandits,
+    envs,
+    linear,
+    n_step,
+    off_policy,
+    off_policy_n_step,
+    planning,
+    td,
+    traces,
+)
 from tdcheck.reference import monte_carlo as mc
 from tdcheck.reference.batch import batch_mc, batch_td
 from tdcheck.reference.off_policy import off_policy_mc_q, off_policy_mc_v
 from tdcheck.reference.policies import draw, epsilon_greedy
 from tdcheck.reference.schedules import Decay
 
-ON_ENVS = [learner for learner, method in METHODS.items() if method.loop is learner]
-BOOTSTRAPPING = [f for f in ON_ENVS if f.__module__ in (td.__name__, n_step.__name__)]
+
+def learners(*modules):
+    members = (f for module in modules for _, f in inspect.getmembers(module, inspect.isfunction))
+    return [f for f in members if hasattr(f, "__wrapped__")]
+
+
+WHOLE_EPISODES = [*learners(mc, off_policy), linear.gradient_mc]
+ON_ENVS = learners(bandits, mc, off_policy, td, n_step, off_policy_n_step, planning, linear, traces)
+BOOTSTRAPPING = [f for f in ON_ENVS if f not in WHOLE_EPISODES + learners(bandits)]
 
 
 def one_state(terminated):
@@ -27,25 +44,28 @@ def one_state(terminated):
 
 @pytest.mark.parametrize("learner", ON_ENVS)
 def test_runs_on_tuple_observations_and_repeats_with_its_seed(learn, learner):
-    first, again, other = (learn(learner, gymnasium.make("Blackjack-v1"), s) for s in (1, 1, 2))
-    assert 32 * 11 * 2 in first.shape
+    env, episodes = gymnasium.make("Blackjack-v1"), 40 if learner in learners(bandits) else 6
+    first, again, other = (learn(learner, env, seed, episodes=episodes) for seed in (1, 1, 2))
+    assert first.size / (32 * 11 * 2) in (1, 2, 4)
     assert_array_equal(first, again)
     assert not np.array_equal(first, other)
 
 
-@pytest.mark.parametrize("learner", ON_ENVS)
+@pytest.mark.parametrize("learner", [f for f in ON_ENVS if f is not bandits.gradient_bandit])
 def test_termination_does_not_bootstrap_even_from_a_live_state(learn, learner):
-    assert_allclose(learn(learner, one_state(True), episodes=30, alpha=1, initial=7), 1)
+    assert_allclose(learn(learner, one_state(True), episodes=30, alpha=1, initial=7), 1, 1e-6)
 
 
 @pytest.mark.parametrize("learner", BOOTSTRAPPING)
 @pytest.mark.parametrize(("episodes", "max_steps"), [(1, 400), (400, 1), (100, 4)])
 def test_td_learns_a_task_that_never_terminates(learn, learner, episodes, max_steps):
-    table = learn(learner, one_state(False), episodes=episodes, max_steps=max_steps, gamma=0.5)
-    assert_allclose(table, 2)
+    given = {"episodes": episodes, "max_steps": max_steps, "gamma": 0.5, "threshold": 0}
+    if learner is traces.lambda_return:  # it bootstraps only once an episode
+        given |= {"episodes": 50, "alpha": 1}
+    assert_allclose(learn(learner, one_state(False), **given), 2)
 
 
-@pytest.mark.parametrize("learner", [f for f in ON_ENVS if f not in BOOTSTRAPPING])
+@pytest.mark.parametrize("learner", WHOLE_EPISODES)
 def test_mc_drops_truncated_episodes(learn, learner):
     env = gymnasium.wrappers.TimeLimit(one_state(False), 3)
     assert_array_equal(learn(learner, env, initial=7), 7)
@@ -164,6 +184,16 @@ def test_spaces_that_start_elsewhere_than_zero_learn_the_same(learn):
         (n_step.n_step_q, {"n": 0}, "n must be"),
         (td.td0, {"policy": [[0.5]]}, "no distribution over the actions in state 0"),
         (td.td0, {"policy": len}, "array of probabilities"),
+        (off_policy_mc_q, {"target_policy": None}, "array of probabilities"),
+        (bandits.ucb, {"c": -1}, "c must be"),
+        (planning.dyna_q, {"planning_steps": 0.5}, "planning_steps must be"),
+        (traces.td_lambda, {"lam": 2}, "lam must be"),
+        (traces.td_lambda, {"trace": "Dutch"}, "one of accumulating, replacing, dutch"),
+        (linear.lstd, {"ridge": 0}, "ridge must be"),
+        (linear.gradient_mc, {"policy": lambda _: 3}, "an action or 1 probabilities, not 3"),
+        (linear.gradient_mc, {"features": np.ones((2, 3))}, r"in the shape \(1,\)"),
+        (linear.gradient_mc, {"features": lambda _: [1.0]}, "initial must be a vector"),
+        (traces.sarsa_lambda, {"features": lambda _: [1.0], "initial": [0]}, r"give \(1, 1\)"),
     ],
 )
 def test_bad_arguments_are_named(learn, learner, bad, message):

@@ -1,6 +1,8 @@
 import gymnasium
 import pytest
 
+from tdcheck.reference.episodes import Step
+
 
 class Playback(gymnasium.Env):
     """Plays recorded episodes in order, whatever the actions."""
@@ -23,3 +25,31 @@ class Playback(gymnasium.Env):
 @pytest.fixture(scope="session")
 def playback():
     return Playback
+
+
+class Recorder(gymnasium.Wrapper):
+    """Keeps the episodes that a learner plays."""
+
+    def __init__(self, env):
+        super().__init__(env)
+        self.episodes = []
+
+    def reset(self, **options):
+        self.state, info = super().reset(**options)
+        self.episodes.append([])
+        return self.state, info
+
+    def step(self, action):
+        after, reward, terminated, *_ = answer = super().step(action)
+        self.episodes[-1].append(Step(self.state, action, reward, after, terminated))
+        self.state = after
+        return answer
+
+    @property
+    def steps(self):
+        return [step for episode in self.episodes for step in episode]
+
+
+@pytest.fixture(scope="session")
+def recorder():
+    return Recorder

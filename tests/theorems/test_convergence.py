@@ -1,4 +1,4 @@
-"""Every learner converges to its own fixed point.
+"""Every learner of chapters 5 to 7 that can be compiled converges to its own fixed point.
 
 Conditions: every entry is visited again and again, step sizes meet the Robbins-Monro conditions,
 and γ < 1. For MC control and n-step control this is an observation, not a proved theorem.
@@ -44,7 +44,6 @@ def loop(termination, rewards):
 # Exploring is costly here, which sets the fixed points well apart.
 RISKY = loop(0.4, [0.5, -1.5, -1.5, -1.5])
 FEW_EXAMPLES = settings(max_examples=max(1, settings().max_examples // 10))
-FINITE_VARIANCE = [f for f in METHODS if f is not off_policy.off_policy_mc_control]
 
 
 def uncorrected_fixed_point(mdp):
@@ -79,6 +78,7 @@ FIXED_POINTS = {
         (
             lambda mdp: solve_soft(mdp, GAMMA, EPSILON).q,
             n_step.n_step_sarsa,
+            n_step.n_step_expected_sarsa,
             monte_carlo.mc_control,
         ),
         (lambda mdp: solve(mdp, GAMMA).q, td.q_learning, td.double_q),
@@ -87,6 +87,7 @@ FIXED_POINTS = {
     ]
     for learner in learners
 }
+FINITE_VARIANCE = [f for f in FIXED_POINTS if f is not off_policy.off_policy_mc_control]
 
 
 @pytest.fixture(scope="module")

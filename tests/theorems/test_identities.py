@@ -10,10 +10,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 from tdcheck import strategies as rl
 from tdcheck.experiments.learners import METHODS
 from tdcheck.reference import monte_carlo as mc
-from tdcheck.reference import n_step, off_policy, td
+from tdcheck.reference import n_step, off_policy, planning, td
 from tdcheck.reference.schedules import SAMPLE_AVERAGE
 
-ON_ENVS = [learner for learner, method in METHODS.items() if method.loop is learner]
+TABULAR = {module.__name__ for module in (mc, n_step, off_policy, planning, td)}
+ON_ENVS = [learner for learner in METHODS if learner.__module__ in TABULAR]
 PARAMETERS = st.fixed_dictionaries(
     {
         "seed": rl.seeds(),
@@ -33,6 +34,7 @@ def test_n_of_1_is_the_one_step_method(learn, mdp, shared, cap):
         (n_step.n_step_td, td.td0),
         (n_step.n_step_sarsa, td.sarsa),
         (n_step.n_step_q, td.q_learning),
+        (n_step.n_step_expected_sarsa, td.expected_sarsa),
     ):
         assert_array_equal(
             learn(many, mdp.as_env(), n=1, max_steps=cap, **shared),

@@ -69,6 +69,20 @@ def _draw_routes(axes: Axes, grid: tasks.GridEnv, tables: list[Table]) -> None:
     axes.set_axis_off()
 
 
+def testbed(results: dict[float, Experiment]) -> Figure:
+    figure = _canvas(10)
+    figure.suptitle(f"The 10-armed testbed, {_runs(*results.values())}")
+    rewards = _chart("", "Pull", "Reward", figure, 121)
+    best = _chart("", "Pull", "Share of runs that pull the best arm", figure, 122)
+    for k, (epsilon, result) in enumerate(results.items()):
+        result.returns.plot(rewards, linewidth=0.6)
+        result.openings.plot(best, f"ε = {epsilon:g}", linewidth=0.9)
+        if epsilon:
+            best.axhline(1 - epsilon + epsilon / classics.ARMS, **EXACT | {"color": f"C{k}"})
+    best.set_ylim(0, 1.02)
+    return _finish(best, "exact, in the limit", loc="lower right", ncols=2)
+
+
 def driving_home(results: dict[str, Experiment]) -> Figure:
     stages, elapsed, to_go = zip(*tasks.DRIVING_HOME, strict=True)
     before, figure = np.add(elapsed, to_go), _canvas(10)
@@ -157,11 +171,46 @@ def n_step(results: dict[int, list[Experiment]]) -> Figure:
     title = f"n-step TD on the 19-state random walk, {_runs(*results[1])}"
     axes = _chart(title, "α", "RMS error over states and the first 10 episodes")
     for n, row in results.items():
-        errors = [_errors(result).overall for result in row]
-        axes.plot(classics.N_STEP_ALPHAS, [error.mean for error in errors], label=f"n = {n}")
-        low, high = np.transpose([error.band() for error in errors])
-        axes.fill_between(classics.N_STEP_ALPHAS, low, high, alpha=0.2, linewidth=0)
+        _error_against_alpha(axes, classics.N_STEP_ALPHAS, row, f"n = {n}")
+    return _finish(axes, loc="center left", bbox_to_anchor=(1, 0.5))
+
+
+def _error_against_alpha(axes: Axes, alphas: Table, row: list[Experiment], label: str) -> None:
+    """Up to the first α that is off the chart, since beyond it a learner may diverge."""
+    errors = [_errors(result).overall for result in row]
+    shown = next((k + 1 for k, error in enumerate(errors) if not error.mean < 0.56), len(errors))
+    axes.plot(alphas[:shown], [error.mean for error in errors[:shown]], label=label)
+    low, high = np.transpose([error.band() for error in errors[:shown]])
+    axes.fill_between(
+        alphas[:shown], np.where(high - low < 0.2, low, np.nan), high, alpha=0.2, linewidth=0
+    )
     axes.set(xlim=(0, 1), ylim=(0.24, 0.56))
+
+
+def dyna_maze(results: dict[int, Experiment]) -> Figure:
+    grid, figure = tasks.dyna_maze(), _canvas(10)
+    title = f"Dyna maze: α = 0.1, ε = 0.1, {_runs(*results.values())}"
+    axes = _chart(title, "Episode", "Steps", figure, 121)
+    for n, result in results.items():
+        result.lengths.plot(axes, f"{n} planning steps")
+    shortest = 1 + np.emath.logn(0.5, solve(grid.mdp, 0.5).start_value)
+    axes.axhline(shortest, **EXACT)
+    axes.set(xlim=(2, 50), ylim=(0, 850))  # before the first reward, planning has nothing to spread
+    routes = _chart("Greedy routes of the mean tables", "", "", figure, 122)
+    for row, column in tasks.MAZE_WALLS:
+        routes.add_patch(Rectangle((column - 0.5, row - 0.5), 1, 1, color="0.6"))
+    _draw_routes(routes, grid, [result.table.mean for result in results.values()])
+    return _finish(axes, f"the shortest route, {shortest:.0f} steps")
+
+
+def traces(results: dict[str, dict[float, list[Experiment]]]) -> Figure:
+    figure = _canvas(12)
+    for k, (name, rows) in enumerate(results.items()):
+        measure = "" if k else "RMS error over states and the first 10 episodes"
+        axes = _chart(name, "α", measure, figure, 131 + k)
+        for lam, row in rows.items():
+            _error_against_alpha(axes, classics.TRACE_ALPHAS, row, f"λ = {lam:g}")
+    figure.suptitle(f"The 19-state random walk, {_runs(*row)}")
     return _finish(axes, loc="center left", bbox_to_anchor=(1, 0.5))
 
 

@@ -45,7 +45,7 @@ def unmanaged(_: Any, env: Any, width: Any, noisy: Any) -> Any:
 
 @_intrinsic
 def lane(_: Any, env: Any, number: Any) -> Any:
-    """The unmanaged simulator with the records and the table of that lane."""
+    """The unmanaged simulator with the records and the tables of that lane."""
 
     def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
         first, k = env.instance_class(*cgutils.unpack_tuple(builder, arguments[0])), arguments[1]
@@ -54,8 +54,8 @@ def lane(_: Any, env: Any, number: Any) -> Any:
             start = builder.bitcast(pointer, cgutils.intp_t.as_pointer())
             return builder.bitcast(builder.gep(start, [words], inbounds=True), pointer.type)
 
-        table = moved(first.first_table, builder.mul(k, first.stride))
-        own = first._replace(now=moved(first.now, k), rng=moved(first.rng, k), first_table=table)
+        table = moved(first.tables, builder.mul(k, first.stride))
+        own = first._replace(now=moved(first.now, k), rng=moved(first.rng, k), tables=table)
         return context.make_tuple(builder, env, own)
 
     return env(env, types.int64), generate

@@ -10,11 +10,15 @@ from numpy.typing import NDArray
 
 from tdcheck.experiments.batch_training import batch_training
 from tdcheck.oracles import MDP, Solution, Values, evaluate, solve, solve_soft
-from tdcheck.reference import batch, monte_carlo, n_step, off_policy, td
+from tdcheck.reference import bandits, batch, monte_carlo, n_step, off_policy, planning, td, traces
 from tdcheck.reference.schedules import Decay, Table
 
 Learner = Callable[..., Any]
 Arguments = Mapping[str, Any]
+ONE_PULL = {
+    "gamma": 0.0,
+    "max_steps": 1,
+}  # what a bandit learner implies, and so does not take
 
 
 @dataclass(frozen=True)
@@ -72,7 +76,7 @@ def _uncorrected(mdp: MDP, arguments: Arguments) -> Limit:
 @dataclass(frozen=True)
 class Method:
     loop: Learner
-    limit: Callable[[MDP, Arguments], Limit]
+    limit: Callable[[MDP, Arguments], Limit] | None  # None if the table holds no values
     learns_q: bool
     fixed: Arguments = field(default_factory=dict)
 
@@ -95,6 +99,12 @@ METHODS: dict[Learner, Method] = {
     **_methods(_prediction, monte_carlo.mc_q, monte_carlo.online_mc_q, off_policy.off_policy_mc_q),
     **_methods(_soft, td.sarsa, td.expected_sarsa, n_step.n_step_sarsa, monte_carlo.mc_control),
     **_methods(_optimal, td.q_learning, td.double_q, off_policy.off_policy_mc_control),
+    **_methods(_soft, n_step.n_step_expected_sarsa),
+    **_methods(_optimal, bandits.epsilon_greedy_bandit, bandits.ucb),
+    **_methods(_optimal, planning.dyna_q, planning.q_learning_with_replay),
+    **_methods(None, bandits.gradient_bandit),
+    **_methods(_prediction, traces.lambda_return, traces.td_lambda, learns_q=False),
+    **_methods(_prediction, traces.true_online_td_lambda, learns_q=False),
     **_methods(_uncorrected, n_step.n_step_q),
     batch.batch_td: Method(batch_training, _prediction, False, {"monte_carlo": False}),
     batch.batch_mc: Method(batch_training, _prediction, False, {"monte_carlo": True}),

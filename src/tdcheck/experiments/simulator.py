@@ -28,7 +28,7 @@ STATUS = {
     **dict.fromkeys(("entry", "state", "terminated"), "i8"),
     **dict.fromkeys(("luck", "reward"), "f8"),
     # In lockstep, what would be the learner's local variables.
-    **dict.fromkeys(("action", "done"), "i8"),
+    **dict.fromkeys(("action", "table", "done"), "i8"),
     **dict.fromkeys(("epsilon", "step_size", "estimate"), "f8"),
 }
 STREAM = dict.fromkeys(("a", "b", "c", "counter"), "u8")
@@ -61,8 +61,9 @@ class Simulator(NamedTuple):
     # Each lane has its own of these three.
     now: Any  # a STATUS record
     rng: Any  # a STREAM record
-    first_table: Table
-    stride: int  # from one lane's table to the next
+    tables: Table  # one, or Double Q's two in a row
+    stride: int  # from one lane's tables to the next
+    entries: int  # in one table
     runs: int
     episodes: int
     max_steps: int  # or 0
@@ -83,7 +84,11 @@ class Simulator(NamedTuple):
     terminated: NDArray[np.uint8]
     scored: NDArray[np.int64]  # the flat table entries whose error is measured
     truth: Table  # their right values
-    second_table: Table
+    # In lockstep: two counts like the tables, and each lane's episode so far.
+    visits: NDArray[np.int64]
+    last_seen: NDArray[np.int64]
+    trail_entries: NDArray[np.int64]
+    trail_rewards: Table
     recorded: Table  # [episode]: the runs so far
     means: Table  # [episode, measure], over the runs so far
     squares: Table  # the summed squared deviations from those means
@@ -94,6 +99,9 @@ class Simulator(NamedTuple):
 
     def action_table(self, initial: Table) -> Table:
         return _lend_table(self, initial, (self.states, self.width or self.actions))
+
+    def weights(self, initial: Table) -> Table:
+        return _lend_table(self, initial, (self.entries,))
 
     def row(self, q: Table, state: int) -> Table:
         row: Table = fixed(q[np.uint64(state), : self.width or self.action_counts[state]], self)
@@ -157,11 +165,10 @@ def _is_truncated(env: Simulator) -> bool:
 
 def _lend_table(env: Simulator, initial: Table, shape: tuple[int, ...]) -> Table:
     """Tables are lent, so that their error can be measured while the learner runs."""
-    memory = env.second_table if env.now.tables else env.first_table
-    env.now.tables += 1
+    table: Table = view(env.tables, (2, *shape))[env.now.tables]
     for entry in range(len(initial)):
-        memory[entry] = initial[entry]
-    table: Table = view(memory, shape)
+        env.tables[env.now.tables * env.entries + entry] = initial[entry]
+    env.now.tables += 1
     return table
 
 
@@ -180,8 +187,8 @@ def _standard_normal(stream: Any) -> float:
 
 def estimate(env: Simulator, entry: int) -> float:
     """An entry of the learner's table, or its mean over Double Q's two."""
-    value: float = env.first_table[entry]
-    return (value + env.second_table[entry]) / 2 if env.now.tables == 2 else value
+    value: float = env.tables[entry]
+    return (value + env.tables[env.entries + entry]) / 2 if env.now.tables == 2 else value
 
 
 def open_run(env: Simulator, run: int) -> None:

@@ -1,4 +1,4 @@
-"""`tdcheck reproduce`: the figures of Sutton & Barto's chapters 6 and 7."""
+"""`tdcheck reproduce`: the figures of Sutton & Barto's chapters 2 to 12."""
 
 import io
 from enum import StrEnum
@@ -13,6 +13,7 @@ SIGNATURE = "tdcheck reproduce"
 
 
 class Name(StrEnum):
+    testbed = "testbed"
     driving_home = "driving-home"
     random_walk_values = "random-walk-values"
     random_walk_error = "random-walk-error"
@@ -21,6 +22,8 @@ class Name(StrEnum):
     cliff = "cliff"
     maximization_bias = "maximization-bias"
     n_step = "n-step"
+    dyna_maze = "dyna-maze"
+    traces = "traces"
 
 
 def reproduce(
@@ -34,7 +37,7 @@ def reproduce(
     ] = None,
     seed: Annotated[int, typer.Option(min=0, help="The same seed gives the same pictures.")] = 0,
 ) -> None:
-    """Draw the figures of Sutton & Barto's chapters 6 and 7, with the exact answers."""
+    """Draw the figures of Sutton & Barto's chapters 2 to 12, with the exact answers."""
     try:
         import_module("tdcheck.experiments")
     except ImportError as error:
