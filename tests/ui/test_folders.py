@@ -124,3 +124,43 @@ def test_several_cores_give_the_same_reports(project, outcome, right, wrong):
     done = subprocess.run(line, capture_output=True, check=False)
     assert done.returncode == 1
     assert json.loads(done.stdout) == outcome(".")
+
+
+AGENT = """\
+import numpy as np
+
+class Agent:
+    def __init__(self, n_states, n_actions, alpha, gamma, epsilon):
+        self.Q = np.zeros((n_states, n_actions))
+        self.alpha, self.gamma, self.epsilon = alpha, gamma, epsilon
+
+    def act(self, state):
+        explores = np.random.rand() < self.epsilon
+        return np.random.randint(self.Q.shape[1]) if explores else self.Q[state].argmax()
+
+    def update(self, state, action, reward, next_state, terminated):
+        target = reward + self.Q[next_state].max() * (not terminated)
+        self.Q[state, action] += self.alpha * (target - self.Q[state, action])
+"""
+LOOP = """\
+from agent import Agent
+
+def train(env, episodes, alpha, gamma, epsilon):
+    agent = Agent(env.observation_space.n, env.action_space.n, alpha, gamma, epsilon)
+    for _ in range(episodes):
+        state, done = env.reset()[0], False
+        while not done:
+            action = agent.act(state)
+            next_state, reward, terminated, truncated, _ = env.step(action)
+            agent.update(state, action, reward, next_state, terminated)
+            state, done = next_state, terminated or truncated
+    return agent.Q
+"""
+
+
+def test_a_learner_that_is_reached_in_several_ways_is_reported_once(project, outcome):
+    project({"agent.py": AGENT, "train.py": LOOP})
+    assert verdicts("train.py") == [("train.py:train", "fail")]
+    found = outcome("agent.py:Agent", ".")
+    assert [result["target"] for result in found["results"]] == ["agent.py:Agent"]
+    assert found["left_out"] == [{"path": "train.py", "reason": "part of a learner"}]

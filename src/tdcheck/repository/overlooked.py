@@ -13,8 +13,7 @@ import warnings
 from pathlib import Path
 from typing import NamedTuple
 
-from tdcheck.repository.targets import SEEMS_TO_LEARN
-
+SEEMS_TO_LEARN = "it seems to learn values here, but no learner was found that tdcheck can run"
 _DISCOUNT = re.compile(r"gamm?a|discount|γ", re.IGNORECASE)
 _OPTIMISES = frozenset({"backward", "fit", "partial_fit", "minimize", "apply_gradients", "grad"})
 _STEPS_OR_STORES = re.compile(r"\.step\(|\]\s*[-+]?=[^=]")
@@ -31,6 +30,10 @@ def doubts(path: Path, *, has_learners: bool) -> list[Doubt]:
     if not (has_learners or found or is_test) and (line := _update_in(tree)):
         found.append(Doubt(SEEMS_TO_LEARN, line))
     return found
+
+
+def seems_to_learn(path: Path) -> bool:
+    return bool(_update_in(_read(path)[0]))
 
 
 def _read(path: Path) -> tuple[ast.Module, list[Doubt]]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
@@ -15,11 +16,11 @@ from tdcheck.model.report import Report
 from tdcheck.repository import pool
 from tdcheck.repository.cache import Cache
 from tdcheck.repository.pool import Result, Task
+from tdcheck.repository.repeats import each_once
 from tdcheck.repository.settings import Rule, Settings
-from tdcheck.repository.targets import SEEMS_TO_LEARN, Job, jobs_for
+from tdcheck.repository.targets import Job, jobs_for
 from tdcheck.repository.walking import LeftOut, Selection
 
-NO_LEARNER = "no learner"
 Progress = Callable[[int, int], None]  # takes how many files are done, and how many there are
 
 
@@ -49,29 +50,26 @@ def sweep(targets: Sequence[tuple[str, str | None]], options: Options, plan: Pla
     results, from_cache = _results([task for _, task in planned], plan)
     _require_bindings_used(results.values(), options)
 
-    examined = {
-        read.path
-        for result in results.values()
-        if any(report.checks for report in result.reports)
-        for read in result.reads
-        if read.aspect == "content"
-    }
     reports: dict[Job, list[Report]] = {job: [] for job in jobs}
+    opened: dict[Job, set[str]] = {job: set() for job in jobs}
+    real = functools.cache(os.path.realpath)
     for index, (job, _) in enumerate(planned):
-        new = results[index].reports
-        # A helper that seems to learn was examined as a part of the learner that imports it.
-        if not job.is_named and os.path.abspath(job.path) in examined:
-            new = [report for report in new if report.cause != SEEMS_TO_LEARN]
+        new, reads, _ = results[index]
         # A task with settings for one name follows its file's, and overrules it.
         reports[job] = [*{report.target: report for report in reports[job] + new}.values()]
+        opened[job].update(real(read.path) for read in reads if read.aspect == "content")
+    judged = [*each_once(reports, opened)]
 
     left_out = [each for _, omitted in found.values() for each in omitted]
-    left_out += [LeftOut(j.label, NO_LEARNER) for j in jobs if not (reports[j] or j.is_named)]
-    with_learners = {_identity(job)[0] for job in jobs if reports[job]}
+    reported = {real(job.path) for job, _ in judged}
+    for job in jobs:
+        if not (job.is_named or real(job.path) in reported):
+            left_out.append(
+                LeftOut(job.label, "part of a learner" if reports[job] else "no learner")
+            )
     for (location, _), (own, _) in found.items():
-        if with_learners.isdisjoint(_identity(job)[0] for job in own):
-            reports[Job(location, None, location)] = [_no_learner(location, options)]
-    judged = [(job, report) for job, own in reports.items() for report in own]
+        if not any(real(job.path) in reported or reports.get(job) for job in own):
+            judged.append((Job(location, None, location), _no_learner(location, options)))
     return Outcome(
         [_accepting(report, job, plan.settings) for job, report in judged],
         [*dict.fromkeys(left_out)],

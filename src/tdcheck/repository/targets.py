@@ -11,8 +11,6 @@ from typing import NamedTuple
 from tdcheck.isolation.project import CODE_SUFFIXES
 from tdcheck.repository.walking import LeftOut, Selection, code_under
 
-SEEMS_TO_LEARN = "it seems to learn values here, but no learner was found that tdcheck can run"
-
 
 class Job(NamedTuple):
     """One file, to be checked by itself."""

@@ -21,7 +21,6 @@ from tdcheck.ui.rendering import printable
 _SCHEMA = (
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 )
-_UNCHECKED = "tdcheck could not decide whether this code is right"
 _IN_MESSAGES = {ord("%"): "%25", ord("\r"): "%0D", ord("\n"): "%0A"}
 _IN_PROPERTIES = _IN_MESSAGES | {ord(":"): "%3A", ord(","): "%2C"}
 
@@ -105,9 +104,10 @@ def _rule(name: str) -> dict[str, Any]:
     from tdcheck.targets import faults
 
     own = (fault for algorithm in ALGORITHMS.values() for fault in algorithm.faults)
-    entries = (*own, *faults.FAULTS, *FAULTS.values(), *WARNINGS.values())
-    meanings = {each.id: f"The code {each.message}" for each in entries} | {"unchecked": _UNCHECKED}
-    text = {"text": meanings.get(name, name)}
+    messages = {each.id: each.message for each in faults.FAULTS}
+    messages |= {each.id: each.message for each in (*own, *FAULTS.values(), *WARNINGS.values())}
+    messages |= {"unchecked": "could not be found right or wrong"}
+    text = {"text": f"The code {messages[name]}" if name in messages else name}
     return {"id": name, "shortDescription": text, "fullDescription": text, "help": text}
 
 
