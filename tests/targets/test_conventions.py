@@ -124,10 +124,29 @@ class Agent:
     assert ids(report_on(text.format("dones")).faults) == ["flags-inverted"]
 
 
+def test_a_buffer_may_pass_unaided_but_needs_an_adapter_to_fail(report_on):
+    text = """
+class Buffer:
+    def advantages(self):
+        self.result = self.rewards + self.gamma * self.next_values * {} - self.values
+"""
+    assert report_on(text.format("(1 - self.dones)")).verdict == "pass"
+    assert report_on(text.format("self.dones")).verdict == "unchecked"
+
+
+def test_ready_made_td_errors_are_enough_for_gae(report_on):
+    text = """
+def advantages(gamma, lmbda, td_delta):
+    return [sum((gamma * lmbda) ** k * d for k, d in enumerate(td_delta[t:]))
+            for t in range(len(td_delta))]
+"""
+    assert report_on(text).algorithm == "gae"
+
+
 @pytest.mark.parametrize(
     "text, cause",
     [
-        ("def compute_gae(batch): ...", "does not know what to give it as `batch`"),
+        ("def compute_gae(batch, gamma): ...", "does not know what to give it as `batch`"),
         ("def gae(rewards, values): raise KeyError('x')", "crashes: KeyError: 'x'"),
         ("def gae(rewards, values): pass", "returns no array"),
         (

@@ -180,6 +180,7 @@ _FLAGS: dict[str, Callable[[Rollout, Timing], NDArray[Any]]] = {
 _ARRAYS: dict[str, Callable[[Rollout], NDArray[Any]]] = {
     "rewards": lambda x: x.rewards,
     "folded_rewards": lambda x: x.rewards + x.gamma * x.next_values * (x.truncated > x.terminated),
+    "td_errors": lambda x: x.rewards + x.gamma * x.next_values * ~x.terminated - x.values,
     "values": lambda x: x.values,
     "all_values": lambda x: x.seen.values,
     "values_and_blank": lambda x: np.concatenate([x.values, 0 * x.values[:1]]),

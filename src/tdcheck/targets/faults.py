@@ -208,7 +208,7 @@ FAULTS = (
         "update",
         "decays its running sum by λ, not by γλ",
         "",
-        (forms.reads(lambda x: {"lam": x.lam / x.gamma}),),
+        (forms.reads(lambda x: {"lam": np.divide(x.lam, x.gamma)}),),
         "lam",
     ),
     TargetFault(

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Container, Iterator
 from typing import NamedTuple
 
@@ -258,8 +257,8 @@ def _why_not(signature: Signature, trials: Trials) -> str:
     if ran := [answer for answer in trials.refusals if not answer.error]:
         shapes = ", ".join(str(array.shape) for array in ran[0].outputs.values())
         return "it returns no array with a number for each step" + f", but {shapes}" * bool(shapes)
-    error = Counter(answer.error for answer in trials.refusals).most_common(1)[0][0]
-    return f"{'the adapter' if signature.adapter else 'every call that was tried'} crashes: {error}"
+    error = trials.refusals[0].error
+    return f"{'the adapter' if signature.adapter else 'each call that was tried, such as the first,'} crashes: {error}"
 
 
 def _remedy(signature: Signature, trials: Trials) -> str:

@@ -12,6 +12,7 @@ import re
 ROLES = {
     "rewards": "the reward of each step",
     "folded_rewards": "the same, plus γ·V of the final state at a time limit",
+    "td_errors": "δ = R + γ·V(S′) − V(S), ready made, with V = 0 at a terminal state",
     "values": "V of the state that each step leaves",
     "all_values": "`values` with `last_values` as one more row",
     "values_and_blank": "`values` with one more row, of zeros",
@@ -53,10 +54,11 @@ ROLES = {
     "steps": "the rollout's length",
     "n_envs": "the number of envs",
 }
-REWARDS = frozenset({"rewards", "folded_rewards", "envs"})
-VALUES = frozenset({"values", "all_values", "values_and_blank", "envs"})
-FINAL_VALUES = frozenset({"next_values", "next_q", "folded_rewards", "envs"})
-BOOTSTRAPS = frozenset({"all_values", "last_values", "next_values", "next_q", "envs"})
+_WHOLE = "envs", "td_errors"  # these hold both rewards and values
+REWARDS = frozenset({"rewards", "folded_rewards", *_WHOLE})
+VALUES = frozenset({"values", "all_values", "values_and_blank", *_WHOLE})
+FINAL_VALUES = frozenset({"next_values", "next_q", "folded_rewards", *_WHOLE})
+BOOTSTRAPS = frozenset({"all_values", "last_values", "next_values", "next_q", *_WHOLE})
 TERMINATIONS = frozenset({"terminated", "not_terminated", "discounts"})
 ENDINGS = frozenset({"dones", "not_dones", "episode_starts"})
 FLAGS = TERMINATIONS | ENDINGS | {"truncated"}
@@ -113,13 +115,14 @@ _GUESSED = PLAIN | _table(
     {
         "r rew rwd": "rewards",
         "v val vpred v_pred value_pred baseline critic_value v_s value_estimate": _VALUES,
+        "delta td_delta td_error": "td_errors",
         "v_tm1": "values",
         "next_v next_val v_next value_next values_next v_s_ v_tp1": "next_values last_values",
         "last_v last_val final_value bootstrap v_last": "last_values next_values",
         "d is_done end_flag new episode_end": _DONES,
         "term is_terminal terminate": "terminated dones",
         "trunc is_truncated truncation_flag": "truncated",
-        "nonterminal non_terminal not_terminal continue cont done_mask response_mask": _MASKS,
+        "nonterminal non_terminal not_terminal continue cont done_mask response_mask token_mask": _MASKS,
         "pcont": "discounts not_terminated",
         "first is_first": "episode_starts",
         "next_terminated last_terminated next_termination": "last_terminated",
@@ -139,6 +142,7 @@ _GUESSED = PLAIN | _table(
         "λ lambda lambd lamda lamb lmbd lbda tau gae_lam gae_tau td_lambda": "lam",
         "lambda_gae lambda_coefficient gae_param trace_decay": "lam",
         "num_step nstep": "steps n",
+        "buffer_size horizon rollout_length rollout_step": "steps",
         "num_env n_env": "n_envs",
         "clip_rho clip_rho_threshold clip_pg_rho_threshold rho_thresh rho_clip": "rho_max",
         "clip_c clip_c_threshold c_thresh c_clip": "c_max",

@@ -101,13 +101,21 @@ def _may_fit(name: str, target: Any, bind: Bind) -> bool:
         return False
     takes_rewards = any("rewards" in roles.roles_for(n) or bind.get(n) == "rewards" for n in names)
     return _is_adapter(target) or (
-        _STEP_SIZES.isdisjoint(names) and (takes_rewards or _says_deep(name))
+        _STEP_SIZES.isdisjoint(names)
+        and (takes_rewards or (_says_deep(name) and _discounts(target)))
     )
 
 
 def _says_deep(name: str) -> bool:
     own = name.rpartition(".")[2].lower()
     return roles.is_named_for_one_estimator(own) or "advantage" in own
+
+
+def _discounts(target: Any) -> bool:
+    """A network's `advantage` head does not."""
+    code = getattr(inspect.unwrap(target), "__code__", None)
+    words = " ".join(code.co_names + code.co_varnames) if code else ""
+    return bool(re.search("gamma|discount|reward", words, re.IGNORECASE))
 
 
 def _roles(signature: Signature) -> set[str]:

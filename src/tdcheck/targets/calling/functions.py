@@ -144,5 +144,7 @@ def _frameworks(values: list[Any]) -> list[Library]:
 
 def _libraries(used: list[Any], imported: list[Any]) -> tuple[Library, ...]:
     """A framework that the function does not mention comes last, since it is slow to import."""
+    if _frameworks(used) == ["jax"]:  # it takes NumPy's arrays as its own, and compiles each try
+        return ("jax",)
     ordered: list[Library] = [*_frameworks(used), "numpy", "python", *_frameworks(imported)]
     return tuple(dict.fromkeys(ordered))
