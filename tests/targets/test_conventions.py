@@ -34,9 +34,9 @@ def ids(findings):
     return [finding.id for finding in findings]
 
 
-@pytest.mark.parametrize("seed, name", list(enumerate(RIGHT)))
-def test_right_code_passes_as_what_it_is(report_on, specimen, seed, name):
-    report = report_on(specimen(name), seed=seed)
+@pytest.mark.parametrize("name", RIGHT)
+def test_right_code_passes_as_what_it_is(report_on, specimen, name):
+    report = report_on(specimen(name))
     assert (report.verdict, report.warnings) == ("pass", ())
     assert (report.algorithm, report.variants) == RIGHT[name]
 

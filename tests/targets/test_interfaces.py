@@ -11,10 +11,11 @@ LEAK = "gamma * lam * live", "gamma * lam"
 def test_a_file_is_checked_in_a_child(tmp_path, specimen):
     file = tmp_path / "ppo.py"
     file.write_text(specimen("gae", *LEAK) + specimen("dqn_targets"), encoding="utf-8")
-    wrong, right = tdcheck.check_file(file)
+    wrong, right = tdcheck.check_file(file, find_fix=False)
     assert (wrong.verdict, wrong.faults[0].id, wrong.line) == ("fail", "leaks-across-episodes", 8)
     assert (right.verdict, right.algorithm) == ("pass", "dqn-targets")
-    assert tdcheck.check(f"{file}:dqn_targets", algorithm="gae").faults[0].id == "other-algorithm"
+    held = tdcheck.check(f"{file}:dqn_targets", algorithm="gae", find_fix=False)
+    assert held.faults[0].id == "other-algorithm"
 
 
 def test_a_child_that_dies_is_no_verdict(tmp_path):

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from tdcheck.oracles.targets import horizons
 from tdcheck.targets import roles
-from tdcheck.targets.estimators import SUMS, Quantity, Terms, bootstrap_of
+from tdcheck.targets.estimators import SUMS, Operands, Quantity, bootstrap_of
 
 _SYMBOLS = {"gamma": "γ", "lam": "λ", "n": "n", "rho_max": "ρ̄", "c_max": "c̄"}
 _MOST_TERMS = 6
@@ -24,14 +24,14 @@ def _row(values: object) -> str:
     return "[" + ", ".join(map(number, values)) + "]"  # type: ignore[call-overload]
 
 
-def settings(x: Terms, quantity: Quantity) -> str:
+def settings(x: Operands, quantity: Quantity) -> str:
     used = SUMS[quantity.sum].uses | {"gamma"}
     return ", ".join(
         f"{s}={number(getattr(x, name))}" for name, s in _SYMBOLS.items() if name in used
     )
 
 
-def steps(x: Terms, given: frozenset[str]) -> Iterator[str]:
+def steps(x: Operands, given: frozenset[str]) -> Iterator[str]:
     """A line for each step, with only what the code is given."""
     length, envs = x.rewards.shape
     for env in range(envs):
@@ -43,7 +43,7 @@ def steps(x: Terms, given: frozenset[str]) -> Iterator[str]:
             )
 
 
-def _before(x: Terms, given: frozenset[str], t: int, env: int) -> str:
+def _before(x: Operands, given: frozenset[str], t: int, env: int) -> str:
     shown = (
         ("V", x.values, roles.VALUES),
         ("Q", x.taken_q, {"q_values", "taken_q"}),
@@ -53,7 +53,7 @@ def _before(x: Terms, given: frozenset[str], t: int, env: int) -> str:
     return ", ".join(parts) + " → " if parts else ""
 
 
-def _after(x: Terms, given: frozenset[str], t: int, env: int) -> str:
+def _after(x: Operands, given: frozenset[str], t: int, env: int) -> str:
     bootstrap, is_last = bootstrap_of(given), t == len(x.rewards) - 1
     reached = f"V′={number(x.next_values[t, env])}"
     if bootstrap != "values":
@@ -73,7 +73,7 @@ def _after(x: Terms, given: frozenset[str], t: int, env: int) -> str:
     return f", {reached}" * (has_finals and not given & roles.VALUES)
 
 
-def right_answer(x: Terms, quantity: Quantity, t: int, env: int) -> str:
+def right_answer(x: Operands, quantity: Quantity, t: int, env: int) -> str:
     """Empty if it is too long to read."""
     ahead = horizons(x.terminated[:, env], x.truncated[:, env])[t]
     ahead = ahead[: {"one-step": 1, "n-step": x.n}.get(quantity.sum)]
@@ -89,7 +89,7 @@ def right_answer(x: Terms, quantity: Quantity, t: int, env: int) -> str:
 
 
 class _Writer:
-    def __init__(self, terms: Terms, env: int) -> None:
+    def __init__(self, terms: Operands, env: int) -> None:
         self._x, self._env = terms, env
 
     def total(self, name: str, ahead: range) -> str:

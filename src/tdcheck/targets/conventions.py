@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections.abc import Callable, Iterator
 from typing import Any, Literal, NamedTuple
@@ -14,11 +15,11 @@ from tdcheck.targets.protocol import (
     Answer,
     Argument,
     Array,
-    Call,
     Element,
+    Invocation,
     Layout,
     Parameter,
-    Script,
+    Playback,
     Signature,
     Storage,
 )
@@ -42,6 +43,11 @@ _MOST_MEANINGS = 96
 _WITHOUT_TIME_LIMITS = {"terminated": "dones", "not_terminated": "not_dones"}
 
 
+@functools.lru_cache(maxsize=1024)
+def _given(roles: tuple[tuple[str, str], ...]) -> frozenset[str]:
+    return frozenset(role for _, role in roles)
+
+
 class Meaning(NamedTuple):
     """What each parameter is given."""
 
@@ -51,7 +57,7 @@ class Meaning(NamedTuple):
 
     @property
     def given(self) -> frozenset[str]:
-        return frozenset(role for _, role in self.roles)
+        return _given(self.roles)
 
     @property
     def scope(self) -> Scope:
@@ -219,10 +225,10 @@ _OTHERS: dict[str, Callable[[Rollout], Argument]] = {
 }
 
 
-def _script(x: Rollout, env: int) -> Script:
+def _script(x: Rollout, env: int) -> Playback:
     columns = x.rewards, x.terminated, x.truncated, x.next_values, x.seen.values[1:]
     steps = zip(*(column[:, env].tolist() for column in columns), strict=True)
-    return Script(float(x.values[0, env]), list(steps))
+    return Playback(float(x.values[0, env]), list(steps))
 
 
 class Convention(NamedTuple):
@@ -237,10 +243,12 @@ class Convention(NamedTuple):
         places = [slice(envs)] if "N" in layout else [slice(i, i + 1) for i in range(envs)]
         return list(itertools.product(times, places))
 
-    def calls(self, rollout: Rollout) -> list[Call]:
+    def calls(self, rollout: Rollout) -> list[Invocation]:
         parts = (rollout.part(*piece) for piece in self._pieces(rollout))
         return [
-            Call({name: self._argument(role, x) for name, role in self.meaning.roles}, self.storage)
+            Invocation(
+                {name: self._argument(role, x) for name, role in self.meaning.roles}, self.storage
+            )
             for x in parts
         ]
 

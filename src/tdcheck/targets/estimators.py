@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
@@ -14,7 +15,7 @@ from tdcheck.targets.rollouts import C_MAX, RHO_MAX, Flags, Numbers, Rollout
 Bootstrap = Literal["values", "greedy", "double"]
 
 
-class Terms(NamedTuple):
+class Operands(NamedTuple):
     """What the arithmetic sees of a rollout, over (step, env). A fault misreads these."""
 
     rewards: Numbers
@@ -43,12 +44,13 @@ def bootstrap_of(given: frozenset[str]) -> Bootstrap:
     return "greedy" if is_greedy else "values"
 
 
+@functools.lru_cache(maxsize=1024)
 def view_of(given: frozenset[str]) -> tuple[Bootstrap, bool]:
     """What is bootstrapped from, and whether the code sees the final states."""
     return bootstrap_of(given), bool(given & (roles.FINAL_VALUES - {"folded_rewards"}))
 
 
-def terms_of(rollout: Rollout, given: frozenset[str]) -> Terms:
+def terms_of(rollout: Rollout, given: frozenset[str]) -> Operands:
     bootstrap, sees_final_states = view_of(given)
     seen, reached = (
         states.values
@@ -59,7 +61,7 @@ def terms_of(rollout: Rollout, given: frozenset[str]) -> Terms:
     if not sees_final_states:
         # A terminal state's value counts for nothing, so let it be the one that the code sees.
         reached = np.where(rollout.terminated, seen[1:], reached)
-    return Terms(
+    return Operands(
         rewards=rollout.rewards,
         terminated=rollout.terminated,
         truncated=rollout.truncated,
@@ -79,11 +81,11 @@ def terms_of(rollout: Rollout, given: frozenset[str]) -> Terms:
     )
 
 
-Compute = Callable[[Terms], Numbers]
+Compute = Callable[[Operands], Numbers]
 
 
 def _by_env(function: Callable[..., Any], arguments: str) -> Compute:
-    def compute(terms: Terms) -> Numbers:
+    def compute(terms: Operands) -> Numbers:
         envs = terms.rewards.shape[1]
         fields = (getattr(terms, name) for name in arguments.split())
         columns = (f.T.tolist() if isinstance(f, np.ndarray) else [f] * envs for f in fields)
@@ -97,35 +99,37 @@ _one_step = _by_env(oracle.td_targets, "rewards next_values terminated gamma")
 _v_trace = _by_env(oracle.v_trace, f"rewards values next_values ratios {_ENDS} lam rho_max c_max")
 
 
-def _mixed_advantages(x: Terms) -> Numbers:
+def _mixed_advantages(x: Operands) -> Numbers:
     """With λ < 1 the paper leaves open whether v′ is mixed with V′, as in a λ-return."""
     one_step = np.minimum(x.ratios, x.rho_max) * (_one_step(x) - x.values)
     return x.lam * _v_trace(x)[:, 1] + (1 - x.lam) * one_step
 
 
-class Sum(NamedTuple):
+class Summation(NamedTuple):
     compute: Compute
     uses: frozenset[str] = frozenset()  # besides γ; "ratios" stands for any off-policy input
 
 
 _OFF_POLICY = frozenset({"ratios", "lam", "c_max"})
 SUMS = {
-    "one-step": Sum(_one_step),
-    "discounted": Sum(_by_env(oracle.discounted_returns, f"rewards next_values {_ENDS}")),
-    "n-step": Sum(_by_env(oracle.n_step_returns, f"rewards next_values {_ENDS} n"), frozenset("n")),
-    "errors": Sum(
+    "one-step": Summation(_one_step),
+    "discounted": Summation(_by_env(oracle.discounted_returns, f"rewards next_values {_ENDS}")),
+    "n-step": Summation(
+        _by_env(oracle.n_step_returns, f"rewards next_values {_ENDS} n"), frozenset("n")
+    ),
+    "errors": Summation(
         _by_env(oracle.gae, f"rewards values next_values {_ENDS} lam"), frozenset({"lam"})
     ),
-    "mixture": Sum(
+    "mixture": Summation(
         _by_env(oracle.lambda_returns, f"rewards next_values {_ENDS} lam"), frozenset({"lam"})
     ),
-    "retrace": Sum(
+    "retrace": Summation(
         _by_env(oracle.retrace, f"rewards taken_q next_values ratios {_ENDS} lam c_max"),
         _OFF_POLICY,
     ),
-    "v-trace": Sum(lambda x: _v_trace(x)[:, 0], _OFF_POLICY | {"rho_max"}),
-    "v-trace advantages": Sum(lambda x: _v_trace(x)[:, 1], _OFF_POLICY | {"rho_max"}),
-    "mixed advantages": Sum(_mixed_advantages, _OFF_POLICY | {"rho_max"}),
+    "v-trace": Summation(lambda x: _v_trace(x)[:, 0], _OFF_POLICY | {"rho_max"}),
+    "v-trace advantages": Summation(lambda x: _v_trace(x)[:, 1], _OFF_POLICY | {"rho_max"}),
+    "mixed advantages": Summation(_mixed_advantages, _OFF_POLICY | {"rho_max"}),
 }
 Offset = Literal["", "+V", "−V", "−Q"]
 
@@ -143,7 +147,7 @@ class Quantity(NamedTuple):
             return "advantage"
         return "return" if self.estimator.endswith("returns") else "target"
 
-    def shifted(self, total: Numbers, x: Terms) -> Numbers:
+    def shifted(self, total: Numbers, x: Operands) -> Numbers:
         if not self.offset:
             return total
         baseline = x.taken_q if self.offset == "−Q" else x.values

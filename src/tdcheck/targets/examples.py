@@ -3,68 +3,56 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 import numpy as np
 
 from tdcheck.targets import arithmetic
-from tdcheck.targets.explaining import Explainer, Explanation, differing, is_scaled
 from tdcheck.targets.faults import TargetFault
-from tdcheck.targets.rollouts import Rollout, smallest_first
-from tdcheck.targets.trials import Trial
+from tdcheck.targets.predicting import Explanation, differing
+from tdcheck.targets.rollouts import Rollout
+from tdcheck.targets.trials import FunctionTrial
 
 _MOST_CALLS = 60
 _MOST_LINES = 12
 
 
 def of_fault(
-    explainer: Explainer, trial: Trial, place: str, explanation: Explanation, fault: TargetFault
+    trial: FunctionTrial, place: str, explanation: Explanation, fault: TargetFault
 ) -> list[str]:
     """If it can, a rollout on which no other fault of the code shows."""
 
     def matters(removed: TargetFault, rollout: Rollout) -> bool:
-        both = (
-            explainer.expected(trial, e, rollout)
-            for e in (explanation, explanation.without(removed))
-        )
+        both = (trial.expected(e, rollout) for e in (explanation, explanation.without(removed)))
         return bool((abs(np.subtract(*both)) > 0.01).any())
 
     def alone(rollout: Rollout) -> bool:
         return all(matters(each, rollout) == (each is fault) for each in explanation.faults)
 
     right = explanation._replace(forms=())
-    pool = [*_small(trial), *trial.probes.designed]
+    pool = [*trial.probes.smallest, *trial.probes.designed]
     ordered = itertools.chain(filter(alone, pool), (x for x in pool if matters(fault, x)))
     for rollout in ordered:
-        if _is_wrong(explainer, trial, place, right, rollout) and explainer.fits(
-            trial, place, explanation, rollout
-        ):
-            return _lines(explainer, trial, place, right, rollout)
+        if _is_wrong(trial, place, right, rollout) and trial.fits(place, explanation, rollout):
+            return _lines(trial, place, right, rollout)
     return []
 
 
-def of_mismatch(
-    explainer: Explainer, trial: Trial, place: str, right: Explanation, known: Rollout
-) -> list[str]:
+def of_mismatch(trial: FunctionTrial, place: str, right: Explanation, known: Rollout) -> list[str]:
     def is_wrong(rollout: Rollout) -> bool:
-        return _is_wrong(explainer, trial, place, right, rollout)
+        return _is_wrong(trial, place, right, rollout)
 
     if not is_wrong(known):
         error = trial.last_answer(known).error or "a result of another shape"
-        steps = arithmetic.steps(
-            explainer.terms(trial, right, known), trial.convention.meaning.given
-        )
+        steps = arithmetic.steps(trial.terms(right, known), trial.convention.meaning.given)
         return [f"It gives {error} on this rollout:", *(f"  {line}" for line in steps)]
-    small = next(filter(is_wrong, itertools.islice(_small(trial), _MOST_CALLS)), None)
-    return _lines(explainer, trial, place, right, small or _trimmed(trial, known, is_wrong))
+    small = next(filter(is_wrong, itertools.islice(trial.probes.smallest, _MOST_CALLS)), None)
+    return _lines(trial, place, right, small or _trimmed(trial, known, is_wrong))
 
 
-def _small(trial: Trial) -> Iterator[Rollout]:
-    scope = trial.convention.meaning.scope
-    return itertools.chain(smallest_first(scope, envs=1), smallest_first(scope, envs=2))
-
-
-def _trimmed(trial: Trial, rollout: Rollout, is_wrong: Callable[[Rollout], bool]) -> Rollout:
+def _trimmed(
+    trial: FunctionTrial, rollout: Rollout, is_wrong: Callable[[Rollout], bool]
+) -> Rollout:
     """Drops envs and steps for as long as it stays wrong."""
     steps, envs = rollout.rewards.shape
     pieces = [(range(steps), slice(env, env + 1)) for env in range(envs) if envs > 1]
@@ -75,21 +63,17 @@ def _trimmed(trial: Trial, rollout: Rollout, is_wrong: Callable[[Rollout], bool]
     return _trimmed(trial, smaller, is_wrong) if smaller else rollout
 
 
-def _is_wrong(
-    explainer: Explainer, trial: Trial, place: str, right: Explanation, rollout: Rollout
-) -> bool:
+def _is_wrong(trial: FunctionTrial, place: str, right: Explanation, rollout: Rollout) -> bool:
     if place not in trial.outputs(rollout) or (seen := trial.output(rollout, place)) is None:
         return False
-    return bool(differing(seen, explainer.expected(trial, right, rollout), is_scaled(right)).any())
+    return bool(differing(seen, trial.expected(right, rollout), right.is_scaled).any())
 
 
-def _lines(
-    explainer: Explainer, trial: Trial, place: str, right: Explanation, rollout: Rollout
-) -> list[str]:
-    seen, expected = trial.outputs(rollout)[place], explainer.expected(trial, right, rollout)
-    unscaled = explainer.expected(trial, right._replace(scaling=None), rollout)
-    terms = explainer.terms(trial, right, rollout)
-    wrong = np.argwhere(differing(seen, expected, is_scaled(right)))
+def _lines(trial: FunctionTrial, place: str, right: Explanation, rollout: Rollout) -> list[str]:
+    seen, expected = trial.outputs(rollout)[place], trial.expected(right, rollout)
+    unscaled = trial.expected(right._replace(scaling=None), rollout)
+    terms = trial.terms(right, rollout)
+    wrong = np.argwhere(differing(seen, expected, right.is_scaled))
     # An error spreads backwards, so the last is nearest its source.
     t, env = wrong[0] if right.scaling else wrong[-1]
     steps = list(arithmetic.steps(terms, trial.convention.meaning.given))

@@ -14,10 +14,10 @@ from tdcheck.model.warrant import ALGORITHM, CALL, Reading, Warrant
 from tdcheck.targets import arithmetic, catalogue, examples, roles, warrants
 from tdcheck.targets.conventions import Meaning
 from tdcheck.targets.estimators import SUMS, Quantity, bootstrap_of
-from tdcheck.targets.explaining import Account, Explainer, Mismatch
+from tdcheck.targets.explaining import Explained, Explainer, Unexplained
 from tdcheck.targets.protocol import Function, Signature
 from tdcheck.targets.rollouts import TERMINATES, TIMES_OUT
-from tdcheck.targets.trials import Trials
+from tdcheck.targets.trials import FunctionTrials
 
 _UNEXPLAINED = {
     "update": "its results are wrong; the cause is unknown",
@@ -37,7 +37,7 @@ class Agreement(NamedTuple):
 def agreement_of(solution: Function, algorithm: str | None = None) -> Agreement:
     """Raises ValueError unless the solution is right."""
     explainer = Explainer(solution.signature.constants, catalogue.CONVENTIONS)
-    account = explainer.best(Trials(solution, seed=0))
+    account = explainer.best(FunctionTrials(solution, seed=0))
     if account is None or explainer.unexcused(account):
         raise ValueError(f"the solution's {solution.signature.name} does not pass")
     estimator = _estimator(account, algorithm)
@@ -59,12 +59,12 @@ def examine(
     allowed: Container[str] = () if signature.adapter else catalogue.CONVENTIONS
     if agreement:
         algorithm, allowed = agreement.estimator, agreement.conventions
-    trials = Trials(function, seed, agreement.meaning if agreement else None)
+    trials = FunctionTrials(function, seed, agreement.meaning if agreement else None)
     explainer = Explainer(signature.constants, allowed)
     if account := explainer.best(trials):
         evidence = _explained(signature, explainer, account, algorithm)
     elif mismatch := explainer.nearest(trials):
-        evidence = _unexplained(signature, explainer, mismatch, algorithm)
+        evidence = _unexplained(signature, mismatch, algorithm)
     elif agreement and not any(answer.is_missing for answer in trials.refusals):
         crash = Finding(id="crash", message=_why_not(signature, trials), check="update")
         checks: dict[str, Status] = dict.fromkeys(catalogue.CHECKS, "blocked")
@@ -83,7 +83,7 @@ def examine(
     )
 
 
-def _estimator(account: Account, demanded: str | None) -> str:
+def _estimator(account: Explained, demanded: str | None) -> str:
     def rank(quantity: Quantity) -> tuple[bool, int, bool]:
         name = quantity.estimator
         return name == demanded, len(SUMS[quantity.sum].uses), name == "gae"
@@ -92,7 +92,7 @@ def _estimator(account: Account, demanded: str | None) -> str:
 
 
 def _explained(
-    signature: Signature, explainer: Explainer, account: Account, demanded: str | None
+    signature: Signature, explainer: Explainer, account: Explained, demanded: str | None
 ) -> Evidence:
     trial, meaning = account.trial, account.trial.convention.meaning
     estimator = _estimator(account, demanded)
@@ -106,7 +106,7 @@ def _explained(
             message=fault.message,
             check=fault.check,
             help=fault.help,
-            evidence=tuple(examples.of_fault(explainer, trial, place, explanation, fault)),
+            evidence=tuple(examples.of_fault(trial, place, explanation, fault)),
         )
         if fault in unexcused:
             observations.append(Observation(finding, "named", warrants.rests_on(fault)))
@@ -130,7 +130,7 @@ def _explained(
     )
 
 
-def _hard_coded(account: Account) -> dict[str, float]:
+def _hard_coded(account: Explained) -> dict[str, float]:
     """A trace of λ = 1, clipped at 1, is the papers' own, and no choice of the code's."""
     settings = (setting for each in account.outputs.values() for setting in each.settings)
     return {name: value for name, value in settings if name == "gamma" or value != 1}
@@ -147,7 +147,7 @@ def _checks(meaning: Meaning) -> dict[str, Status]:
     return {check: "pass" if seen[check] else "inapplicable" for check in catalogue.CHECKS}
 
 
-def _variants(account: Account, warnings: list[Finding]) -> dict[str, bool]:
+def _variants(account: Explained, warnings: list[Finding]) -> dict[str, bool]:
     (meaning, storage), outputs = account.trial.convention, account.outputs.values()
     given, first = meaning.given, account.trial.outputs(account.trial.probes.designed[0])
     is_longer = any(each.quantity.sum != "one-step" for each in outputs)
@@ -167,7 +167,7 @@ def _variants(account: Account, warnings: list[Finding]) -> dict[str, bool]:
     }
 
 
-def _fragility(account: Account) -> Iterator[Finding]:
+def _fragility(account: Explained) -> Iterator[Finding]:
     """Normalising equal numbers gives NaN by definition, so there only a crash counts."""
     trial = account.trial
     for x in sorted(trial.probes.drawn, key=lambda rollout: rollout.rewards.size):
@@ -186,9 +186,7 @@ def _fragility(account: Account) -> Iterator[Finding]:
             return
 
 
-def _unexplained(
-    signature: Signature, explainer: Explainer, mismatch: Mismatch, demanded: str | None
-) -> Evidence:
+def _unexplained(signature: Signature, mismatch: Unexplained, demanded: str | None) -> Evidence:
     trial, place, nearest, rollout, _ = mismatch
     check = "update"
     if trial.probes.is_designed(rollout) and rollout is not trial.probes.designed[0]:
@@ -199,13 +197,11 @@ def _unexplained(
             if rollout.dones[:-1].any()
             else check
         )
-    lines = examples.of_mismatch(explainer, trial, place, nearest, rollout)
+    lines = examples.of_mismatch(trial, place, nearest, rollout)
     finding = Finding(
         id=f"wrong-{check}", message=_UNEXPLAINED[check], check=check, evidence=tuple(lines)
     )
-    is_named = roles.is_named_for_one_estimator(signature.name) and _is_recognisable(
-        explainer, mismatch
-    )
+    is_named = roles.is_named_for_one_estimator(signature.name) and _is_recognisable(mismatch)
     estimator = demanded or nearest.quantity.estimator
     checks = _checks(trial.convention.meaning)
     later = catalogue.CHECKS[catalogue.CHECKS.index(check) + 1 :]
@@ -222,7 +218,7 @@ def _unexplained(
     )
 
 
-def _is_recognisable(explainer: Explainer, mismatch: Mismatch) -> bool:
+def _is_recognisable(mismatch: Unexplained) -> bool:
     """Whether it is wrong on ordinary steps, yet takes a reward in the place and at the scale
     that we give it. Otherwise it may follow a convention that we do not know."""
     trial, place, nearest, rollout, is_partly_right = mismatch
@@ -240,11 +236,11 @@ def _is_recognisable(explainer: Explainer, mismatch: Mismatch) -> bool:
     if after is None:
         return False
     moved = (after - trial.outputs(rollout)[place]).filled(np.nan)
-    due = explainer.expected(trial, nearest, changed) - explainer.expected(trial, nearest, rollout)
+    due = trial.expected(nearest, changed) - trial.expected(nearest, rollout)
     return bool(np.allclose(moved[-1], due[-1], atol=1e-3))
 
 
-def _why_not(signature: Signature, trials: Trials) -> str:
+def _why_not(signature: Signature, trials: FunctionTrials) -> str:
     if missing := [answer.error for answer in trials.refusals if answer.is_missing]:
         return missing[0]
     if not trials.refusals:
@@ -261,7 +257,7 @@ def _why_not(signature: Signature, trials: Trials) -> str:
     return f"{'the adapter' if signature.adapter else 'each call that was tried, such as the first,'} crashes: {error}"
 
 
-def _remedy(signature: Signature, trials: Trials) -> str:
+def _remedy(signature: Signature, trials: FunctionTrials) -> str:
     if any(answer.is_missing for answer in trials.refusals):
         return "Install it beside tdcheck."
     if signature.adapter:

@@ -57,7 +57,7 @@ class Array(Struct, frozen=True, tag=True):
     over_time: bool = False  # whether `Storage.listed` applies to it
 
 
-class Script(Struct, frozen=True):
+class Playback(Struct, frozen=True):
     """What one env answers, whatever is played. An observation is its own value."""
 
     first: float
@@ -65,10 +65,10 @@ class Script(Struct, frozen=True):
     steps: list[tuple[float, bool, bool, float, float]]
 
 
-Argument = int | float | Array | list[Script]
+Argument = int | float | Array | list[Playback]
 
 
-class Call(Struct, frozen=True):
+class Invocation(Struct, frozen=True):
     arguments: dict[str, Argument]
     storage: Storage
 
@@ -85,6 +85,9 @@ class Function(Protocol):
     @property
     def signature(self) -> Signature: ...
 
-    def answer(self, calls: list[Call]) -> list[Answer]:
+    def answer(self, calls: list[Invocation]) -> list[Answer]:
         """One answer for each call, stopping after the first error."""
         ...
+
+
+Call = Invocation

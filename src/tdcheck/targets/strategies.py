@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import functools
-
 import hypothesis
 import numpy as np
 from hypothesis import strategies as st
@@ -50,8 +48,7 @@ def rollouts(
     return drawn()
 
 
-@functools.lru_cache(maxsize=32)
-def sample(scope: Scope, seed: int, count: int = 12) -> tuple[Rollout, ...]:
+def sample(scope: Scope, seed: int, count: int = 12) -> list[Rollout]:
     """The same ones for the same seed, whatever profile the user's own tests have loaded."""
     found: list[Rollout] = []
 
@@ -70,4 +67,4 @@ def sample(scope: Scope, seed: int, count: int = 12) -> tuple[Rollout, ...]:
         found.append(rollout)
 
     keep()
-    return tuple(found)
+    return found

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 from msgspec.structs import replace
 
 from tdcheck.targets import rollouts
 from tdcheck.targets.conventions import Convention, Meaning, meanings, storages
+from tdcheck.targets.estimators import SCALINGS, Operands, Scaling
+from tdcheck.targets.predicting import Explanation, Predictor, differing
 from tdcheck.targets.protocol import Answer, Function
 from tdcheck.targets.roles import FLAGS
-from tdcheck.targets.rollouts import Rollout, Scope
+from tdcheck.targets.rollouts import Numbers, Rollout, Scope
 
 Outputs = dict[str, np.ma.MaskedArray]
 
@@ -23,12 +25,17 @@ class Probes:
     def __init__(self, scope: Scope, seed: int) -> None:
         self._scope, self._seed = scope, seed
         self.designed = rollouts.designed(scope, seed)
+        self.predictor = Predictor()
 
     @cached_property
     def drawn(self) -> list[Rollout]:
         from tdcheck.targets.strategies import sample
 
         return [*sample(self._scope, self._seed), rollouts.long(self._scope, self._seed)]
+
+    @cached_property
+    def smallest(self) -> list[Rollout]:
+        return [x for envs in (1, 2) for x in rollouts.smallest_first(self._scope, envs)]
 
     def __iter__(self) -> Iterator[Rollout]:
         yield from self.designed
@@ -38,7 +45,11 @@ class Probes:
         return any(rollout is each for each in self.designed)
 
 
-class Trial:
+# A class of submissions, or a search for a fix, meets the same probes again and again.
+_probes_for = lru_cache(maxsize=16)(Probes)
+
+
+class FunctionTrial:
     """A function under one convention. It is called once for each rollout."""
 
     def __init__(self, function: Function, convention: Convention, probes: Probes) -> None:
@@ -77,25 +88,65 @@ class Trial:
         ]
         return computed or list(outputs)
 
+    @cached_property
+    def scalings(self) -> dict[str, Scaling | None]:
+        """For each output, a way to normalise that leaves it as it is."""
+        first = self.probes.designed[0]
+        judged = self.convention.meaning.judged(first)
 
-class Trials:
+        def scaling_of(seen: Numbers) -> Scaling | None:
+            moves = ((each, abs(each.applied(seen, judged) - seen)[judged]) for each in SCALINGS)
+            return next((each for each, moved in moves if moved.max() < 2e-3), None)
+
+        return {p: scaling_of(self.outputs(first)[p].filled(np.nan)) for p in self.places}
+
+    def terms(self, explanation: Explanation, rollout: Rollout) -> Operands:
+        return self.probes.predictor.terms(self.convention.meaning, explanation, rollout)
+
+    def expected(self, explanation: Explanation, rollout: Rollout) -> Numbers:
+        return self.probes.predictor.expected(self.convention.meaning, explanation, rollout)
+
+    def extensions(
+        self, explanation: Explanation, position: int, count: int
+    ) -> tuple[list[Explanation], Numbers]:
+        so_far = self.probes.designed[: position + 1]
+        return self.probes.predictor.extensions(self.convention.meaning, explanation, so_far, count)
+
+    def fits(self, place: str, explanation: Explanation, rollout: Rollout) -> bool:
+        seen = self.output(rollout, place)
+        if seen is None:
+            return True
+        expected = self.expected(explanation, rollout)
+        if differing(seen, expected, explanation.is_scaled).any():
+            return False
+        return not (np.isnan(expected).all() and self.probes.is_designed(rollout))
+
+    def first_miss(self, place: str, explanation: Explanation) -> tuple[int, Rollout] | None:
+        numbered = enumerate(self.probes)
+        return next((each for each in numbered if not self.fits(place, explanation, each[1])), None)
+
+    def distance(self, place: str, explanation: Explanation, rollout: Rollout) -> float:
+        gaps = self.outputs(rollout).get(place, np.inf) - self.expected(explanation, rollout)
+        return float(np.nansum(np.ma.filled(abs(gaps), 0)))
+
+
+class FunctionTrials:
     """Every distinct way in which a function runs, found only as far as they are asked for."""
 
     def __init__(self, function: Function, seed: int, only: Meaning | None = None) -> None:
         self._function, self._seed = function, seed
         self._meanings = [only] if only else meanings(function.signature)
-        self._probes: dict[Scope, Probes] = {}
-        self._found: list[Trial] = []
+        self._found: list[FunctionTrial] = []
         self._rest = self._search()
         self.refusals: list[Answer] = []  # from the conventions under which it did not run
 
-    def __iter__(self) -> Iterator[Trial]:
+    def __iter__(self) -> Iterator[FunctionTrial]:
         yield from self._found
         for trial in self._rest:
             self._found.append(trial)
             yield trial
 
-    def _search(self) -> Iterator[Trial]:
+    def _search(self) -> Iterator[FunctionTrial]:
         absent, ran = set(), set()
         for storage in storages(self._function.signature, self._meanings):
             refused = set()
@@ -107,7 +158,8 @@ class Trials:
                     continue
                 if (shapes := _shapes(meaning)) in refused:
                     continue
-                trial = self._trial(Convention(meaning, storage))
+                probes = _probes_for(meaning.scope, self._seed)
+                trial = FunctionTrial(self._function, Convention(meaning, storage), probes)
                 if trial.places:
                     ran.add(untyped)
                     yield trial
@@ -116,12 +168,6 @@ class Trials:
                 self.refusals.append(trial.last_answer(trial.probes.designed[0]))
                 if self.refusals[-1].is_missing:
                     absent.add(storage.arrays)
-
-    def _trial(self, convention: Convention) -> Trial:
-        scope = convention.meaning.scope
-        if scope not in self._probes:
-            self._probes[scope] = Probes(scope, self._seed)
-        return Trial(self._function, convention, self._probes[scope])
 
 
 def _shapes(meaning: Meaning) -> tuple[object, ...]:

@@ -15,7 +15,15 @@ from tdcheck.load import MissingImport, is_placeholder
 from tdcheck.targets.calling import arrays
 from tdcheck.targets.calling.adapters import stated_by
 from tdcheck.targets.calling.replaying import ReplayingEnv
-from tdcheck.targets.protocol import Answer, Argument, Array, Call, Library, Parameter, Signature
+from tdcheck.targets.protocol import (
+    Answer,
+    Argument,
+    Array,
+    Invocation,
+    Library,
+    Parameter,
+    Signature,
+)
 from tdcheck.targets.roles import ROLES, roles_for
 
 _FRAMEWORKS: tuple[Library, ...] = ("torch", "jax")
@@ -67,7 +75,7 @@ class LocalFunction:
             is_helper=is_helper,
         )
 
-    def answer(self, calls: list[Call]) -> list[Answer]:
+    def answer(self, calls: list[Invocation]) -> list[Answer]:
         answers: list[Answer] = []
         for call in calls:
             answers.append(self._answer(call))
@@ -75,7 +83,7 @@ class LocalFunction:
                 break
         return answers
 
-    def _answer(self, call: Call) -> Answer:
+    def _answer(self, call: Invocation) -> Answer:
         try:
             with warnings.catch_warnings(action="ignore"):
                 given = {name: _made(value, call) for name, value in call.arguments.items()}
@@ -109,7 +117,7 @@ def _syntax(function: Any) -> list[ast.AST]:
         return []
 
 
-def _made(argument: Argument, call: Call) -> Any:
+def _made(argument: Argument, call: Invocation) -> Any:
     if isinstance(argument, Array):
         return arrays.given(argument, call.storage)
     return [*map(ReplayingEnv, argument)] if isinstance(argument, list) else argument
@@ -117,7 +125,7 @@ def _made(argument: Argument, call: Call) -> Any:
 
 def _attributes_read(nodes: list[ast.AST]) -> list[str]:
     """Those of `self` that have a role, but for methods and networks, which are called."""
-    called = {node.func for node in nodes if isinstance(node, ast.Call)}
+    called = {node.func for node in nodes if isinstance(node, ast.Invocation)}
     read = (n for n in nodes if isinstance(n, ast.Attribute) and isinstance(n.ctx, ast.Load))
     paths = (ast.unparse(node) for node in read if node not in called)
     return [path for path in paths if re.fullmatch(r"self(\.\w+)+", path) and roles_for(path)]

@@ -8,7 +8,7 @@ import gymnasium as gym
 import numpy as np
 from numpy.typing import NDArray
 
-from tdcheck.targets.protocol import Script
+from tdcheck.targets.protocol import Playback
 
 Observed = NDArray[np.float32]
 
@@ -16,7 +16,7 @@ Observed = NDArray[np.float32]
 class ReplayingEnv(gym.Env[Observed, np.int64]):
     """It observes a state's value, so the identity is the critic."""
 
-    def __init__(self, script: Script) -> None:
+    def __init__(self, script: Playback) -> None:
         self.observation_space = gym.spaces.Box(-np.inf, np.inf, (1,))
         self.action_space = gym.spaces.Discrete(2)
         self._steps = iter(script.steps)
