@@ -52,7 +52,7 @@ class Play(Struct, tag=True):
 
 class Compute(Struct, tag=True):
     index: int
-    calls: list[protocol.Call]
+    calls: list[protocol.Invocation]
 
 
 class Computed(Struct, tag=True):

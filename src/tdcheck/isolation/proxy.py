@@ -17,7 +17,7 @@ from tdcheck.isolation.launch import Launcher
 from tdcheck.isolation.limits import ChildLost, Limits
 from tdcheck.model.probe import Probe
 from tdcheck.model.run import Contract, Crash, Profile, Run, Subject, Undrivable
-from tdcheck.targets.protocol import Answer, Call, Function, Signature
+from tdcheck.targets.protocol import Answer, Function, Invocation, Signature
 from tdcheck.targets.remote import RemoteFunction
 
 # The kernel's refusal is our doing, and no evidence against the code. Adapters already take
@@ -97,7 +97,7 @@ class _Program:
             raise LoadFailure(reply.cause, self.location)
         raise LoadFailure(reply.message, reply.file, reply.line, reply.own_fault)
 
-    def compute(self, index: int, calls: list[Call]) -> list[Answer]:
+    def compute(self, index: int, calls: list[Invocation]) -> list[Answer]:
         try:
             self.names()
         except (LoadFailure, LookupError) as error:

@@ -88,6 +88,3 @@ class Function(Protocol):
     def answer(self, calls: list[Invocation]) -> list[Answer]:
         """One answer for each call, stopping after the first error."""
         ...
-
-
-Call = Invocation
