@@ -73,6 +73,7 @@ def test_it_grades_with_nothing_but_an_unprivileged_user(autograder, tmp_path, w
     spy = f"""
 def sarsa(env, num_episodes, alpha, gamma, epsilon):
     import io
+    env.reset(), env.step(0)
     raise ValueError(io.FileIO({str(tmp_path / "source" / "seed.txt")!r}).read())
 """
     write(tmp_path, {"submission/hw.py": right + spy}).chmod(0o700)

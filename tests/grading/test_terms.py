@@ -109,6 +109,12 @@ def test_a_bare_update_is_not_the_loop(tmp_path, write, grade, setting, is_full)
     assert (rows["a"]["status"], rows["a"]["total"] == "10") == ("graded", is_full)
 
 
+def test_a_binding_need_not_fit_every_student(tmp_path, write, grade, right):
+    files = {"in/a.py": right, "in/b.py": right.replace("gamma", "lam")}
+    rows = grade(write(tmp_path, {"assignment.toml": ONE_TASK + 'bind.lam = "gamma"', **files}))
+    assert [row["total"] for row in rows.values()] == ["10", "10"]
+
+
 def test_places_are_the_students_own(tmp_path, write, grade, right):
     helper, *learners = right.split("\n\n\n")[1:]
     broken = helper.replace("epsilon:", "epsilon")

@@ -108,8 +108,16 @@ def with_comments(evidence: Evidence, subject: Candidate, task: Task) -> Evidenc
     return evidence
 
 
-def departures(given: Conduct, asked: Conduct) -> Iterator[Finding]:
-    """Where a learner is not called as the model answer is, or gives something else back."""
+def _parameters_for(role: str, conduct: Conduct) -> list[str]:
+    calls = conduct.contract.calls.values() if conduct.contract else ()
+    return [name for call in calls for name, its_role in call if its_role == role]
+
+
+def departures(given: Conduct, asked: Conduct, parameters: set[str]) -> Iterator[Finding]:
+    """Where a learner is not called as the model answer is, or gives something else back.
+
+    Each needs a sign of its own: a parameter or result that went unseen may still be there.
+    """
     if asked.acts and not given.acts:
         yield Finding(
             id="update-only",
@@ -120,6 +128,7 @@ def departures(given: Conduct, asked: Conduct) -> Iterator[Finding]:
         _ROLES.get(role, "number of episodes" if role in _BUDGETS else role)
         for role in asked.takes
         if (_BUDGETS if role in _BUDGETS else {role}).isdisjoint(given.takes)
+        if parameters.isdisjoint(_parameters_for(role, asked))
     ]
     if dropped:
         yield Finding(
@@ -128,11 +137,12 @@ def departures(given: Conduct, asked: Conduct) -> Iterator[Finding]:
             check="parameters",
             help="Keep the parameters that the assignment's function has, in their order.",
         )
+    has_other_values = given.axes != asked.axes and (given.axes or given.policy)
     owed = [
         what
         for what, is_owed in (
-            (_VALUES.get(asked.axes, ""), asked.axes and given.axes != asked.axes),
-            ("its policy", asked.policy and not given.policy),
+            (_VALUES.get(asked.axes, ""), asked.axes and has_other_values),
+            ("its policy", asked.policy and given.axes and not given.policy),
             ("the values that it has just updated", asked.echoes and given.echoes is False),
         )
         if is_owed

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from tdcheck.grading.terms import Conduct
 from tdcheck.model.probe import Probe
 from tdcheck.model.run import Profile, Run, Subject
-from tdcheck.targets.protocol import Answer, Call, Function
+from tdcheck.targets.protocol import Answer, Function, Invocation
 
 _REMEMBERED = 3
 _LONG_RUN = 1000  # episodes
@@ -31,7 +31,7 @@ class TimedFunction:
     def __init__(self, function: Function, deadline: float) -> None:
         self.signature, self._function, self._deadline = function.signature, function, deadline
 
-    def answer(self, calls: list[Call]) -> list[Answer]:
+    def answer(self, calls: list[Invocation]) -> list[Answer]:
         _mind(self._deadline)
         return self._function.answer(calls)
 
@@ -59,28 +59,18 @@ class Candidate:
             self._finished.append((probe, run))
         return run
 
-    def conduct(self, asked: Conduct | None) -> Conduct | None:
+    def conduct(self) -> Conduct | None:
         """As its runs so far have shown it. None until one has finished."""
         if not self._finished:
             return None
         profile, runs = self.profile(), [run for _, run in self._finished]
-        if asked and asked.axes and not any(run.returned for run in runs):
-            runs.append(self._long_run())
-        echoes = {getattr(run, "echoes", None) for run in runs} - {None}
         return Conduct(
             contract=profile.contract,
             takes=tuple(sorted(profile.sets | profile.guessed)),
             acts=profile.acts or profile.kind != "online",
             axes=max(len(run.returned.shape) - 1 if run.returned else 0 for run in runs),
-            policy=profile.kind == "planner" and any(run.policy is not None for run in runs),
-            echoes=all(echoes) if echoes else None,
-        )
-
-    def does_nothing(self) -> bool:
-        """Whether it returned without a step, and with no value but 0."""
-        return bool(self._finished) and not any(
-            any(call >= 0 for call in run.calls) or (run.returned and any(run.returned.values))
-            for _, run in self._finished
+            policy=any(run.policy is not None for run in runs),
+            echoes=_echoes(runs[0]),
         )
 
     def ignores_rewards(self) -> bool:
@@ -92,13 +82,20 @@ class Candidate:
         )
 
     def finishes_a_long_run(self) -> bool:
-        return self._long_run().ending == "finished"
-
-    def _long_run(self) -> Run:
-        """Progress reports often count on there being hundreds of episodes, and crash on fewer."""
+        """Progress reports often count on there being hundreds of episodes."""
         if self.first is None or self.profile().kind != "online":
-            return Run(ending="undriven")
-        return self._in_time().run(replace(self.first[0], episodes=_LONG_RUN, lengths=(3,)))
+            return False
+        probe = replace(self.first[0], episodes=_LONG_RUN, lengths=(3,))
+        return self._in_time().run(probe).ending == "finished"
+
+
+def _echoes(run: Run) -> bool | None:
+    """Whether every call of its learning method returned numbers, all of them from its table."""
+    replies = getattr(run, "replies", [])
+    if not (replies and run.watched):
+        return None
+    held = {*run.watched.initial.values, *(value for *_, value in run.watched.writes)}
+    return all(reply and held.issuperset(reply) for reply in replies)
 
 
 def _tables(run: Run) -> bytes:

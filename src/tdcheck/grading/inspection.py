@@ -162,6 +162,20 @@ class Code:
         used = [s for _, s in self._reach(name)[0] if isinstance(s, _Definition)]
         return bool(own) and not self.break_in(name) and all(map(starter.has, used))
 
+    def leaves_its_env_alone(self, name: str) -> bool:
+        """Whether a function at most reads the sizes of its first argument, the env or model."""
+        own = [statement for _, statement in self.definitions(name)]
+        if not own or {"step", "P"} & self._reach(name)[1]:
+            return False
+        for function in own:
+            if not (isinstance(function, Function) and function.args.args):
+                return False
+            nodes, first = list(ast.walk(function)), function.args.args[0].arg
+            read = {node.value for node in nodes if isinstance(node, ast.Attribute)}
+            if any(isinstance(n, ast.Name) and n.id == first and n not in read for n in nodes):
+                return False
+        return True
+
     def forbidden_use(self, caller: str, packages: Iterable[str], starter: Code) -> Finding | None:
         """A forbidden import that the student's own lines reach from the names in `caller`."""
         prefixes = tuple(f"{package}." for package in packages)

@@ -30,6 +30,7 @@ from tdcheck.grading.terms import Conduct
 from tdcheck.grading.wording import as_attempt
 from tdcheck.isolation import Limits, LoadFailure, open_subjects
 from tdcheck.isolation.limits import MB
+from tdcheck.isolation.proxy import BadBinding
 from tdcheck.isolation.sandbox import ANSWERS, Sandbox, Unconfined
 from tdcheck.load import LoadError
 from tdcheck.model.evidence import Evidence
@@ -42,6 +43,7 @@ from tdcheck.verdict.conviction import unloaded
 # A student's whole wall time, in multiples of the CPU time that one run may take.
 PATIENCE = 40
 _MAX_SLIPS = 3
+_RETURNS_NOTHING = Finding(id="other-result", message="returns nothing", check="update")
 
 
 class Hall(Struct, frozen=True, kw_only=True):
@@ -142,9 +144,20 @@ class Sitting:
         key = _setting(task), name
         if self._loaded is not None and self._loaded[0] == key:
             return self._loaded[1]
-        subjects = self._open(task, name)
+        try:
+            subjects = self._open(task, name)
+        except BadBinding:  # `bind` is for the whole class, and need not fit every student
+            fitting = {key: to for key, to in task.bind.items() if self._takes(task, name, key)}
+            subjects = self._open(replace(task, bind=fitting), name)
         self._loaded = key, {each.name: Candidate(each, self._deadline) for each in subjects}
         return self._loaded[1]
+
+    def _takes(self, task: Task, name: str | None, parameter: str) -> bool:
+        try:
+            self._open(replace(task, bind={parameter: task.bind[parameter]}), name)
+        except BadBinding:
+            return False
+        return True
 
     def _open(
         self, task: Task, name: str | None, functions: list[protocol.Function] | None = None
@@ -244,8 +257,10 @@ class Sitting:
         if evidence.cause or _crash(evidence):
             if error := self.code.break_in(self.caller(task, name)):
                 return self._unloaded(error, name)
-            if self._is_unfilled(task, subject):
+            if evidence.cause and self._is_unfilled(task, subject):
                 return _unfilled(name)
+            if evidence.cause and self._withholds_its_result(task, subject):
+                return self._told(with_faults(evidence, [_RETURNS_NOTHING]), name)
         if doubted := self._doubted(evidence):
             return self._told(doubted, name)
         if _crash(evidence):
@@ -256,16 +271,27 @@ class Sitting:
         crash = subject.first and subject.first[1].crash
         if crash and "NotImplementedError" in crash.message:
             return True
-        return bool(task.terms.conduct or self._hall.starter.files) and subject.does_nothing()
+        is_set = task.terms.conduct or self._hall.starter.files
+        return bool(is_set) and self.code.leaves_its_env_alone(subject.name)
+
+    def _withholds_its_result(self, task: Task, subject: Candidate) -> bool:
+        """A planner has no table to watch, so without a result there is nothing to mark."""
+        contract = task.terms.contract
+        own = [definition for _, definition in self.code.definitions(subject.name)]
+        nodes = (node for function in own for node in ast.walk(function))
+        return bool(
+            contract and contract.kind == "planner" and contract.result and subject.conduct()
+        ) and not any(isinstance(node, ast.Return) and node.value for node in nodes)
 
     def _held(self, task: Task, subject: Candidate, evidence: Evidence) -> Evidence:
         """Without a model answer, a task is the whole loop unless the assignment says otherwise."""
-        if (conduct := subject.conduct(task.terms.conduct)) is None:
+        if (conduct := subject.conduct()) is None:
             return evidence
         self.conducts[subject.name] = conduct
         is_stated = task.require is not None or task.adapter or self._is_as_started(subject.name)
         asked = task.terms.conduct or Conduct(acts=not is_stated)
-        return with_faults(evidence, departures(conduct, asked))
+        parameters = {word for header in _headers(self.code, subject.name) for word in header[1:]}
+        return with_faults(evidence, departures(conduct, asked, parameters))
 
     def _is_as_started(self, name: str) -> bool:
         """Whether it takes what the starter's function or class of that name does."""
