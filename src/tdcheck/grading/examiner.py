@@ -17,13 +17,14 @@ from msgspec.structs import replace
 
 from tdcheck.grading.archives import package_files
 from tdcheck.grading.assignment import Assignment, Task
+from tdcheck.grading.booth import Hall
 from tdcheck.grading.copies import near_copies
 from tdcheck.grading.download import Download
 from tdcheck.grading.errors import Refusal
 from tdcheck.grading.inspection import Code
 from tdcheck.grading.intake import Submission
 from tdcheck.grading.results import Attempt
-from tdcheck.grading.sitting import Hall, Sitting
+from tdcheck.grading.sitting import Sitting
 from tdcheck.grading.store import on_disk, write_atomically
 from tdcheck.grading.terms import Conduct
 from tdcheck.grading.unpacking import CODE, Files, Unpacker, lay_out

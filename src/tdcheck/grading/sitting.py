@@ -1,15 +1,13 @@
-"""Runs one student's unpacked code, task by task, in a confined child."""
+"""Decides what comes of each task of one student."""
 
 from __future__ import annotations
 
 import ast
 import contextlib
 import functools
-import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from tdcheck.grading.assessment import (
@@ -19,8 +17,9 @@ from tdcheck.grading.assessment import (
     with_comments,
     with_faults,
 )
-from tdcheck.grading.assignment import RESULT, Allowance, Task, split_adapter
-from tdcheck.grading.candidate import Candidate, OutOfTime, TimedFunction
+from tdcheck.grading.assignment import RESULT, Task, split_adapter
+from tdcheck.grading.booth import Booth, Hall
+from tdcheck.grading.candidate import Candidate, OutOfTime
 from tdcheck.grading.doubts import doubt_about
 from tdcheck.grading.inspection import Code, Function
 from tdcheck.grading.matching import match
@@ -28,52 +27,27 @@ from tdcheck.grading.results import Attempt
 from tdcheck.grading.syllabus import TOPICS
 from tdcheck.grading.terms import Conduct
 from tdcheck.grading.wording import as_attempt
-from tdcheck.isolation import Limits, LoadFailure, open_subjects
-from tdcheck.isolation.limits import MB
-from tdcheck.isolation.proxy import BadBinding
-from tdcheck.isolation.sandbox import ANSWERS, Sandbox, Unconfined
+from tdcheck.isolation import LoadFailure
+from tdcheck.isolation.sandbox import ANSWERS, Unconfined
 from tdcheck.load import LoadError
 from tdcheck.model.evidence import Evidence
 from tdcheck.model.report import Finding
-from tdcheck.model.run import Subject
-from tdcheck.targets import protocol
 from tdcheck.targets.judging import agreement_of
 from tdcheck.verdict.conviction import unloaded
 
-# A student's whole wall time, in multiples of the CPU time that one run may take.
-PATIENCE = 40
 _MAX_SLIPS = 3
 _RETURNS_NOTHING = Finding(id="other-result", message="returns nothing", check="update")
 
 
-class Hall(Struct, frozen=True, kw_only=True):
-    """What is the same at every sitting."""
-
-    sandbox: Sandbox
-    allowance: Allowance
-    seed: int | None
-    course: Mapping[str, Path]
-    starter: Code
-
-
 class Sitting:
     def __init__(self, hall: Hall, folder: Path, names: Mapping[Path, str]) -> None:
-        self._hall, self._folder, self._files = hall, folder, sorted(names)
+        self._hall, self._folder = hall, folder
         self.code = Code(names, hall.course.values())
         self.conducts: dict[str, Conduct] = {}  # by learner
-        self._child = contextlib.ExitStack()
-        self._loaded: tuple[object, dict[str, Candidate]] | None = None
-        allowance = hall.allowance
-        self._deadline = time.monotonic() + PATIENCE * allowance.seconds
-        self._limits = Limits(
-            cpu=allowance.seconds,
-            idle=allowance.seconds,
-            wall=PATIENCE / 4 * allowance.seconds,
-            memory=(allowance.memory_mb + 64) * MB,  # Python and numpy take the rest
-            disk=64 * MB,
-            files=1000,
-            reply=16 * MB,
-        )
+        self._booth = Booth(hall, folder, self.code, sorted(names))
+
+    def close(self) -> None:
+        self._booth.close()
 
     def attempts(self, tasks: Mapping[int, Task], taken: set[str]) -> dict[int, Attempt]:
         """One named task, or all the unnamed ones. `taken` names the other tasks' learners."""
@@ -84,10 +58,6 @@ class Sitting:
             )
             for index, attempt in made.items()
         }
-
-    def close(self) -> None:
-        self._child.close()
-        self._loaded = None
 
     def caller(self, task: Task, name: str) -> str:
         """Text that names what a task runs."""
@@ -111,7 +81,7 @@ class Sitting:
         try:
             if TOPICS[first.algorithm].is_estimator:
                 return dict.fromkeys(tasks, self._estimator(first))
-            found = list(self._learners(first))
+            found = list(self._booth.learners(first))
             if first.is_named and len(found) == 1:
                 return {index: attempt(index, found[0]) for index in tasks}
             free = _free(found, set() if first.is_named else taken)
@@ -124,74 +94,8 @@ class Sitting:
             alike = self._unloaded(failure)
         return dict.fromkeys(tasks, alike)
 
-    def _learners(self, task: Task) -> dict[str, Candidate]:
-        """Tasks share the child that holds every learner, unless theirs must be asked for."""
-        if task.adapter:
-            return self._load(task, split_adapter(task.adapter)[1])
-        # Of several definitions, such as a draft's and the final one, the best counts.
-        if task.name is not None and len(self.code.definitions(task.name)) > 1:
-            every = self._load(task, None)
-            return {name: each for name, each in every.items() if task.name in name.split(".")}
-        is_asked_for = self._loaded and self._loaded[0] == (_setting(task), task.name)
-        if task.name and (task.terms.conduct or is_asked_for):
-            return self._load(task, task.name)
-        every = self._load(task, None)
-        if task.name in every:
-            return {name: each for name, each in every.items() if name == task.name}
-        return self._load(task, task.name)
-
-    def _load(self, task: Task, name: str | None) -> dict[str, Candidate]:
-        key = _setting(task), name
-        if self._loaded is not None and self._loaded[0] == key:
-            return self._loaded[1]
-        try:
-            subjects = self._open(task, name)
-        except BadBinding:  # `bind` is for the whole class, and need not fit every student
-            fitting = {key: to for key, to in task.bind.items() if self._takes(task, name, key)}
-            subjects = self._open(replace(task, bind=fitting), name)
-        self._loaded = key, {each.name: Candidate(each, self._deadline) for each in subjects}
-        return self._loaded[1]
-
-    def _takes(self, task: Task, name: str | None, parameter: str) -> bool:
-        try:
-            self._open(replace(task, bind={parameter: task.bind[parameter]}), name)
-        except BadBinding:
-            return False
-        return True
-
-    def _open(
-        self, task: Task, name: str | None, functions: list[protocol.Function] | None = None
-    ) -> list[Subject]:
-        self.close()
-        course = self._hall.course
-        location = self._files[0] if len(self._files) == 1 else self._folder
-        search = [course[module].parent for module in task.modules]
-        # A folder may be a package, or just hold the modules.
-        search += [course[module] for module in task.modules if course[module].is_dir()]
-        readable = [self._folder, *search]
-        contract = task.terms.contract if name else None
-        if task.adapter:
-            location, contract = course[split_adapter(task.adapter)[0]], None
-            readable.append(location.parent)
-            search.insert(0, self._folder)
-        opening = open_subjects(
-            str(location),
-            name,
-            overrides=task.bind,
-            search=search,
-            contract=contract if contract and contract.calls else None,
-            limits=self._limits,
-            launcher=self._hall.sandbox.launcher(readable, task.forbid),
-            functions=functions,
-        )
-        return self._child.enter_context(opening)
-
     def _estimator(self, task: Task) -> Attempt:
-        functions: list[protocol.Function] = []
-        self._open(task, split_adapter(task.adapter)[1] if task.adapter else task.name, functions)
-        if not functions:
-            raise LookupError("it is not handed a rollout that tdcheck can read")
-        function = TimedFunction(functions[0], self._deadline)
+        function = self._booth.estimator(task)
         name = function.signature.name
 
         def judged() -> Attempt:
@@ -224,7 +128,7 @@ class Sitting:
             return self._unloaded(error, name)
         cause = f"nothing in it is called `{task.name}`"
         with contextlib.suppress(LookupError, LoadFailure):
-            if task.terms.conduct and (others := _free(list(self._load(task, None)), taken)):
+            if task.terms.conduct and (others := _free(list(self._booth.load(task, None)), taken)):
                 cause += f", though `{others[0]}` may be its answer"
                 return self._told(Evidence(cause=cause))
         return Attempt(outcome="missing", cause=cause)
@@ -251,7 +155,7 @@ class Sitting:
         return self._told(Evidence(cause=cause), name)
 
     def _judged(self, task: Task, name: str) -> Attempt:
-        if (subject := self._learners(task).get(name)) is None:
+        if (subject := self._booth.learners(task).get(name)) is None:
             return Attempt(outcome="missing")
         evidence = assess(subject, task, self._hall.seed)
         if evidence.cause or _crash(evidence):
@@ -321,8 +225,8 @@ class Sitting:
             edited = file.without(slip.line for slip in slips)
             if not (edited and (is_free or file.is_incidental(crash.line))):
                 break
-            with self._in_place_of(file.path, edited):
-                subject = self._learners(task)[subject.name]
+            with self._booth.in_place_of(file.path, edited):
+                subject = self._booth.learners(task)[subject.name]
                 evidence = self._held(task, subject, assess(subject, task, self._hall.seed))
         # What goes wrong without a statement that learning needs is of our making.
         is_spared = not evidence.observations or all(file.is_incidental(s.line) for s in slips)
@@ -333,17 +237,6 @@ class Sitting:
             where = "in a line of the starter" if is_given else "only in a run of few episodes"
             return self._for_review(f"it crashes {where}", first)
         return crashed
-
-    @contextlib.contextmanager
-    def _in_place_of(self, path: Path, data: bytes) -> Iterator[None]:
-        original = path.read_bytes()
-        self.close()
-        path.write_bytes(data)
-        try:
-            yield
-        finally:
-            self.close()
-            path.write_bytes(original)
 
 
 def _crash(evidence: Evidence) -> Finding | None:
@@ -372,7 +265,3 @@ def _headers(code: Code, name: str) -> set[tuple[str, ...]]:
         for node in ast.walk(definition)
         if isinstance(node, Function)
     }
-
-
-def _setting(task: Task) -> object:
-    return task.modules, task.forbid, task.bind, task.adapter
