@@ -8,10 +8,13 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from tdcheck.interpret.watching import Watched, Watcher
 from tdcheck.isolation import LoadFailure, open_subjects
 from tdcheck.isolation.access import launcher_for
 from tdcheck.isolation.launch import Launcher
+from tdcheck.model.evidence import Evidence
 from tdcheck.model.options import Options
+from tdcheck.model.own_run import Entry, Errand, Track
 from tdcheck.model.report import Report
 from tdcheck.model.run import Subject
 from tdcheck.repository.overlooked import doubts
@@ -19,7 +22,8 @@ from tdcheck.repository.targets import Job, is_readable
 from tdcheck.targets.catalogue import ESTIMATORS
 from tdcheck.targets.protocol import Function
 from tdcheck.verdict.conviction import convict, unloaded
-from tdcheck.verdict.judging import judge
+from tdcheck.verdict.judging import examine, guess_algorithm
+from tdcheck.verdict.merging import Examined, learner_name, merge
 
 
 def examine_object(target: Any, options: Options) -> Report:
@@ -31,7 +35,7 @@ def examine_object(target: Any, options: Options) -> Report:
     ):
         return _judge_function(function, function.signature.file, options)
     subject = subject_for(target, options.bind)
-    report = _judge(subject, subject.name, options)
+    report = _report(_driven(subject, options), subject.name, options)
     if report.file:
         report = replace(report, target=f"{report.file}:{subject.name}")
     return report
@@ -46,7 +50,7 @@ def examine_file(job: Job, options: Options) -> list[Report]:
         return [_unloaded(job, LoadFailure(cause, file), options)]
     allowed = map(Path, options.allow_read)
     launcher = launcher_for(Path(job.path), allowed, trust=options.trust, era=job.era)
-    reports = _drive(job, options, launcher)
+    reports = _examine(job, options, launcher)
     # Where something is amiss already, nothing can slip through unseen.
     if job.name is None and all(reports):
         for cause, line in doubts(Path(file), has_learners=bool(reports))[:1]:
@@ -54,7 +58,7 @@ def examine_file(job: Job, options: Options) -> list[Report]:
     return reports
 
 
-def _drive(job: Job, options: Options, launcher: Launcher) -> list[Report]:
+def _examine(job: Job, options: Options, launcher: Launcher) -> list[Report]:
     functions: list[Function] = []
     try:
         with open_subjects(
@@ -66,22 +70,49 @@ def _drive(job: Job, options: Options, launcher: Launcher) -> list[Report]:
             functions=functions if _wants_functions(options) else None,
         ) as subjects:
             learners = [] if options.algorithm in ESTIMATORS else subjects
-            reports = [_judge(each, f"{job.label}:{each.name}", options) for each in learners]
-            return reports + [_judge_function(each, job.label, options) for each in functions]
+            driven = [Examined(each.name, _driven(each, options)) for each in learners]
+            others = [_judge_function(each, job.label, options) for each in functions]
     except LoadFailure as failure:
-        return [_unloaded(job, failure, options)]
+        watched = [] if failure.own_fault else _with_own_run(job, options, launcher, [])
+        return watched or [_unloaded(job, failure, options)]
+    return _with_own_run(job, options, launcher, driven) + others
 
 
-def _judge(subject: Subject, target: str, options: Options) -> Report:
-    report = judge(
+def _with_own_run(
+    job: Job, options: Options, launcher: Launcher, driven: list[Examined]
+) -> list[Report]:
+    found = driven
+    if not (options.bind or options.algorithm in ESTIMATORS):
+        watched = _watch(job, options, launcher, adopts=job.is_named and not driven)
+        found = merge(watched, driven, os.path.abspath(job.path), options.algorithm)
+    if job.name:
+        names = {job.name, *(each.name for each in driven)}
+        found = [each for each in found if each.name in names] or driven
+    return [_report(evidence, f"{job.label}:{name}", options) for name, evidence in found]
+
+
+def _watch(job: Job, options: Options, launcher: Launcher, *, adopts: bool) -> Watched:
+    file = os.path.abspath(job.path)
+
+    def claim(track: Track) -> str | None:
+        return options.algorithm or guess_algorithm(learner_name(track, file))
+
+    errand = Errand(entry=Entry(file), subject=file, seed=options.seed, adopts=adopts)
+    return Watcher(launcher, claim).watch(errand)
+
+
+def _driven(subject: Subject, options: Options) -> Evidence:
+    return examine(
         subject,
-        target=target,
         algorithm=options.algorithm,
         seed=options.seed,
-        strict=options.strict,
         convergence=options.convergence,
         thorough=options.thorough,
     )
+
+
+def _report(evidence: Evidence, target: str, options: Options) -> Report:
+    report = convict(evidence, target=target, seed=options.seed, strict=options.strict)
     return replace(report, thorough=options.thorough)
 
 

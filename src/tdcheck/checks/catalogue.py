@@ -85,6 +85,16 @@ FAULTS = (
             "Keep the values in a table of floats, and do not round them.",
         ),
         (
+            "integer-table",
+            "keeps its values in an array of integers, which cuts off their fractions",
+            "Make the table with a float type.",
+        ),
+        (
+            "max-over-unplayed",
+            "bootstraps from the value of an action that it can never play",
+            "Take the maximum over the actions that the next state allows.",
+        ),
+        (
             "shared-rows",
             "has one row of values, which all its states share",
             "`[row] * n` repeats one list. Make a new row for each state.",

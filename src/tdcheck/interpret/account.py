@@ -1,0 +1,100 @@
+"""What has been made of one track, and how its steps are shown."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Literal
+
+from tdcheck.checks.catalogue import Fault
+from tdcheck.checks.findings import Findings
+from tdcheck.interpret.moves import Move
+from tdcheck.model.own_run import FlagChange, Mishap, Term, Track, Write
+from tdcheck.model.run import Crash
+
+Wish = Literal["longer", "dyed"] | FlagChange
+
+
+@dataclass
+class Account:
+    track: Track
+    claim: str | None = None  # the algorithm that it is named like, or held to
+    algorithm: str | None = None
+    findings: Findings = field(default_factory=Findings)
+    doubts: dict[str, str] = field(default_factory=dict)  # why a check is open
+    wishes: list[Wish] = field(default_factory=list)  # for runs that may show what this one did not
+    is_puzzling: bool = False  # it did something that no rule allows, rather than too little
+    vouches: bool = True  # a pass shows it right on its world, not just consistent with itself
+
+    @property
+    def is_closed(self) -> bool:
+        """No further evidence could make it pass."""
+        return self.is_puzzling or bool(self.findings.faults)
+
+    @property
+    def is_decided(self) -> bool:
+        return bool(self.findings.faults) or not self.doubts
+
+    @property
+    def identity(self) -> tuple[str, str, int]:
+        """The same in another run of the program."""
+        place = self.track.places[0]
+        return place.file, place.function or str(place.line), self.track.family
+
+    def observe(self, fault: Fault | str, write: Write, evidence: Iterable[str]) -> None:
+        place = self.track.places[write.place]
+        self.findings.observe(fault, evidence, at=Crash("", place.file, place.line, place.source))
+
+    def crash(self, mishap: Mishap) -> None:
+        here = mishap.frames[0]
+        at = Crash(mishap.message, here.file, here.line, here.source)
+        self.findings.observe("crash", message=f"crashes with {mishap.message}", at=at)
+
+    def puzzle(self, check: str, cause: str) -> None:
+        self.is_puzzling = True
+        self.doubts = {check: f"in its own run {cause}"}
+
+    def miss(self, check: str, cause: str, *wishes: Wish) -> None:
+        self.wishes += wishes
+        self.doubts.setdefault(check, f"in its own run {cause}")
+
+    def complete(self, later: Account, *, is_as_written: bool) -> None:
+        """Take in another run. One that was tampered with is no ground for doubt."""
+        if later.findings.faults or (
+            is_as_written and len(later.track.writes) > len(self.track.writes)
+        ):
+            self.findings, self.doubts, self.track = later.findings, later.doubts, later.track
+            self.algorithm, self.is_puzzling = later.algorithm, later.is_puzzling
+        elif not later.is_puzzling:
+            if "update" in self.doubts and "update" not in later.doubts:
+                self.algorithm, self.doubts = later.algorithm, self.doubts | later.doubts
+            seen = {c: s for c, s in later.findings.statuses.items() if c not in later.doubts}
+            self.findings.statuses |= seen
+            self.doubts = {check: why for check, why in self.doubts.items() if check not in seen}
+        self.wishes += later.wishes
+
+    def label(self, cell: int) -> str:
+        return f"[{self.track.entries[cell].label}]"
+
+    def sum_of(self, write: Write) -> str:
+        """As in `[3, 1] = 0.9·0.2 + 0.1·(-1) + 0.09·max[4, …]`."""
+        terms = " + ".join(map(self._term, write.terms[:8])) + " + …" * (len(write.terms) > 8)
+        return f"entry {self.label(write.cell)} became {terms} = {write.new:.4g}"
+
+    def _term(self, term: Term) -> str:
+        value = f"({term.value:.4g})" if term.value < 0 else f"{term.value:.4g}"
+        if term.cells:
+            more = ", …" * (len(term.cells) > 1)
+            value += f" {{{term.pick + ' of ' if more else ''}{self.label(term.cells[0])}{more}}}"
+        return value if term.weight == 1 else f"{term.weight:.4g}·{value}"
+
+    def contrast(
+        self, move: Move, alpha: float, reward: float, gamma: float, tail: float
+    ) -> list[str]:
+        old = move.olds[0].value if move.olds else move.write.old
+        right = old + alpha * (reward + gamma * tail - old)
+        return [
+            f"In its own run, {self.sum_of(move.write)},",
+            f"but should be {old:.4g} + {alpha:.4g}·({reward:.4g} + {gamma:.4g}·{tail:.4g}"
+            f" − {old:.4g}) = {right:.4g}",
+        ]

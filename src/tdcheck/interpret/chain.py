@@ -1,0 +1,113 @@
+"""Follows the episodes through the writes: each leads to the state that is written next."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from tdcheck.interpret.moves import Move, share
+from tdcheck.model.own_run import TableEntry
+
+State = tuple[int, int]
+_LONGEST_LAG = 32
+
+
+@dataclass(frozen=True, eq=False)
+class Chain:
+    moves: Sequence[Move]
+    per_action: bool  # a state has a row; otherwise, or if the layout is flat, one entry
+    lag: int  # from a move to the one that writes the state that it reached
+
+    def state(self, entry: TableEntry) -> State:
+        return entry.row, -1 if self.per_action else entry.column
+
+    def following(self, index: int) -> Move | None:
+        return self.moves[index + self.lag] if 0 <= index + self.lag < len(self.moves) else None
+
+    @cached_property
+    def links(self) -> list[bool | None]:
+        """Whether each move leads on. None where it looked at no next state, or is the last."""
+        return [
+            self.state(following.entry) in map(self.state, move.reached)
+            if move.reached and (following := self.following(index))
+            else None
+            for index, move in enumerate(self.moves)
+        ]
+
+    @cached_property
+    def strength(self) -> float:
+        return share(link for link in self.links if link is not None)
+
+    @cached_property
+    def pairs(self) -> list[tuple[Move, Move]]:
+        """Each move that leads on, with the one that follows."""
+        linked = (i for i, link in enumerate(self.links) if link and self.moves[i].looks_ahead)
+        return [(self.moves[index], self.moves[index + self.lag]) for index in linked]
+
+    @cached_property
+    def live(self) -> Counter[State]:
+        return Counter(self.state(move.entry) for move in self.moves)
+
+    @cached_property
+    def is_paired(self) -> bool:
+        """Whether two tables take turns along it."""
+        crossings = share(move.entry.table != after.entry.table for move, after in self.pairs)
+        is_two = len({move.entry.table for move in self.moves}) == 2
+        return self.per_action and is_two and crossings > 0.1 and self.strength > 0.5
+
+    def is_dead_end(self, move: Move) -> bool:
+        """Whether it reached a state that nothing is ever learned about."""
+        return bool(move.reached) and not any(self.state(e) in self.live for e in move.reached)
+
+
+def follow(moves: Sequence[Move]) -> Chain:
+    """Tables that learn side by side each have a chain of their own; a pair may share one."""
+    per_action = _has_rows(moves)
+    orders = [sorted(moves, key=lambda move: move.entry.table)]
+    if len({move.entry.table for move in moves}) > 1:
+        orders.append(list(moves))
+    best = Chain(orders[0], per_action, 1)
+    for lag in (1, -1, *range(2, _LONGEST_LAG + 1)):
+        for order in orders:
+            if best.strength < 0.97 and _sampled(order, per_action, lag) > best.strength:
+                other = Chain(order, per_action, lag)
+                best = other if other.strength > max(best.strength + 0.03, 0.5) else best
+    return best
+
+
+def _sampled(moves: Sequence[Move], per_action: bool, lag: int) -> float:
+    return Chain(moves[:300], per_action, lag).strength + 0.05
+
+
+def _has_rows(moves: Sequence[Move]) -> bool:
+    if len({move.entry.row for move in moves}) < 2:
+        return False
+    if wide := [move for move in moves if len(move.reached) > 1]:
+        return share(len({entry.row for entry in move.reached}) == 1 for move in wide) > 0.95
+    # One entry is read, so only the choice of an action shows the rows.
+    recent = [(*a.write.looked, *b.write.looked) for a, b in zip(moves, moves[1:], strict=False)]
+    chosen = share(move.entry.row in rows for move, rows in zip(moves[1:], recent, strict=True))
+    elsewhere = share(len(set(rows)) > 4 for rows in recent)
+    return chosen > 0.01 and elsewhere < 0.5
+
+
+def without_set_up(moves: Sequence[Move]) -> tuple[list[Move], list[Move]]:
+    """Parts the updates from plain stores that only give entries their first values."""
+    computing = {move.write.place for move in moves if move.olds or move.ahead}
+    updates: list[Move] = []
+    stores = []
+    for move, after in zip(moves, [*moves[1:], None], strict=True):
+        is_reached = bool(updates) and move.entry.row in (e.row for e in updates[-1].reached)
+        is_alone = after is None or after.entry.row != move.entry.row
+        is_last_step = is_reached and is_alone and not math.isnan(move.write.old)
+        is_update = move.write.place in computing or (is_last_step and not _follows(stores, move))
+        (updates if is_update else stores).append(move)
+    return updates, stores
+
+
+def _follows(stores: Sequence[Move], move: Move) -> bool:
+    """Whether it is the end of a row that is being filled in."""
+    return bool(stores) and stores[-1].entry.row == move.entry.row

@@ -1,0 +1,280 @@
+"""The ends of episodes: by the world's own flags where a call returns them, else by the chain."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from itertools import pairwise
+
+from tdcheck.algorithms.common_faults import ENDING_FAULTS
+from tdcheck.algorithms.one_step import MAX_FROM_ZERO
+from tdcheck.interpret.account import Account
+from tdcheck.interpret.chain import Chain
+from tdcheck.interpret.moves import Move, is_close, share
+from tdcheck.interpret.steps import WorldSteps
+from tdcheck.model.own_run import Errand, FlagChange, OwnRun
+
+FAULTS = {fault.id: fault for fault in ENDING_FAULTS}
+_REPEATS = 3  # before something that happens at an episode's end counts as a habit
+_FORCED_LENGTH = 13
+_NEGLIGIBLE = 1e-3  # of the largest reward: noise that only breaks ties
+
+
+def check(
+    account: Account, chain: Chain, steps: WorldSteps | None, run: OwnRun, errand: Errand
+) -> None:
+    if chain.lag == 1 and steps and steps.flags:
+        ends = _by_flags(account, chain, steps, run, errand)
+    else:
+        ends = _by_chain(account, chain, steps, errand)
+    _check_terminal_values(account, chain, ends, errand)
+    _check_outright(account, chain)
+    if steps and steps.rewards:
+        paid = zip(chain.moves, steps.answers, strict=True)
+        rewards = steps.rewards
+        if (
+            share(not is_close(m.reward, rewards[i], 1e-3) for m, i in paid if m.is_complete)
+            > 0.001
+        ):
+            account.findings.warn("own-rewards")
+
+
+def _by_flags(
+    account: Account, chain: Chain, steps: WorldSteps, run: OwnRun, errand: Errand
+) -> list[Move]:
+    """Gives the moves that ended in a terminal state."""
+    moves, findings = chain.moves, account.findings
+    kinds = [steps.endings.get(answer) for answer in steps.answers]
+    terminal = [move for move, kind in zip(moves, kinds, strict=True) if kind == "terminal"]
+    skipped = [
+        answer
+        for answer, kind in steps.endings.items()
+        if steps.writes[answer - 1] and not steps.writes[answer] and answer < max(steps.answers)
+    ]
+    # Any break that no flag explains must be at one length, as a limit on steps is.
+    unflagged = [
+        i
+        for i, (link, kind) in enumerate(zip(chain.links, kinds, strict=True))
+        if link is False and not kind and steps.answers[i] + 1 not in steps.endings
+    ]
+    odd = _uncapped(chain, unflagged, [i for i, kind in enumerate(kinds) if kind])
+    if len(odd) > max(_REPEATS, 0.01 * len(moves)):
+        shown = account.sum_of(moves[odd[-1]].write)
+        account.puzzle("update", f"{shown}, but the next step did not start from the state read")
+        return []
+    lost = [answer for answer in skipped if steps.endings[answer] == "terminal"]
+    is_real = not errand.change or (run.can_terminate and not account.track.has_idle_store)
+    if len(lost) >= _REPEATS and not terminal and not run.lacking:
+        if not is_real:
+            account.miss("terminal", "no episode reached a terminal state")
+        else:
+            evidence = f"none of the {len(lost)} steps that ended an episode was learned from."
+            account.observe(
+                FAULTS["terminal-update-skipped"], moves[-1].write, [_where(errand) + evidence]
+            )
+    elif len(skipped) > len(lost):
+        findings.warn("last-steps-unlearned")
+    if terminal or (set(kinds) > {None} and not run.can_terminate):
+        findings.settle("terminal")
+    elif not findings.faults:
+        wishes = [] if errand.change else ["longer", _forcing(steps, steps.flags[0])]
+        if (skipped and not run.can_terminate) or (unflagged and account.track.is_whole):
+            findings.settle("terminal")
+        else:
+            account.miss("terminal", "no episode reached a terminal state", *wishes)  # type: ignore[arg-type]
+    _check_masks(
+        account, chain, [k or ("cap" if i in unflagged else None) for i, k in enumerate(kinds)]
+    )
+    if steps.tells_endings_apart:
+        cut = [i for i, kind in enumerate(kinds) if kind == "truncation"]
+        _check_time_limits(account, chain, steps, cut, run, errand)
+    return [
+        move
+        for move, i in zip(moves, range(len(moves)), strict=True)
+        if kinds[i] == "terminal" and not chain.links[i]
+    ]
+
+
+def _where(errand: Errand) -> str:
+    if errand.change:
+        return f"In its own run, with episodes ended after {errand.change.every} steps, "
+    return "In its own run, "
+
+
+def _forcing(steps: WorldSteps, column: int) -> FlagChange:
+    return FlagChange(steps.stream.place.file, steps.stream.place.line, column, _FORCED_LENGTH)
+
+
+def _uncapped(chain: Chain, breaks: Sequence[int], ends: Sequence[int]) -> list[int]:
+    """The breaks that do not come at the greatest length of an episode."""
+    bounds = sorted({-1, *breaks, *ends})
+    lengths = {end: end - start for start, end in pairwise(bounds)}
+    cap = Counter(lengths[i] for i in breaks).most_common(1)[0][0] if breaks else 0
+    is_limit = (
+        share(length > cap and length % cap != 0 for length in lengths.values()) < 0.2
+        if cap > 1
+        else False
+    )
+    # An episode may happen to start where the last was cut off, and so hide that break.
+    return [i for i in breaks if not (is_limit and (lengths[i] % cap == 0 or lengths[i] > cap))]
+
+
+def _check_masks(account: Account, chain: Chain, kinds: Sequence[str | None]) -> None:
+    """Within an episode, the next value may be left out only while it is 0."""
+    moves = chain.moves
+    masked = [
+        (move, after)
+        for move, after, kind in zip(moves, moves[1:], kinds, strict=False)
+        if not (kind or move.next_value) and move.is_complete and move.entry.row != after.entry.row
+        if (not move.looks_ahead or move.pick) and all(after.row.values()) and chain.per_action
+        if not math.isnan(sum(after.row.values())) and after.entry.table == move.entry.table
+    ]
+    if len(masked) <= max(_REPEATS, 0.02 * len(moves)):
+        return
+    move, after = masked[-1]
+    is_floored = all(max(after.row.values()) < 0 for _, after in masked)
+    if is_floored and all(move.next_value >= 0 for move in moves) and len(after.row) > 1:
+        gamma = max(move.gamma for move in moves if move.is_complete)
+        tail = max(after.row.values())
+        account.observe(
+            MAX_FROM_ZERO, move.write, account.contrast(move, move.alpha, move.reward, gamma, tail)
+        )
+    else:
+        account.puzzle(
+            "terminal",
+            f"{account.sum_of(move.write)}, with no next value, though the episode went on",
+        )
+
+
+def _check_time_limits(
+    account: Account,
+    chain: Chain,
+    steps: WorldSteps,
+    cut: Sequence[int],
+    run: OwnRun,
+    errand: Errand,
+) -> None:
+    moves, findings = chain.moves, account.findings
+    known = share(
+        not m.looks_ahead for m, link in zip(moves, chain.links, strict=True) if link is not False
+    )
+    masked = [moves[i] for i in cut if not moves[i].looks_ahead and moves[i].is_complete]
+    if not cut:
+        if run.has_time_limit and not errand.change and any(not m.looks_ahead for m in moves):
+            account.wishes.append(_forcing(steps, steps.flags[1]))
+        return
+    findings.settle("truncation")
+    if share(bool(chain.links[i]) for i in cut) > 0.9 and len(cut) >= _REPEATS:
+        findings.warn("truncated-ignored")
+    elif len(masked) == len(cut) and (all(m.ahead for m in masked) or known ** len(cut) < 1e-3):
+        if not run.has_time_limit:  # a home-made limit may be part of the task
+            return findings.warn("cap-as-terminal")
+        evidence = f"{_where(errand)}at a time limit {account.sum_of(masked[-1].write)},"
+        account.observe(
+            FAULTS["truncation-as-termination"],
+            masked[-1].write,
+            [evidence, "with nothing for the state that it had reached."],
+        )
+    elif masked and not errand.change:
+        account.wishes.append(_forcing(steps, steps.flags[1]))
+    return None
+
+
+def _by_chain(
+    account: Account, chain: Chain, steps: WorldSteps | None, errand: Errand
+) -> list[Move]:
+    moves, findings = chain.moves, account.findings
+    dead = [i for i, move in enumerate(moves) if chain.is_dead_end(move)]
+    masked = [i for i, move in enumerate(moves) if not move.looks_ahead and move.is_complete]
+    ends = {*dead, *masked}
+    breaks = [i for i, link in enumerate(chain.links) if link is False and i not in ends]
+    if chain.lag == -1:
+        breaks, ends = [i - 1 for i in breaks if i], {i - 1 for i in ends}
+    odd = _uncapped(chain, breaks, sorted(ends))
+    if chain.strength < 0.5 and len(odd) > len(moves) / 3:
+        _check_unordered(account, chain, steps, [moves[i] for i in dead])
+        return []
+    if len(odd) > max(1, 0.1 * len(ends)):
+        shown = account.sum_of(moves[odd[-1]].write)
+        account.miss(
+            "terminal",
+            f"{shown}, and then it started elsewhere; nothing says whether an episode had ended",
+        )
+    elif ends or breaks:
+        findings.settle("terminal")
+    elif account.track.is_whole:
+        findings.settle("terminal", "inapplicable")
+    else:
+        account.miss("terminal", "no episode ended", "longer")
+    if not all(move.next_value >= 0 for move in moves) or len(masked) < len(moves) / 2:
+        pass
+    elif sum(max(move.row.values()) < 0 for move in moves) > len(moves) / 4:
+        account.puzzle("update", "it never bootstrapped from a negative value, though most were")
+    # A state that is met again and again, and never left, is terminal.
+    met = Counter(chain.state(moves[i].reached[0]) for i in dead)
+    return [moves[i] for i in dead if met[chain.state(moves[i].reached[0])] >= _REPEATS]
+
+
+def _check_unordered(
+    account: Account, chain: Chain, steps: WorldSteps | None, dead: Sequence[Move]
+) -> None:
+    """Steps that are drawn one by one, as from a model, have no episodes."""
+    places = {move.write.place for move in chain.moves if move.looks_ahead}
+    replayed = share(not move.write.looked for move in chain.moves) > 0.5 and any(
+        m.write.looked for m in chain.moves
+    )
+    if len(dead) > len(chain.moves) / 2 or any(move.next_value for move in dead):
+        account.puzzle("update", "it reads states that it never learns about")
+    elif len(places) > 1 or (replayed and not steps and any(m.olds for m in chain.moves)):
+        account.miss("update", "its updates do not follow its steps, as in replay or planning")
+    else:
+        account.findings.settle("terminal", "inapplicable")
+
+
+def _check_terminal_values(
+    account: Account, chain: Chain, ends: Sequence[Move], errand: Errand
+) -> None:
+    reading = [move for move in ends if move.looks_ahead]
+    scale = max(abs(move.reward) for move in chain.moves if move.is_complete and move.alpha)
+    wrong = [move for move in reading if abs(move.next_value) > _NEGLIGIBLE * scale]
+    if errand.dye or errand.change:  # the state was not terminal, or its value not the program's
+        wrong = [m for m in wrong if not errand.change and chain.is_dead_end(m)]
+    wrong = [move for move in wrong if not _is_prize(account, chain, move)]
+    if len(wrong) >= _REPEATS:
+        move = wrong[-1]
+        evidence = account.contrast(move, move.alpha, move.reward, move.gamma, 0.0)
+        ended = f"The episode ended there, as {len(wrong) - 1} others did."
+        account.observe(FAULTS["terminal-value-not-zero"], move.write, [*evidence, ended])
+    elif reading:
+        account.findings.warn("no-terminal-mask")
+        is_live = any(not chain.is_dead_end(move) for move in reading)
+        account.wishes += ["longer"] * (bool(wrong) or is_live)
+
+
+def _is_prize(account: Account, chain: Chain, move: Move) -> bool:
+    """Whether the author gave a terminal state a value of its own, in place of a last reward."""
+    if not chain.is_dead_end(move):
+        return False
+    starts = {m.entry.initial for m in chain.moves if not math.isnan(m.entry.initial)}
+    is_stored = move.next_value not in (entry.initial for entry in move.reached)
+    is_apart = move.next_value not in starts and (
+        len(starts) < 3 or move.next_value == round(move.next_value, 2)
+    )
+    return (is_stored and len(move.ahead) == 1) or is_apart
+
+
+def _check_outright(account: Account, chain: Chain) -> None:
+    """Setting an entry to its last reward is right only where that step has one outcome."""
+    outright = [
+        move for move in chain.moves if not move.olds and not move.ahead and move.is_complete
+    ]
+    if not outright or all(is_close(move.alpha, 1) for move in chain.moves):
+        return
+    outcomes: defaultdict[int, set[tuple[bool, float]]] = defaultdict(set)
+    for move in chain.moves:
+        if move.is_complete:
+            outcomes[move.write.cell].add((move.looks_ahead, round(move.reward, 6)))
+    if chancy := [move for move in outright if len(outcomes[move.write.cell]) > 1]:
+        shown = account.sum_of(chancy[-1].write)
+        account.puzzle("terminal", f"{shown} outright, though that step has other outcomes too")

@@ -1,0 +1,159 @@
+"""Each write as a move: keep·old + the next values' weights·their values + a reward's share."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from tdcheck.model.own_run import TableEntry, Term, Track, Write
+
+Row = dict[int, float]  # by column
+
+
+def is_close(one: float, other: float, tolerance: float = 1e-6) -> bool:
+    return math.isclose(one, other, rel_tol=tolerance, abs_tol=1e-3 * tolerance)
+
+
+def share(hits: Iterable[bool]) -> float:
+    """0 of nothing."""
+    listed = list(hits)
+    return sum(listed) / max(len(listed), 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Move:
+    write: Write
+    entry: TableEntry
+    olds: tuple[Term, ...]
+    ahead: tuple[Term, ...]  # the other estimates
+    rest: tuple[Term, ...]
+    reached: tuple[TableEntry, ...]  # the entries in `ahead`
+    # As they were just before the write, by table: the row written, and the row reached.
+    rows: dict[int, Row]
+    next_rows: dict[int, Row]
+    is_complete: bool  # False where a literal stood in for an entry that did not exist yet
+
+    @cached_property
+    def keep(self) -> float:
+        return sum(term.weight for term in self.olds)
+
+    @property
+    def alpha(self) -> float:
+        return 1 - self.keep
+
+    @cached_property
+    def weight_ahead(self) -> float:
+        return sum(term.weight for term in self.ahead)
+
+    @property
+    def looks_ahead(self) -> bool:
+        return any(term.weight for term in self.ahead)
+
+    @property
+    def gamma(self) -> float:
+        return self.weight_ahead / self.alpha if self.alpha else math.nan
+
+    @cached_property
+    def next_value(self) -> float:
+        """0 where it looks at none."""
+        total = sum(term.weight * term.value for term in self.ahead)
+        return total / self.weight_ahead if self.weight_ahead else 0.0
+
+    @cached_property
+    def reward(self) -> float:
+        total = sum(term.weight * term.value for term in self.rest)
+        return total / self.alpha if self.alpha else math.nan
+
+    @property
+    def pick(self) -> str:
+        return self.ahead[0].pick if len(self.ahead) == 1 and len(self.reached) > 1 else ""
+
+    @property
+    def row(self) -> Row:
+        return self.rows[self.entry.table]
+
+    @property
+    def next_row(self) -> Row:
+        return self.next_rows[self.reached[0].table]
+
+    @cached_property
+    def has_right_form(self) -> bool:
+        """One step size weighs the reward, the next value and the old one."""
+        weights = [abs(term.weight) for term in self.rest]
+        fitting = [is_close(w, self.alpha, 1e-4) or w == 1 for w in weights]
+        return (
+            0 < self.alpha <= 1 + 1e-9
+            and -1e-9 <= self.gamma <= 1 + 1e-6
+            and any(fitting)
+            and all(fits or not term.value for fits, term in zip(fitting, self.rest, strict=True))
+            and all(term.weight >= 0 and not term.options for term in self.ahead)
+            and not any(term.obscure for term in self.rest)
+        )
+
+
+def read_moves(track: Track) -> list[Move]:
+    writes, entries = track.writes, track.entries
+    old_paths = _paths_to_old_value(writes)
+    old_count = {w.place: 0 for w in writes}
+    for write in writes:
+        count = sum(term.path in old_paths for term in write.terms if term.cells)
+        old_count[write.place] = max(old_count[write.place], count)
+    rows: defaultdict[int, dict[int, Row]] = defaultdict(dict)
+    for entry in entries:
+        rows[entry.row].setdefault(entry.table, {})[entry.column] = entry.initial
+    crosses = any(
+        entries[c].table != entries[w.cell].table for w in writes for c in _cells(w.terms)
+    )
+    is_pair = len({entry.table for entry in entries}) == 2
+
+    def snapshot(row: int, table: int) -> dict[int, Row]:
+        tables = rows[row] if crosses or is_pair else {table: rows[row][table]}
+        return {each: values.copy() for each, values in tables.items()}
+
+    moves = []
+    for write in writes:
+        entry = entries[write.cell]
+        olds = tuple(t for t in write.terms if t.path in old_paths and _may_be_old(t, write))
+        others = [term for term in write.terms if not any(term is old for old in olds)]
+        ahead = tuple(term for term in others if term.is_estimate)
+        for term in (*olds, *ahead):
+            for cell, value in zip(term.cells, term.values, strict=True):
+                if math.isnan(rows[(seen := entries[cell]).row][seen.table][seen.column]):
+                    rows[seen.row][seen.table][seen.column] = value
+        reached = tuple(entries[cell] for cell in dict.fromkeys(_cells(ahead)))
+        moves.append(
+            Move(
+                write,
+                entry,
+                olds,
+                ahead,
+                tuple(term for term in others if not term.is_estimate),
+                reached,
+                snapshot(entry.row, entry.table),
+                snapshot(reached[0].row, reached[0].table) if reached else {},
+                is_complete=len(olds) >= old_count[write.place],
+            )
+        )
+        rows[entry.row][entry.table][entry.column] = write.new
+    return moves
+
+
+def _cells(terms: Iterable[Term]) -> Iterator[int]:
+    return (cell for term in terms for cell in term.cells)
+
+
+def _may_be_old(term: Term, write: Write) -> bool:
+    return bool(term.cells) or math.isnan(write.old) or term.value == write.old
+
+
+def _paths_to_old_value(writes: Sequence[Write]) -> set[int]:
+    """A step may lead back to its own entry, so the old value is the term that always is it."""
+    own, other = set(), set()
+    for write in writes:
+        for term in write.terms:
+            if term.is_estimate:
+                (own if term.cells == (write.cell,) and not term.pick else other).add(term.path)
+    return own - other

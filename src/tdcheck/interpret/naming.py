@@ -1,0 +1,136 @@
+"""Tries the catalogue's faults on observed moves. One is named only if it reproduces them all."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+from tdcheck.algorithms.bootstrapping import Backup, target
+from tdcheck.checks.catalogue import Fault
+from tdcheck.interpret.moves import Move, is_close
+from tdcheck.model.own_run import Track
+from tdcheck.model.probe import Probe
+from tdcheck.model.run import Run
+from tdcheck.reference.rules import move_toward
+from tdcheck.replay.rule import Update
+from tdcheck.replay.trace import Situation, Trace, TraceStep
+
+# A discount is known by these names alone, as under a plain signature.
+DISCOUNTS = frozenset({"gamma", "γ", "discount", "discountfactor", "discountrate"})
+_HERE, _THERE = 0, 1
+_SAMPLE = 40
+
+
+def idle_discount(track: Track, used: Iterable[float]) -> tuple[str, float] | None:
+    """A discount that the code holds, and that is none of the numbers that it uses."""
+    numbers = set(used)
+    named = {n: v for n, v in track.held.items() if n.lower().replace("_", "") in DISCOUNTS}
+    if all(0 < value < 1 and value not in numbers for value in named.values()):
+        return next(iter(named.items()), None)
+    return None
+
+
+def _backup(
+    table: list[dict[int, list[float]]],
+    *,
+    reward: float = 0.0,
+    action: int = 0,
+    next_action: int = 0,
+    gamma: float = 1.0,
+    epsilon: float = 0.0,
+    situation: Situation = "update",
+) -> Backup:
+    """A world of two states, for one step."""
+    steps = [
+        TraceStep(_HERE, action, reward, _THERE, situation == "terminal", False),
+        TraceStep(_THERE, next_action, 0.0, _THERE, False, False),
+    ]
+    trace = Trace(Probe(seed=0), Run(), steps, [range(2)], None)
+    update = Update(0, 0, 1, range(2), _HERE, action, situation)
+    return Backup(update, trace, table, 0, gamma, epsilon, 1)
+
+
+def _spread(items: Sequence[Any]) -> Sequence[Any]:
+    return items[:: max(1, len(items) // _SAMPLE)]
+
+
+def formula_fault(
+    moves: Sequence[Move], faults: Iterable[Fault], situation: Situation = "update"
+) -> tuple[Fault, float, float] | None:
+    """The fault whose weights on the old value, the reward and the next value are the code's.
+
+    Also gives the α and γ with which it makes the last move.
+    """
+    kinds = {(m.keep, m.weight_ahead, *(t.weight for t in m.rest)): m for m in moves}
+    for fault in faults:
+        for form in (form for form in fault.forms if form.keys() & {"move", "target"}):
+            rule = form.get("move", move_toward), form.get("target", target), situation
+            found = _rates(moves[-1], *rule)
+            if found and all(_rates(move, *rule) for move in _spread(list(kinds.values()))):
+                return fault, *found
+    return None
+
+
+def _rates(
+    move: Move,
+    moved: Callable[[float, float, float], float],
+    aim: Callable[[Backup, float], float],
+    situation: Situation,
+) -> tuple[float, float] | None:
+    factors = {abs(f) for term in move.write.terms for f in term.factors if 0 < abs(f) <= 1}
+    weights = [term.weight for term in move.rest]
+    for alpha, gamma in itertools.product(sorted({*factors, 1.0}), repeat=2):
+
+        def new(
+            old: float, reward: float, tail: float, a: float = alpha, g: float = gamma
+        ) -> float:
+            table = [{_HERE: [old], _THERE: [tail]}]
+            return moved(
+                old, aim(_backup(table, reward=reward, gamma=g, situation=situation), tail), a
+            )
+
+        if not is_close(new(1, 0, 0), move.keep) or new(0, 0, 0):
+            continue
+        is_paid = any(w == 1 or is_close(w, new(0, 1, 0)) for w in weights) if weights else None
+        if is_close(new(0, 0, 1), move.weight_ahead) and (is_paid or not (weights or new(0, 1, 0))):
+            return alpha, gamma
+    return None
+
+
+def next_value_fault(
+    pairs: Sequence[tuple[Move, Move]],
+    faults: Iterable[Fault],
+    value: Callable[[Move], float],
+    epsilons: Sequence[float] = (0.0,),
+) -> Fault | None:
+    """The fault whose next value is the one that the code used at every step."""
+    cases = [(value(move), *setting) for move, after in pairs if (setting := _setting(move, after))]
+    layers = max((len(table) for _, table, *_ in cases), default=0)
+    cases = [case for case in cases if len(case[1]) == layers]
+    for fault in (fault for fault in faults if not fault.is_open):
+        for form, epsilon in itertools.product(fault.forms, epsilons):
+            offered = form.get("next_values")
+            if offered and len(cases) >= 10 and all(_offers(offered, epsilon, cases)):
+                return fault
+    return None
+
+
+def _offers(
+    next_values: Callable[[Backup], list[float]], epsilon: float, cases: Sequence[tuple[Any, ...]]
+) -> Iterator[bool]:
+    for used, table, action, next_action in cases:
+        backup = _backup(table, action=action, next_action=next_action, epsilon=epsilon)
+        yield any(is_close(used, each) for each in next_values(backup))
+
+
+def _setting(move: Move, after: Move) -> tuple[list[dict[int, list[float]]], int, int] | None:
+    """The two rows in each table, its own first. None unless all have the same known entries."""
+    columns = sorted(move.row)
+    tables = sorted(move.rows, key=lambda table: table != move.entry.table)
+    rows = [(move.rows[t], move.next_rows.get(t, {})) for t in tables]
+    if any(sorted(row) != columns or math.isnan(sum(row.values())) for r in rows for row in r):
+        return None
+    table = [{s: [row[c] for c in columns] for s, row in enumerate(pair)} for pair in rows]
+    return table, columns.index(move.entry.column), columns.index(after.entry.column)

@@ -1,0 +1,222 @@
+"""Which next value a learner bootstraps from, and so which algorithm it is."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+
+from tdcheck.algorithms import n_step, one_step
+from tdcheck.checks.catalogue import Fault
+from tdcheck.checks.learner import LearningAlgorithm
+from tdcheck.checks.statistics import CONVINCING
+from tdcheck.interpret.account import Account
+from tdcheck.interpret.behaviour import greedy_tally
+from tdcheck.interpret.chain import Chain
+from tdcheck.interpret.moves import Move, is_close, share
+from tdcheck.interpret.naming import next_value_fault
+from tdcheck.model.own_run import Errand
+
+_LONGER = {
+    one_step.TD0: n_step.N_STEP_TD,
+    one_step.SARSA: n_step.N_STEP_SARSA,
+    one_step.Q_LEARNING: n_step.N_STEP_Q,
+}
+_TELLING = 8  # steps on which the candidates differ
+_VISITS_AN_ACTION = 25
+
+
+def identify(account: Account, chain: Chain, errand: Errand) -> None:
+    ahead = [move for move in chain.moves if move.looks_ahead]
+    if chain.is_paired:
+        found = _double(account, chain)
+    elif any(len(move.ahead) > 1 for move in ahead):
+        found = _expected(account, chain, ahead)
+    elif share(len(move.reached) == 1 or bool(move.pick) for move in ahead) < 1:
+        return account.puzzle("update", f"{account.sum_of(ahead[-1].write)}, which fits no rule")
+    elif all(move.pick or len(move.next_row) == 1 for move in ahead) and any(m.pick for m in ahead):
+        found = _picked(account, chain, ahead, errand)
+    else:
+        found = _single(account, chain, ahead)
+    if chain.lag > 1 and found not in _LONGER:
+        return account.miss("update", "it looks several steps ahead in a way that has no rule here")
+    account.algorithm = (_LONGER[found] if chain.lag > 1 else found).name
+    return None
+
+
+def _name(
+    account: Account,
+    chain: Chain,
+    faults: Sequence[Fault],
+    odd: Move,
+    value: Callable[[Move], float] = lambda move: move.next_value,
+) -> None:
+    epsilons = sorted({v for v in account.track.held.values() if 0 < v <= 1} | {0.0})[:24]
+    shown = account.sum_of(odd.write)
+    if fault := next_value_fault(chain.pairs, faults, value, epsilons):
+        row = ", ".join(f"{value:.4g}" for _, value in sorted(odd.next_row.items()))
+        account.observe(fault, odd.write, [f"In its own run, {shown},", f"with [{row}] next."])
+    else:
+        account.puzzle("update", f"{shown}, and no rule takes that next value")
+
+
+def _picked(
+    account: Account, chain: Chain, ahead: Sequence[Move], errand: Errand
+) -> LearningAlgorithm:
+    picks = {m.pick for m in ahead if m.pick and len(set(m.ahead[0].values)) > 1} or {"max"}
+    left_out = [m for m, after in chain.pairs if after.entry.column not in _columns(m)]
+    best, worst = greedy_tally(chain, max), greedy_tally(chain, min)
+    if len(picks) > 1:
+        account.miss("update", "it takes now the largest next value and now the smallest")
+    elif picks == {"min"} and best.above(0.6) > CONVINCING:
+        _name(account, chain, [one_step.MIN_FOR_MAX], ahead[-1])
+    elif picks == {"min"} and worst.rate < 0.5:
+        account.miss("update", "it takes the smallest next value, which is right only for costs")
+    elif len(left_out) > max(3, 0.02 * len(chain.pairs)):
+        shown = account.sum_of(left_out[-1].write)
+        account.puzzle("update", f"{shown}, which leaves out the action that was played next")
+    elif chain.per_action and picks == {"max"} and not errand.dye:
+        _check_unplayable(account, chain, ahead)
+    return one_step.Q_LEARNING
+
+
+def _columns(move: Move) -> set[int]:
+    return {entry.column for entry in move.reached}
+
+
+def _check_unplayable(account: Account, chain: Chain, ahead: Sequence[Move]) -> None:
+    """An action that stays the best of its row and is never played cannot be played."""
+    played: defaultdict[tuple[int, int], set[int]] = defaultdict(set)
+    for move in chain.moves:
+        played[move.entry.table, move.entry.row].add(move.entry.column)
+    passed_over: Counter[tuple[int, int]] = Counter()
+    for move, after in chain.pairs:
+        row = after.entry.table, after.entry.row
+        values = [value for column, value in move.next_row.items() if column in played[row]]
+        if move.pick and move.next_value > max(values) + 1e-3 * (1 + abs(max(values))):
+            passed_over[row] += 1
+            if passed_over[row] > _VISITS_AN_ACTION * len(move.reached):
+                shown = f"In its own run, {account.sum_of(move.write)}."
+                never = f"That best action was never played in {passed_over[row]} visits."
+                return account.observe("max-over-unplayed", move.write, [shown, never])
+    account.wishes += ["longer"] * (max(passed_over.values(), default=0) > _VISITS_AN_ACTION)
+    return None
+
+
+def _single(account: Account, chain: Chain, ahead: Sequence[Move]) -> LearningAlgorithm:
+    pairs = chain.pairs
+    if not chain.per_action:
+        if chain.strength < 0.5:
+            account.puzzle("update", "the entries that it reads are not those that it writes next")
+        return one_step.TD0
+    misses = [(m, after) for m, after in pairs if after.entry.column not in _columns(m)]
+    played = {(m.entry.row, m.entry.column) for m in chain.moves}
+
+    def best_played(move: Move) -> float:
+        row = move.reached[0].row
+        return max([v for c, v in move.next_row.items() if (row, c) in played], default=-math.inf)
+
+    lesser = [move for move in ahead if move.next_value < best_played(move) - 1e-12]
+    # A new episode may happen to start in the state where the last one was cut off.
+    starts = {chain.moves[i + 1].entry.row for i, link in enumerate(chain.links[:-1]) if not link}
+    strays = [pair for pair in misses if pair[1].entry.row not in starts]
+    is_on_policy = len(strays) < 2 and len(misses) <= 2 + 0.3 * chain.links.count(
+        False
+    ) + 0.01 * len(pairs)
+    if is_on_policy and len(pairs) >= _TELLING and chain.strength > 0.5:
+        if len({after.entry.column for _, after in pairs}) < 2:
+            account.miss("update", "it played only one action", "dyed")
+        account.findings.settle("on-policy")
+        return one_step.SARSA
+    telling = [move for move in ahead if len(set(move.next_row.values())) > 1]
+    if len(telling) < 5 * _TELLING:
+        account.miss("update", "its values stayed too alike to tell the rules apart", "dyed")
+    elif len(lesser) > 2:
+        better = [m for m, after in misses if m.next_row[after.entry.column] > m.next_value]
+        worse = [m for m, after in misses if m.next_row[after.entry.column] < m.next_value]
+        faults = one_step.NEXT_ACTION_STALE, one_step.MIN_FOR_MAX
+        hits = 1 - len(misses) / max(len(pairs), 1)
+        if next_value_fault(pairs, faults[:1], lambda move: move.next_value) or not (
+            better and worse
+        ):
+            _name(account, chain, faults[:1], lesser[-1])
+        elif min(len(better), len(worse)) > 2 and hits > 0.1 and chain.strength > 0.5:
+            shown = f"In its own run, {account.sum_of(better[-1].write)}."
+            other = (
+                f"It then played another action, as it did at {len(misses)} of {len(pairs)} steps."
+            )
+            account.observe(one_step.NEXT_ACTION_REDRAWN, better[-1].write, [shown, other])
+        else:
+            account.miss("update", "it does not always play the action that it reads", "longer")
+        return one_step.SARSA
+    return one_step.Q_LEARNING
+
+
+def _double(account: Account, chain: Chain) -> LearningAlgorithm:
+    def is_right(move: Move) -> bool:
+        own = move.next_rows.get(move.entry.table, {})
+        column = move.reached[0].column
+        best = max((v for c, v in own.items() if (move.reached[0].row, c) in played), default=0.0)
+        is_best = not own.get(column, best) < best - 1e-12
+        return len(move.reached) == 1 and move.reached[0].table != move.entry.table and is_best
+
+    played = {(move.entry.row, move.entry.column) for move in chain.moves}
+    ahead = [move for move, _ in chain.pairs]
+    telling = [m for m in ahead if all(len(set(row.values())) > 1 for row in m.next_rows.values())]
+    if len(telling) < 5 * _TELLING:
+        account.miss("update", "its values stayed too alike to tell the rules apart", "dyed")
+    elif len(wrong := [move for move in ahead if not is_right(move)]) > 2:
+        _name(account, chain, one_step.DOUBLE_Q.faults[:4], wrong[-1])
+    return one_step.DOUBLE_Q
+
+
+def _expected(account: Account, chain: Chain, ahead: Sequence[Move]) -> LearningAlgorithm:
+    found = one_step.EXPECTED_SARSA
+    wide = [move for move in ahead if len(move.ahead) > 1 and move.is_complete]
+    if not (chain.per_action and wide):
+        account.puzzle("update", f"{account.sum_of(ahead[-1].write)}, which fits no rule")
+        return found
+    # The probabilities sum to 1 only if what is left is one of the numbers that it multiplies by.
+    unsummed = [
+        move for move in wide if not any(is_close(move.gamma, g, 1e-4) for g in _discounts(move))
+    ]
+    disordered = [move for move in wide if not _favours_the_better(move)]
+    if unsummed:
+        gamma = min(_discounts(wide[-1]), key=lambda each: abs(each - wide[-1].gamma))
+        faults = [fault for fault in found.faults if fault.id != "plain-mean"][:4]
+        _name(account, chain, faults, unsummed[-1], lambda m: m.next_value * m.gamma / gamma)
+    elif len(disordered) > 0.05 * len(wide):
+        _name(account, chain, found.faults[1:5], disordered[-1])
+    elif all(len({round(w, 9) for w in _weights(move).values()}) == 1 for move in wide):
+        even = 1 / len(wide[-1].reached)
+        if greedy_tally(chain, max).above(even + 0.15) > CONVINCING:
+            _name(
+                account,
+                chain,
+                found.faults[:1],
+                max(wide, key=lambda m: len(set(m.next_row.values()))),
+            )
+        elif len({value for move in wide for value in move.next_row.values()}) < _TELLING:
+            account.miss("update", "its values stayed too alike to tell the rules apart", "dyed")
+    return found
+
+
+def _discounts(move: Move) -> set[float]:
+    common = set.intersection(*({*term.factors} for term in move.ahead))
+    return {1.0, *common, *(factor / move.alpha for factor in common if move.alpha)}
+
+
+def _weights(move: Move) -> dict[int, float]:
+    weights: defaultdict[int, float] = defaultdict(float)
+    for term in move.ahead:
+        winners = [c for c, v in zip(term.cells, term.values, strict=True) if v == term.value]
+        for cell in winners:
+            weights[cell] += term.weight / len(winners)
+    return weights
+
+
+def _favours_the_better(move: Move) -> bool:
+    values = {c: v for term in move.ahead for c, v in zip(term.cells, term.values, strict=True)}
+    weights, top = _weights(move), max(values.values())
+    heaviest = max(weights.get(cell, 0.0) for cell, value in values.items() if value == top)
+    return all(weight <= heaviest + 1e-12 for weight in weights.values())

@@ -1,0 +1,190 @@
+"""A learner that bootstraps from sampled steps: its formula, its chain and its next value."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+
+from tdcheck.algorithms.common_faults import ENDING_FAULTS, MOVE_FAULTS, TARGET_FAULTS
+from tdcheck.algorithms.one_step import Q_LEARNING
+from tdcheck.interpret import behaviour, endings, next_values, windows
+from tdcheck.interpret.account import Account
+from tdcheck.interpret.chain import Chain, follow, without_set_up
+from tdcheck.interpret.moves import Move, is_close, share
+from tdcheck.interpret.naming import formula_fault, idle_discount
+from tdcheck.interpret.steps import WorldSteps, find_steps
+from tdcheck.model.own_run import Errand, OwnRun
+
+FAULTS = {fault.id: fault for fault in Q_LEARNING.faults}
+_FEWEST = 10
+# Between two players the next value is rightly subtracted, and a run cannot show that there is one.
+_FORMULA_FAULTS = [f for f in (*MOVE_FAULTS, *TARGET_FAULTS) if f.id != "bootstrap-subtracted"]
+
+
+def is_sampled(moves: Sequence[Move]) -> bool:
+    """Whether it is worth a report even if nothing explains it."""
+    ahead = [move for move in moves if move.looks_ahead]
+    is_mixing = share(0 < abs(move.keep - 1) < 1 or bool(move.pick) for move in ahead) > 0.5
+    is_revisiting = len({move.write.cell for move in moves}) < len(moves)
+    return is_mixing and (is_revisiting or any(move.olds for move in ahead))
+
+
+def interpret(account: Account, all_moves: Sequence[Move], run: OwnRun, errand: Errand) -> None:
+    moves, stores = without_set_up(all_moves)
+    ahead = [move for move in moves if move.looks_ahead and move.is_complete and move.alpha]
+    account.algorithm = account.claim
+    ahead = ahead or [move for move in moves if move.looks_ahead and move.is_complete]
+    if len(ahead) < _FEWEST or len({move.write.cell for move in moves}) < 3:
+        return account.miss("update", f"it made only {len(ahead)} telling updates", "longer")
+    if not all(math.isfinite(move.write.new) for move in moves):
+        return account.puzzle("update", "its table came to hold NaN or infinity")
+    chain = follow(moves)
+    steps = find_steps(chain, run.streams)
+    is_learner = chain.strength > 0.5 or share(bool(move.pick) for move in ahead) > 0.9
+    if not _has_right_formula(account, moves, ahead, is_learner):
+        return None
+    if not (_keeps_what_it_writes(account, all_moves, stores) and _leads_on(account, chain, steps)):
+        return None
+    next_values.identify(account, chain, errand)
+    if account.is_closed:
+        return None
+    if chain.lag > 1:
+        windows.check(account, chain, run.streams)
+    else:
+        _check_discount(account, ahead)
+        endings.check(account, chain, steps, run, errand)
+    if chain.per_action and chain.lag == 1 and chain.strength > 0.5 and not errand.dye:
+        behaviour.check(account, chain)
+    return None
+
+
+def _has_right_formula(
+    account: Account, moves: Sequence[Move], ahead: Sequence[Move], is_learner: bool
+) -> bool:
+    wrong = [move for move in ahead if not move.has_right_form]
+    if wrong:
+        is_plain = all(
+            len({entry.row for entry in move.reached}) <= 1
+            and len({t.weight > 0 for t in move.ahead}) == 1
+            for move in wrong
+        )
+        named = formula_fault(ahead, _FORMULA_FAULTS) if is_learner and is_plain else None
+        if named:
+            fault, alpha, gamma = named
+            move = max(wrong, key=lambda m: (bool(m.write.old), bool(m.next_value)))
+            reward = sum(term.value for term in move.rest)
+            evidence = account.contrast(move, alpha, reward, gamma, move.next_value)
+            account.observe(fault, move.write, evidence)
+        else:
+            account.puzzle("update", f"{account.sum_of(wrong[-1].write)}, which fits no rule")
+        return False
+    last = [m for m in moves if not m.looks_ahead and m.is_complete and m.olds]
+    if wrong := [m for m in last if not m.has_right_form and any(t.weight for t in m.rest)]:
+        named = formula_fault(wrong, ENDING_FAULTS, "terminal") if len(wrong) == len(last) else None
+        if named and is_learner:
+            move = wrong[-1]
+            reward = sum(term.value for term in move.rest)
+            account.observe(named[0], move.write, account.contrast(move, named[1], reward, 0, 0))
+        else:
+            account.puzzle("terminal", f"{account.sum_of(wrong[-1].write)}, which fits no rule")
+        return False
+    gammas: defaultdict[int, list[Move]] = defaultdict(list)
+    for move in ahead:
+        gammas[move.entry.table].append(move)
+    if odd := [
+        m for same in gammas.values() for m in same if not is_close(m.gamma, same[0].gamma, 1e-4)
+    ]:
+        if all(len(move.ahead) == 1 for move in odd) and follow(moves).lag == 1:
+            account.puzzle(
+                "update", f"its discount varies, as where {account.sum_of(odd[0].write)}"
+            )
+            return False
+    account.findings.inferred |= {"alpha": round(ahead[0].alpha, 6)}
+    if not is_close(ahead[0].alpha, ahead[-1].alpha):
+        account.findings.note("alpha-schedule")
+    return True
+
+
+def _keeps_what_it_writes(account: Account, moves: Sequence[Move], stores: Sequence[Move]) -> bool:
+    track = account.track
+    computed = [(m, sum(t.weight * t.value for t in m.write.terms)) for m in moves if m.looks_ahead]
+    lost = [
+        move for move, value in computed if abs(move.write.new - value) > 0.02 + 1e-5 * abs(value)
+    ]
+    if track.shares_rows:
+        account.observe(
+            "shared-rows", moves[-1].write, ["In its own run, every row was one object."]
+        )
+    elif len(lost) > 3 and track.is_integer:
+        account.observe(
+            "integer-table", lost[0].write, [f"In its own run, {account.sum_of(lost[0].write)}."]
+        )
+    elif len(lost) > 3:
+        account.puzzle("update", f"{account.sum_of(lost[0].write)}, which is not that sum")
+    if account.is_closed:
+        return False
+    latest: dict[int, float] = {}
+    plain, changed = set(stores), []
+    for move in moves:
+        write = move.write
+        if write.cell in latest and not is_close(
+            latest[write.cell], write.new if move in plain else write.old, 1e-5
+        ):
+            changed.append(write)
+        if move not in plain or write.cell in latest:
+            latest[write.cell] = write.new
+    if len(changed) > 0.1 * len(moves):
+        account.puzzle(
+            "update", f"entry {account.label(changed[0].cell)} also changed between its updates"
+        )
+        return False
+    return True
+
+
+def _leads_on(account: Account, chain: Chain, steps: WorldSteps | None) -> bool:
+    """Whether each write is to the state that the step left, and reads the one that it reached."""
+    ahead = [move for move in chain.moves if move.looks_ahead]
+    stays = share(chain.state(m.entry) in map(chain.state, m.reached) for m in ahead)
+    shown = [f"In its own run, {account.sum_of(ahead[-1].write)}."]
+    if stays == 1 and chain.per_action and len(chain.live) > 2 and chain.strength < 0.9:
+        evidence = [*shown, f"All {len(ahead)} updates read the row that they wrote."]
+        account.observe(FAULTS["bootstraps-from-same-state"], ahead[-1].write, evidence)
+    elif stays == 1:
+        account.miss("update", "it never moved from one state to another", "longer")
+    elif chain.lag == -1 and _acts_on_the_row_it_reads(ahead):
+        evidence = [
+            *shown,
+            "It chose its action in the row that it read, and wrote the row reached.",
+        ]
+        account.observe(FAULTS["wrong-entry"], ahead[-1].write, evidence)
+    elif steps and _stays_in_first_state(chain, steps):
+        evidence = [*shown, "All the updates of an episode went to one state."]
+        account.observe(FAULTS["state-not-advanced"], ahead[-1].write, evidence)
+    return not (account.is_closed or account.doubts)
+
+
+def _acts_on_the_row_it_reads(ahead: Sequence[Move]) -> bool:
+    telling = [m for m in ahead if m.write.looked and m.entry.row != m.reached[0].row]
+    return len(telling) > 20 and share(m.write.looked == (m.reached[0].row,) for m in telling) > 0.9
+
+
+def _stays_in_first_state(chain: Chain, steps: WorldSteps) -> bool:
+    moves = chain.moves
+    within = [i for i, answer in enumerate(steps.answers[:-1]) if answer not in steps.endings]
+    left = [i for i in within if chain.links[i] is False]
+    stays = share(chain.state(moves[i].entry) == chain.state(moves[i + 1].entry) for i in left)
+    return bool(steps.flags) and len(left) > max(30, len(within) / 3) and stays > 0.98
+
+
+def _check_discount(account: Account, ahead: Sequence[Move]) -> None:
+    gamma = ahead[0].gamma
+    account.findings.inferred["gamma"] = round(gamma, 6)
+    if not all(is_close(move.gamma, 1) for move in ahead):
+        return
+    used = (f for move in ahead[:50] for term in move.write.terms for f in term.factors)
+    if idle := idle_discount(account.track, used):
+        move = max(ahead, key=lambda move: bool(move.next_value))
+        evidence = account.contrast(move, move.alpha, move.reward, idle[1], move.next_value)
+        unused = f"`{idle[0]}` is {idle[1]:g}, and never multiplies the next value."
+        account.observe(FAULTS["gamma-missing"], move.write, [*evidence, unused])

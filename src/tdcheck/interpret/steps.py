@@ -1,0 +1,101 @@
+"""Finds the call that steps the world: it answers once for each write, with a reward or a flag."""
+
+from __future__ import annotations
+
+import math
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+
+from tdcheck.interpret.chain import Chain
+from tdcheck.interpret.moves import is_close, share
+from tdcheck.model.own_run import Stream
+from tdcheck.replay.trace import Situation
+
+_GYMNASIUM_FLAGS = [2, 3]
+
+
+@dataclass(frozen=True, eq=False)
+class WorldSteps:
+    stream: Stream
+    answers: list[int]  # for each move of the chain, the answer that it learned from
+    rewards: list[float] | None  # of each answer
+    flags: list[int]  # the columns that end episodes
+    delay: int  # 1 where an update waits for the next step
+
+    @property
+    def tells_endings_apart(self) -> bool:
+        return len(self.stream.numbers) == 5 and self.stream.flags[:2] == _GYMNASIUM_FLAGS
+
+    @cached_property
+    def writes(self) -> Counter[int]:
+        return Counter(self.answers)
+
+    @cached_property
+    def endings(self) -> dict[int, Situation]:
+        """By answer. A single flag that comes at the greatest length may be a time limit."""
+        numbers, count = self.stream.numbers, len(self.stream.times)
+        ends = [i for i in range(count) if any(numbers[flag][i] for flag in self.flags)]
+        if self.tells_endings_apart:
+            return {i: "terminal" if numbers[2][i] else "truncation" for i in ends}
+        lengths = {end: end - start for start, end in pairwise([-1, *ends])}
+        longest = max(lengths.values(), default=0)
+        return {end: "cap" if length == longest else "terminal" for end, length in lengths.items()}
+
+
+def find_steps(chain: Chain, streams: Iterable[Stream]) -> WorldSteps | None:
+    if chain.lag != 1:
+        return None
+    found = [
+        steps
+        for stream in streams
+        if not stream.is_appended
+        for delay in (0, 1)
+        if (steps := _aligned(chain, stream, delay))
+    ]
+    return max(found, key=lambda steps: _score(chain, steps), default=None)
+
+
+def _aligned(chain: Chain, stream: Stream, delay: int) -> WorldSteps | None:
+    moves = chain.moves
+    latest = [bisect_left(stream.times, move.write.time) - 1 for move in moves]
+    if len(set(latest)) < 0.6 * len(moves):
+        return None
+    # A delayed update of the last step comes straight after the one before it.
+    repeats = [False, *(a == b for a, b in pairwise(latest))]
+    answers = [max(0, i - (delay and not again)) for i, again in zip(latest, repeats, strict=True)]
+    columns = [c for i, c in enumerate(stream.numbers) if i not in stream.flags]
+    rewards = max(columns, key=lambda column: _paid(chain, answers, column), default=None)
+    if rewards is not None and _paid(chain, answers, rewards) < 0.5:
+        rewards = None
+    flags = [flag for flag in stream.flags if _ends_episodes(chain, answers, stream.numbers[flag])]
+    if len(stream.numbers) == 5 and stream.flags[:2] == _GYMNASIUM_FLAGS:
+        flags = _GYMNASIUM_FLAGS
+    is_flagged = any(any(stream.numbers[flag]) for flag in flags) and len(stream.numbers) > 2
+    if rewards is None and not (is_flagged or len(flags) > 1):
+        return None
+    return WorldSteps(stream, answers, rewards, flags, delay)
+
+
+def _paid(chain: Chain, answers: Sequence[int], column: Sequence[float]) -> float:
+    if math.isnan(column[0]):
+        return 0.0
+    pairs = zip(chain.moves, answers, strict=True)
+    return share(is_close(move.reward, column[i], 1e-4) for move, i in pairs if move.is_complete)
+
+
+def _ends_episodes(chain: Chain, answers: Sequence[int], flag: Sequence[float]) -> bool:
+    links = [link for link, i in zip(chain.links, answers, strict=True) if flag[i]]
+    return share(map(bool, flag)) < 0.9 and share(map(bool, links)) < 0.5
+
+
+def _score(chain: Chain, steps: WorldSteps) -> tuple[float, int, int]:
+    """Among equals, the outermost call, which is the one that the learner hears."""
+    paid = _paid(chain, steps.answers, steps.rewards) if steps.rewards else 0.0
+    ends = [link for link, i in zip(chain.links, steps.answers, strict=True) if i in steps.endings]
+    agreement = share(not link for link in ends) if ends else 0.5
+    score = paid + agreement / 2 + bool(steps.flags) - 0.002 * steps.delay
+    return round(score, 3), len(steps.flags), steps.stream.times[0]

@@ -1,0 +1,132 @@
+"""What a program did when it was run as its author runs it, as plain data."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from msgspec import Struct
+
+
+class Entry(Struct, frozen=True):
+    """A way to start a program: run a file, and then perhaps one call that needs no argument."""
+
+    file: str
+    call: str = ""  # such as "train()"; with it, the file is only imported
+
+
+class FlagChange(Struct, frozen=True):
+    """Set a flag in some of the answers that a call gives, to see an ending that never came."""
+
+    file: str
+    line: int
+    column: int
+    every: int
+
+
+class Errand(Struct, frozen=True, kw_only=True):
+    entry: Entry
+    subject: str  # the file whose learners are wanted
+    seed: int = 0
+    writes: int = 1500  # for each learner; then its loops are left early
+    seconds: float = 2.5  # of CPU time
+    dye: float = 0.0  # the most that is added to each value written, to tell equal ones apart
+    old_gym: bool = False  # envs answer `reset` with a state alone, and `step` with four values
+    change: FlagChange | None = None
+    adopts: bool = False  # if the subject has no learner, those that it runs count as its own
+
+
+class Place(Struct, frozen=True):
+    file: str
+    line: int
+    source: str = ""
+    function: str = ""  # its qualified name; empty at a file's top level
+
+
+class Term(Struct, frozen=True, array_like=True):
+    """One addend of a written value: `weight`·`value`.
+
+    The value is a number from outside the table, an entry, or the best or worst of several.
+    """
+
+    weight: float
+    value: float
+    path: int = 0  # the same for terms that took the same way through the code
+    factors: tuple[float, ...] = ()  # that it was multiplied by, innermost first
+    cells: tuple[int, ...] = ()
+    values: tuple[float, ...] = ()  # of `cells`
+    pick: Literal["", "max", "min"] = ""
+    options: tuple[tuple[Term, ...], ...] = ()  # picked from, where they are sums and not entries
+    obscure: bool = False  # it depends on the table in a way that was not followed
+
+    @property
+    def is_estimate(self) -> bool:
+        return bool(self.cells or self.options)
+
+
+class Write(Struct, frozen=True, array_like=True):
+    cell: int
+    old: float  # NaN if the entry did not exist
+    new: float
+    time: int
+    place: int  # an index into the track's places
+    terms: tuple[Term, ...]
+    looked: tuple[int, ...] = ()  # rows compared since the write before, but not for this one
+
+
+class TableEntry(Struct, frozen=True, array_like=True):
+    """Its row is all of its key but the last part, which is its column."""
+
+    table: int
+    row: int  # equal for the same row of two tables
+    column: int
+    key: tuple[int, ...]  # symbols, as in streams
+    label: str
+    initial: float
+
+
+class Track(Struct, frozen=True, kw_only=True):
+    """The writes of one learner. Those to one table come together, in order."""
+
+    places: list[Place]
+    callers: list[Place]  # the calls that led to its first write, innermost first
+    entries: list[TableEntry]
+    writes: list[Write]
+    held: dict[str, float]  # the numbers within reach of the write, by their variables
+    family: int = 0  # of the formulas that its places were given, each for tables of its own
+    has_idle_store: bool = False  # another store to the table, in its file, never ran
+    sweeps: bool = False  # it goes over its entries again and again; these are the last rounds
+    choices: list[Term] = []  # for sweeps: the last comparisons of sums over the table
+    is_whole: bool = False  # it was not cut short
+    is_integer: bool = False  # its table holds whole numbers only
+    shares_rows: bool = False  # all its rows are one object
+
+
+class Stream(Struct, frozen=True, kw_only=True):
+    """The tuples that one call returned, or the items that one line appended, by column."""
+
+    place: Place
+    is_appended: bool
+    times: list[int]
+    positions: list[int]  # of each item in its list
+    numbers: list[list[float]]  # NaN for what is no number
+    symbols: list[list[tuple[int, ...]]]
+    flags: list[int]  # the columns that hold booleans
+
+
+class Mishap(Struct, frozen=True):
+    message: str
+    frames: list[Place]  # in the user's code, innermost first
+    is_own: bool  # no missing package, stand-in or other version can have caused it
+
+
+class OwnRun(Struct, frozen=True, kw_only=True):
+    tracks: list[Track] = []
+    streams: list[Stream] = []
+    mishap: Mishap | None = None  # the first
+    lacking: list[str] = []  # for want of which, calls of the user's code were abandoned
+    imports_old_gym: bool = False
+    made_gym_env: bool = False
+    # As that env's spec says:
+    has_time_limit: bool = False
+    can_terminate: bool = False
+    further: list[Entry] = []  # other ways to start the subject, if this one showed no learner

@@ -1,0 +1,255 @@
+"""Reads a node as a weighted sum of a table's entries and of numbers from elsewhere."""
+
+from __future__ import annotations
+
+import operator
+from bisect import bisect_left
+from collections.abc import Callable, Sequence
+from collections.abc import Container as Among
+from typing import Any
+
+import numpy as np
+
+from tdcheck.model.own_run import Term
+from tdcheck.observe.graph import Block, Container, Key, Node, Operation, Read
+
+OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
+    "Add": operator.add,
+    "Sub": operator.sub,
+    "Mult": operator.mul,
+    "Div": operator.truediv,
+    "MatMult": operator.matmul,
+}
+# Library functions, by their own names, that can be done again on arrays of sums.
+LINEAR = frozenset({"sum", "mean", "average", "dot", "inner", "matmul", "multiply", "add", "where"})
+EXTREMES = {name + kind: kind for kind in ("max", "min") for name in ("", "a", "nan", "arg")}
+_MOST_EXPANSIONS = 2
+_MANY_TERMS = 32
+
+
+class Sum:
+    """A number that depends on the table."""
+
+    __slots__ = ("terms",)
+
+    def __init__(self, terms: Sequence[Term]) -> None:
+        self.terms = terms
+
+    def __float__(self) -> float:
+        return float(sum(term.weight * term.value for term in self.terms))
+
+    def __add__(self, other: Any) -> Any:
+        if isinstance(other, np.ndarray):
+            return NotImplemented
+        terms = [*self.terms, *terms_of(other)]
+        return Sum(
+            [t for t in terms if t.weight] or terms[:1] if len(terms) > _MANY_TERMS else terms
+        )
+
+    __radd__ = __add__
+
+    def __sub__(self, other: Any) -> Any:
+        return self + -other if not isinstance(other, np.bool_) else self - float(other)
+
+    def __rsub__(self, other: Any) -> Any:
+        return -self + other
+
+    def __neg__(self) -> Sum:
+        return self._scaled(-1.0, ())
+
+    def __mul__(self, other: Any) -> Any:
+        if isinstance(other, np.ndarray):
+            return NotImplemented
+        if not isinstance(other, Sum):
+            return self._scaled(float(other), (float(other),))
+        # Probabilities that were worked out from the table are weights all the same.
+        for weight, estimate in ((other, self), (self, other)):
+            if not any(term.is_estimate for term in weight.terms):
+                return estimate * float(weight)
+        return obscure(float(self) * float(other))
+
+    __rmul__ = __mul__
+
+    def __truediv__(self, other: Any) -> Any:
+        if isinstance(other, Sum):
+            return obscure(float(np.divide(float(self), float(other))))
+        return self * np.divide(1.0, other)
+
+    def __rtruediv__(self, other: Any) -> Sum:
+        return obscure(float(np.divide(other, float(self))))
+
+    def _scaled(self, by: float, factor: tuple[float, ...]) -> Sum:
+        return Sum([_changed(t, t.weight * by, t.path, t.factors + factor) for t in self.terms])
+
+
+def _changed(t: Term, weight: float, path: int, factors: tuple[float, ...]) -> Term:
+    return Term(weight, t.value, path, factors, t.cells, t.values, t.pick, t.options, t.obscure)
+
+
+def obscure(value: float) -> Sum:
+    return Sum([Term(1.0, value, obscure=True)])
+
+
+def terms_of(number: Any) -> Sequence[Term]:
+    return number.terms if isinstance(number, Sum) else [Term(1.0, float(number))]
+
+
+def _depends(value: Any) -> bool:
+    return isinstance(value, Sum) or (isinstance(value, np.ndarray) and value.dtype == object)
+
+
+def _objects(items: Sequence[Any], like: Any) -> Any:
+    if not any(isinstance(item, Sum) for item in items):
+        return np.asarray(like, dtype=float)
+    array = np.empty(len(items), dtype=object)
+    array[:] = items
+    return array.reshape(np.shape(like))
+
+
+def extreme(kind: Any, candidates: Sequence[Any]) -> Any:
+    values = [float(each) for each in candidates]
+    value = max(values) if kind == "max" else min(values)
+    options = [tuple(terms_of(each)) for each in candidates]
+    if not any(term.is_estimate for option in options for term in option):
+        return obscure(value) if any(map(_depends, candidates)) else value
+    plain = [o[0] for o in options if len(o) == 1 and o[0].weight == 1 and not o[0].options]
+    if len(plain) < len(options):
+        return Sum([Term(1.0, value, pick=kind, options=tuple(options))])
+    # A running maximum is picked from again and again.
+    entries = {c: v for term in plain for c, v in zip(term.cells, term.values, strict=True)}
+    return Sum([Term(1.0, value, 0, (), tuple(entries), tuple(entries.values()), kind)])
+
+
+class Formulas:
+    """What is read from a container that is no table stands for whatever was put there."""
+
+    def __init__(self, tables: Among[Container], number: Callable[[Container, Key], int]) -> None:
+        self._tables, self._number = tables, number
+        self._plain: set[Node] = set()
+        self._known: dict[Node, Any] = {}
+        self._expanding: list[tuple[Container, Key]] = []
+
+    def terms(self, node: Node) -> tuple[tuple[Term, ...], Among[Node]]:
+        """Those of all its elements, if it is an array. Also gives the nodes that went into it."""
+        self._known = {}
+        try:
+            found = self._of(node)
+            numbers = found.flat if isinstance(found, np.ndarray) else [found]
+            return tuple(term for each in numbers for term in terms_of(each)), self._known
+        except (ArithmeticError, RecursionError, TypeError, ValueError):
+            self._expanding.clear()
+            return (Term(1.0, float("nan"), obscure=True),), self._known
+
+    def _of(self, node: Any) -> Any:
+        if not isinstance(node, Node):
+            return node
+        if node in self._plain:
+            return node.value
+        if node not in self._known:
+            if isinstance(node, Operation):
+                found = self._operation(node)
+            elif isinstance(node, Read):
+                found = self._entry(node.container, node.key, node.value, node.time, node.inner)
+            else:
+                assert isinstance(node, Block)
+                found = self._block(node)
+            if not _depends(found):
+                self._plain.add(node)
+                return node.value
+            self._known[node] = found
+        return self._known[node]
+
+    def _block(self, block: Block) -> Any:
+        container, values = block.container, np.ravel(block.value).tolist()
+        assert container is not None
+        inners = block.inners or [None] * len(values)
+        if not (container in self._tables or container.stores or container.origins or any(inners)):
+            return block.value
+        entries = zip(block.keys(), values, inners, strict=True)
+        found = [self._entry(container, block.prefix + k, v, block.time, i) for k, v, i in entries]
+        return _objects(found, block.value)
+
+    def _entry(
+        self, container: Container, key: Key, value: Any, time: int, inner: Node | None
+    ) -> Any:
+        if container in self._tables:
+            value = float(value)
+            return Sum([Term(1.0, value, 0, (), (self._number(container, key),), (value,))])
+        stored_at = 0
+        if stores := container.stores.get(key):
+            index = bisect_left(stores, time, key=lambda store: store[0])
+            stored_at, inner = stores[index - 1] if index else (0, inner)
+        index = bisect_left(container.origins, time, key=lambda origin: origin[0])
+        made_at, origin = container.origins[index - 1] if index else (0, None)
+        if made_at > stored_at and (copied := self._copied(origin, key)) is not None:
+            if _is_close(copied, value):
+                return copied
+        return self._expanded(container, key, value, inner) if inner else value
+
+    def _copied(self, origin: Node | None, key: Any) -> Any:
+        """One entry of a copy is found without reading all the others."""
+        if isinstance(origin, Block) and origin.container and origin not in self._known:
+            shape = np.shape(origin.value)
+            if len(key) == len(shape) and origin.value is not None and np.size(origin.value) > 16:
+                flat = int(np.ravel_multi_index(key, shape))
+                inner = origin.inners[flat] if origin.inners else None
+                source, value = origin.prefix + origin.keys()[flat], np.ravel(origin.value)[flat]
+                return self._entry(origin.container, source, value, origin.time, inner)
+        whole = self._of(origin)
+        is_position = len(key) == np.ndim(whole) and all(type(part) is int for part in key)
+        return whole[key] if _depends(whole) and is_position else None
+
+    def _expanded(self, container: Container, key: Key, value: Any, inner: Node) -> Any:
+        if len({*self._expanding, (container, key)}) > _MOST_EXPANSIONS + 1:
+            return obscure(float(value))
+        self._expanding.append((container, key))
+        found = self._of(inner)
+        self._expanding.pop()
+        if isinstance(found, np.ndarray):
+            found = found.item()
+        return found if _is_close(found, value) else value
+
+    def _operation(self, node: Operation) -> Any:
+        name, options = node.name, node.options or {}
+        operands = [self._of(operand) for operand in node.operands]
+        if not any(map(_depends, operands)):
+            return node.value
+        if name in OPERATORS:
+            left, right = (_marked(each, node.site, side) for side, each in enumerate(operands))
+            if name == "Add" or name == "Sub":
+                left, right = _summand(left, node.site, 0), _summand(right, node.site, 1)
+            return OPERATORS[name](left, right)
+        if name == "same":
+            return np.reshape(operands[0], np.shape(node.value))[()]
+        if name == "part":
+            return operands[0][options["index"]]
+        if name in LINEAR:
+            return getattr(np, name)(*operands, **options)
+        if name in EXTREMES:
+            return self._extreme(EXTREMES[name], operands, options)
+        flat = np.ravel(node.value).tolist()
+        return _objects([obscure(value) for value in flat], node.value)[()]
+
+    def _extreme(self, kind: str, operands: list[Any], options: dict[str, Any]) -> Any:
+        if options.get("axis") is None:
+            return extreme(kind, [item for each in operands for item in np.ravel(each)])
+        rows = np.moveaxis(operands[0], options["axis"], -1)
+        found = [extreme(kind, row) for row in rows.reshape(-1, rows.shape[-1])]
+        return _objects(found, np.zeros(rows.shape[:-1]))[()]
+
+
+def _marked(value: Any, site: int, side: int) -> Any:
+    if not isinstance(value, Sum):
+        return value
+    return Sum([_changed(t, t.weight, hash((t.path, site, side)), t.factors) for t in value.terms])
+
+
+def _summand(value: Any, site: int, side: int) -> Any:
+    """A plain number gets the path that an entry would have in its place."""
+    if isinstance(value, Sum) or np.ndim(value):
+        return value
+    return Sum([Term(1.0, float(value), hash((0, site, side)))])
+
+
+def _is_close(found: Any, value: Any) -> bool:
+    return bool(abs(float(found) - value) <= 1e-5 * abs(value) + 1e-9)

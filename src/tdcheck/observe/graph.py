@@ -1,0 +1,90 @@
+"""Where each number came from: a graph that grows as the program computes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any
+
+Key = tuple[Hashable, ...]
+MAX_DEPTH = 400  # a longer chain is a running total or a schedule, not an update
+
+
+class Container:
+    """An outermost array, list or dict. Any of them may turn out to be a value table."""
+
+    __slots__ = ("aliases", "depth", "live", "origins", "stores")
+
+    def __init__(self, live: Any) -> None:
+        self.live = live
+        self.depth = 0  # the length of its keys, once it is known to hold estimates
+        self.aliases: set[Key] = set()  # further keys under which one of its rows was met
+        # An array keeps no objects, so what went into it is kept here, with the time.
+        self.stores: dict[Key, list[tuple[int, Node | None]]] = {}
+        self.origins: list[tuple[int, Node]] = []
+
+
+class Node:
+    __slots__ = ("depth", "rivals", "sites", "value")
+
+    value: Any
+    depth: int
+    sites: int  # a bit for each site that helped to compute it
+    rivals: list[Node] | None  # all that it has been compared with
+
+
+class Read(Node):
+    """One entry. `inner` computed the object that the entry holds."""
+
+    __slots__ = ("container", "inner", "is_kept", "key", "time")
+
+    def __init__(
+        self, value: Any, container: Container, key: Key, time: int, inner: Node | None
+    ) -> None:
+        self.value, self.container, self.key, self.time = value, container, key, time
+        self.inner = inner
+        self.is_kept = False  # it stands for the stored object itself, which outlives one step
+        self.depth, self.sites, self.rivals = 0, 0, None
+
+
+class Block(Node):
+    """The contents of a row, array or list at one time."""
+
+    __slots__ = ("container", "inners", "keys", "prefix", "time")
+
+    def __init__(
+        self,
+        value: Any,
+        container: Container | None,
+        prefix: Key,
+        keys: Callable[[], Sequence[Key]],
+        time: int,
+        inners: Sequence[Node | None] = (),
+    ) -> None:
+        self.value, self.container, self.prefix = value, container, prefix
+        self.keys = keys  # below `prefix`, in flat order
+        self.time, self.inners = time, inners
+        self.depth, self.sites, self.rivals = 0, 0, None
+
+
+class Operation(Node):
+    """Arithmetic or a library's function. An operand is a node or a plain value."""
+
+    __slots__ = ("name", "operands", "options", "site")
+
+    def __init__(
+        self,
+        value: Any,
+        name: str,
+        operands: Sequence[Any],
+        site: int,
+        options: dict[str, Any] | None = None,
+    ) -> None:
+        self.value, self.name, self.operands = value, name, operands
+        self.site, self.options, self.rivals = site, options, None
+        depth, sites = 0, 1 << site
+        for operand in operands:
+            if isinstance(operand, Node):
+                sites |= operand.sites
+                if operand.depth > depth:
+                    depth = operand.depth
+        self.depth, self.sites = depth + 1, sites

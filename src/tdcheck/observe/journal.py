@@ -1,0 +1,120 @@
+"""What the recorder keeps: the stores of each site, and the tuples returned or appended."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field
+from types import FrameType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tdcheck.load.placeholders import is_loaded_code, is_placeholder
+from tdcheck.observe.formulas import Formulas
+from tdcheck.observe.graph import Container, Key, Node
+from tdcheck.observe.memory import FLOATS, INTEGERS, NUMBERS
+
+_TRIALS = 60  # stores of a site that are examined, to see whether it learns
+_MOST_RENEWALS = 6
+_LONGEST_SYMBOL = 128
+
+
+class Store(NamedTuple):
+    site: int
+    container: Container
+    key: Key
+    old: float
+    new: float
+    node: Node | None
+    time: int
+    reads: int  # how many the program had made
+
+
+class Item(NamedTuple):
+    time: int
+    position: int
+    columns: tuple[Any, ...]
+
+
+@dataclass(eq=False)
+class SiteLog:
+    quota: int
+    held: dict[str, float]
+    callers: list[tuple[str, int, str]]
+    stores: list[Store] = field(default_factory=list)
+    # Each table's family: a new table that gets a new formula starts one, with a quota of its own.
+    families: dict[Container, int] = field(default_factory=dict)
+    formulas: set[int] = field(default_factory=set)
+    moves: int = 0  # of its first stores, those that mix the old value with something else
+    is_cut: bool = False
+
+    @property
+    def learns(self) -> bool:
+        return self.moves >= 3
+
+    def admit(self, store: Store, allowance: int) -> bool:
+        family = max(self.families.values(), default=0) if len(self.families) < 999 else 0
+        sites = store.node.sites if store.node else 0
+        is_new = store.container not in self.families and sites not in self.formulas
+        if is_new and self.learns and family < _MOST_RENEWALS:
+            family += 1
+            self.quota = max(self.quota, len(self.stores)) + allowance
+        self.formulas.add(sites)
+        # A planner is followed to its end, and only learners from samples are cut short.
+        if len(self.stores) >= (self.quota if self.learns else 40 * allowance):
+            self.is_cut = True
+            return False
+        self.families.setdefault(store.container, family)
+        self.stores.append(store)
+        if store.node and not self.learns and _is_tried(len(self.stores)):
+            self.moves += _moves(store)
+        return True
+
+
+def _is_tried(count: int) -> bool:
+    return count < _TRIALS or not count % _TRIALS
+
+
+def _moves(store: Store) -> bool:
+    assert store.node
+    formulas = Formulas({store.container}, lambda container, key: int(key == store.key))
+    terms, _ = formulas.terms(store.node)
+    own = [term for term in terms if term.cells == (1,) and not term.pick]
+    is_picked = any(term.pick and not term.options for term in terms)
+    is_mixed = len(own) < len(terms) and (len(own) > 1 or len(terms) <= 4)
+    weights = [term.weight for term in own]
+    return is_mixed and bool(own) and (is_picked or any(0 < abs(w) < 1 for w in weights))
+
+
+def new_log(quota: int) -> SiteLog:
+    frames: list[FrameType] = []
+    frame: FrameType | None = sys._getframe()
+    while frame:
+        if is_loaded_code(frame):
+            frames.append(frame)
+        frame = frame.f_back
+    callers = [(f.f_code.co_filename, f.f_lineno, f.f_code.co_qualname) for f in frames]
+    return SiteLog(quota, _held(frames[0]) if frames else {}, callers)
+
+
+def _held(frame: FrameType) -> dict[str, float]:
+    """Its globals, the attributes of its first argument, and its locals."""
+    scopes: list[Mapping[str, Any]] = [frame.f_globals]
+    if frame.f_code.co_argcount:
+        owner = frame.f_locals.get(frame.f_code.co_varnames[0])
+        if not is_placeholder(owner):
+            scopes += [vars(type(owner)), getattr(owner, "__dict__", {})]
+    named = {name: value for scope in (*scopes, frame.f_locals) for name, value in scope.items()}
+    return {n: float(v) for n, v in named.items() if type(v) in FLOATS | INTEGERS and abs(v) < 1e18}
+
+
+def frozen(value: Any) -> Hashable:
+    """As it is now, for the program may change it later."""
+    if type(value) in NUMBERS or type(value) is str:
+        return value  # type: ignore[no-any-return]
+    if isinstance(value, np.ndarray):
+        return tuple(value.ravel().tolist()) if value.size <= _LONGEST_SYMBOL else None
+    if isinstance(value, list | tuple):
+        return tuple(map(frozen, value)) if len(value) <= _LONGEST_SYMBOL else None
+    return value if isinstance(value, Hashable) and not is_placeholder(value) else None

@@ -1,0 +1,113 @@
+"""Gives numbers to the entries of a track's tables, and to the parts of their keys."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from tdcheck.model.own_run import TableEntry
+from tdcheck.observe.graph import Container, Key
+from tdcheck.observe.memory import NUMBERS
+
+_WIDEST_ROW = 256
+
+
+class Symbols:
+    """Equal keys get equal symbols, however they are nested."""
+
+    def __init__(self) -> None:
+        self._numbers: dict[Hashable, int] = {}
+
+    def of(self, key: Any) -> tuple[int, ...]:
+        if isinstance(key, tuple):
+            return tuple(symbol for part in key for symbol in self.of(part))
+        return (self._numbers.setdefault(key, len(self._numbers)),)
+
+
+class Numbering:
+    def __init__(self, *, is_one_table: bool) -> None:
+        """A planner may make its table anew for each sweep."""
+        self._is_one_table = is_one_table
+        self._cells: dict[tuple[Container | None, Key], int] = {}
+        self._rows: dict[Key, int] = {}
+        self._is_transposed = False
+
+    def cell(self, container: Container, key: Key) -> int:
+        owner = None if self._is_one_table else container
+        return self._cells.setdefault((owner, key), len(self._cells))
+
+    def orient(self, groups: Iterable[tuple[int, ...]]) -> None:
+        """The part of the key that varies among the entries picked from is the column."""
+        keys = [key for _, key in self._cells]
+        pairs = [(keys[group[0]], keys[group[-1]]) for group in groups if len(group) > 1]
+        self._is_transposed = bool(pairs) and all(len(a) > 1 and a[1:] == b[1:] for a, b in pairs)
+
+    def _split(self, key: Key) -> tuple[Key, Hashable]:
+        return (key[1:], key[0]) if self._is_transposed else (key[:-1], key[-1])
+
+    def row(self, key: Key) -> int:
+        return self._rows.setdefault(self._split(key)[0], len(self._rows))
+
+    def entries(self, symbols: Symbols, before: dict[int, float]) -> list[TableEntry]:
+        """With the rest of each row. `before` has the first values of the entries that changed."""
+        present: dict[int, float] = {}
+        rows: defaultdict[Container, set[Key]] = defaultdict(set)
+        for container, key in self._cells:
+            if container and not self._is_transposed:
+                rows[container].add(key[:-1])
+        for container, prefixes in rows.items():
+            for key, value in _contents(container.live, prefixes):
+                present[self.cell(container, key)] = value
+        tables: dict[Container | None, int] = {}
+        columns: dict[Hashable, int] = {}
+        return [
+            TableEntry(
+                table=tables.setdefault(container, len(tables)),
+                row=self.row(key),
+                column=columns.setdefault(self._split(key)[1], len(columns)),
+                key=symbols.of(key),
+                label=_label(key),
+                initial=before.get(cell, present.get(cell, float("nan"))),
+            )
+            for (container, key), cell in self._cells.items()
+        ]
+
+
+def _label(key: Key) -> str:
+    text = ", ".join(map(_plain, key))
+    return text if len(text) <= 48 else f"{text[:22]}…{text[-22:]}"
+
+
+def _plain(part: Any) -> str:
+    if isinstance(part, tuple):
+        return f"({', '.join(map(_plain, part))})"
+    return str(part) if type(part) in NUMBERS or isinstance(part, str) else type(part).__name__
+
+
+def _contents(table: Any, prefixes: set[Key]) -> Iterator[tuple[Key, float]]:
+    if isinstance(table, dict) and type(next(iter(table.values()), None)) in NUMBERS:
+        for key, value in table.items():
+            if type(key) is tuple and key[:-1] in prefixes and type(value) in NUMBERS:
+                yield key, float(value)
+        return
+    for prefix in sorted(prefixes - {()}, key=hash):
+        row = _row(table, prefix)
+        if hasattr(row, "__len__") and len(row) <= _WIDEST_ROW:
+            pairs = row.items() if hasattr(row, "items") else enumerate(row)
+            yield from (((*prefix, k), float(v)) for k, v in pairs if type(v) in NUMBERS)
+
+
+def _row(table: Any, prefix: Key) -> Any:
+    try:
+        for part in prefix:
+            if isinstance(table, dict):
+                table = dict.get(table, part)
+            else:
+                table = table.loc[part] if hasattr(table, "loc") else table[part]
+                table = np.ravel(table) if type(table) is np.matrix else table
+    except (LookupError, TypeError):
+        return None
+    return table

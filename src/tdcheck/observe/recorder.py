@@ -1,0 +1,345 @@
+"""The hooks that rewritten code calls. Each does what the code would have done, and notes it."""
+
+from __future__ import annotations
+
+import operator
+import random
+import sys
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from tdcheck.load.errors import MissingImport
+from tdcheck.load.placeholders import LOADED, Inert, is_loaded_code
+from tdcheck.model.own_run import Errand, Place
+from tdcheck.observe.formulas import EXTREMES, LINEAR, OPERATORS
+from tdcheck.observe.graph import Node, Operation, Read
+from tdcheck.observe.journal import Item, SiteLog, Store, frozen, new_log
+from tdcheck.observe.memory import FLOATS, INTEGERS, NUMBERS, Address, Memory
+from tdcheck.observe.pacing import Enough, Pace
+
+_IN_PLACE = (operator.iadd, operator.isub, operator.imul, operator.itruediv, operator.imatmul)
+_OPERATORS = OPERATORS | dict(zip(("i" + name for name in OPERATORS), _IN_PLACE, strict=True))
+_ORDERINGS = {"Lt": operator.lt, "LtE": operator.le, "Gt": operator.gt, "GtE": operator.ge}
+# Library functions, by their own names, that hand on the same numbers.
+_COPIES = frozenset(
+    {"array", "asarray", "copy", "deepcopy", "list", "tuple", "values", "tolist", "astype"}
+    | {"flatten", "ravel", "reshape", "squeeze", "item", "float", "float32", "float64"}
+    | {"round", "around"}
+)
+_FOLLOWED = _COPIES | LINEAR | EXTREMES.keys()
+_MOST_SKIPS = 50_000
+_MOST_READS = 400_000
+_MOST_CHOICES = 3000
+
+
+class Slot:
+    """What a subscript is stored through."""
+
+    __slots__ = ("_holder", "_recorder", "_site")
+
+    def __init__(self, recorder: Recorder, holder: Any, site: int) -> None:
+        self._recorder, self._holder, self._site = recorder, holder, site
+
+    def __setitem__(self, index: Any, value: Any) -> None:
+        self._recorder.put(self._holder, index, value, self._site)
+
+
+class Recorder:
+    Absent = MissingImport
+    keys = np.s_
+
+    def __init__(self, errand: Errand) -> None:
+        self.errand = errand
+        self.places: list[Place] = []
+        self.stored_to: dict[int, str] = {}
+        self.memory, self.pace = Memory(), Pace(errand.seconds)
+        self.loop = self.pace.loop
+        self.logs: dict[int, SiteLog] = {}
+        self.returned: defaultdict[int, list[Item]] = defaultdict(list)
+        self.appended: defaultdict[int, list[Item]] = defaultdict(list)
+        self.choices: deque[Node | list[Node]] = deque(maxlen=_MOST_CHOICES)
+        self.lacking: dict[str, None] = {}
+        self.skips = 0
+        self._dyes = random.Random(errand.seed)
+
+    def operate(self, name: str, left: Any, right: Any, site: int) -> Any:
+        if type(left) is int and type(right) is int:
+            return _OPERATORS[name](left, right)
+        memory = self.memory
+        operands = memory.operand(left, site), memory.operand(right, site)
+        value = _OPERATORS[name](left, right)
+        if (operands[0] is left and operands[1] is right) or not _is_traceable(value):
+            return value
+        return memory.tag(Operation(value, name.removeprefix("i"), operands, site))
+
+    def negate(self, value: Any, site: int) -> Any:
+        return self.operate("Mult", -1, value, site) if type(value) in FLOATS else -value
+
+    def compare(self, name: str, left: Any, right: Any) -> Any:
+        if type(left) in FLOATS and type(right) in FLOATS:
+            self._pit(self.memory.node(left), self.memory.node(right))
+        return _ORDERINGS[name](left, right)
+
+    def _pit(self, one: Node | None, other: Node | None) -> None:
+        if not (one and other) or any(isinstance(n, Read) and n.is_kept for n in (one, other)):
+            return
+        if other.rivals is not None:
+            one, other = other, one
+        if one.rivals is None:
+            one.rivals = [one]
+            self.choices.append(one.rivals)
+        if other.rivals is None and len(one.rivals) < 512:
+            other.rivals = one.rivals
+            one.rivals.append(other)
+
+    def get(self, holder: Any, index: Any) -> Any:
+        return self._got(holder, index, holder[index])
+
+    def _got(self, holder: Any, index: Any, item: Any) -> Any:
+        kind, memory = type(item), self.memory
+        if type(holder) is tuple or kind is str or kind is tuple:
+            return item
+        if kind in FLOATS or kind in INTEGERS:
+            if kind in INTEGERS and not self._may_hold_values(holder):
+                return item
+            address = memory.locate(holder, index, item)
+            if address is None or (kind in INTEGERS and address[0].depth != len(address[1])):
+                return item
+            return memory.read(item, address)
+        if isinstance(item, np.ndarray | list | dict) or kind.__name__ == "Series":
+            if address := memory.locate(holder, index, item):
+                memory.settle(item, address)
+            elif isinstance(holder, np.ndarray) and isinstance(item, np.ndarray):
+                memory.gathered(holder, index, item)
+            elif type(index) is slice and (whole := memory.block(holder)) and item:
+                memory.derive(item, Operation(item[:], "part", (whole,), 0, {"index": index}))
+        return item
+
+    def _may_hold_values(self, holder: Any) -> bool:
+        """A table may start as whole zeros, which cannot be told apart unless they become floats."""
+        is_plain = isinstance(holder, np.ndarray | list | dict)
+        if not (is_plain or hasattr(type(holder), "obj") or type(holder).__name__ == "Series"):
+            return False
+        return not is_plain or self.memory.address(holder)[0].depth > 0
+
+    def slot(self, holder: Any, site: int) -> Slot:
+        return Slot(self, holder, site)
+
+    def fetch(self, holder: Any, index: Any) -> tuple[Any, Any, Any]:
+        return holder, index, self.get(holder, index)
+
+    def update(self, name: str, fetched: tuple[Any, Any, Any], operand: Any, site: int) -> None:
+        holder, index, old = fetched
+        self.put(holder, index, self.operate(name, old, operand, site), site)
+
+    def put(self, holder: Any, index: Any, value: Any, site: int) -> None:
+        memory = self.memory
+        is_single = isinstance(value, np.ndarray) and value.size == 1
+        if is_single and isinstance(holder, np.ndarray) and np.ndim(holder[index]) == 0:
+            value = self.call(site, value.item)  # as NumPy did before 2.4
+        if type(value) not in FLOATS and type(value) not in INTEGERS:
+            holder[index] = value
+            is_row = isinstance(value, list | dict | np.ndarray) and isinstance(holder, list | dict)
+            if is_row and (address := memory.locate(holder, index, value)):
+                memory.settle(value, address)
+            return
+        old = _peek(holder, index)
+        node = memory.operand(value, site)
+        node = node if isinstance(node, Node) else None
+        holder[index] = value
+        address = memory.locate(holder, index, value)
+        if address is None or old is None:
+            return
+        if type(value) in FLOATS or address[0].depth:
+            self._stored(holder, index, address, old, value, node, site)
+
+    def _stored(
+        self,
+        holder: Any,
+        index: Any,
+        address: Address,
+        old: float,
+        value: Any,
+        node: Node | None,
+        site: int,
+    ) -> None:
+        memory, (container, key) = self.memory, address
+        log = self.logs.get(site) or self.logs.setdefault(site, new_log(self.errand.writes))
+        if log.learns and self.errand.dye:
+            value = holder[index] = value - self.errand.dye * self._dyes.uniform(0.1, 1)
+        memory.time += 1
+        if isinstance(holder, list | dict):
+            if node and type(value) in FLOATS:
+                value = holder[index] = value * 1.0
+                memory.keep(Read(value, container, key, memory.time, node))
+        else:
+            container.stores.setdefault(key, []).append((memory.time, node))
+            value = holder[index] if isinstance(holder, np.ndarray) else value
+        store = Store(site, container, key, old, float(value), node, memory.time, len(memory.reads))
+        is_wanted = log.admit(store, self.errand.writes)
+        if not container.depth and (log.learns or (node and _is_uniform(holder))):
+            container.depth = len(key)
+        if log.learns:
+            self.pace.wanted() if is_wanted else self.pace.unwanted()
+        elif len(memory.reads) > _MOST_READS + 100 * self.errand.writes:
+            raise Enough
+
+    def call(self, site: int, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        name = getattr(function, "__name__", None)
+        if name in _FOLLOWED and not _is_users(function):
+            return self._library(site, name, function, args, kwargs)
+        value = function(*args, **kwargs)
+        if type(value) in FLOATS and args and not _is_users(function):
+            value = self._scalar(site, name, function, args, value)
+        elif name in ("get", "setdefault") and args and not _is_users(function):
+            value = self._scalar(site, name, function, args, value)
+        elif isinstance(value, tuple) or (type(value) is list and _is_users(function)):
+            return self._answered(site, value) if 2 <= len(value) <= 7 else value
+        elif name == "append" and len(args) == 1:
+            self._append(site, getattr(function, "__self__", None), args[0])
+        return value
+
+    def _scalar(self, site: int, name: Any, function: Any, args: Any, value: Any) -> Any:
+        owner = getattr(function, "__self__", None)
+        if isinstance(owner, dict) and name in ("get", "setdefault", "__getitem__"):
+            return self._got(owner, args[0], value)
+        if type(value) not in FLOATS or self.memory.node(value):
+            return value
+        operands = [self.memory.operand(argument, site) for argument in args]
+        if not any(isinstance(operand, Node) for operand in operands):
+            return value
+        is_same = type(args[0]) in FLOATS and args[0] == value
+        return self.memory.tag(Operation(value * 1.0, "same" if is_same else "?", operands, site))
+
+    def _library(self, site: int, name: Any, function: Any, args: Any, kwargs: Any) -> Any:
+        memory = self.memory
+        if args and isinstance(args[0], Iterator):
+            args = list(args[0]), *args[1:]
+        if callable(rank := kwargs.get("key")):
+            return function(*args, **kwargs | {"key": self._ranking(site, rank)})
+        value = function(*args, **kwargs)
+        owner = getattr(function, "__self__", None)
+        is_method = isinstance(owner, np.ndarray | np.generic | list | dict) or _is_series(owner)
+        given = [owner, *args] if is_method else list(args)
+        options = {"axis": kwargs["axis"]} if "axis" in kwargs else {}
+        if name in _COPIES:
+            name, given = "same", given[:1]
+        elif "weights" in kwargs:
+            options["weights"] = np.array(kwargs["weights"], dtype=float)
+        elif len(given) == 2 and isinstance(given[0], np.ndarray) and type(given[1]) is int:
+            if name in EXTREMES or name in ("sum", "mean"):
+                options["axis"] = given.pop()
+        operands = [self._whole(each, site) for each in given]
+        if not any(isinstance(operand, Node) for operand in operands):
+            return value
+        if name in EXTREMES:
+            self.choices.append(Operation(value, name, operands, site, options))
+        if name.startswith("arg"):
+            return value
+        if type(value) in INTEGERS and self._is_of_table(operands):
+            value = float(value)
+        if _is_traceable(value):
+            value = value * 1.0 if type(value) in FLOATS else value
+            return memory.tag(Operation(value, name, operands, site, options))
+        if name == "same" and type(value).__name__ in ("list", "tuple", "dict_values"):
+            if given and not isinstance(given[0], dict) or type(value).__name__ == "dict_values":
+                memory.derive(value, operands[0])
+        return value
+
+    def _whole(self, value: Any, site: int) -> Any:
+        if type(value) in NUMBERS or isinstance(value, np.ndarray):
+            return self.memory.operand(value, site)
+        return self.memory.block(value) or value
+
+    def _is_of_table(self, operands: list[Any]) -> bool:
+        holder = getattr(operands[0], "container", None)
+        while holder and not holder.depth and holder.origins:
+            holder = getattr(holder.origins[-1][1], "container", None)
+        return bool(holder and holder.depth)
+
+    def _ranking(self, site: int, rank: Callable[[Any], Any]) -> Callable[[Any], Any]:
+        nodes: list[Node | None] = []
+
+        def ranked(item: Any) -> Any:
+            value = self.call(site, rank, item)
+            nodes.append(self.memory.node(value))
+            if len(nodes) > 1:
+                self._pit(nodes[0], nodes[-1])
+            return value
+
+        return ranked
+
+    def _answered(self, site: int, answer: Any) -> Any:
+        items, change = self.returned[site], self.errand.change
+        if change and len(items) % change.every == change.every - 1 and len(answer) > change.column:
+            place = self.places[site]
+            if (place.file, place.line) == (change.file, change.line) and type(answer) is tuple:
+                answer = (*answer[: change.column], True, *answer[change.column + 1 :])
+        if len(items) < 4 * self.errand.writes:
+            self.memory.time += 1
+            columns = tuple([each if type(each) in NUMBERS else frozen(each) for each in answer])
+            items.append(Item(self.memory.time, 0, columns))
+        return answer
+
+    def _append(self, site: int, holder: Any, item: Any) -> None:
+        items = self.appended[site]
+        if isinstance(holder, list | deque) and len(items) < 4 * self.errand.writes:
+            # A list that starts as [first] has an item that was never appended.
+            is_started = len(holder) == 2 and not (items and items[-1].position == 0)
+            for position in range(len(holder) - 1 - is_started, len(holder)):
+                each = holder[position]
+                parts = each if isinstance(each, tuple | list) and 0 < len(each) <= 7 else (each,)
+                self.memory.time += 1
+                items.append(Item(self.memory.time, position, tuple(map(frozen, parts))))
+
+    def go_without(self) -> Inert:
+        """In place of a statement that needed something absent."""
+        error = sys.exception()
+        assert isinstance(error, MissingImport)
+        trace, frames = error.__traceback__, 0
+        while trace:
+            frames += is_loaded_code(trace.tb_frame)
+            trace = trace.tb_next
+        if frames > 1:
+            self.lacking[error.name] = None
+        self.skips += 1
+        if self.skips > _MOST_SKIPS:
+            raise error
+        return Inert(error.name)
+
+
+def _is_users(function: Any) -> bool:
+    return LOADED in getattr(function, "__builtins__", ())
+
+
+def _is_series(value: Any) -> bool:
+    return type(value).__name__ == "Series"
+
+
+def _is_traceable(value: Any) -> bool:
+    return type(value) in FLOATS or (isinstance(value, np.ndarray) and value.dtype.kind == "f")
+
+
+def _is_uniform(holder: Any) -> bool:
+    """Whether it holds nothing but floats and zeros, unlike a record with a count in it."""
+    if not isinstance(holder, list | dict) or len(holder) > 4096:
+        return False
+    values = holder.values() if isinstance(holder, dict) else holder
+    return len(holder) > 3 and all(type(v) in FLOATS or (type(v) is int and not v) for v in values)
+
+
+def _peek(holder: Any, index: Any) -> float | None:
+    """The number in an entry, NaN if there is none, and None if it is no single entry."""
+    if isinstance(holder, dict):
+        old = dict.get(holder, index)
+        return float(old) if type(old) in NUMBERS else float("nan")  # type: ignore[arg-type]
+    try:
+        old = holder[index]
+    except (LookupError, TypeError):
+        return float("nan")
+    if type(old) in NUMBERS:
+        return float(old)
+    return float("nan") if old is None else None

@@ -1,0 +1,163 @@
+"""Rewrites a module so that its arithmetic, subscripts, calls and loops go through the recorder."""
+
+from __future__ import annotations
+
+import ast
+import linecache
+from typing import Any
+
+from tdcheck.model.own_run import Place
+
+HOOKS = "_tdcheck_"  # the builtin that holds the recorder
+_ARITHMETIC = (ast.Add, ast.Sub, ast.Mult, ast.Div, ast.MatMult)
+_ORDERINGS = (ast.Lt, ast.LtE, ast.Gt, ast.GtE)
+# These look at their caller's frame, or are too common and tell nothing.
+_DIRECT = frozenset(
+    {"super", "locals", "globals", "vars", "eval", "exec", "dir", "input"}
+    | {"range", "len", "isinstance", "print", "str", "enumerate", "zip", "namedtuple"}
+)
+
+
+def _hook(name: str) -> ast.expr:
+    return ast.Attribute(ast.Name(HOOKS, ast.Load()), name, ast.Load())
+
+
+def _call(name: str, *arguments: ast.expr | int | str) -> ast.Call:
+    given = [each if isinstance(each, ast.expr) else ast.Constant(each) for each in arguments]
+    return ast.Call(_hook(name), given, [])
+
+
+def _key(index: ast.expr) -> ast.expr:
+    """A slice is an expression only between brackets."""
+    parts = index.elts if isinstance(index, ast.Tuple) else [index]
+    if any(isinstance(part, ast.Slice) for part in parts):
+        return ast.Subscript(_hook("keys"), index, ast.Load())
+    return index
+
+
+def _reread(target: ast.expr) -> ast.expr | None:
+    """The value of a variable or attribute, if reading it a second time does nothing else."""
+    if isinstance(target, ast.Name):
+        return ast.Name(target.id, ast.Load())
+    if isinstance(target, ast.Attribute) and (owner := _reread(target.value)):
+        return ast.Attribute(owner, target.attr, ast.Load())
+    return None
+
+
+class Rewriter(ast.NodeTransformer):
+    """Each rewritten spot is numbered by its index in `places`."""
+
+    def __init__(self, file: str, places: list[Place], stored_to: dict[int, str]) -> None:
+        """`stored_to` gets, for each store, the code of what is subscripted."""
+        self._file, self._places, self._stored_to = file, places, stored_to
+        self._scope: list[str] = []
+
+    def rewrite(self, statement: ast.stmt) -> ast.stmt:
+        rewritten: ast.stmt = ast.fix_missing_locations(self.visit(statement))
+        return rewritten
+
+    def visit(self, node: ast.AST) -> Any:
+        if isinstance(node, ast.pattern | ast.arg):
+            return node
+        return ast.copy_location(super().visit(node), node)
+
+    def _site(self, node: ast.expr | ast.stmt) -> int:
+        source = linecache.getline(self._file, node.lineno).strip()
+        self._places.append(Place(self._file, node.lineno, source, ".".join(self._scope)))
+        return len(self._places) - 1
+
+    def _store_site(self, target: ast.expr) -> int:
+        site = self._site(target)
+        while isinstance(target, ast.Subscript):
+            target = target.value
+        self._stored_to[site] = ast.dump(target)
+        return site
+
+    def _definition(self, node: ast.FunctionDef | ast.ClassDef) -> ast.stmt:
+        self._scope.append(node.name)
+        node.body = [self.visit(statement) for statement in node.body]
+        self._scope.pop()
+        return node
+
+    visit_FunctionDef = visit_ClassDef = _definition
+
+    def visit_BinOp(self, node: ast.BinOp) -> ast.expr:
+        self.generic_visit(node)
+        if not isinstance(node.op, _ARITHMETIC):
+            return node
+        return _call("operate", type(node.op).__name__, node.left, node.right, self._site(node))
+
+    def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.expr:
+        self.generic_visit(node)
+        if isinstance(node.op, ast.USub) and not isinstance(node.operand, ast.Constant):
+            return _call("negate", node.operand, self._site(node))
+        return node
+
+    def visit_Compare(self, node: ast.Compare) -> ast.expr:
+        self.generic_visit(node)
+        if len(node.ops) > 1 or not isinstance(node.ops[0], _ORDERINGS):
+            return node
+        return _call("compare", type(node.ops[0]).__name__, node.left, node.comparators[0])
+
+    def visit_Subscript(self, node: ast.Subscript) -> ast.expr:
+        site = self._store_site(node) if isinstance(node.ctx, ast.Store) else None
+        self.generic_visit(node)
+        if isinstance(node.ctx, ast.Load):
+            return _call("get", node.value, _key(node.slice))
+        if site is not None:
+            node.value = _call("slot", node.value, site)
+        return node
+
+    def visit_Call(self, node: ast.Call) -> ast.expr:
+        self.generic_visit(node)
+        if not (isinstance(node.func, ast.Name) and node.func.id in _DIRECT):
+            node.args = [ast.Constant(self._site(node)), node.func, *node.args]
+            node.func = _hook("call")
+        return node
+
+    def visit_AugAssign(self, node: ast.AugAssign) -> ast.stmt:
+        target, name, value = node.target, f"i{type(node.op).__name__}", self.visit(node.value)
+        if isinstance(node.op, _ARITHMETIC):
+            if isinstance(target, ast.Subscript):
+                site = self._store_site(target)
+                held = _call("fetch", self.visit(target.value), _key(self.visit(target.slice)))
+                return ast.Expr(_call("update", name, held, value, site))
+            if old := _reread(target):
+                return ast.Assign([target], _call("operate", name, old, value, self._site(node)))
+        node.value = value
+        return node
+
+    def visit_AnnAssign(self, node: ast.AnnAssign) -> ast.stmt:
+        node.value = node.value and self.visit(node.value)
+        return node
+
+    def visit_For(self, node: ast.For) -> ast.stmt:
+        self.generic_visit(node)
+        node.iter = _call("loop", node.iter)
+        return node
+
+    def visit_While(self, node: ast.While) -> ast.stmt:
+        self.generic_visit(node)
+        if node.orelse:
+            return node
+        leave = ast.If(ast.UnaryOp(ast.Not(), node.test), [ast.Break()], [])
+        return ast.For(
+            ast.Name("_tdcheck_turn", ast.Store()), _call("loop"), [leave, *node.body], []
+        )
+
+    def visit_Expr(self, node: ast.Expr) -> ast.stmt:
+        if not isinstance(node.value, ast.Call):
+            self.generic_visit(node)
+            return node
+        return self._optional(node, ast.Expr(_call("go_without")))
+
+    def visit_Assign(self, node: ast.Assign) -> ast.stmt:
+        if any(isinstance(part, ast.Subscript) for t in node.targets for part in ast.walk(t)):
+            self.generic_visit(node)
+            return node
+        return self._optional(node, ast.Assign(node.targets, _call("go_without")))
+
+    def _optional(self, node: ast.stmt, instead: ast.stmt) -> ast.stmt:
+        """A statement that needs something absent is passed over: most only draw or log."""
+        self.generic_visit(node)
+        return ast.Try([node], [ast.ExceptHandler(_hook("Absent"), None, [instead])], [], [])

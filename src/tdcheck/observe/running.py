@@ -1,0 +1,160 @@
+"""Runs a program under the recorder. It changes the whole process, so it is for a child only."""
+
+from __future__ import annotations
+import __future__
+
+import ast
+import contextlib
+import math
+import sys
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from gymnasium.envs.registration import EnvSpec
+
+from tdcheck.load import LoadError, MissingImport, making_envs, statements, text
+from tdcheck.load.envs import LenientEnv, OldApiEnv
+from tdcheck.load.importer import Importer
+from tdcheck.load.old_libraries import restore_old_numpy
+from tdcheck.load.patches import Patches, seed_everything
+from tdcheck.load.placeholders import Inert
+from tdcheck.load.unit import Unit
+from tdcheck.model.own_run import Errand, Mishap, OwnRun, Stream
+from tdcheck.observe import entries, mishaps
+from tdcheck.observe.journal import Item
+from tdcheck.observe.memory import NUMBERS
+from tdcheck.observe.numbering import Symbols
+from tdcheck.observe.pacing import Enough
+from tdcheck.observe.recorder import Recorder
+from tdcheck.observe.rewriting import HOOKS, Rewriter
+from tdcheck.observe.tracks import tracks
+
+_MOST_STREAMS = 24
+
+
+def perform(errand: Errand) -> OwnRun:
+    subject = Path(errand.subject)
+    is_first = errand.entry.file == errand.subject and not errand.entry.call
+    try:
+        tree = text.read(subject).tree
+    except LoadError:
+        return OwnRun()
+    is_learner = entries.stores_computed_values(tree)
+    run = OwnRun()
+    if (is_learner or errand.adopts) and (entries.does_something(tree) or not is_first):
+        run = _Performance(errand).run()
+    if is_first and is_learner:
+        run.further.extend(entries.further_entries(subject, tree))
+    return run
+
+
+class _Performance:
+    def __init__(self, errand: Errand) -> None:
+        self._errand, self._recorder = errand, Recorder(errand)
+        self._file = Path(errand.entry.file)
+        hooks: dict[str, Any] = {HOOKS: self._recorder}
+        self._importer = Importer(self._file, (), self._execute, **hooks)
+        self._mishap: Mishap | None = None
+        self._unbound: set[str] = set()
+        self._specs: list[EnvSpec | None] = []
+
+    def run(self) -> OwnRun:
+        sys.setrecursionlimit(5000)
+        finished = False
+        with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+            patches = Patches()
+            seed_everything(patches, self._errand.seed)
+            restore_old_numpy(patches)
+            with contextlib.suppress(Enough, SystemExit, LoadError), making_envs(self._deliver):
+                unit = self._importer.unit(self._file)
+                if self._errand.entry.call:
+                    self._attempt(unit, ast.parse(self._errand.entry.call).body[0], 0)
+                finished = not self._recorder.pace.first_hurry
+            symbols = Symbols()
+            found = tracks(self._recorder, symbols, finished=finished)
+        return OwnRun(
+            tracks=found,
+            streams=list(self._streams(symbols)) if found else [],
+            mishap=self._mishap,
+            lacking=list(self._recorder.lacking),
+            imports_old_gym="gym" in self._importer.libraries,
+            made_gym_env=bool(self._specs),
+            has_time_limit=any(spec and spec.max_episode_steps for spec in self._specs),
+            can_terminate=any(spec and spec.reward_threshold is not None for spec in self._specs),
+            further=[],
+        )
+
+    def _deliver(self, env: Any) -> Any:
+        if not type(env).__module__.startswith("gymnasium"):
+            return env  # the author's own, which speaks the API that they expect
+        self._specs.append(env.spec)
+        return (OldApiEnv if self._errand.old_gym else LenientEnv)(env)
+
+    def _execute(self, unit: Unit) -> None:
+        """One statement at a time, as a notebook runs: a failed plot does not stop what follows."""
+        unit.loading = False
+        if unit is self._importer.units.get(str(self._file)) and not self._errand.entry.call:
+            unit.namespace["__name__"] = "__main__"
+            sys.modules["__main__"] = unit.module
+        self._unbound |= set(unit.text.broken)
+        if any(isinstance(n, ast.alias) and n.name == "*" for n in ast.walk(unit.text.tree)):
+            self._unbound |= statements.unbound_names(unit.text.tree)
+        pending = unit.text.tree.body[::-1]
+        while pending:
+            node = pending.pop()
+            if isinstance(node, ast.If) and statements.is_main_guard(node):
+                pending += reversed(node.body if unit.namespace["__name__"] == "__main__" else [])
+            elif not (isinstance(node, ast.ImportFrom) and node.module == "__future__"):
+                self._attempt(unit, node, __future__.annotations.compiler_flag)
+
+    def _attempt(self, unit: Unit, node: ast.stmt, flags: int) -> None:
+        recorder, file = self._recorder, unit.text.file
+        bound = statements.bound_names(node)
+        try:
+            module = ast.Module(
+                [Rewriter(file, recorder.places, recorder.stored_to).rewrite(node)], []
+            )
+            exec(compile(module, file, "exec", flags, dont_inherit=True), unit.namespace)
+        except (Exception, MissingImport) as error:
+            is_faithful = not (self._mishap or recorder.lacking or recorder.pace.first_hurry)
+            mishap = mishaps.describe(error, is_faithful=is_faithful, unbound=self._unbound)
+            self._mishap = self._mishap or mishap
+            self._unbound.update(bound)
+            if isinstance(error, MissingImport):
+                for name in bound:
+                    unit.namespace.setdefault(name, Inert(error.name))
+
+    def _streams(self, symbols: Symbols) -> Iterator[Stream]:
+        recorder = self._recorder
+        for log in (recorder.returned, recorder.appended):
+            busiest = sorted(log, key=lambda site: -len(log[site]))[:_MOST_STREAMS]
+            for site in busiest:
+                if len(log[site]) >= 4:
+                    yield _stream(recorder, site, log[site], log is recorder.appended, symbols)
+
+
+def _stream(
+    recorder: Recorder, site: int, items: list[Item], is_appended: bool, symbols: Symbols
+) -> Stream:
+    width = min(len(item.columns) for item in items)
+    columns = [[item.columns[index] for item in items] for index in range(width)]
+    return Stream(
+        place=recorder.places[site],
+        is_appended=is_appended,
+        times=[item.time for item in items],
+        positions=[item.position for item in items],
+        numbers=[[_number(each) for each in column] for column in columns],
+        symbols=[[symbols.of(each) for each in column] for column in columns],
+        flags=[
+            index
+            for index, column in enumerate(columns)
+            if all(isinstance(each, bool | np.bool_) for each in column)
+        ],
+    )
+
+
+def _number(value: Any) -> float:
+    return float(value) if type(value) in NUMBERS and abs(value) < 1e300 else math.nan

@@ -1,0 +1,223 @@
+"""Sorts the recorded stores into tracks, one for each learner, and reads their formulas."""
+
+from __future__ import annotations
+
+import linecache
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby, pairwise
+
+import numpy as np
+from msgspec.structs import replace
+
+from tdcheck.model.own_run import Place, Term, Track, Write
+from tdcheck.observe.formulas import Formulas
+from tdcheck.observe.graph import Block, Container, Operation
+from tdcheck.observe.journal import Store
+from tdcheck.observe.numbering import Numbering, Symbols
+from tdcheck.observe.recorder import Recorder
+
+_FEWEST_WRITES = 6
+_MOST_TRACKS = 16
+_MOST_TERMS = 150_000
+_MOST_READS_A_STEP = 400
+
+
+def tracks(recorder: Recorder, symbols: Symbols, *, finished: bool) -> list[Track]:
+    logs, errand = recorder.logs, recorder.errand
+    learned = {c for log in logs.values() if log.learns for c in log.families}
+    groups = [g for sites in _clusters(recorder) for g in _learners(recorder, sites, learned)]
+    groups = [group for group in groups if len(group) >= _FEWEST_WRITES]
+    own = [group for group in groups if _involves(recorder, group, errand.subject)]
+    if errand.adopts and not any(logs[s.site].learns for group in own for s in group[:50]):
+        own = groups
+    own.sort(key=lambda group: not any(logs[store.site].learns for store in group[:50]))
+    return [_track(recorder, group, learned, symbols, finished) for group in own[:_MOST_TRACKS]]
+
+
+def _clusters(recorder: Recorder) -> list[set[int]]:
+    """The sites that store to the same containers."""
+    clusters: list[tuple[set[int], set[Container]]] = []
+    for site, log in recorder.logs.items():
+        sites, containers = {site}, set(log.families)
+        for other in [c for c in clusters if not c[1].isdisjoint(containers)]:
+            clusters.remove(other)
+            sites, containers = sites | other[0], containers | other[1]
+        clusters.append((sites, containers))
+    return [sites for sites, _ in clusters]
+
+
+def _learners(
+    recorder: Recorder, sites: set[int], learned: set[Container]
+) -> Iterable[list[Store]]:
+    """A site that reads other entries leads. The rest, such as a terminal update, go with it."""
+    logs = recorder.logs
+    stores = sorted((s for site in sites for s in logs[site].stores), key=lambda store: store.time)
+    tables = learned | {store.container for store in stores}
+    leads = {site for site in sites if _reads_other_entries(logs[site].stores, tables)}
+    leads = leads or {site for site in sites if logs[site].learns} or sites
+    functions = [recorder.places[store.site].function for store in stores if store.site in leads]
+    take_turns = sum(a != b for a, b in pairwise(functions)) > len(functions) / 10
+    is_cut = any(logs[site].is_cut for site in leads)
+    groups: defaultdict[tuple[str, int], list[Store]] = defaultdict(list)
+    latest: dict[Container, tuple[str, int]] = {}
+    last_lead = {store.container: store.time for store in stores if store.site in leads}
+    for store in stores:
+        if store.site in leads:
+            function = "" if take_turns else recorder.places[store.site].function
+            latest[store.container] = function, logs[store.site].families[store.container]
+        elif is_cut and store.time > last_lead.get(store.container, 0):
+            continue
+        if store.container in latest:
+            groups[latest[store.container]].append(store)
+    return groups.values()
+
+
+def _reads_other_entries(stores: Sequence[Store], tables: set[Container]) -> bool:
+    for store in stores[:: -max(1, len(stores) // 12)]:
+        own = store.container, store.key
+        formulas = Formulas(tables, lambda container, key, own=own: int((container, key) != own))  # type: ignore[misc]
+        terms = formulas.terms(store.node)[0] if store.node else ()
+        if any(term.pick or any(term.cells) for term in terms):
+            return True
+    return False
+
+
+def _involves(recorder: Recorder, stores: Sequence[Store], file: str) -> bool:
+    """Whether the file holds the store, or the arithmetic of a learner's update."""
+    places = recorder.places
+    if any(places[store.site].file == file for store in stores):
+        return True
+    last = stores[-1]
+    is_computed_there = isinstance(last.node, Operation) and places[last.node.site].file == file
+    return is_computed_there and recorder.logs[last.site].learns
+
+
+def _last_rounds(stores: Sequence[Store]) -> list[Store] | None:
+    """The last two sweeps, if they go over the same entries once each."""
+    runs = [list(run) for _, run in groupby(stores, key=lambda store: store.key)]
+    keys = [run[0].key for run in runs]
+    size = len(set(keys[len(keys) // 2 :]))
+    last, before = keys[-size:], keys[-2 * size : -size]
+    if size < 2 or len(set(last)) < size or set(before) != set(last):
+        return None
+    return [store for run in runs[-2 * size :] for store in run]
+
+
+def _track(
+    recorder: Recorder,
+    stores: list[Store],
+    learned: set[Container],
+    symbols: Symbols,
+    finished: bool,
+) -> Track:
+    sites = [site for site, _ in Counter(store.site for store in stores).most_common()]
+    logs = [recorder.logs[site] for site in sites]
+    containers = {store.container for store in stores}
+    learns = any(log.learns for log in logs)
+    rounds = None if learns else _last_rounds(stores)
+    is_whole = finished and not any(log.is_cut for log in logs)
+    if rounds is None and len(stores) > 2 * recorder.errand.writes:
+        stores, is_whole = stores[: 2 * recorder.errand.writes], False
+    numbering = Numbering(is_one_table=rounds is not None)
+    formulas = Formulas(containers | learned, numbering.cell)
+    writes = list(_writes(recorder, rounds or stores, sites, formulas, numbering))
+    before = {write.cell: write.old for write in reversed(writes)}
+    first = stores[0].container
+    return Track(
+        places=[recorder.places[site] for site in sites],
+        callers=[
+            Place(file, line, linecache.getline(file, line).strip(), _qualified(function))
+            for file, line, function in logs[0].callers
+        ],
+        writes=list(_joined(writes, learns)),
+        choices=list(_choices(recorder, formulas)) if rounds else [],
+        entries=numbering.entries(symbols, before),
+        held=logs[0].held,
+        family=logs[0].families.get(first, 0),
+        has_idle_store=_has_idle_store(recorder, sites[0]),
+        sweeps=rounds is not None,
+        is_whole=is_whole,
+        is_integer=isinstance(first.live, np.ndarray) and first.live.dtype.kind in "iu",
+        shares_rows=first.aliases
+        >= {s.key[:-1] for s in stores[1:]} - {stores[0].key[:-1]}
+        != set(),
+    )
+
+
+def _has_idle_store(recorder: Recorder, site: int) -> bool:
+    place, table = recorder.places[site], recorder.stored_to.get(site)
+    return any(
+        stored == table and other not in recorder.logs and recorder.places[other].file == place.file
+        for other, stored in recorder.stored_to.items()
+    )
+
+
+def _qualified(function: str) -> str:
+    return "" if function == "<module>" else function.replace(".<locals>", "")
+
+
+def _writes(
+    recorder: Recorder,
+    stores: Sequence[Store],
+    sites: list[int],
+    formulas: Formulas,
+    numbering: Numbering,
+) -> Iterator[Write]:
+    read, room = [], _MOST_TERMS + 10 * len(stores)
+    for store in stores:
+        terms, used = formulas.terms(store.node) if store.node else ((Term(1.0, store.new),), ())
+        read.append((store, terms, used))
+        if (room := room - _size(terms)) < 0:
+            break
+    numbering.orient(term.cells for _, terms, _ in read[:100] for term in terms)
+    tables, start = {store.container for store in stores}, 0
+    for store, terms, used in read:
+        glances: Counter[int] = Counter()
+        for node in recorder.memory.reads[
+            max(start, store.reads - _MOST_READS_A_STEP) : store.reads
+        ]:
+            if node.container in tables and node not in used:
+                keys = (
+                    [node.prefix + k for k in node.keys()[:2]]
+                    if isinstance(node, Block)
+                    else [node.key]
+                )
+                glances.update(numbering.row(key) for key in keys if key)
+        start = store.reads
+        looked = tuple(row for row, count in glances.items() if count > 1)
+        cell = numbering.cell(store.container, store.key)
+        yield Write(cell, store.old, store.new, store.time, sites.index(store.site), terms, looked)
+
+
+def _size(terms: Iterable[Term]) -> int:
+    return sum(1 + len(term.cells) // 4 + sum(map(_size, term.options)) for term in terms)
+
+
+def _joined(writes: Sequence[Write], learns: bool) -> Iterator[Write]:
+    """`V[s] = 0` and each `V[s] += …` after it are one write, as are `Q *= 1 − α` and `Q += …`."""
+    begun: Write | None = None
+    for write in writes:
+        own = [term for term in write.terms if term.cells == (write.cell,) and term.weight == 1]
+        if begun and begun.cell == write.cell and len(own) == 1:
+            terms = (*begun.terms, *(term for term in write.terms if term is not own[0]))
+            write, own = replace(write, old=begun.old, terms=terms, looked=begun.looked), []
+        elif begun:
+            yield begun
+        is_scaling = len(write.terms) == 1 and write.terms[0].cells == (write.cell,)
+        is_open = is_scaling or not (learns or own)
+        begun = write if is_open else None
+        if not is_open:
+            yield write
+    if begun:
+        yield begun
+
+
+def _choices(recorder: Recorder, formulas: Formulas) -> Iterator[Term]:
+    room = _MOST_TERMS
+    for choice in reversed(recorder.choices):
+        node = Operation(0.0, "max", choice, 0) if isinstance(choice, list) else choice
+        picks = [term for term in formulas.terms(node)[0] if term.pick]
+        yield from picks
+        if (room := room - _size(picks)) < 0:
+            return

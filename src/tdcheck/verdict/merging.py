@@ -1,0 +1,179 @@
+"""Joins what a file's own run showed with what driving its learners showed."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from tdcheck.algorithms import ALGORITHMS
+from tdcheck.checks.catalogue import WARNINGS
+from tdcheck.interpret.account import Account
+from tdcheck.interpret.watching import Watched
+from tdcheck.model.evidence import Evidence, Observation
+from tdcheck.model.own_run import Track
+from tdcheck.model.report import Finding
+from tdcheck.model.warrant import Reading, Warrant
+from tdcheck.verdict.conviction import lacking
+
+SCRIPT = "__main__"
+_REMEDY = "An adapter (docs/adapters.md) has it judged on tdcheck's own probes."
+# A run that reaches every state by the right rule does not show these.
+_NEEDS_NO_EPSILON = ("no-exploration", "explores-too-little")
+
+
+class Examined(NamedTuple):
+    name: str
+    evidence: Evidence
+
+
+def learner_name(track: Track, file: str) -> str:
+    """The innermost function of the file that led to its writes."""
+    places = [place for place in (track.places[0], *track.callers) if place.file == file]
+    return (places[0].function or SCRIPT) if places else track.places[0].function or SCRIPT
+
+
+def merge(
+    watched: Watched, driven: Sequence[Examined], file: str, demanded: str | None
+) -> list[Examined]:
+    """Each learner once. A function that only calls learners gives way to them."""
+    accounts = list(_distinct(watched.accounts, file))
+    callers = [_callers(account.track, driven, file) for account in accounts]
+    merged = []
+    for account, around in zip(accounts, callers, strict=True):
+        own = _evidence(account, watched, file, demanded)
+        if around and sum(others[:1] == around[:1] for others in callers) == 1:
+            merged.append(Examined(around[0].name, _joined(account, own, around[0].evidence)))
+        elif account.is_decided or not around:
+            merged.append(Examined(learner_name(account.track, file), own))
+    decided = [c for each, c in zip(accounts, callers, strict=True) if each.is_decided]
+    names = {each.name for each in merged} | {each.name for around in decided for each in around}
+    rest = [_with_mishap(each, watched, file) for each in driven if each.name not in names]
+    return sorted([*merged, *rest], key=lambda each: each.evidence.line)
+
+
+def _distinct(accounts: Iterable[Account], file: str) -> Iterator[Account]:
+    """One function may fill several tables, or be run several times."""
+    seen: dict[str, list[Account]] = {}
+    for account in sorted(accounts, key=lambda each: not each.is_decided):
+        script_line = 0 if account.track.places[0].function else account.track.places[0].line // 20
+        earlier = seen.setdefault(f"{learner_name(account.track, file)} {script_line}", [])
+        faults = [fault.id for fault in account.findings.faults]
+        if not any(
+            not account.is_decided
+            or (e.algorithm, [f.id for f in e.findings.faults]) == (account.algorithm, faults)
+            for e in earlier
+        ):
+            earlier.append(account)
+            yield account
+
+
+def _callers(track: Track, driven: Sequence[Examined], file: str) -> list[Examined]:
+    """The driven learners that the track's writes were made in, innermost first."""
+    found: list[Examined] = []
+    for place in (place for place in (track.places[0], *track.callers) if place.file == file):
+        if place.function:
+            found += [d for d in driven if f"{place.function}.".startswith(f"{d.name}.")]
+        else:
+            loops = [d for d in driven if d.name.startswith(SCRIPT)]
+            found += [d for d in loops if d.evidence.line <= place.line][-1:]
+    return found
+
+
+def _evidence(account: Account, watched: Watched, file: str, demanded: str | None) -> Evidence:
+    findings, track = account.findings, account.track
+    update, entry = track.places[0], watched.entry
+    started = entry.call or os.path.relpath(entry.file, os.path.dirname(file))
+    notes = (f"watched as `{started}` ran: {len(track.writes)} writes at line {update.line}",)
+    algorithm = ALGORITHMS.get(account.algorithm or "")
+    statuses = {"update": "pass"} | findings.statuses | dict.fromkeys(account.doubts, "unchecked")
+    cause = next(iter(account.doubts.values()), "")
+    if algorithm and account.claim not in (None, algorithm.name) and not (cause or findings.faults):
+        other = f"{algorithm.trait}, which is {algorithm.title}"
+        is_comparable = ALGORITHMS[account.claim or ""].section[0] == algorithm.section[0] == "6"
+        if demanded and is_comparable:
+            findings.observe("other-algorithm", message=other)
+        elif demanded and not track.sweeps:
+            cause = f"in its own run it {other}"
+        elif is_comparable:
+            title = ALGORITHMS[account.claim or ""].title
+            findings.warn("name-mismatch", f"is named like {title} but {other}")
+    checks = algorithm.checks if algorithm else ("update",)
+    return Evidence(
+        algorithm=demanded or account.algorithm,
+        observations=tuple(findings.observations),
+        reading=Reading(otherwise=Warrant("observed"), notes=notes),
+        checks={check: statuses.get(check, "blocked") for check in checks},  # type: ignore[misc]
+        warnings=tuple(findings.warnings),
+        variants=tuple(findings.variants),
+        inferred=findings.inferred,
+        cause=cause,
+        remedy=_REMEDY * bool(cause),
+        file=update.file,
+        line=update.line,
+        demanded=bool(demanded),
+    )
+
+
+def _joined(account: Account, own: Evidence, driven: Evidence) -> Evidence:
+    own = replace(own, file=driven.file or own.file, line=driven.line or own.line)
+    warranted = [seen for seen in driven.observations if lacking(seen, driven.reading) is None]
+    is_driven_right = not (driven.observations or driven.cause)
+    notes = (*own.reading.notes, *driven.reading.notes)
+    if own.observations:
+        return own
+    if own.cause:
+        if warranted or (is_driven_right and not account.is_puzzling):
+            return driven
+        return replace(own, remedy=driven.remedy or own.remedy)
+    # Where the own run showed the code right on its world, a fault elsewhere is a warning.
+    seen = {check for check, status in own.checks.items() if status == "pass"}
+    standing = [each for each in warranted if not _is_outvoted(each, seen, account)]
+    elsewhere = [each for each in warranted if each not in standing and each.kind == "named"]
+    if is_driven_right or standing:
+        fresh = [w for w in own.warnings if w.id not in {each.id for each in driven.warnings}]
+        reading = replace(driven.reading, notes=notes)
+        warnings = (*driven.warnings, *(w for w in fresh if w.id == "own-rewards"))
+        return replace(driven, observations=tuple(standing), reading=reading, warnings=warnings)
+    return replace(own, warnings=(*own.warnings, *map(_as_warning, elsewhere[:1])))
+
+
+def _is_outvoted(seen: Observation, checks_seen: set[str], account: Account) -> bool:
+    finding = seen.finding
+    if finding.check == "exploration":
+        return finding.check in checks_seen and finding.id in _NEEDS_NO_EPSILON
+    if seen.kind != "named" or finding.check in ("protocol", "parameters"):
+        return account.vouches or seen.kind == "crash"
+    return account.vouches and finding.check in checks_seen
+
+
+def _as_warning(seen: Observation) -> Finding:
+    warning = WARNINGS["own-env-only"]
+    message = f"is right in its own run, but on tdcheck's probes it {seen.finding.message}"
+    return replace(seen.finding, id=warning.id, message=message, check=warning.check)
+
+
+def _with_mishap(driven: Examined, watched: Watched, file: str) -> Examined:
+    """A script that crashes in its learner before it has learned anything."""
+    mishap = watched.mishap
+    if not (mishap and mishap.is_own and file.endswith(".py")) or watched.accounts:
+        return driven
+    here = mishap.frames[0]
+    is_within = f"{here.function or SCRIPT}.".startswith(f"{driven.name}.")
+    if here.file != file or not is_within or here.line < driven.evidence.line:
+        return driven
+    crash = Finding(
+        id="crash",
+        message=f"crashes with {mishap.message}",
+        check="update",
+        file=here.file,
+        line=here.line,
+        source=here.source,
+    )
+    observations = (Observation(crash, "crash"),)
+    reading = Reading(otherwise=Warrant("observed"), notes=("run as a script",))
+    return Examined(
+        driven.name, replace(driven.evidence, observations=observations, reading=reading)
+    )
