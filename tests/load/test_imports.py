@@ -156,20 +156,6 @@ def test_course_templates_work_without_their_base_modules(loaded):
     assert source.namespace["Glue"]().coin() is True
 
 
-def test_the_authors_files_are_read_but_never_overwritten(loaded, write, home):
+def test_data_beside_the_code_is_found(loaded, write):
     write("q.txt", "7")
-    source = loaded("""
-        import numpy as np
-        from pathlib import Path
-        here = Path(__file__).parent
-        start = int(open("q.txt").read())
-        def save():
-            np.savetxt(here / "q.txt", [1])
-            with open(here / "q.txt", "w") as file: file.write("2")
-        def force(): (here / "q.txt").write_text("3")
-        """)
-    source.namespace["save"]()
-    with pytest.raises(MissingImport):
-        source.namespace["force"]()
-    assert source.namespace["start"] == 7
-    assert (home / "q.txt").read_text() == "7"
+    assert loaded('start = int(open("q.txt").read())').namespace["start"] == 7

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 from tdcheck.interpret.moves import Move, share
 from tdcheck.model.own_run import TableEntry
@@ -88,10 +89,11 @@ def _has_rows(moves: Sequence[Move]) -> bool:
     if wide := [move for move in moves if len(move.reached) > 1]:
         return share(len({entry.row for entry in move.reached}) == 1 for move in wide) > 0.95
     # One entry is read, so only the choice of an action shows the rows.
-    recent = [(*a.write.looked, *b.write.looked) for a, b in zip(moves, moves[1:], strict=False)]
+    recent = [(*a.write.looked, *b.write.looked) for a, b in pairwise(moves)]
     chosen = share(move.entry.row in rows for move, rows in zip(moves[1:], recent, strict=True))
     elsewhere = share(len(set(rows)) > 4 for rows in recent)
-    return chosen > 0.01 and elsewhere < 0.5
+    by_row, by_entry = (Chain(moves[:500], rows, 1).strength for rows in (True, False))
+    return (chosen > 0.01 and elsewhere < 0.5) or by_row > max(0.5, by_entry + 0.1)
 
 
 def without_set_up(moves: Sequence[Move]) -> tuple[list[Move], list[Move]]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 
@@ -30,6 +29,10 @@ def identify(account: Account, chain: Chain, errand: Errand) -> None:
     ahead = [move for move in chain.moves if move.looks_ahead]
     if chain.is_paired:
         found = _double(account, chain)
+    elif any(entry.table != move.entry.table for move in ahead for entry in move.reached):
+        return account.miss(
+            "update", "it bootstraps from another table than the one that it writes"
+        )
     elif any(len(move.ahead) > 1 for move in ahead):
         found = _expected(account, chain, ahead)
     elif share(len(move.reached) == 1 or bool(move.pick) for move in ahead) < 1:
@@ -108,15 +111,19 @@ def _single(account: Account, chain: Chain, ahead: Sequence[Move]) -> LearningAl
     if not chain.per_action:
         if chain.strength < 0.5:
             account.puzzle("update", "the entries that it reads are not those that it writes next")
-        return one_step.TD0
+        return one_step.SARSA if account.claim == one_step.SARSA.name else one_step.TD0
     misses = [(m, after) for m, after in pairs if after.entry.column not in _columns(m)]
     played = {(m.entry.row, m.entry.column) for m in chain.moves}
 
-    def best_played(move: Move) -> float:
-        row = move.reached[0].row
-        return max([v for c, v in move.next_row.items() if (row, c) in played], default=-math.inf)
+    def is_best(move: Move) -> bool:
+        """Of its row, or of the actions that the state is seen to allow."""
+        row, column = move.reached[0].row, move.reached[0].column
+        rivals = [
+            v for c, v in move.next_row.items() if (row, c) in played or (row, column) not in played
+        ]
+        return not any(value > move.next_value + 1e-12 for value in rivals)
 
-    lesser = [move for move in ahead if move.next_value < best_played(move) - 1e-12]
+    lesser = [move for move in ahead if not is_best(move)]
     # A new episode may happen to start in the state where the last one was cut off.
     starts = {chain.moves[i + 1].entry.row for i, link in enumerate(chain.links[:-1]) if not link}
     strays = [pair for pair in misses if pair[1].entry.row not in starts]
@@ -131,16 +138,19 @@ def _single(account: Account, chain: Chain, ahead: Sequence[Move]) -> LearningAl
     telling = [move for move in ahead if len(set(move.next_row.values())) > 1]
     if len(telling) < 5 * _TELLING:
         account.miss("update", "its values stayed too alike to tell the rules apart", "dyed")
+    elif all(move.entry.column == move.reached[0].column for move in ahead) and lesser:
+        _name(account, chain, [one_step.NEXT_ACTION_STALE], lesser[-1])
     elif len(lesser) > 2:
         better = [m for m, after in misses if m.next_row[after.entry.column] > m.next_value]
         worse = [m for m, after in misses if m.next_row[after.entry.column] < m.next_value]
-        faults = one_step.NEXT_ACTION_STALE, one_step.MIN_FOR_MAX
-        hits = 1 - len(misses) / max(len(pairs), 1)
-        if next_value_fault(pairs, faults[:1], lambda move: move.next_value) or not (
-            better and worse
-        ):
-            _name(account, chain, faults[:1], lesser[-1])
-        elif min(len(better), len(worse)) > 2 and hits > 0.1 and chain.strength > 0.5:
+        if not better or not worse:
+            _name(
+                account,
+                chain,
+                [one_step.MIN_FOR_MAX] * (greedy_tally(chain, max).rate > 0.6),
+                lesser[-1],
+            )
+        elif min(len(better), len(worse)) > 2 and chain.strength > 0.5:
             shown = f"In its own run, {account.sum_of(better[-1].write)}."
             other = (
                 f"It then played another action, as it did at {len(misses)} of {len(pairs)} steps."

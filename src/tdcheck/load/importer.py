@@ -23,7 +23,6 @@ from typing import Any
 from tdcheck.load import statements, text
 from tdcheck.load.course import absent_member, absent_module
 from tdcheck.load.errors import LoadError, MissingImport
-from tdcheck.load.files import is_elsewhere, protect
 from tdcheck.load.guard import tracing
 from tdcheck.load.old_gym import gym_module
 from tdcheck.load.old_libraries import restore_old_pandas
@@ -73,7 +72,6 @@ class Importer:
     ) -> None:
         """`start` executes a file that has been read."""
         self.home = entry if entry.is_dir() else entry.parent
-        protect(self.home)
         self.libraries: set[str] = set()  # the top-level names of those imported
         self._start = start
         self.search = list(search)
@@ -110,14 +108,11 @@ class Importer:
         return self.written[name]
 
     def _open(self, file: Any, mode: str = "r", *args: Any, **kwargs: Any) -> Any:
-        """Finds data beside the code. Discards what is written elsewhere or while loading."""
-        if isinstance(file, str | os.PathLike):
-            if set(mode) & set("wax"):
-                loading = any(unit.loading for unit in self.units.values())
-                if loading or is_elsewhere(file):
-                    file, mode = os.devnull, mode.replace("x", "w")
-            elif "+" not in mode and not os.path.exists(file):
-                file = self.home / file
+        """Finds data beside the code."""
+        if isinstance(file, str | os.PathLike) and not (
+            set(mode) & set("wax+") or os.path.exists(file)
+        ):
+            file = self.home / file
         return open(file, mode, *args, **kwargs)
 
     def _import(

@@ -44,3 +44,12 @@ def restore_old_pandas(patches: Patches) -> None:
     for name, member in (("append", append), ("ix", pandas.DataFrame.loc)):
         if not hasattr(pandas.DataFrame, name):
             patches.attribute(pandas.DataFrame, name, member)
+
+
+def widen_old_pandas(indexer: Any) -> None:
+    """A column of integers used to become one of floats when it was given one."""
+    frame = indexer.obj if type(indexer).__name__.endswith("Indexer") else None
+    if type(frame).__name__ == "DataFrame":
+        for column, kind in frame.dtypes.items():  # type: ignore[union-attr]
+            if kind.kind == "i":
+                frame[column] = frame[column].astype(float)  # type: ignore[index]

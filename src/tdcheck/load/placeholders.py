@@ -92,6 +92,12 @@ class Inert(Missing):
         operation, count = caller.f_code.co_code[caller.f_lasti : caller.f_lasti + 2]
         return iter([self] * count if operation == dis.opmap["UNPACK_SEQUENCE"] else [])
 
+    def __eq__(self, other: object) -> bool:
+        """No key is ever pressed."""
+        return self is other
+
+    __hash__ = Missing.__hash__
+
     def __exit__(self, *error: object) -> None:
         return None
 

@@ -14,7 +14,6 @@ from typing import Any
 import numpy as np
 
 from tdcheck.load import windows
-from tdcheck.load.files import only_here
 from tdcheck.load.placeholders import Inert, Missing, amended, overlay
 
 _DRAWING = "matplotlib mpl_toolkits seaborn plotly bokeh altair PIL cv2 graphviz scienceplots"
@@ -61,6 +60,16 @@ class ProgressBar:
 
     def __getattr__(self, name: str) -> Any:
         return getattr(Inert("tqdm"), name)
+
+
+class _SerialPool(ProgressBar):
+    def map(self, function: Callable[..., Any], items: Iterable[Any], *_: object) -> list[Any]:
+        return [function(item) for item in items]
+
+    def starmap(self, function: Callable[..., Any], items: Iterable[Any]) -> list[Any]:
+        return [function(*item) for item in items]
+
+    imap = imap_unordered = map
 
 
 class _DefaultsParser(argparse.ArgumentParser):
@@ -114,8 +123,6 @@ def _numpy() -> Any:
     }
     # Copied, because inner loops look these names up.
     members = {name: value for name, value in vars(np).items() if not name.startswith("_")}
-    for name in ("save", "savez", "savez_compressed", "savetxt"):
-        members[name] = only_here(members[name])
     return amended(np, **(removed | members | {"random": np.random}))
 
 
@@ -133,8 +140,7 @@ def _random() -> Any:
 def _os() -> Any:
     # Colab notebooks restart themselves with `os.kill(os.getpid(), 9)`.
     idle = dict.fromkeys(("system", "chdir", "kill", "startfile"), _nothing)
-    changing = {name: only_here(getattr(os, name)) for name in ("mkdir", "makedirs", "remove")}
-    return amended(os, **idle, **changing, popen=Inert("a shell"), _exit=sys.exit)
+    return amended(os, **idle, popen=Inert("a shell"), _exit=sys.exit)
 
 
 def _pylab() -> Any:
@@ -173,6 +179,10 @@ def stand_in(name: str) -> Any:
         return Inert(name)
     if lineage & _WITHHELD:
         return Missing(f"the network ({name})")
+    if name == "multiprocessing":
+        return overlay(
+            name, Missing("other processes").__getattr__, Pool=_SerialPool, cpu_count=lambda: 1
+        )
     if lineage & _PARALLEL:
         return Missing(f"other processes ({name})")
     return _BUILDERS[name]() if name in _BUILDERS else None

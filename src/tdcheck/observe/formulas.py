@@ -23,7 +23,8 @@ OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
 # Library functions, by their own names, that can be done again on arrays of sums.
 LINEAR = frozenset({"sum", "mean", "average", "dot", "inner", "matmul", "multiply", "add", "where"})
 EXTREMES = {name + kind: kind for kind in ("max", "min") for name in ("", "a", "nan", "arg")}
-_MOST_EXPANSIONS = 2
+_MOST_TERMS = 2000
+_MOST_NODES = 20_000
 _MANY_TERMS = 32
 
 
@@ -42,6 +43,8 @@ class Sum:
         if isinstance(other, np.ndarray):
             return NotImplemented
         terms = [*self.terms, *terms_of(other)]
+        if len(terms) > _MOST_TERMS:
+            raise OverflowError("this is no update")
         return Sum(
             [t for t in terms if t.weight] or terms[:1] if len(terms) > _MANY_TERMS else terms
         )
@@ -123,8 +126,13 @@ def extreme(kind: Any, candidates: Sequence[Any]) -> Any:
 class Formulas:
     """What is read from a container that is no table stands for whatever was put there."""
 
-    def __init__(self, tables: Among[Container], number: Callable[[Container, Key], int]) -> None:
-        self._tables, self._number = tables, number
+    def __init__(
+        self, tables: Among[Container], number: Callable[[Container, Key], int], depth: int = 3
+    ) -> None:
+        """`depth` is how many entries of other containers a value may have passed through."""
+        self._tables, self._number, self._depth = tables, number, depth
+        self.passed_through: set[Container] = set()
+        self.work = 0  # nodes read so far
         self._plain: set[Node] = set()
         self._known: dict[Node, Any] = {}
         self._expanding: list[tuple[Container, Key]] = []
@@ -146,6 +154,9 @@ class Formulas:
         if node in self._plain:
             return node.value
         if node not in self._known:
+            self.work += 1
+            if len(self._known) > _MOST_NODES:
+                raise OverflowError("this is no update")
             if isinstance(node, Operation):
                 found = self._operation(node)
             elif isinstance(node, Read):
@@ -181,9 +192,9 @@ class Formulas:
             stored_at, inner = stores[index - 1] if index else (0, inner)
         index = bisect_left(container.origins, time, key=lambda origin: origin[0])
         made_at, origin = container.origins[index - 1] if index else (0, None)
-        if made_at > stored_at and (copied := self._copied(origin, key)) is not None:
-            if _is_close(copied, value):
-                return copied
+        copied = self._copied(origin, key) if made_at > stored_at else None
+        if copied is not None and _is_close(copied, value):
+            return copied
         return self._expanded(container, key, value, inner) if inner else value
 
     def _copied(self, origin: Node | None, key: Any) -> Any:
@@ -200,13 +211,15 @@ class Formulas:
         return whole[key] if _depends(whole) and is_position else None
 
     def _expanded(self, container: Container, key: Key, value: Any, inner: Node) -> Any:
-        if len({*self._expanding, (container, key)}) > _MOST_EXPANSIONS + 1:
-            return obscure(float(value))
+        if len({*self._expanding, (container, key)}) > self._depth:
+            return obscure(float(value)) if self._depth else value
         self._expanding.append((container, key))
         found = self._of(inner)
         self._expanding.pop()
         if isinstance(found, np.ndarray):
             found = found.item()
+        if isinstance(found, Sum):
+            self.passed_through.add(container)
         return found if _is_close(found, value) else value
 
     def _operation(self, node: Operation) -> Any:

@@ -12,12 +12,11 @@ MAX_DEPTH = 400  # a longer chain is a running total or a schedule, not an updat
 class Container:
     """An outermost array, list or dict. Any of them may turn out to be a value table."""
 
-    __slots__ = ("aliases", "depth", "live", "origins", "stores")
+    __slots__ = ("depth", "live", "origins", "stores")
 
     def __init__(self, live: Any) -> None:
         self.live = live
         self.depth = 0  # the length of its keys, once it is known to hold estimates
-        self.aliases: set[Key] = set()  # further keys under which one of its rows was met
         # An array keeps no objects, so what went into it is kept here, with the time.
         self.stores: dict[Key, list[tuple[int, Node | None]]] = {}
         self.origins: list[tuple[int, Node]] = []

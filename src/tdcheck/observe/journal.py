@@ -16,6 +16,7 @@ from tdcheck.observe.graph import Container, Key, Node
 from tdcheck.observe.memory import FLOATS, INTEGERS, NUMBERS
 
 _TRIALS = 60  # stores of a site that are examined, to see whether it learns
+_FEWEST_MOVES = 8
 _MOST_RENEWALS = 6
 _LONGEST_SYMBOL = 128
 
@@ -46,12 +47,11 @@ class SiteLog:
     # Each table's family: a new table that gets a new formula starts one, with a quota of its own.
     families: dict[Container, int] = field(default_factory=dict)
     formulas: set[int] = field(default_factory=set)
-    moves: int = 0  # of its first stores, those that mix the old value with something else
+    # Of the stores that were tried: those that read the table, and those that keep the old value.
+    readers: int = 0
+    moves: int = 0
+    learns: bool = False
     is_cut: bool = False
-
-    @property
-    def learns(self) -> bool:
-        return self.moves >= 3
 
     def admit(self, store: Store, allowance: int) -> bool:
         family = max(self.families.values(), default=0) if len(self.families) < 999 else 0
@@ -68,23 +68,26 @@ class SiteLog:
         self.families.setdefault(store.container, family)
         self.stores.append(store)
         if store.node and not self.learns and _is_tried(len(self.stores)):
-            self.moves += _moves(store)
+            self._try(store, store.node)
         return True
+
+    def _try(self, store: Store, node: Node) -> None:
+        """A learner always mixes the old value with its target. A planner does so only by chance."""
+        formulas = Formulas({store.container}, lambda _, key: int(key == store.key), depth=0)
+        terms, _ = formulas.terms(node)
+        own = [term for term in terms if term.cells == (1,) and not term.pick]
+        is_picked = any(term.pick and not term.options for term in terms)
+        is_mixed = len(own) > 1 or is_picked or any(0 < abs(term.weight) < 1 for term in own)
+        self.readers += any(term.is_estimate for term in terms)
+        self.moves += is_mixed and 0 < len(own) < len(terms)
+        self.learns = self.moves >= max(_FEWEST_MOVES, 0.6 * self.readers) and self._keys() > 2
+
+    def _keys(self) -> int:
+        return len({store.key for store in self.stores[-_TRIALS:]}) + len(self.stores) // _TRIALS
 
 
 def _is_tried(count: int) -> bool:
-    return count < _TRIALS or not count % _TRIALS
-
-
-def _moves(store: Store) -> bool:
-    assert store.node
-    formulas = Formulas({store.container}, lambda container, key: int(key == store.key))
-    terms, _ = formulas.terms(store.node)
-    own = [term for term in terms if term.cells == (1,) and not term.pick]
-    is_picked = any(term.pick and not term.options for term in terms)
-    is_mixed = len(own) < len(terms) and (len(own) > 1 or len(terms) <= 4)
-    weights = [term.weight for term in own]
-    return is_mixed and bool(own) and (is_picked or any(0 < abs(w) < 1 for w in weights))
+    return count < _TRIALS or not count % 16
 
 
 def new_log(quota: int) -> SiteLog:

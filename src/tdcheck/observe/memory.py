@@ -131,7 +131,6 @@ class Memory:
                 self._addresses = {k: a for k, a in self._addresses.items() if not _is_view(a[0])}
             self._addresses[id(row)] = row, *address
         elif known[1] is address[0] and known[2] != address[1]:
-            known[1].aliases.add(address[1])
             self._addresses[id(row)] = row, *address
 
     def read(self, number: Any, address: Address) -> Any:

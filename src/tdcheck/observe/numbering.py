@@ -94,13 +94,13 @@ def _contents(table: Any, prefixes: set[Key]) -> Iterator[tuple[Key, float]]:
                 yield key, float(value)
         return
     for prefix in sorted(prefixes - {()}, key=hash):
-        row = _row(table, prefix)
+        row = row_of(table, prefix)
         if hasattr(row, "__len__") and len(row) <= _WIDEST_ROW:
             pairs = row.items() if hasattr(row, "items") else enumerate(row)
             yield from (((*prefix, k), float(v)) for k, v in pairs if type(v) in NUMBERS)
 
 
-def _row(table: Any, prefix: Key) -> Any:
+def row_of(table: Any, prefix: Key) -> Any:
     try:
         for part in prefix:
             if isinstance(table, dict):

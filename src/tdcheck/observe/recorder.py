@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from tdcheck.load.errors import MissingImport
+from tdcheck.load.old_libraries import widen_old_pandas
 from tdcheck.load.placeholders import LOADED, Inert, is_loaded_code
 from tdcheck.model.own_run import Errand, Place
 from tdcheck.observe.formulas import EXTREMES, LINEAR, OPERATORS
@@ -30,6 +31,7 @@ _COPIES = frozenset(
     | {"round", "around"}
 )
 _FOLLOWED = _COPIES | LINEAR | EXTREMES.keys()
+_REDUCTIONS = {"sum", "mean", *EXTREMES}
 _MOST_SKIPS = 50_000
 _MOST_READS = 400_000
 _MOST_CHOICES = 3000
@@ -119,7 +121,7 @@ class Recorder:
         return item
 
     def _may_hold_values(self, holder: Any) -> bool:
-        """A table may start as whole zeros, which cannot be told apart unless they become floats."""
+        """A table may start as whole zeros, which can be told apart only as floats."""
         is_plain = isinstance(holder, np.ndarray | list | dict)
         if not (is_plain or hasattr(type(holder), "obj") or type(holder).__name__ == "Series"):
             return False
@@ -149,6 +151,8 @@ class Recorder:
         old = _peek(holder, index)
         node = memory.operand(value, site)
         node = node if isinstance(node, Node) else None
+        if type(value) in FLOATS:
+            widen_old_pandas(holder)
         holder[index] = value
         address = memory.locate(holder, index, value)
         if address is None or old is None:
@@ -192,10 +196,10 @@ class Recorder:
         if name in _FOLLOWED and not _is_users(function):
             return self._library(site, name, function, args, kwargs)
         value = function(*args, **kwargs)
-        if type(value) in FLOATS and args and not _is_users(function):
-            value = self._scalar(site, name, function, args, value)
-        elif name in ("get", "setdefault") and args and not _is_users(function):
-            value = self._scalar(site, name, function, args, value)
+        if (type(value) in FLOATS or name in ("get", "setdefault")) and args:
+            return value if _is_users(function) else self._scalar(site, name, function, args, value)
+        if name == "items":
+            self.memory.block(getattr(function, "__self__", None))  # it looks over a row
         elif isinstance(value, tuple) or (type(value) is list and _is_users(function)):
             return self._answered(site, value) if 2 <= len(value) <= 7 else value
         elif name == "append" and len(args) == 1:
@@ -229,9 +233,8 @@ class Recorder:
             name, given = "same", given[:1]
         elif "weights" in kwargs:
             options["weights"] = np.array(kwargs["weights"], dtype=float)
-        elif len(given) == 2 and isinstance(given[0], np.ndarray) and type(given[1]) is int:
-            if name in EXTREMES or name in ("sum", "mean"):
-                options["axis"] = given.pop()
+        elif name in _REDUCTIONS and [*map(type, given)] == [np.ndarray, int]:
+            options["axis"] = given.pop()
         operands = [self._whole(each, site) for each in given]
         if not any(isinstance(operand, Node) for operand in operands):
             return value
@@ -244,9 +247,12 @@ class Recorder:
         if _is_traceable(value):
             value = value * 1.0 if type(value) in FLOATS else value
             return memory.tag(Operation(value, name, operands, site, options))
-        if name == "same" and type(value).__name__ in ("list", "tuple", "dict_values"):
-            if given and not isinstance(given[0], dict) or type(value).__name__ == "dict_values":
-                memory.derive(value, operands[0])
+        kind = type(value).__name__
+        is_listing = kind == "dict_values" or (
+            kind in ("list", "tuple") and not isinstance(given[0], dict)
+        )
+        if name == "same" and is_listing:
+            memory.derive(value, operands[0])
         return value
 
     def _whole(self, value: Any, site: int) -> Any:

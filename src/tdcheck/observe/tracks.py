@@ -12,34 +12,54 @@ from msgspec.structs import replace
 
 from tdcheck.model.own_run import Place, Term, Track, Write
 from tdcheck.observe.formulas import Formulas
-from tdcheck.observe.graph import Block, Container, Operation
+from tdcheck.observe.graph import Block, Container, Key, Operation
 from tdcheck.observe.journal import Store
-from tdcheck.observe.numbering import Numbering, Symbols
+from tdcheck.observe.numbering import Numbering, Symbols, row_of
 from tdcheck.observe.recorder import Recorder
 
 _FEWEST_WRITES = 6
 _MOST_TRACKS = 16
-_MOST_TERMS = 150_000
+_MOST_WORK = 120_000
 _MOST_READS_A_STEP = 400
 
 
 def tracks(recorder: Recorder, symbols: Symbols, *, finished: bool) -> list[Track]:
     logs, errand = recorder.logs, recorder.errand
     learned = {c for log in logs.values() if log.learns for c in log.families}
-    groups = [g for sites in _clusters(recorder) for g in _learners(recorder, sites, learned)]
+    groups = [
+        g for sites in _clusters(recorder, learned) for g in _learners(recorder, sites, learned)
+    ]
     groups = [group for group in groups if len(group) >= _FEWEST_WRITES]
     own = [group for group in groups if _involves(recorder, group, errand.subject)]
-    if errand.adopts and not any(logs[s.site].learns for group in own for s in group[:50]):
+    if errand.adopts and not any(_learns(recorder, group) for group in own):
         own = groups
-    own.sort(key=lambda group: not any(logs[store.site].learns for store in group[:50]))
-    return [_track(recorder, group, learned, symbols, finished) for group in own[:_MOST_TRACKS]]
+    own.sort(key=lambda group: (not _learns(recorder, group), _rewrites(group)))
+    found: list[tuple[Track, float, set[Container]]] = []
+    for group in own:
+        # A backup's partial sums are rewritten far more often than the table that they feed.
+        containers, rewrites = {store.container for store in group}, _rewrites(group)
+        is_scratch = any(rewrites > 1.9 * rate and containers & fed for _, rate, fed in found)
+        if len(found) < _MOST_TRACKS and not is_scratch:
+            track, fed = _track(recorder, group, learned, symbols, finished)
+            found.append((track, rewrites, fed))
+    return [track for track, *_ in found]
 
 
-def _clusters(recorder: Recorder) -> list[set[int]]:
-    """The sites that store to the same containers."""
+def _learns(recorder: Recorder, stores: Sequence[Store]) -> bool:
+    return any(recorder.logs[site].learns for site in {store.site for store in stores})
+
+
+def _rewrites(stores: Sequence[Store]) -> float:
+    return len(stores) / len({store.key for store in stores})
+
+
+def _clusters(recorder: Recorder, learned: set[Container]) -> list[set[int]]:
+    """The sites that store to the same containers, or learn from each other's."""
     clusters: list[tuple[set[int], set[Container]]] = []
     for site, log in recorder.logs.items():
         sites, containers = {site}, set(log.families)
+        if log.learns:
+            containers |= _sources(log.stores, learned)
         for other in [c for c in clusters if not c[1].isdisjoint(containers)]:
             clusters.remove(other)
             sites, containers = sites | other[0], containers | other[1]
@@ -54,8 +74,9 @@ def _learners(
     logs = recorder.logs
     stores = sorted((s for site in sites for s in logs[site].stores), key=lambda store: store.time)
     tables = learned | {store.container for store in stores}
-    leads = {site for site in sites if _reads_other_entries(logs[site].stores, tables)}
-    leads = leads or {site for site in sites if logs[site].learns} or sites
+    learners = {site for site in sites if logs[site].learns}
+    leads = {site for site in learners if _sources(logs[site].stores, tables)}
+    leads = leads or learners or sites
     functions = [recorder.places[store.site].function for store in stores if store.site in leads]
     take_turns = sum(a != b for a, b in pairwise(functions)) > len(functions) / 10
     is_cut = any(logs[site].is_cut for site in leads)
@@ -73,14 +94,17 @@ def _learners(
     return groups.values()
 
 
-def _reads_other_entries(stores: Sequence[Store], tables: set[Container]) -> bool:
-    for store in stores[:: -max(1, len(stores) // 12)]:
-        own = store.container, store.key
-        formulas = Formulas(tables, lambda container, key, own=own: int((container, key) != own))  # type: ignore[misc]
-        terms = formulas.terms(store.node)[0] if store.node else ()
-        if any(term.pick or any(term.cells) for term in terms):
-            return True
-    return False
+def _sources(stores: Sequence[Store], tables: set[Container]) -> set[Container]:
+    """The tables whose other entries a few of these stores read."""
+    found: set[Container] = set()
+    for store in stores[:: -max(1, len(stores) // 8)]:
+        read: dict[tuple[Container, Key], int] = {}
+        if store.node:
+            Formulas(tables, lambda *cell, read=read: read.setdefault(cell, 0), depth=0).terms(
+                store.node
+            )  # type: ignore[misc]
+        found |= {container for container, _ in read.keys() - {(store.container, store.key)}}
+    return found
 
 
 def _involves(recorder: Recorder, stores: Sequence[Store], file: str) -> bool:
@@ -110,7 +134,8 @@ def _track(
     learned: set[Container],
     symbols: Symbols,
     finished: bool,
-) -> Track:
+) -> tuple[Track, set[Container]]:
+    """Also gives the containers that its values passed through."""
     sites = [site for site, _ in Counter(store.site for store in stores).most_common()]
     logs = [recorder.logs[site] for site in sites]
     containers = {store.container for store in stores}
@@ -124,7 +149,8 @@ def _track(
     writes = list(_writes(recorder, rounds or stores, sites, formulas, numbering))
     before = {write.cell: write.old for write in reversed(writes)}
     first = stores[0].container
-    return Track(
+    rows = [row_of(first.live, prefix) for prefix in {store.key[:-1] for store in stores[:200]}]
+    track = Track(
         places=[recorder.places[site] for site in sites],
         callers=[
             Place(file, line, linecache.getline(file, line).strip(), _qualified(function))
@@ -139,10 +165,9 @@ def _track(
         sweeps=rounds is not None,
         is_whole=is_whole,
         is_integer=isinstance(first.live, np.ndarray) and first.live.dtype.kind in "iu",
-        shares_rows=first.aliases
-        >= {s.key[:-1] for s in stores[1:]} - {stores[0].key[:-1]}
-        != set(),
+        shares_rows=len(rows) > 2 and rows[0] is not None and all(row is rows[0] for row in rows),
     )
+    return track, formulas.passed_through
 
 
 def _has_idle_store(recorder: Recorder, site: int) -> bool:
@@ -164,11 +189,11 @@ def _writes(
     formulas: Formulas,
     numbering: Numbering,
 ) -> Iterator[Write]:
-    read, room = [], _MOST_TERMS + 10 * len(stores)
+    read = []
     for store in stores:
         terms, used = formulas.terms(store.node) if store.node else ((Term(1.0, store.new),), ())
         read.append((store, terms, used))
-        if (room := room - _size(terms)) < 0:
+        if formulas.work > _MOST_WORK + 40 * len(stores):
             break
     numbering.orient(term.cells for _, terms, _ in read[:100] for term in terms)
     tables, start = {store.container for store in stores}, 0
@@ -190,10 +215,6 @@ def _writes(
         yield Write(cell, store.old, store.new, store.time, sites.index(store.site), terms, looked)
 
 
-def _size(terms: Iterable[Term]) -> int:
-    return sum(1 + len(term.cells) // 4 + sum(map(_size, term.options)) for term in terms)
-
-
 def _joined(writes: Sequence[Write], learns: bool) -> Iterator[Write]:
     """`V[s] = 0` and each `V[s] += …` after it are one write, as are `Q *= 1 − α` and `Q += …`."""
     begun: Write | None = None
@@ -204,6 +225,8 @@ def _joined(writes: Sequence[Write], learns: bool) -> Iterator[Write]:
             write, own = replace(write, old=begun.old, terms=terms, looked=begun.looked), []
         elif begun:
             yield begun
+        if len(own) == 1 and not (learns or write.old):  # the first addend to a fresh array
+            write, own = replace(write, terms=tuple(t for t in write.terms if t is not own[0])), []
         is_scaling = len(write.terms) == 1 and write.terms[0].cells == (write.cell,)
         is_open = is_scaling or not (learns or own)
         begun = write if is_open else None
@@ -214,10 +237,9 @@ def _joined(writes: Sequence[Write], learns: bool) -> Iterator[Write]:
 
 
 def _choices(recorder: Recorder, formulas: Formulas) -> Iterator[Term]:
-    room = _MOST_TERMS
+    done = formulas.work
     for choice in reversed(recorder.choices):
         node = Operation(0.0, "max", choice, 0) if isinstance(choice, list) else choice
-        picks = [term for term in formulas.terms(node)[0] if term.pick]
-        yield from picks
-        if (room := room - _size(picks)) < 0:
+        yield from (term for term in formulas.terms(node)[0] if term.pick)
+        if formulas.work > done + min(done, _MOST_WORK):
             return
