@@ -85,11 +85,6 @@ FAULTS = (
             "Keep the values in a table of floats, and do not round them.",
         ),
         (
-            "integer-table",
-            "keeps its values in an array of integers, which cuts off their fractions",
-            "Make the table with a float type.",
-        ),
-        (
             "max-over-unplayed",
             "bootstraps from the value of an action that it can never play",
             "Take the maximum over the actions that the next state allows.",

@@ -138,8 +138,8 @@ def _single(account: Account, chain: Chain, ahead: Sequence[Move]) -> LearningAl
     telling = [move for move in ahead if len(set(move.next_row.values())) > 1]
     if len(telling) < 5 * _TELLING:
         account.miss("update", "its values stayed too alike to tell the rules apart", "dyed")
-    elif all(move.entry.column == move.reached[0].column for move in ahead) and lesser:
-        _name(account, chain, [one_step.NEXT_ACTION_STALE], lesser[-1])
+    elif all(move.entry.column == move.reached[0].column for move in ahead):
+        _name(account, chain, [one_step.NEXT_ACTION_STALE], ahead[-1])
     elif len(lesser) > 2:
         better = [m for m, after in misses if m.next_row[after.entry.column] > m.next_value]
         worse = [m for m, after in misses if m.next_row[after.entry.column] < m.next_value]

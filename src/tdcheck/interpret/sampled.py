@@ -134,7 +134,7 @@ def _keeps_what_it_writes(account: Account, moves: Sequence[Move], stores: Seque
             changed.append(write)
         if move not in plain or write.cell in latest:
             latest[write.cell] = write.new
-    if len(changed) > 0.1 * len(moves):
+    if len(changed) > min(0.1 * len(moves), max(3, 0.5 * (len(moves) - len(latest)))):
         account.puzzle(
             "update", f"entry {account.label(changed[0].cell)} also changed between its updates"
         )

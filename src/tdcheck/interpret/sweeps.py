@@ -15,7 +15,12 @@ _SETTLED = 0.02  # of the largest value: the most that one more sweep may change
 
 
 def is_planner(track: Track) -> bool:
-    return track.sweeps and share(_reads_others(write) for write in track.writes) > 0.3
+    """Its sweeps feed on their own results."""
+    if not track.sweeps or share(map(_reads_others, track.writes)) < 0.1:
+        return False
+    written = {write.cell for write in track.writes}
+    backups = (backup for write in track.writes for backup in _alternatives(write.terms))
+    return share(cell in written for b in backups for term in b for cell in term.cells) > 0.3
 
 
 def _reads_others(write: Write) -> bool:
@@ -102,6 +107,7 @@ def interpret(account: Account) -> None:
     scale = max(map(abs, table.values())) or 1.0
     residual = max(abs(_value(write.terms, table) - write.new) for write in last)
     choices = [c for c in track.choices if c.options and any(map(_mass, c.options))]
+    choices = [c for c in choices if all(t.weight >= 0 for o in c.options for t in o if t.cells)]
     unlike = [
         c
         for c in choices

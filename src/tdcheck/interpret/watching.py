@@ -38,7 +38,9 @@ class Watcher(NamedTuple):
         for entry in run.further:
             if any(account.is_decided or account.is_puzzling for account in best.accounts):
                 break
-            tried, _, accounts = self._start(replace(errand, entry=entry, old_gym=False))
+            tried, _, accounts = self._start(
+                replace(errand, entry=entry, old_gym=False, adopts=False)
+            )
             accounts = self._pursue(tried, accounts)
             if accounts and (not best.accounts or any(each.is_decided for each in accounts)):
                 best = Watched(entry, accounts, best.mishap)
@@ -51,7 +53,7 @@ class Watcher(NamedTuple):
             return errand, run, accounts
         old_errand = replace(errand, old_gym=True)
         old_run, old_accounts = self._run(old_errand)
-        if sum(len(t.writes) for t in old_run.tracks) <= sum(len(t.writes) for t in run.tracks):
+        if _length(old_accounts) <= _length(accounts) and (accounts or old_run.mishap):
             return errand, run, accounts
         if run.imports_old_gym or not old_accounts:
             return old_errand, replace(old_run, further=run.further), old_accounts
@@ -84,6 +86,10 @@ class Watcher(NamedTuple):
                 if account.identity in later and not account.is_closed:
                     account.complete(later[account.identity], is_as_written=wish == "longer")
         return accounts
+
+
+def _length(accounts: list[Account]) -> int:
+    return sum(len(account.track.writes) for account in accounts)
 
 
 def _granting(errand: Errand, wish: Wish) -> Errand:

@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 import ast
+import contextlib
 import itertools
-import re
+import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from tdcheck.isolation.project import CODE_SUFFIXES, is_shared, root_of
+from tdcheck.isolation import reads
+from tdcheck.isolation.project import root_of
 from tdcheck.load import LoadError, statements, text
 from tdcheck.model.own_run import Entry
+from tdcheck.repository.importers import Importers
 
-_MOST_FILES = 400
 _MOST_CALLERS = 4
 _MOST_CALLS = 4
-_LINKS = 3  # the longest chain of imports from a caller to the file
-_IMPORT = re.compile(r"^[\s\"]*(?:from|import) ([\w., ]+)", re.MULTILINE)
 
 
 def stores_computed_values(tree: ast.AST) -> bool:
@@ -46,46 +46,30 @@ def further_entries(file: Path, tree: ast.Module) -> list[Entry]:
 
 
 def _callers(file: Path) -> Iterator[Path]:
-    imported = {other: _imported_names(other) for other in _neighbours(file) if other != file}
-    reached = [file]
-    for _ in range(_LINKS):
-        names = {each.parent.name if each.stem == "__init__" else each.stem for each in reached}
-        reached = [other for other, used in imported.items() if used & names]
-        for caller in reached:
-            del imported[caller]
-            try:
-                if caller.stem != "__init__" and does_something(text.read(caller).tree):
-                    yield caller
-            except LoadError:
-                continue
+    """The nearest first."""
+    with reads.unrecorded():
+        importers = Importers(root_of(file)).of(file) - {file.resolve()}
+    here = file.resolve().parent
+    for caller in sorted(
+        importers, key=lambda each: (len(os.path.relpath(each.parent, here)), each)
+    ):
+        with contextlib.suppress(LoadError):
+            if caller.stem != "__init__" and _imports(caller, {file, *importers}):
+                yield caller
 
 
-def _neighbours(file: Path) -> Iterator[Path]:
-    """The code of its project, the nearest first."""
-    root, seen = root_of(file), set()
-    tops = [folder for folder in file.resolve().parents if folder.is_relative_to(root)]
-
-    def under(top: Path) -> Iterator[Path]:
-        folders = [top]
-        for folder in (each for each in folders if each not in seen):
-            seen.add(folder)
-            try:
-                found = sorted(each for each in folder.iterdir() if not each.name.startswith("."))
-            except OSError:
-                continue
-            yield from (each for each in found if each.suffix.lower() in CODE_SUFFIXES)
-            if not is_shared(folder):
-                folders += [d for d in found if d.is_dir() and not (d / "pyvenv.cfg").exists()]
-
-    return itertools.islice((each for top in tops for each in under(top)), _MOST_FILES)
-
-
-def _imported_names(file: Path) -> set[str]:
-    try:
-        code = file.read_bytes()[: text.MAX_NOTEBOOK_BYTES].decode(errors="replace")
-    except OSError:
-        return set()
-    return {name for line in _IMPORT.findall(code) for name in re.findall(r"\w+", line)}
+def _imports(caller: Path, files: set[Path]) -> bool:
+    """Whether it runs something, and one of these files is among the modules that it imports."""
+    tree = text.read(caller).tree
+    named = [
+        getattr(node, "module", None) or getattr(node, "name", "")
+        for node in ast.walk(tree)
+        if isinstance(node, ast.alias | ast.ImportFrom)
+    ]
+    modules = {file.parent.name if file.stem == "__init__" else file.stem for file in files}
+    return does_something(tree) and any(
+        part in modules for name in named for part in name.split(".")
+    )
 
 
 def _default_calls(tree: ast.Module) -> Iterator[str]:

@@ -12,11 +12,12 @@ MAX_DEPTH = 400  # a longer chain is a running total or a schedule, not an updat
 class Container:
     """An outermost array, list or dict. Any of them may turn out to be a value table."""
 
-    __slots__ = ("depth", "live", "origins", "stores")
+    __slots__ = ("depth", "live", "origins", "site", "stores")
 
     def __init__(self, live: Any) -> None:
         self.live = live
         self.depth = 0  # the length of its keys, once it is known to hold estimates
+        self.site = -1  # of the latest store to it
         # An array keeps no objects, so what went into it is kept here, with the time.
         self.stores: dict[Key, list[tuple[int, Node | None]]] = {}
         self.origins: list[tuple[int, Node]] = []

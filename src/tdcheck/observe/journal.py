@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import sys
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
@@ -50,6 +51,7 @@ class SiteLog:
     # Of the stores that were tried: those that read the table, and those that keep the old value.
     readers: int = 0
     moves: int = 0
+    foreign_paths: set[int] = field(default_factory=set)  # of terms that read other entries
     learns: bool = False
     is_cut: bool = False
 
@@ -67,7 +69,7 @@ class SiteLog:
             return False
         self.families.setdefault(store.container, family)
         self.stores.append(store)
-        if store.node and not self.learns and _is_tried(len(self.stores)):
+        if store.node and self.moves < _TRIALS and _is_tried(len(self.stores)):
             self._try(store, store.node)
         return True
 
@@ -75,12 +77,13 @@ class SiteLog:
         """A learner always mixes the old value with its target. A planner does so only by chance."""
         formulas = Formulas({store.container}, lambda _, key: int(key == store.key), depth=0)
         terms, _ = formulas.terms(node)
-        own = [term for term in terms if term.cells == (1,) and not term.pick]
+        self.foreign_paths |= {term.path for term in terms if term.pick or term.cells == (0,)}
+        own = [term for term in terms if term.cells and term.path not in self.foreign_paths]
         is_picked = any(term.pick and not term.options for term in terms)
         is_mixed = len(own) > 1 or is_picked or any(0 < abs(term.weight) < 1 for term in own)
-        self.readers += any(term.is_estimate for term in terms)
+        self.readers += any(term.is_estimate for term in terms) and not math.isnan(store.old)
         self.moves += is_mixed and 0 < len(own) < len(terms)
-        self.learns = self.moves >= max(_FEWEST_MOVES, 0.6 * self.readers) and self._keys() > 2
+        self.learns = self.moves >= max(_FEWEST_MOVES, 0.8 * self.readers) and self._keys() > 2
 
     def _keys(self) -> int:
         return len({store.key for store in self.stores[-_TRIALS:]}) + len(self.stores) // _TRIALS

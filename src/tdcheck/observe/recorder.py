@@ -172,6 +172,7 @@ class Recorder:
     ) -> None:
         memory, (container, key) = self.memory, address
         log = self.logs.get(site) or self.logs.setdefault(site, new_log(self.errand.writes))
+        container.site = site
         if log.learns and self.errand.dye:
             value = holder[index] = value - self.errand.dye * self._dyes.uniform(0.1, 1)
         memory.time += 1

@@ -30,18 +30,16 @@ def tracks(recorder: Recorder, symbols: Symbols, *, finished: bool) -> list[Trac
         g for sites in _clusters(recorder, learned) for g in _learners(recorder, sites, learned)
     ]
     groups = [group for group in groups if len(group) >= _FEWEST_WRITES]
-    own = [group for group in groups if _involves(recorder, group, errand.subject)]
-    if errand.adopts and not any(_learns(recorder, group) for group in own):
-        own = groups
+    own = [g for g in groups if errand.adopts or _involves(recorder, g, errand.subject)]
     own.sort(key=lambda group: (not _learns(recorder, group), _rewrites(group)))
-    found: list[tuple[Track, float, set[Container]]] = []
+    found: list[tuple[Track, float, set[int]]] = []
     for group in own:
         # A backup's partial sums are rewritten far more often than the table that they feed.
-        containers, rewrites = {store.container for store in group}, _rewrites(group)
-        is_scratch = any(rewrites > 1.9 * rate and containers & fed for _, rate, fed in found)
+        sites, rewrites = {store.site for store in group}, _rewrites(group)
+        is_scratch = any(rewrites > 1.9 * rate and sites & fed for _, rate, fed in found)
         if len(found) < _MOST_TRACKS and not is_scratch:
             track, fed = _track(recorder, group, learned, symbols, finished)
-            found.append((track, rewrites, fed))
+            found.append((track, rewrites, {container.site for container in fed}))
     return [track for track, *_ in found]
 
 

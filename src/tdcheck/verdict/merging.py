@@ -39,7 +39,8 @@ def merge(
     watched: Watched, driven: Sequence[Examined], file: str, demanded: str | None
 ) -> list[Examined]:
     """Each learner once. A function that only calls learners gives way to them."""
-    accounts = list(_distinct(watched.accounts, file))
+    own_accounts = [each for each in watched.accounts if each.track.places[0].file == file]
+    accounts = list(_distinct(own_accounts or watched.accounts, file))
     callers = [_callers(account.track, driven, file) for account in accounts]
     merged = []
     for account, around in zip(accounts, callers, strict=True):
