@@ -69,7 +69,7 @@ def test_an_absent_location_is_named(home):
 def test_an_unfilled_function_costs_only_itself(loaded, body):
     source = loaded(f"def a(): return 1\ndef todo():\n{body}def b(): return 2\n")
     assert source.definitions == ["a", "b"]
-    assert source.broken["todo"].own_fault
+    assert source.broken["todo"].own_fault is ("=" not in body)
 
 
 def test_a_notebook_loads_around_magics_and_broken_cells(loaded):

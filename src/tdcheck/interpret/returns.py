@@ -38,10 +38,10 @@ def interpret(account: Account, moves: Sequence[Move], streams: Sequence[Stream]
         credited = {_credits(visit) for visit in visits}
         styles = {"first-visit", "every-visit"}.intersection(*credited)
         for style, gamma in itertools.product(sorted(styles), gammas[:12]):
-            for rewards in _rewards(visits, streams):
+            for stream, rewards in _rewards(visits, streams):
                 if _explains(visits, rewards, gamma, style):
                     found = monte_carlo.MC_CONTROL if is_per_action else monte_carlo.MC_PREDICTION
-                    account.algorithm, account.vouches = found.name, False
+                    account.algorithm, account.vouches = found.name, not stream.is_appended
                     account.findings.note(*[style] * (len(styles) == 1))
                     account.findings.inferred["gamma"] = gamma
                     return True
@@ -91,7 +91,9 @@ def _credits(visit: Visit) -> tuple[str, ...]:
     )
 
 
-def _rewards(visits: Sequence[Visit], streams: Iterable[Stream]) -> Iterator[list[list[float]]]:
+def _rewards(
+    visits: Sequence[Visit], streams: Iterable[Stream]
+) -> Iterator[tuple[Stream, list[list[float]]]]:
     """For each episode: its rewards, or one outcome that is paid at its end."""
     bounds = [(visit.start, visit.moves[0].write.time) for visit in visits]
     for stream in streams:
@@ -108,9 +110,15 @@ def _rewards(visits: Sequence[Visit], streams: Iterable[Stream]) -> Iterator[lis
             if math.isnan(sum(map(sum, got))):
                 continue
             if all(count - steps in (0, 1) for count, steps in sizes):
-                yield [rewards[-steps:] for rewards, (_, steps) in zip(got, sizes, strict=True)]
+                yield (
+                    stream,
+                    [rewards[-steps:] for rewards, (_, steps) in zip(got, sizes, strict=True)],
+                )
             elif all(count == 1 for count, _ in sizes):
-                yield [[0.0] * (steps - 1) + r for r, (_, steps) in zip(got, sizes, strict=True)]
+                yield (
+                    stream,
+                    [[0.0] * (steps - 1) + r for r, (_, steps) in zip(got, sizes, strict=True)],
+                )
 
 
 def _explains(

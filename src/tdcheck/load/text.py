@@ -30,6 +30,7 @@ _NEWER = re.compile(
     r"""|.*\b(r?f|fr)(["']).*\{([^}]*(\4|\\)|[^}]*$)|.*\b(r?t|tr)["']""",
     re.IGNORECASE,
 )
+_BLANK = re.compile(r"[^#=]+=\s*(#.*)?$")
 _BLOCK_START = re.compile(r"(?!(else|elif|except|finally)\b)[^\s#)\]}\"']")
 _BLOCK_NAME = re.compile(r"^(?:(?:def|class)\s+(\w+)|(\w+)\s*=)", re.MULTILINE)
 
@@ -139,13 +140,18 @@ def _salvage(lines: list[str], offset: int, text: Text) -> list[tuple[LoadError,
         empty_body = re.search(r"expected an indented block.* on line (\d+)", message)
         culprit = int(empty_body[1]) if empty_body else line
         too_new = sys.version_info < (3, 14) and bool(_NEWER.match(lines[line - 1]))
-        if python_2:
+        is_blank = bool(_BLANK.match(lines[line - 1]))
+        if is_blank:
+            message = "a line of it is not filled in"
+        elif python_2:
             message = f"this is Python 2 code ({message})"
         elif too_new:
             message = f"this may need a newer Python ({message})"
         else:
             message = f"SyntaxError: {message}"
-        error = LoadError(message, text.file, offset + culprit, not (python_2 or too_new))
+        error = LoadError(
+            message, text.file, offset + culprit, not (is_blank or python_2 or too_new)
+        )
         span = _block(lines, culprit) if len(errors) < MAX_BROKEN_BLOCKS else slice(None)
         named = _BLOCK_NAME.search("\n".join(lines[span]))
         text.broken[(named[1] or named[2]) if named else text.where(error.line)] = error

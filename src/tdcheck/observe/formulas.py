@@ -21,7 +21,7 @@ OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
     "MatMult": operator.matmul,
 }
 # Library functions, by their own names, that can be done again on arrays of sums.
-LINEAR = frozenset({"sum", "mean", "average", "dot", "inner", "matmul", "multiply", "add", "where"})
+LINEAR = frozenset({"sum", "mean", "average", "dot", "inner", "matmul", "multiply", "where"})
 EXTREMES = {name + kind: kind for kind in ("max", "min") for name in ("", "a", "nan", "arg")}
 _MOST_TERMS = 2000
 _MOST_NODES = 20_000

@@ -203,7 +203,7 @@ class Recorder:
             self.memory.block(getattr(function, "__self__", None))  # it looks over a row
         elif isinstance(value, tuple) or (type(value) is list and _is_users(function)):
             return self._answered(site, value) if 2 <= len(value) <= 7 else value
-        elif name == "append" and len(args) == 1:
+        elif name in ("append", "add") and len(args) == 1:
             self._append(site, getattr(function, "__self__", None), args[0])
         return value
 
@@ -293,11 +293,11 @@ class Recorder:
 
     def _append(self, site: int, holder: Any, item: Any) -> None:
         items = self.appended[site]
-        if isinstance(holder, list | deque) and len(items) < 4 * self.errand.writes:
+        if isinstance(holder, list | deque | set) and len(items) < 4 * self.errand.writes:
             # A list that starts as [first] has an item that was never appended.
             is_started = len(holder) == 2 and not (items and items[-1].position == 0)
-            for position in range(len(holder) - 1 - is_started, len(holder)):
-                each = holder[position]
+            added = [next(iter(holder)), item] if is_started else [item]
+            for position, each in enumerate(added, len(holder) - len(added)):
                 parts = each if isinstance(each, tuple | list) and 0 < len(each) <= 7 else (each,)
                 self.memory.time += 1
                 items.append(Item(self.memory.time, position, tuple(map(frozen, parts))))

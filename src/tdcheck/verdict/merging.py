@@ -133,6 +133,12 @@ def _joined(account: Account, own: Evidence, driven: Evidence) -> Evidence:
     seen = {check for check, status in own.checks.items() if status == "pass"}
     standing = [each for each in warranted if not _is_outvoted(each, seen, account)]
     elsewhere = [each for each in warranted if each not in standing and each.kind == "named"]
+    is_alike = driven.algorithm == own.algorithm or account.track.sweeps
+    # Probes that disagree with the own run about the values may misread the rest too.
+    if account.vouches and (
+        not is_alike or any(o.finding.check == "update" for o in driven.observations)
+    ):
+        standing, elsewhere = [], elsewhere * is_alike
     if is_driven_right or standing:
         fresh = [w for w in own.warnings if w.id not in {each.id for each in driven.warnings}]
         reading = replace(driven.reading, notes=notes)
