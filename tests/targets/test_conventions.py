@@ -55,6 +55,7 @@ def test_right_code_passes_as_what_it_is(report_on, specimen, name):
             "needs-folded-bootstrap",
         ),
         (("retrace", "gamma * (1 - dones) * next", "gamma * next"), "no-terminal-mask"),
+        (("n_step_returns", "values[k + 1]", "values[k]"), "needs-next-values"),
         (("gae", "    result, carried,", "    1 / lam\n    result, carried,"), "fragile"),
     ],
 )
@@ -78,6 +79,10 @@ def test_a_switch_that_is_off_is_no_ignored_parameter(report_on, specimen):
     assert report_on(text, bind={"use": True}).verdict == "pass"
 
 
+def test_gae_that_ignores_what_may_be_its_lambda_is_no_pass(report_on, specimen):
+    assert report_on(specimen("gae_on_lists", "tau * ", "")).verdict == "unchecked"
+
+
 def test_an_unknown_convention_is_unchecked_until_the_estimator_is_stated(report_on, specimen):
     assert report_on(specimen("gae", *SCALED)).verdict == "unchecked"
     assert ids(report_on(specimen("gae", *SCALED), algorithm="gae").faults) == ["wrong-update"]
@@ -86,7 +91,7 @@ def test_an_unknown_convention_is_unchecked_until_the_estimator_is_stated(report
 def test_a_function_that_calls_itself_gae_fails_without_a_known_cause(report_on, specimen):
     odd = "delta + gamma", "delta - gamma"
     assert ids(report_on(specimen("gae", *odd)).faults) == ["wrong-update"]
-    assert report_on(specimen("gae", *odd, "def gae", "def targets")).verdict == "unchecked"
+    assert report_on(specimen("gae", *odd, "def gae", "def soft_gae")).verdict == "unchecked"
 
 
 def test_a_fault_that_only_drawn_rollouts_show_is_no_pass(report_on, specimen):

@@ -72,6 +72,10 @@ CONVENTIONS = {
         "is right only if its caller passes 0 as the last value when the last step terminates",
     ),
 }
+VALUES_AHEAD = (
+    "needs-next-values",
+    "is right only if `values[t]` is the value of the state that step t reaches, not leaves",
+)
 FRAGILE = "fragile", "crashes, or gives NaN, on some sizes or settings"
 
 

@@ -92,7 +92,8 @@ def meanings(signature: Signature) -> list[Meaning]:
         return [Meaning(stated, sees_truncation=signature.adapter.sees_truncation)]
     names = [parameter.name for parameter in signature.parameters]
     found: dict[object, Meaning] = {}
-    for choice in itertools.islice(itertools.product(*map(_choices, signature.parameters)), 20_000):
+    choices = [_choices(parameter, signature.name) for parameter in signature.parameters]
+    for choice in itertools.islice(itertools.product(*choices), 20_000):
         roles = tuple((name, role) for name, role in zip(names, choice, strict=True) if role)
         if _is_coherent([role for _, role in roles]):
             # With one flag, no time limit is tried, so `terminated` and `dones` are the same.
@@ -103,10 +104,13 @@ def meanings(signature: Signature) -> list[Meaning]:
     return [*found.values()][:_MOST_MEANINGS]
 
 
-def _choices(parameter: Parameter) -> tuple[str, ...]:
+def _choices(parameter: Parameter, function: str) -> tuple[str, ...]:
     """No role leaves a parameter at its default, which is tried unless its name is plain."""
     may_omit = not (parameter.required or parameter.bound or r.is_plain(parameter.name))
-    return r.roles_for(parameter.name, parameter.bound) + ("",) * may_omit
+    roles = r.roles_for(parameter.name, parameter.bound)
+    # Left alone, an ignored λ would let `gae` pass as some simpler sum.
+    may_omit &= not ("lam" in roles and r.mentions_an_estimator(function))
+    return roles + ("",) * may_omit
 
 
 def _is_coherent(roles: list[str]) -> bool:

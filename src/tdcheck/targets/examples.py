@@ -9,7 +9,7 @@ import numpy as np
 
 from tdcheck.targets import arithmetic
 from tdcheck.targets.faults import TargetFault
-from tdcheck.targets.predicting import Explanation, differing
+from tdcheck.targets.predicting import Supposition, differing
 from tdcheck.targets.rollouts import Rollout
 from tdcheck.targets.trials import FunctionTrial
 
@@ -18,7 +18,7 @@ _MOST_LINES = 12
 
 
 def of_fault(
-    trial: FunctionTrial, place: str, explanation: Explanation, fault: TargetFault
+    trial: FunctionTrial, place: str, explanation: Supposition, fault: TargetFault
 ) -> list[str]:
     """If it can, a rollout on which no other fault of the code shows."""
 
@@ -38,7 +38,7 @@ def of_fault(
     return []
 
 
-def of_mismatch(trial: FunctionTrial, place: str, right: Explanation, known: Rollout) -> list[str]:
+def of_mismatch(trial: FunctionTrial, place: str, right: Supposition, known: Rollout) -> list[str]:
     def is_wrong(rollout: Rollout) -> bool:
         return _is_wrong(trial, place, right, rollout)
 
@@ -63,13 +63,13 @@ def _trimmed(
     return _trimmed(trial, smaller, is_wrong) if smaller else rollout
 
 
-def _is_wrong(trial: FunctionTrial, place: str, right: Explanation, rollout: Rollout) -> bool:
+def _is_wrong(trial: FunctionTrial, place: str, right: Supposition, rollout: Rollout) -> bool:
     if place not in trial.outputs(rollout) or (seen := trial.output(rollout, place)) is None:
         return False
     return bool(differing(seen, trial.expected(right, rollout), right.is_scaled).any())
 
 
-def _lines(trial: FunctionTrial, place: str, right: Explanation, rollout: Rollout) -> list[str]:
+def _lines(trial: FunctionTrial, place: str, right: Supposition, rollout: Rollout) -> list[str]:
     seen, expected = trial.outputs(rollout)[place], trial.expected(right, rollout)
     unscaled = trial.expected(right._replace(scaling=None), rollout)
     terms = trial.terms(right, rollout)

@@ -12,7 +12,7 @@ from tdcheck.targets import estimators
 from tdcheck.targets.catalogue import convention_for
 from tdcheck.targets.estimators import SUMS, Quantity
 from tdcheck.targets.faults import TargetFault
-from tdcheck.targets.predicting import Explanation, differing
+from tdcheck.targets.predicting import Supposition, differing
 from tdcheck.targets.rollouts import RHO_MAX, Rollout
 from tdcheck.targets.trials import FunctionTrial
 
@@ -24,7 +24,7 @@ class Explained(NamedTuple):
     """An explanation that fits each output, under one convention."""
 
     trial: FunctionTrial
-    outputs: dict[str, Explanation]
+    outputs: dict[str, Supposition]
 
     @property
     def faults(self) -> list[TargetFault]:
@@ -36,7 +36,7 @@ class Unexplained(NamedTuple):
 
     trial: FunctionTrial
     place: str
-    nearest: Explanation
+    nearest: Supposition
     rollout: Rollout
     is_partly_right: bool  # another output is
 
@@ -107,8 +107,8 @@ class Explainer:
         return None
 
     def _search(
-        self, trial: FunctionTrial, place: str, bases: list[Explanation], budget: int
-    ) -> Explanation | None:
+        self, trial: FunctionTrial, place: str, bases: list[Supposition], budget: int
+    ) -> Supposition | None:
         # Pairs of faults on one rollout are too many to try with each guess at the constants.
         at_once = 2 if len({base.settings for base in bases}) <= 2 else 1
         searches = (
@@ -119,8 +119,8 @@ class Explainer:
         return next(itertools.chain.from_iterable(searches), None)
 
     def _extended(
-        self, trial: FunctionTrial, place: str, explanation: Explanation, budget: int, at_once: int
-    ) -> Iterator[Explanation]:
+        self, trial: FunctionTrial, place: str, explanation: Supposition, budget: int, at_once: int
+    ) -> Iterator[Supposition]:
         """Adds the faults that account for the first rollout that is not yet explained."""
         miss = trial.first_miss(place, explanation)
         if miss is None:
@@ -138,10 +138,10 @@ class Explainer:
 
     def _bases(
         self, trial: FunctionTrial, place: str, *, is_main: bool = False
-    ) -> list[Explanation]:
+    ) -> list[Supposition]:
         meaning = trial.convention.meaning
         return [
-            Explanation(quantity, settings, scaling)
+            Supposition(quantity, settings, scaling)
             for scaling in dict.fromkeys([trial.scalings[place], None])
             for quantity in estimators.quantities(meaning.given)
             if not is_main or estimators.uses_all(quantity, meaning.given)

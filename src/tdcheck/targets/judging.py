@@ -124,7 +124,7 @@ def _explained(
             signature, trial.convention, estimator, is_declared=bool(demanded)
         ),
         checks=_checks(meaning),
-        warnings=(*warnings, *_fragility(account)),
+        warnings=(*warnings, *_misnamed(meaning), *_fragility(account)),
         variants=tuple(name for name, holds in _variants(account, warnings).items() if holds),
         inferred=_hard_coded(account),
     )
@@ -167,6 +167,13 @@ def _variants(account: Explained, warnings: list[Finding]) -> dict[str, bool]:
     }
 
 
+def _misnamed(meaning: Meaning) -> Iterator[Finding]:
+    """Taken the usual way, these values would make it bootstrap from the state left."""
+    if ("values", "next_values") in meaning.roles:
+        name, message = catalogue.VALUES_AHEAD
+        yield Finding(id=name, message=message, check="update")
+
+
 def _fragility(account: Explained) -> Iterator[Finding]:
     """Normalising equal numbers gives NaN by definition, so there only a crash counts."""
     trial = account.trial
@@ -201,7 +208,7 @@ def _unexplained(signature: Signature, mismatch: Unexplained, demanded: str | No
     finding = Finding(
         id=f"wrong-{check}", message=_UNEXPLAINED[check], check=check, evidence=tuple(lines)
     )
-    is_named = roles.is_named_for_one_estimator(signature.name) and _is_recognisable(mismatch)
+    is_named = roles.is_named_exactly(signature.name) and _is_recognisable(mismatch)
     estimator = demanded or nearest.quantity.estimator
     checks = _checks(trial.convention.meaning)
     later = catalogue.CHECKS[catalogue.CHECKS.index(check) + 1 :]
@@ -254,7 +261,7 @@ def _why_not(signature: Signature, trials: FunctionTrials) -> str:
         shapes = ", ".join(str(array.shape) for array in ran[0].outputs.values())
         return "it returns no array with a number for each step" + f", but {shapes}" * bool(shapes)
     error = trials.refusals[0].error
-    return f"{'the adapter' if signature.adapter else 'each call that was tried, such as the first,'} crashes: {error}"
+    return f"{'the adapter' if signature.adapter else 'it'} crashes: {error}"
 
 
 def _remedy(signature: Signature, trials: FunctionTrials) -> str:

@@ -19,7 +19,7 @@ _FORMS = [(fault, form) for fault in FAULTS for form in fault.forms]
 _TOLERANCE, _SCALED_TOLERANCE = 1e-4, 2e-3
 
 
-class Explanation(NamedTuple):
+class Supposition(NamedTuple):
     quantity: Quantity
     settings: tuple[tuple[str, float], ...] = ()  # those that are hard-coded
     scaling: Scaling | None = None
@@ -34,10 +34,10 @@ class Explanation(NamedTuple):
         faults = (fault.id for fault in self.faults)
         return self.scaling is not None or "returns-from-normalised" in faults
 
-    def adding(self, *forms: int) -> Explanation:
+    def adding(self, *forms: int) -> Supposition:
         return self._replace(forms=tuple(sorted(self.forms + forms)))
 
-    def without(self, fault: TargetFault) -> Explanation:
+    def without(self, fault: TargetFault) -> Supposition:
         return self._replace(forms=tuple(i for i in self.forms if _FORMS[i][0] is not fault))
 
 
@@ -56,9 +56,9 @@ class Predictor:
     def __init__(self) -> None:
         self._terms: dict[object, tuple[Rollout, Operands]] = {}
         self._totals: dict[object, Numbers] = {}
-        self._extensions: dict[object, tuple[list[Explanation], Numbers]] = {}
+        self._extensions: dict[object, tuple[list[Supposition], Numbers]] = {}
 
-    def terms(self, meaning: Meaning, explanation: Explanation, rollout: Rollout) -> Operands:
+    def terms(self, meaning: Meaning, explanation: Supposition, rollout: Rollout) -> Operands:
         key = id(rollout), estimators.view_of(meaning.given)
         if key not in self._terms:
             self._terms[key] = rollout, estimators.terms_of(rollout, meaning.given)
@@ -66,7 +66,7 @@ class Predictor:
         terms = self._terms[key][1]
         return terms._replace(**settings) if settings else terms
 
-    def _total(self, meaning: Meaning, explanation: Explanation, rollout: Rollout) -> Numbers:
+    def _total(self, meaning: Meaning, explanation: Supposition, rollout: Rollout) -> Numbers:
         quantity, settings, _, forms = explanation
         key = id(rollout), estimators.view_of(meaning.given), quantity.sum, settings, forms
         if key not in self._totals:
@@ -77,7 +77,7 @@ class Predictor:
                 self._totals[key] = compute(self.terms(meaning, explanation, rollout))
         return self._totals[key]
 
-    def expected(self, meaning: Meaning, explanation: Explanation, rollout: Rollout) -> Numbers:
+    def expected(self, meaning: Meaning, explanation: Supposition, rollout: Rollout) -> Numbers:
         total = self._total(meaning, explanation, rollout)
         numbers = explanation.quantity.shifted(total, self.terms(meaning, explanation, rollout))
         if not (explanation.scaling or "valid" in meaning.given):
@@ -88,8 +88,8 @@ class Predictor:
         return np.where(judged, numbers, np.nan)
 
     def extensions(
-        self, meaning: Meaning, explanation: Explanation, rollouts: list[Rollout], count: int
-    ) -> tuple[list[Explanation], Numbers]:
+        self, meaning: Meaning, explanation: Supposition, rollouts: list[Rollout], count: int
+    ) -> tuple[list[Supposition], Numbers]:
         """With each `count` more faults that show on the last rollout but not on the first,
         and what each of those predicts there."""
         first, last = rollouts[0], rollouts[-1]

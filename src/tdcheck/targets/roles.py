@@ -122,7 +122,8 @@ _GUESSED = PLAIN | _table(
         "d is_done end_flag new episode_end": _DONES,
         "term is_terminal terminate": "terminated dones",
         "trunc is_truncated truncation_flag": "truncated",
-        "nonterminal non_terminal not_terminal continue cont done_mask response_mask token_mask": _MASKS,
+        "nonterminal non_terminal not_terminal continue cont": _MASKS,
+        "done_mask response_mask token_mask": _MASKS,
         "pcont": "discounts not_terminated",
         "first is_first": "episode_starts",
         "next_terminated last_terminated next_termination": "last_terminated",
@@ -167,6 +168,13 @@ def roles_for(name: str, bound: str = "") -> tuple[str, ...]:
     return _look_up(name, _GUESSED) or _look_up(_DECORATION.sub("", name), _GUESSED)
 
 
-def is_named_for_one_estimator(name: str) -> bool:
-    """Whether a function's own name says what it computes, as "returns" or "targets" do not."""
+def is_named_exactly(name: str) -> bool:
+    """Whether a function's name says what it computes. `returns` and `soft_gae` do not."""
+    verb = r"_?((compute|calculate|calc|get|estimate)_)?"
+    noun = r"(_(advantage|return|target|estimate|estimation)s?)?"
+    core = r"gae|generali[sz]ed_advantage|v_?trace|retrace|(double_)?dqn|n_?step|lambda"
+    return bool(re.fullmatch(f"{verb}({core}){noun}", name.rpartition(".")[2]))
+
+
+def mentions_an_estimator(name: str) -> bool:
     return bool(re.search(r"(^|[_.])(gae|generali[sz]ed_adv\w+|v_?trace|retrace)(_|$)", name))

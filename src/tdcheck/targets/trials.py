@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from tdcheck.targets import rollouts
 from tdcheck.targets.conventions import Convention, Meaning, meanings, storages
 from tdcheck.targets.estimators import SCALINGS, Operands, Scaling
-from tdcheck.targets.predicting import Explanation, Predictor, differing
+from tdcheck.targets.predicting import Supposition, Predictor, differing
 from tdcheck.targets.protocol import Answer, Function
 from tdcheck.targets.roles import FLAGS
 from tdcheck.targets.rollouts import Numbers, Rollout, Scope
@@ -100,19 +100,19 @@ class FunctionTrial:
 
         return {p: scaling_of(self.outputs(first)[p].filled(np.nan)) for p in self.places}
 
-    def terms(self, explanation: Explanation, rollout: Rollout) -> Operands:
+    def terms(self, explanation: Supposition, rollout: Rollout) -> Operands:
         return self.probes.predictor.terms(self.convention.meaning, explanation, rollout)
 
-    def expected(self, explanation: Explanation, rollout: Rollout) -> Numbers:
+    def expected(self, explanation: Supposition, rollout: Rollout) -> Numbers:
         return self.probes.predictor.expected(self.convention.meaning, explanation, rollout)
 
     def extensions(
-        self, explanation: Explanation, position: int, count: int
-    ) -> tuple[list[Explanation], Numbers]:
+        self, explanation: Supposition, position: int, count: int
+    ) -> tuple[list[Supposition], Numbers]:
         so_far = self.probes.designed[: position + 1]
         return self.probes.predictor.extensions(self.convention.meaning, explanation, so_far, count)
 
-    def fits(self, place: str, explanation: Explanation, rollout: Rollout) -> bool:
+    def fits(self, place: str, explanation: Supposition, rollout: Rollout) -> bool:
         seen = self.output(rollout, place)
         if seen is None:
             return True
@@ -121,11 +121,11 @@ class FunctionTrial:
             return False
         return not (np.isnan(expected).all() and self.probes.is_designed(rollout))
 
-    def first_miss(self, place: str, explanation: Explanation) -> tuple[int, Rollout] | None:
+    def first_miss(self, place: str, explanation: Supposition) -> tuple[int, Rollout] | None:
         numbered = enumerate(self.probes)
         return next((each for each in numbered if not self.fits(place, explanation, each[1])), None)
 
-    def distance(self, place: str, explanation: Explanation, rollout: Rollout) -> float:
+    def distance(self, place: str, explanation: Supposition, rollout: Rollout) -> float:
         gaps = self.outputs(rollout).get(place, np.inf) - self.expected(explanation, rollout)
         return float(np.nansum(np.ma.filled(abs(gaps), 0)))
 

@@ -108,7 +108,7 @@ def _may_fit(name: str, target: Any, bind: Bind) -> bool:
 
 def _says_deep(name: str) -> bool:
     own = name.rpartition(".")[2].lower()
-    return roles.is_named_for_one_estimator(own) or "advantage" in own
+    return roles.mentions_an_estimator(own) or "advantage" in own
 
 
 def _discounts(target: Any) -> bool:

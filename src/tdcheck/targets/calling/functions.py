@@ -125,7 +125,7 @@ def _made(argument: Argument, call: Invocation) -> Any:
 
 def _attributes_read(nodes: list[ast.AST]) -> list[str]:
     """Those of `self` that have a role, but for methods and networks, which are called."""
-    called = {node.func for node in nodes if isinstance(node, ast.Invocation)}
+    called = {node.func for node in nodes if isinstance(node, ast.Call)}
     read = (n for n in nodes if isinstance(n, ast.Attribute) and isinstance(n.ctx, ast.Load))
     paths = (ast.unparse(node) for node in read if node not in called)
     return [path for path in paths if re.fullmatch(r"self(\.\w+)+", path) and roles_for(path)]
