@@ -24,7 +24,7 @@ import gymnasium
 import numpy as np
 from gymnasium.envs.toy_text.frozen_lake import generate_random_map
 
-from tdcheck.oracles import MDP, solve
+from tdcheck.oracles import MDP, solve, solve_soft
 
 PEERS = ("quantecon==0.11.4", "mdpsolver==0.10.2", "mdplib==1.0.4")
 TOLERANCE = 1e-8
@@ -149,6 +149,14 @@ def toy_text(env_id, options):
     )
 
 
+def soft(frozen, gamma):
+    mdp = lake(110, frozen)
+    plain = best_seconds(lambda: solve(mdp, gamma))
+    ratio = best_seconds(lambda: solve_soft(mdp, gamma, 0.1)) / plain
+    line = f"solve_soft, lake 110², {1 - frozen:.0%} holes, γ={gamma}, ε=0.1: "
+    return verdict(f"{line}{ratio:.1f}× the time of solve (target 5×)", ratio <= 5)
+
+
 def million(name):
     """Runs in a process of its own, whose peak memory includes building the model."""
     mdp, start = MILLIONS[name](), timeit.default_timer()
@@ -163,9 +171,12 @@ def million(name):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--only", default="", help="run the cases whose name contains this")
-    parser.add_argument("--peers", type=Path, default=Path.home() / ".cache/tdcheck/solver-peers")
+    default = Path.home() / ".cache/tdcheck-peers/solver-peers"
+    parser.add_argument("--peers", type=Path, default=default)
     arguments = parser.parse_args()
     met = [toy_text(*case) for case in TOY_TEXT if arguments.only in f"toy-text {case[0]}"]
+    if arguments.only in "solve_soft":
+        met += [soft(frozen, gamma) for frozen in (0.8, 0.98) for gamma in GAMMAS]
     for name in MILLIONS:
         if arguments.only in name:
             with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:

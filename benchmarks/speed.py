@@ -13,7 +13,7 @@ from pathlib import Path
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    default = Path.home() / ".cache/tdcheck"
+    default = Path.home() / ".cache/tdcheck-peers"
     parser.add_argument("--peers", type=Path, default=default, help="holds the peers' venvs")
     peers = parser.parse_args().peers
     benchmarks = {

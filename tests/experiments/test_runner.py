@@ -9,7 +9,7 @@ from tdcheck.experiments.lanes import LANES
 from tdcheck.experiments.learners import METHODS
 from tdcheck.experiments.sampling import alias_tables
 from tdcheck.oracles import MDP, DivergenceError, evaluate, solve, tasks
-from tdcheck.reference import bandits, monte_carlo, n_step, td
+from tdcheck.reference import bandits, monte_carlo, n_step, planning, td, traces
 from tdcheck.reference.schedules import Decay
 
 SCHEDULES = {"alpha": Decay(0.9, 0.7), "epsilon": Decay(0.8, 0.5, floor=0.2)}
@@ -41,6 +41,8 @@ def maze():
 @pytest.mark.parametrize("learner", [f for f, method in METHODS.items() if method.loop is f])
 def test_compiled_learner_matches_the_plain_one(arguments_for, learner):
     given = SCHEDULES | {"target_policy": np.tile([0.1, 0.2, 0.3, 0.4], (3, 1))}
+    if learner is planning.dyna_q or learner.__module__ == traces.__name__:
+        given |= CONSTANT  # as in their figures, which spares a compilation
     arguments = arguments_for(learner, (3, 4), episodes=40, **given)
     plain = np.array(learner(maze().as_env(), rng=Stream(7), **arguments))
     compiled = run(learner, maze(), runs=1, seed=7, **arguments).table.mean

@@ -78,7 +78,7 @@ def testbed(results: dict[float, Experiment]) -> Figure:
         result.returns.plot(rewards, linewidth=0.6)
         result.openings.plot(best, f"ε = {epsilon:g}", linewidth=0.9)
         if epsilon:
-            best.axhline(1 - epsilon + epsilon / classics.ARMS, **EXACT | {"color": f"C{k}"})
+            best.axhline(1 - epsilon + epsilon / classics.ARMS, color=f"C{k}", ls="--", lw=1)
     best.set_ylim(0, 1.02)
     return _finish(best, "exact, in the limit", loc="lower right", ncols=2)
 

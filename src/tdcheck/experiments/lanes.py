@@ -71,7 +71,11 @@ def _begin(lanes: Simulator, k: int, wave: Wave, epsilon: Schedule) -> None:
     env.now.epsilon = at(epsilon, env.now.episode)
     look(lanes, k, wave)
     if wave.bootstrap == TAKEN:
-        env.now.action = epsilon_greedy(row_of(env, k, wave, 0), env.now.epsilon, env)
+        choose(env, row_of(env, k, wave, 0))
+
+
+def choose(env: Any, row: Row) -> None:
+    env.now.action = epsilon_greedy(row, env.now.epsilon, env)
 
 
 def act(lanes: Simulator, wave: Wave) -> None:
@@ -79,7 +83,7 @@ def act(lanes: Simulator, wave: Wave) -> None:
         env = lane(lanes, k)
         now, row = env.now, row_of(env, k, wave, 0)
         if wave.bootstrap != TAKEN:
-            now.action = epsilon_greedy(row, now.epsilon, env)
+            choose(env, row)
         now.estimate = pick(row, now.action)
         take(env, now.action)
     draw_luck(lanes)
@@ -95,7 +99,7 @@ def draw_luck(lanes: Simulator) -> None:
 def arrive(env: Simulator, row: Row, bootstrap: int) -> None:
     tally(env)
     if bootstrap == TAKEN:
-        env.now.action = epsilon_greedy(row, env.now.epsilon, env)
+        choose(env, row)
     env.now.done = env.now.terminated | is_cut(env)
 
 

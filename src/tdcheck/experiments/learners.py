@@ -15,10 +15,8 @@ from tdcheck.reference.schedules import Decay, Table
 
 Learner = Callable[..., Any]
 Arguments = Mapping[str, Any]
-ONE_PULL = {
-    "gamma": 0.0,
-    "max_steps": 1,
-}  # what a bandit learner implies, and so does not take
+# What a bandit learner implies, and so does not take.
+ONE_PULL: dict[str, Any] = {"gamma": 0.0, "max_steps": 1}
 
 
 @dataclass(frozen=True)

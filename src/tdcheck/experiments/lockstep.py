@@ -16,6 +16,7 @@ from tdcheck.experiments.lanes import (
     Wave,
     act,
     arrive,
+    choose,
     draw_luck,
     look,
     next_value,
@@ -27,7 +28,7 @@ from tdcheck.experiments.lanes import (
 )
 from tdcheck.experiments.simulator import Simulator, move, take
 from tdcheck.reference import monte_carlo, n_step, td
-from tdcheck.reference.policies import epsilon_greedy, greedy
+from tdcheck.reference.policies import greedy
 from tdcheck.reference.rules import Row, move_toward, n_step_return, td_target
 from tdcheck.reference.schedules import Schedule, at, update
 
@@ -80,7 +81,7 @@ def _double(lanes: Simulator, settings: Settings, bootstrap: int) -> None:
         for k in range(LANES):
             env = lane(lanes, k)
             now, first, second = env.now, row_of(env, k, wave, 0), row_of(env, k, wave, 1)
-            now.action = epsilon_greedy(first + second, now.epsilon, env)  # type: ignore[operator]
+            choose(env, first + second)  # type: ignore[operator]
             now.table = env.random() >= 0.5
             now.estimate = pick(second if now.table else first, now.action)
             take(env, now.action)

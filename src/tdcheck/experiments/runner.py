@@ -62,7 +62,7 @@ def run(
 
     problem = ONE_PULL | arguments
     limit = _limit(method, mdps, problem, required=errors)
-    exact_table = limit and (limit.values.q if method.learns_q else limit.values.v)
+    exact_table = getattr(limit.values, "q" if method.learns_q else "v") if limit else None
     scored = np.flatnonzero(_learnable(first, problem, method.learns_q) if errors else [])
     truth = np.zeros(0) if exact_table is None else exact_table.ravel()[scored]
     job = Job(learner, mdps, int(runs), values, shape, scored, truth, int(opening_action))
