@@ -1,5 +1,8 @@
 """Sampled comparisons allow 5 standard errors: about 6e-7 false alarms each."""
 
+from collections import namedtuple
+
+import numba
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -198,3 +201,8 @@ def test_an_endless_task_is_refused_and_does_not_hang():
 def test_bad_arguments_are_named(bad, message):
     with pytest.raises((TypeError, ValueError), match=message):
         run(**{"learner": td.sarsa, "mdp": tasks.cliff().mdp, "runs": 1} | CONTROL | bad)
+
+
+def test_the_simulators_methods_hide_no_field_of_another_named_tuple():
+    other = namedtuple("Other", "weights step random")(1, 2.0, 3)
+    assert numba.njit(lambda t: t.weights + t.step + t.random)(other) == 6

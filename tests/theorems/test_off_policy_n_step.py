@@ -116,3 +116,15 @@ def test_the_expected_update_vanishes_at_the_targets_values(learner, options, pr
     for exact, settings_used in cases:
         assert_allclose(expected_change(learner, mdp, exact, settings_used), 0, atol=1e-9)
     assert (expected_change(learner, mdp, cases[0][0] + 1, cases[0][1])[0] < -1e-6).all()
+
+
+@settings(max_examples=max(1, settings().max_examples // 3))
+@given(problem=problems(max_states=3, max_actions=2), data=st.data())
+def test_a_control_variate_leaves_the_expected_update_that_of_sarsa(problem, data):
+    """For any table."""
+    mdp, arguments = problem
+    q, arguments = data.draw(rl.value_tables(mdp.n_states, 2)), arguments | {"n": 2}
+    sarsa = expected_change(off.off_policy_n_step_sarsa, mdp, q, arguments)
+    assert_allclose(
+        expected_change(off.q_sigma, mdp, q, arguments | {"sigma": 1}), sarsa, atol=1e-9
+    )

@@ -21,7 +21,7 @@ from numba import types
 from numba.extending import overload, overload_method, register_jitable
 
 from tdcheck.experiments import lanes, lockstep, simulator
-from tdcheck.experiments.intrinsics import lane, unmanaged
+from tdcheck.experiments.intrinsics import Unmanaged, lane, unmanaged
 from tdcheck.experiments.simulator import Simulator, close_episode, estimate, open_run
 from tdcheck.oracles.compiled import cached_jit
 from tdcheck.reference import (
@@ -72,7 +72,7 @@ def _offer_everything() -> None:
             if function.__module__ == module.__name__ and function not in replaced:
                 register_jitable(**_INLINED)(function)
     for name in "state_table", "action_table", "weights", "row", "reset", "step", "random":
-        _offer_method(types.BaseNamedTuple, getattr(Simulator, name))
+        _offer_method(Unmanaged, getattr(Simulator, name))
     for wrap in envs.episodic, envs.tabular:
         overload(wrap, jit_options=_INTERNAL, inline="always")(
             lambda env, rng, max_steps: lambda env, rng, max_steps: env

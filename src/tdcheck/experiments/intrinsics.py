@@ -14,10 +14,17 @@ from numba import types
 from numba.core import cgutils
 from numba.core.imputils import impl_ret_borrowed
 from numba.cpython.unsafe.tuple import tuple_setitem
-from numba.extending import intrinsic, overload
+from numba.extending import intrinsic, models, overload, register_model
 
 view: Any = numba.carray  # type: ignore[attr-defined]
 _intrinsic: Callable[[Any], Any] = intrinsic(prefer_literal=True)
+
+
+class Unmanaged(types.NamedTuple):
+    """The simulator's type. A method offered to all named tuples would hide others' fields."""
+
+
+register_model(Unmanaged)(models.TupleModel)
 
 
 @_intrinsic
@@ -27,7 +34,7 @@ def unmanaged(_: Any, env: Any, width: Any, noisy: Any) -> Any:
     There nothing can alias the records, so LLVM keeps their fields in registers or vectors.
     """
     members = [types.CPointer(t.dtype) if isinstance(t, types.Array) else t for t in env.types]
-    result = types.NamedTuple([width, *members[1:]], env.instance_class)
+    result = Unmanaged([width, *members[1:]], env.instance_class)
 
     def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
         values = [*arguments[1:], *cgutils.unpack_tuple(builder, arguments[0])[2:]]
