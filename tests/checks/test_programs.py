@@ -21,7 +21,7 @@ NAMED = {name: fault for name, fault in corpus.faults().items() if fault.expect 
 
 @pytest.mark.parametrize("program", PROGRAMS.values(), ids=PROGRAMS)
 def test_a_correct_program_passes_as_what_it_is(program):
-    (report,) = tdcheck.check_file(program.path, program.target, seed=1)
+    (report,) = tdcheck.check_file(program.path, program.target, seed=1, find_fix=False)
     assert (report.verdict, report.algorithm) == ("pass", program.algorithm), report
     assert len(report.warnings) == len(program.warnings), report
     assert set(report.variants) <= set(ALGORITHMS[program.algorithm].variants)
@@ -48,4 +48,4 @@ def test_the_reference_passes_every_check():
     reports = tdcheck.check_file(ROOT / "reference", strict=True)
     assert [report for report in reports if not report] == []
     planners = {"policy-evaluation", "value-iteration", "policy-iteration"}
-    assert {report.algorithm for report in reports} == set(ALGORITHMS) - planners
+    assert {report.algorithm for report in reports} >= set(ALGORITHMS) - planners

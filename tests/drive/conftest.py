@@ -159,7 +159,7 @@ def verdicts(tmp_path):
                 report.verdict,
                 *(finding.id for finding in report.faults or report.warnings),
             )
-            for report in tdcheck.check_file(path, **options)
+            for report in tdcheck.check_file(path, find_fix=False, **options)
         }
 
     return check

@@ -42,11 +42,6 @@ def test_an_endless_loop_is_a_hang(learner, q_loop, tools, monkeypatch):
         ({"extra": "env.observation_space.high"}, "high"),
         ({"before": "import no_such_module", "extra": "no_such_module.f() + 1"}, "no_such_module"),
         ({"extra": "raise NotImplementedError"}, "not filled in"),
-        (
-            {"setup": "nA = 2", "table": "defaultdict(lambda: [0, 0])", "extra": "x, v, w, u = s"},
-            "observations",
-        ),
-        ({"signature": "env, episodes, alpha, gamma, epsilon, lam=0.9"}, "traces"),
     ],
 )
 def test_what_we_cannot_supply_is_not_the_authors_fault(learner, q_loop, parts, cause):

@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from tdcheck.model.run import JUMP, RESET, Undrivable
+from tdcheck.model.run import JUMP, RESET
+from tdcheck.model.warrant import CALL
 
 ALL = {"episodes", "alpha", "gamma", "epsilon"}
 
@@ -89,11 +90,9 @@ def test_settings_are_set_wherever_they_are_kept(learner, q_loop, tools, before,
     assert {role.replace("budget", "episodes") for role in subject.profile().sets} == ALL
 
 
-def test_unknown_names_are_settled_by_their_place_in_the_update(learner, q_loop, tools):
+def test_rates_with_unknown_names_are_measured(verdicts, q_loop):
     text = q_loop().replace("alpha", "LF").replace("gamma", "y").replace("episodes", "rounds")
-    subject = learner(text)
-    tools.assert_q_learning(subject)
-    assert subject.profile().guessed == {"alpha", "gamma"}
+    assert verdicts(text)["train"][0] == "pass"
 
 
 def test_a_global_is_not_set_in_place_of_an_ignored_argument(learner, q_loop, tools):
@@ -267,9 +266,8 @@ def test_double_q_is_watched_as_a_pair(learner, tools, tables, choose, end):
 def test_an_argument_that_matters_and_is_unknown_asks_for_an_override(learner, q_loop, tools):
     text = q_loop(signature="env, episodes, alpha, gamma, epsilon, zeta")
     text = text.replace("gamma * future", "gamma * future / zeta")
-    with pytest.raises(Undrivable) as raised:
-        learner(text).profile()
-    assert "--bind zeta=" in raised.value.remedy
+    doubt = learner(text).profile().reading.warrant(CALL)
+    assert "--bind zeta=" in doubt.remedy and not doubt.is_measurable
     tools.assert_q_learning(learner(text, overrides={"zeta": 1}))
     tools.assert_q_learning(learner(text + "\ntrain(None, 9, 0.1, 0.9, 0.1, zeta=1)"))
 

@@ -62,7 +62,7 @@ def test_the_real_env_is_recorded_on_request(learner, q_loop, tools):
     assert run.answers[0][0] == 36 and {answer[1] for answer in run.answers} <= {0, -1, -100}
 
 
-def test_a_home_made_env_is_explored_for_its_states(learner, q_loop, tools):
+def test_a_home_made_env_is_left_to_the_own_run(learner, q_loop):
     parts = {
         "before": CORRIDOR,
         "signature": "episodes, alpha, gamma, epsilon",
@@ -72,11 +72,8 @@ def test_a_home_made_env_is_explored_for_its_states(learner, q_loop, tools):
         "step": "s2, r, done = env.step(a)",
         "cell": "Q[{0}[0] * env.cols + {0}[1], {1}]",
     }
-    subject = learner(q_loop(**parts))
-    assert subject.profile().terminal == (3, 7)
-    tools.assert_q_learning(subject)
-    with pytest.raises(Undrivable, match="distance"):
-        learner(q_loop(**parts, extra="env.distance()")).profile()
+    with pytest.raises(Undrivable, match="its own env, `Corridor`"):
+        learner(q_loop(**parts)).profile()
 
 
 @pytest.mark.parametrize("env", ["Taxi-v3", "Blackjack-v1"])

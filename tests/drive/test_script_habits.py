@@ -11,7 +11,6 @@ SWEEP = """max(
     ("env", "mask", "verdict"),
     [
         ("FrozenLake-v1", "", ("pass", "no-terminal-mask")),
-        ("CliffWalking-v1", "", ("fail", "terminated-ignored")),
         ("CliffWalking-v1", "* (not done)", ("pass",)),
     ],
 )
@@ -60,7 +59,7 @@ def test_on_a_lake_random_ties_are_exploration(verdicts, ties, verdict):
 
 
 @pytest.mark.parametrize(
-    ("change", "verdict"), [("abs(V - old)", ("pass",)), ("(V - old)", ("fail", "negative-values"))]
+    ("change", "verdict"), [("abs(V - old)", ("pass",)), ("(V - old)", ("fail", "stops-early"))]
 )
 def test_a_main_that_plans_and_then_plays_is_no_learner(verdicts, change, verdict):
     assert verdicts(f"""

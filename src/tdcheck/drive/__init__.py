@@ -1,6 +1,6 @@
-"""Turns code of any shape into a `Subject`. Adapters drive and observe; they never judge."""
+"""Turns code of any shape into a `Subject` that can be run on probes. Nothing here judges."""
 
-from tdcheck.drive.discovery import discover, subject_for
-from tdcheck.drive.protocol import adapter
+from tdcheck.drive.adapters import adapter
+from tdcheck.drive.guessing.discovery import discover, subject_for
 
 __all__ = ["adapter", "discover", "subject_for"]

@@ -3,39 +3,69 @@
 from __future__ import annotations
 
 import ast
+import dis
 import functools
 import inspect
 import linecache
 import os
+import sys
 import sysconfig
 import tokenize
-from collections.abc import Callable, Container, Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
-from types import CodeType, FunctionType, MethodType, ModuleType
+from types import CodeType, FrameType, FunctionType, MethodType, ModuleType
 from typing import Any
 
-from tdcheck.drive.callers import instructions
-from tdcheck.drive.syntax import Syntax, mentions
+from tdcheck.drive.guessing.syntax import Syntax, mentions, name_of
 
-_HARNESS = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_PACKAGE = os.path.dirname(os.path.dirname(__file__))
+_OURS = tuple(os.path.join(_PACKAGE, part, "") for part in ("drive", "load", "isolation"))
 _LIBRARIES = (*(sysconfig.get_path(p) for p in ("stdlib", "purelib", "platlib")), "<frozen")
-_OURS = tuple(_HARNESS + part + os.sep for part in ("drive", "load"))
+_SIGNATURE_OPTIONS: dict[str, Any] = {}
+if sys.version_info >= (3, 14):  # annotations are evaluated late, and may name what is absent
+    from annotationlib import Format
+
+    _SIGNATURE_OPTIONS["annotation_format"] = Format.FORWARDREF
 
 
-def codes_in(code: CodeType) -> Iterator[CodeType]:
+def _codes_in(code: CodeType) -> Iterator[CodeType]:
     yield code
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from codes_in(constant)
+            yield from _codes_in(constant)
 
 
-def globals_read(function: FunctionType) -> set[str]:
-    return {
-        instruction.argval
-        for code in codes_in(function.__code__)
-        for instruction in instructions(code)
-        if instruction.opname == "LOAD_GLOBAL"
-    }
+@lru_cache(maxsize=1024)
+def _names(code: CodeType) -> tuple[list[str], list[str]]:
+    """The globals that a function reads, and every global or attribute that it mentions."""
+    steps = (step for inner in _codes_in(code) for step in dis.get_instructions(inner))
+    read = {step.argval for step in steps if step.opname == "LOAD_GLOBAL"}
+    return sorted(read), sorted({name for inner in _codes_in(code) for name in inner.co_names})
+
+
+_unpackings: dict[int, tuple[CodeType, tuple[str, ...] | None]] = {}
+
+
+def unpacking(caller: FrameType) -> tuple[str, ...] | None:
+    """The names that a pending call's result is unpacked into, which tell the env API meant.
+
+    None if the result is kept whole, and empty if only some of it is taken.
+    """
+    code, offset = caller.f_code, caller.f_lasti
+    if offset not in _unpackings or _unpackings[offset][0] is not code:  # hashing code is slow
+        _unpackings[offset] = code, _unpacking(code, offset)
+    return _unpackings[offset][1]
+
+
+@lru_cache(maxsize=1024)
+def _unpacking(code: CodeType, offset: int) -> tuple[str, ...] | None:
+    first, *rest = (step for step in dis.get_instructions(code) if step.offset > offset)
+    if first.opname == "UNPACK_SEQUENCE":
+        stored = [step.argval for step in rest if step.opname.startswith("STORE_")]
+        names = [n for value in stored for n in (value if isinstance(value, tuple) else [value])]
+        return tuple(map(str, names + [""] * first.argval))[: first.argval]
+    takes_first = first.opname.startswith("LOAD_") and repr(first.argval) == "0"
+    return () if takes_first or first.opname == "UNPACK_EX" else None
 
 
 @lru_cache(maxsize=1024)
@@ -52,30 +82,27 @@ def _tree(code: CodeType, file: str) -> ast.FunctionDef | None:
 
 
 def plain(function: Any) -> Any:
-    """The function inside a partial, method or decorator."""
+    """The function inside a partial, method, property or decorator."""
+    function = function.fget if isinstance(function, property) else function
     while isinstance(function, functools.partial | MethodType | staticmethod | classmethod):
         function = function.func if isinstance(function, functools.partial) else function.__func__
     return inspect.unwrap(function) if isinstance(function, FunctionType) else function
 
 
-def tree_of(function: Any) -> ast.FunctionDef | None:
+def tree_of(function: Any) -> ast.AST:
+    """A function's syntax, or an empty statement if there is none to read."""
     code = getattr(plain(function), "__code__", None)
-    return _tree(code, code.co_filename) if isinstance(code, CodeType) else None
+    return (isinstance(code, CodeType) and _tree(code, code.co_filename)) or ast.Pass()
 
 
 def methods(kind: type) -> dict[str, FunctionType]:
-    found = {
-        name: plain(member.fget if isinstance(member, property) else member)
-        for base in reversed(kind.__mro__)
-        for name, member in vars(base).items()
-    }
+    found = {n: plain(m) for base in reversed(kind.__mro__) for n, m in vars(base).items()}
     return {name: member for name, member in found.items() if isinstance(member, FunctionType)}
 
 
 def place(target: Any) -> tuple[str, int]:
     """The file and line of a function, or of a class's first method."""
-    target = plain(target)
-    if not isinstance(target, FunctionType):
+    if not isinstance(target := plain(target), FunctionType):
         kind = target if isinstance(target, type) else type(target)
         own = [f for f in map(plain, vars(kind).values()) if isinstance(f, FunctionType)]
         written = [f for f in own or methods(kind).values() if f.__code__.co_filename[0] != "<"]
@@ -83,141 +110,15 @@ def place(target: Any) -> tuple[str, int]:
     return (target.__code__.co_filename, target.__code__.co_firstlineno) if target else ("", 0)
 
 
-class Code:
-    def __init__(
-        self, roots: Iterable[Any], script: ast.Module | None = None, used: Iterable[Any] = ()
-    ) -> None:
-        """An installed package is the user's if it holds a root, not if it is only `used`."""
-        roots = list(roots)
-        self.functions: list[FunctionType] = []
-        self.classes: list[type] = []
-        self.script = script
-        self.script_names = script and mentions(script)
-        self._home = tuple(_package_folder(place(root)[0]) for root in roots if place(root)[0])
-        self._seen: set[int] = set()
-        for root in (*roots, *used):
-            self._reach(root)
-
-    def owns(self, file: str) -> bool:
-        if file.startswith(_OURS) or file.endswith((".pyx", ".pxi")):
-            return False
-        return file.startswith(self._home) or not (
-            file.startswith(_LIBRARIES) or "site-packages" in file
-        )
-
-    def owns_class(self, kind: type) -> bool:
-        if kind.__module__.partition(".")[0] in ("builtins", "numpy", "gymnasium", "collections"):
-            return False
-        file = place(kind)[0]
-        return self.owns(file) if file else kind.__module__.partition(".")[0] != "types"
-
-    def _reach(self, value: Any) -> None:
-        if id(value) in self._seen or isinstance(value, int | float | str | ModuleType | None):
-            return
-        self._seen.add(id(value))
-        if isinstance(value, functools.partial):
-            for part in (value.func, *value.args, *value.keywords.values()):
-                self._reach(part)
-        elif isinstance(value, MethodType):
-            self._reach(value.__func__)
-            self._reach(value.__self__)
-        elif isinstance(value, FunctionType):
-            self._reach_function(value)
-        elif not isinstance(value, type):
-            self._reach(type(value))
-        elif self.owns_class(value):
-            self.classes.append(value)
-            for base in value.__mro__:
-                for member in vars(base).values():
-                    member = plain(member.fget if isinstance(member, property) else member)
-                    if isinstance(member, FunctionType):
-                        self._reach(member)
-
-    def _reach_function(self, function: FunctionType) -> None:
-        self._reach(getattr(function, "__wrapped__", None))
-        if not self.owns(function.__code__.co_filename):
-            return
-        self.functions.append(function)
-        mentioned = sorted({n for code in codes_in(function.__code__) for n in code.co_names})
-        for name in sorted(globals_read(function)):
-            value = function.__globals__.get(name)
-            self._reach(value)
-            if isinstance(value, ModuleType) and self.owns(
-                vars(value).get("__file__") or "<frozen"
-            ):
-                for member in mentioned:
-                    self._reach(vars(value).get(member))
-        kinds = [kind for kind in function.__annotations__.values() if isinstance(kind, type)]
-        explorers = [kind for kind in kinds if "greedy" in kind.__name__.lower()]
-        for value in (*closure(function).values(), *(function.__defaults__ or ()), *explorers):
-            self._reach(value)
-
-    @cached_property
-    def namespaces(self) -> list[tuple[dict[str, Any], list[str]]]:
-        """Each module's globals, with the names in it that the code reads."""
-        found: dict[int, tuple[dict[str, Any], set[str]]] = {}
-        for function in self.functions:
-            scope, read = function.__globals__, globals_read(function)
-            found.setdefault(id(scope), (scope, set()))[1].update(read)
-            mentioned = {n for code in codes_in(function.__code__) for n in code.co_names}
-            for module in (scope.get(name) for name in read):
-                inner = vars(module) if isinstance(module, ModuleType) else {}
-                if self.owns(inner.get("__file__") or "<frozen"):
-                    found.setdefault(id(inner), (inner, set()))[1].update(mentioned & inner.keys())
-        return [(scope, sorted(names)) for scope, names in found.values()]
-
-    @cached_property
-    def global_names(self) -> set[str]:
-        read = {name for _, names in self.namespaces for name in names}
-        return read | (self.script_names or set())
-
-    @cached_property
-    def files(self) -> dict[ast.AST, str]:
-        """The file of each function's syntax tree."""
-        trees = ((tree_of(f), f.__code__.co_filename) for f in self.functions)
-        return {tree: file for tree, file in trees if tree is not None}
-
-    @cached_property
-    def syntax(self) -> Syntax:
-        return Syntax([*self.files, *([self.script] if self.script else [])])
-
-    @cached_property
-    def numbers(self) -> set[float]:
-        return self.numbers_without(())
-
-    def numbers_without(self, replaced: Container[str]) -> set[float]:
-        """The numbers in the code, but for the defaults of these parameters."""
-        found: list[Any] = []
-        for function in self.functions:
-            found += [p.default for p in parameters(function) if p.name not in replaced]
-            found += [c for code in codes_in(function.__code__) for c in code.co_consts]
-            found += closure(function).values()
-        found += [scope.get(name) for scope, names in self.namespaces for name in names]
-        nodes = self.syntax.nodes
-        defaults = {d for n in nodes if isinstance(n, ast.arguments) for d in n.defaults}
-        found += [n.value for n in nodes if isinstance(n, ast.Constant) and n not in defaults]
-        return {value for value in found if type(value) in (int, float)}
-
-
 def closure(function: FunctionType) -> dict[str, Any]:
-    found = {}
-    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
-        try:
-            found[name] = cell.cell_contents
-        except ValueError:  # not yet assigned
-            continue
-    return found
+    """Its cells that have been assigned."""
+    cells = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
+    return {name: cell for name, cell in cells if not repr(cell).endswith("empty>")}
 
 
-def _package_folder(file: str) -> str:
-    """An installed package's folder, whose code is the user's when it is the target."""
-    before, marker, after = file.partition("site-packages" + os.sep)
-    return before + marker + after.split(os.sep)[0] if marker else file
-
-
-@functools.lru_cache(maxsize=256)
-def _parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:
-    return list(inspect.signature(function).parameters.values())
+@lru_cache(maxsize=256)
+def _parameters(function: Any) -> list[inspect.Parameter]:
+    return list(inspect.signature(function, **_SIGNATURE_OPTIONS).parameters.values())
 
 
 def parameters(function: Any) -> list[inspect.Parameter]:
@@ -225,5 +126,123 @@ def parameters(function: Any) -> list[inspect.Parameter]:
         return _parameters(function.__func__)[1:]
     try:
         return _parameters(function)
-    except (TypeError, ValueError):  # unhashable, or built in
-        return _parameters(function.__call__) if not isinstance(function, type) else []
+    except (TypeError, ValueError):  # not callable, unhashable, or built in
+        return []
+
+
+def required(function: Any) -> list[str]:
+    named = (p for p in parameters(function) if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD))
+    return [p.name for p in named if p.default is p.empty and p.name != "self"]
+
+
+class Code:
+    def __init__(
+        self, roots: Sequence[Any], script: ast.Module | None = None, used: Iterable[Any] = ()
+    ) -> None:
+        """An installed package is the user's if it holds a root, not if it is only `used`."""
+        self.functions: list[FunctionType] = []
+        self.classes: list[type] = []
+        self._script, self._seen = script, set[int]()
+        self._home = tuple(_package_of(file) for file, _ in map(place, roots) if file)
+        for root in (*roots, *used):
+            self._reach(root)
+
+    def owns(self, file: str) -> bool:
+        if not file or file.startswith(_OURS) or file.endswith((".pyx", ".pxi")):
+            return False
+        is_installed = file.startswith(_LIBRARIES) or "site-packages" in file
+        return file.startswith(self._home) or not is_installed
+
+    def owns_class(self, kind: type) -> bool:
+        package = kind.__module__.partition(".")[0]
+        if package in ("builtins", "types", "numpy", "gymnasium", "collections", "torch"):
+            return False
+        return not place(kind)[0] or self.owns(place(kind)[0])
+
+    def _own_module(self, value: object) -> dict[str, Any]:
+        scope = vars(value) if isinstance(value, ModuleType) else {}
+        return scope if self.owns(scope.get("__file__") or "") else {}
+
+    def _reach(self, value: Any) -> None:
+        if id(value) in self._seen or isinstance(value, int | float | str | ModuleType | None):
+            return
+        self._seen.add(id(value))
+        parts: list[Any] = []
+        if isinstance(value, functools.partial):
+            parts = [value.func, *value.args, *value.keywords.values()]
+        elif isinstance(value, MethodType):
+            parts = [value.__func__, value.__self__]
+        elif isinstance(value, FunctionType):
+            parts = [getattr(value, "__wrapped__", None)]
+            if self.owns(value.__code__.co_filename):
+                self.functions.append(value)
+                parts += [scope.get(name) for scope, read in self._read(value) for name in read]
+                parts += [cell.cell_contents for cell in closure(value).values()]
+                parts += value.__defaults__ or ()
+        elif not isinstance(value, type):
+            parts = [type(value)]
+        elif self.owns_class(value):
+            self.classes.append(value)
+            members = (plain(member) for base in value.__mro__ for member in vars(base).values())
+            parts = [member for member in members if isinstance(member, FunctionType)]
+        for part in parts:
+            self._reach(part)
+
+    def _read(self, function: FunctionType) -> Iterator[tuple[dict[str, Any], list[str]]]:
+        read, mentioned = _names(function.__code__)
+        yield function.__globals__, read
+        for module in filter(None, map(self._own_module, map(function.__globals__.get, read))):
+            yield module, [name for name in mentioned if name in module]
+
+    @cached_property
+    def namespaces(self) -> list[tuple[dict[str, Any], list[str]]]:
+        """Each module's globals, with the names in it that the code reads."""
+        found: dict[int, tuple[dict[str, Any], set[str]]] = {}
+        for scope, read in (pair for function in self.functions for pair in self._read(function)):
+            found.setdefault(id(scope), (scope, set()))[1].update(read)
+        return [(scope, sorted(names)) for scope, names in found.values()]
+
+    @cached_property
+    def global_names(self) -> set[str]:
+        read = {name for _, names in self.namespaces for name in names}
+        return read | mentions(self._script or ast.Pass())
+
+    @cached_property
+    def files(self) -> dict[ast.AST, str]:
+        """The file of each function's syntax tree."""
+        return {tree_of(function): function.__code__.co_filename for function in self.functions}
+
+    @property
+    def has_source(self) -> bool:
+        return any(not isinstance(tree, ast.Pass) for tree in self.trees)
+
+    @property
+    def words(self) -> set[object]:
+        """Every name of a parameter, variable, attribute or key."""
+        words = {getattr(n, "arg", None) or name_of(n) for n in self.syntax.nodes}
+        words |= {p.name for each in (*self.functions, *self.classes) for p in parameters(each)}
+        return {*words, *(node.value for node in self.syntax.of(ast.Constant)), *self.global_names}
+
+    @property
+    def trees(self) -> list[ast.AST]:
+        return [self._script, *self.files] if self._script else [*self.files]
+
+    @cached_property
+    def syntax(self) -> Syntax:
+        return Syntax(self.trees)
+
+    def numbers(self, replaced: Container[str] = ()) -> set[float]:
+        """The numbers in the code, but for the defaults of these parameters."""
+        found: list[Any] = [scope.get(name) for scope, names in self.namespaces for name in names]
+        for function in self.functions:
+            found += [p.default for p in parameters(function) if p.name not in replaced]
+            found += [c for code in _codes_in(function.__code__) for c in code.co_consts]
+            found += [cell.cell_contents for cell in closure(function).values()]
+        defaults = {node for each in self.syntax.of(ast.arguments) for node in each.defaults}
+        found += [node.value for node in self.syntax.of(ast.Constant) if node not in defaults]
+        return {value for value in found if type(value) in (int, float)}
+
+
+def _package_of(file: str) -> str:
+    before, marker, after = file.partition("site-packages" + os.sep)
+    return before + marker + after.split(os.sep)[0] if marker else file

@@ -1,203 +1,166 @@
-"""Runs a shape once, under one reading, and says how the run ended and whose fault that was."""
+"""Makes one call of the code, and says how it ended."""
 
 from __future__ import annotations
 
 import linecache
+import re
+import symtable
 import traceback
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cache
-from types import FrameType
-from typing import Any, TypeVar
+from dataclasses import dataclass, replace
+from functools import partial
+from types import ModuleType
+from typing import Any
 
 import msgspec
 
-from tdcheck.drive.blame import our_share
-from tdcheck.drive.observations import KINDS, Labels, labels
-from tdcheck.drive.old_libraries import restore_old_numpy, restore_old_pandas
-from tdcheck.drive.own_env import OwnEnvUsed
-from tdcheck.drive.reading import Reading
-from tdcheck.drive.rig import Rig, Shape
-from tdcheck.drive.sandbox import alarm, sandbox, scratch_folder
-from tdcheck.drive.session import Ending, Session, Stop
-from tdcheck.drive.settings import NoRule
-from tdcheck.drive.surroundings import surround
-from tdcheck.drive.tracks import ENTRY, Scanner, Watcher, enter
-from tdcheck.load import making_envs
+from tdcheck.drive.calling import Call, Plan, Way
+from tdcheck.drive.containment import contain, set_alarm, sparing_files
+from tdcheck.drive.env import ProbeEnv
+from tdcheck.drive.guessing.scopes import refresh_scopes
+from tdcheck.drive.gym_envs import UnfittedEnv
+from tdcheck.drive.session import Stop
+from tdcheck.drive.tables.watching import Watcher, enter
+from tdcheck.load import LoadError, MissingImport, making_envs
+from tdcheck.load.old_libraries import restore_old_numpy, restore_old_pandas
+from tdcheck.load.patches import Patches
 from tdcheck.model.probe import Probe
-from tdcheck.model.run import Crash, Undrivable
+from tdcheck.model.run import Crash, Ending, Undrivable
 
-Observer = TypeVar("Observer", Scanner, Watcher)
 PATIENCE = 3.0  # seconds of CPU time without a call to the env
+_LONG_RUN = 1000  # episodes
+_PYTHON_2 = {"xrange", "raw_input", "unicode", "long", "reduce", "basestring", "cmp", "has_key"}
+_PYTHON_2 |= {"iteritems", "itervalues", "iterkeys", "next"}
 
 
-@dataclass
+@dataclass(frozen=True)
 class Attempt:
-    rig: Rig
+    call: Call
+    observer: Any
     result: Any = None
     ending: Ending = "finished"
     crash: Crash | None = None
-    error: BaseException | None = None
-    position: tuple[int, ...] = ()  # of the crash, in each of the user's frames from the outside in
+    has_returned: bool = False
+    depth: tuple[int, ...] = ()  # the line of the crash in each of the user's frames
 
     @property
     def ran(self) -> bool:
         return self.ending in ("finished", "cut")
 
 
-def action_names(shape: Shape, reading: Reading) -> tuple[Any, ...]:
-    written = shape.assumes.action_names
-    return reading.choose("names of actions", [(), *[written] * bool(written)])
+def attempt(plan: Plan, probe: Probe, observe: Callable[[Call], Any], patience: float) -> Attempt:
+    """Raises `UnfittedEnv` if the probe has first to be fitted to the code's env."""
+    lasting: dict[int, Any] = {}
+    for _ in range(1 + probe.second_call):
+        call = Call(plan, probe, ample=plan.way.usage.wants_long_run)
+        first = _attempt(call, observe, patience, lasting)
+    session = first.call.session
+    if not (session.has_budget and plan.way.has_loop and probe.episodes):
+        return first
+    is_idle = first.ran and not session.visits
+    if not (is_idle or first.ending == "crashed") or not _finishes_long_run(plan, probe, patience):
+        return first
+    # Only our tiny budget was at fault, as with `episodes // 100` or a mean of the last hundred.
+    if session.episodes >= probe.episodes:
+        return replace(first, ending="finished", crash=None)
+    again = _attempt(Call(plan, probe, ample=True), observe, patience)
+    return again if again.ran and again.call.session.visits else first
 
 
-def make_rig(shape: Shape, probe: Probe, reading: Reading) -> Rig:
-    if own := reading.own:
-        states, actions = own.states, own.actions
-    else:
-        states = labels(reading.choose("observations", KINDS), probe.n_states)
-        named = action_names(shape, reading)
-        actions = Labels(named) if named else labels("integers", probe.n_actions)
-    session = Session(probe, states, actions)
-    session.reshaped = shape.assumes.reshaped_rewards
-    session.prints_integers = shape.assumes.prints_integers
-    return Rig(shape, session, reading, generous=shape.assumes.splits_budget)
+def _finishes_long_run(plan: Plan, probe: Probe, patience: float) -> bool:
+    last = min(probe.length(probe.episodes - 1), 6)
+    long = Call(plan, msgspec.structs.replace(probe, episodes=_LONG_RUN, lengths=(last,)))
+    return _attempt(long, lambda call: Watcher(call.session, {}), patience).ending == "finished"
 
 
-@cache
-def _evaluation_lines(shape: Shape) -> dict[str, set[int]]:
-    code, found = shape.code, dict[str, set[int]]()
-    for tree in code.syntax.trees:
-        for node in code.syntax.evaluations(tree):
-            file = code.files.get(tree) or shape.file
-            lines = found.setdefault(file, set())
-            lines.update(range(node.lineno, (node.end_lineno or 0) + 1))  # type: ignore[attr-defined]
-    return found
-
-
-def _ignore_evaluations(rig: Rig) -> None:
-    lines = _evaluation_lines(rig.shape)
-
-    def is_evaluating(frame: FrameType | None) -> bool:
-        while frame is not None and frame.f_code is not ENTRY:
-            if frame.f_lineno in lines.get(frame.f_code.co_filename, ()):
-                rig.note("episodes that only measure the agent are left out")
-                return True
-            frame = frame.f_back
-        return False
-
-    if lines:
-        rig.session.is_evaluating = is_evaluating
-
-
-def attempt(rig: Rig, observe: Callable[[Rig], Observer], haste: float) -> tuple[Attempt, Observer]:
-    """Raises `OwnEnvUsed` if the probe has first to be fitted to the code's env.
-
-    `haste` shortens the wait for code that is known to hang.
-    """
-    patience = PATIENCE / haste
-    outcome = _attempt(rig, observer := observe(rig), patience)
-    session = rig.session
-    if not (session.budgeted and rig.shape.drives_itself and rig.probe.episodes):
-        return outcome, observer
-    is_trained = session.episodes >= rig.probe.episodes and not session.world.running
-    # As with `episodes // 100`, or a schedule in two halves, it may want a large round budget.
-    was_idle = outcome.ran and not session.visits and rig.shape.assumes.divides
-    ran_out = isinstance(outcome.error, IndexError) and not is_trained
-    if (
-        isinstance(outcome.error, ZeroDivisionError)
-        or was_idle
-        or (ran_out and _finishes_a_long_run(rig, patience))
-    ):
-        again = make_rig(rig.shape, rig.probe, rig.reading)
-        again.generous = True
-        retried = _attempt(again, other := observe(again), patience)
-        if retried.ran and again.session.visits:
-            return retried, other
-    # All that failed was saving its results, or statistics that wanted more episodes.
-    if is_trained and (
-        isinstance(outcome.error, OSError)
-        or (outcome.ending == "crashed" and _finishes_a_long_run(rig, patience))
-    ):
-        outcome.ending, outcome.crash = "finished", None
-    return outcome, observer
-
-
-def _finishes_a_long_run(rig: Rig, patience: float) -> bool:
-    if rig.reading.finishes_long_runs is None:
-        last = min(rig.probe.length(rig.probe.episodes - 1), 6)
-        probe = msgspec.structs.replace(rig.probe, episodes=1000, lengths=(last,))
-        long = make_rig(rig.shape, probe, rig.reading)
-        outcome = _attempt(long, Watcher(long.session, [], long.held, []), patience)
-        rig.reading.finishes_long_runs = outcome.ending == "finished"
-    return rig.reading.finishes_long_runs
-
-
-def _attempt(rig: Rig, observer: Scanner | Watcher, patience: float) -> Attempt:
-    session, outcome = rig.session, Attempt(rig)
-    session.look = observer.look
-    _ignore_evaluations(rig)
-    with sandbox(rig.probe.seed) as rig.patches:
+def _attempt(
+    call: Call,
+    observe: Callable[[Call], Any],
+    patience: float,
+    lasting: dict[int, Any] | None = None,
+) -> Attempt:
+    session, way, observer = call.session, call.way, observe(call)
+    session.before_step = observer.look
+    with call.patches as patches:
+        contain(patches, call.probe.seed)
+        patches.enter_context(making_envs(partial(ProbeEnv, call)))
+        if way.context.source is None:  # no child process and scratch folder protect the user
+            patches.enter_context(sparing_files())
+            restore_old_pandas(patches)
+        if way.usage.draws_arrays:
+            restore_old_numpy(patches)
         try:
-            rig.patches.enter_context(making_envs(rig.stand_in))
-            if rig.shape.source is None:  # no child process and scratch folder protect the user
-                rig.patches.enter_context(scratch_folder())
-            restore_old_pandas(rig.patches)
-            if rig.shape.assumes.draws_arrays:
-                restore_old_numpy(rig.patches)
-            surround(rig)
-            with alarm(patience, lambda: len(session.calls)):  # only the code's own time counts
-                outcome.result = enter(lambda: rig.shape.drive(rig))
+            refresh_scopes(call, {} if lasting is None else lasting)
+            with Patches() as timed:  # only the code's own time counts
+                set_alarm(timed, patience, lambda: len(session.calls))
+                outcome = Attempt(call, observer, enter(lambda: way.drive(call)), has_returned=True)
             if session.stop:
                 raise session.stop
-        except (OwnEnvUsed, NoRule, KeyboardInterrupt):
-            raise
         except BaseException as error:
-            if type(error).__name__ == "BdbQuit":
+            if isinstance(error, UnfittedEnv | KeyboardInterrupt) or "BdbQuit" in repr(type(error)):
                 raise
-            _explain(outcome, session.stop or error)
+            outcome = _ended_by(session.stop or error, call, observer)
         if outcome.ending != "cut":
             observer.look(None)
-        session.read_own_reward()
-    if outcome.ending == "cut" and rig.generous and session.world.episode == rig.probe.episodes:
-        outcome.ending = "finished"
+        call.answers.note_own_reward()
+    if outcome.ending == "cut" and call.ample and session.world.episode == call.probe.episodes:
         session.calls.pop()  # the reset for an episode that it was not asked for
+        return replace(outcome, ending="finished")
     return outcome
 
 
-def _explain(outcome: Attempt, error: BaseException) -> None:
-    rig = outcome.rig
+def _ended_by(error: BaseException, call: Call, observer: Any) -> Attempt:
+    way, session = call.way, call.session
     # The alarm can strike at a jump that belongs to no line.
     stack = [(f, n or f.f_code.co_firstlineno) for f, n in traceback.walk_tb(error.__traceback__)]
-    own = [(f, line) for f, line in stack if rig.shape.code.owns(f.f_code.co_filename)]
-    outcome.error, outcome.position = error, tuple(line for _, line in own)
+    own = [(frame, line) for frame, line in stack if way.code.owns(frame.f_code.co_filename)]
+    file, line = (own[-1][0].f_code.co_filename, own[-1][1]) if own else ("", 0)
     message = f"{type(error).__name__}: {error}"
+    is_undefined = type(error) is NameError and not _is_set_elsewhere(error.name, file)
+    is_trained = session.episodes >= max(call.probe.episodes, 1)
+    ending: Ending = "undriven"
     if isinstance(error, Stop):
-        outcome.ending, message = error.ending, str(error)
-        if not rig.shape.drives_itself and error.ending == "misuse" and "action" not in message:
-            outcome.ending = "undriven"
-        elif rig.session.unlogged_steps and message.startswith("stepped"):
-            outcome.ending, message = "undriven", "it learns on from steps that we took for a test"
-        elif rig.session.ignores_done and message == "stepped after termination":
-            outcome.ending, message = (
-                "undriven",
-                "it tells when an episode ends by a test of its own",
-            )
-    elif isinstance(error, SystemExit) and rig.session.visits and not error.code:
-        outcome.ending = "finished"
-    elif rig.shape.is_stated and len(own) == 1 and not isinstance(error, Undrivable):
-        outcome.ending, message = "undriven", f"the adapter failed ({message})"
-    elif cause := our_share(rig, error, bool(own)):
-        outcome.ending, message = "undriven", cause
+        ending, message = error.ending, str(error)
+    elif is_trained and isinstance(error, OSError | SystemExit):
+        ending = "finished"  # it could not save its table, or it left when it was done
+    elif isinstance(error, Undrivable):
+        message = error.cause
+    elif isinstance(error, MissingImport | LoadError):
+        message = str(error)
+    elif isinstance(error, NotImplementedError):
+        message = "part of it is not filled in (NotImplementedError)"
+    elif not own or (way.shape == "adapter" and len(own) == 1):
+        message = f"{'the adapter' if own else 'the call of it'} failed ({message})"
+    elif _lacks_something(error, way, is_undefined):
+        message = f"it needs something that is not here ({message})"
     else:
-        outcome.ending = "crashed"
-    if not outcome.ran:
-        file, line = (own[-1][0].f_code.co_filename, own[-1][1]) if own else ("", 0)
-        misuses: Any = {"stepped after": "step-after-end", "stepped before": "no-reset"}
-        outcome.crash = Crash(
-            message[:500],
-            file,
-            line,
-            linecache.getline(file, line).strip(),
-            misuses.get(" ".join(message.split()[:2]), ""),
-            unavoidable=type(error) is NameError,
-        )
+        ending = "crashed"
+    if ending in ("finished", "cut"):
+        return Attempt(call, observer, ending=ending)
+    source, misuse = linecache.getline(file, line).strip(), getattr(error, "misuse", "")
+    crash = Crash(message[:500], file, line, source, misuse, is_undefined)
+    return Attempt(call, observer, None, ending, crash, depth=tuple(line for _, line in own))
+
+
+def _lacks_something(error: BaseException, way: Way, is_undefined: bool) -> bool:
+    """Whether another machine, env, Python or library could have what the code asked for."""
+    if isinstance(error, AttributeError):
+        kind = error.obj if isinstance(error.obj, type) else type(error.obj)
+        if kind.__module__ == "builtins":
+            return kind is ModuleType or error.name in _PYTHON_2
+        return not way.code.owns_class(kind)
+    if type(error) is NameError:
+        return error.name in _PYTHON_2 or not (is_undefined or way.shape == "script")
+    if refusal := re.match(r"(\S+)\(\) (got an unexpected|takes no) keyword", str(error)):
+        return refusal[1] not in {function.__qualname__ for function in way.code.functions}
+    return isinstance(error, ImportError | OSError | EOFError | SystemExit)
+
+
+def _is_set_elsewhere(name: str | None, file: str) -> bool:
+    """Whether a star import, or a statement that we did not run, may be what binds a global."""
+    text = "".join(linecache.getlines(file))
+    try:
+        symbol = symtable.symtable(text, file, "exec").lookup(name or "")
+    except (KeyError, SyntaxError) as error:
+        return isinstance(error, SyntaxError) or not text or "import *" in text
+    return symbol.is_local() or symbol.is_declared_global() or "import *" in text

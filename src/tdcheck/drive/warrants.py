@@ -2,82 +2,140 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import ast
+from collections.abc import Iterator
 
-from tdcheck.model.warrant import ALGORITHM, CALL, INPUTS, TABLE, WORLD, Reading, Warrant
+from tdcheck.drive.calling import Call
+from tdcheck.drive.guessing.arguments import UNKNOWN
+from tdcheck.drive.guessing.names import step_role
+from tdcheck.drive.guessing.search import Trial, open_question
+from tdcheck.drive.guessing.syntax import literal, mentions, name_of, targets, within
+from tdcheck.drive.remedies import OWN_CALL, remedy
+from tdcheck.drive.tables.watching import WATCHED
+from tdcheck.model.warrant import ALGORITHM, CALL, INPUTS, TABLE, WORLD, Reading, Source, Warrant
 
+_SLIP = f"If that is a slip, mend it. Otherwise: {OWN_CALL}"
 # These names, in any case, say what a parameter is. docs/adapters.md lists them.
 PLAIN_NAMES = {
-    "env": ("env",),
     "episodes": ("episodes", "n_episodes", "num_episodes"),
     "alpha": ("alpha", "learning_rate", "lr", "step_size"),
     "gamma": ("gamma", "discount", "discount_factor"),
     "epsilon": ("epsilon", "eps"),
-    "n": ("n",),
     "threshold": ("theta", "tol", "threshold"),
-    "policy": ("policy",),
-    "target_policy": ("target_policy",),
     "behaviour_policy": ("behavior_policy", "behaviour_policy"),
     "model": ("p",),
     "n_states": ("n_states", "num_states", "ns"),
     "n_actions": ("n_actions", "num_actions", "na"),
-    "q": ("q",),
-    "v": ("v",),
-    "seed": ("seed",),
-    "state": ("state",),
-    "action": ("action",),
-    "reward": ("reward",),
-    "next_state": ("next_state",),
-    "next_action": ("next_action",),
-    "done": ("done",),
-    "terminated": ("terminated",),
-    "truncated": ("truncated",),
 }
+PLAIN_NAMES |= {name: (name,) for name in ("env", "n", "policy", "target_policy", "q", "v", "seed")}
+PLAIN_NAMES |= {
+    name: (name,) for name in ("state", "action", "reward", "next_state", "next_action")
+}
+PLAIN_NAMES |= {name: (name,) for name in ("done", "terminated", "truncated")}
 _PLAIN = {name for names in PLAIN_NAMES.values() for name in names}
 
 
-def is_stated(name: str, bound: Mapping[str, object]) -> bool:
-    return name in bound or name.lower() in _PLAIN
+def reading_of(trial: Trial) -> Reading:
+    call, way = trial.call, trial.call.way
+    notes, adapter = (*call.notes, *_more_notes(trial)), remedy(way)
+    if way.is_stated:
+        return Reading(otherwise=Warrant("stated"), notes=notes)
 
+    def is_stated(name: str) -> bool:
+        return name in way.context.bound or name.lower() in _PLAIN
 
-def reading_of(
-    *,
-    signature: Sequence[str] | None,
-    roles: Mapping[str, str],
-    bound: Mapping[str, object],
-    table: str,
-    fits_env: bool,
-    takes_inputs_as_given: bool,
-    adapter: str,
-    notes: tuple[str, ...],
-) -> Reading:
-    """`signature` names every parameter that we supply. `roles` gives each setting's name."""
-    unclear = [name for name in signature or () if not is_stated(name, bound)]
-    is_plain = signature is not None and not unclear
-    binding = " ".join(f"--bind {name}=ROLE" for name in unclear)
-    call = Warrant(
-        "stated" if is_plain else "guessed",
-        "tdcheck called it as its author would",
-        f"Say what each parameter is: {binding}" if unclear else adapter,
+    taken = [pair for roles in call.signatures.values() for pair in roles.items()]
+    unclear = {n: role for n, role in taken if not is_stated(n)}
+    is_plain = bool(taken) and not unclear and not _has_uncalled_methods(call)
+    binding = _binding(unclear) if unclear else adapter
+    called = Warrant(
+        "stated" if is_plain else "guessed", "it was called as its author would", binding
     )
+    if question := open_question(trial):
+        assumed = f"tdcheck chose the {question} rightly"
+        called = Warrant("guessed", assumed, binding, is_measurable=False)
+    table = trial.tables.best
+    is_fitted = (
+        table is None
+        or isinstance(table.track.table, dict)
+        or table.extent("s") == call.probe.n_states
+    )
+    layout = "the table that tdcheck watched is laid out as it seems to be"
     parts = {
-        CALL: call,
-        TABLE: Warrant(
-            call.source if fits_env else "guessed",
-            f"{table} holds one value for each state, or for each state and action",
-            call.remedy if fits_env else adapter,
-        ),
-        INPUTS: Warrant(
-            call.source if takes_inputs_as_given else "guessed",
-            "it is meant to learn from any env's states and rewards, just as they are",
-            call.remedy if takes_inputs_as_given else adapter,
-        ),
-        WORLD: Warrant("guessed", "it is meant to run on any small env, for any budget", adapter),
+        CALL: called,
+        TABLE: called if is_fitted else Warrant("guessed", layout, adapter),
+        INPUTS: _liberty(call) or called,
+        WORLD: Warrant("guessed", "it is meant to run on any small env, for any budget", _SLIP),
         ALGORITHM: Warrant(
-            "guessed", "it is meant to be that algorithm", "Name the algorithm with --as."
+            "guessed", "it is meant to be that algorithm", "Say which it is, with --as."
         ),
     }
-    for role, name in roles.items():
-        source = "stated" if is_stated(name, bound) else "guessed"
-        parts[role] = Warrant(source, f"`{name}` is its {role}", f"Say so: --bind {name}={role}")
-    return Reading(parts, call, notes)
+    for name, role, *_ in call.settings:
+        source: Source = "stated" if is_stated(name) else "guessed"
+        parts[role] = Warrant(source, f"`{name}` is its {role}", _binding({name: role}))
+    if "gamma" not in parts:  # then it is one that the file defines and never reads
+        parts["gamma"] = Warrant("stated")
+    return Reading(parts, called, notes)
+
+
+def _binding(roles: dict[str, str]) -> str:
+    flags = (
+        f"--bind {name}={'VALUE' if role == UNKNOWN else role}" for name, role in roles.items()
+    )
+    return (
+        "If tdcheck has read it rightly, say so; otherwise give the right role or value:\n\n    "
+        + " ".join(flags)
+    )
+
+
+def _more_notes(trial: Trial) -> Iterator[str]:
+    call = trial.call
+    if call.way.agent:
+        yield f"it is trained by the file's `{call.way.target.__name__}`"
+    if own := call.plan.own_env:
+        yield f"its env, {own.name}, is replaced by one with the same spaces"
+    elif kind := call.plan.picks.get("states"):
+        yield f"states are given as {kind}"
+    if call.answers.sizes:
+        yield f"`step` returns {' or '.join(map(str, sorted(call.answers.sizes)))} values"
+    if (found := trial.tables.watched or trial.tables.returned) and WATCHED not in call.held:
+        yield "the table is " + " and ".join(f"`{table.track.route}`" for table in found)
+
+
+def _has_uncalled_methods(call: Call) -> bool:
+    """Whether an agent that we train has a way to change itself that its author may use."""
+    way = call.way
+    defined = way.code.syntax.of(ast.FunctionDef)
+    idle = [tree for tree in defined if tree not in way.usage.reached and tree.name[0] != "_"]
+    changes = (t for tree in idle for line in within(tree) for t in targets(line))
+    return not way.has_loop and any("self" in mentions(target) for target in changes)
+
+
+def _liberty(call: Call) -> Warrant | None:
+    """What shows that the code is written for an env of its own."""
+    usage, answer = call.way.usage, call.answers.names
+    if len(answer) > 2 and (answer[2] == "_" or answer[2] not in usage.read):
+        assumed = "it is meant for envs whose episodes end where it has no test of its own for it"
+        return Warrant("guessed", assumed, _SLIP, is_measurable=False)
+    inputs = {name for name in usage.read if step_role(name) in ("state", "next_state", "reward")}
+    tests = (n for n in usage.syntax.of(ast.Compare) if name_of(n.left) in inputs)
+    singles_out = any(
+        literal(other) or (isinstance(other, ast.Name) and other.id in call.way.scope)
+        for test in tests
+        for other in test.comparators
+    )
+    written = {name_of(t) for n in usage.syntax.nodes for t in targets(n) if "env" in mentions(t)}
+    wraps = any(
+        "Wrapper" in base.__name__ for kind in call.way.code.classes for base in kind.__mro__
+    )
+    alters = wraps or "wrappers" in usage.read or written - {"env", "s", "state"}
+    if (
+        call.plan.own_env
+        or singles_out
+        or alters
+        or usage.rewritten_rewards
+        or usage.discards_start
+    ):
+        assumed = "it is meant to learn from any env's states and rewards, just as they are"
+        return Warrant("guessed", assumed, _SLIP)
+    return None

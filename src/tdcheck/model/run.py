@@ -45,8 +45,10 @@ class Contract(Struct, frozen=True, kw_only=True):
     sets: frozenset[Role] = frozenset()
     # For each function or method called, its parameters in order, each with its role or "".
     calls: dict[str, tuple[tuple[str, str], ...]] = {}
-    forms: dict[str, int] = {}  # of arguments: the option taken wherever there was a choice
+    methods: dict[str, tuple[str, ...]] = {}  # of a class: those that act, learn, and so on
+    forms: dict[str, str] = {}  # of arguments: the option taken wherever there was a choice
     result: tuple[str, ...] = ()  # where in the result the values lie
+    policy: tuple[str, ...] = ()  # and where the policy does
 
 
 class Profile(Struct, frozen=True, kw_only=True):
@@ -62,8 +64,6 @@ class Profile(Struct, frozen=True, kw_only=True):
     sees_truncation: bool = True  # False when the code gets a single `done`, or none
     sees_termination: bool = True  # False when the code is never told that an episode ended
     own_env: bool = False  # it makes its env, so it also runs with `Probe.real`
-    alters_env: bool = False  # by a wrapper or an attribute, so it may see what we did not give
-    absorbing_ends: bool = False  # a planner written for envs such as FrozenLake
     stochastic_policy: bool = True  # False when it takes its policy as one action per state
     # What the code assumes of the env. Every probe for it must agree; None leaves it open.
     n_states: int | None = None
@@ -100,22 +100,26 @@ class History(Struct, frozen=True):
     writes: list[tuple[int, int, float]]
 
 
+Misuse = Literal["", "step-after-end", "no-reset", "invalid-action"]
+# finished: it returned. cut: we stopped it, just before a step, for running past the probe.
+# misuse: it stepped before a reset or after termination, or with an action outside the space.
+# undriven: it lacked something, so the failure is no evidence against the code.
+Ending = Literal["finished", "cut", "crashed", "hung", "misuse", "undriven"]
+
+
 class Crash(Struct, frozen=True):
     message: str  # "TypeError: 'float' object is not subscriptable"
     file: str = ""  # the innermost frame in the user's own code
     line: int = 0
     source: str = ""
-    misuse: Literal["", "step-after-end", "no-reset", "invalid-action"] = ""
+    misuse: Misuse = ""
     unavoidable: bool = False  # by any input, as with a name that is defined nowhere
 
 
 class Run(Struct, frozen=True, kw_only=True):
     """One run on one probe. The same probe gives the same run: all randomness follows its seed."""
 
-    # finished: it returned. cut: we stopped it, just before a step, for running past the probe.
-    # misuse: it stepped before a reset or after termination, or with an action outside the space.
-    # undriven: the failure may be of our making, so it is no evidence against the code.
-    ending: Literal["finished", "cut", "crashed", "hung", "misuse", "undriven"] = "finished"
+    ending: Ending = "finished"
     crash: Crash | None = None  # for every ending but finished and cut
     calls: list[int] = []
     watched: History | None = None  # None when no live value table was found
@@ -136,8 +140,9 @@ class Run(Struct, frozen=True, kw_only=True):
 class Undrivable(Exception):
     """We could not drive the code. That is never held against it."""
 
-    def __init__(self, cause: str, remedy: str = "") -> None:
-        super().__init__(cause, remedy)
+    def __init__(self, cause: str, remedy: str = "", file: str = "", line: int = 0) -> None:
+        super().__init__(cause, remedy, file, line)
+        self.file, self.line = file, line
         self.cause = cause
         self.remedy = remedy  # what to supply: a ready-to-edit override or adapter
 

@@ -26,6 +26,7 @@ class Warrant(Struct, frozen=True):
     source: Source
     assumed: str = ""  # completes "tdcheck only guessed that …"
     remedy: str = ""  # the one thing to supply that would settle it
+    is_measurable: bool = True  # False if a wrong guess could look just like a known fault
 
 
 class Reading(Struct, frozen=True):
@@ -44,5 +45,6 @@ class Reading(Struct, frozen=True):
             part: structs.replace(self.warrant(part), source=source)
             for part in parts
             if SOURCES.index(self.warrant(part).source) < SOURCES.index(source)
+            if source != "measured" or self.warrant(part).is_measurable
         }
         return structs.replace(self, parts=self.parts | stronger)

@@ -16,7 +16,7 @@ from tdcheck.model.probe import Promise
 from tdcheck.model.report import Report
 from tdcheck.model.run import Contract, Crash, Profile, Role, Subject, Undrivable
 from tdcheck.verdict.conviction import convict
-from tdcheck.verdict.examining import examination
+from tdcheck.verdict.examining import Examination, examination
 from tdcheck.verdict.identification import guess_algorithm
 from tdcheck.verdict.measuring import measured
 
@@ -41,6 +41,7 @@ def examine(
     trusted: bool = True,
     convergence: bool = False,
     thorough: bool = False,
+    diagnoses: bool = True,
     contract: Contract | None = None,
     promise: Promise | None = None,
 ) -> Evidence:
@@ -53,34 +54,43 @@ def examine(
     claim = algorithm or guess_algorithm(subject.name)
     try:
         profile = _validated(subject.profile())
-        lab = Lab(Runs(subject), profile, seed, claim, algorithm is not None, thorough, promise)
+        lab = Lab(
+            Runs(subject),
+            profile,
+            seed,
+            claim,
+            algorithm is not None,
+            thorough,
+            promise,
+            diagnoses=diagnoses,
+        )
         with np.errstate(all="ignore"):  # wrong code overflows
-            name, findings, lab, _ = examination(lab, convergence=convergence)
-            if profile.own_env:
-                name, findings = _with_own_env(lab, name, findings, trusted)
-            reading = _reading(lab, findings, contract)
+            seen = examination(lab, convergence=convergence)
+            seen = _with_own_env(seen, trusted) if profile.own_env else seen
+            name, findings, lab, _ = seen
+            reading = _reading(seen, contract)
             if not trusted:  # the probes are the assignment's inputs
                 reading = reading.raised("stated", warrant.WORLD, warrant.CALL)
     except Undrivable as error:
-        return Evidence(algorithm=claim, cause=error.cause, remedy=error.remedy)
+        return Evidence(
+            algorithm=claim,
+            cause=error.cause,
+            remedy=error.remedy,
+            file=error.file,
+            line=error.line,
+        )
     checks = (*ALGORITHMS[name].checks, *["convergence"] * convergence) if name else ("update",)
     evidence = _evidence(name, checks, lab.profile, findings)
     return structs.replace(evidence, reading=reading, demanded=lab.demanded)
 
 
-def _reading(lab: Lab, findings: Findings, contract: Contract | None) -> warrant.Reading:
-    reading = lab.profile.reading
+def _reading(seen: Examination, contract: Contract | None) -> warrant.Reading:
+    reading = seen.lab.profile.reading
     if contract:
         return warrant.Reading(otherwise=warrant.Warrant("stated"), notes=reading.notes)
-    if lab.demanded:
+    if seen.lab.demanded:
         reading = reading.raised("stated", warrant.ALGORITHM)
-    is_explained = "update" in findings.statuses and not any(
-        seen.finding.check == "update"
-        and seen.kind != "named"
-        and seen.finding.id != "wrong-result"
-        for seen in findings.observations
-    )
-    return measured(lab, reading, findings.observations, is_explained=is_explained)
+    return measured(seen, reading)
 
 
 def _validated(profile: Profile) -> Profile:
@@ -93,30 +103,25 @@ def _validated(profile: Profile) -> Profile:
     return structs.replace(profile, constants=profile.constants[:200])
 
 
-def _with_own_env(
-    lab: Lab, name: str | None, findings: Findings, trusted: bool
-) -> tuple[str | None, Findings]:
-    """Code written for one env may crash or go astray on a stand-in, and be right on its own."""
-    vague = {"crash", "hang", "wrong-update", "wrong-terminal", "no-learning"}
-    vague |= {"step-after-end", "episodes-abandoned"}
-    ids = {fault.id for fault in findings.faults}
-    if lab.profile.kind != "online" or (ids - vague) or not (ids or findings.cause):
-        return name, findings
-    is_wrong = bool(ids & {"wrong-update", "wrong-terminal", "no-learning"})
-    real_name, real, own, _ = examination(lab.on_real_env(diagnoses=not is_wrong))
-    if not trusted and not real.faults and not real.cause:
+def _with_own_env(seen: Examination, trusted: bool) -> Examination:
+    """Code written for one env may go astray on a stand-in for it, and be right on the real one."""
+    observations = seen.findings.observations
+    is_named = any(observation.kind == "named" for observation in observations)
+    if is_named or not (observations or seen.findings.cause):
+        return seen
+    real = examination(seen.lab.on_real_env(diagnoses=False))
+    is_wrong = any(observation.kind != "crash" for observation in observations)
+    if real.findings.observations or real.findings.cause:
+        return seen
+    if not trusted:
         cause = "it can be judged only on its own env, whose answers cannot be verified"
-        return name, Findings({"update": "unchecked"}, cause=cause)
-    if real.faults:
-        return (name, findings) if ids & {f.id for f in real.faults} else (real_name, real)
-    if real.cause and is_wrong:
-        return name, findings
-    if is_wrong and len({*own.first.rewards}) < 2:
+    elif is_wrong and len({*real.lab.first.rewards}) < 2:
         cause = "it is wrong on other envs, and its own gave only one reward to judge by"
-        return name, Findings({"update": "unchecked"}, cause=cause)
-    if ids and not real.cause:
-        real.warn("own-env-only")
-    return real_name, real
+    else:
+        if observations:
+            real.findings.warn("own-env-only")
+        return real
+    return seen._replace(findings=Findings({"update": "unchecked"}, cause=cause))
 
 
 def _evidence(

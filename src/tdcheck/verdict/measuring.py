@@ -2,27 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-
 from msgspec.structs import replace
 
 from tdcheck.checks.acting import greedy_share
 from tdcheck.checks.lab import Lab, Stopped
 from tdcheck.checks.watching import GREEDY, WILD, long_trace
-from tdcheck.model.evidence import Observation
 from tdcheck.model.probe import Probe
 from tdcheck.model.warrant import ALGORITHM, CALL, INPUTS, TABLE, Reading
+from tdcheck.verdict.examining import Examination
 
 
-def measured(
-    lab: Lab, reading: Reading, observations: Iterable[Observation], *, is_explained: bool
-) -> Reading:
+def measured(seen: Examination, reading: Reading) -> Reading:
     """A rule that explains the code does so on probes that differ in every size and parameter.
 
     That bears out the call and the table, and each role that turns out to have an effect.
     """
-    premises = {part for seen in observations if seen.kind != "crash" for part in seen.rests_on}
-    if ALGORITHM in premises and (is_explained or _is_shaped_like_its_algorithm(lab)):
+    lab, is_explained = seen.lab, seen.explanation is not None
+    premises = {part for each in seen.findings.observations for part in each.rests_on}
+    if ALGORITHM in premises and (is_explained or _is_shaped_like_its_algorithm(seen)):
         reading = reading.raised(reading.warrant(CALL).source, ALGORITHM)
     if not is_explained:
         return reading
@@ -33,10 +30,11 @@ def measured(
     return reading.raised("measured", CALL, TABLE, INPUTS, ALGORITHM, *borne_out)
 
 
-def _is_shaped_like_its_algorithm(lab: Lab) -> bool:
+def _is_shaped_like_its_algorithm(seen: Examination) -> bool:
     """Methods that write more than one value for each step are many, and we know only some."""
+    lab = seen.lab
     if lab.profile.kind == "planner":
-        return lab.claim is not None
+        return lab.claim == seen.name
     try:
         trace = lab.first
     except Stopped:

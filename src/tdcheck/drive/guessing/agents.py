@@ -1,0 +1,132 @@
+"""Agent classes, driven step by step in the order that their methods imply."""
+
+from __future__ import annotations
+
+import ast
+from functools import cached_property
+from typing import Any
+
+from tdcheck.drive.calling import Call, Way
+from tdcheck.drive.code import required, tree_of
+from tdcheck.drive.guessing import names
+from tdcheck.drive.guessing.arguments import bind
+from tdcheck.drive.guessing.episodes import Transition, episode_numbers, our_choice, play
+from tdcheck.drive.guessing.experience import Feeder, experience_roles
+from tdcheck.drive.guessing.loops import instance
+from tdcheck.drive.guessing.methods import AgentMethods, ClassOutline, is_unfilled
+from tdcheck.drive.guessing.settings import set_attributes
+from tdcheck.drive.guessing.syntax import Loop, mentions, name_of, targets, within
+from tdcheck.model.run import Undrivable
+
+
+class SteppedAgent(Way):
+    shape = "agent"
+    has_loop = False
+
+    @cached_property
+    def parts(self) -> AgentMethods:
+        if (contract := self.context.contract) and contract.shape == self.shape:
+            stated = {
+                p: [n for n in ns if hasattr(self.target, n)] for p, ns in contract.methods.items()
+            }
+            return AgentMethods(**{part: tuple(found) for part, found in stated.items()})
+        kind = self.target if isinstance(self.target, type) else type(self.target)
+        return ClassOutline(kind, self.context.bound).agent_methods(self.method)
+
+    @property
+    def tree(self) -> ast.AST:
+        return tree_of(getattr(self.target, (*self.parts.learn, *self.parts.finish)[0]))
+
+    @property
+    def entries(self) -> list[Any]:
+        return [self.target, *(getattr(self.target, name) for part in self.parts for name in part)]
+
+    def drive(self, call: Call) -> object:
+        parts = self.parts
+        if all(is_unfilled(tree_of(getattr(self.target, n))) for n in parts.learn + parts.finish):
+            raise Undrivable("it has no learning method that is filled in")
+        agent = instance(call, self.target)
+        for name in parts.set_up if isinstance(self.target, type) else ():
+            bind(call, method := getattr(agent, name)).call(method)
+            set_attributes(call, agent, call.roles())
+        call.note("it is driven through " + ", ".join(f"`{n}`" for part in parts for n in part))
+        trainer = _Trainer(call, agent, parts)
+        for number in episode_numbers(call):
+            trainer.episode(number)
+        return None
+
+
+class _Trainer:
+    def __init__(self, call: Call, agent: Any, parts: AgentMethods) -> None:
+        self._call, self._agent = call, agent
+        self._before, self._after = (list(map(self._hook, h)) for h in (parts.before, parts.after))
+        self._act = [Feeder(call, getattr(agent, name)) for name in parts.act]
+        self._learn, self._end = (list(map(self._learner, m)) for m in (parts.learn, parts.end))
+        self._finish = [Feeder(call, getattr(agent, name)) for name in parts.finish]
+        for feeder in self._end or self._finish or self._learn:
+            feeder.declare()
+        if self._end or (self._finish and not any("next_state" in f.parts for f in self._learn)):
+            call.traits["sees_termination"] = True
+        trees = [tree_of(getattr(agent, name)) for name in parts.finish]
+        is_told_all = any(feeder.roles for feeder in self._finish)
+        sweeps = is_told_all or any(
+            isinstance(n, Loop) for t in trees for n in call.way.code.syntax.find(t)
+        )
+        self._each_step, self._finish = ([], self._finish) if sweeps else (self._finish, [])
+        self._is_ahead = any("next_action" in feeder.parts for feeder in self._learn)
+        self._stored = "" if self._is_ahead else _stored_action(agent, parts)
+        reacts = parts.before and not any({"action", "transition"} & f.parts for f in self._learn)
+        self._ours = None if self._act or (reacts and self._learn) else our_choice(call)
+
+    def _hook(self, name: str) -> Feeder:
+        method = getattr(self._agent, name)
+        roles = {
+            n: "state" if names.step_role(n) == "state" else "episode_number"
+            for n in required(method)
+        }
+        return Feeder(self._call, method, roles)
+
+    def _learner(self, name: str) -> Feeder:
+        method = getattr(self._agent, name)
+        roles = experience_roles(method, self._call.way.context.bound)
+        if (self._act or self._before) and not {"action", "next_state"} & {*roles.values()}:
+            # It remembers where it acted, so the only state that it is told is the new one.
+            roles = {n: "next_state" if role == "state" else role for n, role in roles.items()}
+        return Feeder(self._call, method, roles)
+
+    def episode(self, number: int) -> None:
+        steps: list[Transition] = []
+        promised: list[Any] = []  # what its methods have returned since it last acted
+        hooks = list(self._before)
+
+        def choose(state: Any) -> Any:
+            here = Transition(state, episode_number=number)
+            promised.extend(hooks.pop(0)(here) for _ in list(hooks))
+            actions = [each for each in promised if self._is_action(each)]
+            promised.clear()
+            if self._ours:
+                return self._ours(state)
+            return actions[0] if actions else next((act(here) for act in self._act), None)
+
+        for step in play(self._call, choose, number, ahead=self._is_ahead):
+            steps.append(step)
+            for learn in (step.terminated and self._end) or self._learn + self._each_step:
+                result = learn(step)
+                if not self._is_ahead:
+                    promised.append(getattr(self._agent, self._stored, result))
+        for feeder in self._finish + self._after:
+            feeder(Transition(episode_number=number), [steps])
+
+    def _is_action(self, value: Any) -> bool:
+        is_other = isinstance(value, float | bool | None) or "float" in str(
+            getattr(value, "dtype", "")
+        )
+        return not is_other and self._call.session.actions.find(value) is not None
+
+
+def _stored_action(agent: Any, parts: AgentMethods) -> str:
+    """The attribute in which learning leaves the next action, for the caller to play."""
+    lines = (node for name in parts.learn for node in within(tree_of(getattr(agent, name))))
+    stored = {name_of(t) for line in lines for t in targets(line) if isinstance(t, ast.Attribute)}
+    stored -= {used for name in parts.act for used in mentions(tree_of(getattr(agent, name)))}
+    return min((name for name in stored if names.step_role(name) == "next_action"), default="")

@@ -1,0 +1,83 @@
+"""What a settled trial tells the checks about the code."""
+
+from __future__ import annotations
+
+import ast
+import linecache
+from dataclasses import asdict
+from typing import Any
+
+from tdcheck.drive.calling import Way
+from tdcheck.drive.contracts import contract_of
+from tdcheck.drive.guessing import names
+from tdcheck.drive.guessing.arguments import FRACTIONS, MADE_UP
+from tdcheck.drive.guessing.search import Trial
+from tdcheck.drive.guessing.syntax import base_of, literal, name_of, targets, updates, within
+from tdcheck.drive.guessing.usage import is_number
+from tdcheck.drive.warrants import reading_of
+from tdcheck.model.run import Crash, Profile
+
+
+def profile_of(trial: Trial, name: str, place: tuple[str, int]) -> Profile:
+    call, way, own = trial.call, trial.call.way, trial.call.plan.own_env
+    sets: Any = frozenset(call.roles() | _unread_gamma(way))
+    fields: dict[str, Any] = {"sees_truncation": True, **call.traits, **asdict(trial.sizes)}
+    if call.answers.sizes - {5} or way.kind != "online" or (own and not own.truncates):
+        fields["sees_truncation"] = False
+    fields["guessed"] = frozenset(call.roles(sure=False)) - sets
+    fields["defaults"] = {
+        s.role: float(s.own_value) for s in call.settings if is_number(s.own_value)
+    }
+    return Profile(
+        name=name,
+        file=place[0],
+        line=place[1],
+        kind=way.kind,
+        sets=sets,
+        own_env=own is not None and way.kind == "online",
+        constants=_constants(trial),
+        declared_gamma=None if "gamma" in sets else _declared_gamma(way),
+        reading=reading_of(trial),
+        contract=contract_of(trial, sets),
+        update=_update_line(trial),
+        **fields,
+    )
+
+
+def _constants(trial: Trial) -> tuple[float, ...]:
+    """The numbers that the code holds, among which may be its α or γ."""
+    call, frames = trial.call, trial.attempt.observer.frames.values()
+    # A planner's default α or γ must not be taken for its threshold.
+    replaced = [setting.name for setting in call.settings if call.way.kind != "online"]
+    variables = [item for frame in frames for item in frame.f_locals.items()]
+    variables += getattr(call.held.get("self"), "__dict__", {}).items()
+    held = {v for n, v in variables if type(v) in (int, float) and not names.step_role(n)}
+    held.update(FRACTIONS if MADE_UP in call.questions else ())
+    return tuple(sorted(n for n in call.way.code.numbers(replaced) | held if abs(n) < 1e9))
+
+
+def _unread_gamma(way: Way) -> set[str]:
+    """A γ that the file defines and never reads is one that the learner should have used."""
+    nodes = ast.walk(way.context.source.tree) if way.context.source and not way.is_stated else ()
+    uses = [n for n in nodes if isinstance(n, ast.Name) and names.setting_role(n.id) == "gamma"]
+    is_unread = all(isinstance(n.ctx, ast.Store) and is_number(way.scope.get(n.id)) for n in uses)
+    return {"gamma"} if uses and is_unread else set()
+
+
+def _declared_gamma(way: Way) -> float | None:
+    for node in (*way.code.syntax.of(ast.keyword), *way.code.syntax.of(ast.Assign)):
+        named = [node.arg or ""] if isinstance(node, ast.keyword) else map(name_of, targets(node))
+        if "gamma" in names.roles(named) and is_number(value := literal(node.value)):
+            return float(value)
+    return None
+
+
+def _update_line(trial: Trial) -> Crash | None:
+    """The write of the table, among those that the code which we called can reach."""
+    way, name = trial.call.way, trial.tables.best and trial.tables.best.track.route.name
+    writes = [(tree, node) for tree in way.usage.reached for node in within(tree) if updates(node)]
+    writes.sort(key=lambda write: name not in map(base_of, targets(write[1])))
+    for tree, node in writes[:1]:
+        file, line = way.code.files.get(tree, way.place[0]), getattr(node, "lineno", 0)
+        return Crash("", file, line, linecache.getline(file, line).strip())
+    return None

@@ -1,0 +1,72 @@
+"""Reads the values and the policy out of what a run has returned or left behind."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Sequence
+from typing import Any
+
+from tdcheck.drive.calling import Call
+from tdcheck.drive.guessing import names
+from tdcheck.drive.guessing.syntax import base_of, targets, within
+from tdcheck.drive.guessing.table_choice import RESULT
+from tdcheck.drive.tables.cells import NotATable, default_cells, read_cells
+from tdcheck.drive.tables.layouts import placer_for, tables
+from tdcheck.drive.tables.policies import Rows, read_policy
+from tdcheck.drive.tables.routes import Route, search
+from tdcheck.drive.tables.watching import Watcher
+from tdcheck.model.run import Tables
+
+
+def returned_values(call: Call, watcher: Watcher, result: Any) -> Tables | None:
+    session, members = call.session, []
+    for located, track in watcher.late.items():
+        is_result = located.route.steps[0][1] == RESULT
+        table = located.route.follow({RESULT: result}) if is_result else track.table
+        placer = placer_for(located.layout, session.states, session.actions)
+        if table is None:
+            return None
+        try:
+            members.append(placer.flat(read_cells(table), default_cells(table)))
+        except NotATable:
+            return None
+    return tables(placer.shape, members) if members else None
+
+
+def policies_in(call: Call, result: Any, values: Sequence[Any]) -> list[Route]:
+    """Where there is a policy, among all but these values. A planner may leave its own behind."""
+    found = [*search({RESULT: result})] if call.model or "policy" not in call.roles() else []
+    if call.model:
+        parts = enumerate(result) if isinstance(result, tuple) else ()
+        found += [(Route("", (("item", RESULT), ("item", n))), f) for n, f in parts if callable(f)]
+        trees = call.way.usage.reached[:1] if call.way.shape == "script" else call.way.usage.reached
+        lines = (line for tree in trees for line in within(tree))
+        written = {base_of(t) for n in lines for t in targets(n) if not isinstance(t, ast.Name)}
+        held = (
+            pair
+            for root, scope in call.scopes.items()
+            for pair in search({n: v for n, v in scope.items() if n in {"self", *written}}, root)
+        )
+        found += [(route, table) for route, table in held if route.name in written]
+    if (contract := call.way.context.contract) and contract.policy:
+        return [route for route, _ in found if str(route) in contract.policy]
+    return [
+        route
+        for route, table in found
+        if not any(table is each for each in values) and not names.names_values(route.name)
+        if all(kind != "cell" for kind, _ in route.steps) and read_policy(table, call.session)
+    ]
+
+
+def returned_policy(call: Call, result: Any, routes: Sequence[Route]) -> Rows | None:
+    """[] where there was a policy in a trial run, and what is there now is none."""
+    for route in routes[:1]:
+        scope = (
+            {RESULT: result}
+            if route.steps[0][1] == RESULT
+            else call.scopes.get(str(route.root), {})
+        )
+        rows = read_policy(route.follow(scope), call.session)
+        even = [1 / call.probe.n_actions] * call.probe.n_actions
+        return [row or even for row in rows or ()] if call.model else rows
+    return None

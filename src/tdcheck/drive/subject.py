@@ -1,0 +1,134 @@
+"""The subject that checks see: some code, with the plan for calling it that trials have settled."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+
+from msgspec.structs import replace
+
+from tdcheck.drive import running
+from tdcheck.drive.calling import Call, Way
+from tdcheck.drive.guessing.search import Trial, settle
+from tdcheck.drive.guessing.usage import is_number
+from tdcheck.drive.gym_envs import UnfittedEnv
+from tdcheck.drive.profiles import profile_of
+from tdcheck.drive.results import returned_policy, returned_values
+from tdcheck.drive.tables.cells import precision
+from tdcheck.drive.tables.watching import Watcher
+from tdcheck.model.probe import Probe
+from tdcheck.model.run import Crash, Profile, Run, Tables, Undrivable
+
+
+class DrivenSubject:
+    def __init__(self, name: str, ways: Sequence[Way]) -> None:
+        """`ways` are those in which it may be called, the likeliest first."""
+        self.name, self._ways = name, ways
+        self._has_hung = self._starts_blank = False
+
+    @cached_property
+    def _settled(self) -> Trial | Undrivable:
+        """By the first way that runs or is stated; failing that, by the first that crashed."""
+        crashes, refusals = list[Trial](), list[Undrivable]()
+        for way in self._ways:
+            try:
+                trial = settle(way)
+            except Undrivable as error:
+                refusals.append(Undrivable(error.cause, error.remedy, *way.place))
+                continue
+            crash = trial.attempt.crash
+            if not crash or crash.unavoidable or crash.misuse or way.is_stated:
+                return trial
+            crashes.append(trial)
+        nothing = Undrivable("it has no method that learns from steps or episodes")
+        return crashes[0] if crashes else [*refusals, nothing][0]
+
+    @property
+    def _trial(self) -> Trial:
+        if isinstance(self._settled, Undrivable):
+            raise self._settled
+        return self._settled
+
+    def learns(self) -> bool:
+        """Whether a trial run made a table of values."""
+        return isinstance(self._settled, Trial) and self._settled.tables.learns
+
+    @cached_property
+    def _profile(self) -> Profile:
+        return profile_of(self._trial, self.name, self._ways[-1].place)
+
+    def profile(self) -> Profile:
+        return self._profile
+
+    def run(self, probe: Probe) -> Run:
+        trial = self._trial
+        haste = 6 if self._has_hung or trial.attempt.ending == "hung" else 1
+        try:
+            attempt = self._attempt(probe, probe.patience or running.PATIENCE / haste)
+        except UnfittedEnv:
+            return Run(ending="undriven", crash=Crash("it went on to another env"))
+        self._has_hung |= attempt.ending == "hung" and not probe.patience
+        call, watcher, result = attempt.call, attempt.observer, attempt.result
+        session, seeds = call.session, call.session.seeds
+        tables = [result, *(track.table for track in (watcher.tracks | watcher.late).values())]
+        run = Run(
+            ending=attempt.ending,
+            crash=attempt.crash,
+            calls=session.calls,
+            watched=watcher.history(),
+            given=call.given,
+            precision=max(map(precision, tables)),
+            reseeded_alike=len(seeds) > 1 and None not in seeds and len({*map(repr, seeds)}) == 1,
+            own_rewards=call.answers.own_rewards,
+            answers=session.real and session.real.answers,
+        )
+        if attempt.ending != "finished":
+            return run
+        returned = returned_values(call, watcher, result)
+        needs_start = returned and not (run.watched or call.model)
+        is_local = any(not isinstance(table.route.root, str) for table in watcher.tracks)
+        parts = result if isinstance(result, list) else [result]
+        is_plain = all(part is None or is_number(part) for part in parts)
+        return replace(
+            run,
+            returned=returned,
+            initial=(call.given or self._initial(probe)) if needs_start else None,
+            policy=returned_policy(call, result, trial.policies),
+            loses_table=is_local
+            and is_plain
+            and attempt.has_returned
+            and not (returned or trial.policies),
+        )
+
+    def _attempt(self, probe: Probe, patience: float) -> running.Attempt:
+        live = [table.located() for table in self._trial.tables.watched]
+        late = [table.located() for table in self._trial.tables.returned]
+
+        def watcher(call: Call) -> Watcher:
+            return Watcher(call.session, call.scopes, live, late)
+
+        return running.attempt(self._trial.call.plan, probe, watcher, patience)
+
+    def _initial(self, probe: Probe) -> Tables | None:
+        """What the code returns when it has nothing to learn from, unless that is all zero."""
+        if self._starts_blank or not self._trial.call.session.has_budget:
+            return None
+        idle = self._attempt(replace(probe, episodes=0), running.PATIENCE / 20)
+        initial = returned_values(idle.call, idle.observer, idle.result)
+        self._starts_blank = not (initial and any(v and v == v for v in initial.values))
+        return None if self._starts_blank else initial
+
+
+class UnloadedSubject:
+    """A learner that did not load. If it would load nowhere, every run crashes there."""
+
+    def __init__(self, name: str, crash: Crash) -> None:
+        self.name, self._crash = name, crash
+
+    def profile(self) -> Profile:
+        if not self._crash.unavoidable:
+            raise Undrivable(self._crash.message, "", self._crash.file, self._crash.line)
+        return Profile(name=self.name, file=self._crash.file, line=self._crash.line)
+
+    def run(self, probe: Probe) -> Run:
+        return Run(ending="crashed" if self._crash.unavoidable else "undriven", crash=self._crash)

@@ -1,0 +1,1 @@
+"""Finds tables of any type, and records how they change."""

@@ -1,0 +1,32 @@
+"""Reads a policy, in any form that code returns one, as probabilities."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from tdcheck.drive.session import Session
+from tdcheck.drive.tables.cells import read_cells
+
+Rows = list[list[float]]
+
+
+def read_policy(value: Any, session: Session) -> Rows | None:
+    """None if it is no policy. A state that it lacks, or that is terminal, may have no row."""
+    states, count = session.states, len(session.actions)
+    try:
+        cells = read_cells({s: value(s) for s in states.names} if callable(value) else value)
+    except Exception:  # it is no table, or the user's function refuses a state
+        return None
+    rows = [[0.0] * count for _ in states.names]
+    for key, number in cells.items():
+        state, rest = states.index.get(key[: states.width]), key[states.width :]
+        action, share = (rest[0], number) if len(rest) == 1 else (number, 1.0)
+        if state is None or len(rest) > 1 or action not in range(count) or not share >= 0:
+            return None
+        rows[state][int(action)] = share
+    live = [
+        row for state, row in enumerate(rows) if state not in session.probe.terminal and any(row)
+    ]
+    if not live or any(abs(sum(row) - 1) > 1e-6 for row in live):
+        return None
+    return [row if abs(sum(row) - 1) <= 1e-6 else [] for row in rows]
