@@ -16,7 +16,7 @@ from tdcheck.verdict.judging import judge
 def check(program: corpus.Program, seeds: int) -> list[Report]:
     """One report a seed. The first takes the public route; the rest share one child process."""
     path = str(program.path)
-    (first,) = tdcheck.check_file(path, program.target, seed=0)
+    (first,) = tdcheck.check_file(path, program.target, seed=0, find_fix=False)
     if seeds == 1 or not first.checks:  # with no checks, it could not be opened or driven
         return [first] * seeds
     with open_subjects(path, program.target) as (subject,):

@@ -1,4 +1,7 @@
-"""Check a seeded sample of mechanical mutants, and hold the survivors against survivors.toml."""
+"""Check a seeded sample of mechanical mutants, and hold the survivors against survivors.toml.
+
+Each is checked twice: under the contract of its original, and as a file with no configuration.
+"""
 
 import ast
 import json
@@ -18,6 +21,7 @@ from mutator import Mutant
 from tdcheck.model.report import Report
 
 ON_TEST = "equivalent on test"
+PASSES, FAILS = "wrong, and passes unaided", "right, and fails unaided"
 NOT_WRONG = ("equivalent", "legitimate variant", ON_TEST)
 WRONG = ("killed", "hole", "unchecked", "unaccounted")
 
@@ -27,14 +31,15 @@ class Account(msgspec.Struct, forbid_unknown_fields=True):
     reason: str
 
 
-def check(mutant: Mutant, seed: int) -> tuple[Report, bool]:
-    """The report, and whether the mutant passed and behaves just as its original does."""
-    report = running.check_as_claimed(mutant.program, mutant.source, seed)
-    return report, report.verdict == "pass" and behaves_alike(mutant.program, mutant.source)
+def check(mutant: Mutant, seed: int) -> tuple[Report, bool, Report]:
+    """With a contract; whether it then passed and acts just as its original; and with none."""
+    report = running.check_as_stated(mutant.program, mutant.source, seed)
+    alike = report.verdict == "pass" and behaves_alike(mutant.program, mutant.source)
+    return report, alike, running.check_as_found(mutant.program, mutant.source, seed)
 
 
 def check_original(program: corpus.Program, seed: int) -> Report:
-    return running.check_as_claimed(program, program.source, seed)
+    return running.check_as_stated(program, program.source, seed)
 
 
 def classify(report: Report, alike: bool, account: Account | None) -> str:
@@ -110,16 +115,21 @@ def main() -> int:
     counts: dict[str, Counter[str]] = defaultdict(Counter)
     to_read = defaultdict(list)
     crashes = 0
-    for mutant, (report, alike) in zip(mutants, results, strict=True):
+    unaided: Counter[str] = Counter()
+    for mutant, (report, alike, found) in zip(mutants, results, strict=True):
         account = accounts.get(mutant.id)
         outcome = classify(report, alike, account)
         counts[mutant.program.algorithm][outcome] += 1
         to_read[outcome].append((mutant, report, account))
+        if outcome in WRONG:
+            unaided[found.verdict] += 1
+        if found.verdict == ("pass" if outcome in WRONG else "fail"):
+            to_read[PASSES if outcome in WRONG else FAILS].append((mutant, found, account))
         if outcome == "killed":
             crashes += any("crash" in fault.id for fault in report.faults)
             if account:
                 stale[mutant.id] = "the hole is closed"
-    for outcome in (ON_TEST, "hole", "unchecked", "unaccounted", "false alarm"):
+    for outcome in (ON_TEST, "hole", "unchecked", "unaccounted", "false alarm", PASSES, FAILS):
         for entry in to_read[outcome]:
             show(outcome, *entry)
     for key, why in stale.items():
@@ -130,10 +140,14 @@ def main() -> int:
     killed, wrong = total["killed"], sum(total[outcome] for outcome in WRONG)
     unread = total["unaccounted"] + total["unchecked"]
     print(f"\n{crashes} of the {killed} killed mutants crash")
+    print(f"With no contract, the wrong mutants get: {dict(unaided)}")
+    passing, failing = unaided["pass"], len(to_read[FAILS])
     score = f"{killed} of {wrong} ({killed / max(wrong, 1):.1%})"
     goals = {
         f"every original passes: {len(broken)} do not": not broken,
-        f"at least 99% of the wrong mutants fail: {score}": killed >= 0.99 * wrong,
+        f"at least 99% of the wrong mutants fail under a contract: {score}": killed >= 0.99 * wrong,
+        f"at most 1% of them pass without one: {passing} of {wrong}": passing <= 0.01 * wrong,
+        f"no mutant read as right fails without one: {failing} do": not failing,
         f"every survivor is accounted for: {unread} are not": not unread,
         f"no mutant read as right fails: {total['false alarm']} do": not total["false alarm"],
         f"no entry is stale: {len(stale)} are": not stale,

@@ -1,4 +1,4 @@
-"""Check that each fault in faults.toml fails, and under its own name."""
+"""Check that each fault in faults.toml fails, and under its own name, given a contract."""
 
 import sys
 from functools import partial
@@ -10,7 +10,7 @@ from tdcheck.model.report import Report
 
 
 def check(fault: corpus.Fault, seed: int) -> Report:
-    return running.check_as_claimed(fault.program, fault.source, seed)
+    return running.check_as_stated(fault.program, fault.source, seed)
 
 
 def main() -> int:

@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import TypeVar
 
@@ -15,7 +16,12 @@ from rich.console import Console
 from rich.progress import track
 
 import tdcheck
+from tdcheck.isolation import open_subjects
+from tdcheck.model.evidence import Evidence
 from tdcheck.model.report import Report
+from tdcheck.model.run import Contract
+from tdcheck.verdict.conviction import convict
+from tdcheck.verdict.judging import judge
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -47,10 +53,26 @@ def saved(program: Program, source: str) -> Iterator[str]:
         yield str(path)
 
 
-def check_as_claimed(program: Program, source: str, seed: int) -> Report:
+@cache
+def contract_of(path: Path, target: str | None) -> Contract | None:
+    with open_subjects(str(path), target) as (subject,):
+        return subject.profile().contract
+
+
+def check_as_stated(program: Program, source: str, seed: int) -> Report:
+    """As an assignment whose model solution is `program` would check this source."""
+    stated = {"contract": contract_of(program.path, program.target)}
+    with saved(program, source) as path, open_subjects(path, program.target, **stated) as subjects:
+        if len(subjects) != 1:
+            return convict(Evidence(cause="it is not one learner"), target=path)
+        return judge(subjects[0], target=path, algorithm=program.algorithm, seed=seed, **stated)
+
+
+def check_as_found(program: Program, source: str, seed: int) -> Report:
+    """As `tdcheck check FILE` does. Of several reports, the one that decides its exit code."""
     with saved(program, source) as path:
-        (report,) = tdcheck.check_file(path, program.target, algorithm=program.algorithm, seed=seed)
-    return report
+        reports = tdcheck.check_file(path, seed=seed, find_fix=False)
+    return min(reports, key=lambda report: ("fail", "unchecked", "pass").index(report.verdict))
 
 
 def summary(report: Report) -> str:

@@ -24,10 +24,10 @@ import numpy as np
 def learners(tmp_path):
     numbers = itertools.count()
 
-    def find(text, name=None, overrides=None):
+    def find(text, name=None, overrides=None, contract=None):
         path = tmp_path / f"program{next(numbers)}.py"
         path.write_text(PRELUDE + textwrap.dedent(text), encoding="utf-8")
-        return discover(load(str(path)), name, overrides)
+        return discover(load(str(path)), name, overrides, contract)
 
     return find
 

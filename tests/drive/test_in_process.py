@@ -1,15 +1,17 @@
 """Targets in this process: what they may be, and that a run leaves no trace."""
 
 import functools
+import os
+import pickle
 import random
+import shutil
 import sys
-import textwrap
+from os import unlink
 
 import numpy as np
 import pytest
 
 from tdcheck.drive import adapter, subject_for
-from tdcheck.model.run import Undrivable
 
 GAMMA = 0.123
 TABLE = np.zeros((16, 4))
@@ -76,14 +78,67 @@ def test_an_adapter_with_an_unknown_parameter_is_refused():
         adapter(lambda env, lr: None)
 
 
-def test_the_remedy_is_an_adapter_that_works(learner, q_loop, tools):
-    text = q_loop(extra="env.wind_speed")
-    with pytest.raises(Undrivable) as raised:
-        learner(text).profile()
-    code = textwrap.dedent(raised.value.remedy.partition("\n\n")[2])
-    subject = learner(text + code.replace("    return", "    env.wind_speed = 0\n    return"))
-    assert subject.name == "adapted"
-    tools.assert_q_learning(subject)
+def saving(folder, log):
+    def train(env, episodes, alpha):
+        q = loop(env, episodes, alpha)
+        np.save(folder / "q.npy", q)
+        (folder / "notes.txt").write_text("probe")
+        with open(folder / "q.pkl", "ab") as file:
+            pickle.dump(q, file)
+        print("trained", file=log, flush=True)
+        os.chmod(folder / "notes.txt", 0)
+        os.replace(folder / "notes.txt", folder / "old.txt")
+        os.remove(folder / "q.npy")
+        shutil.rmtree(folder)
+        unlink(folder / "q.pkl")
+        return q
+
+    return train
+
+
+def test_a_check_changes_none_of_the_users_files(tools, tmp_path):
+    def contents():
+        return {file: (file.read_bytes(), file.stat().st_mode) for file in tmp_path.iterdir()}
+
+    for name in ("q.npy", "notes.txt", "q.pkl", "log.txt"):
+        (tmp_path / name).write_text("trained for a week")
+    before = contents()
+    with open(tmp_path / "log.txt", "a") as log:
+        tools.assert_q_learning(subject_for(saving(tmp_path, log)))
+    assert contents() == before
+    (tmp_path / "q.pkl").unlink()  # and the guard is gone
+
+
+class Tensor:
+    """As much of torch's as tdcheck relies on."""
+
+    def __init__(self, array):
+        self.array = np.asarray(array)
+
+    def detach(self):
+        return self
+
+    cpu = detach
+
+    def numpy(self):
+        return self.array
+
+    def tolist(self):
+        return self.array.tolist()
+
+
+def test_tensors_may_hold_the_table_and_the_actions(tools):
+    def train(env, episodes, alpha):
+        q = Tensor(np.zeros((env.nS, env.nA)))
+        for _ in range(episodes):
+            s, done = env.reset()[0], False
+            while not done:
+                a = random.randrange(env.nA)
+                s2, r, done, _, _ = env.step(Tensor(a))
+                q.array[s, a] += alpha * (r + GAMMA * q.array[s2].max() - q.array[s, a])
+                s = s2
+
+    tools.assert_q_learning(subject_for(train))
 
 
 def test_a_run_puts_back_all_that_it_touched(tools, tmp_path, monkeypatch, capsys):

@@ -1,5 +1,7 @@
 """Functions over recorded episodes, and planners."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -105,3 +107,33 @@ def test_dense_arrays_cannot_tell_of_termination_into_a_live_row(learner):
     subject = learner(text)
     assert not subject.profile().sees_termination
     assert subject.run(Probe(model=(*MODEL[:2], MODEL[0]), **SMALL)).ending == "undriven"
+
+
+COURSE = """
+import tdcheck
+
+class MDP(dict):
+    def add(self, state, action, after, probability, reward):
+        self.setdefault(state, {}).setdefault(action, []).append((after, probability, reward))
+
+class ValueIteration:
+    def __init__(self, mdp, gamma):
+        self.mdp, self.gamma = mdp, gamma
+
+    def solve(self, theta):
+        V, change = defaultdict(float), theta
+        while change >= theta:
+            old = V.copy()
+            for s, by in self.mdp.items():
+                V[s] = max(sum(p * (r + self.gamma * old[t]) for t, p, r in o) for o in by.values())
+            change = max(abs(V[s] - old[s]) for s in self.mdp)
+        return V
+"""
+
+
+def test_the_documented_adapter_reaches_a_courses_own_mdp_class(verdicts):
+    page = (Path(__file__).parents[2] / "docs/adapters.md").read_text(encoding="utf-8")
+    adapter = page.partition("own MDP class")[2].split("```")[1].removeprefix("python")
+    assert verdicts(COURSE, adapter) == {"adapted": ("pass",)}
+    wrong = COURSE.replace("self.gamma * ", "")
+    assert verdicts(wrong, adapter) == {"adapted": ("fail", "gamma-missing")}

@@ -1,7 +1,11 @@
 """A guess may acquit, never convict."""
 
+import ast
+from pathlib import Path
+
 import pytest
 
+import tdcheck
 from tdcheck.model.evidence import Evidence, Observation
 from tdcheck.model.report import Finding
 from tdcheck.model.warrant import CALL, TABLE, Reading, Warrant
@@ -65,3 +69,23 @@ def test_strict_makes_faults_of_warnings():
 @pytest.mark.parametrize(("own_fault", "verdict"), [(True, "fail"), (False, "unchecked")])
 def test_a_file_that_does_not_load_fails_only_by_its_own_fault(own_fault, verdict):
     assert convict(unloaded("no", own_fault=own_fault), target="f").verdict == verdict
+
+
+def makes_a_fail(node):
+    """Builds a report, or gives something a verdict or outcome, other than `unchecked`."""
+    if not isinstance(node, ast.Call):
+        return False
+    given = {k.arg: k.value for k in node.keywords if k.arg in ("verdict", "outcome")}
+    written = {n.value for v in given.values() for n in ast.walk(v) if isinstance(n, ast.Constant)}
+    is_report = ast.unparse(node.func).rpartition(".")[2] == "Report"
+    return "fail" in written or (is_report and written != {"unchecked"})
+
+
+def test_only_one_module_makes_a_fail():
+    package = Path(tdcheck.__file__).parent
+    making = [
+        file.relative_to(package).as_posix()
+        for file in package.rglob("*.py")
+        if any(map(makes_a_fail, ast.walk(ast.parse(file.read_bytes()))))
+    ]
+    assert making == ["verdict/conviction.py"]

@@ -8,7 +8,7 @@ from typing import Any, TypeVar, overload
 
 import numpy as np
 
-from tdcheck.drive.calling import Call, Context, Setting, Way
+from tdcheck.drive.calling import Context, Invocation, Setting, Way
 from tdcheck.drive.code import parameters, required
 from tdcheck.drive.gym_envs import Sizes
 from tdcheck.drive.tables.routes import Watched
@@ -69,7 +69,7 @@ class Adapted(Way):
         self.kind = "planner" if "model" in self._wanted else "online"
         self.sizes = Sizes(self._traits.pop("n_states"), self._traits.pop("n_actions"))
 
-    def drive(self, call: Call) -> object:
+    def drive(self, call: Invocation) -> object:
         probe = call.probe
         call.traits |= self._traits
         call.settings += [

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, TypeVar
 
-from tdcheck.drive.code import Code, place, plain, required, tree_of
+from tdcheck.drive.code import UserCode, place, plain, required, tree_of
 from tdcheck.drive.env import AnswerUse, ProbeEnv
 from tdcheck.drive.guessing.usage import Usage
 from tdcheck.drive.gym_envs import EnvOutline, Sizes
@@ -59,11 +59,11 @@ class Way:
         return place(getattr(self.target, self.method) if self.method else self.target)
 
     @cached_property
-    def code(self) -> Code:
+    def code(self) -> UserCode:
         """It includes a function of the file's that a parameter is named for."""
         scope = getattr(plain(self.target), "__globals__", {})
         namesakes = (scope.get(name) for name in required(self.target) if name.endswith("policy"))
-        return Code([self.target, self.agent], used=filter(inspect.isfunction, namesakes))
+        return UserCode([self.target, self.agent], used=filter(inspect.isfunction, namesakes))
 
     @property
     def entries(self) -> list[Any]:
@@ -82,12 +82,12 @@ class Way:
             return self.context.source.namespace
         return self.code.functions[0].__globals__ if self.code.functions else {}
 
-    def drive(self, call: Call) -> object:
+    def drive(self, call: Invocation) -> object:
         raise NotImplementedError
 
 
 @dataclass(frozen=True)
-class Plan:
+class CallPlan:
     way: Way
     picks: Mapping[str, Any] = field(default_factory=dict)  # for each question, unless the first
     own_env: EnvOutline | None = None
@@ -105,10 +105,10 @@ class Setting(NamedTuple):
     own_value: Any
 
 
-class Call:
+class Invocation:
     """One call of the code on one probe, and the record of what it was given."""
 
-    def __init__(self, plan: Plan, probe: Probe, *, ample: bool = False) -> None:
+    def __init__(self, plan: CallPlan, probe: Probe, *, ample: bool = False) -> None:
         """With an `ample` budget, the run is cut when the probe is over."""
         self.plan, self.way, self.probe, self.ample = plan, plan.way, probe, ample
         self.questions: dict[str, Question] = {}

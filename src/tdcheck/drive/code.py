@@ -135,7 +135,7 @@ def required(function: Any) -> list[str]:
     return [p.name for p in named if p.default is p.empty and p.name != "self"]
 
 
-class Code:
+class UserCode:
     def __init__(
         self, roots: Sequence[Any], script: ast.Module | None = None, used: Iterable[Any] = ()
     ) -> None:

@@ -9,13 +9,13 @@ from typing import Any
 from tdcheck.drive.calling import Way
 from tdcheck.drive.code import parameters, required
 from tdcheck.drive.guessing import names
-from tdcheck.drive.guessing.search import Trial
+from tdcheck.drive.guessing.search import TrialRun
 from tdcheck.drive.guessing.settings import OWN
 from tdcheck.drive.guessing.table_choice import RESULT
 from tdcheck.model.run import Contract
 
 
-def contract_of(trial: Trial, sets: Any) -> Contract:
+def contract_of(trial: TrialRun, sets: Any) -> Contract:
     call, way = trial.call, trial.call.way
     parts = getattr(way, "parts", None)
     routes = [table.track.route for table in trial.tables.returned]

@@ -11,14 +11,14 @@ from tdcheck.drive.calling import Way
 from tdcheck.drive.contracts import contract_of
 from tdcheck.drive.guessing import names
 from tdcheck.drive.guessing.arguments import FRACTIONS, MADE_UP
-from tdcheck.drive.guessing.search import Trial
+from tdcheck.drive.guessing.search import TrialRun
 from tdcheck.drive.guessing.syntax import base_of, literal, name_of, targets, updates, within
 from tdcheck.drive.guessing.usage import is_number
 from tdcheck.drive.warrants import reading_of
 from tdcheck.model.run import Crash, Profile
 
 
-def profile_of(trial: Trial, name: str, place: tuple[str, int]) -> Profile:
+def profile_of(trial: TrialRun, name: str, place: tuple[str, int]) -> Profile:
     call, way, own = trial.call, trial.call.way, trial.call.plan.own_env
     sets: Any = frozenset(call.roles() | _unread_gamma(way))
     fields: dict[str, Any] = {"sees_truncation": True, **call.traits, **asdict(trial.sizes)}
@@ -44,7 +44,7 @@ def profile_of(trial: Trial, name: str, place: tuple[str, int]) -> Profile:
     )
 
 
-def _constants(trial: Trial) -> tuple[float, ...]:
+def _constants(trial: TrialRun) -> tuple[float, ...]:
     """The numbers that the code holds, among which may be its α or γ."""
     call, frames = trial.call, trial.attempt.observer.frames.values()
     # A planner's default α or γ must not be taken for its threshold.
@@ -72,7 +72,7 @@ def _declared_gamma(way: Way) -> float | None:
     return None
 
 
-def _update_line(trial: Trial) -> Crash | None:
+def _update_line(trial: TrialRun) -> Crash | None:
     """The write of the table, among those that the code which we called can reach."""
     way, name = trial.call.way, trial.tables.best and trial.tables.best.track.route.name
     writes = [(tree, node) for tree in way.usage.reached for node in within(tree) if updates(node)]

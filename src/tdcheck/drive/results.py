@@ -6,7 +6,7 @@ import ast
 from collections.abc import Sequence
 from typing import Any
 
-from tdcheck.drive.calling import Call
+from tdcheck.drive.calling import Invocation
 from tdcheck.drive.guessing import names
 from tdcheck.drive.guessing.syntax import base_of, targets, within
 from tdcheck.drive.guessing.table_choice import RESULT
@@ -18,7 +18,7 @@ from tdcheck.drive.tables.watching import Watcher
 from tdcheck.model.run import Tables
 
 
-def returned_values(call: Call, watcher: Watcher, result: Any) -> Tables | None:
+def returned_values(call: Invocation, watcher: Watcher, result: Any) -> Tables | None:
     session, members = call.session, []
     for located, track in watcher.late.items():
         is_result = located.route.steps[0][1] == RESULT
@@ -33,7 +33,7 @@ def returned_values(call: Call, watcher: Watcher, result: Any) -> Tables | None:
     return tables(placer.shape, members) if members else None
 
 
-def policies_in(call: Call, result: Any, values: Sequence[Any]) -> list[Route]:
+def policies_in(call: Invocation, result: Any, values: Sequence[Any]) -> list[Route]:
     """Where there is a policy, among all but these values. A planner may leave its own behind."""
     found = [*search({RESULT: result})] if call.model or "policy" not in call.roles() else []
     if call.model:
@@ -58,7 +58,7 @@ def policies_in(call: Call, result: Any, values: Sequence[Any]) -> list[Route]:
     ]
 
 
-def returned_policy(call: Call, result: Any, routes: Sequence[Route]) -> Rows | None:
+def returned_policy(call: Invocation, result: Any, routes: Sequence[Route]) -> Rows | None:
     """[] where there was a policy in a trial run, and what is there now is none."""
     for route in routes[:1]:
         scope = (

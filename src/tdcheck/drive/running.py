@@ -14,13 +14,14 @@ from typing import Any
 
 import msgspec
 
-from tdcheck.drive.calling import Call, Plan, Way
-from tdcheck.drive.containment import contain, set_alarm, sparing_files
+from tdcheck.drive.calling import CallPlan, Invocation, Way
+from tdcheck.drive.containment import contain, set_alarm
 from tdcheck.drive.env import ProbeEnv
 from tdcheck.drive.guessing.scopes import refresh_scopes
 from tdcheck.drive.gym_envs import UnfittedEnv
 from tdcheck.drive.session import Stop
 from tdcheck.drive.tables.watching import Watcher, enter
+from tdcheck.isolation.sparing import sparing_files
 from tdcheck.load import LoadError, MissingImport, making_envs
 from tdcheck.load.old_libraries import restore_old_numpy, restore_old_pandas
 from tdcheck.load.patches import Patches
@@ -34,8 +35,8 @@ _PYTHON_2 |= {"iteritems", "itervalues", "iterkeys", "next"}
 
 
 @dataclass(frozen=True)
-class Attempt:
-    call: Call
+class CallResult:
+    call: Invocation
     observer: Any
     result: Any = None
     ending: Ending = "finished"
@@ -48,11 +49,13 @@ class Attempt:
         return self.ending in ("finished", "cut")
 
 
-def attempt(plan: Plan, probe: Probe, observe: Callable[[Call], Any], patience: float) -> Attempt:
+def attempt(
+    plan: CallPlan, probe: Probe, observe: Callable[[Invocation], Any], patience: float
+) -> CallResult:
     """Raises `UnfittedEnv` if the probe has first to be fitted to the code's env."""
     lasting: dict[int, Any] = {}
     for _ in range(1 + probe.second_call):
-        call = Call(plan, probe, ample=plan.way.usage.wants_long_run)
+        call = Invocation(plan, probe, ample=plan.way.usage.wants_long_run)
         first = _attempt(call, observe, patience, lasting)
     session = first.call.session
     if not (session.has_budget and plan.way.has_loop and probe.episodes):
@@ -63,22 +66,22 @@ def attempt(plan: Plan, probe: Probe, observe: Callable[[Call], Any], patience: 
     # Only our tiny budget was at fault, as with `episodes // 100` or a mean of the last hundred.
     if session.episodes >= probe.episodes:
         return replace(first, ending="finished", crash=None)
-    again = _attempt(Call(plan, probe, ample=True), observe, patience)
+    again = _attempt(Invocation(plan, probe, ample=True), observe, patience)
     return again if again.ran and again.call.session.visits else first
 
 
-def _finishes_long_run(plan: Plan, probe: Probe, patience: float) -> bool:
+def _finishes_long_run(plan: CallPlan, probe: Probe, patience: float) -> bool:
     last = min(probe.length(probe.episodes - 1), 6)
-    long = Call(plan, msgspec.structs.replace(probe, episodes=_LONG_RUN, lengths=(last,)))
+    long = Invocation(plan, msgspec.structs.replace(probe, episodes=_LONG_RUN, lengths=(last,)))
     return _attempt(long, lambda call: Watcher(call.session, {}), patience).ending == "finished"
 
 
 def _attempt(
-    call: Call,
-    observe: Callable[[Call], Any],
+    call: Invocation,
+    observe: Callable[[Invocation], Any],
     patience: float,
     lasting: dict[int, Any] | None = None,
-) -> Attempt:
+) -> CallResult:
     session, way, observer = call.session, call.way, observe(call)
     session.before_step = observer.look
     with call.patches as patches:
@@ -93,7 +96,9 @@ def _attempt(
             refresh_scopes(call, {} if lasting is None else lasting)
             with Patches() as timed:  # only the code's own time counts
                 set_alarm(timed, patience, lambda: len(session.calls))
-                outcome = Attempt(call, observer, enter(lambda: way.drive(call)), has_returned=True)
+                outcome = CallResult(
+                    call, observer, enter(lambda: way.drive(call)), has_returned=True
+                )
             if session.stop:
                 raise session.stop
         except BaseException as error:
@@ -109,7 +114,7 @@ def _attempt(
     return outcome
 
 
-def _ended_by(error: BaseException, call: Call, observer: Any) -> Attempt:
+def _ended_by(error: BaseException, call: Invocation, observer: Any) -> CallResult:
     way, session = call.way, call.session
     # The alarm can strike at a jump that belongs to no line.
     stack = [(f, n or f.f_code.co_firstlineno) for f, n in traceback.walk_tb(error.__traceback__)]
@@ -136,10 +141,10 @@ def _ended_by(error: BaseException, call: Call, observer: Any) -> Attempt:
     else:
         ending = "crashed"
     if ending in ("finished", "cut"):
-        return Attempt(call, observer, ending=ending)
+        return CallResult(call, observer, ending=ending)
     source, misuse = linecache.getline(file, line).strip(), getattr(error, "misuse", "")
     crash = Crash(message[:500], file, line, source, misuse, is_undefined)
-    return Attempt(call, observer, None, ending, crash, depth=tuple(line for _, line in own))
+    return CallResult(call, observer, None, ending, crash, depth=tuple(line for _, line in own))
 
 
 def _lacks_something(error: BaseException, way: Way, is_undefined: bool) -> bool:

@@ -8,8 +8,8 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from tdcheck.drive import running
-from tdcheck.drive.calling import Call, Way
-from tdcheck.drive.guessing.search import Trial, settle
+from tdcheck.drive.calling import Invocation, Way
+from tdcheck.drive.guessing.search import TrialRun, settle
 from tdcheck.drive.guessing.usage import is_number
 from tdcheck.drive.gym_envs import UnfittedEnv
 from tdcheck.drive.profiles import profile_of
@@ -27,9 +27,9 @@ class DrivenSubject:
         self._has_hung = self._starts_blank = False
 
     @cached_property
-    def _settled(self) -> Trial | Undrivable:
+    def _settled(self) -> TrialRun | Undrivable:
         """By the first way that runs or is stated; failing that, by the first that crashed."""
-        crashes, refusals = list[Trial](), list[Undrivable]()
+        crashes, refusals = list[TrialRun](), list[Undrivable]()
         for way in self._ways:
             try:
                 trial = settle(way)
@@ -44,14 +44,14 @@ class DrivenSubject:
         return crashes[0] if crashes else [*refusals, nothing][0]
 
     @property
-    def _trial(self) -> Trial:
+    def _trial(self) -> TrialRun:
         if isinstance(self._settled, Undrivable):
             raise self._settled
         return self._settled
 
     def learns(self) -> bool:
         """Whether a trial run made a table of values."""
-        return isinstance(self._settled, Trial) and self._settled.tables.learns
+        return isinstance(self._settled, TrialRun) and self._settled.tables.learns
 
     @cached_property
     def _profile(self) -> Profile:
@@ -100,11 +100,11 @@ class DrivenSubject:
             and not (returned or trial.policies),
         )
 
-    def _attempt(self, probe: Probe, patience: float) -> running.Attempt:
+    def _attempt(self, probe: Probe, patience: float) -> running.CallResult:
         live = [table.located() for table in self._trial.tables.watched]
         late = [table.located() for table in self._trial.tables.returned]
 
-        def watcher(call: Call) -> Watcher:
+        def watcher(call: Invocation) -> Watcher:
             return Watcher(call.session, call.scopes, live, late)
 
         return running.attempt(self._trial.call.plan, probe, watcher, patience)

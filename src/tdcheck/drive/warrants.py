@@ -5,10 +5,10 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from tdcheck.drive.calling import Call
+from tdcheck.drive.calling import Invocation
 from tdcheck.drive.guessing.arguments import UNKNOWN
 from tdcheck.drive.guessing.names import step_role
-from tdcheck.drive.guessing.search import Trial, open_question
+from tdcheck.drive.guessing.search import TrialRun, open_question
 from tdcheck.drive.guessing.syntax import literal, mentions, name_of, targets, within
 from tdcheck.drive.remedies import OWN_CALL, remedy
 from tdcheck.drive.tables.watching import WATCHED
@@ -16,33 +16,22 @@ from tdcheck.model.warrant import ALGORITHM, CALL, INPUTS, TABLE, WORLD, Reading
 
 _SLIP = f"If that is a slip, mend it. Otherwise: {OWN_CALL}"
 # These names, in any case, say what a parameter is. docs/adapters.md lists them.
-PLAIN_NAMES = {
-    "episodes": ("episodes", "n_episodes", "num_episodes"),
-    "alpha": ("alpha", "learning_rate", "lr", "step_size"),
-    "gamma": ("gamma", "discount", "discount_factor"),
-    "epsilon": ("epsilon", "eps"),
-    "threshold": ("theta", "tol", "threshold"),
-    "behaviour_policy": ("behavior_policy", "behaviour_policy"),
-    "model": ("p",),
-    "n_states": ("n_states", "num_states", "ns"),
-    "n_actions": ("n_actions", "num_actions", "na"),
-}
-PLAIN_NAMES |= {name: (name,) for name in ("env", "n", "policy", "target_policy", "q", "v", "seed")}
-PLAIN_NAMES |= {
-    name: (name,) for name in ("state", "action", "reward", "next_state", "next_action")
-}
-PLAIN_NAMES |= {name: (name,) for name in ("done", "terminated", "truncated")}
-_PLAIN = {name for names in PLAIN_NAMES.values() for name in names}
+PLAIN_NAMES = {"env", "episodes", "n_episodes", "num_episodes", "n", "seed", "q", "v", "p"}
+PLAIN_NAMES |= {"alpha", "learning_rate", "lr", "step_size", "epsilon", "eps", "theta", "tol"}
+PLAIN_NAMES |= {"gamma", "discount", "discount_factor", "threshold", "policy", "target_policy"}
+PLAIN_NAMES |= {"behavior_policy", "behaviour_policy", "ns", "na", "n_states", "n_actions"}
+PLAIN_NAMES |= {"state", "action", "reward", "next_state", "next_action", "done", "terminated"}
+PLAIN_NAMES |= {"truncated"}
 
 
-def reading_of(trial: Trial) -> Reading:
+def reading_of(trial: TrialRun) -> Reading:
     call, way = trial.call, trial.call.way
     notes, adapter = (*call.notes, *_more_notes(trial)), remedy(way)
     if way.is_stated:
         return Reading(otherwise=Warrant("stated"), notes=notes)
 
     def is_stated(name: str) -> bool:
-        return name in way.context.bound or name.lower() in _PLAIN
+        return name in way.context.bound or name.lower() in PLAIN_NAMES
 
     taken = [pair for roles in call.signatures.values() for pair in roles.items()]
     unclear = {n: role for n, role in taken if not is_stated(n)}
@@ -88,7 +77,7 @@ def _binding(roles: dict[str, str]) -> str:
     )
 
 
-def _more_notes(trial: Trial) -> Iterator[str]:
+def _more_notes(trial: TrialRun) -> Iterator[str]:
     call = trial.call
     if call.way.agent:
         yield f"it is trained by the file's `{call.way.target.__name__}`"
@@ -102,7 +91,7 @@ def _more_notes(trial: Trial) -> Iterator[str]:
         yield "the table is " + " and ".join(f"`{table.track.route}`" for table in found)
 
 
-def _has_uncalled_methods(call: Call) -> bool:
+def _has_uncalled_methods(call: Invocation) -> bool:
     """Whether an agent that we train has a way to change itself that its author may use."""
     way = call.way
     defined = way.code.syntax.of(ast.FunctionDef)
@@ -111,7 +100,7 @@ def _has_uncalled_methods(call: Call) -> bool:
     return not way.has_loop and any("self" in mentions(target) for target in changes)
 
 
-def _liberty(call: Call) -> Warrant | None:
+def _liberty(call: Invocation) -> Warrant | None:
     """What shows that the code is written for an env of its own."""
     usage, answer = call.way.usage, call.answers.names
     if len(answer) > 2 and (answer[2] == "_" or answer[2] not in usage.read):

@@ -11,13 +11,13 @@ from typing import Any
 
 from tdcheck.drive.adapters import is_adapter
 from tdcheck.drive.calling import Context, Way
-from tdcheck.drive.code import Code, plain, required
+from tdcheck.drive.code import UserCode, plain, required
 from tdcheck.drive.contracts import held_to
 from tdcheck.drive.guessing import names
 from tdcheck.drive.guessing.loops import TrainingLoop
 from tdcheck.drive.guessing.methods import ClassOutline, is_unfilled
 from tdcheck.drive.guessing.planners import iterates, outcome_size
-from tdcheck.drive.guessing.scripts import SCRIPT, Script, statements
+from tdcheck.drive.guessing.scripts import SCRIPT, TrainingScript, statements
 from tdcheck.drive.guessing.shapes import SHAPES, ways_of
 from tdcheck.drive.guessing.syntax import Loop, callee, mentions, name_of, steps, updates, within
 from tdcheck.drive.subject import DrivenSubject, UnloadedSubject
@@ -33,7 +33,7 @@ _TRAINER = re.compile(r"(^|_)(train|learn)|agent$", re.IGNORECASE)
 
 def subject_for(target: Any, bound: Bound | None = None) -> Subject:
     """A subject for a function, class, agent or adapter in this process."""
-    _require_known(bound or {}, Code([target]))
+    _require_known(bound or {}, UserCode([target]))
     name = getattr(plain(target), "__name__", type(target).__name__)
     return DrivenSubject(name, ways_of(target, Context(bound=bound or {})))
 
@@ -60,7 +60,7 @@ def discover(
     return found
 
 
-def _require_known(bound: Bound, code: Code) -> None:
+def _require_known(bound: Bound, code: UserCode) -> None:
     for name in sorted(bound.keys() - code.words):
         raise ValueError(f"cannot bind `{name}`: the code has no parameter or variable so named")
 
@@ -83,7 +83,7 @@ class _Survey:
         self._source, self._context = source, context
         self._defined = {name: source.namespace[name] for name in source.definitions}
         used = map(source.namespace.get, sorted(mentions(source.tree)))
-        self.code = Code([*self._defined.values()], source.tree, used)
+        self.code = UserCode([*self._defined.values()], source.tree, used)
         self._syntax = self.code.syntax
 
     def named(self, name: str) -> Listing:
@@ -99,7 +99,7 @@ class _Survey:
 
     def learners(self) -> Listing:
         adapters = {n: v for n, v in self._defined.items() if is_adapter(v) or stated_by(v)}
-        adapted = Code([*adapters.values()])
+        adapted = UserCode([*adapters.values()])
         found: Listing = {}
         for name, value in self._defined.items():
             if value in (*adapted.functions, *adapted.classes) or _OTHER_METHOD.search(name):
@@ -166,7 +166,7 @@ class _Survey:
             found = [n for n in sweeps if n not in loops and syntax.names(n) & {"max", "argmax"}]
             if not found and "gamma" in names.roles(mentions(self._source.tree)):
                 found = [node for node in loops if syntax.does(node, syntax.is_episode_loop)][:1]
-        return [Script(node, self._context, self._source, syntax) for node in found]
+        return [TrainingScript(node, self._context, self._source, syntax) for node in found]
 
     def _each_once(self, found: Listing) -> Listing:
         """Where one runs another, keep the one that holds the loop over episodes."""

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from tdcheck.drive.code import Code, methods, required, tree_of
+from tdcheck.drive.code import UserCode, methods, required, tree_of
 from tdcheck.drive.guessing import names
 from tdcheck.drive.guessing.experience import WHOLES, experience_roles
 from tdcheck.drive.guessing.planners import plans
@@ -62,7 +62,7 @@ def _named(pattern: str, candidates: Iterable[str]) -> list[str]:
 
 class ClassOutline:
     def __init__(self, kind: type, bound: Mapping[str, object]) -> None:
-        code = Code([kind])
+        code = UserCode([kind])
         self.syntax = code.syntax
         self.functions = {
             name: method

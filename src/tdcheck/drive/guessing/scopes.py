@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import ast
 import copy
+import io
 import random
 import sys
 from types import SimpleNamespace
@@ -13,7 +14,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from tdcheck.drive.calling import Call
+from tdcheck.drive.calling import Invocation
 from tdcheck.drive.code import closure
 from tdcheck.drive.env import ProbeEnv
 from tdcheck.drive.guessing import names
@@ -24,7 +25,7 @@ TO_THE_END = "run to its end"
 _DATA = np.ndarray | list | dict | set
 
 
-def is_plain_object(call: Call, value: object) -> bool:
+def is_plain_object(call: Invocation, value: object) -> bool:
     is_namespace = isinstance(value, SimpleNamespace | argparse.Namespace)
     return is_namespace or type(value) in call.way.code.classes
 
@@ -32,7 +33,7 @@ def is_plain_object(call: Call, value: object) -> bool:
 class Copier:
     """Deep copies in which envs are the probe, generators follow its seed, and settings are set."""
 
-    def __init__(self, call: Call, memo: dict[int, Any] | None = None) -> None:
+    def __init__(self, call: Invocation, memo: dict[int, Any] | None = None) -> None:
         self._call, self._memo = call, dict(memo or {})
 
     def _prepare(self, value: Any, depth: int = 0) -> None:
@@ -42,6 +43,8 @@ class Copier:
         if (real := real_env(value)) is not None:
             is_given = "env" in argument_roles(call.way) or not call.way.has_loop
             self._memo[id(value)] = call.env if is_given else ProbeEnv(call, real)
+        elif isinstance(value, io.IOBase) and not value.closed and value.writable():
+            self._memo[id(value)] = io.StringIO() if hasattr(value, "encoding") else io.BytesIO()
         elif isinstance(value, np.random.Generator):
             self._memo[id(value)] = np.random.default_rng(call.rng.getrandbits(32))
         elif isinstance(value, np.random.RandomState | random.Random | gymnasium.Space):
@@ -69,7 +72,7 @@ class Copier:
         return fresh
 
 
-def refresh_scopes(call: Call, lasting: dict[int, Any]) -> None:
+def refresh_scopes(call: Invocation, lasting: dict[int, Any]) -> None:
     """A role that an argument supplies is left alone elsewhere, so that ignoring it shows.
 
     `lasting` holds the copies that carry over to a second call: of defaults and class attributes.
@@ -113,7 +116,7 @@ def refresh_scopes(call: Call, lasting: dict[int, Any]) -> None:
             patches.attribute(cells[name], "cell_contents", value)
 
 
-def shortened_range(call: Call) -> dict[str, Any]:
+def shortened_range(call: Invocation) -> dict[str, Any]:
     """For a table that is made only after a fixed count of episodes: a `range` that cuts it."""
     syntax = call.way.code.syntax
     if not (call.way.shape in ("loop", "script") and call.choose(TO_THE_END, (False, True))):

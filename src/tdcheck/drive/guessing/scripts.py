@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from functools import cached_property, partial
 from typing import Any
 
-from tdcheck.drive.calling import Call, Context, Way
-from tdcheck.drive.code import Code
+from tdcheck.drive.calling import Context, Invocation, Way
+from tdcheck.drive.code import UserCode
 from tdcheck.drive.env import ProbeEnv
 from tdcheck.drive.guessing.scopes import TO_THE_END, Copier, is_plain_object, shortened_range
 from tdcheck.drive.guessing.settings import KEEP, changed_settings, set_attributes
@@ -28,7 +28,7 @@ def statements(block: list[ast.stmt]) -> Iterator[ast.stmt]:
             yield node
 
 
-class Script(Way):
+class TrainingScript(Way):
     shape = "script"
 
     def __init__(self, training: ast.stmt, context: Context, source: Source, whole: Syntax) -> None:
@@ -53,18 +53,18 @@ class Script(Way):
         return self._file, self._training.lineno
 
     @cached_property
-    def code(self) -> Code:
+    def code(self) -> UserCode:
         """The training, and the statements of the set-up that it depends on."""
         needed, wanted = [self._training], mentions(self._training)
-        wanted |= Code([], used=map(self.scope.get, sorted(wanted))).global_names
+        wanted |= UserCode([], used=map(self.scope.get, sorted(wanted))).global_names
         for node in reversed(self._set_up):
             if wanted.intersection(map(base_of, targets(node))):
                 needed.insert(0, node)
                 wanted |= mentions(node)
         script = ast.Module(needed, [])
-        return Code([], script, map(self.scope.get, sorted(mentions(script))))
+        return UserCode([], script, map(self.scope.get, sorted(mentions(script))))
 
-    def drive(self, call: Call) -> object:
+    def drive(self, call: Invocation) -> object:
         call.scopes.pop(self.scope.get("__name__"), None)
         call.scopes[SCRIPT] = shortened_range(call)
         # What follows the loop is run only if the table does not exist without it.
@@ -72,7 +72,7 @@ class Script(Way):
         self._run(omitted, partial(self._adjust, call), call.scopes[SCRIPT])
         return None
 
-    def _adjust(self, call: Call, name: str, value: Any) -> Any:
+    def _adjust(self, call: Invocation, name: str, value: Any) -> Any:
         if call.session.visits or name not in self.usage.read & self.code.global_names:
             return value
         if (real := real_env(value)) is not None:

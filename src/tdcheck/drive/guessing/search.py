@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from tdcheck.drive import running
-from tdcheck.drive.calling import Call, Plan, Question, Way
+from tdcheck.drive.calling import CallPlan, Invocation, Question, Way
 from tdcheck.drive.guessing import names
 from tdcheck.drive.guessing.reach import out_of_reach
 from tdcheck.drive.guessing.table_choice import FoundTables, find_tables
@@ -27,14 +27,14 @@ _USUAL_STATES = (5, 6, 16, 48, 64, 500)
 
 
 @dataclass(frozen=True)
-class Trial:
-    attempt: running.Attempt
+class TrialRun:
+    attempt: running.CallResult
     sizes: Sizes
     tables: FoundTables
     policies: list[Route]
 
     @property
-    def call(self) -> Call:
+    def call(self) -> Invocation:
         return self.attempt.call
 
     @property
@@ -54,7 +54,7 @@ class Trial:
         )
         return has_stepped, True, self.works, follows, self.tables.learns or not self.tables.best
 
-    def others(self, questions: Container[str]) -> Iterator[tuple[str, Plan]]:
+    def others(self, questions: Container[str]) -> Iterator[tuple[str, CallPlan]]:
         """The plans that differ in one of these answers, the question asked last coming first."""
         plan = self.call.plan
         for question, (options, _) in reversed(self.call.questions.items()):
@@ -63,7 +63,7 @@ class Trial:
                     yield question, replace(plan, picks={**plan.picks, question: option})
 
 
-def _assumed_sizes(plan: Plan) -> tuple[Sizes, dict[str, Question]]:
+def _assumed_sizes(plan: CallPlan) -> tuple[Sizes, dict[str, Question]]:
     """Those stated, or read from globals; the rest are questions."""
     way = plan.way
     if plan.own_env or way.shape == "adapter":
@@ -123,8 +123,8 @@ def _trial_probe(way: Way, sizes: Sizes, *, is_gentle: bool) -> Probe:
 
 
 def _try(
-    plan: Plan, sizes: Sizes | None = None, *, haste: int = 1, is_gentle: bool = False
-) -> Trial:
+    plan: CallPlan, sizes: Sizes | None = None, *, haste: int = 1, is_gentle: bool = False
+) -> TrialRun:
     assumed, questions = _assumed_sizes(plan)
     probe = _trial_probe(plan.way, sizes or assumed, is_gentle=is_gentle)
     try:
@@ -137,17 +137,17 @@ def _try(
     call.questions = questions | call.questions
     tables = find_tables(call, attempt.observer.tracks.values(), attempt.result)
     values = [table.track.table for table in tables.watched + tables.returned]
-    return Trial(attempt, sizes or assumed, tables, policies_in(call, attempt.result, values))
+    return TrialRun(attempt, sizes or assumed, tables, policies_in(call, attempt.result, values))
 
 
-def _scanner(call: Call) -> Scanner:
+def _scanner(call: Invocation) -> Scanner:
     return Scanner(call.session, call.way.code, call.scopes)
 
 
-def _best_plan(way: Way) -> Trial:
+def _best_plan(way: Way) -> TrialRun:
     """Best first. A change that makes no difference is not built upon."""
     contract = way.context.contract
-    best = _try(Plan(way, contract.forms if contract else {}))
+    best = _try(CallPlan(way, contract.forms if contract else {}))
     frontier, count, hangs = [best], 1, int(best.attempt.ending == "hung")
     while frontier and not (best.attempt.ran and all(best.merit)):
         parent = frontier.pop(frontier.index(max(frontier, key=lambda trial: trial.merit)))
@@ -166,7 +166,7 @@ def _best_plan(way: Way) -> Trial:
     return best
 
 
-def settle(way: Way) -> Trial:
+def settle(way: Way) -> TrialRun:
     """Raises `Undrivable` unless the code learned, or failed while it had the chance to."""
     if cause := out_of_reach(way):
         raise Undrivable(cause, OWN_CALL)
@@ -194,10 +194,10 @@ def settle(way: Way) -> Trial:
     return best
 
 
-def open_question(best: Trial) -> str:
+def open_question(best: TrialRun) -> str:
     """A question whose answer matters, and that the code gives us no way to settle."""
 
-    def outcome(trial: Trial) -> object:
+    def outcome(trial: TrialRun) -> object:
         return trial.tables.best and trial.tables.best.values, trial.call.session.calls
 
     asked = [q for q, (options, is_open) in best.call.questions.items() if is_open and options[1:]]
@@ -212,7 +212,7 @@ def open_question(best: Trial) -> str:
     return ""
 
 
-def _extents(trial: Trial) -> tuple[int | None, int | None]:
+def _extents(trial: TrialRun) -> tuple[int | None, int | None]:
     """The table's numbers of states and actions, where its size is fixed when it is made."""
     if (table := trial.tables.best) is None or table.layout.is_flat:
         return None, None
@@ -223,7 +223,7 @@ def _extents(trial: Trial) -> tuple[int | None, int | None]:
     return table.extent("s") if is_numbered else None, table.extent("a") if is_full else None
 
 
-def _fixed_sizes(best: Trial) -> Sizes:
+def _fixed_sizes(best: TrialRun) -> Sizes:
     """Run with other sizes, to see whether the table and the actions follow them."""
     sizes, way = best.sizes, best.call.way
     varied = replace(sizes, n_states=sizes.n_states or 8, n_actions=sizes.n_actions or 3)
@@ -236,7 +236,7 @@ def _fixed_sizes(best: Trial) -> Sizes:
     return replace(sizes, n_states=sizes.n_states or states, n_actions=n_actions or None)
 
 
-def _terminal_rows(best: Trial) -> Sizes:
+def _terminal_rows(best: TrialRun) -> Sizes:
     """A table that starts at zero in only some rows says which states it takes to be terminal."""
     states, rows = best.call.session.states, dict[int, bool]()
     for table in best.tables.watched[: not best.call.given]:

@@ -6,7 +6,7 @@ import math
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from tdcheck.drive.calling import Call, Setting, Way
+from tdcheck.drive.calling import Invocation, Setting, Way
 from tdcheck.drive.code import parameters
 from tdcheck.drive.env import CAP
 from tdcheck.drive.guessing import names
@@ -40,10 +40,13 @@ def role_of(way: Way, name: str, value: Any = None) -> tuple[str | None, bool]:
 
 
 def argument_roles(way: Way) -> set[str | None]:
-    return {role_of(way, p.name, p.default)[0] for entry in way.entries for p in parameters(entry)}
+    """Those that its arguments supply, or that a contract says they should."""
+    stated = way.context.contract.calls.values() if way.context.contract else ()
+    taken = (role_of(way, p.name, p.default)[0] for entry in way.entries for p in parameters(entry))
+    return {*taken, *(role for listed in stated for _, role in listed)}
 
 
-def setting(call: Call, name: str, old: Any, where: str, authors: Any = None) -> Any:
+def setting(call: Invocation, name: str, old: Any, where: str, authors: Any = None) -> Any:
     """The value to put in place of `old`, or KEEP. `authors` is what the file's own call passes."""
     way, usual = call.way, old if is_number(old) else authors
     if name in way.context.bound and not bound_role(way, name):
@@ -69,7 +72,7 @@ def setting(call: Call, name: str, old: Any, where: str, authors: Any = None) ->
     return value
 
 
-def _limit(call: Call, role: str, old: Any) -> Any:
+def _limit(call: Invocation, role: str, old: Any) -> Any:
     own = math.inf if old is REQUIRED else old
     if role.endswith("_floor"):
         start = getattr(call.probe, role.removesuffix("_floor"))
@@ -82,7 +85,7 @@ def _limit(call: Call, role: str, old: Any) -> Any:
 
 
 def changed_settings(
-    call: Call, variables: Mapping[Any, Any], where: str, taken: Collection[str | None] = ()
+    call: Invocation, variables: Mapping[Any, Any], where: str, taken: Collection[str | None] = ()
 ) -> dict[str, Any]:
     """New values for the variables that are settings. Roles in `taken` are supplied elsewhere."""
     way, changed = call.way, {}
@@ -103,7 +106,7 @@ def changed_settings(
     return changed
 
 
-def set_attributes(call: Call, owner: Any, taken: Collection[str | None]) -> None:
+def set_attributes(call: Invocation, owner: Any, taken: Collection[str | None]) -> None:
     inherited = {n: getattr(type(owner), n, None) for n in dir(type(owner)) if n[:2] != "__"}
     known = {n: v for n, v in inherited.items() if is_number(v)} | getattr(owner, "__dict__", {})
     changed = changed_settings(call, known, "attribute", taken)

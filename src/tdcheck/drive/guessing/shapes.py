@@ -8,7 +8,7 @@ from typing import Any
 
 from tdcheck.drive.adapters import Adapted, is_adapter
 from tdcheck.drive.calling import Context, Way
-from tdcheck.drive.code import Code, parameters, tree_of
+from tdcheck.drive.code import UserCode, parameters, tree_of
 from tdcheck.drive.guessing import experience, names
 from tdcheck.drive.guessing.agents import SteppedAgent
 from tdcheck.drive.guessing.loops import TrainingLoop
@@ -43,7 +43,7 @@ def ways_of(target: Any, context: Context, method: str = "") -> list[Way]:
 
 
 def _function_shape(function: Any, context: Context) -> type[Way]:
-    code = Code([function])
+    code = UserCode([function])
     if code.syntax.does(tree_of(function), steps):
         return TrainingLoop
     reads_model = any("P" in each.__code__.co_names for each in code.functions)

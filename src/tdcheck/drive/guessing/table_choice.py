@@ -8,12 +8,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from tdcheck.drive.calling import Call
+from tdcheck.drive.calling import Invocation
 from tdcheck.drive.guessing import names
 from tdcheck.drive.guessing.syntax import base_of, targets, updates
 from tdcheck.drive.session import Session
 from tdcheck.drive.tables.cells import default_cells
-from tdcheck.drive.tables.layouts import Layout, layouts, placer_for
+from tdcheck.drive.tables.layouts import KeyLayout, layouts, placer_for
 from tdcheck.drive.tables.policies import read_policy
 from tdcheck.drive.tables.routes import search
 from tdcheck.drive.tables.watching import WATCHED, Located, Track
@@ -23,9 +23,9 @@ RESULT = "result"  # the name at which routes into the result begin
 
 
 @dataclass(frozen=True, eq=False)
-class Candidate:
+class Contender:
     track: Track
-    layout: Layout
+    layout: KeyLayout
     values: Values
     looks: frozenset[int]  # at which it had changed
     fit: float  # the share of the changed cells that the run had visited
@@ -70,11 +70,11 @@ class Candidate:
 
 @dataclass(frozen=True)
 class FoundTables:
-    watched: tuple[Candidate, ...] = ()
-    returned: tuple[Candidate, ...] = ()  # in the result, or in a variable once it has ended
+    watched: tuple[Contender, ...] = ()
+    returned: tuple[Contender, ...] = ()  # in the result, or in a variable once it has ended
 
     @property
-    def best(self) -> Candidate | None:
+    def best(self) -> Contender | None:
         return next(iter(self.watched + self.returned), None)
 
     @property
@@ -82,7 +82,7 @@ class FoundTables:
         return any(table.is_reward_like for table in self.watched + self.returned)
 
 
-def _candidate(track: Track, session: Session) -> Candidate | None:
+def _candidate(track: Track, session: Session) -> Contender | None:
     table, states, actions = track.table, session.states, session.actions
     rows = table.values() if isinstance(table, dict) else table if isinstance(table, list) else ()
     if not track.is_table or len({len(row) for row in rows if isinstance(row, list)}) > 1:
@@ -108,13 +108,13 @@ def _candidate(track: Track, session: Session) -> Candidate | None:
         is_whole = isinstance(table, dict) or all(values[s * width] is not None for s in seen)
         if is_whole and len(places) >= len(keys) / 2 and (best is None or fit > best.fit + 0.15):
             looks = frozenset(look for look, _, _ in moved)
-            best = Candidate(track, layout, values, looks, fit, is_reward_like)
+            best = Contender(track, layout, values, looks, fit, is_reward_like)
     return best
 
 
-def _candidates(tracks: Iterable[Track], session: Session) -> list[Candidate]:
+def _candidates(tracks: Iterable[Track], session: Session) -> list[Contender]:
     """One for each object: by its steadiest route, or else by the one that names it as values."""
-    kept: dict[int, Candidate] = {}
+    kept: dict[int, Contender] = {}
     found = [candidate for track in tracks if (candidate := _candidate(track, session))]
     for candidate in sorted(
         found,
@@ -136,7 +136,7 @@ def _agree(one: Values, other: Values) -> bool:
     )
 
 
-def _summarises(result: Candidate, chosen: Iterable[Candidate]) -> bool:
+def _summarises(result: Contender, chosen: Iterable[Contender]) -> bool:
     """Whether a result is the table that was learned, or one made from the pair."""
     forms = [member for candidate in chosen for member in candidate.members]
     if len(forms) == 2:
@@ -145,7 +145,7 @@ def _summarises(result: Candidate, chosen: Iterable[Candidate]) -> bool:
     return any(_agree(form, result.values) for form in forms)
 
 
-def _is_pair(one: Candidate, other: Candidate) -> bool:
+def _is_pair(one: Contender, other: Contender) -> bool:
     """Two tables that take turns, or that are kept as a pair whatever happens to them."""
     is_alike = one.layout == other.layout and one.track.first_look == other.track.first_look
     if not is_alike or not one.layout.has_actions or one.layout.members or other.is_bookkeeping:
@@ -159,7 +159,7 @@ def _is_pair(one: Candidate, other: Candidate) -> bool:
     return bool(take_turns or are_kept_together) or roles in ({"q_pair"}, {"q", "q_pair"})
 
 
-def _holds_sums(table: Candidate, means: list[Candidate]) -> bool:
+def _holds_sums(table: Contender, means: list[Contender]) -> bool:
     """Whether a table holds totals that are divided by counts to give the values."""
     for mean in (mean for mean in means if len(mean.values) == len(table.values)):
         ratios = [t / m for t, m in zip(table.values, mean.values, strict=True) if t and m]
@@ -168,11 +168,11 @@ def _holds_sums(table: Candidate, means: list[Candidate]) -> bool:
     return False
 
 
-def _watched(followed: list[Candidate], results: list[Candidate], last: int) -> list[Candidate]:
-    def is_returned(chosen: list[Candidate]) -> bool:
+def _watched(followed: list[Contender], results: list[Contender], last: int) -> list[Contender]:
+    def is_returned(chosen: list[Contender]) -> bool:
         return any(_summarises(result, chosen) for result in results)
 
-    def merit(chosen: list[Candidate]) -> tuple[object, ...]:
+    def merit(chosen: list[Contender]) -> tuple[object, ...]:
         first, looks = chosen[0], [candidate.looks for candidate in chosen]
         return (
             any(c.is_reward_like for c in chosen) and not first.is_bookkeeping,
@@ -194,7 +194,7 @@ def _watched(followed: list[Candidate], results: list[Candidate], last: int) -> 
     return [] if chosen and not is_returned(chosen) and _holds_sums(chosen[0], means) else chosen
 
 
-def find_tables(call: Call, tracks: Iterable[Track], result: Any) -> FoundTables:
+def find_tables(call: Invocation, tracks: Iterable[Track], result: Any) -> FoundTables:
     session, last = call.session, len(call.session.visits)
     followed, given = _candidates(tracks, session), []
     for route, table in search({RESULT: result}):
@@ -236,7 +236,7 @@ def find_tables(call: Call, tracks: Iterable[Track], result: Any) -> FoundTables
     return FoundTables(tuple(chosen), next(pairs, tuple(results[:1])))
 
 
-def _may_be_values(candidate: Candidate, call: Call) -> bool:
+def _may_be_values(candidate: Contender, call: Invocation) -> bool:
     table, values = candidate.track.table, [value for value in candidate.values if value]
     is_whole = isinstance(table, dict) or candidate.extent("s") == len(call.session.states)
     are_counts = all(value % 1 == 0 for value in values) and "policy" not in call.roles()
@@ -244,7 +244,7 @@ def _may_be_values(candidate: Candidate, call: Call) -> bool:
     return is_whole and not (values and (are_counts or is_policy))
 
 
-def _written(followed: list[Candidate], call: Call) -> list[Candidate]:
+def _written(followed: list[Contender], call: Invocation) -> list[Contender]:
     """The only table that the code seems to update, even if it learns nothing like a return."""
     written = {
         base_of(t) for line in filter(updates, call.way.code.syntax.nodes) for t in targets(line)

@@ -10,7 +10,7 @@ from functools import cache, cached_property
 from types import CodeType
 from typing import Any
 
-from tdcheck.drive.code import Code, parameters, plain, tree_of
+from tdcheck.drive.code import UserCode, parameters, plain, tree_of
 from tdcheck.drive.guessing import names
 from tdcheck.drive.guessing.syntax import (
     base_of,
@@ -34,7 +34,7 @@ def is_number(value: object) -> bool:
 
 
 class Usage:
-    def __init__(self, code: Code, entries: list[Any], *, online: bool) -> None:
+    def __init__(self, code: UserCode, entries: list[Any], *, online: bool) -> None:
         self._code, self._entries, self._online = code, entries, online
         self.syntax = syntax = code.syntax
         self.called = set(map(callee, syntax.nodes))

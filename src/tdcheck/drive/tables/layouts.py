@@ -17,7 +17,7 @@ _OFFSETS = ((12, 1, 0), (11, 1, 0), (4, 1, 0), (1, 1, 0), (0, 1, 0), (12, 0, 0),
 
 
 @dataclass(frozen=True)
-class Layout:
+class KeyLayout:
     parts: str  # a letter for each atom of a key: s(tate), a(ction) or m(ember of a pair)
     members: tuple[Any, ...] = ()
     offsets: Key = ()  # added to the state's atoms
@@ -56,7 +56,7 @@ class Layout:
         return None if action is None else index * len(actions) + action
 
 
-def layouts(keys: Collection[Key], states: Labels, actions: Labels) -> Iterator[Layout]:
+def layouts(keys: Collection[Key], states: Labels, actions: Labels) -> Iterator[KeyLayout]:
     """The layouts that keys of this length may have, the usual ones first."""
     sizes = {len(key) for key in keys}
     if len(sizes) != 1:
@@ -64,7 +64,7 @@ def layouts(keys: Collection[Key], states: Labels, actions: Labels) -> Iterator[
     (size,) = sizes
     numeric = all(type(atom) is int for key in keys for atom in key)
     if size == 1 and numeric and len(keys) == len(states) * len(actions) > len(states):
-        yield Layout("sa", is_flat=True)
+        yield KeyLayout("sa", is_flat=True)
     for width in (states.width, *[2] * (states.width == 1 and numeric)):
         s = "s" * width
         for parts in (f"{s}a", s, f"a{s}", f"m{s}a", f"{s}am", f"{s}ma"):
@@ -75,17 +75,17 @@ def layouts(keys: Collection[Key], states: Labels, actions: Labels) -> Iterator[
             if len(pair) != 2 * ("m" in parts):
                 continue
             if width != states.width:
-                yield Layout(parts, pair, columns=1 + max(k[parts.rindex("s")] for k in keys))
+                yield KeyLayout(parts, pair, columns=1 + max(k[parts.rindex("s")] for k in keys))
                 continue
-            yield Layout(parts, pair)
+            yield KeyLayout(parts, pair)
             if width == 3 and numeric:
-                yield from (Layout(parts, pair, offsets) for offsets in _OFFSETS)
+                yield from (KeyLayout(parts, pair, offsets) for offsets in _OFFSETS)
 
 
 class Placer:
     """Puts cells in their places for one probe."""
 
-    def __init__(self, layout: Layout, states: Labels, actions: Labels) -> None:
+    def __init__(self, layout: KeyLayout, states: Labels, actions: Labels) -> None:
         self.layout, self._states, self._actions = layout, states, actions
         self.shape = layout.shape(states, actions)
         self._places: dict[Key, int | None] = {}

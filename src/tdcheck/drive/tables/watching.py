@@ -11,12 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from tdcheck.drive.code import Code
+from tdcheck.drive.code import UserCode
 from tdcheck.drive.guessing.names import names_values
 from tdcheck.drive.labels import Key
 from tdcheck.drive.session import Session
 from tdcheck.drive.tables.cells import Cells, NotATable, as_array, default_cells, read_cells
-from tdcheck.drive.tables.layouts import Layout, placer_for, tables
+from tdcheck.drive.tables.layouts import KeyLayout, placer_for, tables
 from tdcheck.drive.tables.routes import Route, search
 from tdcheck.model.run import History
 
@@ -30,7 +30,7 @@ class Located:
     """Where a table is and how to read it."""
 
     route: Route
-    layout: Layout
+    layout: KeyLayout
     rebinds: bool = False  # the name gets a new object as learning goes on
     swaps: bool = False  # the name goes back and forth between the two tables of a pair
     joint_keys: bool = False  # a dict keyed by state and action together
@@ -130,7 +130,7 @@ def _reachable_keys(session: Session) -> list[Any]:
 class Scanner:
     """For trial runs: follows everything within the code's reach that may be a table."""
 
-    def __init__(self, session: Session, code: Code, scopes: Scopes) -> None:
+    def __init__(self, session: Session, code: UserCode, scopes: Scopes) -> None:
         self.tracks: dict[Route, Track] = {}
         self.frames: dict[Any, FrameType] = {}
         self._session, self._code, self._scopes = session, code, scopes

@@ -1,4 +1,4 @@
-"""A failure is the code's own only if nothing that we chose or lacked can explain it."""
+"""How a run ends: by a crash of the code's own, or for want of something."""
 
 import pytest
 
@@ -19,13 +19,12 @@ from tdcheck.model.run import Undrivable
         ({"extra": "while True: env.reset()"}, "hung", "it resets", "env.reset()"),
     ],
 )
-def test_a_plain_bug_is_the_authors_at_its_line(
-    learner, q_loop, tools, parts, ending, message, source
-):
+def test_a_crash_is_placed_at_its_line(learner, q_loop, tools, parts, ending, message, source):
     subject = learner(q_loop(**parts))
     run = subject.run(tools.probe(subject))
     assert run.ending == ending
     assert run.crash.message.startswith(message) and source in run.crash.source
+    assert run.crash.unavoidable is (message == "NameError")
 
 
 def test_an_endless_loop_is_a_hang(learner, q_loop, tools, monkeypatch):
@@ -41,6 +40,12 @@ def test_an_endless_loop_is_a_hang(learner, q_loop, tools, monkeypatch):
         ({"extra": "env.wind_speed"}, "wind_speed"),
         ({"extra": "env.observation_space.high"}, "high"),
         ({"before": "import no_such_module", "extra": "no_such_module.f() + 1"}, "no_such_module"),
+        ({"before": "import itertools", "extra": "itertools.of_next_year()"}, "of_next_year"),
+        ({"extra": "np.argmax(Q, from_next_year=True)"}, "from_next_year"),
+        ({"extra": "list(xrange(3))"}, "xrange"),
+        ({"extra": "{}.has_key(0)"}, "has_key"),
+        ({"before": "def set_up():\n    global log\n    log = []", "extra": "log"}, "log"),
+        ({"setup": "nS, nA = gym.make_vec('FrozenLake-v1').num_envs, 4"}, "vector env"),
         ({"extra": "raise NotImplementedError"}, "not filled in"),
     ],
 )

@@ -1,0 +1,111 @@
+"""What driving may convict of, and what it says when it may not."""
+
+import re
+import textwrap
+from pathlib import Path
+
+import pytest
+
+import tdcheck
+from tdcheck.drive.warrants import PLAIN_NAMES
+
+IMPORTS = "import random\nimport numpy as np\n"
+AGENT = """
+class Agent:
+    def __init__(self, n_states, n_actions, alpha, gamma):
+        self.Q, self.alpha, self.gamma = np.zeros((n_states, n_actions)), alpha, gamma
+
+    def update(self, state, action, reward, next_state, done):
+        ahead = self.gamma * self.Q[next_state].max() * (not done)
+        self.Q[state, action] += self.alpha * (reward + ahead**3 - self.Q[state, action])
+"""
+
+
+@pytest.fixture
+def check(tmp_path):
+    def run(text, **options):
+        path = tmp_path / "code.py"
+        path.write_text(IMPORTS + text, encoding="utf-8")
+        (report,) = tdcheck.check_file(path, find_fix=False, **options)
+        return report
+
+    return run
+
+
+@pytest.fixture
+def odd_loop(q_loop):
+    """Wrong in a way that has no name."""
+    return lambda **parts: q_loop(**parts).replace("gamma * future", "gamma * np.sin(future)")
+
+
+def bindings(report):
+    return dict(re.findall(r"--bind (\w+)=(\w+)", report.remedy))
+
+
+def adapter_in(report):
+    return "\n" + textwrap.dedent(report.remedy.partition("to fit:\n\n")[2])
+
+
+def test_an_unexplained_mismatch_convicts_under_plain_names_or_the_binding_advised(check, odd_loop):
+    assert check(odd_loop()).verdict == "fail"
+    renamed = odd_loop().replace("episodes", "n_games")
+    doubted = check(renamed)
+    assert (doubted.verdict, doubted.faults) == ("unchecked", ())
+    assert "but should be" in doubted.remedy and doubted.file.endswith("code.py")
+    assert check(renamed, bind=bindings(doubted)).verdict == "fail"
+
+
+def test_naming_the_algorithm_warrants_nothing_else(check, odd_loop):
+    renamed = odd_loop().replace("episodes", "n_games")
+    assert check(renamed, algorithm="q-learning").verdict == "unchecked"
+
+
+def test_a_named_fault_convicts_once_each_role_is_seen_to_have_its_effect(check, q_loop):
+    text = q_loop().replace("alpha", "stepsize").replace("gamma", "discount_rate")
+    assert [f.id for f in check(text.replace("else max(", "else min(")).faults] == ["min-for-max"]
+    unused = check(text.replace("discount_rate * ", ""))
+    assert (unused.verdict, bindings(unused)) == ("unchecked", {"discount_rate": "gamma"})
+
+
+@pytest.mark.parametrize("extra", ["print(s == 47)", "print(r > 19)", "env.isd = [1]"])
+def test_code_written_for_an_env_of_its_own_is_not_held_to_ours(check, odd_loop, extra):
+    assert check(odd_loop(extra=extra)).verdict == "unchecked"
+
+
+def test_an_agent_with_a_method_that_we_never_call_is_not_convicted_of_a_mismatch(check):
+    assert check(AGENT).verdict == "fail"
+    assert check(AGENT + "\n    def tidy(self):\n        self.Q *= 1\n").verdict == "unchecked"
+
+
+def test_a_crash_convicts_only_on_stated_inputs_or_where_none_could_avoid_it(check, q_loop):
+    text = q_loop(extra="Q.reshape(4, 12, 4)")
+    assert check(text).verdict == "unchecked"
+    adapter = "import tdcheck\n@tdcheck.adapter\ndef adapted(env):\n    train(env, 9, 1, 1, 1)"
+    assert [fault.id for fault in check(text + adapter).faults] == ["crash"]
+    assert [fault.id for fault in check(q_loop(extra="prnit(i)")).faults] == ["crash"]
+
+
+def test_the_adapter_advised_works(check, q_loop):
+    text = q_loop(extra="env.wind_speed")
+    adapter = adapter_in(check(text)).replace("    return", "    env.wind_speed = 0\n    return")
+    assert check(text + adapter).verdict == "pass"
+    agent = AGENT + "\n    def tidy(self):\n        self.Q *= 1\n"
+    adapter = adapter_in(check(agent))
+    assert check(agent + adapter).verdict == "fail"
+    assert check(agent.replace("**3", "") + adapter).verdict == "pass"
+
+
+def test_no_adapter_is_advised_for_what_is_missing(check, q_loop):
+    report = check(q_loop(before="import no_such_module", extra="no_such_module.f() + 1"))
+    assert (report.verdict, report.remedy) == ("unchecked", "")
+
+
+def test_binding_a_name_that_the_code_lacks_is_an_error(learners, q_loop):
+    with pytest.raises(ValueError, match="cannot bind `beta`"):
+        learners(q_loop(), overrides={"beta": "alpha"})
+
+
+def test_the_plain_names_are_those_documented():
+    page = (Path(__file__).parents[2] / "docs/adapters.md").read_text(encoding="utf-8")
+    listed = page.partition("## Plain names")[2].partition("##")[0].split("\n\n")[2]
+    assert set(re.findall(r"`(\w+)`", listed.lower())) == PLAIN_NAMES
