@@ -27,7 +27,9 @@ WRONG = ("killed", "hole", "unchecked", "unaccounted")
 
 
 class Account(msgspec.Struct, forbid_unknown_fields=True):
-    kind: Literal["equivalent", "legitimate variant", "hole"] = msgspec.field(name="class")
+    kind: Literal["equivalent", "legitimate variant", "other convention", "hole"] = msgspec.field(
+        name="class"
+    )
     reason: str
 
 
@@ -43,6 +45,8 @@ def check_original(program: corpus.Program, seed: int) -> Report:
 
 
 def classify(report: Report, alike: bool, account: Account | None) -> str:
+    if account and account.kind == "other convention":
+        return "legitimate variant"
     if report.verdict == "fail":
         return "false alarm" if account and account.kind != "hole" else "killed"
     if account:

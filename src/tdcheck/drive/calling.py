@@ -113,7 +113,8 @@ class Invocation:
         self.plan, self.way, self.probe, self.ample = plan, plan.way, probe, ample
         self.questions: dict[str, Question] = {}
         own, actions = plan.own_env, labels("integers", probe.n_actions)
-        states = own.states if own else labels(self.choose("states", KINDS), probe.n_states)
+        kinds = KINDS[:1] if plan.way.kind == "planner" else KINDS
+        states = own.states if own else labels(self.choose("states", kinds), probe.n_states)
         self.session = Session(probe, states, actions)
         self.rng = random.Random(f"driver {probe.seed}")  # for choices made on the code's behalf
         self.patches = Patches()
@@ -125,6 +126,7 @@ class Invocation:
         self.signatures: dict[str, dict[str, str]] = {}  # each callee's parameters, with roles
         self.traits: dict[str, bool] = {}  # fields of `Profile`, such as `acts`
         self.notes: dict[str, None] = {}
+        self.replies: list[list[float]] = []
         self.answers = AnswerUse(self.session, plan.way.usage.rewritten_rewards)
 
     def choose(self, question: str, options: Sequence[T], *, is_open: bool = False) -> T:

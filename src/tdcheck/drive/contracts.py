@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from tdcheck.drive.calling import Way
+from tdcheck.drive.calling import Context, Way
 from tdcheck.drive.code import parameters, required
 from tdcheck.drive.guessing import names
+from tdcheck.drive.guessing.arguments import UNKNOWN
 from tdcheck.drive.guessing.search import TrialRun
 from tdcheck.drive.guessing.settings import OWN
+from tdcheck.drive.guessing.shapes import SHAPES
 from tdcheck.drive.guessing.table_choice import RESULT
 from tdcheck.model.run import Contract
 
@@ -26,57 +27,39 @@ def contract_of(trial: TrialRun, sets: Any) -> Contract:
         sets=sets,
         calls={callee: tuple(roles.items()) for callee, roles in call.signatures.items()},
         methods=parts._asdict() if parts else {"run": (way.method,)},
-        forms={
-            question: form for question, form in asked.items() if question.startswith("form of")
-        },
+        forms={q: form for q, form in asked.items() if q.startswith("form of")},
         result=tuple(str(route) for route in routes if route.steps[0][1] == RESULT),
         policy=tuple(str(route) for route in trial.policies[:1] if route.steps[0][1] == RESULT),
     )
 
 
-def held_to(contract: Contract, guessed: Sequence[Way], shapes: Sequence[type[Way]]) -> list[Way]:
+def held_to(contract: Contract, target: Any, context: Context) -> list[Way]:
     """The way that the contract states, if the code can take its calls."""
-    shape = next((shape for shape in shapes if shape.shape == contract.shape), None)
-    if shape is None or not guessed or (target := guessed[-1].target) is None:
-        return []
     (method,) = contract.methods.get("run", ("",))
-    if isinstance(target, type) != ("__init__" in contract.calls) or not hasattr(
-        target, method or "__doc__"
-    ):
+    is_alike = isinstance(target, type) == ("__init__" in contract.calls) and callable(target)
+    if not (is_alike and contract.shape in SHAPES and (not method or hasattr(target, method))):
         return []
     bound: dict[str, object] = {}
     for callee, stated in contract.calls.items():
         function = target if callee in ("", "__init__") else getattr(target, callee, None)
-        if function is not None and (roles := _matched(function, dict(stated))) is None:
+        if (roles := _matched(function, dict(stated))) is None:
             return []
-        bound |= roles if function is not None else {}
-    context = guessed[-1].context
-    return [
-        shape(target, replace(context, bound=bound | {**context.bound}, contract=contract), method)
-    ]
+        bound |= roles
+    context = replace(context, bound={**bound, **context.bound}, contract=contract)
+    return [SHAPES[contract.shape](target, context, method)]
 
 
 def _matched(function: Any, stated: dict[str, str]) -> dict[str, str] | None:
     """Each parameter's role: by name, meaning or position. None if one is wanting."""
-    taken = [
-        p.name for p in parameters(function) if p.name != "self" and p.kind is not p.VAR_KEYWORD
-    ]
-    roles, spare = dict(stated), [role for name, role in stated.items() if name not in taken]
+    taken = [p.name for p in parameters(function) if p.name != "self" and p.kind != p.VAR_KEYWORD]
+    roles, needed = dict(stated), required(function)
+    spare = {n: role for n, (name, role) in enumerate(stated.items()) if name not in taken}
     for position, name in enumerate(taken):
-        meant = {names.setting_role(name), names.step_role(name)} - {None}
-        usual = [
-            role for was, role in [*stated.items()][position : position + 1] if was not in taken
-        ]
-        fitting = [role for role in spare if role in meant] or ([] if meant - {"n"} else usual)
-        if name in stated:
-            continue
-        if not fitting and name in required(function):
+        meant = {names.setting_role(name), names.step_role(name)} - {None, "n"}
+        places = [n for n, role in spare.items() if (role in meant if meant else n == position)]
+        if name not in stated and name in needed and not places:
             return None
-        roles[name] = fitting[0] if fitting else OWN
-        spare = [role for role in spare if role != roles[name]]
-    # What the solution was given by a guess is guessed for the code too.
-    return {
-        n: role
-        for n, role in roles.items()
-        if role != "unknown" and not (role == OWN and n in required(function))
-    }
+        if name not in stated:
+            roles[name] = spare.pop(places[0]) if places else OWN
+    # Where the solution was given nothing certain, a value must be guessed.
+    return {n: r for n, r in roles.items() if r != UNKNOWN and not (r == OWN and n in needed)}

@@ -65,7 +65,7 @@ def _unread_gamma(way: Way) -> set[str]:
 
 
 def _declared_gamma(way: Way) -> float | None:
-    for node in (*way.code.syntax.of(ast.keyword), *way.code.syntax.of(ast.Assign)):
+    for node in (n for n in way.code.syntax.nodes if isinstance(n, ast.keyword | ast.Assign)):
         named = [node.arg or ""] if isinstance(node, ast.keyword) else map(name_of, targets(node))
         if "gamma" in names.roles(named) and is_number(value := literal(node.value)):
             return float(value)
@@ -74,7 +74,7 @@ def _declared_gamma(way: Way) -> float | None:
 
 def _update_line(trial: TrialRun) -> Crash | None:
     """The write of the table, among those that the code which we called can reach."""
-    way, name = trial.call.way, trial.tables.best and trial.tables.best.track.route.name
+    way, name = trial.call.way, trial.tables.best.track.route.name if trial.tables.best else ""
     writes = [(tree, node) for tree in way.usage.reached for node in within(tree) if updates(node)]
     writes.sort(key=lambda write: name not in map(base_of, targets(write[1])))
     for tree, node in writes[:1]:

@@ -6,6 +6,8 @@ import ast
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from tdcheck.drive.calling import Invocation
 from tdcheck.drive.guessing import names
 from tdcheck.drive.guessing.syntax import base_of, targets, within
@@ -54,8 +56,16 @@ def policies_in(call: Invocation, result: Any, values: Sequence[Any]) -> list[Ro
         route
         for route, table in found
         if not any(table is each for each in values) and not names.names_values(route.name)
-        if all(kind != "cell" for kind, _ in route.steps) and read_policy(table, call.session)
+        if all(kind != "cell" for kind, _ in route.steps)
+        if read_policy(table, call.session) or (call.model and _is_meant_as_policy(table, call))
     ]
+
+
+def _is_meant_as_policy(table: Any, call: Invocation) -> bool:
+    """An array that can be nothing else: of actions for the wrong axis, or with one entry a row."""
+    if not isinstance(table, np.ndarray) or table.ndim == 1:
+        return getattr(table, "shape", None) == (call.probe.n_actions,) and table.dtype.kind == "i"
+    return table.ndim == 2 and len({*table.sum(1)}) == 1 and np.count_nonzero(table) == len(table)
 
 
 def returned_policy(call: Invocation, result: Any, routes: Sequence[Route]) -> Rows | None:

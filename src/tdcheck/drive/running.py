@@ -142,7 +142,8 @@ def _ended_by(error: BaseException, call: Invocation, observer: Any) -> CallResu
         ending = "crashed"
     if ending in ("finished", "cut"):
         return CallResult(call, observer, ending=ending)
-    source, misuse = linecache.getline(file, line).strip(), getattr(error, "misuse", "")
+    source = linecache.getline(file, line).strip()
+    misuse = error.misuse if isinstance(error, Stop) else ""
     crash = Crash(message[:500], file, line, source, misuse, is_undefined)
     return CallResult(call, observer, None, ending, crash, depth=tuple(line for _, line in own))
 

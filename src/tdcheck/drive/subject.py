@@ -80,6 +80,7 @@ class DrivenSubject:
             precision=max(map(precision, tables)),
             reseeded_alike=len(seeds) > 1 and None not in seeds and len({*map(repr, seeds)}) == 1,
             own_rewards=call.answers.own_rewards,
+            replies=call.replies,
             answers=session.real and session.real.answers,
         )
         if attempt.ending != "finished":

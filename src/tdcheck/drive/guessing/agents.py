@@ -6,6 +6,8 @@ import ast
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from tdcheck.drive.calling import Invocation, Way
 from tdcheck.drive.code import required, tree_of
 from tdcheck.drive.guessing import names
@@ -16,7 +18,10 @@ from tdcheck.drive.guessing.loops import instance
 from tdcheck.drive.guessing.methods import AgentMethods, ClassOutline, is_unfilled
 from tdcheck.drive.guessing.settings import set_attributes
 from tdcheck.drive.guessing.syntax import Loop, mentions, name_of, targets, within
+from tdcheck.drive.guessing.usage import is_number
 from tdcheck.model.run import Undrivable
+
+_REPLIES = 50
 
 
 class SteppedAgent(Way):
@@ -35,7 +40,7 @@ class SteppedAgent(Way):
 
     @property
     def tree(self) -> ast.AST:
-        return tree_of(getattr(self.target, (*self.parts.learn, *self.parts.finish)[0]))
+        return tree_of(getattr(self.target, (*self.parts.learn, *self.parts.finish, "")[0], None))
 
     @property
     def entries(self) -> list[Any]:
@@ -111,17 +116,23 @@ class _Trainer:
         for step in play(self._call, choose, number, ahead=self._is_ahead):
             steps.append(step)
             for learn in (step.terminated and self._end) or self._learn + self._each_step:
-                result = learn(step)
+                result = self._reply(learn(step))
                 if not self._is_ahead:
                     promised.append(getattr(self._agent, self._stored, result))
-        for feeder in self._finish + self._after:
-            feeder(Transition(episode_number=number), [steps])
+        for feeder in self._finish:
+            self._reply(feeder(Transition(episode_number=number), [steps]))
+        for hook in self._after:
+            hook(Transition(episode_number=number))
+
+    def _reply(self, result: Any) -> Any:
+        if len(replies := self._call.replies) < _REPLIES:
+            parts = result.values() if isinstance(result, dict) else [result]
+            replies.append([float(part) for part in parts if is_number(part)])
+        return result
 
     def _is_action(self, value: Any) -> bool:
-        is_other = isinstance(value, float | bool | None) or "float" in str(
-            getattr(value, "dtype", "")
-        )
-        return not is_other and self._call.session.actions.find(value) is not None
+        is_whole = not isinstance(value, float | bool | np.floating | None)
+        return is_whole and self._call.session.actions.find(value) is not None
 
 
 def _stored_action(agent: Any, parts: AgentMethods) -> str:

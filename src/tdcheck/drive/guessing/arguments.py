@@ -35,8 +35,8 @@ TABLES = ("q", "v", "q_pair", "counts", "returns")
 UNKNOWN = "unknown"  # the role of an argument that we had to make up
 MADE_UP = "values of the arguments that it did not know"
 FRACTIONS = (0.61, 0.83, 0.29)
-_GENERATORS = {"NumPy's": np.random.default_rng, "NumPy's old": np.random.RandomState}
-_GENERATORS["Python's"] = random.Random
+_GENERATORS: dict[str, Any] = {"NumPy's": np.random.default_rng, "Python's": random.Random}
+_GENERATORS["NumPy's old"] = np.random.RandomState
 
 
 class Arguments(dict[str, Any]):
@@ -78,26 +78,21 @@ def callee_name(function: Any) -> str:
 
 def _wanted(function: Any) -> dict[str, Any]:
     """Each parameter's default, including those read from `**kwargs` or handed to a base class."""
-    wanted: dict[str, Any] = {}
-    for p in parameters(function):
-        if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD):
-            wanted[p.name] = REQUIRED if p.default is p.empty else p.default
-        elif p.kind is p.VAR_KEYWORD:
-            is_class = isinstance(function, type)
-            passed = set[str | None]()
-            for node in within(
-                tree_of(methods(function).get("__init__") if is_class else function)
-            ):
-                if isinstance(node, ast.Subscript) and name_of(node.value) == p.name:
-                    wanted.setdefault(name_of(node), REQUIRED)
-                elif isinstance(node, ast.Call) and p.name in mentions(node.func) and node.args:
-                    wanted.setdefault(
-                        str(literal(node.args[0])), literal(node.args[1:] and node.args[1])
-                    )  # type: ignore[arg-type]
-                elif isinstance(node, ast.Call) and callee(node) == "__init__" and is_class:
-                    passed = {*(k.arg for k in node.keywords), *map(name_of, node.args)}
-                    inherited = _wanted(function.__mro__[1])
-                    wanted = {n: d for n, d in inherited.items() if n not in passed} | wanted
+    named = [p for p in parameters(function) if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
+    wanted = {p.name: REQUIRED if p.default is p.empty else p.default for p in named}
+    rest = {p.name for p in parameters(function) if p.kind is p.VAR_KEYWORD}
+    is_class = isinstance(function, type)
+    tree = tree_of(methods(function).get("__init__") if is_class else function)
+    for node in within(tree) if rest else ():
+        if isinstance(node, ast.Subscript) and name_of(node.value) in rest:
+            wanted.setdefault(name_of(node), REQUIRED)
+        elif isinstance(node, ast.Call) and rest & mentions(node.func) and node.args:
+            key, default, *_ = (*map(literal, node.args), None)
+            wanted.setdefault(str(key), default)
+        elif isinstance(node, ast.Call) and callee(node) == "__init__" and is_class:
+            passed = {*(k.arg for k in node.keywords), *map(name_of, node.args)}
+            inherited = _wanted(function.__mro__[1])
+            wanted = {n: default for n, default in inherited.items() if n not in passed} | wanted
     return wanted
 
 
@@ -183,7 +178,7 @@ def _required(call: Invocation, name: str, role: str | None, authors: Any) -> An
 def _invent(call: Invocation, name: str) -> Any:
     """A fraction may well be a rate, and is then measured like any number that we cannot set."""
     if texts := [text for text in call.way.usage.compared_with(name) if isinstance(text, str)]:
-        value = call.choose(f"value of `{name}`", texts, is_open=True)
+        value: Any = call.choose(f"value of `{name}`", texts, is_open=True)
     else:
         made = sum(role == UNKNOWN for roles in call.signatures.values() for role in roles.values())
         values = {"a fraction": FRACTIONS[made % 3], "a whole number": 8, "text": "x", "None": None}
@@ -219,7 +214,9 @@ def _policy(call: Invocation, name: str, role: str, default: Any, authors: Any) 
         return authors if isinstance(authors, str) else KEEP  # it names a way of exploring
     if _reads_table(way, name):
         return KEEP if callable(default) else _own_function(call, name, authors)
-    if way.usage.is_written(name):  # it is only where improvement starts
+    contract = way.context.contract
+    if "policy" not in contract.sets if contract else way.usage.is_written(name):
+        # It is only where improvement starts.
         return forms.policy(call, name, None) if default is REQUIRED else KEEP
     is_target = role == "target_policy" or (
         role == "policy" and "behaviour_policy" in argument_roles(way)

@@ -18,7 +18,7 @@ from tdcheck.drive.guessing.loops import TrainingLoop
 from tdcheck.drive.guessing.methods import ClassOutline, is_unfilled
 from tdcheck.drive.guessing.planners import iterates, outcome_size
 from tdcheck.drive.guessing.scripts import SCRIPT, TrainingScript, statements
-from tdcheck.drive.guessing.shapes import SHAPES, ways_of
+from tdcheck.drive.guessing.shapes import ways_of
 from tdcheck.drive.guessing.syntax import Loop, callee, mentions, name_of, steps, updates, within
 from tdcheck.drive.subject import DrivenSubject, UnloadedSubject
 from tdcheck.load import Source
@@ -45,12 +45,13 @@ def discover(
     contract: Contract | None = None,
 ) -> list[Subject]:
     """Every learner in a file, or the one with this name. A contract says how to call it."""
-    survey = _Survey(source, Context(source, bound or {}))
+    context = Context(source, bound or {})
+    survey, found = _Survey(source, context), list[Subject]()
     listing = survey.learners() if name is None else survey.named(name)
-    found: list[Subject] = [
-        DrivenSubject(label, held_to(contract, ways, SHAPES) + ways if contract else ways)
-        for label, ways in listing.items()
-    ]
+    for label, ways in listing.items():
+        target = source.namespace.get(label.partition(".")[0])
+        stated = held_to(contract, target, context) if contract else []
+        found.append(DrivenSubject(label, stated + ways))
     found += _unloaded(source, name)
     if name and not found:
         known = ", ".join(dict.fromkeys([*survey.learners(), *source.definitions]))

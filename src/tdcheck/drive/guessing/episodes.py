@@ -103,7 +103,10 @@ def _layouts(way: Way) -> list[str]:
         matching = sum(all(f in (None, r) for f, r in zip(fs, layout, strict=True)) for fs in alike)
         return matching, sum(places.get(index) == role for index, role in enumerate(layout))
 
-    every = [*([_SHORT[letter] for letter in letters] for letters in _USUAL), *spelled]
+    every: list[list[Any]] = [
+        *([_SHORT[letter] for letter in letters] for letters in _USUAL),
+        *spelled,
+    ]
     best = max(map(fit, every))
     return [*dict.fromkeys(", ".join(map(str, each)) for each in every if fit(each) == best)]
 

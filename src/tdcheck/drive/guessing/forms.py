@@ -13,7 +13,7 @@ import numpy as np
 from tdcheck.drive.calling import Invocation, Setting
 from tdcheck.drive.guessing.syntax import name_of
 from tdcheck.model.probe import Policy
-from tdcheck.model.run import Tables, Undrivable
+from tdcheck.model.run import Tables
 
 _POLICY_TABLES = ("a table of probabilities", "a dict of probabilities", "a table of actions")
 _POLICY_FUNCTIONS = ("a function giving probabilities", "a function giving an action")
@@ -39,7 +39,7 @@ class _Policy:
         for argument in arguments:
             if (state := self._session.states.find(argument)) is not None:
                 return self._rows[state]
-        raise Undrivable("it calls the policy that tdcheck gave it without a state")
+        raise TypeError("the policy was called without a state")
 
     def _probabilities(self, *arguments: Any, **named: Any) -> Any:
         arguments += tuple(named[name] for name in sorted(named, key=lambda n: n[0] == "a"))

@@ -22,7 +22,7 @@ from tdcheck.drive.guessing.settings import KEEP, argument_roles, changed_settin
 from tdcheck.load import is_placeholder, real_env
 
 TO_THE_END = "run to its end"
-_DATA = np.ndarray | list | dict | set
+_DATA = (np.ndarray, list, dict, set)
 
 
 def is_plain_object(call: Invocation, value: object) -> bool:
@@ -90,7 +90,7 @@ def refresh_scopes(call: Invocation, lasting: dict[int, Any]) -> None:
         members = {
             n: v
             for n, v in vars(kind).items()
-            if n[0] != "_" and isinstance(v, _DATA | float | int)
+            if n[0] != "_" and isinstance(v, (*_DATA, float, int))
         }
         fresh = {name: copy.deepcopy(value, lasting) for name, value in members.items()}
         for name, value in (fresh | changed_settings(call, members, "attribute", taken)).items():
@@ -104,10 +104,10 @@ def refresh_scopes(call: Invocation, lasting: dict[int, Any]) -> None:
     for scope, read in code.namespaces:
         if way.shape == "script" and scope is way.scope:  # a script makes its globals afresh
             continue
-        fresh = replacements({name: scope[name] for name in read if name in scope})
+        own = replacements({name: scope[name] for name in read if name in scope})
         if "env" in read and ("env" not in scope or is_placeholder(scope["env"])):
-            fresh["env"] = call.env
-        for name, value in (fresh | shortened_range(call)).items():
+            own["env"] = call.env
+        for name, value in (own | shortened_range(call)).items():
             patches.item(scope, name, value)
     for cells in map(closure, code.functions):
         for name, value in replacements(

@@ -47,8 +47,8 @@ class TrialRun:
         call, has_stepped = self.call, bool(self.call.session.visits) or bool(self.call.model)
         if not self.attempt.ran:
             return has_stepped, False, len(call.session.calls), self.attempt.depth
-        if call.given and not self.works:
-            return (False,)  # it spoiled the table that we gave it, so that had the wrong form
+        if (call.given or "states" in call.plan.picks) and not self.works:
+            return (False,)  # what we gave it had the wrong form, and spoiled its table
         follows = "policy" not in call.roles() or all(
             call.probe.policy[s][a] for s, a in call.session.visits
         )
@@ -68,13 +68,13 @@ def _assumed_sizes(plan: CallPlan) -> tuple[Sizes, dict[str, Question]]:
     way = plan.way
     if plan.own_env or way.shape == "adapter":
         return (plan.own_env.sizes if plan.own_env else way.sizes), {}
-    declared: dict[str | None, int] = {}
+    declared: dict[str | None, int | None] = {}
     for name, value in ((n, scope.get(n)) for scope, read in way.code.namespaces for n in read):
-        role, is_listed = names.setting_role(name), isinstance(value, list | tuple | range)
+        role = names.setting_role(name)
         if role in ("n_states", "n_actions") and isinstance(value, int | np.integer):
             declared[role] = int(value)
-        elif role in ("states", "actions", "action_space") and is_listed and len(value) > 1:
-            declared["n_states" if role == "states" else "n_actions"] = len(value)
+        elif role in ("states", "actions", "action_space") and isinstance(value, list | range):
+            declared["n_states" if role == "states" else "n_actions"] = len(value) or None
     written = way.code.numbers()
     options = {
         "n_states": [None, *(k for k in _USUAL_STATES if k in written)],
@@ -89,7 +89,7 @@ def _model(n_states: int, n_actions: int, terminal: tuple[int, ...]) -> Model:
     def outcomes(state: int, action: int) -> tuple[tuple[float, int, float, bool], ...]:
         if state in terminal:
             return ((1.0, state, 0.0, True),)
-        onward, reward = (state + action + 1) % n_states, -1.37 - 0.61 * ((3 * state + action) % 5)
+        onward, reward = (state + action + 1) % n_states, 1.37 + 0.61 * ((3 * state + action) % 5)
         return (0.75, onward, reward, onward in terminal), (0.25, terminal[0], reward, True)
 
     return tuple(tuple(outcomes(s, a) for a in range(n_actions)) for s in range(n_states))

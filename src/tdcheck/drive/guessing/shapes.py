@@ -16,7 +16,8 @@ from tdcheck.drive.guessing.methods import ClassOutline
 from tdcheck.drive.guessing.planners import Planning, plans
 from tdcheck.drive.guessing.syntax import steps
 
-SHAPES = (TrainingLoop, SteppedAgent, experience.StepFunction, experience.EpisodeFunction, Planning)
+_WAYS = TrainingLoop, SteppedAgent, experience.StepFunction, experience.EpisodeFunction, Planning
+SHAPES: dict[str, type[Way]] = {way.shape: way for way in _WAYS}
 
 
 def ways_of(target: Any, context: Context, method: str = "") -> list[Way]:

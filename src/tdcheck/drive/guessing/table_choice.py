@@ -95,7 +95,8 @@ def _candidate(track: Track, session: Session) -> Contender | None:
     moved = [write for write in track.writes if write[2] not in (0.0, (default or {}).get(()))]
     if track.first_look == len(session.visits):  # it appeared only at the end
         moved = [(track.first_look, key, value) for key, value in track.cells.items() if value]
-    is_reward_like = any(not value >= 0 and value % 1 != 0 for _, _, value in moved)
+    top = 1 if session.probe.model else math.inf  # a trial model's rewards are all above 1
+    is_reward_like = any(not 0 <= value <= top and value % 1 != 0 for _, _, value in moved)
     # A fraction is no way of naming a state, so it says nothing against a layout.
     keys = {key for _, key, _ in moved if float not in map(type, key)}
     best = None
@@ -196,15 +197,12 @@ def _watched(followed: list[Contender], results: list[Contender], last: int) -> 
 
 def find_tables(call: Invocation, tracks: Iterable[Track], result: Any) -> FoundTables:
     session, last = call.session, len(call.session.visits)
-    followed, given = _candidates(tracks, session), []
+    followed, given = _candidates(tracks, session), list[Contender]()
     for route, table in search({RESULT: result}):
         if all(kind != "cell" for kind, _ in route.steps):  # a returned policy may close over one
             (track := Track(route)).look(last, table)
-            track.cells = (
-                track.cells or {(0,) * session.states.width: 0.0}
-                if table.__class__ is dict
-                else track.cells
-            )
+            if isinstance(table, dict) and not table:  # it has learned nothing
+                track.cells = {(0,) * session.states.width: 0.0}
             given += filter(None, [_candidate(track, session)])
     known = {id(c.track.table): c for c in followed}
     aliases = {c: known.get(id(c.track.table), c) for c in given}

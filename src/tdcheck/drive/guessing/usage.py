@@ -89,7 +89,8 @@ class Usage:
     def _is_overwritten(self, name: str) -> bool:
         """Whether a schedule or sweep of the code's own replaces a setting, whatever it was."""
         syntax, role = self.syntax, names.setting_role(name)
-        repeated = syntax.stepping_loops or [t for t in self._code.files if syntax.does(t, updates)]
+        learning = [tree for tree in self._code.files if syntax.does(tree, updates)]
+        repeated: list[ast.AST] = [*syntax.stepping_loops] or learning
         if any(name in mentions(loop.target) for loop in repeated if isinstance(loop, ast.For)):
             return True
         lines = (n for top in repeated for n in syntax.find(top) if isinstance(n, ast.Assign))
