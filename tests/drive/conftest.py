@@ -6,11 +6,11 @@ import textwrap
 import numpy as np
 import pytest
 
-import tdcheck
 from tdcheck.drive import discover
 from tdcheck.load import load
 from tdcheck.model.probe import Probe, World
 from tdcheck.model.run import RESET
+from tdcheck.verdict.judging import judge
 
 PRELUDE = """\
 import random
@@ -150,16 +150,12 @@ def train({p["signature"]}):
 
 
 @pytest.fixture
-def verdicts(tmp_path):
+def verdicts(learners):
+    """By driving alone, with no own run."""
+
     def check(*texts, **options):
-        path = tmp_path / "code.py"
-        path.write_text(PRELUDE + "".join(map(textwrap.dedent, texts)), encoding="utf-8")
-        return {
-            report.target.rpartition(":")[2]: (
-                report.verdict,
-                *(finding.id for finding in report.faults or report.warnings),
-            )
-            for report in tdcheck.check_file(path, find_fix=False, **options)
-        }
+        subjects = learners("".join(map(textwrap.dedent, texts)))
+        reports = [judge(subject, target=subject.name, **options) for subject in subjects]
+        return {r.target: (r.verdict, *(f.id for f in r.faults or r.warnings)) for r in reports}
 
     return check

@@ -6,10 +6,9 @@ from pathlib import Path
 
 import pytest
 
-import tdcheck
 from tdcheck.drive.warrants import PLAIN_NAMES
+from tdcheck.verdict.judging import judge
 
-IMPORTS = "import random\nimport numpy as np\n"
 AGENT = """
 class Agent:
     def __init__(self, n_states, n_actions, alpha, gamma):
@@ -22,12 +21,9 @@ class Agent:
 
 
 @pytest.fixture
-def check(tmp_path):
-    def run(text, **options):
-        path = tmp_path / "code.py"
-        path.write_text(IMPORTS + text, encoding="utf-8")
-        (report,) = tdcheck.check_file(path, find_fix=False, **options)
-        return report
+def check(learner):
+    def run(text, bind=None, **options):
+        return judge(learner(text, overrides=bind), target="", **options)
 
     return run
 
@@ -51,7 +47,7 @@ def test_an_unexplained_mismatch_convicts_under_plain_names_or_the_binding_advis
     renamed = odd_loop().replace("episodes", "n_games")
     doubted = check(renamed)
     assert (doubted.verdict, doubted.faults) == ("unchecked", ())
-    assert "but should be" in doubted.remedy and doubted.file.endswith("code.py")
+    assert "but should be" in doubted.remedy and doubted.file.endswith("program1.py")
     assert check(renamed, bind=bindings(doubted)).verdict == "fail"
 
 
