@@ -39,7 +39,7 @@ class Account:
     def identity(self) -> tuple[str, str, int]:
         """The same in another run of the program."""
         place = self.track.places[0]
-        return place.file, place.function or str(place.line), self.track.family
+        return place.file, place.function or str(place.line), self.track.formula
 
     def observe(self, fault: Fault | str, write: Write, evidence: Iterable[str]) -> None:
         place = self.track.places[write.place]

@@ -46,7 +46,9 @@ def interpret(account: Account, moves: Sequence[Move], streams: Sequence[Stream]
                     account.findings.inferred["gamma"] = gamma
                     return True
         if any(move.olds and 0 < move.alpha for move in moves):
-            account.puzzle("update", "its writes after an episode are not that episode's returns")
+            account.miss(
+                "update", "its targets are not the plain returns of the episodes that it keeps"
+            )
             return True
     return False
 

@@ -121,6 +121,8 @@ def interpret(account: Account) -> None:
         )
     elif unlike:
         account.puzzle("update", "it compares actions with another discount than its backups have")
+    elif not (is_optimal or track.is_whole):
+        account.miss("update", "it was still evaluating a policy when it was cut short")
     elif not is_optimal and (choices or claim == planning.POLICY_ITERATION.name):
         _check_improvement(account, last, residual + 1e-3 * scale, claim)
     # Whether a state is terminal is part of the model, which only the program knows.

@@ -49,6 +49,8 @@ class Watcher(NamedTuple):
     def _start(self, errand: Errand) -> tuple[Errand, OwnRun, list[Account]]:
         """The import does not tell which gym API the code expects, but a crash does."""
         run, accounts = self._run(errand)
+        if run.may_be_python_2 and not (errand.python_2 or any(a.is_decided for a in accounts)):
+            return self._start(replace(errand, python_2=True))
         if not (run.mishap and run.made_gym_env) or any(a.is_decided for a in accounts):
             return errand, run, accounts
         old_errand = replace(errand, old_gym=True)

@@ -20,7 +20,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from tdcheck.load import statements, text
+from tdcheck.load import python2, statements, text
 from tdcheck.load.course import absent_member, absent_module
 from tdcheck.load.errors import LoadError, MissingImport
 from tdcheck.load.guard import tracing
@@ -68,33 +68,43 @@ class Importer:
         entry: Path,
         search: Sequence[Path],
         start: Callable[[Unit], None] = Unit.load,
+        as_python_2: bool = False,
         **extra_builtins: Any,
     ) -> None:
         """`start` executes a file that has been read."""
         self.home = entry if entry.is_dir() else entry.parent
         self.libraries: set[str] = set()  # the top-level names of those imported
-        self._start = start
+        self._start, self._as_python_2 = start, as_python_2
         self.search = list(search)
         self.units: dict[str, Unit] = {}  # by file; once loaded, each follows those it imports
+        self.attempted: list[Path] = []  # also those that did not parse
         self.written: dict[str, Unit] = {}  # by a notebook's cells, and then imported
         self.members: set[Path] = set()
         self._modules: dict[tuple[str, str], Any] = {}
         self._folders: dict[Path, ModuleType] = {}
         self._sys = amended(sys, path=[str(self.home)], argv=[str(entry)])
+        if as_python_2:
+            vars(self._sys).update(maxint=sys.maxsize)
         self._builtins = {
             **vars(builtins),
             **{name: Inert("IPython") for name in ("get_ipython", "display", "breakpoint")},
             **{name: Missing(f"Python 2 ({name})") for name in ("xrange", "raw_input", "unicode")},
             **{"exit": sys.exit, "quit": sys.exit, "input": _input, "open": self._open},
             **{"__import__": self._import, LOADED: True},
+            **(python2.BUILTINS if as_python_2 else {}),
             **extra_builtins,
         }
 
     def unit(self, path: Path) -> Unit:
         file = str(path)
         if file not in self.units:
+            self.attempted.append(path)
             with tracing(None):
-                unit = Unit(text.read(path), self._builtins, as_main=path in self.members)
+                unit = Unit(
+                    text.read(path, as_python_2=self._as_python_2),
+                    self._builtins,
+                    as_main=path in self.members,
+                )
                 self.units[file] = unit
                 self._start(unit)
             self.units[file] = self.units.pop(file)
@@ -278,6 +288,8 @@ class Importer:
             return gym_module(name, lambda module: self._resolve(module, folder))
         if name == "sys":
             return self._sys
+        if self._as_python_2 and name in python2.MODULES:
+            return self._installed(python2.MODULES[name])
         if name == "importlib":
             return amended(
                 importlib,

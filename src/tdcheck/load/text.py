@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from importlib.util import decode_source
 from pathlib import Path
 
-from tdcheck.load import notebooks
+from tdcheck.load import notebooks, python2
 from tdcheck.load.errors import LoadError
 
 MAX_CODE_BYTES = 1_000_000
@@ -43,6 +43,7 @@ class Text:
     tree: ast.Module = field(default_factory=lambda: ast.Module([], []))
     broken: dict[str, LoadError] = field(default_factory=dict)
     cell_starts: list[int] = field(default_factory=list)
+    as_python_2: bool = False
     written: dict[str, Text] = field(default_factory=dict)  # by `%%writefile`, as module names
 
     def where(self, line: int) -> str:
@@ -52,8 +53,8 @@ class Text:
         return f"cell {cell}, line {line - self.cell_starts[cell - 1] + 1}"
 
 
-def read(path: Path) -> Text:
-    text = Text(str(path))
+def read(path: Path, *, as_python_2: bool = False) -> Text:
+    text = Text(str(path), as_python_2=as_python_2)
     is_notebook = path.suffix.lower() == ".ipynb"
     try:
         _check_size(path, path.stat().st_size, MAX_NOTEBOOK_BYTES if is_notebook else None)
@@ -82,7 +83,7 @@ def _read_module(path: Path, text: Text) -> list[str]:
         raise LoadError(message, text.file) from None
     if "\0" in code:
         raise LoadError(f"{path.name} holds null bytes; save it as UTF-8 text", text.file)
-    if tree := _parse(code):
+    if tree := _parse(code) or (_parse(python2.parseable(code)) if text.as_python_2 else None):
         text.tree = tree
         return code.split("\n")
     lines = notebooks.without_magics(code)
@@ -101,6 +102,7 @@ def _read_notebook(path: Path, text: Text) -> list[str]:
     errors = []
     for cell in cells:
         text.cell_starts.append(len(lines) + 1)
+        cell = python2.parseable(cell) if text.as_python_2 else cell
         module, is_appended, cell_lines = notebooks.read_cell(cell, text.written)
         if module is None:
             errors += _salvage(cell_lines, len(lines), text)

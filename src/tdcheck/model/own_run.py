@@ -31,6 +31,7 @@ class Errand(Struct, frozen=True, kw_only=True):
     seconds: float = 2.5  # of CPU time
     dye: float = 0.0  # the most that is added to each value written, to tell equal ones apart
     old_gym: bool = False  # envs answer `reset` with a state alone, and `step` with four values
+    python_2: bool = False
     change: FlagChange | None = None
     adopts: bool = False  # if the subject has no learner, those that it runs count as its own
 
@@ -92,7 +93,7 @@ class Track(Struct, frozen=True, kw_only=True):
     entries: list[TableEntry]
     writes: list[Write]
     held: dict[str, float]  # the numbers within reach of the write, by their variables
-    family: int = 0  # of the formulas that its places were given, each for tables of its own
+    formula: int = 0  # tells apart the learners that share a store
     has_idle_store: bool = False  # another store to the table, in its file, never ran
     sweeps: bool = False  # it goes over its entries again and again; these are the last rounds
     choices: list[Term] = []  # for sweeps: the last comparisons of sums over the table
@@ -124,6 +125,8 @@ class OwnRun(Struct, frozen=True, kw_only=True):
     streams: list[Stream] = []
     mishap: Mishap | None = None  # the first
     lacking: list[str] = []  # for want of which, calls of the user's code were abandoned
+    ran_out_of_time: bool = False
+    may_be_python_2: bool = False
     imports_old_gym: bool = False
     made_gym_env: bool = False
     # As that env's spec says:

@@ -54,13 +54,18 @@ def _callers(file: Path) -> Iterator[Path]:
         importers, key=lambda each: (len(os.path.relpath(each.parent, here)), each)
     ):
         with contextlib.suppress(LoadError):
-            if caller.stem != "__init__" and _imports(caller, {file, *importers}):
+            is_shadowed = caller.parent != here and (caller.parent / file.name).exists()
+            if (
+                caller.stem != "__init__"
+                and not is_shadowed
+                and _imports(caller, {file, *importers})
+            ):
                 yield caller
 
 
 def _imports(caller: Path, files: set[Path]) -> bool:
     """Whether it runs something, and one of these files is among the modules that it imports."""
-    tree = text.read(caller).tree
+    tree = text.read(caller, as_python_2=True).tree
     named = [
         getattr(node, "module", None) or getattr(node, "name", "")
         for node in ast.walk(tree)

@@ -45,8 +45,8 @@ class SiteLog:
     held: dict[str, float]
     callers: list[tuple[str, int, str]]
     stores: list[Store] = field(default_factory=list)
-    # Each table's family: a new table that gets a new formula starts one, with a quota of its own.
-    families: dict[Container, int] = field(default_factory=dict)
+    containers: set[Container] = field(default_factory=set)
+    renewals: int = 0  # of its quota, each for a new table that got a new formula
     formulas: set[int] = field(default_factory=set)
     # Of the stores that were tried: those that read the table, and those that keep the old value.
     readers: int = 0
@@ -56,18 +56,17 @@ class SiteLog:
     is_cut: bool = False
 
     def admit(self, store: Store, allowance: int) -> bool:
-        family = max(self.families.values(), default=0) if len(self.families) < 999 else 0
         sites = store.node.sites if store.node else 0
-        is_new = store.container not in self.families and sites not in self.formulas
-        if is_new and self.learns and family < _MOST_RENEWALS:
-            family += 1
+        is_new = store.container not in self.containers and sites not in self.formulas
+        if is_new and self.learns and self.renewals < _MOST_RENEWALS:
+            self.renewals += 1
             self.quota = max(self.quota, len(self.stores)) + allowance
         self.formulas.add(sites)
         # A planner is followed to its end, and only learners from samples are cut short.
         if len(self.stores) >= (self.quota if self.learns else 40 * allowance):
             self.is_cut = True
             return False
-        self.families.setdefault(store.container, family)
+        self.containers.add(store.container)
         self.stores.append(store)
         if store.node and self.moves < _TRIALS and _is_tried(len(self.stores)):
             self._try(store, store.node)

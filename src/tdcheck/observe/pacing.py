@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import itertools
+import operator
 import time
-from collections.abc import Iterable, Iterator, Sized
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 _SHORT = 8  # a loop over no more than this may choose between learners, so it is never left
@@ -19,6 +19,7 @@ class Enough(BaseException):
 class Pace:
     def __init__(self, seconds: float) -> None:
         self.first_hurry = 0  # the turn at which a loop was first left early
+        self.is_spent = False
         self._turn = 1
         self._hurry = self._hunger = 0  # the turns of the latest unwanted and wanted writes
         self._seconds = seconds
@@ -33,18 +34,10 @@ class Pace:
         self._turn += 1
         self._hurry = self._turn
 
-    @contextmanager
-    def paused(self) -> Iterator[None]:
-        before = time.process_time()
-        try:
-            yield
-        finally:
-            self._began += time.process_time() - before
-            self._fed += time.process_time() - before
-
     def _check_time(self) -> None:
         now = time.process_time()
         if now - self._began > self._seconds:
+            self.is_spent = True
             raise Enough
         if self._hunger > self._checked or not self._hunger:
             self._fed = now
@@ -55,20 +48,19 @@ class Pace:
     def loop(self, iterable: Iterable[Any] | None = None) -> Iterator[Any]:
         """With no iterable, the turns of a `while` loop."""
         items = itertools.repeat(None) if iterable is None else iterable
-        for item in items:
+        for turns, item in enumerate(items):
             self._turn += 1
             began = self._turn
             if began > self._checked + 32:
                 self._check_time()
             yield item
             # Only a turn that held unwanted writes, and no others, is the last.
-            if self._hurry > began > self._hunger and _is_long(iterable):
+            if self._hurry > began > self._hunger and (
+                iterable is None or _is_long(iterable, turns)
+            ):
                 self.first_hurry = self.first_hurry or self._turn
                 return
 
 
-def _is_long(iterable: Any) -> bool:
-    try:
-        return not isinstance(iterable, Sized) or len(iterable) > _SHORT
-    except TypeError:  # a progress bar around a generator
-        return True
+def _is_long(iterable: Any, turns: int) -> bool:
+    return max(turns, operator.length_hint(iterable)) > _SHORT

@@ -68,6 +68,9 @@ class Recorder:
         self._dyes = random.Random(errand.seed)
 
     def operate(self, name: str, left: Any, right: Any, site: int) -> Any:
+        if name[-1] == "2":
+            are_whole = type(left) in INTEGERS and type(right) in INTEGERS
+            return left // right if are_whole else self.operate(name[:-1], left, right, site)
         if type(left) is int and type(right) is int:
             return _OPERATORS[name](left, right)
         memory = self.memory

@@ -47,9 +47,12 @@ def _reread(target: ast.expr) -> ast.expr | None:
 class Rewriter(ast.NodeTransformer):
     """Each rewritten spot is numbered by its index in `places`."""
 
-    def __init__(self, file: str, places: list[Place], stored_to: dict[int, str]) -> None:
+    def __init__(
+        self, file: str, places: list[Place], stored_to: dict[int, str], *, floors: bool
+    ) -> None:
         """`stored_to` gets, for each store, the code of what is subscripted."""
         self._file, self._places, self._stored_to = file, places, stored_to
+        self._floors = floors  # as Python 2 divides integers
         self._scope: list[str] = []
 
     def rewrite(self, statement: ast.stmt) -> ast.stmt:
@@ -65,6 +68,9 @@ class Rewriter(ast.NodeTransformer):
         source = linecache.getline(self._file, node.lineno).strip()
         self._places.append(Place(self._file, node.lineno, source, ".".join(self._scope)))
         return len(self._places) - 1
+
+    def _operator(self, op: ast.operator) -> str:
+        return "Div2" if self._floors and isinstance(op, ast.Div) else type(op).__name__
 
     def _store_site(self, target: ast.expr) -> int:
         site = self._site(target)
@@ -85,7 +91,7 @@ class Rewriter(ast.NodeTransformer):
         self.generic_visit(node)
         if not isinstance(node.op, _ARITHMETIC):
             return node
-        return _call("operate", type(node.op).__name__, node.left, node.right, self._site(node))
+        return _call("operate", self._operator(node.op), node.left, node.right, self._site(node))
 
     def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.expr:
         self.generic_visit(node)
@@ -116,7 +122,7 @@ class Rewriter(ast.NodeTransformer):
         return node
 
     def visit_AugAssign(self, node: ast.AugAssign) -> ast.stmt:
-        target, name, value = node.target, f"i{type(node.op).__name__}", self.visit(node.value)
+        target, name, value = node.target, f"i{self._operator(node.op)}", self.visit(node.value)
         if isinstance(node.op, _ARITHMETIC):
             if isinstance(target, ast.Subscript):
                 site = self._store_site(target)

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
-from tdcheck.load import LoadError, MissingImport, making_envs, statements, text
+from tdcheck.load import LoadError, MissingImport, making_envs, python2, statements, text
 from tdcheck.load.envs import LenientEnv, OldApiEnv
 from tdcheck.load.importer import Importer
 from tdcheck.load.old_libraries import restore_old_numpy
@@ -39,7 +39,7 @@ def perform(errand: Errand) -> OwnRun:
     subject = Path(errand.subject)
     is_first = errand.entry.file == errand.subject and not errand.entry.call
     try:
-        tree = text.read(subject).tree
+        tree = text.read(subject, as_python_2=True).tree
     except LoadError:
         return OwnRun()
     is_learner = entries.stores_computed_values(tree)
@@ -47,7 +47,9 @@ def perform(errand: Errand) -> OwnRun:
     if (is_learner or errand.adopts) and (entries.does_something(tree) or not is_first):
         run = _Performance(errand).run()
     if is_first and is_learner:
-        run.further.extend(entries.further_entries(subject, tree))
+        # A script that trained for all its time has shown what its functions do.
+        is_spent = len(run.tracks) > 0 and run.ran_out_of_time
+        run.further.extend([] if is_spent else entries.further_entries(subject, tree))
     return run
 
 
@@ -56,7 +58,7 @@ class _Performance:
         self._errand, self._recorder = errand, Recorder(errand)
         self._file = Path(errand.entry.file)
         hooks: dict[str, Any] = {HOOKS: self._recorder}
-        self._importer = Importer(self._file, (), self._execute, **hooks)
+        self._importer = Importer(self._file, (), self._execute, errand.python_2, **hooks)
         self._mishap: Mishap | None = None
         self._unbound: set[str] = set()
         self._specs: list[EnvSpec | None] = []
@@ -84,6 +86,8 @@ class _Performance:
             made_gym_env=bool(self._specs),
             has_time_limit=any(spec and spec.max_episode_steps for spec in self._specs),
             can_terminate=any(spec and spec.reward_threshold is not None for spec in self._specs),
+            may_be_python_2=any(map(python2.has_signs, self._importer.attempted)),
+            ran_out_of_time=self._recorder.pace.is_spent,
             further=[],
         )
 
@@ -114,12 +118,19 @@ class _Performance:
         recorder, file = self._recorder, unit.text.file
         bound = statements.bound_names(node)
         try:
-            module = ast.Module(
-                [Rewriter(file, recorder.places, recorder.stored_to).rewrite(node)], []
-            )
+            is_old = self._errand.python_2
+            node = python2.ListingDicts().visit(node) if is_old else node
+            floors = is_old and python2.floors_division(unit.text.tree)
+            rewriter = Rewriter(file, recorder.places, recorder.stored_to, floors=floors)
+            module = ast.Module([rewriter.rewrite(node)], [])
             exec(compile(module, file, "exec", flags, dont_inherit=True), unit.namespace)
         except (Exception, MissingImport) as error:
-            is_faithful = not (self._mishap or recorder.lacking or recorder.pace.first_hurry)
+            is_faithful = not (
+                self._errand.python_2
+                or self._mishap
+                or recorder.lacking
+                or recorder.pace.first_hurry
+            )
             mishap = mishaps.describe(error, is_faithful=is_faithful, unbound=self._unbound)
             self._mishap = self._mishap or mishap
             self._unbound.update(bound)

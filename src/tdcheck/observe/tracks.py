@@ -19,13 +19,15 @@ from tdcheck.observe.recorder import Recorder
 
 _FEWEST_WRITES = 6
 _MOST_TRACKS = 16
+_MOST_TABLES = 40
+_MOST_TERMS = 64  # in a write that is not part of a sweep
 _MOST_WORK = 120_000
 _MOST_READS_A_STEP = 400
 
 
 def tracks(recorder: Recorder, symbols: Symbols, *, finished: bool) -> list[Track]:
     logs, errand = recorder.logs, recorder.errand
-    learned = {c for log in logs.values() if log.learns for c in log.families}
+    learned = {c for log in logs.values() if log.learns for c in log.containers}
     groups = [
         g for sites in _clusters(recorder, learned) for g in _learners(recorder, sites, learned)
     ]
@@ -55,7 +57,7 @@ def _clusters(recorder: Recorder, learned: set[Container]) -> list[set[int]]:
     """The sites that store to the same containers, or learn from each other's."""
     clusters: list[tuple[set[int], set[Container]]] = []
     for site, log in recorder.logs.items():
-        sites, containers = {site}, set(log.families)
+        sites, containers = {site}, set(log.containers)
         if log.learns:
             containers |= _sources(log.stores, learned)
         for other in [c for c in clusters if not c[1].isdisjoint(containers)]:
@@ -78,18 +80,43 @@ def _learners(
     functions = [recorder.places[store.site].function for store in stores if store.site in leads]
     take_turns = sum(a != b for a, b in pairwise(functions)) > len(functions) / 10
     is_cut = any(logs[site].is_cut for site in leads)
+    kinds = _kinds([store for store in stores if store.site in leads], learned) if learners else {}
     groups: defaultdict[tuple[str, int], list[Store]] = defaultdict(list)
     latest: dict[Container, tuple[str, int]] = {}
     last_lead = {store.container: store.time for store in stores if store.site in leads}
     for store in stores:
-        if store.site in leads:
+        if store.site in leads and (store.container in kinds or not learners):
             function = "" if take_turns else recorder.places[store.site].function
-            latest[store.container] = function, logs[store.site].families[store.container]
+            latest[store.container] = function, kinds.get(store.container, 0)
         elif is_cut and store.time > last_lead.get(store.container, 0):
             continue
         if store.container in latest:
             groups[latest[store.container]].append(store)
     return groups.values()
+
+
+def _kinds(stores: Sequence[Store], learned: set[Container]) -> dict[Container, int]:
+    """Tables that get the same formula are runs of one learner. Of pairs, the first run will do."""
+    by_table: defaultdict[Container, list[Store]] = defaultdict(list)
+    for store in stores:
+        by_table[store.container].append(store)
+    if len(by_table) > _MOST_TABLES:
+        return dict.fromkeys(by_table, 0)
+    kinds: dict[Container, int] = {}
+    for table, own in by_table.items():
+        partners = [other for other in _sources(own, learned) - {table} if other in by_table]
+        formula = _formula(own)
+        if known := [kinds[partner] for partner in partners if partner in kinds]:
+            kinds[table] = known[0]
+        elif not partners or formula not in kinds.values():
+            kinds |= dict.fromkeys([table, *partners], formula)
+    return kinds
+
+
+def _formula(stores: Sequence[Store]) -> int:
+    """The sites that computed most of them, as one number."""
+    formulas = Counter(store.node.sites for store in stores[:400] if store.node)
+    return hash(formulas.most_common(1)[0][0]) if formulas else 0
 
 
 def _sources(stores: Sequence[Store], tables: set[Container]) -> set[Container]:
@@ -142,9 +169,12 @@ def _track(
     is_whole = finished and not any(log.is_cut for log in logs)
     if rounds is None and len(stores) > 2 * recorder.errand.writes:
         stores, is_whole = stores[: 2 * recorder.errand.writes], False
+    if rounds is None and not learns and _is_sprawling(stores[-1], containers | learned):
+        stores = stores[:_FEWEST_WRITES]
     numbering = Numbering(is_one_table=rounds is not None)
     formulas = Formulas(containers | learned, numbering.cell)
     writes = list(_writes(recorder, rounds or stores, sites, formulas, numbering))
+    fed_by = set(formulas.passed_through)
     before = {write.cell: write.old for write in reversed(writes)}
     first = stores[0].container
     rows = [row_of(first.live, prefix) for prefix in {store.key[:-1] for store in stores[:200]}]
@@ -158,14 +188,19 @@ def _track(
         choices=list(_choices(recorder, formulas)) if rounds else [],
         entries=numbering.entries(symbols, before),
         held=logs[0].held,
-        family=logs[0].families.get(first, 0),
+        formula=_formula(stores),
         has_idle_store=_has_idle_store(recorder, sites[0]),
         sweeps=rounds is not None,
         is_whole=is_whole,
         is_integer=isinstance(first.live, np.ndarray) and first.live.dtype.kind in "iu",
         shares_rows=len(rows) > 2 and rows[0] is not None and all(row is rows[0] for row in rows),
     )
-    return track, formulas.passed_through
+    return track, fed_by
+
+
+def _is_sprawling(store: Store, tables: set[Container]) -> bool:
+    terms = Formulas(tables, lambda container, key: 0).terms(store.node)[0] if store.node else ()
+    return len(terms) > _MOST_TERMS or any(term.obscure for term in terms)
 
 
 def _has_idle_store(recorder: Recorder, site: int) -> bool:

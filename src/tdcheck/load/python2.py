@@ -1,0 +1,64 @@
+"""Enough of Python 2 for a program's own run: its statements, builtins and dicts."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+import functools
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+# Each keeps the lines where they are. What is printed is not wanted, only that it parses.
+_STATEMENTS = (
+    (r"(?m)(^[ \t]*|[:;][ \t]*)print\b(?![ \t]*[=.(])(?:[ \t]*>>)?", r"\1None, "),
+    (r"(?m)^([ \t]*except [\w.]+)[ \t]*,[ \t]*(\w+)[ \t]*:", r"\1 as \2:"),
+    (r"(?m)^([ \t]*raise \w+)[ \t]*,(.*)$", r"\1(\2)"),
+    (r"<>", "!="),
+)
+_SIGNS = re.compile(
+    rb"""(?m)^[ \t"]*print[ \t]+[\w"'\\>]|\b(xrange|has_key|iter(items|keys|values)|maxint|cPickle)\b"""
+)
+MODULES = {"cPickle": "pickle", "Queue": "queue", "StringIO": "io"}
+_LISTED = {"iteritems": "items", "itervalues": "values", "iterkeys": "keys"}
+_LISTED |= {name: name for name in _LISTED.values()}
+
+
+def _listing(function: Callable[..., Any]) -> Callable[..., list[Any]]:
+    return lambda *args: list(function(*args))
+
+
+BUILTINS: dict[str, Any] = {
+    **{name: _listing(getattr(builtins, name)) for name in ("range", "map", "filter", "zip")},
+    **{"xrange": range, "reduce": functools.reduce, "long": int, "unicode": str, "basestring": str},
+    **{"cmp": lambda a, b: int(a > b) - int(a < b)},
+}
+
+
+def has_signs(file: Path) -> bool:
+    """Whether it holds a statement, builtin or method that only Python 2 has."""
+    return bool(_SIGNS.search(file.read_bytes()))
+
+
+def parseable(code: str) -> str:
+    for old, new in _STATEMENTS:
+        code = re.sub(old, new, code)
+    return code.expandtabs()
+
+
+def floors_division(tree: ast.Module) -> bool:
+    imports = (node for node in tree.body if isinstance(node, ast.ImportFrom))
+    return all(alias.name != "division" for node in imports for alias in node.names)
+
+
+class ListingDicts(ast.NodeTransformer):
+    def visit_Call(self, node: ast.Call) -> ast.expr:
+        self.generic_visit(node)
+        method = node.func
+        if isinstance(method, ast.Attribute) and method.attr == "has_key":
+            method.attr = "__contains__"
+        elif isinstance(method, ast.Attribute) and method.attr in _LISTED and not node.args:
+            method.attr = _LISTED[method.attr]
+            return ast.copy_location(ast.Call(ast.Name("list", ast.Load()), [node], []), node)
+        return node
