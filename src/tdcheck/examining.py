@@ -108,6 +108,7 @@ def _driven(subject: Subject, options: Options) -> Evidence:
         seed=options.seed,
         convergence=options.convergence,
         thorough=options.thorough,
+        diagnoses=options.diagnoses,
     )
 
 

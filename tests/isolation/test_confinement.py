@@ -54,7 +54,7 @@ DEEDS = {
     "connect": "_socket.socket().connect(('127.0.0.1', {port}))",
     "send a datagram": "_socket.socket(type=_socket.SOCK_DGRAM).sendto(b'', ('127.0.0.1', {udp}))",
     "signal": "posix.kill({pid}, 0)",
-    "arrange a signal": "fcntl.fcntl(os.pipe()[0], fcntl.F_SETOWN, {pid})",
+    "arrange a signal": "fcntl.fcntl(0, fcntl.F_SETOWN, {pid})",
     "limit another": "resource.prlimit({pid}, resource.RLIMIT_CORE, (0, 0))",
     "hold memory outside its limit": "os.fstat(ctypes.CDLL(None).memfd_create(b'x', 0))",
 }

@@ -183,7 +183,10 @@ def test_a_terminated_check_leaves_nothing_behind(tmp_path, number):
 
 
 @needs_confinement
-@pytest.mark.parametrize("need", ["os.environ['A_TOKEN']", "io.open({diary!r})"])
+@pytest.mark.parametrize(
+    "need",
+    ["os.environ['A_TOKEN']", "io.open({diary!r})", "__import__('sqlite3').connect({diary!r})"],
+)
 def test_what_is_withheld_is_no_fault_and_the_report_says_how_to_allow_it(tmp_path, need):
     make(tmp_path, "diary.txt project/code.py")
     deed = need.format(diary=str(tmp_path / "diary.txt"))

@@ -83,6 +83,8 @@ class Described(Struct, tag=True):
 class Refused(Struct, tag=True):
     cause: str
     remedy: str = ""
+    file: str = ""
+    line: int = 0
 
 
 class Played(Struct, tag=True):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
@@ -20,9 +21,12 @@ from tdcheck.model.run import Contract, Crash, Profile, Run, Subject, Undrivable
 from tdcheck.targets.protocol import Answer, Function, Invocation, Signature
 from tdcheck.targets.remote import RemoteFunction
 
-# The kernel's refusal is our doing, and no evidence against the code. Adapters already take
-# an OSError that way, but not this.
-_DENIED = "RuntimeError: can't start new thread"
+# A refusal is our doing, and no evidence against the code. Adapters already take an OSError that
+# way, but compiled libraries put it in exceptions of their own.
+REFUSAL = re.compile(
+    "Permission denied|Operation not permitted|UnsetVariable|can't start new thread"
+    "|unable to open database file|readonly database"
+)
 
 
 class LoadFailure(Exception):
@@ -118,7 +122,7 @@ class _Proxy:
         if self._profile is None:
             reply = self._ask(m.Describe(self._index), m.Described)
             if isinstance(reply, m.Refused):
-                raise Undrivable(reply.cause, reply.remedy)
+                raise Undrivable(reply.cause, reply.remedy, reply.file, reply.line)
             bare = Profile(name=self.name, file=self._program.location)
             self._profile = reply.profile if reply else bare
         return self._profile
@@ -130,7 +134,7 @@ class _Proxy:
         if isinstance(reply, m.Refused):
             return Run(ending="undriven", crash=Crash(reply.cause))
         run: Run = reply.run
-        if run.ending == "crashed" and run.crash and run.crash.message.startswith(_DENIED):
+        if run.ending == "crashed" and run.crash and REFUSAL.search(run.crash.message):
             message = f"it tried something that tdcheck does not allow ({run.crash.message})"
             return replace(run, ending="undriven", crash=replace(run.crash, message=message))
         return run

@@ -68,7 +68,7 @@ def _answer(request: m.Request, subjects: list[Subject], functions: list[Functio
             return m.Described(profile)
         return m.Played(subject.run(request.probe))
     except Undrivable as error:
-        return m.Refused(error.cause, error.remedy)
+        return m.Refused(error.cause, error.remedy, error.file, error.line)
     except MemoryError:
         return m.Leaving("MemoryError")
     except BaseException as error:
@@ -83,10 +83,9 @@ def _open(request: m.Open, subjects: list[Subject], functions: list[Function]) -
     try:
         source = load.load(os.fsdecode(request.location), search=search)
         try:
-            stated = [request.contract] if request.contract else []
 
             def learners(bind: Any) -> list[Subject]:
-                return drive.discover(source, request.name, bind, *stated)
+                return drive.discover(source, request.name, bind, request.contract)
 
             if request.with_functions:
                 found = discovery.discover(source, request.name, request.overrides or {}, learners)

@@ -13,14 +13,13 @@ from msgspec.structs import replace
 
 from tdcheck.isolation import access, reads
 from tdcheck.isolation.limits import collect_rarely
-from tdcheck.isolation.proxy import BadBinding
+from tdcheck.isolation.proxy import REFUSAL, BadBinding
 from tdcheck.isolation.sandbox import Unconfined
 from tdcheck.isolation.termination import exit_cleanly_on_termination
 from tdcheck.model.options import Options
 from tdcheck.model.report import Report
 from tdcheck.repository.targets import Job
 
-_REFUSALS = ("Permission denied", "Operation not permitted", "UnsetVariable")
 _WAY_OUT = (
     "The code is confined to its project, without its private files or your variables.\n"
     "--allow-read PATH lets it read more, and --trust lifts the confinement (docs/security.md)."
@@ -116,7 +115,7 @@ def _perform(task: Task) -> Result:
 
 def _with_way_out(report: Report, options: Options) -> Report:
     """What the confinement refused, the user may want to allow."""
-    if options.trust or not any(refusal in report.cause for refusal in _REFUSALS):
+    if options.trust or not REFUSAL.search(report.cause):
         return report
     return replace(report, remedy=_WAY_OUT)
 
