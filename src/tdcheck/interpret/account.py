@@ -20,6 +20,7 @@ class Account:
     track: Track
     claim: str | None = None  # the algorithm that it is named like, or held to
     algorithm: str | None = None
+    part: int = 0  # of a track that holds several learners
     findings: Findings = field(default_factory=Findings)
     doubts: dict[str, str] = field(default_factory=dict)  # why a check is open
     wishes: list[Wish] = field(default_factory=list)  # for runs that may show what this one did not
@@ -39,7 +40,7 @@ class Account:
     def identity(self) -> tuple[str, str, int]:
         """The same in another run of the program."""
         place = self.track.places[0]
-        return place.file, place.function or str(place.line), self.track.formula
+        return place.file, place.function or str(place.line), self.track.formula + self.part
 
     def observe(self, fault: Fault | str, write: Write, evidence: Iterable[str]) -> None:
         place = self.track.places[write.place]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -40,7 +40,11 @@ class Chain:
 
     @cached_property
     def strength(self) -> float:
-        return share(link for link in self.links if link is not None)
+        """The share of moves that lead on, among those that reach a state with a value."""
+        moves = zip(self.moves, self.links, strict=True)
+        return share(
+            link for move, link in moves if link or (link is False and not self.is_dead_end(move))
+        )
 
     @cached_property
     def pairs(self) -> list[tuple[Move, Move]]:
@@ -77,6 +81,20 @@ def follow(moves: Sequence[Move]) -> Chain:
                 other = Chain(order, per_action, lag)
                 best = other if other.strength > max(best.strength + 0.03, 0.5) else best
     return best
+
+
+def by_lag(moves: Sequence[Move]) -> dict[int, list[Move]]:
+    """One function may fill many tables, each with its own n."""
+    tables: defaultdict[int, list[Move]] = defaultdict(list)
+    for move in moves:
+        tables[move.entry.table].append(move)
+    if len(tables) < 3 or any(e.table != m.entry.table for m in moves for e in m.reached):
+        return {0: list(moves)}
+    groups: defaultdict[int, list[Move]] = defaultdict(list)
+    for own in tables.values():
+        if (chain := follow(own)).strength > 0.5:
+            groups[chain.lag] += own
+    return groups if len(groups) > 1 else {0: list(moves)}
 
 
 def _sampled(moves: Sequence[Move], per_action: bool, lag: int) -> float:

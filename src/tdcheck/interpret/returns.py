@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from tdcheck.algorithms import monte_carlo
 from tdcheck.interpret.account import Account
-from tdcheck.interpret.moves import Move, is_close, share
+from tdcheck.interpret.moves import Move, is_close
 from tdcheck.model.own_run import Stream
 
 Key = tuple[int, ...]
@@ -58,7 +58,7 @@ def _episodes(
 ) -> Iterator[tuple[list[Visit], bool]]:
     written = {move.entry.key for move in moves}
     for stream, keys, is_per_action in _key_columns(streams):
-        if share(key in set(keys) for key in itertools.islice(written, 20)) < 1:
+        if len(written & set(keys)) < min(len(written), 20):
             continue
         starts = [i for i, position in enumerate(stream.positions) if not position]
         times = [stream.times[start] for start in starts]

@@ -106,8 +106,7 @@ def interpret(account: Account) -> None:
     table = {write.cell: write.new for write in last}
     scale = max(map(abs, table.values())) or 1.0
     residual = max(abs(_value(write.terms, table) - write.new) for write in last)
-    choices = [c for c in track.choices if c.options and any(map(_mass, c.options))]
-    choices = [c for c in choices if all(t.weight >= 0 for o in c.options for t in o if t.cells)]
+    choices = [choice for choice in track.choices if _is_among_backups(choice)]
     unlike = [
         c
         for c in choices
@@ -128,6 +127,12 @@ def interpret(account: Account) -> None:
     # Whether a state is terminal is part of the model, which only the program knows.
     findings.settle("terminal", "inapplicable")
     return None
+
+
+def _is_among_backups(choice: Term) -> bool:
+    terms = [term for option in choice.options for term in option]
+    is_plain = not any(t.options or t.obscure or (t.cells and t.weight < 0) for t in terms)
+    return is_plain and any(term.cells for term in terms)
 
 
 def _pays_by_action(choice: Term) -> bool:

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from tdcheck.interpret import returns, sampled, sweeps
 from tdcheck.interpret.account import Account, Wish
+from tdcheck.interpret.chain import by_lag
 from tdcheck.interpret.moves import read_moves
 from tdcheck.isolation import CallFailed, ChildLost, Limits, run_confined
 from tdcheck.isolation.launch import Launcher
@@ -103,18 +104,25 @@ def _granting(errand: Errand, wish: Wish) -> Errand:
 
 
 def _accounts(run: OwnRun, errand: Errand, claim: Claim) -> Iterator[Account]:
-    """A track that is no learner, such as a log of scores, gets none."""
     for track in run.tracks:
-        account = Account(track, claim(track))
-        if sweeps.is_planner(track):
-            sweeps.interpret(account)
-        elif sampled.is_sampled(moves := read_moves(track)):
-            sampled.interpret(account, moves, run, errand)
-        elif not (returns.is_averaging(moves) and returns.interpret(account, moves, run.streams)):
-            continue
-        if run.mishap and run.mishap.is_own and _is_within(run.mishap, track, errand):
-            account.crash(run.mishap)
-        account.findings.settle("update")
+        for account in _interpreted(Account(track, claim(track)), run, errand):
+            if run.mishap and run.mishap.is_own and _is_within(run.mishap, track, errand):
+                account.crash(run.mishap)
+            account.findings.settle("update")
+            yield account
+
+
+def _interpreted(account: Account, run: OwnRun, errand: Errand) -> Iterator[Account]:
+    """A track that is no learner, such as a log of scores, gets no account."""
+    if sweeps.is_planner(account.track):
+        sweeps.interpret(account)
+        yield account
+    elif sampled.is_sampled(moves := read_moves(account.track)):
+        for lag, part in by_lag(moves).items():
+            each = Account(account.track, account.claim, part=lag)
+            sampled.interpret(each, part, run, errand)
+            yield each
+    elif returns.is_averaging(moves) and returns.interpret(account, moves, run.streams):
         yield account
 
 

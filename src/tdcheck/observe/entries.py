@@ -19,15 +19,28 @@ _MOST_CALLERS = 4
 _MOST_CALLS = 4
 
 
-def stores_computed_values(tree: ast.AST) -> bool:
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Assign | ast.AugAssign) and not isinstance(
-            node.value, ast.Constant
-        ):
-            targets = node.targets if isinstance(node, ast.Assign) else [node.target]
-            if any(isinstance(part, ast.Subscript) for t in targets for part in ast.walk(t)):
-                return True
-    return False
+def may_learn(tree: ast.AST) -> bool:
+    """Whether it multiplies or divides, and stores to something whose entries it also reads."""
+    nodes = list(ast.walk(tree))
+    targets = [n for n in nodes if isinstance(n, ast.Subscript) and isinstance(n.ctx, ast.Store)]
+    within = {part for target in targets for part in ast.walk(target)}
+    read = {_base(n) for n in nodes if isinstance(n, ast.Subscript | ast.Call) and n not in within}
+    read |= {_base(n.target) for n in nodes if isinstance(n, ast.AugAssign)}
+    for node in (node for node in nodes if isinstance(node, ast.Assign)):
+        # Another name for a table, or for a row of one.
+        if isinstance(node.value, ast.Name | ast.Attribute | ast.Subscript):
+            read |= {_base(node.value), *(t.id for t in node.targets if isinstance(t, ast.Name))}
+    computes = any(isinstance(node, ast.Mult | ast.Div | ast.MatMult) for node in nodes)
+    return computes and not read.isdisjoint(map(_base, targets))
+
+
+def _base(node: ast.AST) -> str:
+    """`Q`, for `Q[s][a]` and for `Q.get(key)`."""
+    if isinstance(node, ast.Call):
+        node = getattr(node.func, "value", node.func)
+    while isinstance(node, ast.Subscript):
+        node = node.value
+    return ast.unparse(node) if isinstance(node, ast.Name | ast.Attribute) else ""
 
 
 def does_something(tree: ast.Module) -> bool:

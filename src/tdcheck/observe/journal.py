@@ -13,7 +13,7 @@ import numpy as np
 
 from tdcheck.load.placeholders import is_loaded_code, is_placeholder
 from tdcheck.observe.formulas import Formulas
-from tdcheck.observe.graph import Container, Key, Node
+from tdcheck.observe.graph import Block, Container, Key, Node, Operation, Read
 from tdcheck.observe.memory import FLOATS, INTEGERS, NUMBERS
 
 _TRIALS = 60  # stores of a site that are examined, to see whether it learns
@@ -53,6 +53,7 @@ class SiteLog:
     moves: int = 0
     foreign_paths: set[int] = field(default_factory=set)  # of terms that read other entries
     learns: bool = False
+    averages: bool = False  # it writes means, to the same entries again and again
     is_cut: bool = False
 
     def admit(self, store: Store, allowance: int) -> bool:
@@ -63,13 +64,18 @@ class SiteLog:
             self.quota = max(self.quota, len(self.stores)) + allowance
         self.formulas.add(sites)
         # A planner is followed to its end, and only learners from samples are cut short.
-        if len(self.stores) >= (self.quota if self.learns else 40 * allowance):
+        if len(self.stores) >= (self.quota if self.learns or self.averages else 40 * allowance):
             self.is_cut = True
             return False
         self.containers.add(store.container)
         self.stores.append(store)
         if store.node and self.moves < _TRIALS and _is_tried(len(self.stores)):
             self._try(store, store.node)
+        if len(self.stores) == self.quota // 2 and not self.learns:
+            is_repeating = len({each.key for each in self.stores}) < len(self.stores) / 2
+            self.averages = (
+                is_repeating and isinstance(store.node, Operation) and _is_mean(store.node)
+            )
         return True
 
     def _try(self, store: Store, node: Node) -> None:
@@ -86,6 +92,13 @@ class SiteLog:
 
     def _keys(self) -> int:
         return len({store.key for store in self.stores[-_TRIALS:]}) + len(self.stores) // _TRIALS
+
+
+def _is_mean(node: Node | None) -> bool:
+    """Of a stored total or of a plain list, unlike a backup that is divided among actions."""
+    if isinstance(node, Operation) and node.name in ("Div", "mean", "average", "sum", "same"):
+        return _is_mean(node.operands[0])
+    return isinstance(node, Read) or (isinstance(node, Block) and not any(node.inners))
 
 
 def _is_tried(count: int) -> bool:

@@ -190,7 +190,7 @@ class Recorder:
         is_wanted = log.admit(store, self.errand.writes)
         if not container.depth and (log.learns or (node and _is_uniform(holder))):
             container.depth = len(key)
-        if log.learns:
+        if log.learns or log.averages:
             self.pace.wanted() if is_wanted else self.pace.unwanted()
         elif len(memory.reads) > _MOST_READS + 100 * self.errand.writes:
             raise Enough

@@ -42,7 +42,7 @@ def perform(errand: Errand) -> OwnRun:
         tree = text.read(subject, as_python_2=True).tree
     except LoadError:
         return OwnRun()
-    is_learner = entries.stores_computed_values(tree)
+    is_learner = entries.may_learn(tree)
     run = OwnRun()
     if (is_learner or errand.adopts) and (entries.does_something(tree) or not is_first):
         run = _Performance(errand).run()

@@ -33,7 +33,7 @@ def tracks(recorder: Recorder, symbols: Symbols, *, finished: bool) -> list[Trac
     ]
     groups = [group for group in groups if len(group) >= _FEWEST_WRITES]
     own = [g for g in groups if errand.adopts or _involves(recorder, g, errand.subject)]
-    own.sort(key=lambda group: (not _learns(recorder, group), _rewrites(group)))
+    own.sort(key=lambda group: (not _learns(recorder, group), -len({s.key for s in group})))
     found: list[tuple[Track, float, set[int]]] = []
     for group in own:
         # A backup's partial sums are rewritten far more often than the table that they feed.
@@ -274,5 +274,5 @@ def _choices(recorder: Recorder, formulas: Formulas) -> Iterator[Term]:
     for choice in reversed(recorder.choices):
         node = Operation(0.0, "max", choice, 0) if isinstance(choice, list) else choice
         yield from (term for term in formulas.terms(node)[0] if term.pick)
-        if formulas.work > done + min(done, _MOST_WORK):
+        if formulas.work > done + min(16 * done, _MOST_WORK):
             return
