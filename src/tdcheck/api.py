@@ -8,7 +8,7 @@ from typing import Any
 
 from tdcheck.model.options import Options
 from tdcheck.model.report import Report
-from tdcheck.repository.targets import Job, split_target
+from tdcheck.repository.targets import FileJob, split_target
 
 Location = str | os.PathLike[str]
 
@@ -49,7 +49,7 @@ def check(
         from tdcheck.fixing import with_fix
 
         report = examine_object(target, options)
-        return with_fix(report, Job(report.file, None, report.file), options)
+        return with_fix(report, FileJob(report.file, None, report.file), options)
     path, name = split_target(os.fspath(target))
     reports = _check_location(path, name, options)
     if len(reports) > 1:

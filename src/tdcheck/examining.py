@@ -18,7 +18,7 @@ from tdcheck.model.own_run import Entry, Errand, Track
 from tdcheck.model.report import Report
 from tdcheck.model.run import Subject
 from tdcheck.repository.overlooked import doubts
-from tdcheck.repository.targets import Job, is_readable
+from tdcheck.repository.targets import FileJob, is_readable
 from tdcheck.targets.catalogue import ESTIMATORS
 from tdcheck.targets.protocol import Function
 from tdcheck.verdict.conviction import convict, unloaded
@@ -41,7 +41,7 @@ def examine_object(target: Any, options: Options) -> Report:
     return report
 
 
-def examine_file(job: Job, options: Options) -> list[Report]:
+def examine_file(job: FileJob, options: Options) -> list[Report]:
     """One report for each learner, or for what could not be read. Empty if there is neither."""
     file = os.path.abspath(job.path)
     if not is_readable(file):
@@ -58,7 +58,7 @@ def examine_file(job: Job, options: Options) -> list[Report]:
     return reports
 
 
-def _examine(job: Job, options: Options, launcher: Launcher) -> list[Report]:
+def _examine(job: FileJob, options: Options, launcher: Launcher) -> list[Report]:
     functions: list[Function] = []
     try:
         with open_subjects(
@@ -79,7 +79,7 @@ def _examine(job: Job, options: Options, launcher: Launcher) -> list[Report]:
 
 
 def _with_own_run(
-    job: Job, options: Options, launcher: Launcher, driven: list[Examined]
+    job: FileJob, options: Options, launcher: Launcher, driven: list[Examined]
 ) -> list[Report]:
     found = driven
     if not (options.bind or options.algorithm in ESTIMATORS):
@@ -91,7 +91,7 @@ def _with_own_run(
     return [_report(evidence, f"{job.label}:{name}", options) for name, evidence in found]
 
 
-def _watch(job: Job, options: Options, launcher: Launcher, *, adopts: bool) -> Watched:
+def _watch(job: FileJob, options: Options, launcher: Launcher, *, adopts: bool) -> Watched:
     file = os.path.abspath(job.path)
 
     def claim(track: Track) -> str | None:
@@ -129,7 +129,7 @@ def _judge_function(function: Function, file: str, options: Options) -> Report:
     return convict(evidence, target=target, seed=options.seed, strict=options.strict)
 
 
-def _unloaded(job: Job, failure: LoadFailure, options: Options) -> Report:
+def _unloaded(job: FileJob, failure: LoadFailure, options: Options) -> Report:
     evidence = unloaded(failure.message, failure.file, failure.line, own_fault=failure.own_fault)
     target = f"{job.label}:{job.name}" if job.name else job.label
     return convict(replace(evidence, algorithm=options.algorithm), target=target, seed=options.seed)

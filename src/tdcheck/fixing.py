@@ -10,10 +10,10 @@ from msgspec.structs import replace
 from tdcheck.examining import examine_file
 from tdcheck.model.options import Options
 from tdcheck.model.report import Report
-from tdcheck.repository.targets import Job
+from tdcheck.repository.targets import FileJob
 
 
-def with_fix(report: Report, job: Job, options: Options) -> Report:
+def with_fix(report: Report, job: FileJob, options: Options) -> Report:
     faults = tuple(fault for fault in report.faults if fault not in report.warnings)
     name = report.target.removeprefix(f"{job.label}:")
     if not (options.find_fix and faults) or name == report.target:

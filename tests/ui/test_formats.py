@@ -10,12 +10,12 @@ import jsonschema
 import pytest
 
 from tdcheck.model.report import Finding, Report
-from tdcheck.repository.sweep import Outcome
+from tdcheck.repository.sweep import SweepOutcome
 from tdcheck.ui import formats, rendering, summary
 
 
 def outcome_of(*reports):
-    return Outcome([*reports], [], len(reports), 0, [])
+    return SweepOutcome([*reports], [], len(reports), 0, [])
 
 
 def test_a_repeated_warning_is_said_once():

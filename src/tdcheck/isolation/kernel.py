@@ -12,7 +12,7 @@ from pathlib import Path
 import landlockpy
 from landlockpy import AccessFS, Ruleset, Scope
 
-from tdcheck.isolation.project import View
+from tdcheck.isolation.project import Readable
 from tdcheck.isolation.sandbox import is_offered
 
 Grant = tuple[str, AccessFS]
@@ -80,7 +80,7 @@ def readable(roots: Iterable[Path], holes: Iterable[Path] = ()) -> list[Grant]:
     return [grant for root in roots for grant in carve(root.resolve())]
 
 
-def viewing(view: View) -> list[Grant]:
+def viewing(view: Readable) -> list[Grant]:
     whole = [(str(p), _READ if os.path.isdir(p) else AccessFS.READ_FILE) for p in view.whole]
     return whole + [(str(folder), AccessFS.READ_DIR) for folder in view.listed]
 

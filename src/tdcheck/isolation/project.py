@@ -32,7 +32,7 @@ _INSTALLED = ("site-packages", "dist-packages", "node_modules")
 _LOOKS_ABOVE = re.compile(rb"sys\.path|from \.\.")
 
 
-class View(NamedTuple):
+class Readable(NamedTuple):
     """Real paths, never links."""
 
     whole: list[Path]  # files, and folders with all that is in them
@@ -86,19 +86,19 @@ def _has(folder: Path, *names: str) -> bool:
     return any(os.path.lexists(folder / name) for name in names)
 
 
-def view_from(code: Path, survey: Callable[[Path], View] | None = None) -> View:
+def view_from(code: Path, survey: Callable[[Path], Readable] | None = None) -> Readable:
     """What a file may read: its project less the private files, and the code that it may import.
 
     `survey` is a `public_part` that remembers its answers.
     """
     home, root = folder_of(code), root_of(code)
     if is_shared(root):
-        view = View([*code_files(home)], [])
+        view = Readable([*code_files(home)], [])
     else:
         surveyed = (survey or public_part)(root)
         # Its own folder may be hidden, or too far down in a large project.
-        own = View([], []) if home in surveyed.walked else (survey or public_part)(home)
-        view = View(surveyed.whole + own.whole, surveyed.listed + own.listed)
+        own = Readable([], []) if home in surveyed.walked else (survey or public_part)(home)
+        view = Readable(surveyed.whole + own.whole, surveyed.listed + own.listed)
     if _may_import_from_above(code, root):
         view.whole.extend(code_files(root.parent))
     real = Path(os.path.realpath(code))
@@ -132,11 +132,11 @@ def code_files(top: Path) -> Iterator[Path]:
                 yield Path(entry)
 
 
-def public_part(top: Path) -> View:
+def public_part(top: Path) -> Readable:
     """All under a folder but private files, in as few paths as can say so."""
     listings = dict(_walk(top))
     if not listings:
-        return View([], [])
+        return Readable([], [])
     pierced: set[Path] = set()
     for folder, entries in listings.items():
         if any(is_private(e.name) or (_is_entered(e) and Path(e) not in listings) for e in entries):
@@ -148,7 +148,7 @@ def public_part(top: Path) -> View:
             is_unseen = _is_entered(entry) and path not in listings
             if not (is_private(entry.name) or entry.is_symlink() or is_unseen or path in pierced):
                 whole.append(path)
-    return View(whole, [top], frozenset(listings))
+    return Readable(whole, [top], frozenset(listings))
 
 
 def _is_entered(entry: os.DirEntry[str]) -> bool:

@@ -29,18 +29,18 @@ _TRANSPARENT = (sys.stdlib_module_names - {"_dbm", "_gdbm"}) | {
 }
 
 
-class Read(NamedTuple):
+class PathRead(NamedTuple):
     aspect: Aspect
     path: str
 
 
-UNKNOWN = Read("unknown", "")
-_collections: list[set[Read]] = []
+UNKNOWN = PathRead("unknown", "")
+_collections: list[set[PathRead]] = []
 _pauses: list[None] = []
 
 
 @contextlib.contextmanager
-def collecting() -> Iterator[set[Read]]:
+def collecting() -> Iterator[set[PathRead]]:
     """In the parent: what every child that ends within this block has read."""
     _collections.append(set())
     try:
@@ -53,7 +53,7 @@ def is_collecting() -> bool:
     return bool(_collections)
 
 
-def note(*reads: Read) -> None:
+def note(*reads: PathRead) -> None:
     for collection in _collections:
         collection.update(reads)
 
@@ -67,7 +67,7 @@ def collect(scratch: Path) -> None:
         text, is_whole = "", False
     entries = [entry.partition(" ") for entry in text.split("\0")[:-1]]
     is_whole &= all(aspect in get_args(Aspect) for aspect, _, _ in entries)
-    note(*([Read(cast(Aspect, a), path) for a, _, path in entries] if is_whole else [UNKNOWN]))
+    note(*([PathRead(cast(Aspect, a), path) for a, _, path in entries] if is_whole else [UNKNOWN]))
 
 
 @contextlib.contextmanager
@@ -86,7 +86,7 @@ class Journal:
     def __init__(self, scratch: Path, root: Path) -> None:
         self._scratch, self._root = str(scratch), str(root)
         self._file = os.open(scratch / _JOURNAL, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
-        self._entered: set[Read] = set()
+        self._entered: set[PathRead] = set()
 
     def keep(self) -> None:
         sys.addaudithook(self._audit)
@@ -122,9 +122,9 @@ class Journal:
         if path == self._scratch or path.startswith(self._scratch + os.sep):
             path = self._root + path.removeprefix(self._scratch)
         if not path.startswith(_NOT_FILES) and "\0" not in path:
-            self._write(Read(aspect, path))
+            self._write(PathRead(aspect, path))
 
-    def _write(self, read: Read) -> None:
+    def _write(self, read: PathRead) -> None:
         if read not in self._entered:
             self._entered.add(read)
             os.write(self._file, os.fsencode(f"{read.aspect} {read.path}\0"))

@@ -20,17 +20,17 @@ import msgspec
 from msgspec import Struct
 
 from tdcheck.isolation.project import is_shared, root_of
-from tdcheck.isolation.reads import UNKNOWN, Aspect, Read
+from tdcheck.isolation.reads import UNKNOWN, Aspect, PathRead
 from tdcheck.model.options import Options
 from tdcheck.model.report import Report
 from tdcheck.repository.importers import Importers
-from tdcheck.repository.targets import Job
+from tdcheck.repository.targets import FileJob
 
 KEPT_DAYS = 30
 _LARGEST_HASHED = 64 * 2**20
 
 
-class Entry(Struct, frozen=True):
+class CacheEntry(Struct, frozen=True):
     software: str
     surroundings: str
     states: list[tuple[Aspect, bytes, str]]
@@ -49,14 +49,14 @@ class Cache:
         self._importers = functools.cache(Importers)
         self._software = functools.cache(_software)
 
-    def get(self, job: Job, options: Options) -> tuple[list[Report], set[Read]] | None:
+    def get(self, job: FileJob, options: Options) -> tuple[list[Report], set[PathRead]] | None:
         if (file := self._file(job, options)) is None:
             return None
         try:
-            entry = msgspec.msgpack.decode(file.read_bytes(), type=Entry)
+            entry = msgspec.msgpack.decode(file.read_bytes(), type=CacheEntry)
         except (OSError, msgspec.DecodeError):
             return None
-        reads = {Read(aspect, os.fsdecode(path)): state for aspect, path, state in entry.states}
+        reads = {PathRead(aspect, os.fsdecode(path)): state for aspect, path, state in entry.states}
         if (
             any(self._state(read) != state for read, state in reads.items())
             or entry.surroundings != self._surroundings(job)
@@ -67,13 +67,15 @@ class Cache:
             os.utime(file)
         return entry.reports, set(reads)
 
-    def put(self, job: Job, options: Options, reports: list[Report], reads: set[Read]) -> None:
+    def put(
+        self, job: FileJob, options: Options, reports: list[Report], reads: set[PathRead]
+    ) -> None:
         """A cache that cannot be written only costs time."""
         if UNKNOWN in reads or (file := self._file(job, options)) is None:
             return
-        reads = reads | {Read("content", os.path.abspath(job.path))}
+        reads = reads | {PathRead("content", os.path.abspath(job.path))}
         states = [(read.aspect, os.fsencode(read.path), self._state(read)) for read in reads]
-        entry = Entry(self._software(), self._surroundings(job), states, reports)
+        entry = CacheEntry(self._software(), self._surroundings(job), states, reports)
         # What was saved while we ran may not be what was checked.
         if any(map(self._is_fresh, (*reads, *self._callers(job)))):
             return
@@ -90,7 +92,7 @@ class Cache:
                 if entry.stat().st_mtime < time.time() - KEPT_DAYS * 86_400:
                     os.unlink(entry)
 
-    def _file(self, job: Job, options: Options) -> Path | None:
+    def _file(self, job: FileJob, options: Options) -> Path | None:
         """None if the result may rest on chance or on the outside, or the project may forge it."""
         root = root_of(Path(job.path).absolute())
         is_exposed = Path(os.path.realpath(self._folder)).is_relative_to(root)
@@ -98,22 +100,22 @@ class Cache:
             return None
         return self._folder / _digest([sys.prefix, os.getcwd(), job, options])
 
-    def _callers(self, job: Job) -> list[Read]:
+    def _callers(self, job: FileJob) -> list[PathRead]:
         path = Path(job.path).absolute()
-        return [Read("content", str(each)) for each in self._importers(root_of(path)).of(path)]
+        return [PathRead("content", str(each)) for each in self._importers(root_of(path)).of(path)]
 
-    def _surroundings(self, job: Job) -> str:
+    def _surroundings(self, job: FileJob) -> str:
         """Which files may be its driver, even if none of them was, and what it may read."""
         callers = [(read.path, self._state(read)) for read in self._callers(job)]
         return _digest([root_of(Path(job.path).absolute()), sorted(callers)])
 
-    def _is_fresh(self, read: Read) -> bool:
+    def _is_fresh(self, read: PathRead) -> bool:
         try:
             status = os.stat(read.path)
         except OSError:  # it may have been removed just now
             folder = Path(read.path).parent
             is_watched = read.aspect != "kind" and os.path.isdir(folder) and not is_shared(folder)
-            return is_watched and self._is_fresh(Read("names", str(folder)))
+            return is_watched and self._is_fresh(PathRead("names", str(folder)))
         is_only_named = read.aspect == "kind" and stat.S_ISDIR(status.st_mode)
         return not is_only_named and max(status.st_mtime_ns, status.st_ctime_ns) >= self._began
 
@@ -122,7 +124,7 @@ def _digest(value: object) -> str:
     return hashlib.sha256(ascii(value).encode()).hexdigest()
 
 
-def _state(read: Read) -> str:
+def _state(read: PathRead) -> str:
     try:
         status = os.stat(read.path)
         if stat.S_ISDIR(status.st_mode):
@@ -147,5 +149,5 @@ def _software() -> str:
     files = {file for folder in own for file in folder.rglob("*.py")}
     files |= {file for folder in folders for file in folder.glob("*.dist-info/RECORD")}
     eggs = [egg for folder in folders for egg in folder.glob("*.egg-info")]
-    states = [_state(Read("content", str(file))) for file in sorted(files)]
+    states = [_state(PathRead("content", str(file))) for file in sorted(files)]
     return _digest([sys.version, folders, sorted(eggs), states])

@@ -18,7 +18,7 @@ from tdcheck.isolation.sandbox import Unconfined
 from tdcheck.isolation.termination import exit_cleanly_on_termination
 from tdcheck.model.options import Options
 from tdcheck.model.report import Report
-from tdcheck.repository.targets import Job
+from tdcheck.repository.targets import FileJob
 
 _WAY_OUT = (
     "The code is confined to its project, without its private files or your variables.\n"
@@ -26,14 +26,14 @@ _WAY_OUT = (
 )
 
 
-class Task(NamedTuple):
-    job: Job
+class FileTask(NamedTuple):
+    job: FileJob
     options: Options
 
 
 class Result(NamedTuple):
     reports: list[Report]
-    reads: set[reads.Read]
+    reads: set[reads.PathRead]
     unbound: str = ""  # why the bindings did not apply to this file
 
 
@@ -43,10 +43,10 @@ def usable_cores() -> int:
     return min(os.cpu_count() or 1, 60)  # Windows can wait for no more
 
 
-def results(tasks: Sequence[Task], workers: int) -> Generator[tuple[int, Result]]:
+def results(tasks: Sequence[FileTask], workers: int) -> Generator[tuple[int, Result]]:
     """Each task's index and result, as they finish."""
     era = time.monotonic_ns()
-    tasks = [Task(job._replace(era=era), options) for job, options in tasks]
+    tasks = [FileTask(job._replace(era=era), options) for job, options in tasks]
     if min(workers, len(tasks)) <= 1:
         yield from enumerate(map(_perform, tasks))
         return
@@ -82,14 +82,14 @@ def _enlist() -> None:
         die_with_parent()
 
 
-def _perform_in_worker(task: Task) -> Result:
+def _perform_in_worker(task: FileTask) -> Result:
     try:
         return _perform(task)
     except SystemExit:  # terminated, and cleaned up by now; the pool would only give it more work
         os._exit(1)
 
 
-def _perform(task: Task) -> Result:
+def _perform(task: FileTask) -> Result:
     job, options = task
     if not options.trust:
         access.warm_up()  # before the slow imports, so that both go on at once
@@ -105,7 +105,7 @@ def _perform(task: Task) -> Result:
         except BadBinding as error:
             if job.is_named:
                 raise
-            reports, more, _ = _perform(Task(job, replace(options, bind={})))
+            reports, more, _ = _perform(FileTask(job, replace(options, bind={})))
             return Result(reports, more | {reads.UNKNOWN}, str(error))
         except Exception as error:
             if job.is_named or isinstance(error, Unconfined):
@@ -120,7 +120,7 @@ def _with_way_out(report: Report, options: Options) -> Report:
     return replace(report, remedy=_WAY_OUT)
 
 
-def _lost(task: Task, why: str) -> Result:
+def _lost(task: FileTask, why: str) -> Result:
     """One file's trouble must not cost the others their verdicts."""
     cause = f"tdcheck could not finish checking this file ({why})"
     report = Report(

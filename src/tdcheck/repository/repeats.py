@@ -9,12 +9,12 @@ from pathlib import Path
 
 from tdcheck.model.report import Finding, Report
 from tdcheck.repository.overlooked import SEEMS_TO_LEARN, seems_to_learn
-from tdcheck.repository.targets import Job
+from tdcheck.repository.targets import FileJob
 
 
 def each_once(
-    reports: Mapping[Job, list[Report]], opened: Mapping[Job, set[str]]
-) -> Iterator[tuple[Job, Report]]:
+    reports: Mapping[FileJob, list[Report]], opened: Mapping[FileJob, set[str]]
+) -> Iterator[tuple[FileJob, Report]]:
     """`opened` holds the real path of every file that was opened in checking each job."""
     faults: dict[str, set[tuple[str, str, int]]] = defaultdict(set)
     users: dict[str, set[str]] = defaultdict(set)  # the files whose verdicts a file took part in
@@ -25,7 +25,7 @@ def each_once(
             for other in opened[job] - {file}:
                 users[other].add(file)
 
-    def is_repeat(job: Job, report: Report, file: str) -> bool:
+    def is_repeat(job: FileJob, report: Report, file: str) -> bool:
         if report.faults:
             placed = map(_placed, report.faults)
             return all(fault[0] != file and fault in faults[fault[0]] for fault in placed)

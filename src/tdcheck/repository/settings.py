@@ -34,7 +34,7 @@ class Table(Struct, frozen=True, forbid_unknown_fields=True):
     targets: dict[str, TargetTable] = {}
 
 
-class Rule(NamedTuple):
+class TargetRule(NamedTuple):
     """What is set for the learners that PATTERN or PATTERN:NAME matches."""
 
     key: str
@@ -43,24 +43,24 @@ class Rule(NamedTuple):
     table: TargetTable
 
 
-class Settings(NamedTuple):
+class ProjectSettings(NamedTuple):
     file: Path | None = None
     table: Table = Table()
     excluded: tuple[Patterns, ...] = ()
-    rules: tuple[Rule, ...] = ()
+    rules: tuple[TargetRule, ...] = ()
 
-    def rules_for(self, file: str) -> Iterator[Rule]:
+    def rules_for(self, file: str) -> Iterator[TargetRule]:
         path = Path(os.path.realpath(Path(file).parent), Path(file).name)
         return (rule for rule in self.rules if rule.files.decide(path))
 
 
-def settings_for(locations: Iterable[str]) -> Settings:
+def settings_for(locations: Iterable[str]) -> ProjectSettings:
     """From the nearest pyproject.toml above all of these that has the table. Raises ValueError."""
     paths = [os.path.realpath(each if os.path.exists(each) else os.curdir) for each in locations]
     try:
         common = Path(os.path.commonpath(paths))
     except ValueError:  # on different drives
-        return Settings()
+        return ProjectSettings()
     repository = repository_of(common)
     for folder in (common, *common.parents):
         if is_shared(folder) and folder != common:
@@ -69,10 +69,10 @@ def settings_for(locations: Iterable[str]) -> Settings:
             return settings
         if folder == repository:
             break
-    return Settings()
+    return ProjectSettings()
 
 
-def _read(file: Path) -> Settings | None:
+def _read(file: Path) -> ProjectSettings | None:
     try:
         if file.stat().st_size > MAX_BYTES:
             raise ValueError(f"it is over the limit of {MAX_BYTES // 10**6} MB")
@@ -86,9 +86,9 @@ def _read(file: Path) -> Settings | None:
         rules = []
         for key, target in table.targets.items():
             pattern, name = split_target(key)
-            rules.append(Rule(key, Patterns.typed(file.parent, [pattern]), name, target))
+            rules.append(TargetRule(key, Patterns.typed(file.parent, [pattern]), name, target))
         excluded = (Patterns.typed(file.parent, table.exclude),) if table.exclude else ()
     except (OSError, ValueError, RecursionError, msgspec.MsgspecError) as error:
         message = str(error).replace("`$", "`tool.tdcheck")
         raise ValueError(f"cannot use the settings in {file}: {message}") from None
-    return Settings(file, table, excluded, tuple(rules))
+    return ProjectSettings(file, table, excluded, tuple(rules))

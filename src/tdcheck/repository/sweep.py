@@ -15,10 +15,10 @@ from tdcheck.model.options import Options
 from tdcheck.model.report import Report
 from tdcheck.repository import pool
 from tdcheck.repository.cache import Cache
-from tdcheck.repository.pool import Result, Task
+from tdcheck.repository.pool import FileTask, Result
 from tdcheck.repository.repeats import each_once
-from tdcheck.repository.settings import Rule, Settings
-from tdcheck.repository.targets import Job, jobs_for
+from tdcheck.repository.settings import ProjectSettings, TargetRule
+from tdcheck.repository.targets import FileJob, jobs_for
 from tdcheck.repository.walking import LeftOut, Selection
 
 Progress = Callable[[int, int], None]  # takes how many files are done, and how many there are
@@ -28,13 +28,13 @@ class Plan(NamedTuple):
     """How to go about it. The defaults are those of the Python API."""
 
     selection: Selection = Selection()
-    settings: Settings = Settings()
+    settings: ProjectSettings = ProjectSettings()
     workers: int = 1
     cache: Cache | None = None
     progress: Progress = lambda done, total: None
 
 
-class Outcome(Struct, frozen=True):
+class SweepOutcome(Struct, frozen=True):
     reports: list[Report]
     left_out: list[LeftOut]
     files: int
@@ -42,7 +42,7 @@ class Outcome(Struct, frozen=True):
     unused: list[str]  # accepted findings that were not found
 
 
-def sweep(targets: Sequence[tuple[str, str | None]], options: Options, plan: Plan) -> Outcome:
+def sweep(targets: Sequence[tuple[str, str | None]], options: Options, plan: Plan) -> SweepOutcome:
     """Raises FileNotFoundError, LookupError or ValueError for a target or option that is wrong."""
     found = {target: jobs_for(*target, plan.selection) for target in targets}
     jobs = _each_once(job for own, _ in found.values() for job in own)
@@ -50,8 +50,8 @@ def sweep(targets: Sequence[tuple[str, str | None]], options: Options, plan: Pla
     results, from_cache = _results([task for _, task in planned], plan)
     _require_bindings_used(results.values(), options)
 
-    reports: dict[Job, list[Report]] = {job: [] for job in jobs}
-    opened: dict[Job, set[str]] = {job: set() for job in jobs}
+    reports: dict[FileJob, list[Report]] = {job: [] for job in jobs}
+    opened: dict[FileJob, set[str]] = {job: set() for job in jobs}
     real = functools.cache(os.path.realpath)
     for index, (job, _) in enumerate(planned):
         new, reads, _ = results[index]
@@ -69,8 +69,8 @@ def sweep(targets: Sequence[tuple[str, str | None]], options: Options, plan: Pla
             )
     for (location, _), (own, _) in found.items():
         if not any(real(job.path) in reported or reports.get(job) for job in own):
-            judged.append((Job(location, None, location), _no_learner(location, options)))
-    return Outcome(
+            judged.append((FileJob(location, None, location), _no_learner(location, options)))
+    return SweepOutcome(
         [_accepting(report, job, plan.settings) for job, report in judged],
         [*dict.fromkeys(left_out)],
         len(jobs),
@@ -79,13 +79,13 @@ def sweep(targets: Sequence[tuple[str, str | None]], options: Options, plan: Pla
     )
 
 
-def _identity(job: Job) -> tuple[str, str | None]:
+def _identity(job: FileJob) -> tuple[str, str | None]:
     return os.path.realpath(job.path), job.name
 
 
-def _each_once(jobs: Iterable[Job]) -> list[Job]:
+def _each_once(jobs: Iterable[FileJob]) -> list[FileJob]:
     """However many targets or links lead to it. The file itself is preferred to a link."""
-    chosen: dict[tuple[str, str | None], Job] = {}
+    chosen: dict[tuple[str, str | None], FileJob] = {}
     for job in jobs:
         rival = chosen.setdefault(_identity(job), job)
         if os.path.islink(rival.path) and not os.path.islink(job.path):
@@ -93,20 +93,20 @@ def _each_once(jobs: Iterable[Job]) -> list[Job]:
     return [*chosen.values()]
 
 
-def _tasks(job: Job, options: Options, settings: Settings) -> Iterator[Task]:
+def _tasks(job: FileJob, options: Options, settings: ProjectSettings) -> Iterator[FileTask]:
     rules = [r for r in settings.rules_for(job.path) if r.table.algorithm or r.table.bind]
     names = [job.name] if job.name else dict.fromkeys([None, *(rule.name for rule in rules)])
     for name in names:
         tables = [rule.table for rule in rules if rule.name in (None, name)]
         stated = [options.algorithm, *(table.algorithm for table in reversed(tables))]
         bind = {key: value for table in tables for key, value in table.bind.items()}
-        yield Task(
+        yield FileTask(
             job if name == job.name else job._replace(name=name, is_named=True),
             replace(options, algorithm=next(filter(None, stated), None), bind=bind | options.bind),
         )
 
 
-def _results(tasks: list[Task], plan: Plan) -> tuple[dict[int, Result], list[int]]:
+def _results(tasks: list[FileTask], plan: Plan) -> tuple[dict[int, Result], list[int]]:
     """Each task's result, and which of them came from the cache."""
     cache = plan.cache
     kept = [cache and cache.get(*task) for task in tasks]
@@ -142,19 +142,19 @@ def _no_learner(location: str, options: Options) -> Report:
     )
 
 
-def _rules_on(report: Report, job: Job, settings: Settings) -> Iterator[Rule]:
+def _rules_on(report: Report, job: FileJob, settings: ProjectSettings) -> Iterator[TargetRule]:
     for rule in settings.rules_for(job.path):
         if rule.name is None or report.target == f"{job.label}:{rule.name}":
             yield rule
 
 
-def _accepting(report: Report, job: Job, settings: Settings) -> Report:
+def _accepting(report: Report, job: FileJob, settings: ProjectSettings) -> Report:
     rules = _rules_on(report, job, settings)
     reasons = {key: reason for rule in rules for key, reason in rule.table.accept.items()}
     return replace(report, accepted={key: reasons[key] for key in report.ids if key in reasons})
 
 
-def _unused(judged: list[tuple[Job, Report]], settings: Settings) -> Iterator[str]:
+def _unused(judged: list[tuple[FileJob, Report]], settings: ProjectSettings) -> Iterator[str]:
     seen: dict[str, set[str]] = {}
     for job, report in judged:
         for rule in _rules_on(report, job, settings):

@@ -12,7 +12,7 @@ from tdcheck.isolation.project import CODE_SUFFIXES
 from tdcheck.repository.walking import LeftOut, Selection, code_under
 
 
-class Job(NamedTuple):
+class FileJob(NamedTuple):
     """One file, to be checked by itself."""
 
     path: str
@@ -31,19 +31,19 @@ def split_target(target: str) -> tuple[str, str | None]:
 
 def jobs_for(
     location: str, name: str | None, selection: Selection
-) -> tuple[list[Job], list[LeftOut]]:
+) -> tuple[list[FileJob], list[LeftOut]]:
     """Raises FileNotFoundError for a place that does not exist, and LookupError for such a name."""
     path, search = location, tuple[str, ...]()
     if not os.path.exists(location):
         path, search = _find_module(location), (os.getcwd(),)
     if not os.path.isdir(path):
-        return [Job(path, name, location, search=search)], []
+        return [FileJob(path, name, location, search=search)], []
     found = [*code_under(path, selection)]
     files = [each for each in found if isinstance(each, str)]
     if name is None:
-        jobs = [Job(file, None, file, is_named=False, search=search) for file in files]
+        jobs = [FileJob(file, None, file, is_named=False, search=search) for file in files]
         return jobs, [each for each in found if isinstance(each, LeftOut)]
-    if jobs := [Job(file, own, file, search=search) for file, own in _homes_of(name, files)]:
+    if jobs := [FileJob(file, own, file, search=search) for file, own in _homes_of(name, files)]:
         return jobs, []
     raise LookupError(f"no file in {location} has `{name}`")
 

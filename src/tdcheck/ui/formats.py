@@ -13,7 +13,7 @@ from urllib.parse import quote
 import msgspec
 
 from tdcheck.model.report import Finding, Report
-from tdcheck.repository.sweep import Outcome
+from tdcheck.repository.sweep import SweepOutcome
 from tdcheck.repository.targets import split_target
 from tdcheck.ui import places, summary
 from tdcheck.ui.rendering import printable
@@ -37,7 +37,7 @@ class Alert(NamedTuple):
     accepted: str  # the reason, if it is
 
 
-def as_json(outcome: Outcome) -> str:
+def as_json(outcome: SweepOutcome) -> str:
     document = {
         "results": msgspec.to_builtins(outcome.reports),
         "left_out": [each._asdict() for each in outcome.left_out],
@@ -46,7 +46,7 @@ def as_json(outcome: Outcome) -> str:
     return json.dumps(document, indent=2)
 
 
-def _alerts(outcome: Outcome) -> Iterator[Alert]:
+def _alerts(outcome: SweepOutcome) -> Iterator[Alert]:
     for report in outcome.reports:
         findings = [*dict.fromkeys((*report.faults, *report.warnings))]
         if report.verdict == "unchecked":
@@ -75,7 +75,7 @@ def _alert(report: Report, finding: Finding) -> Alert:
     )
 
 
-def as_annotations(outcome: Outcome) -> str:
+def as_annotations(outcome: SweepOutcome) -> str:
     """Workflow commands, which GitHub Actions shows beside the lines of a pull request."""
     commands = []
     for alert in _alerts(outcome):
@@ -86,7 +86,7 @@ def as_annotations(outcome: Outcome) -> str:
     return "\n".join(commands)
 
 
-def as_sarif(outcome: Outcome) -> str:
+def as_sarif(outcome: SweepOutcome) -> str:
     from importlib.metadata import version
 
     alerts = [*_alerts(outcome)]

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from tdcheck.model.report import Finding, Report
-from tdcheck.repository.sweep import Outcome
+from tdcheck.repository.sweep import SweepOutcome
 from tdcheck.ui import rendering
 from tdcheck.ui.places import shortened
 from tdcheck.ui.rendering import Line
@@ -18,17 +18,17 @@ _COUNTED = {"fail": "failed", "unchecked": "unchecked", "accepted": "accepted", 
 _NAMED = 5
 
 
-def exit_code(outcome: Outcome) -> int:
+def exit_code(outcome: SweepOutcome) -> int:
     standings = {report.standing for report in outcome.reports}
     return next((code for verdict, code in EXIT_CODES.items() if verdict in standings), 0)
 
 
-def counts(outcome: Outcome) -> dict[str, int]:
+def counts(outcome: SweepOutcome) -> dict[str, int]:
     found = Counter(report.standing for report in outcome.reports)
     return {word: found[standing] for standing, word in _COUNTED.items()}  # type: ignore[index]
 
 
-def lines(outcome: Outcome, *, verbose: bool) -> Iterator[Line]:
+def lines(outcome: SweepOutcome, *, verbose: bool) -> Iterator[Line]:
     is_one_file = outcome.files <= 1 and not outcome.left_out
     if verbose or is_one_file:
         for index, report in enumerate(outcome.reports):
@@ -73,7 +73,7 @@ def _brief(reports: list[Report]) -> Iterator[Line]:
             yield from rendering.lines(replace(report, warnings=strict))
 
 
-def _totals(outcome: Outcome, verbose: bool) -> Iterator[Line]:
+def _totals(outcome: SweepOutcome, verbose: bool) -> Iterator[Line]:
     reasons: dict[str, list[str]] = defaultdict(list)
     for path, reason in outcome.left_out:
         reasons[reason].append(shortened(path))

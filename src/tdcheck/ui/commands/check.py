@@ -16,8 +16,8 @@ from tdcheck.isolation.sandbox import Unconfined
 from tdcheck.model.options import Options
 from tdcheck.repository.cache import Cache
 from tdcheck.repository.pool import usable_cores
-from tdcheck.repository.settings import Settings, settings_for
-from tdcheck.repository.sweep import Outcome, Plan, sweep
+from tdcheck.repository.settings import ProjectSettings, settings_for
+from tdcheck.repository.sweep import Plan, SweepOutcome, sweep
 from tdcheck.repository.targets import split_target
 from tdcheck.repository.walking import Patterns, Selection
 from tdcheck.ui import summary
@@ -132,7 +132,7 @@ def check(
     try:
         if sarif:
             _require_replaceable(sarif)
-        settings = Settings() if isolated else settings_for(path for path, _ in wanted)
+        settings = ProjectSettings() if isolated else settings_for(path for path, _ in wanted)
         table = settings.table
         options = Options(
             algorithm=algorithm,
@@ -169,7 +169,7 @@ def check(
     raise typer.Exit(summary.exit_code(outcome))
 
 
-def _apply_fixes(outcome: Outcome) -> None:
+def _apply_fixes(outcome: SweepOutcome) -> None:
     """A fix mends all of a learner's faults, so one that was accepted keeps it back."""
     from tdcheck.repair import apply
 
@@ -188,7 +188,7 @@ def _require_replaceable(file: Path) -> None:
                 raise ValueError(f"--sarif would overwrite {file}, which is not a SARIF file")
 
 
-def _print(outcome: Outcome, form: Format, verbose: bool) -> None:
+def _print(outcome: SweepOutcome, form: Format, verbose: bool) -> None:
     if form in (Format.text, Format.github):
         for text, colour in summary.lines(outcome, verbose=verbose):
             inert = _WORKFLOW_COMMAND.sub(r"\g<0> ", printable(text))
