@@ -53,7 +53,6 @@ def bare_environment() -> dict[str, str]:
     one_thread = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
     python = {"PYTHONUSERBASE": site.getuserbase(), "PYTHONHASHSEED": "0", "PYTHONUTF8": "1"}
     python |= {"PYTHONNOUSERSITE": "1"} if sys.flags.no_user_site else {}
-    python |= {"PYTHONDONTWRITEBYTECODE": "1"} if sys.dont_write_bytecode else {}
     return paths | one_thread | python
 
 
