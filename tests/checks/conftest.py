@@ -1,8 +1,12 @@
 import textwrap
+from pathlib import Path
 
 import pytest
 
 import tdcheck
+from tdcheck.drive import subject_for
+from tdcheck.model.probe import Promise
+from tdcheck.verdict.judging import judge
 
 LOOP = """
 import random
@@ -44,18 +48,35 @@ PARTS = {
 }
 
 
-@pytest.fixture
-def check_source(tmp_path):
-    """The report on the function `learn` of some source code, run in this process."""
+def changed(learner, texts):
+    """One of learners/, with each old text in it replaced by the new one that follows it."""
+    source = (Path(__file__).parent / f"learners/{learner}.py").read_text(encoding="utf-8")
+    for old, new in zip(texts[::2], texts[1::2], strict=True):
+        assert source.count(old) == 1, old
+        source = source.replace(old, new)
+    return source
 
-    def check(source, **options):
+
+@pytest.fixture
+def learn_of(tmp_path):
+    """The function `learn` of some source code."""
+
+    def load(source):
         path = tmp_path / f"learner_{len(list(tmp_path.iterdir()))}.py"
         path.write_text(textwrap.dedent(source), encoding="utf-8")
         namespace = {"__name__": path.stem}
         exec(compile(path.read_text(encoding="utf-8"), str(path), "exec"), namespace)
-        return tdcheck.check(namespace["learn"], **{"find_fix": False} | options)
+        return namespace["learn"]
 
-    return check
+    return load
+
+
+@pytest.fixture
+def check_source(learn_of):
+    """The report on the function `learn` of some source code, run in this process."""
+    return lambda source, **options: tdcheck.check(
+        learn_of(source), **{"find_fix": False} | options
+    )
 
 
 @pytest.fixture
@@ -66,5 +87,21 @@ def check_loop(check_source):
         parts = PARTS | parts
         parts["act"] = parts["act"].format(**parts)
         return check_source(LOOP.format(**parts), **options or {})
+
+    return check
+
+
+@pytest.fixture
+def check_changed(check_source):
+    return lambda learner, *texts, **options: check_source(changed(learner, texts), **options)
+
+
+@pytest.fixture
+def check_promised(learn_of):
+    """As `check_changed`, for an assignment that promises these things of its env."""
+
+    def check(learner, *texts, **promised):
+        subject = subject_for(learn_of(changed(learner, texts)))
+        return judge(subject, target=learner, promise=Promise(**promised))
 
     return check

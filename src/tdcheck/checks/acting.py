@@ -102,6 +102,7 @@ def _refreshes_by_episode(lab: Lab) -> bool:
 
 
 MESSAGES = {"parameter-ignored": "ignores the ε that it is given"}
+LEAST_EPSILON, STEPS_WITHOUT_A_STRAY = 0.01, 3000  # to say that code never explores
 WARM = 0.7  # the share of a long run by which a warm-up must be over
 
 
@@ -187,8 +188,13 @@ def _ignores_epsilon(lab: Lab) -> bool:
 def _never_strays(lab: Lab, watch: Watch, long_run: Decisions) -> bool:
     """Rare exploration shows in a long run, and a fast decay at the start of fresh ones."""
     hopeful = all(min(long_run.trace.table.initial[0][s]) > 0 for s in long_run.trace.live)
-    tiny_epsilon = any(0 < constant < 0.01 for constant in lab.profile.constants)
-    if hopeful or tiny_epsilon or long_run.explores().trials < 3000 or _wanders(lab):
+    tiny_epsilon = any(0 < constant < LEAST_EPSILON for constant in lab.profile.constants)
+    if (
+        hopeful
+        or tiny_epsilon
+        or long_run.explores().trials < STEPS_WITHOUT_A_STRAY
+        or _wanders(lab)
+    ):
         return False
     fresh = (watch(f"fresh {index}", FRESH) for index in range(15))
     return all(d.best_either_way.all() for d in chain([long_run], fresh))

@@ -14,8 +14,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 FALSE_ALARM_BUDGET = 1e-6  # per target
-MOST_TESTS = 1000  # that can convict one target
-CONVINCING = math.log(MOST_TESTS / FALSE_ALARM_BUDGET)
+MOST_TESTS = 1500  # that can convict one target
+SHARE = 0.69  # of the budget; the rest is for saying that code never explores
+CONVINCING = math.log(MOST_TESTS / (SHARE * FALSE_ALARM_BUDGET))
 SUSPICIOUS = math.log(20)  # only ever asks for a longer run
 _ALTERNATIVES = (0.02, 0.04, 0.08, 0.15, 0.25, 0.4, 0.6, 0.8, 0.95, 0.999)
 
