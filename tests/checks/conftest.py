@@ -102,6 +102,6 @@ def check_promised(learn_of):
 
     def check(learner, *texts, **promised):
         subject = subject_for(learn_of(changed(learner, texts)))
-        return judge(subject, target=learner, promise=Promise(**promised))
+        return judge(subject, target=learner, trusted=False, promise=Promise(**promised))
 
     return check

@@ -120,7 +120,9 @@ def test_the_strategy_reaches_every_edge():
         unseen[:] = [edge for edge in unseen if not edge.fields.items() <= fields.items()]
         return not unseen
 
-    find(probe_fields(), completes, settings=settings(max_examples=400, phases=["generate"]))
+    find(
+        probe_fields(spans={}), completes, settings=settings(max_examples=400, phases=["generate"])
+    )
     assert not unseen
 
 

@@ -27,7 +27,6 @@ POLICY = "np.argmax(R + gamma * T @ V, 1)"
 
 ONE_STEP = {
     "crash": (UPDATE, "Q[s][a] += step * (target - Q[s][a])"),
-    "hang": (START, "while True:\n            s, _ = env.reset()"),
     "nan": ("0.0 if ended", "np.nan if ended"),
     "no-learning": (UPDATE, "Q[s][a] + alpha * (target - Q[s][a])"),
     "wrong-update": (BEST, "sum(Q[s2]) / 7"),
@@ -206,7 +205,7 @@ OTHERS = {
         "old-policy-rewards": (
             *(
                 SWEEP,
-                f"R[:, 0] + gamma * (T @ V)[range(len(P)), {POLICY.replace('R + gamma * T @ V', 'R')}]",
+                "R[:, 0] + gamma * (T @ V)[range(len(P)), R.argmax(1)]",
             ),
             *(POLICY, "np.argmax(R, 1)"),
         ),
@@ -218,7 +217,7 @@ CASES = {
     for fault, texts in cases.items()
 }
 # These are faults only against something that the user asks for.
-ON_REQUEST = {"other-algorithm", "no-convergence", "terminated-ignored"}
+ON_REQUEST = {"hang", "other-algorithm", "no-convergence", "terminated-ignored"}
 
 
 def ids(report):
@@ -244,6 +243,10 @@ def test_no_convergence_is_named_where_it_is_checked(check_changed):
 
 def test_other_algorithm_needs_another_to_be_asked_for(check_changed):
     assert ids(check_changed("one_step", algorithm="sarsa")) == ["other-algorithm"]
+
+
+def test_hang_is_named_once_the_world_is_known(check_promised):
+    assert ids(check_promised("one_step", START, f"while True: {START}")) == ["hang"]
 
 
 def test_terminated_ignored_is_named_once_the_world_is_known(check_promised):

@@ -188,7 +188,7 @@ class BatchMethod(Algorithm[BatchFit]):
 
 
 def _edges(lab: Lab, fit: BatchFit, findings: Findings) -> None:
-    def trial(fields: Mapping[str, Any]) -> edges.Slip | None:
+    def trial(fields: Mapping[str, Any], explain: bool) -> edges.Slip | None:
         kept = {name: fields[name] for name in fields.keys() & OF_BATCHES}
         evidence = _error(lab, _trace(lab, "edge", plain=True, **{"gamma": 0.6} | kept), fit)
         return edges.Slip(evidence) if evidence else None

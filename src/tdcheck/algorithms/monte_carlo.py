@@ -74,7 +74,8 @@ class MonteCarlo(Rule):
                     yield Update(*where, target=totals[index])
 
     def credible(self, trace: Trace, alphas: Sequence[float], epsilons: Sequence[float]) -> bool:
-        return not (self.step_size == "constant" and self.alpha == 1 and self.move is Rule.move)
+        keeps_latest = self.step_size == "constant" and (self.alpha or 0) > 0.999
+        return not (keeps_latest and self.move is Rule.move)
 
     def at_truncation(self) -> list[Rule]:
         dropping: list[Situation] = [*self.dropped, "truncation"]

@@ -133,13 +133,13 @@ class PlanningAlgorithm(Algorithm[PlannerFit]):
             self._edges(lab, problem, findings)
 
     def _edges(self, lab: Lab, problem: Problem, findings: Findings) -> None:
-        def trial(fields: Mapping[str, Any]) -> edges.Slip | None:
+        def trial(fields: Mapping[str, Any], explain: bool) -> edges.Slip | None:
             kept: dict[str, Any] = {"gamma": 0.6}
             kept |= {name: fields[name] for name in fields.keys() - OF_EPISODES}
             probe = model_probe(lab, "edge", PLAIN, **kept)
             if not (evidence := self.mismatch(lab, probe, problem)):
                 return None
-            defaults = [] if probe.gamma else discounts(lab, ignoring=True)
+            defaults = [] if probe.gamma or not explain else discounts(lab, ignoring=True)
             if any(not self.mismatch(lab, probe, Problem(gamma=gamma)) for gamma in defaults):
                 return edges.Slip(evidence, FAULTS["zero-taken-for-missing"])
             return edges.Slip(evidence, what="has a wrong answer")

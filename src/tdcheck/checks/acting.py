@@ -57,6 +57,8 @@ def leans_greedy(lab: Lab) -> bool:
         trace,
         Timeline(record.initial, record.looks if record.watched else [(0, record.looks[0][1])]),
     )
+    if lab.given("policy") and (d.action == np.argmax(trace.probe.policy, 1)[d.state]).all():
+        return False  # the only action that it plays is the only one with a value
     known = d.best != NONE
     return Tally.of(~d.explored, known & ~d.opening).above(0.6) > SUSPICIOUS and not (
         lab.given("policy") and strongest(policy_charges(PlayedActions(trace))).weight < SUSPICIOUS

@@ -28,7 +28,8 @@ class Slip(NamedTuple):
     what: str = "has wrong values"
 
 
-Trial = Callable[[Mapping[str, Any]], Slip | None]  # runs a probe with these fields
+# Runs a probe with these fields and, if the second argument says so, looks for a slip's cause.
+Trial = Callable[[Mapping[str, Any], bool], Slip | None]
 
 
 def open_edges(lab: Lab) -> Iterator[Edge]:
@@ -75,9 +76,9 @@ def check(
         _search(lab, clean, trial, findings)
 
 
-def _attempt(trial: Trial, fields: Mapping[str, Any]) -> Slip | None:
+def _attempt(trial: Trial, fields: Mapping[str, Any], *, explain: bool = True) -> Slip | None:
     try:
-        return trial({**fields, "patience": PATIENCE})
+        return trial({**fields, "patience": PATIENCE}, explain)
     except Stopped as stop:
         # A policy that is written out names actions, and cannot do with one.
         if stop.ending == "undriven" or (stop.ending == "misuse" and fields.get("n_actions") == 1):
@@ -117,7 +118,7 @@ def _search(
     try:
         fields = hypothesis.find(
             space,
-            lambda fields: _attempt(trial, fields) is not None,
+            lambda fields: _attempt(trial, fields, explain=False) is not None,
             settings=hypothesis.settings(deadline=None),
             database_key=f"tdcheck {lab.profile.file}:{lab.profile.name}".encode(),
         )

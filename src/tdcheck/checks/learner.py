@@ -96,10 +96,10 @@ class LearningAlgorithm(Algorithm[Fit]):
             )
         if tier is Tier.TWO_FAULTS:
             return diagnosis.two_faults(lab, rules, self.faults, effort)
-        if tier is Tier.SCHEDULED_FAULT:
-            falling = _suspected(self, lab, Tier.SCHEDULED)
-            return diagnosis.one_fault(lab, falling, self.faults, effort)
-        return diagnosis.bad_schedule(lab, rules)
+        falling = _suspected(self, lab, Tier.SCHEDULED)
+        return diagnosis.bad_schedule(lab, rules) or diagnosis.one_fault(
+            lab, falling, self.faults, effort
+        )
 
     def _both_scheduled(self, lab: Lab) -> Iterator[Rule]:
         return with_parameters(lab, scheduled(lab, self.rules(lab), both=True))
@@ -182,7 +182,8 @@ class LearningAlgorithm(Algorithm[Fit]):
 @lru_cache(maxsize=64)
 def _suspected(algorithm: LearningAlgorithm, lab: Lab, tier: Tier) -> list[Rule]:
     """The right rules that faults are tried on."""
-    return well_timed(lab, algorithm._right_rules(lab, tier))[:MOST_DIAGNOSED]
+    rules = algorithm._right_rules(lab, tier)
+    return well_timed(lab, rules, any_window=lab.claim == algorithm.name)[:MOST_DIAGNOSED]
 
 
 @lru_cache(maxsize=32)

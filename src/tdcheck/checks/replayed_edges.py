@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -76,7 +77,13 @@ class _Trial:
     faults: Sequence[Fault]
     controls: bool
 
-    def __call__(self, fields: Mapping[str, Any]) -> Slip | None:
+    @cached_property
+    def _rivals(self) -> list[Rule]:
+        """Ordinary probes may not tell two variants apart, nor show a slow schedule."""
+        alike = (rule for rule in self.right_rules() if rule.gamma == self.rule.gamma)
+        return [rule for rule in alike if rule != self.rule and explains(self.lab, Fit(rule, rule))]
+
+    def __call__(self, fields: Mapping[str, Any], explain: bool) -> Slip | None:
         lab = self.lab
         trace = lab.comparable(lab.probe("edge", **ORDINARY | lab.probes.held_still() | {**fields}))
         trace.table.rounding = lab.first.table.rounding
@@ -89,7 +96,8 @@ class _Trial:
         if result.mismatch and not result.exhausted:
             other = self._other_right_rule(trace)
             if other is None:
-                return self._explained(trace, arithmetic(self.rule, trace, result.mismatch))
+                evidence = arithmetic(self.rule, trace, result.mismatch)
+                return self._explained(trace, evidence) if explain else Slip(evidence)
             result = other
         if returns_other_table(trace):
             return Slip([], what=FAULTS["wrong-result"].message)
@@ -112,13 +120,8 @@ class _Trial:
         return []
 
     def _other_right_rule(self, trace: Trace) -> Replay | None:
-        """Ordinary probes may not tell two variants apart, nor show a slow schedule."""
-        for rule in self.right_rules():
-            if rule.gamma == self.rule.gamma and explains(self.lab, Fit(rule, rule)):
-                result = replay(rule, trace, limit=SEARCH_LIMIT)
-                if result.exhausted or not result.mismatch:
-                    return result
-        return None
+        results = (replay(rule, trace, limit=SEARCH_LIMIT) for rule in self._rivals)
+        return next((result for result in results if result.exhausted or not result.mismatch), None)
 
     def _explained(self, trace: Trace, evidence: list[str]) -> Slip:
         lab, rule = self.lab, self.rule

@@ -68,8 +68,11 @@ def explains(lab: Lab, fit: Fit) -> bool:
     return compared >= ENOUGH or not (fit.trusted or rule.step_size in (*FALLING, "unordered"))
 
 
-def well_timed(lab: Lab, rules: Iterable[Rule]) -> list[Rule]:
-    """Those whose updates fall about when the code's writes do, which few faults change."""
+def well_timed(lab: Lab, rules: Iterable[Rule], *, any_window: bool) -> list[Rule]:
+    """Those whose updates fall about when the code's writes do, which few faults change.
+
+    Unless `any_window`, an n that the code does not take must account for most of its writes.
+    """
     rules = list(rules)
     strays = {
         key: sum(
@@ -77,7 +80,11 @@ def well_timed(lab: Lab, rules: Iterable[Rule]) -> list[Rule]:
         )
         for key, rule in {rule.timing: rule for rule in reversed(rules)}.items()
     }
-    return [rule for rule in rules if strays[rule.timing] <= 1.3 * min(strays.values())]
+    fewest, most = (
+        min(strays.values(), default=0),
+        math.inf if any_window else len(lab.first.steps) / 4,
+    )
+    return [r for r in rules if strays[r.timing] <= min(1.3 * fewest, most if r.n else math.inf)]
 
 
 def simplified(lab: Lab, fit: Fit) -> Fit:

@@ -14,7 +14,7 @@ from tdcheck.model.run import Crash
 from tdcheck.replay import rewards
 
 RIGHT = Tier.EXACT, Tier.SCHEDULED
-WRONG = tuple(tier for tier in Tier if tier not in RIGHT)
+WRONG = tuple(tier for tier in Tier if tier not in (*RIGHT, Tier.PARTIAL))
 
 
 class Identity(NamedTuple):
@@ -103,23 +103,25 @@ def _suspects(lab: Lab) -> list[Algorithm[Any]]:
     """Wrong code is wrong as what it was asked to be, if it can be that."""
     candidates = _candidates(lab)
     claimed = [algorithm for algorithm in candidates if algorithm.name == lab.claim]
-    if claimed and lab.demanded:
-        return claimed
     others = [algorithm for algorithm in candidates if algorithm not in claimed]
-    return claimed + ([algorithm for algorithm in others if algorithm.plausible(lab)] or others)
+    return claimed if claimed and lab.demanded else claimed + others
 
 
 def _nearest(lab: Lab, suspects: list[Algorithm[Any]]) -> Algorithm[Any]:
     if suspects[0].name == lab.claim:
         return suspects[0]
-    return max(suspects, key=lambda algorithm: algorithm.resemblance(lab))
+    plausible = [algorithm for algorithm in suspects if algorithm.plausible(lab)]
+    return max(plausible or suspects, key=lambda algorithm: algorithm.resemblance(lab))
 
 
 def _explain(lab: Lab, tiers: tuple[Tier, ...]) -> Identity | None:
     """The explanation with the fewest free choices, and of those the first."""
     algorithms = _candidates(lab) if tiers == RIGHT else _suspects(lab)
-    best, least = None, float("inf")
+    best: Identity | None = None
+    least = float("inf")
     for tier in tiers:
+        if best and best.explanation and not best.explanation.faults and tier is not Tier.LOOSE:
+            continue  # a right rule fits all but the ends of episodes
         for algorithm in _candidates(lab) if tier is Tier.LOOSE else algorithms:
             if least <= tier:
                 return best
