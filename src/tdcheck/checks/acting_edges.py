@@ -15,7 +15,7 @@ from tdcheck.checks.statistics import CONVINCING, Tally
 from tdcheck.checks.watching import BRIEF, GREEDY, LONGER, SPARSE, WILD, Watch, convict
 
 LEAST_DEFAULT = 0.012  # the rate of strays below which a default ε goes unnoticed
-LOW_FLOOR = 0.08
+LOW_FLOOR = 0.04
 SHORT_LIFE = 12  # episodes
 AT_ZERO = GREEDY | {"epsilon": 0.0, "patience": PATIENCE}
 AT_ONE = GREEDY | {"epsilon": 1.0, "episodes": 8, "patience": PATIENCE}
@@ -35,14 +35,14 @@ def among_zeros(lab: Lab, watch: Watch, findings: Findings) -> Charge | None:
             return None  # ε has a floor, which is tested elsewhere
         if not (_misses(watch, "sparse", SPARSE).hits or greedy.explores().hits):
             return None
-        d = watch("sparse", SPARSE, LONGER)
+        d, clear = watch("sparse", SPARSE, LONGER), watch("greedy", GREEDY, LONGER).explores()
     except Stopped:
         return None
     if d.misses(d.has_zero).rate > 0.95 and not d.misses(d.played_value != 0).hits:
         findings.warn("other-exploration", "tries each action that is worth 0 before it exploits")
         return None
     # A floor on ε would show where the best action is clear, as much as where several tie.
-    tied, clear = d.misses(d.best == NONE), d.misses(d.best != NONE)
+    tied = d.misses(d.best == NONE)
     text = f"With ε=0, it missed the best actions in {tied} steps where several tie."
     ties = Charge("ties-misplayed", min(tied.above(LOW_FLOOR), clear.below(LOW_FLOOR)), text)
     charge = strongest([ties, *exploration.exploiting(d, 0.0)])

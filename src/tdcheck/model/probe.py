@@ -66,8 +66,8 @@ class Probe(Struct, frozen=True, kw_only=True):
         if self.zero_share and rng.random() < self.zero_share:
             return 0.0 if self.decimals else 0
         (low, high), scale = self.rewards, 10**self.decimals  # far faster than rounding to decimals
-        reward = round((low + (high - low) * rng.random()) * scale) / scale or high or low
-        return reward if self.decimals else int(reward)
+        units = round((low + (high - low) * rng.random()) * scale) or (1 if high > 0 else -1)
+        return units / scale if self.decimals else units
 
     def length(self, episode: int) -> int:
         return self.lengths[episode % len(self.lengths)]

@@ -1,0 +1,145 @@
+"""Among the first edits proposed for a fault is the one that mends it. Nothing is run here."""
+
+import textwrap
+from itertools import islice
+from pathlib import Path
+
+import pytest
+
+from tdcheck.algorithms import ALGORITHMS
+from tdcheck.checks.catalogue import FAULTS
+from tdcheck.model.report import Finding, Report
+from tdcheck.repair import files
+from tdcheck.repair.edits import EDITORS, changes_for
+from tdcheck.repair.index import SourceIndex, edits_for
+from tdcheck.repair.locating import suspects_of
+
+ROOT = Path(__file__).parents[2]
+CHECK_OF = {f.id: f.check for a in ALGORITHMS.values() for f in (*a.faults, *FAULTS.values())}
+UPDATE = "Q[s, a] += alpha * (r + gamma * ahead - Q[s, a])"
+
+
+def proposals(fault, source, line, most=5):
+    path, content = Path("code.py"), source.encode()
+    finding = Finding(id=fault, message="", check=CHECK_OF[fault], file=str(path), line=line)
+    report = Report(target="", algorithm=None, verdict="fail")
+    code = suspects_of(finding, report, SourceIndex({path: content}), path)
+    for change in islice(changes_for(fault, code, is_in_values=True), most):
+        yield files.edited(path, content, edits_for(change)).decode()
+
+
+def test_edits_are_listed_only_for_faults_that_exist():
+    assert EDITORS.keys() <= CHECK_OF.keys()
+
+
+@pytest.mark.parametrize(
+    ("fault", "old", "new"),
+    [
+        ("gamma-misplaced", "(r + gamma * ahead - Q[s, a])", "(gamma * (r + ahead) - Q[s, a])"),
+        ("gamma-misplaced", "r + gamma * ahead", "gamma * r + ahead"),
+        ("gamma-not-multiplied", "gamma * ahead", "gamma + ahead"),
+        ("old-value-not-subtracted", " - Q[s, a])", ")"),
+        ("old-value-dropped", "+= alpha", "= alpha"),
+        ("parentheses-misplaced", UPDATE, "Q[s, a] += alpha * r + gamma * ahead - Q[s, a]"),
+        (
+            "alpha-misplaced",
+            UPDATE,
+            "Q[s, a] = alpha * Q[s, a] + (1 - alpha) * (r + gamma * ahead)",
+        ),
+        ("bootstrap-subtracted", "r + gamma", "r - gamma"),
+        ("reward-missing", "r + gamma", "gamma"),
+        ("parameter-ignored", "gamma * ahead", "0.9 * ahead"),
+        ("argmax-for-max", "np.max(", "np.argmax("),
+        ("bootstraps-from-same-action", "np.max(Q[s2])", "np.max(Q[s2, a])"),
+        ("zero-reward-skipped", UPDATE, f"if r:\n                {UPDATE}"),
+        ("integer-table", UPDATE, "Q[s, a] += round(alpha * (r + gamma * ahead - Q[s, a]))"),
+        ("worst-action", "argmax", "argmin"),
+        (
+            "reseeded-exploration",
+            "        done = False\n",
+            "        done = False\n        random.seed(0)\n",
+        ),
+        ("crash", "alpha * (", "alhpa * ("),
+    ],
+)
+def test_a_slip_in_q_learning_is_undone(learner, fault, old, new):
+    source = learner(old, new) + "learn()\n"
+    line = next(
+        n for n, text in enumerate(source.splitlines(), 1) if "ahead" in text and "Q[s, a]" in text
+    )
+    assert learner() + "learn()\n" in proposals(fault, source, line)
+
+
+@pytest.mark.parametrize(
+    ("fault", "source", "mended"),
+    [
+        (
+            "terminal-value-not-zero",
+            """
+            while here != GOAL:
+                there = move(here, a)
+                q[here][a] += rate * (pay + 0.9 * max(q[there]) - q[here][a])  # here
+                here = there
+            """,
+            "0.9 * max(q[there]) * (there != GOAL)",
+        ),
+        (
+            "terminal-update-skipped",
+            """
+            while True:
+                s2, r, done, _ = env.step(a)
+                if not done:
+                    Q[s][a] += lr * (r + y * max(Q[s2]) - Q[s][a])  # here
+            """,
+            "    else:\n        Q[s][a] += lr * (r - Q[s][a])",
+        ),
+        (
+            "argmax-at-same-state",
+            """
+            def update(s, a, r, next_s):
+                if coin():
+                    A[s, a] += lr * (r + gamma * B[next_s, np.argmax(A[s])] - A[s, a])  # here
+                else:
+                    B[s, a] += lr * (r + gamma * A[next_s, np.argmax(B[s])] - B[s, a])
+            """,
+            "np.argmax(A[next_s])] - A[s, a])  # here\n    else:\n        B[s, a] += lr * (r + gamma * A[next_s, np.argmax(B[next_s])]",
+        ),
+        (
+            "last-visit",
+            """
+            for s, a, r in reversed(episode):
+                G = r + gamma * G
+                if (s, a) not in seen:
+                    Q[s, a] += lr * (G - Q[s, a])  # here
+            """,
+            "not in [tuple(step[:2]) for step in episode[:when]]",
+        ),
+        (
+            "parameter-ignored",
+            """
+            def look(P, V, s, gamma=0.9):
+                return max(sum(p * (r + gamma * V[t]) for p, t, r, _ in row) for row in P[s])
+            def solve(P, V, gamma):
+                V[0] = look(P, V, 0)  # here
+            """,
+            "look(P, V, 0, gamma=gamma)",
+        ),
+    ],
+)
+def test_other_ways_of_writing_are_mended(fault, source, mended):
+    source = textwrap.dedent(source)
+    line = source[: source.index("# here")].count("\n") + 1
+    assert any(mended in each for each in proposals(fault, source, line))
+
+
+@pytest.mark.parametrize("name", ["q_agent_dataclass", "n_step_td_ring", "value_iteration_tensors"])
+def test_every_editor_copes_with_code_that_it_was_not_meant_for(name):
+    source = (ROOT / f"benchmarks/programs/{name}.py").read_text(encoding="utf-8") + "\nrun()\n"
+    line = max(
+        n for n, text in enumerate(source.splitlines(), 1) if "] = " in text or "] += " in text
+    )
+    one_for_each = {editors: fault for fault, editors in EDITORS.items()}.values()
+    edited = {each for fault in one_for_each for each in proposals(fault, source, line, 6)}
+    assert len(edited) > 10
+    for each in edited:
+        compile(each, name, "exec")

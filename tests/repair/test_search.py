@@ -1,0 +1,116 @@
+"""A fix is the edit that undoes the slip, and its line is the fault's."""
+
+import json
+
+import pytest
+from msgspec.structs import replace
+
+import tdcheck
+from tdcheck.model.report import Finding, Report
+from tdcheck.repair import apply, find_fix
+
+
+@pytest.mark.parametrize(
+    ("texts", "line"),
+    [
+        (("gamma * ahead", "ahead"), 20),
+        (("np.max(Q[s2])", "np.max(Q[s])"), 19),
+        (("0.0 if ended else", "0.0 if ended or cut else"), 19),
+        (("< epsilon", "> epsilon"), 6),
+        (("len(row))", "len(row) - 1)"), 7),
+        (("+= alpha", "= alpha", "np.max(", "np.min("), 19),
+    ],
+)
+def test_the_fix_undoes_the_slip(learner, mended, tmp_path, texts, line):
+    report = mended(learner(*texts))
+    assert report.faults[0].line == line
+    assert report.faults[0].source == learner(*texts).splitlines()[line - 1].strip()
+    assert (tmp_path / "learner.py").read_text(encoding="utf-8") == learner(*texts)
+    apply(report.fix)
+    assert (tmp_path / "learner.py").read_text(encoding="utf-8") == learner()
+
+
+def test_a_helper_is_given_the_flag_that_it_lacks(learner, mended):
+    helper = "def update(Q, s, a, r, s2, alpha, gamma):\n    Q[s, a] += alpha * (r + gamma * Q[s2].max() - Q[s, a])\n\n\n"
+    report = mended(
+        learner(
+            *(
+                "Q[s, a] += alpha * (r + gamma * ahead - Q[s, a])",
+                "update(Q, s, a, r, s2, alpha, gamma)",
+            ),
+            *("def learn", helper + "def learn", "np.zeros", "np.ones"),
+        )
+    )
+    assert [(fault.id, fault.line) for fault in report.faults] == [("terminal-value-not-zero", 12)]
+    assert "+            update(Q, s, a, r, s2, alpha, gamma, terminated=ended)" in report.diff
+
+
+def test_with_no_fix_no_line_is_blamed_and_those_that_feed_the_value_are_marked(learner, mended):
+    report = mended(learner("r + gamma * ahead", "r"))
+    assert (report.fix, report.diff) == ((), ())
+    (fault,) = report.faults
+    assert fault.source == ""
+    assert [row.split()[1] for row in fault.listing if row.startswith(">")] == ["18", "20"]
+
+
+def failing(path):
+    fault = Finding(id="min-for-max", message="", check="update", file=str(path), line=20)
+    return Report(target="learn", algorithm="q-learning", verdict="fail", faults=(fault,))
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [{"algorithm": "sarsa"}, {"warnings": (Finding(id="own-rewards", message=""),)}],
+    ids=str,
+)
+def test_an_edit_that_passes_as_something_else_is_no_fix(learner, tmp_path, changes):
+    path = tmp_path / "learner.py"
+    path.write_text(learner("np.max(", "np.min("), encoding="utf-8")
+    passing = Report(target="learn", algorithm="q-learning", verdict="pass")
+
+    def recheck(**changes):
+        return lambda copy, *_: (
+            failing(copy) if b"np.min(" in copy.read_bytes() else replace(passing, **changes)
+        )
+
+    assert find_fix(failing(path), path, recheck()).fix
+    assert not find_fix(failing(path), path, recheck(**changes)).fix
+    assert not find_fix(failing(path), path, lambda *_: passing).fix  # nor if no edit was needed
+
+
+def test_only_the_projects_own_public_files_are_copied_or_edited(learner, tmp_path):
+    project, outside = tmp_path / "project", tmp_path / "outside.py"
+    for name in ("code/learner.py", "maps/lake.txt", ".env", ".git/config"):
+        (project / name).parent.mkdir(parents=True, exist_ok=True)
+        (project / name).write_text(learner("np.max(", "np.min("), encoding="utf-8")
+    outside.write_text("lowest = min(1, 2)\n" * 30)
+    seen = set()
+
+    def recheck(copy, seed, diagnose):
+        root = copy.parents[1]
+        seen.update(f.relative_to(root).as_posix() for f in root.rglob("*") if f.is_file())
+        is_mended = b"np.min(" not in copy.read_bytes()
+        return replace(failing(copy), verdict="pass", faults=()) if is_mended else failing(copy)
+
+    report = find_fix(failing(outside), project / "code/learner.py", recheck)
+    assert seen == {"code/learner.py", "maps/lake.txt"}
+    assert {edit.file for edit in report.fix} == {str(project / "code/learner.py")}
+
+
+def test_the_fault_of_a_notebook_may_lie_in_a_file_that_it_imports(learner, tmp_path):
+    helper, rest = learner("argmax", "argmin").split("def learn")
+    (tmp_path / "policies.py").write_text(helper, encoding="utf-8")
+    sources = [
+        "%matplotlib inline\nimport numpy as np\nfrom policies import choose",
+        "def learn" + rest.replace("gamma * ahead", "ahead"),
+    ]
+    cells = [{"cell_type": "code", "metadata": {}, "outputs": [], "source": s} for s in sources]
+    (tmp_path / "work.ipynb").write_text(json.dumps({"cells": cells, "nbformat": 4}))
+    (report,) = tdcheck.check_file(tmp_path / "work.ipynb", "learn")
+    places = {fault.id: (fault.file, fault.line) for fault in report.faults}
+    assert places == {
+        "gamma-missing": (str(tmp_path / "work.ipynb"), 13),
+        "worst-action": (str(tmp_path / "policies.py"), 8),
+    }
+    assert len(apply(report.fix)) == 2
+    assert all(tdcheck.check_file(tmp_path / "work.ipynb", "learn"))
