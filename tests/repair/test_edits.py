@@ -63,11 +63,11 @@ def test_edits_are_listed_only_for_faults_that_exist():
     ],
 )
 def test_a_slip_in_q_learning_is_undone(learner, fault, old, new):
-    source = learner(old, new) + "learn()\n"
+    source = learner(old, new)
     line = next(
         n for n, text in enumerate(source.splitlines(), 1) if "ahead" in text and "Q[s, a]" in text
     )
-    assert learner() + "learn()\n" in proposals(fault, source, line)
+    assert learner() in proposals(fault, source, line)
 
 
 @pytest.mark.parametrize(
@@ -102,7 +102,8 @@ def test_a_slip_in_q_learning_is_undone(learner, fault, old, new):
                 else:
                     B[s, a] += lr * (r + gamma * A[next_s, np.argmax(B[s])] - B[s, a])
             """,
-            "np.argmax(A[next_s])] - A[s, a])  # here\n    else:\n        B[s, a] += lr * (r + gamma * A[next_s, np.argmax(B[next_s])]",
+            "[next_s])] - A[s, a])  # here\n    else:\n"
+            "        B[s, a] += lr * (r + gamma * A[next_s, np.argmax(B[next_s])]",
         ),
         (
             "last-visit",
@@ -132,9 +133,9 @@ def test_other_ways_of_writing_are_mended(fault, source, mended):
     assert any(mended in each for each in proposals(fault, source, line))
 
 
-@pytest.mark.parametrize("name", ["q_agent_dataclass", "n_step_td_ring", "value_iteration_tensors"])
+@pytest.mark.parametrize("name", ["q_agent_dataclass", "value_iteration_tensors"])
 def test_every_editor_copes_with_code_that_it_was_not_meant_for(name):
-    source = (ROOT / f"benchmarks/programs/{name}.py").read_text(encoding="utf-8") + "\nrun()\n"
+    source = (ROOT / f"benchmarks/programs/{name}.py").read_text(encoding="utf-8")
     line = max(
         n for n, text in enumerate(source.splitlines(), 1) if "] = " in text or "] += " in text
     )

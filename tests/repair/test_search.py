@@ -31,7 +31,8 @@ def test_the_fix_undoes_the_slip(learner, mended, tmp_path, texts, line):
 
 
 def test_a_helper_is_given_the_flag_that_it_lacks(learner, mended):
-    helper = "def update(Q, s, a, r, s2, alpha, gamma):\n    Q[s, a] += alpha * (r + gamma * Q[s2].max() - Q[s, a])\n\n\n"
+    helper = "def update(Q, s, a, r, s2, alpha, gamma):\n"
+    helper += "    Q[s, a] += alpha * (r + gamma * Q[s2].max() - Q[s, a])\n\n\n"
     report = mended(
         learner(
             *(

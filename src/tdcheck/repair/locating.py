@@ -26,6 +26,8 @@ def suspects_of(fault: Finding, report: Report, index: SourceIndex, path: Path) 
         scopes = [function, *scopes]
         scopes += filter(None, map(index.function, flow.callers(function)))
     reach = flow.reach(scopes)
+    if not any(index.around(statement, ast.For, ast.While, ast.FunctionDef) for statement in reach):
+        reach = index.statements  # nothing in the file calls the code that was checked
     if fault.check == "exploration":
         seeds = list(filter(chooses, reach))
         seeds = [at, *seeds] if at and chooses(at) else seeds

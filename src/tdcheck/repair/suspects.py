@@ -239,10 +239,8 @@ class Suspects:
         text = ast.unparse(test)
         for variable in variables(test):
             for successor in self.successors(variable)[:1]:
-                if self.flow.setters(variable)[1:]:
-                    text = re.sub(
-                        rf"(?<![\w.]){re.escape(ast.unparse(variable))}\b", successor, text
-                    )
+                whole = rf"(?<![\w.]){re.escape(ast.unparse(variable))}\b"
+                text = re.sub(whole, successor, text)
         return text
 
 
