@@ -148,6 +148,9 @@ OTHERS = {
             *("N = np.zeros_like(Q)", "N, pairs, rewards = np.zeros_like(Q), [], []"),
             *("range(episodes)", "range(min(episodes, 30))"),
         ),
+        "step-skipped": (FIRST, "if t and pair not in pairs[:t]:"),
+        "repeated-visits-unrewarded": (RETURN, f"if pairs[t] not in pairs[:t]: {RETURN}"),
+        "first-return-repeated": (FIRST, "if (t := pairs.index(pair)) >= 0:"),
         "first-state-only": (FIRST, "if t == 0:"),
         "first-state-twice": ("in enumerate(pairs)", "in [(0, pairs[0]), *enumerate(pairs)]"),
         "count-off-by-one": ("np.zeros_like(Q)", "np.ones_like(Q)"),
@@ -198,7 +201,6 @@ OTHERS = {
     "planner": {
         "stops-early": ("np.abs(V - old).max()", "np.abs(V - old).min()"),
         "duplicates-overwritten": ("T[s, a, s2] +=", "T[s, a, s2] ="),
-        "first-outcome-only": ("in P[s][a]:", "in P[s][a][:1]:"),
         "reward-not-weighted": ("p * r", "r"),
         "negative-values": (SWEEP, f"np.maximum({SWEEP}, 0)"),
         "wrong-values": ("return V,", "return V + 1,"),
@@ -217,7 +219,13 @@ CASES = {
     for fault, texts in cases.items()
 }
 # These are faults only against something that the user asks for.
-ON_REQUEST = {"hang", "other-algorithm", "no-convergence", "terminated-ignored"}
+ON_REQUEST = {
+    "hang",
+    "first-outcome-only",
+    "other-algorithm",
+    "no-convergence",
+    "terminated-ignored",
+}
 
 
 def ids(report):
@@ -249,8 +257,19 @@ def test_hang_is_named_once_the_world_is_known(check_promised):
     assert ids(check_promised("one_step", START, f"while True: {START}")) == ["hang"]
 
 
-def test_terminated_ignored_is_named_once_the_world_is_known(check_promised):
-    assert ids(check_promised("planner", " * (not done)", "")) == ["terminated-ignored"]
+@pytest.mark.parametrize(
+    ("texts", "fault"),
+    [
+        ((" * (not done)", ""), "terminated-ignored"),
+        (("P[s][a]:", "P[s][a][:1]:"), "first-outcome-only"),
+    ],
+)
+def test_a_planner_for_simpler_envs_fails_once_the_world_is_known(
+    check_changed, check_promised, texts, fault
+):
+    assert ids(check_promised("planner", *texts)) == [fault]
+    unknown = check_changed("planner", *texts)
+    assert (unknown.verdict, len(unknown.warnings)) == ("pass", 1)
 
 
 @pytest.mark.parametrize(

@@ -50,6 +50,9 @@ def _last_visits(cells: Sequence[Hashable]) -> list[int]:
 class MonteCarlo(Rule):
     credited: Callable[[Cells], list[int]]
     returns: Callable[[Sequence[float], float], list[float]] = returns
+    # For faults: returns that depend on which entries were visited.
+    returns_at: Callable[[Cells, Sequence[float], float], list[float]] | None = None
+    skipped: int | None = None  # for a fault: a step, from the start or the end, never credited
     backwards: bool = False
     dropped: frozenset[Situation] = frozenset()  # episodes that end so are discarded
     forgets: bool = True
@@ -67,10 +70,12 @@ class MonteCarlo(Rule):
             steps = steps[self.kept :] if self.kept <= 0 else steps[: self.kept]
             cells = [trace.cell(step) for step in steps]
             rewards = trace.rewards[steps.start : steps.stop]
-            totals = self.returns(rewards, self.value("gamma", trace))
+            gamma, at = self.value("gamma", trace), self.returns_at
+            totals = at(cells, rewards, gamma) if at else self.returns(rewards, gamma)
+            skipped = None if self.skipped is None else self.skipped % len(steps)
             for index in self.credited(cells)[:: -1 if self.backwards else 1]:
                 where = steps[index], episode[-1], episode.stop, episode, *cells[index]
-                if totals[index] or not self.skips_zero:
+                if index != skipped and (totals[index] or not self.skips_zero):
                     yield Update(*where, target=totals[index])
 
     def credible(self, trace: Trace, alphas: Sequence[float], epsilons: Sequence[float]) -> bool:
@@ -135,6 +140,20 @@ def _stored_as_rewards_are(rewards: Sequence[float], gamma: float) -> list[float
 def _summed_as_rewards_are(rewards: Sequence[float], gamma: float) -> list[float]:
     kind = type(rewards[0])
     return list(accumulate(reversed(rewards), lambda total, r: kind(r + gamma * total)))[::-1]
+
+
+def _advanced_at(visits: Callable[[Cells], list[int]]) -> dict[str, object]:
+    def totals(cells: Cells, rewards: Sequence[float], gamma: float) -> list[float]:
+        steps = visits(cells)
+        kept = dict(zip(steps, returns([rewards[step] for step in steps], gamma), strict=True))
+        return [kept.get(step, 0.0) for step in range(len(cells))]
+
+    return {"returns_at": totals, "credited": visits}
+
+
+def _of_first_visit(cells: Cells, rewards: Sequence[float], gamma: float) -> list[float]:
+    totals = returns(rewards, gamma)
+    return [totals[cells.index(cell)] for cell in cells]
 
 
 def _with_returns(
@@ -217,6 +236,23 @@ FAULTS = (
         "first-state-only",
         "credits only the state that an episode starts in",
         ({"credited": lambda cells: [0]},),
+    ),
+    Fault(
+        "step-skipped",
+        "never credits an episode's first step, or its last",
+        ({"skipped": 0}, {"skipped": -1}),
+        help="`range(T - 1, -1, -1)` goes from the last step to the first.",
+    ),
+    Fault(
+        "repeated-visits-unrewarded",
+        "leaves the steps of repeated visits out of its returns",
+        (_advanced_at(first_visits), _advanced_at(_last_visits)),
+        help="G = γ·G + R belongs before the test for a first visit, not inside it.",
+    ),
+    Fault(
+        "first-return-repeated",
+        "credits every visit with the return of the first",
+        ({"returns_at": _of_first_visit},),
     ),
     Fault(
         "first-state-twice",

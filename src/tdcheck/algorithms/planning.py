@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from tdcheck.algorithms import planning_faults
 from tdcheck.algorithms.planning_answers import error, planned
-from tdcheck.algorithms.planning_faults import TERMINATED_IGNORED, Problem
+from tdcheck.algorithms.planning_faults import FIRST_OUTCOME_ONLY, TERMINATED_IGNORED, Problem
 from tdcheck.checks import edges, stopping
 from tdcheck.checks.algorithm import Algorithm, Tier
 from tdcheck.checks.catalogue import FAULTS, Fault
@@ -110,7 +110,11 @@ class PlanningAlgorithm(Algorithm[PlannerFit]):
     def examine(self, lab: Lab, explanation: PlannerFit | None, findings: Findings) -> None:
         right = PlannerFit(Problem(gamma=discounts(lab)[0]))
         for fault in explanation.faults if explanation else ("wrong-update",):
-            findings.observe(fault, self._evidence(lab, right))
+            if fault is FIRST_OUTCOME_ONLY and not lab.knows_its_world:
+                message = f"{FIRST_OUTCOME_ONLY.message}, so it is wrong on a slippery lake"
+                findings.warn("wrong-at-edge", message, self._evidence(lab, right))
+            else:
+                findings.observe(fault, self._evidence(lab, right))
         findings.settle("update")
         if explanation is None:
             return

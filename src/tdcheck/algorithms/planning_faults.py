@@ -85,6 +85,17 @@ TERMINATED_IGNORED = Fault(
 GAMMA_MISSING = Fault(
     "gamma-missing", "never discounts: γ is missing from its backup", ({"gamma": 1.0},)
 )
+FIRST_OUTCOME_ONLY = Fault(
+    "first-outcome-only",
+    "uses one outcome of each action, not their weighted sum",
+    _rewritten(
+        lambda row, *_: _certain(row[:1]),
+        lambda row, *_: _certain(row[-1:]),
+        lambda row, *_: _only(row[:1]),
+        lambda row, *_: _only(row[-1:]),
+        lambda row, *_: _only(tuple((p, to, r / p, ends) for p, to, r, ends in row[:1])),
+    ),
+)
 BACKUP_FAULTS = (
     TERMINATED_IGNORED,
     GAMMA_MISSING,
@@ -100,16 +111,7 @@ BACKUP_FAULTS = (
         _rewritten(_overwriting, _overwriting_probabilities),
         help="A row of P may repeat a next state, so add with +=.",
     ),
-    Fault(
-        "first-outcome-only",
-        "uses one outcome of each action, not their weighted sum",
-        _rewritten(
-            lambda row, *_: _certain(row[:1]),
-            lambda row, *_: _certain(row[-1:]),
-            lambda row, *_: _only(row[:1]),
-            lambda row, *_: _only(row[-1:]),
-        ),
-    ),
+    FIRST_OUTCOME_ONLY,
     Fault(
         "reward-not-weighted",
         "does not weight rewards by their probabilities",

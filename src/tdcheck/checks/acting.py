@@ -254,12 +254,11 @@ def _without_epsilon(lab: Lab, watch: Watch, findings: Findings) -> Charge | Non
 
 
 def _opening_omits_an_action(watch: Watch) -> Charge | None:
-    """A schedule that falls by the episode explores enough to judge only in a long first one."""
+    """A schedule that falls by the episode explores enough to judge only in long first ones."""
 
     def charges(scale: int) -> list[Charge]:
-        return exploration.omissions(
-            watch(f"opening {scale}", {"lengths": (300 * scale, 4, 4, 4), "episodes": 4})
-        )
+        design = {"lengths": (150 * scale,), "episodes": 4}
+        return exploration.omissions(watch(f"opening {scale}", design))
 
     with suppress(Stopped):
         return convict(charges)

@@ -60,7 +60,6 @@ class Probe(Struct, frozen=True, kw_only=True):
     steady: bool = False
     second_call: bool = False  # run twice with nothing restored in between, and report the second
     patience: float | None = None  # seconds of CPU time without progress, before it counts as hung
-    traces_lines: bool = False  # report which lines of the code ran
 
     def reward(self, rng: random.Random) -> float:
         if self.zero_share and rng.random() < self.zero_share:

@@ -57,6 +57,13 @@ def first_visits(code: Suspects) -> Changes:
                 yield [index.put(test.comparators[0], f"[{key} for step in {earlier}]")]
 
 
+def before_the_test(code: Suspects) -> Changes:
+    index = code.index
+    for branch in code.nodes(ast.If, within=3):
+        for statement in (each for each in branch.body if mentions(each, REWARD)):
+            yield [index.instead(statement, ""), index.before(branch, index.unindented(statement))]
+
+
 def cleared(code: Suspects) -> Changes:
     """Start each episode with an empty buffer, or a return of 0."""
     index = code.index
