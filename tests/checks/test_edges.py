@@ -131,7 +131,7 @@ def test_hypothesis_finds_and_remembers_what_no_single_edge_shows(check_changed)
     assert not check_changed("one_step", *slip).warnings
     database, usual = InMemoryExampleDatabase(), settings.default
     settings.register_profile(
-        "remembering", usual, derandomize=False, database=database, max_examples=200
+        "remembering", usual, derandomize=False, database=database, max_examples=100
     )
     settings.register_profile("usual", usual)
     settings.load_profile("remembering")

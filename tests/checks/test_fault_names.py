@@ -42,7 +42,7 @@ ONE_STEP = {
     "initial-values-ignored": ("epsilon):", "epsilon, Q):", TABLE, "np.zeros_like(Q)"),
     "bad-schedule": ("+= alpha", "+= alpha / 2"),
     "episode-count": ("range(episodes)", "range(1, episodes)"),
-    "episodes-abandoned": ("ended or cut", "ended or cut or r > -1.5"),
+    "episodes-abandoned": ("ended or cut", "ended or cut or s2 != 0"),
     "step-after-end": ("ended or cut", "cut"),
     "no-reset": (
         f"for _ in range(episodes):\n        {START}",
@@ -226,6 +226,7 @@ ON_REQUEST = {
     "no-convergence",
     "terminated-ignored",
 }
+IN_THE_OWN_RUN = {"max-over-unplayed"}  # which has tests of its own
 
 
 def ids(report):
@@ -234,7 +235,7 @@ def ids(report):
 
 def test_every_fault_has_a_case():
     own = {fault.id for algorithm in ALGORITHMS.values() for fault in algorithm.faults}
-    assert CASES.keys() | ON_REQUEST == own | FAULTS.keys()
+    assert CASES.keys() | ON_REQUEST | IN_THE_OWN_RUN == own | FAULTS.keys()
 
 
 @pytest.mark.parametrize("fault", CASES)

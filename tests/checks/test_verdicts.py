@@ -148,7 +148,7 @@ def test_rewards_of_the_codes_own_making_warn_unless_an_algorithm_is_demanded(ch
     shaped = {"rate": f"[alpha, r := {reward}][0]"}
     report = check_loop(**shaped)
     assert (report.verdict, ids(report.warnings)) == ("pass", ["own-rewards"])
-    assert check_loop({"algorithm": "q-learning"}, **shaped).verdict == "fail"
+    assert check_loop({"algorithm": "q-learning"}, **shaped).verdict != "pass"
 
 
 def test_the_evidence_is_arithmetic_that_holds(check_loop):

@@ -94,6 +94,8 @@ class LearningAlgorithm(Algorithm[Fit]):
             return (
                 fit if fit and not fit.trusted else diagnosis.ignored_parameter(lab, rules) or fit
             )
+        if not (self.plausible(lab) or lab.claim == self.name):
+            return None
         if tier is Tier.TWO_FAULTS:
             return diagnosis.two_faults(lab, rules, self.faults, effort)
         falling = _suspected(self, lab, Tier.SCHEDULED)

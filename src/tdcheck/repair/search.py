@@ -70,7 +70,7 @@ def find_fix(report: Report, path: str | os.PathLike[str], recheck: Recheck) -> 
         search = _Search(located, home, copies, recheck)
         fix = search.mend(contents, located, MOST_FAULTS)
         # A copy that passes as it is has lost something that the fault depends on.
-        if fix and not search.check(contents, report.seed, diagnose=False):
+        if fix and not search.check(contents, report.seed, diagnose=True):
             return _fixed(report, contents, fix)
     index = SourceIndex(contents)
     faults = (
@@ -143,7 +143,7 @@ class _Search:
             left = {each.id for each in after.faults}
             places = {each.id: place for each in report.faults if each.id not in left}
             if self._is_sound(after):
-                again = self.check(edited, self._report.seed, diagnose=False)
+                again = self.check(edited, self._report.seed, diagnose=True)
                 if again is not None and self._is_sound(again):
                     return Fix(edited, places)
             elif depth > 1 and _has_progressed(report, fault, after):

@@ -13,7 +13,7 @@ import numpy as np
 from tdcheck.checks.catalogue import Fault
 from tdcheck.checks.lab import Lab
 from tdcheck.replay.agenda import Stray, agenda
-from tdcheck.replay.engine import SAMPLE, first_errors, replay
+from tdcheck.replay.engine import SAMPLE, SEARCH_LIMIT, first_errors, replay
 from tdcheck.replay.rule import Parameter, Rule, Schedule
 from tdcheck.replay.spot_checks import could_fit
 from tdcheck.replay.trace import Situation, Trace
@@ -21,6 +21,7 @@ from tdcheck.replay.trace import Situation, Trace
 FALLING: tuple[Schedule, ...] = ("falling", "falling-per-entry")
 CEILINGS: dict[Parameter, float] = {"alpha": 1.0, "epsilon": 1.0}
 ENOUGH = 5  # updates that moved a value; with fewer, nothing has been observed
+SHORT_SEARCH = 600
 MOST_CONSTANTS = 24
 LONGEST_WINDOW = 20
 
@@ -58,8 +59,11 @@ def explains(lab: Lab, fit: Fit) -> bool:
     rule, compared = fit.rule, 0
     if not could_fit(rule, lab.first):
         return False
+    # Only a plain right rule is worth a long search; the others are many, and seldom fit.
+    is_unlikely = (fit.freedom or rule.frozen) and lab.first.table.watched
+    limit = SHORT_SEARCH if is_unlikely else SEARCH_LIMIT
     for trace in lab.traces:
-        result = replay(rule, trace, ignore=fit.trusted)
+        result = replay(rule, trace, ignore=fit.trusted, limit=limit)
         if result.exhausted and rule == fit.right and not fit.trusted and compared >= ENOUGH:
             continue  # that is no evidence against a rule which other traces bear out
         if not result.holds:

@@ -90,7 +90,8 @@ def terminated_only(code: Suspects) -> Changes:
     for node in code.nodes(ast.expr, within=4):
         eithers = [node]
         if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load):
-            eithers = [value for each in code.flow.setters(node) for _, value in pairs(each)]
+            assigned = (pair for each in code.flow.setters(node) for pair in pairs(each))
+            eithers = [value for target, value in assigned if name_of(target) == node.id]
         for either in eithers if not isinstance(index.statement(node), ast.While) else ():
             if isinstance(either, ast.BoolOp) or is_op(either, ast.BitOr):
                 first = next(n for n in ast.iter_child_nodes(either) if isinstance(n, ast.expr))
