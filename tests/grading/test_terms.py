@@ -60,6 +60,10 @@ def test_a_planner_loses_only_what_it_gets_wrong_on_the_promised_env(tmp_path, w
     submissions = {
         "no_mask": PLANNER.replace(" * (not end)", ""),
         "first_outcome": PLANNER.replace("p * (r", "(r").replace("P[s][a])", "P[s][a][:1])"),
+        "only_rises": PLANNER.replace("v, q.max(1)\n", "v, np.maximum(v, q.max(1))\n"),
+        "own_gamma": PLANNER.replace("s, gamma) for", "s) for"),
+        "barely_touched": STARTER.replace("    v = ", "    print(nS)\n    v = "),
+        "no_return": PLANNER.partition("    return v, q")[0],
         "no_tol": PLANNER.replace(", tol=1e-3", "").replace("< tol", "< 1e-6"),
         "no_policy": PLANNER.replace(", q.argmax(1)", ""),
         "last_print": PLANNER.replace(ending, f"    print('done in ' +\n          nS)\n{ending}"),
@@ -72,6 +76,10 @@ def test_a_planner_loses_only_what_it_gets_wrong_on_the_promised_env(tmp_path, w
     assert outcomes(tmp_path) == {
         "no_mask": (12,),
         "first_outcome": (4, "first-outcome-only"),
+        "only_rises": (12,),
+        "own_gamma": (10, "parameter-ignored"),
+        "barely_touched": (0, "no-learning"),
+        "no_return": (0, "other-result"),
         "no_tol": (10, "parameter-dropped"),
         "no_policy": (9, "other-result"),
         "last_print": (9, "crash"),
@@ -81,6 +89,37 @@ def test_a_planner_loses_only_what_it_gets_wrong_on_the_promised_env(tmp_path, w
     pages = tmp_path / "out" / "students"
     assert "is fine on FrozenLake-v1, but" in (pages / "no_mask.html").read_text(encoding="utf-8")
     assert "&#39;done in &#39; +\n      nS)" in (pages / "last_print.html").read_text("utf-8")
+
+
+AGENT = """import random
+from collections import defaultdict
+
+class Agent:
+    def __init__(self, n_actions, alpha, gamma, epsilon):
+        self.actions, self.q = range(n_actions), defaultdict(float)
+        self.alpha, self.gamma, self.epsilon = alpha, gamma, epsilon
+
+    def act(self, state):
+        if random.random() < self.epsilon:
+            return random.choice(self.actions)
+        return max(self.actions, key=lambda action: self.q[state, action])
+
+    def learn(self, state, action, reward, next_state, done):
+        target = reward + self.gamma * max(self.q[next_state, a] for a in self.actions) * (not done)
+        self.q[state, action] += self.alpha * (target - self.q[state, action])
+        return self.q[state, action]
+"""
+
+
+def test_an_agent_is_called_as_the_solution_is_and_must_answer_alike(tmp_path, write, grade):
+    files = {
+        "assignment.toml": 'solution = "solution.py"\n' + ONE_TASK.replace("q_learning", "Agent"),
+        "solution.py": AGENT,
+        "in/leftover.py": AGENT.replace("gamma, epsilon):", "gamma, epsilon, eps_start=1.0):"),
+        "in/target.py": AGENT.replace("return self.q[state, action]", "return target"),
+    }
+    grade(write(tmp_path, files))
+    assert outcomes(tmp_path) == {"leftover": (10,), "target": (8.1, "other-result")}
 
 
 def test_a_solution_that_would_lose_marks_stops_the_grading(tmp_path, write, tdcheck):

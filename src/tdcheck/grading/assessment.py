@@ -58,7 +58,8 @@ def assess(subject: Candidate, task: Task, seed: int | None) -> Evidence:
     is_unexplained = any(seen.finding.id == "wrong-update" for seen in evidence.observations)
     if is_unexplained and subject.ignores_rewards():
         message = "learns nothing: its values are the same whatever the rewards"
-        return with_faults(evidence, [Finding(id="no-learning", message=message, check="update")])
+        inert = Finding(id="no-learning", message=message, check="update")
+        return with_faults(replace(evidence, observations=()), [inert])
     return evidence
 
 

@@ -110,7 +110,7 @@ class Booth:
             name,
             overrides=task.bind,
             search=search,
-            contract=contract if contract and contract.calls else None,
+            contract=contract,
             limits=self._limits,
             launcher=self._hall.sandbox.launcher(readable, task.forbid),
             functions=functions,

@@ -91,11 +91,10 @@ class Candidate:
 
 def _echoes(run: Run) -> bool | None:
     """Whether every call of its learning method returned numbers, all of them from its table."""
-    replies = getattr(run, "replies", [])
-    if not (replies and run.watched):
+    if not (run.replies and run.watched):
         return None
     held = {*run.watched.initial.values, *(value for *_, value in run.watched.writes)}
-    return all(reply and held.issuperset(reply) for reply in replies)
+    return all(reply and held.issuperset(reply) for reply in run.replies)
 
 
 def _tables(run: Run) -> bytes:

@@ -183,9 +183,8 @@ class Sitting:
         contract = task.terms.contract
         own = [definition for _, definition in self.code.definitions(subject.name)]
         nodes = (node for function in own for node in ast.walk(function))
-        return bool(
-            contract and contract.kind == "planner" and contract.result and subject.conduct()
-        ) and not any(isinstance(node, ast.Return) and node.value for node in nodes)
+        is_owed = contract and contract.kind == "planner" and contract.result and own
+        return bool(is_owed) and not any(isinstance(n, ast.Return) and n.value for n in nodes)
 
     def _held(self, task: Task, subject: Candidate, evidence: Evidence) -> Evidence:
         """Without a model answer, a task is the whole loop unless the assignment says otherwise."""
