@@ -327,6 +327,6 @@ def test_code_that_only_plays_is_not_a_learner_that_fails_to_learn(verdicts):
         metrics["rate"] = metrics["wins"] / episodes * 100
         return V
     """
-    assert [*verdicts(text.format(name="test_agent", plan="")).values()] == [("unchecked",)]
+    assert verdicts(text.format(name="test_agent", plan="")) == {}
     planner = text.format(name="policy_iteration", plan="V[0] = -1.5 + gamma * V[0]")
     assert verdicts(planner) == {"policy_iteration": ("unchecked",)}
