@@ -56,6 +56,20 @@ def test_right_code_passes_as_what_it_is(report_on, specimen, name):
         ),
         (("retrace", "gamma * (1 - dones) * next", "gamma * next"), "no-terminal-mask"),
         (("n_step_returns", "values[k + 1]", "values[k]"), "needs-next-values"),
+        (
+            (
+                "gae_padded",
+                "rewards * mask",
+                "rewards",
+                "values * mask",
+                "values",
+                "[:, :-1]",
+                "[:, :-1]\n    sums *= mask",
+                "lam * sums",
+                "lam * mask[:, t] * sums",
+            ),
+            "needs-padding-mask",
+        ),
         (("gae", "    result, carried,", "    1 / lam\n    result, carried,"), "fragile"),
     ],
 )
@@ -81,6 +95,24 @@ def test_a_switch_that_is_off_is_no_ignored_parameter(report_on, specimen):
 
 def test_gae_that_ignores_what_may_be_its_lambda_is_no_pass(report_on, specimen):
     assert report_on(specimen("gae_on_lists", "tau * ", "")).verdict == "unchecked"
+
+
+def test_a_function_with_no_discount_is_not_taken_for_a_td_error(report_on):
+    assert (
+        report_on("def advantages(rewards, values): return rewards - values").verdict == "unchecked"
+    )
+
+
+def test_final_values_may_come_apart_from_the_rows(report_on, specimen):
+    text = specimen("gae_with_time_limits", *FROM_ROWS, "gamma, lam)", "gamma, lam, final_values)")
+    assert ids(report_on(text).faults) == ["bootstraps-from-reset"]
+    mended = text.replace("0.0, next_values", "0.0, np.where(truncated, final_values, next_values)")
+    assert report_on(mended).checks["truncation"] == "pass"
+
+
+def test_a_guessed_name_is_measured_by_a_fault_that_lies_elsewhere(report_on, specimen):
+    text = specimen("gae", *LEAK, "last_value", "v_last")
+    assert ids(report_on(text).faults) == ["leaks-across-episodes"]
 
 
 def test_an_unknown_convention_is_unchecked_until_the_estimator_is_stated(report_on, specimen):

@@ -1,9 +1,12 @@
 """Rollout functions go through the same commands, API and pytest items as learners."""
 
+from pathlib import Path
+
 import pytest
 
 import tdcheck
 from tdcheck.reference import targets
+from tdcheck.targets.page import page
 
 LEAK = "gamma * lam * live", "gamma * lam"
 
@@ -38,3 +41,8 @@ def test_the_reference_passes_in_this_process(name):
 def test_an_unknown_binding_is_an_error():
     with pytest.raises(ValueError, match="no parameter `tau`"):
         tdcheck.check(targets.gae, bind={"tau": "lam"})
+
+
+def test_the_catalogue_page_is_current():
+    docs = Path(__file__).parents[2] / "docs"
+    assert (docs / "targets-catalogue.md").read_text(encoding="utf-8") == page()

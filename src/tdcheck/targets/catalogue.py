@@ -67,6 +67,10 @@ CONVENTIONS = {
         "no-terminal-mask",
         "is right only if its caller gives terminal states the value 0",
     ),
+    "terminal-reward-dropped": (
+        "needs-padding-mask",
+        "is right only if its mask marks padding, and is still true at the step that terminates",
+    ),
     "last-flag-ignored": (
         "no-terminal-mask",
         "is right only if its caller passes 0 as the last value when the last step terminates",
@@ -84,6 +88,8 @@ def convention_for(fault: str, given: Set[str], sums: Set[str]) -> tuple[str, st
     if fault == "bootstraps-past-terminal":
         # The flag must still have a use, which is to stop a longer sum.
         applies = "next_values" in given and len(given & roles.FLAGS) == 1 and sums != {"one-step"}
+    elif fault == "terminal-reward-dropped":
+        applies = "not_dones" in given
     elif fault == "last-flag-ignored":
         applies = given.isdisjoint(roles.LAST_FLAGS)
     else:

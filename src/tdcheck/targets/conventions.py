@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Set
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -48,6 +48,11 @@ def _given(roles: tuple[tuple[str, str], ...]) -> frozenset[str]:
     return frozenset(role for _, role in roles)
 
 
+def _tells_endings_apart(given: Set[str]) -> bool:
+    is_told = given & {"truncated", "envs", "folded_rewards"}
+    return bool(is_told or (given & r.TERMINATIONS and given & r.ENDINGS))
+
+
 class Meaning(NamedTuple):
     """What each parameter is given."""
 
@@ -63,10 +68,7 @@ class Meaning(NamedTuple):
     def scope(self) -> Scope:
         given = self.given
         endings = GOES_ON + TERMINATES * bool(given & (r.FLAGS | {"envs", "valid"}))
-        tells_apart = given & {"truncated", "envs", "folded_rewards"} or (
-            given & r.TERMINATIONS and given & r.ENDINGS
-        )
-        endings += TIMES_OUT * bool(tells_apart and self.sees_truncation)
+        endings += TIMES_OUT * (_tells_endings_apart(given) and self.sees_truncation)
         if TIMES_OUT in endings and (
             "envs" in given or (given & r.TERMINATIONS and "truncated" in given)
         ):
@@ -121,6 +123,7 @@ def _is_coherent(roles: list[str]) -> bool:
         # Given the last value twice, code that ignores one of them would pass.
         len(given & {"all_values", "next_values", "last_values"}) > 1
         or ("values_and_blank" in given and "last_values" not in given)
+        or ("final_values" in given and not (_tells_endings_apart(given) and given & r.BOOTSTRAPS))
         or ("next_online_q" in given and "next_q" not in given)
         or (given & r.LAST_FLAGS and not given & r.FLAGS)
         or len(given & r.TERMINATIONS) > 1
@@ -196,6 +199,7 @@ _ARRAYS: dict[str, Callable[[Rollout], NDArray[Any]]] = {
     "values_and_blank": lambda x: np.concatenate([x.values, 0 * x.values[:1]]),
     "next_values": lambda x: x.next_values,
     "last_values": lambda x: x.seen.values[-1:],
+    "final_values": lambda x: x.next_values * (x.truncated > x.terminated),
     "last_dones": lambda x: x.dones[-1:],
     "last_terminated": lambda x: x.terminated[-1:],
     "last_truncated": lambda x: x.truncated[-1:],

@@ -8,7 +8,7 @@ from collections.abc import Callable
 import numpy as np
 
 from tdcheck.targets import arithmetic
-from tdcheck.targets.faults import TargetFault
+from tdcheck.targets.forms import TargetFault
 from tdcheck.targets.predicting import Supposition, differing
 from tdcheck.targets.rollouts import Rollout
 from tdcheck.targets.trials import FunctionTrial

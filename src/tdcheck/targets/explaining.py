@@ -11,7 +11,7 @@ import numpy as np
 from tdcheck.targets import estimators
 from tdcheck.targets.catalogue import convention_for
 from tdcheck.targets.estimators import SUMS, Quantity
-from tdcheck.targets.faults import TargetFault
+from tdcheck.targets.forms import TargetFault
 from tdcheck.targets.predicting import Supposition, differing
 from tdcheck.targets.rollouts import RHO_MAX, Rollout
 from tdcheck.targets.trials import FunctionTrial

@@ -2,24 +2,11 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 import numpy as np
 
 from tdcheck.targets import forms
 from tdcheck.targets.estimators import SCALINGS, SUMS
-from tdcheck.targets.forms import Form
-
-
-class TargetFault(NamedTuple):
-    id: str
-    check: str
-    message: str
-    help: str
-    forms: tuple[Form, ...] = ()  # the ways in which it is written
-    needs: str = ""  # an input of the sum, or a kind of bootstrap, without which it cannot be
-    may_be_meant: bool = False  # a caller could be written to suit it
-
+from tdcheck.targets.forms import TargetFault
 
 _FINAL = "At a time limit, bootstrap from the final observation and start the sum afresh."
 _AFTER = "Bootstrap from the value of the observation that follows the last step."
@@ -135,7 +122,10 @@ FAULTS = (
         "terminal",
         "carries the next episode back across a terminal state",
         _MASK,
-        (forms.runs_on("terminated", lambda x: 0.0),),
+        (
+            forms.runs_on("terminated", lambda x: 0.0),
+            forms.runs_on("terminated", lambda x: forms.last(x) * x.lam * x.next_values),
+        ),
     ),
     TargetFault(
         "last-flag-ignored",

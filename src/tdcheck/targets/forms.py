@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,6 +11,16 @@ from tdcheck.targets.estimators import Compute, Operands, Scaling
 from tdcheck.targets.rollouts import Flags, Numbers
 
 Form = Callable[[Compute, Operands], Numbers]
+
+
+class TargetFault(NamedTuple):
+    id: str
+    check: str
+    message: str
+    help: str
+    forms: tuple[Form, ...] = ()  # the ways in which it is written
+    needs: str = ""  # an input of the sum, or a kind of bootstrap, without which it cannot be
+    may_be_meant: bool = False  # a caller could be written to suit it
 
 
 def reads(change: Callable[[Operands], dict[str, Any]]) -> Form:

@@ -121,7 +121,11 @@ def _explained(
         algorithm=estimator,
         observations=tuple(observations),
         reading=warrants.reading_of(
-            signature, trial.convention, estimator, is_declared=bool(demanded)
+            signature,
+            trial.convention,
+            estimator,
+            is_declared=bool(demanded),
+            discounts=_hard_coded(account).get("gamma") != 1,
         ),
         checks=_checks(meaning),
         warnings=(*warnings, *_misnamed(meaning), *_fragility(account)),

@@ -11,7 +11,8 @@ import numpy as np
 from tdcheck.targets import estimators
 from tdcheck.targets.conventions import Meaning
 from tdcheck.targets.estimators import SUMS, Compute, Operands, Quantity, Scaling
-from tdcheck.targets.faults import FAULTS, TargetFault
+from tdcheck.targets.faults import FAULTS
+from tdcheck.targets.forms import TargetFault
 from tdcheck.targets.rollouts import Flags, Numbers, Rollout
 
 _FORMS = [(fault, form) for fault in FAULTS for form in fault.forms]

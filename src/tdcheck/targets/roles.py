@@ -18,6 +18,7 @@ ROLES = {
     "values_and_blank": "`values` with one more row, of zeros",
     "next_values": "V of the state that each step reaches: at an episode's end, the final state",
     "last_values": "V of the state after the rollout: if an episode just ended, the reset state",
+    "final_values": "V of the final state at a time limit, and 0 elsewhere",
     "terminated": "whether the step reaches a terminal state",
     "truncated": "whether it reaches a time limit",
     "dones": "whether it does either",
@@ -57,7 +58,7 @@ ROLES = {
 _WHOLE = "envs", "td_errors"  # these hold both rewards and values
 REWARDS = frozenset({"rewards", "folded_rewards", *_WHOLE})
 VALUES = frozenset({"values", "all_values", "values_and_blank", *_WHOLE})
-FINAL_VALUES = frozenset({"next_values", "next_q", "folded_rewards", *_WHOLE})
+FINAL_VALUES = frozenset({"next_values", "final_values", "next_q", "folded_rewards", *_WHOLE})
 BOOTSTRAPS = frozenset({"all_values", "last_values", "next_values", "next_q", *_WHOLE})
 TERMINATIONS = frozenset({"terminated", "not_terminated", "discounts"})
 ENDINGS = frozenset({"dones", "not_dones", "episode_starts"})
@@ -85,6 +86,7 @@ PLAIN = _table(
         "value state_value": _VALUES,
         "next_value next_state_value": "next_values last_values",
         "last_value bootstrap_value": "last_values next_values",
+        "final_value terminal_value": "final_values last_values next_values",
         "done": _DONES,
         "terminated termination": "terminated",
         "terminal": "terminated dones",
@@ -93,14 +95,16 @@ PLAIN = _table(
         "discount": "discounts gamma not_terminated",
         "episode_start": "episode_starts",
         "last_done next_done": "last_dones dones",
-        "next_q next_q_value q_next": "next_q next_online_q next_values",
-        "next_q_target next_target_q target_next_q q_next_target": "next_q next_values",
-        "next_q_online next_online_q online_next_q q_next_online": "next_online_q",
+        "next_q": "next_q next_online_q next_values",
+        "next_q_target": "next_q next_values",
+        "next_online_q": "next_online_q",
         "q_value": "q_values taken_q",
-        "taken_q q_taken": "taken_q",
+        "q_taken": "taken_q",
         "action": "actions",
         "ratio rho": "ratios",
         "log_ratio log_rho": "log_ratios",
+        "target_prob": "probs policy next_policy",
+        "behaviour_prob behavior_prob": "behaviour_probs behaviour next_behaviour_probs",
         "target_log_prob": "log_probs",
         "behaviour_log_prob behavior_log_prob": "behaviour_log_probs",
         "gamma discount_factor": "gamma",
@@ -118,7 +122,7 @@ _GUESSED = PLAIN | _table(
         "delta td_delta td_error": "td_errors",
         "v_tm1": "values",
         "next_v next_val v_next value_next values_next v_s_ v_tp1": "next_values last_values",
-        "last_v last_val final_value bootstrap v_last": "last_values next_values",
+        "last_v last_val bootstrap v_last": "last_values next_values",
         "d is_done end_flag new episode_end": _DONES,
         "term is_terminal terminate": "terminated dones",
         "trunc is_truncated truncation_flag": "truncated",
@@ -130,12 +134,12 @@ _GUESSED = PLAIN | _table(
         "next_truncated last_truncated next_truncation": "last_truncated",
         "q": "q_values taken_q next_q",
         "q_tm1": "q_values",
-        "target_q q_target target_q_value q_t_value": "next_q next_values",
-        "online_q q_online online_q_value q_t_selector": "next_online_q",
-        "expected_q next_expected_q": "next_values all_values",
+        "q_target q_t_value": "next_q next_values",
+        "online_q q_t_selector": "next_online_q",
+        "expected_q expected_next_q": "next_values all_values",
         "a a_tm1": "actions next_actions",
-        "pi target_prob target_policy": "probs policy next_policy",
-        "mu behaviour_prob behavior_prob": "behaviour_probs behaviour next_behaviour_probs",
+        "pi target_policy": "probs policy next_policy",
+        "mu": "behaviour_probs behaviour next_behaviour_probs",
         "log_pi log_prob": "log_probs",
         "log_mu old_log_prob": "behaviour_log_probs",
         "rho_tm1 importance_weight importance_ratio is_ratio": "ratios",
@@ -153,7 +157,10 @@ _DECORATION = re.compile(r"^(_|b_|mb_|batch_|ep_|episode_)|_(t|batch|arr|array|b
 
 
 def _look_up(name: str, table: dict[str, tuple[str, ...]]) -> tuple[str, ...]:
-    return table.get(name) or table.get(name.removesuffix("s"), ())
+    """The words of a name for action values come in any order, as in `q_values_next`."""
+    words = name.split("_")
+    reordered = "_".join(sorted(set(words) - {"value", "values"})) if "q" in words else name
+    return table.get(name) or table.get(name.removesuffix("s")) or table.get(reordered, ())
 
 
 def is_plain(name: str) -> bool:

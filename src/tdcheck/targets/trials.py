@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from tdcheck.targets import rollouts
 from tdcheck.targets.conventions import Convention, Meaning, meanings, storages
 from tdcheck.targets.estimators import SCALINGS, Operands, Scaling
-from tdcheck.targets.predicting import Supposition, Predictor, differing
+from tdcheck.targets.predicting import Predictor, Supposition, differing
 from tdcheck.targets.protocol import Answer, Function
 from tdcheck.targets.roles import FLAGS
 from tdcheck.targets.rollouts import Numbers, Rollout, Scope

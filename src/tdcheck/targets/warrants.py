@@ -3,18 +3,31 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Container
+
+from msgspec.structs import replace
 
 from tdcheck.model.warrant import ALGORITHM, CALL, Reading, Source, Warrant
 from tdcheck.targets import roles
 from tdcheck.targets.conventions import Convention
-from tdcheck.targets.faults import TargetFault
+from tdcheck.targets.forms import TargetFault
 from tdcheck.targets.protocol import Parameter, Signature
 
-SETTINGS = "settings"  # that the parameters taken for γ, λ and n are those, and no switch is off
-TIME_LIMITS = "time limits"  # that no switch left at its default turns their handling on
+# Parts of the reading. A named fault reproduces every number, which measures each role but the
+# one that it is about. That one must be stated.
+FLAGS = "flags"
+AHEAD = "ahead"  # the values to bootstrap from, and the ratios
+SETTINGS = "settings"
+SWITCHES = "switches"  # that no option left at its default turns on what seems to be missing
 CALLER = "caller"  # that no caller reorders or realigns what it gives and takes
-# An explanation reproduces every number with these in their roles, which measures them.
-_MEASURED = roles.VALUES | roles.SETTINGS | {"rewards", "steps", "n_envs"}
+_ABOUT = {
+    "update": (AHEAD,),
+    "terminal": (FLAGS,),
+    "truncation": (FLAGS, AHEAD, SWITCHES),
+    "parameters": (SETTINGS, AHEAD, SWITCHES),
+}
+_FLAG_ROLES = roles.FLAGS | roles.LAST_FLAGS | {"valid"}
+_NEVER_IN_DOUBT = roles.VALUES | {"rewards", "steps", "n_envs"}
 _HARMLESS = re.compile(r"norm|standardi|whiten|eps|device|dtype|gradient")
 ADAPTER = """\
 Write an adapter that says how it is called (docs/targets.md), such as:
@@ -25,14 +38,21 @@ def check_it(rewards, values, dones, last_values, gamma, lam):
 
 
 def rests_on(fault: TargetFault) -> tuple[str, ...]:
-    by_check = {"parameters": (SETTINGS,), "truncation": (TIME_LIMITS,)}
-    return CALL, ALGORITHM, *by_check.get(fault.check, ()), *(CALLER,) * fault.may_be_meant
+    return CALL, ALGORITHM, *_ABOUT[fault.check], *(CALLER,) * fault.may_be_meant
 
 
 def reading_of(
-    signature: Signature, convention: Convention, estimator: str, *, is_declared: bool
+    signature: Signature,
+    convention: Convention,
+    estimator: str,
+    *,
+    is_declared: bool,
+    discounts: bool = True,
 ) -> Reading:
-    """`is_declared`: the user, or the function's own name, has said what it computes."""
+    """`is_declared`: the user, or the function's own name, has said what it computes.
+
+    `discounts`: it has a γ. Without one, `rewards − values` may be all that is meant.
+    """
     notes = _notes(signature, convention)
     if signature.adapter:
         return Reading(otherwise=Warrant("stated"), notes=notes)
@@ -43,27 +63,22 @@ def reading_of(
     switches = [
         p.name for p in signature.parameters if p.name not in given and not _HARMLESS.search(p.name)
     ]
-    is_method = any("." in name for name in given)
 
-    def named(names: list[str], otherwise: Source) -> Warrant:
-        chosen = [name for name in names if name in guessed]
-        assumed = " and ".join(f"`{name}` is {guessed[name]}" for name in chosen)
-        binds = " ".join(f"--bind {name}={guessed[name]}" for name in chosen)
+    def named(among: Container[str], otherwise: Source = "guessed") -> Warrant:
+        chosen = {name: role for name, role in guessed.items() if role in among}
+        assumed = " and ".join(f"`{name}` is {role}" for name, role in chosen.items())
+        binds = " ".join(f"--bind {name}={role}" for name, role in chosen.items())
         return Warrant(otherwise, assumed, f"If so, add {binds}") if chosen else Warrant("stated")
 
-    switched = Warrant("stated")
+    call, switched = named(roles.ROLES, "measured"), Warrant("stated")
     if switches:
         assumed = f"the default of `{switches[0]}` is the one meant"
         switched = Warrant("guessed", assumed, f"Choose with --bind {switches[0]}=VALUE")
-    is_measured = set(guessed.values()) <= _MEASURED
-    call = named(list(guessed), "measured" if is_measured else "guessed")
-    if call.source == "stated" and (switches or is_method):
-        call = Warrant(
-            "measured",
-            switched.assumed or "it needs nothing else of its object",
-            switched.remedy or ADAPTER,
-        )
-    settings = named([n for n, role in guessed.items() if role in roles.SETTINGS], "guessed")
+        call = call if guessed else replace(switched, source="measured")
+    if any(
+        name.startswith("self.") and role not in roles.SETTINGS for name, role in guessed.items()
+    ):
+        call = Warrant("guessed", "its object holds a rollout as tdcheck filled it", ADAPTER)
     # Returns with nothing to bootstrap from are the helpers of all Monte Carlo code, whose callers
     # index and order rewards in many ways.
     is_bare = convention.meaning.given.isdisjoint(roles.VALUES | roles.BOOTSTRAPS)
@@ -71,11 +86,13 @@ def reading_of(
         f"it is meant to compute {estimator} of the rollout as given",
         f"If so, add --as {estimator}",
     )
-    source: Source = "guessed" if is_bare and signature.is_helper else "measured"
+    source: Source = "guessed" if (is_bare and signature.is_helper) or not discounts else "measured"
     parts = {
         CALL: call,
-        SETTINGS: switched if switches else settings,
-        TIME_LIMITS: switched,
+        FLAGS: named(_FLAG_ROLES),
+        AHEAD: named(roles.ROLES.keys() - _FLAG_ROLES - roles.SETTINGS - _NEVER_IN_DOUBT),
+        SETTINGS: named(roles.SETTINGS),
+        SWITCHES: switched,
         ALGORITHM: Warrant("stated" if is_declared else source, *meant),
         CALLER: Warrant("guessed" if signature.is_helper and not is_declared else "stated", *meant),
     }

@@ -8,10 +8,10 @@ import re
 import textwrap
 import warnings
 from collections.abc import Callable, Iterator, Mapping
-from types import ModuleType, SimpleNamespace
+from types import BuiltinFunctionType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
-from tdcheck.load import MissingImport, is_placeholder
+from tdcheck.load import MissingImport
 from tdcheck.targets.calling import arrays
 from tdcheck.targets.calling.adapters import stated_by
 from tdcheck.targets.calling.replaying import ReplayingEnv
@@ -145,8 +145,12 @@ def _numbers_in(nodes: list[ast.AST], scope: Mapping[str, Any]) -> Iterator[obje
 
 
 def _frameworks(values: list[Any]) -> list[Library]:
-    modules = (v for v in values if not is_placeholder(v) and isinstance(v, ModuleType))
-    roots = {module.__name__.partition(".")[0] for module in modules}
+    homes = (
+        value.__name__ if isinstance(value, ModuleType) else str(value.__module__)
+        for value in values
+        if isinstance(value, ModuleType | type | FunctionType | BuiltinFunctionType)
+    )
+    roots = {home.partition(".")[0] for home in homes}
     return [name for name in _FRAMEWORKS if name in roots]
 
 
