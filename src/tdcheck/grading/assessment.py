@@ -97,7 +97,7 @@ def with_comments(evidence: Evidence, subject: Candidate, task: Task) -> Evidenc
         return evidence
     known = {seen.finding.id for seen in evidence.observations}
     known |= {warning.id for warning in evidence.warnings}
-    with contextlib.suppress(OutOfTime):
+    with contextlib.suppress(OutOfTime, Exception):  # a comment is never worth a mark
         elsewhere = convict(_examine(subject, task, PUBLIC_SEED, anywhere=True), target="")
         comments = [
             replace(found, message=f"is fine on {task.terms.world}, but elsewhere: {found.message}")
