@@ -59,9 +59,11 @@ def explains(lab: Lab, fit: Fit) -> bool:
     rule, compared = fit.rule, 0
     if not could_fit(rule, lab.first):
         return False
-    # Only a plain right rule is worth a long search; the others are many, and seldom fit.
-    is_unlikely = (fit.freedom or rule.frozen) and lab.first.table.watched
-    limit = SHORT_SEARCH if is_unlikely else SEARCH_LIMIT
+    # A watched table leaves little to search, so a long search is for the likeliest rules alone.
+    is_plain = not (
+        rule.frozen or (fit.freedom and rule.is_memoryless) or rule.step_size in FALLING
+    )
+    limit = SHORT_SEARCH if lab.first.table.watched and not is_plain else SEARCH_LIMIT
     for trace in lab.traces:
         result = replay(rule, trace, ignore=fit.trusted, limit=limit)
         if result.exhausted and rule == fit.right and not fit.trusted and compared >= ENOUGH:
