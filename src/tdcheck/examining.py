@@ -83,7 +83,7 @@ def _with_own_run(
 ) -> list[Report]:
     found = driven
     if not (options.bind or options.algorithm in ESTIMATORS):
-        watched = _watch(job, options, launcher, adopts=job.is_named and not driven)
+        watched = _watch(job, options, launcher, has_learner=bool(driven))
         found = merge(watched, driven, os.path.abspath(job.path), options.algorithm)
     if job.name:
         names = {job.name, *(each.name for each in driven)}
@@ -91,13 +91,16 @@ def _with_own_run(
     return [_report(evidence, f"{job.label}:{name}", options) for name, evidence in found]
 
 
-def _watch(job: FileJob, options: Options, launcher: Launcher, *, adopts: bool) -> Watched:
+def _watch(job: FileJob, options: Options, launcher: Launcher, *, has_learner: bool) -> Watched:
     file = os.path.abspath(job.path)
 
     def claim(track: Track) -> str | None:
         return options.algorithm or guess_algorithm(learner_name(track, file))
 
-    errand = Errand(entry=Entry(file), subject=file, seed=options.seed, adopts=adopts)
+    adopts = job.is_named and not has_learner
+    errand = Errand(
+        entry=Entry(file), subject=file, seed=options.seed, has_learner=has_learner, adopts=adopts
+    )
     return Watcher(launcher, claim).watch(errand)
 
 

@@ -107,12 +107,13 @@ def next_value_fault(
 ) -> Fault | None:
     """The fault whose next value is the one that the code used at every step."""
     cases = [(value(move), *setting) for move, after in pairs if (setting := _setting(move, after))]
+    telling = sum(len(set(table[0][_THERE])) > 1 for _, table, *_ in cases)
     layers = max((len(table) for _, table, *_ in cases), default=0)
     cases = [case for case in cases if len(case[1]) == layers]
     for fault in (fault for fault in faults if not fault.is_open):
         for form, epsilon in itertools.product(fault.forms, epsilons):
             offered = form.get("next_values")
-            if offered and len(cases) >= 10 and all(_offers(offered, epsilon, cases)):
+            if offered and telling >= 10 and all(_offers(offered, epsilon, cases)):
                 return fault
     return None
 

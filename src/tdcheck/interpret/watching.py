@@ -52,6 +52,10 @@ class Watcher(NamedTuple):
         run, accounts = self._run(errand)
         if run.may_be_python_2 and not (errand.python_2 or any(a.is_decided for a in accounts)):
             return self._start(replace(errand, python_2=True))
+        if run.was_answered and not (errand.choice or any(a.is_decided for a in accounts)):
+            other = self._start(replace(errand, choice=1))
+            if _length(other[2]) > _length(accounts):
+                return other
         if not (run.mishap and run.made_gym_env) or any(a.is_decided for a in accounts):
             return errand, run, accounts
         old_errand = replace(errand, old_gym=True)

@@ -82,9 +82,9 @@ class Importer:
         self.members: set[Path] = set()
         self._modules: dict[tuple[str, str], Any] = {}
         self._folders: dict[Path, ModuleType] = {}
-        self._sys = amended(sys, path=[str(self.home)], argv=[str(entry)])
+        self.sys = amended(sys, path=[str(self.home)], argv=[str(entry)])
         if as_python_2:
-            vars(self._sys).update(maxint=sys.maxsize)
+            vars(self.sys).update(maxint=sys.maxsize)
         self._builtins = {
             **vars(builtins),
             **{name: Inert("IPython") for name in ("get_ipython", "display", "breakpoint")},
@@ -259,7 +259,7 @@ class Importer:
     def _find_local(self, top: str, folder: Path) -> Path | None:
         if top in _NEVER_SHADOWED:
             return None
-        added = [Path(os.path.normpath(self.home / entry)) for entry in self._sys.path]
+        added = [Path(os.path.normpath(self.home / entry)) for entry in self.sys.path]
         path = find_in([*added, folder, *self.search], top)
         if not _is_library(top):
             return path or find_in(self._roots(top), top)
@@ -287,7 +287,7 @@ class Importer:
         if top in ("gym", "gymnasium"):
             return gym_module(name, lambda module: self._resolve(module, folder))
         if name == "sys":
-            return self._sys
+            return self.sys
         if self._as_python_2 and name in python2.MODULES:
             return self._installed(python2.MODULES[name])
         if name == "importlib":

@@ -32,7 +32,9 @@ class Errand(Struct, frozen=True, kw_only=True):
     dye: float = 0.0  # the most that is added to each value written, to tell equal ones apart
     old_gym: bool = False  # envs answer `reset` with a state alone, and `step` with four values
     python_2: bool = False
+    choice: int = 0  # which of two made-up answers it gets, if it asks
     change: FlagChange | None = None
+    has_learner: bool = False  # as far as driving could tell
     adopts: bool = False  # if the subject has no learner, those that it runs count as its own
 
 
@@ -126,6 +128,7 @@ class OwnRun(Struct, frozen=True, kw_only=True):
     mishap: Mishap | None = None  # the first
     lacking: list[str] = []  # for want of which, calls of the user's code were abandoned
     ran_out_of_time: bool = False
+    was_answered: bool = False
     may_be_python_2: bool = False
     imports_old_gym: bool = False
     made_gym_env: bool = False

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 from typing import Any
@@ -13,6 +14,7 @@ from tdcheck.observe.graph import Container, Key
 from tdcheck.observe.memory import NUMBERS
 
 _WIDEST_ROW = 256
+_JOINED = re.compile(r"(.+)[_,:;| ](-?\w+)\)?", re.DOTALL)  # a state and an action in one string
 
 
 class Symbols:
@@ -46,6 +48,8 @@ class Numbering:
         self._is_transposed = bool(pairs) and all(len(a) > 1 and a[1:] == b[1:] for a, b in pairs)
 
     def _split(self, key: Key) -> tuple[Key, Hashable]:
+        if len(key) == 1 and isinstance(key[0], str) and (joined := _JOINED.fullmatch(key[0])):
+            return (joined[1],), joined[2]
         return (key[1:], key[0]) if self._is_transposed else (key[:-1], key[-1])
 
     def row(self, key: Key) -> int:

@@ -16,6 +16,7 @@ import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
 from tdcheck.load import LoadError, MissingImport, making_envs, python2, statements, text
+from tdcheck.load.answers import CommandLine, Keyboard
 from tdcheck.load.envs import LenientEnv, OldApiEnv
 from tdcheck.load.importer import Importer
 from tdcheck.load.old_libraries import restore_old_numpy
@@ -42,7 +43,7 @@ def perform(errand: Errand) -> OwnRun:
         tree = text.read(subject, as_python_2=True).tree
     except LoadError:
         return OwnRun()
-    is_learner = entries.may_learn(tree)
+    is_learner = errand.has_learner or entries.may_learn(tree)
     run = OwnRun()
     if (is_learner or errand.adopts) and (entries.does_something(tree) or not is_first):
         run = _Performance(errand).run()
@@ -57,8 +58,12 @@ class _Performance:
     def __init__(self, errand: Errand) -> None:
         self._errand, self._recorder = errand, Recorder(errand)
         self._file = Path(errand.entry.file)
-        hooks: dict[str, Any] = {HOOKS: self._recorder}
+        self._keyboard = Keyboard(errand.choice)
+        hooks: dict[str, Any] = {HOOKS: self._recorder} | dict.fromkeys(
+            ("input", "raw_input"), self._keyboard
+        )
         self._importer = Importer(self._file, (), self._execute, errand.python_2, **hooks)
+        vars(self._importer.sys)["argv"] = CommandLine([str(self._file)], self._keyboard)
         self._mishap: Mishap | None = None
         self._unbound: set[str] = set()
         self._specs: list[EnvSpec | None] = []
@@ -87,6 +92,7 @@ class _Performance:
             has_time_limit=any(spec and spec.max_episode_steps for spec in self._specs),
             can_terminate=any(spec and spec.reward_threshold is not None for spec in self._specs),
             may_be_python_2=any(map(python2.has_signs, self._importer.attempted)),
+            was_answered=self._keyboard.asked > 0,
             ran_out_of_time=self._recorder.pace.is_spent,
             further=[],
         )
@@ -125,12 +131,9 @@ class _Performance:
             module = ast.Module([rewriter.rewrite(node)], [])
             exec(compile(module, file, "exec", flags, dont_inherit=True), unit.namespace)
         except (Exception, MissingImport) as error:
-            is_faithful = not (
-                self._errand.python_2
-                or self._mishap
-                or recorder.lacking
-                or recorder.pace.first_hurry
-            )
+            is_guessed = self._errand.python_2 or self._keyboard.asked
+            is_changed = self._mishap or recorder.lacking or recorder.pace.first_hurry
+            is_faithful = not (is_guessed or is_changed or self._errand.dye or self._errand.change)
             mishap = mishaps.describe(error, is_faithful=is_faithful, unbound=self._unbound)
             self._mishap = self._mishap or mishap
             self._unbound.update(bound)

@@ -133,11 +133,16 @@ def _sources(stores: Sequence[Store], tables: set[Container]) -> set[Container]:
 
 
 def _involves(recorder: Recorder, stores: Sequence[Store], file: str) -> bool:
-    """Whether the file holds the store, or the arithmetic of a learner's update."""
+    """Whether the file holds the store, a function that led to it, or an update's arithmetic."""
     places = recorder.places
     if any(places[store.site].file == file for store in stores):
         return True
     last = stores[-1]
+    if any(
+        called == file and name != "<module>"
+        for called, _, name in recorder.logs[last.site].callers
+    ):
+        return True
     is_computed_there = isinstance(last.node, Operation) and places[last.node.site].file == file
     return is_computed_there and recorder.logs[last.site].learns
 
