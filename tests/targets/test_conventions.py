@@ -115,6 +115,14 @@ def test_a_guessed_name_is_measured_by_a_fault_that_lies_elsewhere(report_on, sp
     assert ids(report_on(text).faults) == ["leaks-across-episodes"]
 
 
+@pytest.mark.parametrize(
+    "bind, error", [({"d": "dones"}, "no parameter `d`"), ({"dones": "done"}, "no role is named")]
+)
+def test_a_mistyped_binding_is_an_error(functions_of, specimen, bind, error):
+    with pytest.raises(ValueError, match=error):
+        functions_of(specimen("gae"), bind=bind)
+
+
 def test_an_unknown_convention_is_unchecked_until_the_estimator_is_stated(report_on, specimen):
     assert report_on(specimen("gae", *SCALED)).verdict == "unchecked"
     assert ids(report_on(specimen("gae", *SCALED), algorithm="gae").faults) == ["wrong-update"]
@@ -185,6 +193,7 @@ def advantages(gamma, lmbda, td_delta):
     [
         ("def compute_gae(batch, gamma): ...", "does not know what to give it as `batch`"),
         ("def gae(rewards, values): raise KeyError('x')", "crashes: KeyError: 'x'"),
+        ("import absent_library as a\n@a.jit\ndef gae(rewards, values): ...", "absent_library"),
         ("def gae(rewards, values): pass", "returns no array"),
         (
             "import absent_library as a\ndef gae(rewards, values): return a.f(rewards)",

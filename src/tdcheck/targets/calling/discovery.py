@@ -14,8 +14,8 @@ from tdcheck.load import Source, is_placeholder
 from tdcheck.model.run import Subject
 from tdcheck.targets import roles
 from tdcheck.targets.calling.adapters import stated_by
-from tdcheck.targets.calling.functions import LocalFunction
-from tdcheck.targets.protocol import Signature
+from tdcheck.targets.calling.functions import LocalFunction, UnloadedFunction
+from tdcheck.targets.protocol import Function, Signature
 
 Bind = Mapping[str, object]
 _HINT = re.compile(r"adv|return|target|discount|to_?go|rtg|lambda|n_?step|dqn|td_?(error|delta)")
@@ -33,14 +33,13 @@ def function_for(target: Any, bind: Bind, estimator: str | None = None) -> Local
     function = LocalFunction(name, target, bind)
     if not (estimator or _fits(function.signature) or _says_deep(name)):
         return None
-    if unknown := set(bind) - function.names:
-        raise ValueError(f"{name} has no parameter `{min(unknown)}` to bind")
+    _require_bound(bind, [function])
     return function
 
 
 def discover(
     source: Source, name: str | None, bind: Bind, learners: Callable[[Bind], list[Subject]]
-) -> tuple[list[Subject], list[LocalFunction]]:
+) -> tuple[list[Subject], list[Function]]:
     """Shares a file out between its `learners`, given the bindings, and these functions."""
     used = functools.cache(lambda: _used_names(source.tree))
     found = [
@@ -54,7 +53,8 @@ def discover(
     taken = {parameter for function in fitting for parameter in function.names}
     names = {function.signature.name for function in fitting}
     if name in names and set(bind) <= taken:
-        return [], fitting
+        _require_bound(bind, fitting)
+        return [], [*fitting]
     try:
         subjects = learners(bind)
     except ValueError:
@@ -68,7 +68,27 @@ def discover(
         f for f in found if _is_listed(f.signature, has_learners) or (name and not has_learners)
     ]
     names = {function.signature.name for function in listed}
-    return [subject for subject in subjects if subject.name not in names], listed
+    subjects = [subject for subject in subjects if subject.name not in names]
+    if listed and not subjects:
+        _require_bound(bind, listed)
+    unloaded = [
+        UnloadedFunction(label, error)
+        for label, error in source.broken.items()
+        if name is None
+        and not has_learners
+        and roles.is_named_exactly(label)
+        and _is_def(source, label)
+    ]
+    return subjects, [*listed, *unloaded]
+
+
+def _require_bound(bind: Bind, functions: list[LocalFunction]) -> None:
+    for name, value in bind.items():
+        if not any(name in function.names for function in functions):
+            owners = ", ".join(function.signature.name for function in functions)
+            raise ValueError(f"there is no parameter `{name}` to bind in {owners}")
+        if isinstance(value, str) and value not in roles.ROLES and roles.roles_for(name):
+            raise ValueError(f"no role is named {value!r}; choose from {', '.join(roles.ROLES)}")
 
 
 def _callables(source: Source, name: str | None) -> Iterator[tuple[str, Any, type | None]]:
@@ -148,6 +168,10 @@ def _is_listed(signature: Signature, has_learners: bool) -> bool:
         return is_over_rollouts or not has_learners
     is_over_rollouts &= any(p.name == "rewards" for p in signature.parameters)
     return not has_learners and (is_over_rollouts or not signature.is_helper)
+
+
+def _is_def(source: Source, name: str) -> bool:
+    return any(isinstance(node, ast.FunctionDef) and node.name == name for node in source.tree.body)
 
 
 def _used_names(tree: ast.Module) -> set[str]:

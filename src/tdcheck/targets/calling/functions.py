@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Mapping
 from types import BuiltinFunctionType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
-from tdcheck.load import MissingImport
+from tdcheck.load import LoadError, MissingImport
 from tdcheck.targets.calling import arrays
 from tdcheck.targets.calling.adapters import stated_by
 from tdcheck.targets.calling.replaying import ReplayingEnv
@@ -108,6 +108,18 @@ class LocalFunction:
         result = self._function(bare, **given)
         stored = {f"self.{name}": value for name, value in vars(bare).items() if name not in held}
         return stored if result is None else result
+
+
+class UnloadedFunction:
+    """One whose definition did not run, as when its decorator's library is not installed."""
+
+    def __init__(self, name: str, error: LoadError) -> None:
+        takes = (Parameter("rewards"),)
+        self.signature = Signature(name=name, file=error.file, line=error.line, parameters=takes)
+        self._answer = Answer(error=error.message, is_missing=True)
+
+    def answer(self, calls: list[Invocation]) -> list[Answer]:
+        return [self._answer]
 
 
 def _syntax(function: Any) -> list[ast.AST]:
