@@ -106,6 +106,22 @@ def test_a_slip_in_q_learning_is_undone(learner, fault, old, new):
             "        B[s, a] += lr * (r + gamma * A[next_s, np.argmax(B[next_s])]",
         ),
         (
+            "next-action-redrawn",
+            """
+            class Agent:
+                def act(self, s):
+                    return random.choice(self.moves(s))
+                def learn(self, s, a, r, s2):
+                    self.q[s, a] += lr * (r + y * self.q[s2, self.act(s2)] - self.q[s, a])  # here
+            while not done:
+                a = agent.act(s)
+                s2, r, done = env.step(a)
+                agent.learn(s, a, r, s2)
+                s = s2
+            """,
+            "    next_action = agent.learn(s, a, r, s2)\n    s = s2\n    a = next_action",
+        ),
+        (
             "last-visit",
             """
             for s, a, r in reversed(episode):
@@ -144,3 +160,16 @@ def test_every_editor_copes_with_code_that_it_was_not_meant_for(name):
     assert len(edited) > 10
     for each in edited:
         compile(each, name, "exec")
+
+
+def test_a_call_that_may_reach_another_learner_is_left_alone():
+    update = (
+        "    def learn(self, s, a, r, s2):\n        q[s, a] += r + 0.9 * q[s2].max() - q[s, a]\n"
+    )
+    loop = "s2, r, done = env.step(a)\nagent.learn(s, a, r, s2)\n"
+    for source, is_changed in (
+        (f"class A:\n{update}{loop}", True),
+        (f"class A:\n{update}class B:\n{update}{loop}", False),
+    ):
+        edited = proposals("terminal-value-not-zero", source, 3)
+        assert any("terminated=done" in each for each in edited) == is_changed

@@ -56,7 +56,7 @@ def _other_row(backup: Backup) -> list[float]:
 
 def _expected_apart_from_best(backup: Backup) -> list[float]:
     actions = len(backup.next_row)
-    return expected_value(backup._replace(epsilon=backup.epsilon * actions / (actions - 1)))
+    return expected_value(backup._replace(epsilon=backup.epsilon * actions / max(actions - 1, 1)))
 
 
 def _expected_apart_from_ties(backup: Backup) -> list[float]:

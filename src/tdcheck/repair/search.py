@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import difflib
 import os
+import re
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -29,7 +30,7 @@ Contents = Mapping[Path, bytes]
 MOST_TRIES = 14  # counted, not timed, so that a seed always gives the same report
 LONGEST = 12.0  # seconds; only for code that is slow to check
 MOST_FAULTS = 3
-MOST_MODULES = 12
+MOST_MODULES, MOST_IMPORTERS, MOST_SCANNED = 14, 4, 200
 LARGEST_CODE = 300_000  # characters
 # An edit that brings one of these has changed the task, or only hidden the fault.
 EVASIONS = {
@@ -61,7 +62,8 @@ def find_fix(report: Report, path: str | os.PathLike[str], recheck: Recheck) -> 
     readable = readable_files(home)
     located = _relocated(report, lambda file: Path(os.path.realpath(file)))
     named = [home, *map(Path, [located.file, *(fault.file for fault in located.faults)])]
-    contents = _with_imports([file for file in named if file in readable], readable)
+    own = [file for file in named if file in readable]
+    contents = _with_imports([*own, *_importers(own, readable)], readable)
     if home not in contents:
         return report
     with tempfile.TemporaryDirectory(prefix="tdcheck-", ignore_cleanup_errors=True) as folder:
@@ -86,6 +88,17 @@ def _relocated(report: Report, move: Callable[[Path], Path]) -> Report:
 
     faults = tuple(replace(fault, file=moved(fault.file)) for fault in report.faults)
     return replace(report, file=moved(report.file), faults=faults)
+
+
+def _importers(own: list[Path], readable: list[Path]) -> list[Path]:
+    """The nearest files that may drive the code, where a fix may have to change a call."""
+    stems = "|".join(re.escape(file.stem) for file in own)
+    imports = re.compile(rf"(?m)^\s*(from|import) .*\b({stems})\b".encode())
+    near = [file for file in readable[:MOST_SCANNED] if file.suffix == ".py"]
+    small = (
+        file for file in near if os.access(file, os.R_OK) and file.stat().st_size <= LARGEST_CODE
+    )
+    return [file for file in small if own and imports.search(file.read_bytes())][:MOST_IMPORTERS]
 
 
 def _with_imports(named: list[Path], readable: list[Path]) -> dict[Path, bytes]:

@@ -88,6 +88,10 @@ class Flow:
         is_constructor = function.name == "__init__" and isinstance(owner, ast.ClassDef)
         return self._calls[owner.name if is_constructor else function.name]  # type: ignore[attr-defined]
 
+    def has_namesake(self, function: ast.FunctionDef) -> bool:
+        """Then a call to it may be a call to the other too, which a change to the call would break."""
+        return len(self._defined[function.name]) > 1
+
     def definitions(self, node: ast.AST) -> list[ast.stmt]:
         """The functions or classes that a name may stand for."""
         node = node.func if isinstance(node, ast.Call) else node

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+import numpy as np
 from msgspec import structs
 
 from tdcheck.algorithms import ALGORITHMS
@@ -33,11 +34,9 @@ def examination(lab: Lab, *, convergence: bool = False) -> Examination:
     findings = Findings()
     lab = _as_claimed(lab)
     try:
-        if lab.profile.kind != "planner":
-            lab = _runnable(lab, findings)
-            if not _has_table(lab, findings):
-                return Examination(lab.claim, findings, lab)
-            lab = _suited_to_table(lab)
+        if not (ready := _prepared(lab, findings)):
+            return Examination(lab.claim, findings, lab)
+        lab = ready
         varied = lab.design.vary_actions
         lab, algorithm, explanation = identify(lab)
         if explanation is None and algorithm.is_undecided(lab):
@@ -56,6 +55,24 @@ def examination(lab: Lab, *, convergence: bool = False) -> Examination:
     if any(fault.id == "throwaway-step" for fault in findings.faults):
         findings.withdraw("step-after-end")
     return Examination(_hold_to_claim(lab, algorithm, findings), findings, lab, explanation)
+
+
+def keeps_its_rule(lab: Lab) -> bool:
+    """Whether the claimed algorithm explains the updates. Nothing else is checked."""
+    with suppress(Stopped), np.errstate(all="ignore"):
+        if ready := _prepared(_as_claimed(lab), Findings()):
+            found = identify(ready)
+            if found.explanation and found.is_whole and found.algorithm.name == lab.claim:
+                return all(fault.check != "update" for fault in found.explanation.faults)
+    return False
+
+
+def _prepared(lab: Lab, findings: Findings) -> Lab | None:
+    """With probes that the code can take. None if there is nothing to judge on them."""
+    if lab.profile.kind == "planner":
+        return lab
+    lab = _runnable(lab, findings)
+    return _suited_to_table(lab) if _has_table(lab, findings) else None
 
 
 def _as_claimed(lab: Lab) -> Lab:

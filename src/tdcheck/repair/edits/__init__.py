@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import ast
-from itertools import chain, islice
+from itertools import chain, islice, zip_longest
 
-from tdcheck.repair.edits import acting, endings, general, next_values, returns, updates
+from tdcheck.repair.edits import acting, endings, general, next_values, on_policy, returns, updates
 from tdcheck.repair.edits.general import Changes, Editor, calling
 from tdcheck.repair.index import Splice
 from tdcheck.repair.suspects import Suspects
 
 MOST_OF_A_KIND = 8
+MOST_BLIND = 3
 _GREATEST = calling(min="max", argmin="argmax", idxmin="idxmax", amin="amax")
 _OFF_BY_ONE = (
     general.stray_ones,
@@ -47,7 +48,11 @@ _EDITORS: dict[str, tuple[Editor, ...]] = {
     "bootstraps-from-same-state argmax-at-same-state weights-from-same-state": (
         next_values.advanced,
     ),
-    "bootstraps-from-same-action": (next_values.advanced, next_values.whole_row),
+    "bootstraps-from-same-action": (
+        next_values.whole_row_of_max,
+        next_values.advanced,
+        next_values.whole_row,
+    ),
     "other-algorithm": (next_values.played_entry, next_values.whole_row),
     "initial-values-ignored": (updates.given_table,),
     "one-table-behaviour": (next_values.both_tables,),
@@ -58,8 +63,12 @@ _EDITORS: dict[str, tuple[Editor, ...]] = {
         next_values.another_alias,
     ),
     "plain-mean ties-overweighted": (next_values.expectation,),
-    "epsilon-not-divided greedy-weight-wrong": (next_values.epsilon_divided, general.accumulating),
-    "next-action-redrawn": (acting.action_kept,),
+    "epsilon-not-divided greedy-weight-wrong": (
+        next_values.epsilon_divided,
+        general.inverted_equality,
+        general.accumulating,
+    ),
+    "next-action-redrawn": (on_policy.action_kept,),
     "terminal-value-not-zero": (endings.masked, endings.zero_start),
     "terminated-ignored bootstraps-across-reset wrong-terminal": (
         endings.masked,
@@ -111,13 +120,23 @@ LAST_RESORT = (
 
 
 def changes_for(fault: str, code: Suspects, *, is_in_values: bool) -> Changes:
-    for editor in (*EDITORS.get(fault, ()), *LAST_RESORT * is_in_values):
-        distinct = dict.fromkeys(map(tuple, islice(editor(code), 4 * MOST_OF_A_KIND)))
-        changes = [list(change) for change in distinct if change]
-        for change in changes[:MOST_OF_A_KIND]:
-            yield change
-            if twins := [other for other in changes if _are_twins(code, change, other)]:
-                yield list(chain(change, *twins))
+    for editor in EDITORS.get(fault, ()):
+        yield from _with_twins(code, editor)
+    if is_in_values:
+        # A named fault is seldom mended by chance, and each try takes time.
+        blind = zip_longest(*(_with_twins(code, editor) for editor in LAST_RESORT))
+        yield from islice(
+            filter(None, chain(*blind)), None if fault == "wrong-update" else MOST_BLIND
+        )
+
+
+def _with_twins(code: Suspects, editor: Editor) -> Changes:
+    distinct = dict.fromkeys(map(tuple, islice(editor(code), 4 * MOST_OF_A_KIND)))
+    changes = [list(change) for change in distinct if change]
+    for change in changes[:MOST_OF_A_KIND]:
+        yield change
+        if twins := [other for other in changes if _are_twins(code, change, other)]:
+            yield list(chain(change, *twins))
 
 
 def _are_twins(code: Suspects, change: list[Splice], other: list[Splice]) -> bool:

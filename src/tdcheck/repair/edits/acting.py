@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import ast
 import re
-from itertools import permutations
 
 from tdcheck.repair.edits.general import Changes, by_one, comparing
 from tdcheck.repair.slicing import name_of, own_nodes
-from tdcheck.repair.suspects import EPSILON, Suspects, mentions, pairs, target_of, variables
+from tdcheck.repair.suspects import EPSILON, Suspects, mentions, variables
 
 DRAWS = ("randint", "integers", "randrange", "choice")
 _RANDOM = re.compile(r"^(rand|uniform|sample|choice|integers|binomial)")
@@ -87,30 +86,6 @@ def all_equal(code: Suspects) -> Changes:
 def seeded_once(code: Suspects) -> Changes:
     for call in code.calls("seed"):
         yield [code.index.instead(code.index.statement(call), "")]
-
-
-def action_kept(code: Suspects) -> Changes:
-    """Play the action that was bootstrapped from, and do not draw another."""
-    index = code.index
-    near = [(s, *pair) for s in code.statements for pair in pairs(s) if name_of(pair[0])]
-    draws = [(s, target, value) for s, target, value in near if isinstance(value, ast.Call)]
-    played = {name_of(each) for write in code.writes for each in variables(target_of(write))}
-    for (kept_at, kept, draw), (statement, action, redraw) in permutations(draws, 2):
-        loop = index.around(kept_at, ast.While, ast.For)
-        is_twin = name_of(redraw) == name_of(draw) and name_of(kept) not in {
-            name_of(action),
-            *played,
-        }
-        if not (isinstance(loop, ast.While | ast.For) and is_twin and statement in ast.walk(loop)):
-            continue
-        if statement.lineno > kept_at.lineno:
-            yield [index.put(redraw, index.text(kept))]
-        elif statement in loop.body:
-            yield [
-                index.instead(statement, ""),
-                index.before(loop, index.unindented(statement)),
-                index.after(loop.body[-1], f"{index.text(action)} = {index.text(kept)}"),
-            ]
 
 
 def action_advanced(code: Suspects) -> Changes:

@@ -61,6 +61,8 @@ def _with_callers_flag(code: Suspects, term: ast.expr) -> Changes:
     index, function = code.index, code.index.function(term)
     if function is None or not function.args.args or code.named(term, ENDING):
         return
+    if code.flow.has_namesake(function) or function not in map(index.function, code.seeds):
+        return
     calls = [call for call in code.flow.callers(function) if code.endings(call)]
     last = (function.args.defaults or function.args.args)[-1]
     parameter = index.put(last, f"{index.text(last)}, terminated=False")

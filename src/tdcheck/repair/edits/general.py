@@ -64,6 +64,12 @@ def flipped(code: Suspects) -> Changes:
     return comparing(code, lambda node: True, flip=True)
 
 
+def inverted_equality(code: Suspects) -> Changes:
+    for node in code.nodes(ast.Compare, within=5):
+        if symbol := {ast.Eq: "!=", ast.NotEq: "=="}.get(type(node.ops[0])):
+            yield [code.index.put_operator(node.left, node.comparators[0], symbol)]
+
+
 def widened(code: Suspects) -> Changes:
     return comparing(code, lambda node: True, flip=False)
 

@@ -25,6 +25,7 @@ def advanced(code: Suspects) -> Changes:
         for variable in (*first, *code.nodes(ast.Name, ast.Attribute, within=4))
         if isinstance(getattr(variable, "ctx", None), ast.Load)
         and isinstance(index.parent[variable], ast.Subscript | ast.Tuple | ast.Call)
+        and getattr(index.parent[variable], "func", None) is not variable
         and (variable in first or not _is_in_entry(code, variable))
     ]
     # The likeliest place for the slip is where the best action is sought.
@@ -75,19 +76,27 @@ def state_advanced(code: Suspects) -> Changes:
                 yield [code.index.after(loop.body[-1], f"{ast.unparse(key)} = {successor}")]  # type: ignore[union-attr]
 
 
-def whole_row(code: Suspects) -> Changes:
+def whole_row(code: Suspects, *, in_max: bool = False) -> Changes:
     """The best of the next row, where one entry of it is read."""
     index = code.index
     for node in code.nodes(ast.Subscript, within=3):
-        if code.is_old(node) or isinstance(index.parent[node], ast.Subscript):
+        parent = index.parent[node]
+        if (
+            code.is_old(node)
+            or isinstance(parent, ast.Subscript)
+            or in_max != ("max" in name_of(parent))
+        ):
             continue
+        form = "{}" if in_max else "max({})"
         if isinstance(node.slice, ast.Tuple):
-            row = f"{index.text(node.value)}[{', '.join(map(index.text, node.slice.elts[:-1]))}]"
+            keys = ", ".join(map(index.text, node.slice.elts[:-1]))
+            yield [index.put(node, form.format(f"{index.text(node.value)}[{keys}]"))]
         elif isinstance(node.value, ast.Subscript):
-            row = index.text(node.value)
-        else:
-            continue
-        yield [index.put(node, row if "max" in name_of(index.parent[node]) else f"max({row})")]
+            yield [index.put(node, form.format(index.text(node.value)))]
+
+
+def whole_row_of_max(code: Suspects) -> Changes:
+    return whole_row(code, in_max=True)
 
 
 def played_entry(code: Suspects) -> Changes:

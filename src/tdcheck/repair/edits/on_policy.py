@@ -1,0 +1,85 @@
+"""Edits that make SARSA play the action that it bootstrapped from, and not draw another."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+
+from tdcheck.repair.edits.acting import is_random
+from tdcheck.repair.edits.general import Changes
+from tdcheck.repair.index import Splice
+from tdcheck.repair.slicing import name_of, own_nodes, stores
+from tdcheck.repair.suspects import Suspects, pairs, target_of, variables
+
+KEPT = "next_action"
+
+
+def action_kept(code: Suspects) -> Changes:
+    index = code.index
+    for statement, kept, naming in _draws_for_the_target(code):
+        yield from _played_next(code, statement, kept, naming)
+        function = index.function(statement)
+        if not function or code.flow.has_namesake(function):
+            continue
+        if any(isinstance(node, ast.Return) for node in ast.walk(function)):
+            continue
+        # The update is a function of its own, which must hand the action back to the loop.
+        handing = [*naming, index.after(function.body[-1], f"return {kept}")]
+        if statement not in function.body:
+            first = function.body[ast.get_docstring(function) is not None]
+            handing.append(index.before(first, f"{kept} = None"))
+        for call in code.flow.callers(function):
+            if isinstance(caller := index.parent[call], ast.Expr):
+                receiving = index.put(call, f"{KEPT} = {index.text(call)}")
+                yield from _played_next(code, caller, KEPT, [*handing, receiving])
+
+
+def _draws(code: Suspects, node: ast.AST) -> bool:
+    """Whether it draws at random, itself or in a function of the project's."""
+    called = (each for n in ast.walk(node) for each in code.flow.definitions(n))
+    return any(is_random(each) for root in (node, *called) for each in ast.walk(root))
+
+
+def _draws_for_the_target(code: Suspects) -> Iterator[tuple[ast.stmt, str, list[Splice]]]:
+    """Where the action is drawn, its name, and the splices that give it one if it has none."""
+    index = code.index
+    written = {name_of(each) for write in code.writes for each in variables(target_of(write))}
+    for node in code.nodes(ast.Name, ast.Call, within=2):
+        if not isinstance(index.parent[node], ast.Subscript | ast.Tuple | ast.Call):
+            continue
+        statement = index.statement(node)
+        if isinstance(node, ast.Call):
+            if code.flow.definitions(node) and _draws(code, node):
+                naming = index.before(statement, f"{KEPT} = {index.text(node)}")
+                yield statement, KEPT, [index.put(node, KEPT), naming]
+        elif node.id not in written and isinstance(node.ctx, ast.Load):
+            for setter in code.flow.setters(node):
+                if _draws(code, setter) and any(name_of(t) == node.id for t, _ in pairs(setter)):
+                    yield setter, node.id, []
+
+
+def _played_next(code: Suspects, drawn: ast.stmt, kept: str, splices: list[Splice]) -> Changes:
+    index = code.index
+    loop = index.around(drawn, ast.While, ast.For)
+    if not isinstance(loop, ast.While | ast.For):
+        return
+    holder = next(each for each in (*loop.body, *loop.orelse) if drawn in ast.walk(each))
+    calls = (node for s in loop.body for node in ast.walk(s) if isinstance(node, ast.Call))
+    passed = {name_of(argument) for call in calls for argument in call.args} - {kept, ""}
+    for statement in (each for each in loop.body if each is not holder and _draws(code, each)):
+        inner = [each for each in ast.walk(statement) if isinstance(each, ast.stmt)]
+        set_here = {name_of(v): ast.unparse(v) for each in inner for v in stores(each)}
+        if statement.lineno > holder.lineno:
+            for target, value in (pair for each in inner for pair in pairs(each)):
+                if name_of(target) in passed and _draws(code, value):
+                    yield [index.put(value, kept), *splices]
+        elif not any(
+            isinstance(n, ast.Tuple) and isinstance(n.ctx, ast.Store) for n in own_nodes(statement)
+        ):
+            for action in [text for name, text in set_here.items() if name in passed][-1:]:
+                yield [
+                    index.instead(statement, ""),
+                    index.before(loop, index.unindented(statement)),
+                    index.after(loop.body[-1], f"{action} = {kept}"),
+                    *splices,
+                ]
