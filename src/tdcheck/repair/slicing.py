@@ -89,7 +89,7 @@ class Flow:
         return self._calls[owner.name if is_constructor else function.name]  # type: ignore[attr-defined]
 
     def has_namesake(self, function: ast.FunctionDef) -> bool:
-        """Then a call to it may be a call to the other too, which a change to the call would break."""
+        """Then a call to it may reach the other too, which a change to the call would break."""
         return len(self._defined[function.name]) > 1
 
     def definitions(self, node: ast.AST) -> list[ast.stmt]:

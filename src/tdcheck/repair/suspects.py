@@ -221,9 +221,15 @@ class Suspects:
         alike = [other for other in visible if other != text and stem and follows(other)]
         return [other for other in dict.fromkeys([*assigned, *alike]) if other != text][:2]
 
+    def own_flags(self, node: ast.AST) -> list[str]:
+        """A function should not come to depend on a script's global."""
+        function = self.index.function(node)
+        own = {name_of(each) for each in ast.walk(function or self.index.piece[node].tree)}
+        return [flag for flag in self.named(node, ENDING) if flag in own or "." in flag]
+
     def endings(self, node: ast.AST) -> list[str]:
         """Expressions that may say, there, that the episode has just terminated."""
-        flags = [*self._from_step(node, 2), *self.named(node, ENDING)]
+        flags = [*self._from_step(node, 2), *self.own_flags(node)]
         tests: list[str] = []
         loop = self.index.around(node, ast.While, ast.For)
         for each in ast.walk(loop) if loop else ():

@@ -59,7 +59,7 @@ def _discarded_flags(code: Suspects, node: ast.AST) -> list[ast.expr]:
 
 def _with_callers_flag(code: Suspects, term: ast.expr) -> Changes:
     index, function = code.index, code.index.function(term)
-    if function is None or not function.args.args or code.named(term, ENDING):
+    if function is None or not function.args.args or code.own_flags(term):
         return
     if code.flow.has_namesake(function) or function not in map(index.function, code.seeds):
         return
