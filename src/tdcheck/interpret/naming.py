@@ -10,7 +10,6 @@ from typing import Any
 from tdcheck.algorithms.bootstrapping import Backup, target
 from tdcheck.checks.catalogue import Fault
 from tdcheck.interpret.moves import Move, is_close
-from tdcheck.model.own_run import Track
 from tdcheck.model.probe import Probe
 from tdcheck.model.run import Run
 from tdcheck.reference.rules import move_toward
@@ -23,10 +22,10 @@ _HERE, _THERE = 0, 1
 _SAMPLE = 40
 
 
-def idle_discount(track: Track, used: Iterable[float]) -> tuple[str, float] | None:
+def idle_discount(held: dict[str, float], used: Iterable[float]) -> tuple[str, float] | None:
     """A discount that the code holds, and that is none of the numbers that it uses."""
     numbers = set(used)
-    named = {n: v for n, v in track.held.items() if n.lower().replace("_", "") in DISCOUNTS}
+    named = {n: v for n, v in held.items() if n.lower().replace("_", "") in DISCOUNTS}
     if all(0 < value < 1 and value not in numbers for value in named.values()):
         return next(iter(named.items()), None)
     return None

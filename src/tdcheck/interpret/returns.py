@@ -45,7 +45,7 @@ def interpret(account: Account, moves: Sequence[Move], streams: Sequence[Stream]
                     account.findings.note(*[style] * (len(styles) == 1))
                     account.findings.inferred["gamma"] = gamma
                     return True
-        if any(move.olds and 0 < move.alpha for move in moves):
+        if any(move.olds and move.alpha > 0 for move in moves):
             account.miss(
                 "update", "its targets are not the plain returns of the episodes that it keeps"
             )

@@ -183,7 +183,7 @@ def _check_discount(account: Account, ahead: Sequence[Move]) -> None:
     if not all(is_close(move.gamma, 1) for move in ahead):
         return
     used = (f for move in ahead[:50] for term in move.write.terms for f in term.factors)
-    if idle := idle_discount(account.track, used):
+    if idle := idle_discount(account.track.held, used):
         move = max(ahead, key=lambda move: bool(move.next_value))
         evidence = account.contrast(move, move.alpha, move.reward, idle[1], move.next_value)
         unused = f"`{idle[0]}` is {idle[1]:g}, and never multiplies the next value."

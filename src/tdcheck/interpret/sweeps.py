@@ -97,7 +97,7 @@ def interpret(account: Account) -> None:
             "update", f"{shown}, and the next values' weights do not sum to one discount"
         )
     findings.inferred["gamma"] = round(gamma, 6)
-    if is_close(gamma, 1, 1e-3) and (idle := idle_discount(track, factors)):
+    if is_close(gamma, 1, 1e-3) and (idle := idle_discount(track.held, factors)):
         fault = next(f for f in planning.VALUE_ITERATION.faults if f.id == "gamma-missing")
         unused = f"`{idle[0]}` is {idle[1]:g}, and the next values' weights sum to 1."
         return account.observe(

@@ -18,7 +18,7 @@ from tdcheck.model.own_run import Entry, Errand, FlagChange, Mishap, OwnRun, Tra
 from tdcheck.observe import perform
 
 Claim = Callable[[Track], str | None]
-_LIMITS = Limits(cpu=15.0, idle=3.0, wall=120.0, memory=2**31)
+LIMITS = Limits(cpu=15.0, idle=3.0, wall=120.0, memory=2**31)
 _DYE = 1e-3
 _MOST_WISHES = 3
 
@@ -74,7 +74,7 @@ class Watcher(NamedTuple):
         home = Path(errand.entry.file)
         try:
             run = run_confined(
-                perform, errand, OwnRun, home=home, limits=_LIMITS, launcher=self.launcher
+                perform, errand, OwnRun, home=home, limits=LIMITS, launcher=self.launcher
             )
         except (ChildLost, CallFailed) as error:
             return OwnRun(mishap=Mishap(f"it was stopped ({error})", [], is_own=False)), []

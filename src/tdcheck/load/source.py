@@ -65,6 +65,10 @@ class Source:
         """The user's own files that have been loaded, as frames name them."""
         return set(self._importer.units)
 
+    @property
+    def units(self) -> list[Unit]:
+        return list(self._importer.units.values())
+
     def where(self, line: int, file: str = "") -> str:
         """A line as its author knows it. Code cells are counted from 1."""
         return self._importer.units.get(file, self._members[0]).text.where(line)

@@ -46,7 +46,7 @@ def perform(errand: Errand) -> OwnRun:
     is_learner = errand.has_learner or entries.may_learn(tree)
     run = OwnRun()
     if (is_learner or errand.adopts) and (entries.does_something(tree) or not is_first):
-        run = _Performance(errand).run()
+        run = Performance(errand, Recorder(errand)).run()
     if is_first and is_learner:
         # A script that trained for all its time has shown what its functions do.
         is_spent = len(run.tracks) > 0 and run.ran_out_of_time
@@ -54,9 +54,9 @@ def perform(errand: Errand) -> OwnRun:
     return run
 
 
-class _Performance:
-    def __init__(self, errand: Errand) -> None:
-        self._errand, self._recorder = errand, Recorder(errand)
+class Performance:
+    def __init__(self, errand: Errand, recorder: Recorder) -> None:
+        self._errand, self._recorder = errand, recorder
         self._file = Path(errand.entry.file)
         self._keyboard = Keyboard(errand.choice)
         hooks: dict[str, Any] = {HOOKS: self._recorder} | dict.fromkeys(
@@ -84,7 +84,7 @@ class _Performance:
             found = tracks(self._recorder, symbols, finished=finished)
         return OwnRun(
             tracks=found,
-            streams=list(self._streams(symbols)) if found else [],
+            streams=list(streams(self._recorder, symbols)) if found else [],
             mishap=self._mishap,
             lacking=list(self._recorder.lacking),
             imports_old_gym="gym" in self._importer.libraries,
@@ -141,13 +141,13 @@ class _Performance:
                 for name in bound:
                     unit.namespace.setdefault(name, Inert(error.name))
 
-    def _streams(self, symbols: Symbols) -> Iterator[Stream]:
-        recorder = self._recorder
-        for log in (recorder.returned, recorder.appended):
-            busiest = sorted(log, key=lambda site: -len(log[site]))[:_MOST_STREAMS]
-            for site in busiest:
-                if len(log[site]) >= 4:
-                    yield _stream(recorder, site, log[site], log is recorder.appended, symbols)
+
+def streams(recorder: Recorder, symbols: Symbols) -> Iterator[Stream]:
+    for log in (recorder.returned, recorder.appended):
+        busiest = sorted(log, key=lambda site: -len(log[site]))[:_MOST_STREAMS]
+        for site in busiest:
+            if len(log[site]) >= 4:
+                yield _stream(recorder, site, log[site], log is recorder.appended, symbols)
 
 
 def _stream(
