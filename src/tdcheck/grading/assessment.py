@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import hashlib
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
 from msgspec.structs import replace
 
+from tdcheck.checks.lab import Lab, Runs
 from tdcheck.grading.assignment import RESULT, Task
 from tdcheck.grading.candidate import Candidate, OutOfTime
 from tdcheck.grading.terms import Conduct
@@ -17,6 +19,7 @@ from tdcheck.model.report import Finding
 from tdcheck.targets import judging as targets
 from tdcheck.targets.protocol import Function
 from tdcheck.verdict.conviction import convict
+from tdcheck.verdict.examining import keeps_its_rule
 from tdcheck.verdict.judging import examine
 
 PUBLIC_SEED = 0
@@ -34,13 +37,19 @@ def with_faults(evidence: Evidence, findings: Iterable[Finding]) -> Evidence:
     return replace(evidence, observations=stated + evidence.observations)
 
 
-def _confirmed(examine_with: Callable[[int], Evidence], seed: int | None) -> Evidence:
+def _confirmed(
+    examine_with: Callable[[int], Evidence],
+    seed: int | None,
+    is_plainly_right: Callable[[int], bool] = lambda seed: False,
+) -> Evidence:
     """Marks come from public probes, so that every seed and the student's own check agree.
 
     The private `seed` then confirms a right update, which exposes code fitted to those probes.
     """
     evidence = examine_with(PUBLIC_SEED)
     if seed is None or not _updates_rightly(evidence):
+        return evidence
+    if is_plainly_right(next(_private_seeds(seed))):  # far quicker than all the checks
         return evidence
     private = map(examine_with, _private_seeds(seed))
     first = next(private)
@@ -54,7 +63,11 @@ def assess_estimator(function: Function, task: Task, seed: int | None) -> Eviden
 
 
 def assess(subject: Candidate, task: Task, seed: int | None) -> Evidence:
-    evidence = _confirmed(partial(_examine, subject, task), seed)
+    def is_plainly_right(private: int) -> bool:
+        lab = Lab(Runs(subject), subject.profile(), private, task.algorithm, demanded=True)
+        return keeps_its_rule(dataclasses.replace(lab, promise=task.terms.promise))
+
+    evidence = _confirmed(partial(_examine, subject, task), seed, is_plainly_right)
     is_unexplained = any(seen.finding.id == "wrong-update" for seen in evidence.observations)
     if is_unexplained and subject.ignores_rewards():
         message = "learns nothing: its values are the same whatever the rewards"

@@ -29,14 +29,14 @@ class SourceFile:
             parsed, self.error = text.Text(str(path)), error
         self.tree, self.broken = parsed.tree, parsed.broken
         self._data = path.read_bytes()
-        self._is_notebook = path.suffix.lower() == ".ipynb"
+        self.is_notebook = path.suffix.lower() == ".ipynb"
         self._parts = list(self._read_parts())
         self._starts = [1]
         for _, lines in self._parts[:-1]:
             self._starts.append(self._starts[-1] + len(lines))
 
     def _read_parts(self) -> Iterator[tuple[str, list[str]]]:
-        if not self._is_notebook:
+        if not self.is_notebook:
             yield (
                 self.name,
                 _lines(self._data[: text.MAX_CODE_BYTES].decode("utf-8-sig", "replace")),
@@ -111,7 +111,7 @@ class SourceFile:
             before = lines[node.lineno - 1].encode()[: node.col_offset].decode(errors="replace")
             blanks = [""] * (node.end_lineno - node.lineno)
             lines[node.lineno - 1 : node.end_lineno] = [f"{before}pass", *blanks]
-        if not self._is_notebook:
+        if not self.is_notebook:
             return "\n".join(lines).encode()
         notebook = _notebook(self._data)
         ends = [*self._starts[1:], len(lines) + 1]

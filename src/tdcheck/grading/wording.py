@@ -13,15 +13,21 @@ from tdcheck.verdict.conviction import convict
 
 _MAX_TEXT = 2000
 _MAX_LINES = 40
+_LINE = re.compile(r"(?:(?<=\()line|(?<=, at )line|^Line) (\d+)")
 _TEMPORARY = r"tdcheck-\w{8}[/\\]"
 
 
 def as_attempt(evidence: Evidence, name: str, code: Code, folder: Path) -> Attempt:
     report = convict(evidence, target=name)
 
+    files = code.files
+    home = [file for path, file in files.items() if path == report.file or len(files) == 1]
+
     def tidy(text: str) -> str:
-        """Bounded, and free of this run's temporary paths."""
+        """Bounded, and free of this run's temporary paths and of the loader's numbers for lines."""
         text = text[:_MAX_TEXT].encode(errors="replace").decode()
+        if home and home[0].is_notebook:
+            text = _LINE.sub(lambda at: home[0].place(int(at[1])), text)
         return re.sub(rf"{re.escape(str(folder))}[/\\]?|{_TEMPORARY}", "", text)
 
     def remark(finding: Finding, file: str = "", line: int = 0) -> Remark:
@@ -37,13 +43,6 @@ def as_attempt(evidence: Evidence, name: str, code: Code, folder: Path) -> Attem
             source=tidy(source),
         )
 
-    # A line's number in a notebook is the loader's, which its author cannot find.
-    home = [
-        file for path, file in code.files.items() if path == report.file or len(code.files) == 1
-    ]
-    cause = report.cause
-    if home:
-        cause = re.sub(r"(\(|, at )line (\d+)", lambda at: at[1] + home[0].place(int(at[2])), cause)
     return Attempt(
         outcome=report.verdict,
         target=tidy(name),
@@ -52,6 +51,6 @@ def as_attempt(evidence: Evidence, name: str, code: Code, folder: Path) -> Attem
         warnings=tuple(map(remark, report.warnings)),
         variants=report.variants,
         reading=tuple(map(tidy, report.reading[:_MAX_LINES])),
-        cause=tidy(cause),
+        cause=tidy(report.cause),
         remedy=tidy(report.remedy),
     )
