@@ -202,6 +202,8 @@ def evaluate(env, Q):
         s, _, done, _, _ = env.step(Q[s].argmax())
 """
     tools.assert_q_learning(learner(q_loop(before=before, extra="evaluate(env, Q)")))
+    inline = "env.reset()\n        while not env.step(0)[2]: pass"
+    tools.assert_q_learning(learner(q_loop(extra=inline)))
 
 
 def test_a_function_for_one_episode_is_called_for_each(learner, q_loop, tools):

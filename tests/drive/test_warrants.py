@@ -16,7 +16,7 @@ class Agent:
 
     def update(self, state, action, reward, next_state, done):
         ahead = self.gamma * self.Q[next_state].max() * (not done)
-        self.Q[state, action] += self.alpha * (reward + ahead**3 - self.Q[state, action])
+        self.Q[state, action] += self.alpha * (reward + ahead * ahead - self.Q[state, action])
 """
 
 
@@ -31,7 +31,7 @@ def check(learner):
 @pytest.fixture
 def odd_loop(q_loop):
     """Wrong in a way that has no name."""
-    return lambda **parts: q_loop(**parts).replace("gamma * future", "gamma * np.sin(future)")
+    return lambda **parts: q_loop(**parts).replace("gamma * future", "gamma * future * future")
 
 
 def bindings(report):
@@ -68,6 +68,13 @@ def test_code_written_for_an_env_of_its_own_is_not_held_to_ours(check, odd_loop,
     assert check(odd_loop(extra=extra)).verdict == "unchecked"
 
 
+@pytest.mark.parametrize("reward", ["r + 0.01 * s2", "np.tanh(r) + s"])
+def test_an_update_with_a_term_of_its_own_may_be_another_method(check, q_loop, reward):
+    text = q_loop().replace("(r + gamma", f"({reward} + gamma")
+    assert check(text).verdict == "unchecked"
+    assert check(text, algorithm="q-learning").verdict == "fail"
+
+
 def test_an_agent_with_a_method_that_we_never_call_is_not_convicted_of_a_mismatch(check):
     assert check(AGENT).verdict == "fail"
     assert check(AGENT + "\n    def tidy(self):\n        self.Q *= 1\n").verdict == "unchecked"
@@ -88,7 +95,7 @@ def test_the_adapter_advised_works(check, q_loop):
     agent = AGENT + "\n    def tidy(self):\n        self.Q *= 1\n"
     adapter = adapter_in(check(agent))
     assert check(agent + adapter).verdict == "fail"
-    assert check(agent.replace("**3", "") + adapter).verdict == "pass"
+    assert check(agent.replace(" * ahead -", " -") + adapter).verdict == "pass"
 
 
 def test_no_adapter_is_advised_for_what_is_missing(check, q_loop):

@@ -32,6 +32,9 @@ class _Actions(gymnasium.spaces.Discrete):
     def __len__(self) -> int:
         return int(self.n)
 
+    def __call__(self, *state: object) -> list[int]:
+        return list(range(int(self.n)))
+
     def __getitem__(self, index: int) -> int:
         return range(int(self.n))[index]
 
@@ -131,8 +134,12 @@ class ProbeEnv(gymnasium.Env[Any, Any]):
 
     def _only_measures(self, caller: FrameType) -> bool:
         """Episodes that evaluate the agent are no part of the trace, and are kept short."""
-        evaluators = self._call.way.usage.evaluators
-        return bool(evaluators) and any(f.f_code in evaluators for f in frames_of_run(caller))
+        lines, way = self._call.way.usage.evaluations, self._call.way
+        for frame in frames_of_run(caller) if lines else ():
+            is_script = way.shape == "script" and frame.f_code.co_name == "<module>"
+            if ("" if is_script else frame.f_code.co_filename, frame.f_lineno) in lines:
+                return True
+        return False
 
     def reset(self, seed: int | None = None, options: Any = None, **more: Any) -> Any:
         self._check_fit()

@@ -14,7 +14,7 @@ from tdcheck.drive.guessing.arguments import FRACTIONS, MADE_UP
 from tdcheck.drive.guessing.search import TrialRun
 from tdcheck.drive.guessing.syntax import base_of, literal, name_of, targets, updates, within
 from tdcheck.drive.guessing.usage import is_number
-from tdcheck.drive.warrants import reading_of
+from tdcheck.drive.warrants import has_plain_update, reading_of
 from tdcheck.model.run import Crash, Profile
 
 
@@ -39,6 +39,7 @@ def profile_of(trial: TrialRun, name: str, place: tuple[str, int]) -> Profile:
         declared_gamma=None if "gamma" in sets else _declared_gamma(way),
         reading=reading_of(trial),
         contract=contract_of(trial, sets),
+        has_plain_update=has_plain_update(trial),
         update=_update_line(trial),
         **fields,
     )

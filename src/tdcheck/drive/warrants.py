@@ -4,12 +4,24 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
+from typing import Any
 
 from tdcheck.drive.calling import Invocation
 from tdcheck.drive.guessing.arguments import UNKNOWN
-from tdcheck.drive.guessing.names import step_role
+from tdcheck.drive.guessing.names import setting_role, step_role
 from tdcheck.drive.guessing.search import TrialRun, open_question
-from tdcheck.drive.guessing.syntax import literal, mentions, name_of, targets, within
+from tdcheck.drive.guessing.syntax import (
+    base_of,
+    callee,
+    literal,
+    mentions,
+    name_of,
+    steps,
+    targets,
+    updates,
+    within,
+)
+from tdcheck.drive.guessing.usage import is_number
 from tdcheck.drive.remedies import OWN_CALL, remedy
 from tdcheck.drive.tables.watching import WATCHED
 from tdcheck.model.warrant import ALGORITHM, CALL, INPUTS, TABLE, WORLD, Reading, Source, Warrant
@@ -22,6 +34,9 @@ PLAIN_NAMES |= {"gamma", "discount", "discount_factor", "threshold", "policy", "
 PLAIN_NAMES |= {"behavior_policy", "behaviour_policy", "ns", "na", "n_states", "n_actions"}
 PLAIN_NAMES |= {"state", "action", "reward", "next_state", "next_action", "done", "terminated"}
 PLAIN_NAMES |= {"truncated"}
+_ARITHMETIC = {"max", "min", "argmax", "argmin", "amax", "sum", "mean", "dot", "abs", "pow", "len"}
+_ARITHMETIC |= {"range", "enumerate", "zip", "reversed", "int", "float", "list", "array", "values"}
+_ARITHMETIC |= {"zeros", "ones", "full", "get", "defaultdict"}
 
 
 def reading_of(trial: TrialRun) -> Reading:
@@ -44,11 +59,9 @@ def reading_of(trial: TrialRun) -> Reading:
         assumed = f"tdcheck chose the {question} rightly"
         called = Warrant("guessed", assumed, binding, is_measurable=False)
     table = trial.tables.best
-    is_fitted = (
-        table is None
-        or isinstance(table.track.table, dict)
-        or table.extent("s") == call.probe.n_states
-    )
+    is_fitted = not table or table.extent("s") == call.probe.n_states
+    if table and isinstance(table.track.table, dict):
+        is_fitted = table.fit > 0.85
     layout = "the table that tdcheck watched is laid out as it seems to be"
     parts = {
         CALL: called,
@@ -56,7 +69,9 @@ def reading_of(trial: TrialRun) -> Reading:
         INPUTS: _liberty(call) or called,
         WORLD: Warrant("guessed", "it is meant to run on any small env, for any budget", _SLIP),
         ALGORITHM: Warrant(
-            "guessed", "it is meant to be that algorithm", "Say which it is, with --as."
+            "guessed",
+            "it is meant to be one of the book's algorithms",
+            "If it is, name it with --as.",
         ),
     }
     for name, role, *_ in call.settings:
@@ -128,3 +143,35 @@ def _liberty(call: Invocation) -> Warrant | None:
         assumed = "it is meant to learn from any env's states and rewards, just as they are"
         return Warrant("guessed", assumed, _SLIP)
     return None
+
+
+def has_plain_update(trial: TrialRun) -> bool:
+    """A number or a function of its own in the update may be what makes it another method."""
+    way, table = trial.call.way, trial.tables.best
+    nodes: list[Any] = [node for tree in way.usage.reached for node in within(tree)]
+    own = {node.name: node for node in nodes if isinstance(node, ast.FunctionDef)}
+    lines = [
+        n for n in nodes if targets(n) and n.value and not way.code.syntax.does(n.value, steps)
+    ]
+    terms: list[ast.AST] = [line.value for line in lines if updates(line)]
+    known = {"", table.track.route.name if table else ""}
+    for term in terms:
+        fresh = {name for name in set(map(name_of, _operands(term))) - known if not _is_given(name)}
+        known |= fresh
+        terms += [line.value for line in lines if fresh.intersection(map(base_of, targets(line)))]
+        terms += [own[name] for name in fresh & own.keys()]
+    parts = [node for term in terms for node in _operands(term)]
+    numbers = {node.value for node in parts if isinstance(node, ast.Constant)}
+    has_own_numbers = any(is_number(number) and number not in (0, 1) for number in numbers)
+    return not has_own_numbers and set(map(callee, parts)) <= {"", *_ARITHMETIC, *own}
+
+
+def _operands(term: ast.AST) -> set[ast.AST]:
+    """All of a term but its indexes."""
+    indexes = (node.slice for node in within(term) if isinstance(node, ast.Subscript))
+    return set(within(term)).difference(*map(within, indexes))
+
+
+def _is_given(name: str) -> bool:
+    is_rate = setting_role(name) in ("alpha", "gamma", "epsilon")
+    return is_rate or (step_role(name) or "").endswith(("state", "action"))

@@ -76,6 +76,8 @@ class Profile(Struct, frozen=True, kw_only=True):
     defaults: dict[Role, float] = {}  # the author's own values for the roles that we set
     reading: Reading = Reading()
     contract: Contract | None = None  # to hold other code to this way of being called
+    # Its update is made of the table, the step and the rates alone, as the book's are.
+    has_plain_update: bool = False
     update: Crash | None = None  # the line that writes the value table; its message is empty
 
 

@@ -76,7 +76,12 @@ def _doubt(finding: Finding, warrant: Warrant) -> tuple[str, str]:
     """What was seen, why that is no verdict, and what would make it one."""
     assumed = warrant.assumed or "it was run as its author means it to be"
     place = f" (line {finding.line})" * bool(finding.line)
-    cause = f"as tdcheck ran it: {finding.message}{place}. That is a fault only if {assumed}"
+    seen = (
+        "no rule that it knows gives these values"
+        if finding.id == "wrong-update"
+        else finding.message
+    )
+    cause = f"as tdcheck ran it: {seen}{place}. That is a fault only if {assumed}"
     shown = "\n".join([finding.source.strip(), *finding.evidence]).strip()
     return cause, "\n\n".join(filter(None, (shown, warrant.remedy)))
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import numpy as np
 from msgspec.structs import replace
 
 from tdcheck.checks.acting import greedy_share
@@ -31,10 +32,12 @@ def measured(seen: Examination, reading: Reading) -> Reading:
 
 
 def _is_shaped_like_its_algorithm(seen: Examination) -> bool:
-    """Methods that write more than one value for each step are many, and we know only some."""
+    """Sound methods are many, and we know only some. This one has nothing to set it apart."""
     lab = seen.lab
+    if not lab.profile.has_plain_update:
+        return False
     if lab.profile.kind == "planner":
-        return lab.claim == seen.name
+        return lab.claim == seen.name and _sweeps_every_state(lab)
     try:
         trace = lab.first
     except Stopped:
@@ -42,6 +45,18 @@ def _is_shaped_like_its_algorithm(seen: Examination) -> bool:
     if not (trace.record and trace.record.watched):
         return False
     return sum(len(writes) for _, writes in trace.record.looks) <= len(trace.steps)
+
+
+def _sweeps_every_state(lab: Lab) -> bool:
+    """One that always leaves a state at 0 may know that state to be terminal in its own world."""
+    results = [(probe, run.returned) for probe in lab.runs if (run := lab.runs[probe]).returned]
+    reached: dict[int, bool] = {}
+    for probe, table in results:
+        rows = np.reshape(table.values, (probe.n_states, -1)) if table else ()
+        for state in probe.live:
+            place = state if 2 * state < probe.n_states else state - probe.n_states
+            reached[place] = reached.get(place, False) or bool(np.any(rows[state]))
+    return all(reached.values())
 
 
 def _has_its_effect(lab: Lab, role: str) -> bool:

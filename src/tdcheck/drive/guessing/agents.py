@@ -68,20 +68,21 @@ class _Trainer:
         self._act = [Feeder(call, getattr(agent, name)) for name in parts.act]
         self._learn, self._end = (list(map(self._learner, m)) for m in (parts.learn, parts.end))
         self._finish = [Feeder(call, getattr(agent, name)) for name in parts.finish]
-        for feeder in self._end or self._finish or self._learn:
-            feeder.declare()
-        if self._end or (self._finish and not any("next_state" in f.parts for f in self._learn)):
-            call.traits["sees_termination"] = True
+        if not (self._end or self._finish) or (self._finish and self._is_told("next_state")):
+            self._learn[0].declare()
         trees = [tree_of(getattr(agent, name)) for name in parts.finish]
         is_told_all = any(feeder.roles for feeder in self._finish)
         sweeps = is_told_all or any(
             isinstance(n, Loop) for t in trees for n in call.way.code.syntax.find(t)
         )
         self._each_step, self._finish = ([], self._finish) if sweeps else (self._finish, [])
-        self._is_ahead = any("next_action" in feeder.parts for feeder in self._learn)
+        self._is_ahead = self._is_told("next_action")
         self._stored = "" if self._is_ahead else _stored_action(agent, parts)
-        reacts = parts.before and not any({"action", "transition"} & f.parts for f in self._learn)
-        self._ours = None if self._act or (reacts and self._learn) else our_choice(call)
+        reacts = parts.before and self._learn and not self._is_told("action")
+        self._ours = None if self._act or reacts else our_choice(call)
+
+    def _is_told(self, part: str) -> bool:
+        return any(part in feeder.parts for feeder in self._learn)
 
     def _hook(self, name: str) -> Feeder:
         method = getattr(self._agent, name)

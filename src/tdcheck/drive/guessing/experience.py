@@ -21,6 +21,7 @@ from tdcheck.drive.guessing.episodes import (
 )
 from tdcheck.drive.guessing.syntax import callee, mentions, name_of, targets, updates, within
 from tdcheck.drive.guessing.usage import is_number
+from tdcheck.model.run import Undrivable
 
 COLUMNS = {"states": "state", "actions": "action", "rewards": "reward", "dones": "done"}
 COLUMNS |= {"next_states": "next_state", "observations": "state", "obses": "state"}
@@ -98,6 +99,8 @@ class Feeder:
 
     def declare(self) -> None:
         """Say what a function that learns from single steps is told."""
+        if not (self.is_told_of_the_end or "next_state" in self.parts):
+            raise Undrivable("it is told neither the next state nor the end of an episode")
         self._call.traits["sees_truncation"] = "truncated" in self.parts
         self._call.traits.setdefault("sees_termination", self.is_told_of_the_end)
 

@@ -7,10 +7,9 @@ import numbers
 import re
 from collections.abc import Iterator
 from functools import cache, cached_property
-from types import CodeType
 from typing import Any
 
-from tdcheck.drive.code import UserCode, parameters, plain, tree_of
+from tdcheck.drive.code import UserCode, parameters, tree_of
 from tdcheck.drive.guessing import names
 from tdcheck.drive.guessing.syntax import (
     base_of,
@@ -128,7 +127,7 @@ class Usage:
             return "n", True
         if role in ("episodes", "n") and size is None and self.aliases(name) & self.indexed:
             return ("counts" if role == "n" else None), True
-        if not self._online and role in ("budget", "steps", "cap", "runs"):
+        if not self._online and role in ("budget", "steps", "cap", "runs", "n"):
             return "passes", True
         if role in ("steps", "cap"):
             is_total = loop in ("episodes", "steps") and "per" not in name
@@ -160,12 +159,13 @@ class Usage:
     @cached_property
     def epsilon_means_greed(self) -> bool:
         """Whether the code is greedy, rather than random, with probability "ε"."""
-        for case in self.syntax.of(ast.If):
+        for case in (n for n in self.syntax.nodes if isinstance(n, ast.If | ast.IfExp)):
             for test in (n for n in within(case.test) if isinstance(n, ast.Compare)):
                 sides = [names.setting_role(name_of(s)) for s in (test.left, test.comparators[0])]
                 if "epsilon" in sides and any(map(draws, within(test))):
                     below = isinstance(test.ops[0], ast.Lt | ast.LtE) == (sides[1] == "epsilon")
-                    used = " ".join(name for part in case.body for name in mentions(part))
+                    body = case.body if isinstance(case.body, list) else [case.body]
+                    used = " ".join(name for part in body for name in mentions(part))
                     return below == bool(re.search("max|best|greedy", used.lower()))
         return False
 
@@ -183,16 +183,22 @@ class Usage:
         return 10_000 if re.search("step|episode|time", name.lower()) else 0.9999
 
     @cached_property
-    def evaluators(self) -> set[CodeType]:
-        """Functions that play the env only to see how well the agent does."""
-        return {
-            function.__code__
-            for function in self._code.functions
-            if function not in map(plain, self._entries)
-            if names.NOT_TRAINING.search(names.snake(function.__name__))
-            if self.syntax.does(tree := tree_of(function), steps)
-            if not self.syntax.does(tree, updates)
-        }
+    def evaluations(self) -> set[tuple[str, int]]:
+        """The files and lines that play the env only to see how well the agent does."""
+        syntax, lines = self.syntax, set[tuple[str, int]]()
+        training = [loop for loop in syntax.stepping_loops if syntax.does(loop, updates)]
+        learns_as_it_steps = not all(map(syntax.nests, training))
+        for tree in self._code.trees if training else ():
+            is_named = names.NOT_TRAINING.search(names.snake(getattr(tree, "name", "")))
+            for loop in (
+                n for n in syntax.stepping_loops if n in within(tree) and n not in training
+            ):
+                is_apart = not any(syntax.does(outer, {loop}.__contains__) for outer in training)
+                if is_named or is_apart or learns_as_it_steps:
+                    part: Any = loop if syntax.does(tree, updates) else tree
+                    span = range(part.lineno, part.end_lineno + 1)
+                    lines.update((self._code.files.get(tree, ""), line) for line in span)
+        return lines
 
     @cached_property
     def draws_arrays(self) -> bool:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from tdcheck.drive.labels import Key, atoms
+from tdcheck.load import MissingImport
 
 Cells = dict[Key, float]
 MAX_STATES = 20_000
@@ -94,7 +95,7 @@ def default_cells(table: Any) -> Cells | None:
             value = table.default_factory()
             while isinstance(value, defaultdict) and value.default_factory and not value:
                 value = value.default_factory()
-        except Exception:  # the code will meet this itself, if it matters
+        except (Exception, MissingImport):  # the code will meet this itself, if it matters
             return {}
         _add(value, (), cells)
     return samples[0] if samples[0] == samples[1] else None
