@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from tdcheck.interpret.watching import Watched, Watcher
 from tdcheck.isolation import LoadFailure, open_subjects
 from tdcheck.isolation.access import launcher_for
 from tdcheck.isolation.launch import Launcher
+from tdcheck.isolation.overlap import begin
 from tdcheck.model.evidence import Evidence
 from tdcheck.model.options import Options
 from tdcheck.model.own_run import Entry, Errand, Track
@@ -70,20 +72,23 @@ def _examine(job: FileJob, options: Options, launcher: Launcher) -> list[Report]
             functions=functions if _wants_functions(options) else None,
         ) as subjects:
             learners = [] if options.algorithm in ESTIMATORS else subjects
+            watching = _watching(job, options, launcher, has_learner=bool(learners))
             driven = [Examined(each.name, _driven(each, options)) for each in learners]
             others = [_judge_function(each, job.label, options) for each in functions]
     except LoadFailure as failure:
-        watched = [] if failure.own_fault else _with_own_run(job, options, launcher, [])
-        return watched or [_unloaded(job, failure, options)]
-    return _with_own_run(job, options, launcher, driven) + others
+        if not failure.own_fault:
+            watching = _watching(job, options, launcher, has_learner=False)
+            if reports := _merged(job, options, watching(), []):
+                return reports
+        return [_unloaded(job, failure, options)]
+    return _merged(job, options, watching(), driven) + others
 
 
-def _with_own_run(
-    job: FileJob, options: Options, launcher: Launcher, driven: list[Examined]
+def _merged(
+    job: FileJob, options: Options, watched: Watched | None, driven: list[Examined]
 ) -> list[Report]:
     found = driven
-    if not (options.bind or options.algorithm in ESTIMATORS):
-        watched = _watch(job, options, launcher, has_learner=bool(driven))
+    if watched:
         found = merge(watched, driven, os.path.abspath(job.path), options.algorithm)
     if job.name:
         names = {job.name, *(each.name for each in driven)}
@@ -91,7 +96,12 @@ def _with_own_run(
     return [_report(evidence, f"{job.label}:{name}", options) for name, evidence in found]
 
 
-def _watch(job: FileJob, options: Options, launcher: Launcher, *, has_learner: bool) -> Watched:
+def _watching(
+    job: FileJob, options: Options, launcher: Launcher, *, has_learner: bool
+) -> Callable[[], Watched | None]:
+    """Starts the file's own run, which goes on while its learners are driven."""
+    if options.bind or options.algorithm in ESTIMATORS:
+        return lambda: None
     file = os.path.abspath(job.path)
 
     def claim(track: Track) -> str | None:
@@ -101,7 +111,7 @@ def _watch(job: FileJob, options: Options, launcher: Launcher, *, has_learner: b
     errand = Errand(
         entry=Entry(file), subject=file, seed=options.seed, has_learner=has_learner, adopts=adopts
     )
-    return Watcher(launcher, claim).watch(errand)
+    return begin(lambda: Watcher(launcher, claim).watch(errand), trust=options.trust)
 
 
 def _driven(subject: Subject, options: Options) -> Evidence:
