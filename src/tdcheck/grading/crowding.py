@@ -54,6 +54,7 @@ def _rivals(code: Files, assignment: Assignment, *, alone: bool) -> list[str]:
             imported = imported_names(b"\n".join(code.values()))
             rivals = [path for path in code if path.stem not in imported]
             room = 1 if alone else len(assignment.tasks)
-        if len(rivals) > room:
+        # A notebook and the script exported from it are one answer.
+        if len({path.with_suffix("") for path in rivals}) > room:
             return sorted(map(str, rivals))
     return []

@@ -35,8 +35,9 @@ def as_set(path: Path, work: Iterable[Path] = ()) -> Assignment:
     A starter that is itself the `work` to be marked no longer shows how it started.
     """
     assignment, home = read_assignment(path), path.parent
-    if assignment.starter and (home / assignment.starter).resolve() not in map(Path.resolve, work):
-        files = gather([home / assignment.starter]).items()
+    starter = assignment.starter and (home / assignment.starter).resolve()
+    if starter and not any(starter.is_relative_to(each.resolve()) for each in work):
+        files = gather([starter]).items()
         code = {
             str(n): data.decode("utf-8-sig", "replace") for n, data in files if n.suffix in CODE
         }

@@ -87,7 +87,8 @@ def _examine(env: Any) -> Promise:
     core = getattr(env, "unwrapped", env)
     if isinstance(env, Mapping | Sequence):
         return _from_model(env, None, truncates=False)
-    sampled = _from_play(env) if hasattr(env, "step") else Promise(truncates=False)
+    steps = _SAMPLED_STEPS // (10 if hasattr(core, "P") else 1)  # `P` tells most of it
+    sampled = _from_play(env, steps) if hasattr(env, "step") else Promise(truncates=False)
     if not hasattr(core, "P"):
         if not hasattr(env, "step"):
             raise TypeError("it has neither `step` nor `P`")
@@ -133,7 +134,7 @@ def _from_model(model: Any, shortest: int | None, *, truncates: bool) -> Promise
     )
 
 
-def _from_play(env: Any) -> Promise:
+def _from_play(env: Any, steps: int) -> Promise:
     """By random play, with either of gym's interfaces. What it never meets costs no marks."""
     rng, n_actions = random.Random(0), int(env.action_space.n)
     rewards, live, ends = set[float](), set[str](), set[str]()
@@ -141,7 +142,7 @@ def _from_play(env: Any) -> Promise:
     truncates = bool(getattr(getattr(env, "spec", None), "max_episode_steps", None))
     with contextlib.suppress(TypeError):
         env.reset(seed=0)
-    for _ in range(_SAMPLED_STEPS):
+    for _ in range(steps):
         if not elapsed:
             env.reset()
         state, reward, terminated, *rest = env.step(rng.randrange(n_actions))
