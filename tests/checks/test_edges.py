@@ -8,6 +8,7 @@ from tdcheck.checks.space import EDGES
 from tdcheck.strategies import probe_fields
 
 BEST = "max(Q[s2])"
+NEXT = "choose(Q[s2])"
 RATE = "+= alpha"
 COIN = "random.random() < epsilon"
 LOOP = "for _ in range(episodes):"
@@ -47,6 +48,15 @@ def test_right_code_passes_every_edge_without_a_warning(check_changed, learner):
         ("one_step", ("gamma * ahead", "gamma % 1 * ahead"), "γ is 1"),
         ("one_step", ("gamma * ahead", "ahead / (1 / gamma)"), "crashes when γ is 0"),
         ("one_step", (LOOP, NUMBERED, BEST, f"{BEST} * (episode < 400)"), "440 episodes"),
+        ("one_step", (BEST, "max(Q[s2 % 256])"), "260 states"),
+        ("one_step", ("np.argmax(row)", "np.argmax(row.round(2))"), "thousandths"),
+        ("one_step", ("range(len(row))", "range(min(len(row), 4))"), "unevenly with 10 actions"),
+        (
+            "planner",
+            ("while True:", "for sweep in range(101):", "< theta", "< theta or sweep == 100"),
+            "hundreds of sweeps",
+        ),
+        ("planner", ("in P[s][a]:", "in set(P[s][a]):"), "same outcome twice"),
         ("monte_carlo", ("np.zeros_like(Q)", "np.zeros_like(Q, np.int8)"), "hundreds of visits"),
         ("n_step", ("    V = np", "    n = max(n, 2)\n    V = np"), "n is 1"),
         ("planner", ("P[0]), len(P)))", "P[0]), len(P)))[:, :] + 0 / (1 - gamma)"), "γ is 1"),
@@ -74,6 +84,9 @@ def test_a_slip_at_an_edge_is_a_warning_that_says_where(check_changed, learner, 
         ((LOOP, f"{NUMBERED}\n        epsilon /= episode + 1"), "epsilon-vanishes"),
         ((", epsilon):", "):", COIN, "True"), "never-exploits"),
         (("r + gamma", "(r or -0.01) + gamma"), "own-rewards"),
+        ((NEXT, f"{NEXT} if s2 else int(np.argmax(Q[0]))"), "exploration-gap"),
+        (("return Q", "return 100 * Q / abs(Q).max()"), "result-rescaled"),
+        (("argmax", "argmin", BEST, "min(Q[s2])"), "minimises"),
         (("return Q", "return None"), "table-not-returned"),
     ],
 )

@@ -75,7 +75,7 @@ def test_a_variant_passes_and_is_named(check_loop, parts, variant):
         ({"epsilon": "epsilon * 2"}, "explores-too-much"),
         ({"tail": EXPECTED.format("(epsilon / 2)")}, "wrong-update"),
         ({"table": "np.zeros((nS, nA), int)"}, None),
-        ({"result": "Q * 1.5"}, "wrong-result"),
+        ({"result": "Q + 1.5"}, "wrong-result"),
     ],
     ids=lambda value: " ".join(value.values()) if isinstance(value, dict) else str(value),
 )

@@ -238,6 +238,15 @@ Q_LEARNING = LearningAlgorithm(
         ARGMAX_FOR_MAX,
         MIN_FOR_MAX,
         MAX_FROM_ZERO,
+        Fault(
+            "zero-taken-for-unknown",
+            "takes a next value of 0 for one that does not count",
+            with_next(
+                lambda b: [max((value for value in b.next_row if value), default=0.0)],
+                lambda b: [max(b.next_row) * all(b.next_row)],
+            ),
+            help="The best next value is the maximum of the whole row, its zeros included.",
+        ),
         NEXT_ACTION_STALE,
         *SHARED_FAULTS,
     ),

@@ -16,7 +16,8 @@ from tdcheck.checks.catalogue import FAULTS, Fault
 from tdcheck.checks.evidence import number
 from tdcheck.checks.findings import Findings
 from tdcheck.checks.lab import Lab, Stopped
-from tdcheck.checks.models import random_model
+from tdcheck.checks.models import corridor, random_model
+from tdcheck.checks.space import MODEL_EDGES
 from tdcheck.checks.stopping import discounts
 from tdcheck.model.probe import Probe
 
@@ -75,7 +76,7 @@ class PlanningAlgorithm(Algorithm[PlannerFit]):
             return []
         gamma = number(probe.gamma if problem.gamma is None else problem.gamma)
         size = f"{len(probe.live)} states and {probe.n_actions} actions"
-        return [f"On a random model of {size}, with γ={gamma}:", wrong]
+        return [f"On a model of {size}, with γ={gamma}:", wrong]
 
     def _candidates(self, lab: Lab, tier: Tier) -> Iterator[PlannerFit]:
         right = [Problem(gamma=gamma) for gamma in discounts(lab)]
@@ -140,8 +141,12 @@ class PlanningAlgorithm(Algorithm[PlannerFit]):
         def trial(fields: Mapping[str, Any], explain: bool) -> edges.Slip | None:
             kept: dict[str, Any] = {"gamma": 0.6}
             kept |= {name: fields[name] for name in fields.keys() - OF_EPISODES}
-            probe = model_probe(lab, "edge", PLAIN, **kept)
-            if not (evidence := self.mismatch(lab, probe, problem)):
+            shape = kept.pop("corridor", None)
+            probe, held = model_probe(lab, "edge", PLAIN, **kept), problem
+            if shape is not None:
+                probe = lab.varied(probe, model=corridor(probe, **shape))
+                held = replace(problem, least_ending=0.0)
+            if not (evidence := self.mismatch(lab, probe, held)):
                 return None
             defaults = [] if probe.gamma or not explain else discounts(lab, ignoring=True)
             if any(not self.mismatch(lab, probe, Problem(gamma=gamma)) for gamma in defaults):
@@ -151,6 +156,7 @@ class PlanningAlgorithm(Algorithm[PlannerFit]):
         probes = {
             edge: edge.fields for edge in edges.open_edges(lab) if edge.role in (None, "gamma")
         }
+        probes |= {edge: edge.fields for edge in MODEL_EDGES if edge.is_allowed(lab.world)}
         edges.check(lab, probes, trial, findings)
         if not self.evaluates and lab.profile.defaults.get("gamma", problem.gamma) == 1:
             _endless_policies(lab, findings)

@@ -12,7 +12,6 @@ from tdcheck.algorithms.planning_faults import Problem
 from tdcheck.checks import stopping
 from tdcheck.checks.evidence import number
 from tdcheck.checks.lab import Lab, Stopped
-from tdcheck.checks.models import LEAST_ENDING
 from tdcheck.model.probe import Model, Probe
 from tdcheck.model.run import Crash, Run
 
@@ -99,7 +98,10 @@ def _early_values(model: Model, gamma: float, policy: Array | None, sweeps: int)
 
 
 def _slack(lab: Lab, probe: Probe, problem: Problem, size: float) -> float:
-    contraction = (probe.gamma if problem.gamma is None else problem.gamma) * (1 - LEAST_ENDING)
+    contraction = (probe.gamma if problem.gamma is None else problem.gamma) * (
+        1 - problem.least_ending
+    )
+    contraction = min(contraction, 0.995)  # even a corridor ends, so γ = 1 has a bound
     precision = lab.run(probe).precision
     slack = stopping.tolerance(lab, probe, contraction, size, precision, own=problem.own_threshold)
     sweeps = max(lab.profile.constants, default=0)

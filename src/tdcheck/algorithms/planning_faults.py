@@ -10,7 +10,7 @@ import numpy as np
 
 from tdcheck.checks.catalogue import FAULTS as GENERAL
 from tdcheck.checks.catalogue import Fault
-from tdcheck.checks.models import Outcomes
+from tdcheck.checks.models import LEAST_ENDING, Outcomes
 from tdcheck.model.probe import Model
 
 Rewrite = Callable[[Outcomes, int, float], Outcomes]  # of a row, given its state and γ
@@ -25,6 +25,7 @@ class Problem:
     sign: float = 1.0  # -1 seeks the worst
     uniform: bool = False  # in place of the policy given
     own_policy: bool = False  # its values are those of the policy that it returns
+    least_ending: float = LEAST_ENDING  # of the model, which bounds the error of stopping
     own_threshold: bool = False  # in place of the one given
     sweeps: int = 0  # it may have stopped after this many
     # Its policy may be greedy in another lookahead than its values are.

@@ -143,9 +143,11 @@ def _with_epsilon(lab: Lab, watch: Watch, findings: Findings) -> Charge | None:
         designs = {"greedy": GREEDY, "sparse": SPARSE}
         with suppress(Stopped):
             runs = [watch(label, design, LONGER) for label, design in designs.items()]
-            charge = misplays.renamed(charge, runs[: 1 + acting_edges.has_sparse_rewards(lab)])
+            runs = runs[: 1 + acting_edges.has_sparse_rewards(lab)]
+            charge = misplays.renamed(charge, runs, watch("mild", MILD))
     charge = charge or acting_edges.at_zero(watch) or convict(exploring) or exploiting("mild", MILD)
     charge = charge or (None if findings.is_faulted("protocol") else convict(starting))
+    charge = charge or acting_edges.late_in_a_run(lab, watch)
     if charge and strays.rate > 0.4 and explores.rate < 0.25:
         return charge._replace(fault="exploration-inverted")
     if not charge:

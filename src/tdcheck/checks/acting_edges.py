@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import Any
+
+import numpy as np
 
 from tdcheck.checks import exploration
 from tdcheck.checks.decisions import NONE
-from tdcheck.checks.edges import PATIENCE, open_edges
+from tdcheck.checks.edges import PATIENCE, beyond_its_numbers, open_edges
 from tdcheck.checks.exploration import Charge, strongest
 from tdcheck.checks.findings import Findings
 from tdcheck.checks.lab import Lab, Stopped
-from tdcheck.checks.space import LARGE_LOSSES, TEN_ACTIONS, ZERO_REWARDS
+from tdcheck.checks.space import LARGE_LOSSES, TEN_ACTIONS, TINY_REWARDS, ZERO_REWARDS
 from tdcheck.checks.statistics import CONVINCING, Tally
-from tdcheck.checks.watching import BRIEF, GREEDY, LONGER, SPARSE, WILD, Watch, convict
+from tdcheck.checks.watching import BRIEF, GREEDY, LONGER, MILD, SPARSE, WILD, Watch, convict
 
 LEAST_DEFAULT = 0.012  # the rate of strays below which a default ε goes unnoticed
 LOW_FLOOR = 0.04
@@ -71,17 +74,61 @@ def at_zero(watch: Watch) -> Charge | None:
 def warn_of_edges(lab: Lab, watch: Watch, findings: Findings) -> None:
     if lab.design.real:
         return
-    for edge in (edge for edge in open_edges(lab) if edge in (TEN_ACTIONS, LARGE_LOSSES)):
+    for edge in (
+        edge for edge in open_edges(lab) if edge in (TEN_ACTIONS, LARGE_LOSSES, TINY_REWARDS)
+    ):
         if charge := _exploits(watch, edge.where, dict(edge.fields)):
             message = f"misses its best action {edge.where}"
             findings.warn("wrong-at-edge", message, [charge.evidence])
-    try:
-        wild, at_one = watch("wild", WILD).explores(), watch("one", AT_ONE).explores()
-    except Stopped:
-        return
+    for warn in (_of_gaps, _of_epsilon_one, _of_many_actions):
+        with suppress(Stopped):
+            warn(lab, watch, findings)
+
+
+def _of_gaps(lab: Lab, watch: Watch, findings: Findings) -> None:
+    d = watch("wild", WILD)
+    age, later = d.time - d.start, d.start > 0
+    gaps = [
+        (f"in state {state}", d.state == state, d.state != state) for state in d.trace.probe.live
+    ]
+    gaps += [(f"after step {n} of an episode", age > n, later & (age < 10)) for n in (10, 20, 50)]
+    for words, inside, outside in gaps:
+        none, rest = d.explores(inside), d.explores(outside & d.part(0.5, 1))
+        if not none.hits and none.below(0.4) > CONVINCING / 2 and rest.rate > 0.4:
+            text = f"With ε=0.9 it left the best action in {none} steps, and in {rest} others."
+            findings.warn("exploration-gap", f"never explores {words}", [text])
+
+
+def _of_epsilon_one(lab: Lab, watch: Watch, findings: Findings) -> None:
+    wild, at_one = watch("wild", WILD).explores(), watch("one", AT_ONE).explores()
     if wild.rate > 0.4 and at_one.below(0.4) > CONVINCING / 2 and not at_one.hits:
         text = f"It left the best action in {at_one} steps, against {wild} at ε=0.9."
         findings.warn("wrong-at-edge", "does not explore when ε is 1", [text])
+
+
+def _of_many_actions(lab: Lab, watch: Watch, findings: Findings) -> None:
+    if TEN_ACTIONS not in open_edges(lab):
+        return
+    design = (
+        WILD | {"episodes": 2, "rewards": (0.1, 2.0), "patience": PATIENCE} | {**TEN_ACTIONS.fields}
+    )
+    if charge := convict(lambda scale: exploration.evenness(watch("ten", design, scale))):
+        findings.warn("wrong-at-edge", f"explores unevenly {TEN_ACTIONS.where}", [charge.evidence])
+
+
+def late_in_a_run(lab: Lab, watch: Watch) -> Charge | None:
+    """What happens only after some number of episodes."""
+    if (episodes := beyond_its_numbers(lab)) <= MILD["episodes"]:
+        return None
+    with suppress(Stopped):
+        d = watch(
+            "late", MILD | {"lengths": (2,), "episodes": episodes + 120, "patience": PATIENCE}
+        )
+        late = d.explores(d.part(1 - 110 / (episodes + 120), 1))
+        text = f"With ε=0.3, it missed the best action in {late} steps after episode {episodes}."
+        if late.above(MILD["epsilon"]) > CONVINCING:
+            return Charge("explores-too-much", CONVINCING, text)
+    return None
 
 
 def _exploits(watch: Watch, label: str, fields: dict[str, Any]) -> Charge | None:
@@ -102,8 +149,10 @@ def hold_to_evidence(watch: Watch, findings: Findings) -> None:
     wild, brief = watch("wild", WILD, LONGER), watch("brief", BRIEF, LONGER)
     if wild.strays_after(SHORT_LIFE) or brief.strays_after(SHORT_LIFE):
         return
+    if max(np.count_nonzero(d.opening) for d in (wild, brief)) < 4 * SHORT_LIFE:
+        return  # it stops early, so no exploration was missed
     episodes = next(count for count in range(1, SHORT_LIFE + 1) if not wild.strays_after(count))
-    text = f"With ε=0.9, it never left the best action after episode {episodes} of 80."
+    text = f"With ε=0.9, it never left the best action after episode {episodes}."
     findings.warn("epsilon-vanishes", evidence=[text])
     if episodes == 1:
         findings.leave_open(

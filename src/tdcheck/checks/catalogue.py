@@ -212,6 +212,14 @@ WARNINGS = {
         Fault("name-mismatch", "is right, but is another algorithm than its name says"),
         Fault("assumes-actions", "is right only with the four actions that it assumes"),
         Fault("wrong-at-edge", "is right on ordinary probes, and goes wrong on the one described"),
+        Fault("half-precision", "keeps three digits of each value, so small updates are lost"),
+        Fault(
+            "exploration-gap",
+            "explores as ε asks, except in one state or late in each episode",
+            check="exploration",
+        ),
+        Fault("minimises", "seeks the lowest values throughout, which is right only for costs"),
+        Fault("result-rescaled", "returns a multiple of the table that it learned"),
         Fault("table-not-returned", "neither returns nor keeps the table that it learned"),
         Fault(
             "remembers-calls",

@@ -17,6 +17,7 @@ from tdcheck.checks.space import EDGES, SPANS, Edge
 PATIENCE = 0.4  # seconds; an edge is not worth a long wait
 ALMOST_ZERO = 1e-9
 MOST_SHOWN = 3
+FARTHEST = {False: 1000, True: 10_000}  # by whether the check is thorough
 
 
 class Slip(NamedTuple):
@@ -35,13 +36,19 @@ Trial = Callable[[Mapping[str, Any], bool], Slip | None]
 def open_edges(lab: Lab) -> Iterator[Edge]:
     """Those that the code can be taken to, within its world."""
     fixes_actions = lab.profile.n_actions or lab.world.n_actions or not lab.design.vary_actions
+    fixes_states = lab.profile.n_states or lab.world.n_states or lab.profile.live
+    sizes = {"n_actions": fixes_actions, "n_states": fixes_states}
     for edge in EDGES:
-        is_fixed = edge.role not in (None, *lab.profile.sets) or (
-            edge.dimension == "n_actions" and fixes_actions
-        )
+        is_fixed = edge.role not in (None, *lab.profile.sets) or sizes.get(edge.dimension)
         is_moot = edge.needs_episodes and lab.profile.kind == "planner"
         if edge.is_allowed(lab.world) and not (is_fixed or is_moot):
             yield edge
+
+
+def beyond_its_numbers(lab: Lab) -> int:
+    """A limit on steps, episodes or visits is a number in the code, to be gone past."""
+    own = set(lab.profile.constants) - set(lab.profile.defaults.values())
+    return int(1.1 * max((c for c in own if c <= FARTHEST[lab.thorough]), default=0))
 
 
 def check(
@@ -50,14 +57,13 @@ def check(
     """`edges` gives the fields of the probe for each."""
     shown: dict[str, str] = {}
     evidence: list[str] = []
-    clean = dict(edges)
+    known: set[str] = set()
     for edge, fields in edges.items():
         slip = _attempt(trial, fields)
         if slip and edge.role and not fields[edge.role]:
             slip = _at_zero(edge, slip, _attempt(trial, {**fields, edge.role: ALMOST_ZERO}))
         if not slip:
             continue
-        del clean[edge]
         where = edge.where.format(
             length=max(fields.get("lengths", [0])), episodes=fields.get("episodes")
         )
@@ -67,13 +73,14 @@ def check(
             return
         if slip.warning != "wrong-at-edge":
             findings.warn(slip.warning, evidence=slip.evidence)
+            known.add(slip.warning)
         elif edge.dimension not in shown:
             shown[edge.dimension] = f"{slip.fault.message if slip.fault else slip.what} {where}"
             evidence = evidence or slip.evidence
     if shown:
         findings.warn("wrong-at-edge", "; ".join([*shown.values()][:MOST_SHOWN]), evidence)
-    elif lab.thorough:
-        _search(lab, clean, trial, findings)
+    elif lab.thorough and not known:
+        _search(lab, edges, trial, findings)
 
 
 def _attempt(trial: Trial, fields: Mapping[str, Any], *, explain: bool = True) -> Slip | None:

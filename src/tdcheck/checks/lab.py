@@ -17,7 +17,7 @@ from msgspec import structs
 
 from tdcheck.checks.probing import Design, ProbeBuilder
 from tdcheck.model.probe import Probe, Promise
-from tdcheck.model.run import Crash, Profile, Role, Run, Subject
+from tdcheck.model.run import Crash, History, Profile, Role, Run, Subject, Tables
 from tdcheck.model.warrant import WORLD
 from tdcheck.replay.tables import from_history, from_result
 from tdcheck.replay.trace import Trace, learning_episodes, rebuild
@@ -57,6 +57,7 @@ class View:
     layer: int | None = None  # the only table of a pair that is a value table
     default: float = 0.0  # the value of what a dict does not hold
     rewards: Callable[[Trace], list[float]] | None = None  # as the code has altered them
+    negated: bool = False  # the table holds costs
     until_crash: bool = False  # a run that crashed is read as far as it went
 
 
@@ -126,7 +127,7 @@ class Lab:
     varied = staticmethod(structs.replace)
 
     def run(self, probe: Probe) -> Run:
-        run = self.runs[probe]
+        run = _negated(self.runs[probe]) if self.view.negated else self.runs[probe]
         if run.ending == "crashed" and self.view.until_crash and run.watched:
             return structs.replace(run, ending="cut")
         if run.ending not in ("finished", "cut"):
@@ -164,6 +165,18 @@ class Lab:
             with suppress(Stopped):
                 traces.append(self.comparable(self.probe("wide", **WIDE)))
         return traces
+
+
+def _negated(run: Run) -> Run:
+    def minus(tables: Tables) -> Tables:
+        return structs.replace(tables, values=[-value for value in tables.values])
+
+    held = {name: getattr(run, name) for name in ("returned", "initial", "given")}
+    changes: dict[str, Any] = {name: minus(tables) for name, tables in held.items() if tables}
+    if run.watched:
+        writes = [(look, index, -value) for look, index, value in run.watched.writes]
+        changes["watched"] = History(minus(run.watched.initial), writes)
+    return structs.replace(run, **changes)
 
 
 def _read(probe: Probe, run: Run, view: View, counts_episodes: bool) -> Trace:

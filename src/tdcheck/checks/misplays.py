@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from tdcheck.checks.decisions import Decisions
 from tdcheck.checks.exploration import Charge
-from tdcheck.checks.statistics import Tally
+from tdcheck.checks.statistics import SUSPICIOUS, Tally
 
 # These say only that it misses, or when, and a more telling account may exist.
 VAGUE = {
@@ -19,8 +19,18 @@ VAGUE = {
 NEARLY_ALL = 0.97
 
 
-def renamed(charge: Charge, runs: Sequence[Decisions]) -> Charge:
-    """The runs are at ε = 0."""
+def renamed(charge: Charge, runs: Sequence[Decisions], mild: Decisions) -> Charge:
+    """The runs are at ε = 0, where few actions are ever tried. In the mild one, all are."""
+    charge = _narrowest(charge, runs)
+    if (
+        charge.fault == "negative-rows"
+        and mild.explores(mild.rows.max(1) > 0).above(0.3) > SUSPICIOUS
+    ):
+        return charge._replace(fault="not-greedy")
+    return charge
+
+
+def _narrowest(charge: Charge, runs: Sequence[Decisions]) -> Charge:
     total = sum(d.misses(d.learned).hits for d in runs)
     if charge.fault not in VAGUE or not total:
         return charge

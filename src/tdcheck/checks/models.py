@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import random
+from itertools import pairwise
 
 from tdcheck.model.probe import Model, Probe, Promise
 
@@ -39,3 +40,28 @@ def random_model(
         )
 
     return tuple(tuple(row(s) for _ in range(shape.n_actions)) for s in range(shape.n_states))
+
+
+def corridor(shape: Probe, *, stay: float = 0.0, slip: float = 0.0, parts: int = 1) -> Model:
+    """States in a row, of which only the last pays, and ends the episode whatever the action.
+
+    Each action moves on, or with about the chance `stay` does not, or with the chance `slip`
+    ends at once, and pays far more. Each outcome is listed as so many equal `parts`.
+    """
+    pay, end = max(shape.rewards, key=abs), shape.terminal[0]
+    following = dict(pairwise(shape.live))
+
+    def row(state: int, action: int) -> Outcomes:
+        if state not in shape.live:
+            return ((1.0, state, 0.0, True),)
+        if state not in following:
+            return ((1.0, end, pay / (1 + action), True),)
+        moves = (1 - stay - slip) / (1 + bool(stay) * action / 4)
+        outcomes = (
+            (moves, following[state], 0.0, False),
+            (1 - moves - slip, state, 0.0, False),
+            (slip, end, 20 * pay, True),
+        )
+        return tuple((p / parts, to, r, ends) for p, to, r, ends in outcomes * parts if p > 1e-9)
+
+    return tuple(tuple(row(s, a) for a in range(shape.n_actions)) for s in range(shape.n_states))

@@ -16,7 +16,7 @@ from tdcheck.checks.evidence import arithmetic, describe_cell, number
 from tdcheck.checks.findings import Findings
 from tdcheck.checks.lab import Lab
 from tdcheck.checks.results import policy_error, returns_other_table
-from tdcheck.checks.space import LONG, LONG_EPISODE, MANY, MANY_EPISODES, Edge
+from tdcheck.checks.space import LONG, LONG_EPISODE, MANY, MANY_EPISODES, SMALL_ALPHA, Edge
 from tdcheck.replay import rewards
 from tdcheck.replay.engine import Replay, replay
 from tdcheck.replay.rule import Rule
@@ -25,7 +25,6 @@ from tdcheck.replay.trace import Trace
 
 ORDINARY: dict[str, Any] = {"lengths": (2, 7, 1, 9, 3, 6), "live_states": 3}
 SEARCH_LIMIT = 1000  # past this, an edge is passed over
-FARTHEST = {True: 600, False: 1100}  # by whether the rule is memoryless
 VANISHED, SHORT_LIFE = 1e-3, 20  # a share of the first step size, and a number of episodes
 
 
@@ -53,19 +52,19 @@ def check(
 def _tells(lab: Lab, rule: Rule, edge: Edge) -> bool:
     if edge is LONG:
         return rule.suits_long_episodes
+    if edge is SMALL_ALPHA:
+        return rule.step_size == "constant"  # a schedule may have a floor
     # An episode that pays nothing cannot be told from one that only evaluates.
     return not (lab.first.evaluates and edge.dimension == "rewards")
 
 
 def _fields(lab: Lab, rule: Rule, edge: Edge) -> dict[str, Any]:
-    """A limit on steps, episodes or visits is a number in the code, so go past those."""
-    own = set(lab.profile.constants) - set(lab.profile.defaults.values())
-    beyond = int(1.1 * max((c for c in own if c <= FARTHEST[rule.is_memoryless]), default=0))
-    fields = dict(edge.fields)
+    fields, beyond = dict(edge.fields), edges.beyond_its_numbers(lab)
     if edge is LONG:
         fields["lengths"] = (max(LONG_EPISODE, beyond), *fields["lengths"][1:])
     elif edge is MANY:
-        fields["episodes"] = max(MANY_EPISODES, beyond)
+        # A count of visits is shared among the actions, so it takes longer to grow.
+        fields["episodes"] = max(MANY_EPISODES, beyond * (3 if rule.step_size == "average" else 1))
     return fields
 
 
@@ -99,10 +98,19 @@ class _Trial:
                 evidence = arithmetic(self.rule, trace, result.mismatch)
                 return self._explained(trace, evidence) if explain else Slip(evidence)
             result = other
-        if returns_other_table(trace):
+        if returns_other_table(trace) and not returns_other_table(lab.first):
             return Slip([], what=FAULTS["wrong-result"].message)
         if self.controls and (wrong := policy_error(trace)):
             return Slip(wrong, what=FAULTS["wrong-policy"].message)
+        cuts = (
+            effect.choice.warning for update, effect in result.made if update.situation == "cap"
+        )
+        if (
+            trace.run.ending == "finished"
+            and "steps" not in lab.profile.sets
+            and "cap-as-terminal" in cuts
+        ):
+            return Slip([], warning="cap-as-terminal")
         return _vanishing(trace, result)
 
     def _kept(self, trace: Trace) -> list[str]:

@@ -21,11 +21,28 @@ def returns_other_table(trace: Trace) -> bool:
 def check(lab: Lab, findings: Findings, *, controls: bool) -> None:
     """`controls`: a policy in the result should be greedy in the table."""
     for trace in filter(returns_other_table, lab.traces):
-        findings.observe("wrong-result", _first_difference(trace))
+        if _is_rescaled(trace) and not lab.demanded:
+            findings.warn("result-rescaled", evidence=_first_difference(trace))
+        else:
+            findings.observe("wrong-result", _first_difference(trace))
     if lab.first.run.loses_table:
         findings.warn("table-not-returned")
     if controls:
         _policy(lab, findings)
+
+
+def _is_rescaled(trace: Trace) -> bool:
+    """By a positive factor, which leaves the policy as it was."""
+    assert trace.run.returned
+    states = set(trace.table.final[0])
+    result = from_result(trace.run, trace.run.returned, states, len(trace.steps))
+    learned, given = (
+        np.sum([[layer[state] for state in states] for layer in record.final], 0)
+        for record in (trace.table, result)
+    )
+    if learned.shape != given.shape or not np.abs(given).max() > 0:
+        return False
+    return np.allclose(given / np.abs(given).max(), learned / np.abs(learned).max(), atol=1e-3)
 
 
 def _first_difference(trace: Trace) -> list[str]:

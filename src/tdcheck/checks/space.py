@@ -64,6 +64,13 @@ LARGE_LOSSES = Edge(
     is_allowed=lambda world: world.lowest_reward < -1000,
     is_met=lambda own: False,
 )
+TINY_REWARDS = Edge(
+    "rewards",
+    "where rewards are a few thousandths",
+    {"rewards": (-0.004, 0.004), "live_states": 2},
+    is_met=lambda own: False,
+)
+SMALL_ALPHA = _setting("alpha", "α", 0.01)
 TEN_ACTIONS = _actions(10, "10 actions")
 LONG = Edge(
     "lengths",
@@ -79,6 +86,19 @@ MANY = Edge(
     needs_episodes=True,
 )
 SECOND_CALL = Edge("second_call", "when it is called a second time", {"second_call": True})
+
+
+def _corridor(where: str, is_allowed: Callable[[Promise], bool], **shape: float) -> Edge:
+    return Edge("model", where, {"corridor": shape, "gamma": 0.98}, is_allowed=is_allowed)
+
+
+# For planners alone.
+MODEL_EDGES = (
+    _corridor("where only the last state pays, and each of its actions ends", _pays_zero),
+    _corridor("where values take hundreds of sweeps to settle", lambda w: w.stochastic, stay=0.96),
+    _corridor("where an outcome has a chance of 0.005", lambda w: w.stochastic, slip=0.005),
+    _corridor("where a row lists the same outcome twice", lambda w: w.repeats_outcomes, parts=2),
+)
 
 EDGES = (
     ZERO_REWARDS,
@@ -100,6 +120,7 @@ EDGES = (
         "where rewards are equal, and values tie",
         {"rewards": (-1.0, -1.0), "live_states": 2, "lengths": (1,) * 16 + (2, 3, 2, 4, 2, 3)},
     ),
+    TINY_REWARDS,
     LARGE_LOSSES,
     Edge(
         "rewards",
@@ -110,6 +131,7 @@ EDGES = (
     ),
     _setting("gamma", "γ", 0.0),
     _setting("gamma", "γ", 1.0),
+    SMALL_ALPHA,
     _setting("alpha", "α", 1.0),
     _setting("epsilon", "ε", 0.0),
     _setting("epsilon", "ε", 1.0),
@@ -118,6 +140,13 @@ EDGES = (
     _actions(1, "one action"),
     _actions(2, "two actions"),
     TEN_ACTIONS,
+    Edge(
+        "n_states",
+        "with 260 states",
+        {"n_states": 260, "live": (71, 111, 171, 257)},  # which collide in a byte, or in two digits
+        is_met=lambda own: False,
+        needs_episodes=True,
+    ),
     LONG,
     MANY,
     SECOND_CALL,

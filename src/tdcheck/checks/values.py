@@ -141,6 +141,8 @@ def _report(lab: Lab, algorithm: Algorithm[Any], fit: Fit, findings: Findings) -
         and not lab.first.learns_within_episodes,
     }
     findings.note(*(variant for variant, present in traits.items() if present))
+    if record.precision > 1e-4:
+        findings.warn("half-precision")
     if rule.layers == 2 and (result_table := lab.first.run.returned):
         findings.note("returns-pair" if result_table.shape[0] == 2 else "returns-one-table")
 

@@ -35,7 +35,7 @@ LARGEST_CODE = 300_000  # characters
 # An edit that brings one of these has changed the task, or only hidden the fault.
 EVASIONS = {
     *("own-rewards", "name-mismatch", "own-env-only", "truncated-ignored", "other-exploration"),
-    *("never-exploits", "alpha-vanishes", "epsilon-vanishes", "table-not-returned"),
+    *("never-exploits", "alpha-vanishes", "epsilon-vanishes", "table-not-returned", "minimises"),
 }
 IN_VALUES = ("update", "terminal", "truncation", "on-policy", "parameters")
 AT_THEIR_LINE = ("crash", "hang", "step-after-end", "no-reset", "invalid-action")

@@ -44,7 +44,9 @@ def examination(lab: Lab, *, convergence: bool = False) -> Examination:
             return Examination(lab.claim, findings, lab)
         if varied and not lab.design.vary_actions:
             findings.warn("assumes-actions")
-        if lab.view.rewards:
+        if lab.view.negated:
+            findings.warn("minimises")
+        elif lab.view.rewards:
             findings.warn("own-rewards")
         algorithm.examine(lab, explanation, findings)
         if convergence:

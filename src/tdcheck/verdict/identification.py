@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from tdcheck.algorithms import ALGORITHMS
+from tdcheck.checks import acting
 from tdcheck.checks.algorithm import Algorithm, Explanation, Tier
 from tdcheck.checks.lab import Lab, Stopped
 from tdcheck.checks.results import returns_other_table
@@ -66,6 +67,7 @@ def _labs(lab: Lab) -> Iterator[Lab]:
     if varies and 4 in lab.profile.constants and "gamma" in lab.profile.sets:
         yield lab.designed(vary_actions=False)
     yield from _held_rewards(lab)
+    yield from _cost_views(lab)
 
 
 def _result_view(lab: Lab) -> list[Lab]:
@@ -73,6 +75,17 @@ def _result_view(lab: Lab) -> list[Lab]:
     if lab.profile.kind == "planner":
         return []
     return [lab.viewed(result=True)] * any(map(returns_other_table, lab.traces))
+
+
+def _cost_views(lab: Lab) -> list[Lab]:
+    """Code that plays its lowest value may hold costs: the rewards negated, or as they are."""
+    if lab.demanded or lab.profile.kind != "online" or not lab.profile.acts:
+        return []
+    costs = lab.viewed(negated=True)
+    is_table = lab.first.table.watched and lab.first.table.per_action and lab.first.learns
+    if not (is_table and acting.greedy_share(lab.first) < 0.4 and acting.leans_greedy(costs)):
+        return []
+    return [costs, costs.viewed(rewards=rewards.scaled(-1.0))]
 
 
 def _held_rewards(lab: Lab) -> list[Lab]:
