@@ -140,8 +140,8 @@ def test_the_strategy_reaches_every_edge():
 
 
 def test_hypothesis_finds_and_remembers_what_no_single_edge_shows(check_changed):
-    slip = ("gamma * ahead", "gamma * ahead * (env.action_space.n < 5 or env.action_space.n > 9)")
-    assert not check_changed("one_step", *slip).warnings
+    slip = ("+= p * r", "+= p * r * (len(P[0]) < 5 or len(P[0]) > 9)")
+    assert not check_changed("planner", *slip).warnings
     database, usual = InMemoryExampleDatabase(), settings.default
     settings.register_profile(
         "remembering", usual, derandomize=False, database=database, max_examples=100
@@ -149,7 +149,7 @@ def test_hypothesis_finds_and_remembers_what_no_single_edge_shows(check_changed)
     settings.register_profile("usual", usual)
     settings.load_profile("remembering")
     try:
-        (warning,) = check_changed("one_step", *slip, thorough=True).warnings
+        (warning,) = check_changed("planner", *slip, thorough=True).warnings
     finally:
         settings.load_profile("usual")
     assert "n_actions=5," in warning.evidence[0]

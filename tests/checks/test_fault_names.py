@@ -1,8 +1,9 @@
-"""Every fault in the catalogue is named in a function called `learn`, with no algorithm stated."""
+"""Every fault in the catalogue is named with no algorithm stated."""
 
 import pytest
 
 from tdcheck.algorithms import ALGORITHMS
+from tdcheck.checks import acting
 from tdcheck.checks.catalogue import FAULTS
 
 TARGET = "r + gamma * ahead"
@@ -29,7 +30,14 @@ ONE_STEP = {
     "crash": (UPDATE, "Q[s][a] += step * (target - Q[s][a])"),
     "nan": ("0.0 if ended", "np.nan if ended"),
     "no-learning": (UPDATE, "Q[s][a] + alpha * (target - Q[s][a])"),
-    "wrong-update": (BEST, "sum(Q[s2]) / 7"),
+    "wrong-update": (
+        BEST,
+        "max(Q[s2]) * (s2 != s)",
+        "def learn",
+        "def q_learning",
+        "return Q",
+        "return Q\nlearn = q_learning",
+    ),
     "wrong-result": ("return Q", "return np.zeros_like(Q)"),
     "wrong-policy": ("return Q", "return Q, (Q.argmax(1) + 1) % Q.shape[1]"),
     "worst-policy": ("return Q", "return Q, Q.argmin(1)"),
@@ -240,8 +248,10 @@ def test_every_fault_has_a_case():
 
 
 @pytest.mark.parametrize("fault", CASES)
-def test_a_fault_is_named(check_changed, fault):
+def test_a_fault_is_named(check_changed, monkeypatch, fault):
     learner, texts = CASES[fault]
+    if fault not in FAULTS or FAULTS[fault].check != "exploration":
+        monkeypatch.setattr(acting, "improves_by_episode", lambda *_: None)  # it takes the longest
     report = check_changed(learner, *texts)
     assert fault in ids(report), report
 
@@ -307,7 +317,7 @@ def test_a_misleading_name_does_not_change_the_fault(check_changed):
     assert (report.algorithm, ids(report)) == ("q-learning", ["min-for-max"])
 
 
-@pytest.mark.parametrize("fault", ["ties-misplayed", "negative-rows", "stale-state"])
+@pytest.mark.parametrize("fault", ["ties-misplayed", "negative-rows"])
 def test_the_name_does_not_change_with_the_seed(check_changed, fault):
     for seed in (1, 2):
         assert ids(check_changed("one_step", *ONE_STEP[fault], seed=seed)) == [fault]

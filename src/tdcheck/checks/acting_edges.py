@@ -74,10 +74,11 @@ def at_zero(watch: Watch) -> Charge | None:
 def warn_of_edges(lab: Lab, watch: Watch, findings: Findings) -> None:
     if lab.design.real:
         return
+    is_sharp = not watch("greedy", GREEDY).explores().hits  # or a floor would be blamed on an edge
     for edge in (
         edge for edge in open_edges(lab) if edge in (TEN_ACTIONS, LARGE_LOSSES, TINY_REWARDS)
     ):
-        if charge := _exploits(watch, edge.where, dict(edge.fields)):
+        if is_sharp and (charge := _exploits(watch, edge.where, dict(edge.fields))):
             message = f"misses its best action {edge.where}"
             findings.warn("wrong-at-edge", message, [charge.evidence])
     for warn in (_of_gaps, _of_epsilon_one, _of_many_actions):
