@@ -73,7 +73,7 @@ def test_a_variant_passes_and_is_named(check_loop, parts, variant):
         ({"epsilon": "epsilon / 2"}, "explores-too-little"),
         ({"epsilon": "epsilon / nA"}, "explores-too-little"),
         ({"epsilon": "epsilon * 2"}, "explores-too-much"),
-        ({"tail": EXPECTED.format("(epsilon / 2)")}, "wrong-update"),
+        ({"tail": EXPECTED.format("(epsilon * epsilon)")}, "wrong-update"),
         ({"table": "np.zeros((nS, nA), int)"}, None),
         ({"result": "Q + 1.5"}, "wrong-result"),
     ],

@@ -78,16 +78,14 @@ def _complete(lab: Lab, candidates: Iterable[Fit], faults: Sequence[Fault]) -> F
 
 
 def ignored_parameter(lab: Lab, rules: Sequence[Rule]) -> Fit | None:
-    return first_fit(lab, ignoring_a_parameter(lab, rules))
+    return first_fit(lab, within_effort(lab, ignoring_a_parameter(lab, rules)))
 
 
 def bad_schedule(lab: Lab, rules: Sequence[Rule]) -> Fit | None:
-    return first_fit(
-        lab,
-        (
-            Fit(replace(rule, alpha=2.0, step_size=how), rule, (FAULTS["bad-schedule"],))
-            for rule in rules
-            if rule.step_size == "constant" and lab.first.table.watched
-            for how in ("falling", "falling-per-entry", "unordered")
-        ),
+    unscheduled = (
+        Fit(replace(rule, alpha=2.0, step_size=how), rule, (FAULTS["bad-schedule"],))
+        for rule in rules
+        if rule.step_size == "constant" and lab.first.table.watched
+        for how in ("falling", "falling-per-entry", "unordered")
     )
+    return first_fit(lab, within_effort(lab, unscheduled))
