@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import Any
 
 from tdcheck.algorithms.bootstrapping import Backup, target
 from tdcheck.checks.catalogue import Fault
+from tdcheck.interpret.account import Account
 from tdcheck.interpret.moves import Move, is_close
 from tdcheck.model.probe import Probe
 from tdcheck.model.run import Run
@@ -29,6 +30,15 @@ def idle_discount(held: dict[str, float], used: Iterable[float]) -> tuple[str, f
     if all(0 < value < 1 and value not in numbers for value in named.values()):
         return next(iter(named.items()), None)
     return None
+
+
+def missing_discount(account: Account, factors: Collection[float]) -> tuple[str, float] | None:
+    """For code that does not discount. Without a plain name, an unused number is only a doubt."""
+    held, unused = account.track.held, account.track.unused
+    if (idle := idle_discount(held, factors)) is None and unused and 1.0 not in factors:
+        number = f"`{unused[0]}`, which is {held[unused[0]]:g}"
+        account.puzzle("update", f"it does not discount, and never uses {number}")
+    return idle
 
 
 def _backup(

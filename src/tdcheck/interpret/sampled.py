@@ -12,7 +12,7 @@ from tdcheck.interpret import behaviour, endings, next_values, windows
 from tdcheck.interpret.account import Account
 from tdcheck.interpret.chain import Chain, follow, without_set_up
 from tdcheck.interpret.moves import Move, is_close, share
-from tdcheck.interpret.naming import formula_fault, idle_discount
+from tdcheck.interpret.naming import formula_fault, missing_discount
 from tdcheck.interpret.steps import WorldSteps, find_steps
 from tdcheck.model.own_run import Errand, OwnRun
 
@@ -182,8 +182,8 @@ def _check_discount(account: Account, ahead: Sequence[Move]) -> None:
     account.findings.inferred["gamma"] = round(gamma, 6)
     if not all(is_close(move.gamma, 1) for move in ahead):
         return
-    used = (f for move in ahead[:50] for term in move.write.terms for f in term.factors)
-    if idle := idle_discount(account.track.held, used):
+    used = {f for move in ahead[:50] for term in move.write.terms for f in term.factors}
+    if idle := missing_discount(account, used):
         move = max(ahead, key=lambda move: bool(move.next_value))
         evidence = account.contrast(move, move.alpha, move.reward, idle[1], move.next_value)
         unused = f"`{idle[0]}` is {idle[1]:g}, and never multiplies the next value."

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from tdcheck.algorithms import planning
 from tdcheck.interpret.account import Account
 from tdcheck.interpret.moves import is_close, share
-from tdcheck.interpret.naming import idle_discount
+from tdcheck.interpret.naming import missing_discount
 from tdcheck.model.own_run import Term, Track, Write
 
 Backups = list[list[Term]]  # one for each action
@@ -97,7 +97,7 @@ def interpret(account: Account) -> None:
             "update", f"{shown}, and the next values' weights do not sum to one discount"
         )
     findings.inferred["gamma"] = round(gamma, 6)
-    if is_close(gamma, 1, 1e-3) and (idle := idle_discount(track.held, factors)):
+    if is_close(gamma, 1, 1e-3) and (idle := missing_discount(account, factors)):
         fault = next(f for f in planning.VALUE_ITERATION.faults if f.id == "gamma-missing")
         unused = f"`{idle[0]}` is {idle[1]:g}, and the next values' weights sum to 1."
         return account.observe(

@@ -95,6 +95,7 @@ class Track(Struct, frozen=True, kw_only=True):
     entries: list[TableEntry]
     writes: list[Write]
     held: dict[str, float]  # the numbers within reach of the write, by their variables
+    unused: list[str] = []  # those of them that could be a discount, and that nothing used
     formula: int = 0  # tells apart the learners that share a store
     has_idle_store: bool = False  # another store to the table, in its file, never ran
     sweeps: bool = False  # it goes over its entries again and again; these are the last rounds

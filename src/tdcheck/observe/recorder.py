@@ -64,6 +64,7 @@ class Recorder:
         self.appended: defaultdict[int, list[Item]] = defaultdict(list)
         self.choices: deque[Node | list[Node]] = deque(maxlen=_MOST_CHOICES)
         self.lacking: dict[str, None] = {}
+        self.used: set[float] = set()  # of the numbers that could be a discount
         self.skips = 0
         self._dyes = random.Random(errand.seed)
 
@@ -74,17 +75,24 @@ class Recorder:
         if type(left) is int and type(right) is int:
             return _OPERATORS[name](left, right)
         memory = self.memory
+        self._use(left, right)
         operands = memory.operand(left, site), memory.operand(right, site)
         value = _OPERATORS[name](left, right)
         if (operands[0] is left and operands[1] is right) or not _is_traceable(value):
             return value
         return memory.tag(Operation(value, name.removeprefix("i"), operands, site))
 
+    def _use(self, *values: Any) -> None:
+        for value in values:
+            if type(value) is float and 0.5 <= value < 1:
+                self.used.add(value)
+
     def negate(self, value: Any, site: int) -> Any:
         return self.operate("Mult", -1, value, site) if type(value) in FLOATS else -value
 
     def compare(self, name: str, left: Any, right: Any) -> Any:
         if type(left) in FLOATS and type(right) in FLOATS:
+            self._use(left, right)
             self._pit(self.memory.node(left), self.memory.node(right))
         return _ORDERINGS[name](left, right)
 
@@ -200,6 +208,8 @@ class Recorder:
         if name in _FOLLOWED and not _is_users(function):
             return self._library(site, name, function, args, kwargs)
         value = function(*args, **kwargs)
+        if len(args) > 1 and not _is_users(function):
+            self._use(*args)
         if (type(value) in FLOATS or name in ("get", "setdefault")) and args:
             return value if _is_users(function) else self._scalar(site, name, function, args, value)
         if name == "items":

@@ -193,6 +193,7 @@ def _track(
         choices=list(_choices(recorder, formulas)) if rounds else [],
         entries=numbering.entries(symbols, before),
         held=logs[0].held,
+        unused=[n for n, v in logs[0].held.items() if 0.5 <= v < 1 and v not in recorder.used],
         formula=_formula(stores),
         has_idle_store=_has_idle_store(recorder, sites[0]),
         sweeps=rounds is not None,

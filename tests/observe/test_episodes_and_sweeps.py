@@ -1,0 +1,92 @@
+"""Monte Carlo and planners, in worlds of their own."""
+
+import pytest
+
+RETURNS = """
+import random
+from collections import defaultdict
+
+def hop(s):
+    return s + random.choice((1, 2)), random.choice((0.0, 1.0, 3.0))
+
+discount, seen, V = 0.8, defaultdict(list), {{}}
+for _ in range(400):
+    s, episode = 0, []
+    while s < 6:
+        t, r = hop(s)
+        episode.append((s, r))
+        s = t
+    G = 0.0
+    for s, r in {}:
+        G = discount * G + r
+        seen[s].append(G)
+        V[s] = sum(seen[s]) / len(seen[s])
+    last = V[0]
+"""
+
+
+def test_means_of_returns_pass(watch):
+    assert watch(RETURNS.format("reversed(episode)")) == [("mc-prediction", "pass")]
+
+
+def test_returns_summed_forwards_do_not(watch):
+    assert ("mc-prediction", "pass") not in watch(RETURNS.format("episode"))
+
+
+MODEL = """
+import numpy as np
+
+gamma = 0.9
+
+def outcomes(s, a):
+    return [(0.75, min(6, max(0, s + a))), (0.25, max(0, s - 1))]
+
+def backup(V, s, a):
+    return sum(p * ((t == 6) - 0.1 + gamma * V[t]) for p, t in outcomes(s, a))
+"""
+VALUE_ITERATION = """
+V = np.zeros(7)
+for _ in range(80):
+    old = V.copy()
+    for s in range(6):
+        best = -np.inf
+        for a in (-1, 1):
+            if backup(old, s, a) > best:
+                best = backup(old, s, a)
+        V[s] = max(backup(old, s, a) for a in (-1, 1))
+"""
+POLICY_ITERATION = """
+V, policy = dict.fromkeys(range(7), 0), [-1] * 6
+for _ in range(8):
+    for _ in range(40):
+        for s in range(6):
+            V[s] = backup(V, s, policy[s])
+    policy = [max((-1, 1), key=lambda a: backup(V, s, a)) for s in range(6)]
+"""
+
+
+@pytest.mark.parametrize(
+    ("code", "expected"),
+    [
+        (MODEL + VALUE_ITERATION, ("value-iteration", "pass")),
+        (MODEL + POLICY_ITERATION, ("policy-iteration", "pass")),
+        (MODEL.replace("gamma * ", "") + VALUE_ITERATION, ("value-iteration", "gamma-missing")),
+        (MODEL.replace("0.25", "0.5") + VALUE_ITERATION, ("value-iteration", "unchecked")),
+        (MODEL + VALUE_ITERATION.replace("80", "3"), ("value-iteration", "unchecked")),
+        (MODEL + POLICY_ITERATION.replace("[max", "[min"), ("policy-evaluation", "unchecked")),
+    ],
+    ids=["values", "policies", "undiscounted", "improper", "unfinished", "worst"],
+)
+def test_a_planner_must_reach_the_fixed_point_of_its_own_model(watch, code, expected):
+    assert watch(code) == [expected]
+
+
+def test_other_dynamic_programming_is_no_learner(watch):
+    knapsack = """
+    best = [[0.0] * 30 for _ in range(12)]
+    for i in range(1, 12):
+        for room in range(30):
+            taken = best[i - 1][room - i] + 1.5 * i if room >= i else 0.0
+            best[i][room] = max(best[i - 1][room], taken)
+    """
+    assert watch(knapsack) == []

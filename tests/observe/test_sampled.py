@@ -1,0 +1,194 @@
+"""Learners that step a world of their own, judged by what they write."""
+
+import pytest
+
+CORRIDOR = """
+import random
+import numpy as np
+
+class Corridor:
+    def begin(self):
+        self.at = 0
+        return self.at
+
+    def push(self, way):
+        self.at = max(0, self.at + (1, -1, 0)[way])
+        return self.at, (4.0 if self.at == 5 else -1.0), self.at == 5
+
+rate, gamma = 0.3, 0.9
+Q = np.zeros((6, 3))
+
+def choose(s):
+    return random.randrange(3) if random.random() < 0.4 else int(np.argmax(Q[s]))
+
+world = Corridor()
+for _ in range(100_000):
+    s, over = world.begin(), False
+    a = choose(s)
+    while not over:
+        t, r, over = world.push(a)
+        b = choose(t)
+        Q[s, a] += rate * (r + gamma * np.max(Q[t]) - Q[s, a])
+        s, a = t, b
+"""
+UPDATE = "Q[s, a] += rate * (r + gamma * np.max(Q[t]) - Q[s, a])"
+BEST = "np.max(Q[t])"
+
+
+def edited(*pairs):
+    code = CORRIDOR
+    for old, new in zip(pairs[::2], pairs[1::2], strict=True):
+        assert old in code
+        code = code.replace(old, new)
+    return code
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "edits"),
+    [
+        ("q-learning", ()),
+        ("q-learning", (BEST, "Q[t, np.argmax(Q[t])]")),
+        ("q-learning", (BEST, "max(Q[t, each] for each in range(3))", "gamma *", "(not over) *")),
+        ("q-learning", (UPDATE, f"Q[s, a] *= 1 - rate; Q[s, a] += rate * (r + gamma * {BEST})")),
+        (
+            "q-learning",
+            ("(6, 3)", "(3, 6)", "Q[s, a]", "Q[a, s]", "Q[t]", "Q[:, t]", "Q[s]", "Q[:, s]"),
+        ),
+        ("q-learning", ("np.zeros((6, 3))", "[[0] * 3 for _ in range(6)]", "s, a]", "s][a]")),
+        ("sarsa", (BEST, "Q[t, b]")),
+        ("expected-sarsa", (BEST, f"(0.6 * {BEST} + 0.4 * Q[t].mean())")),
+    ],
+)
+def test_a_right_learner_passes_however_it_is_written(watch, algorithm, edits):
+    edits = (*edits, "rate, gamma = 0.3, 0.9", "rate = 0.3") if "(not over) *" in edits else edits
+    assert watch(edited(*edits)) == [(algorithm, "pass")]
+
+
+@pytest.mark.parametrize(
+    ("fault", "edits"),
+    [
+        ("gamma-missing", ("gamma * np", "np")),
+        ("gamma-misplaced", (f"{BEST} - Q[s, a])", f"({BEST} - Q[s, a]))")),
+        ("old-value-not-subtracted", (" - Q[s, a])", ")")),
+        ("bootstraps-from-same-state", (BEST, "np.max(Q[s])")),
+        ("bootstraps-from-same-action", (BEST, "Q[t, a]")),
+        ("min-for-max", (BEST, "np.min(Q[t])", "< 0.4", "< 0.2")),
+        ("max-starts-at-zero", (BEST, "max(0.0, *Q[t])", "4.0 if", "-2.0 if")),
+        ("next-action-redrawn", (BEST, "Q[t, choose(t)]")),
+        ("state-not-advanced", ("s, a = t, b", "a = b", "< 0.4", "< 0.9")),
+        ("terminal-update-skipped", ("b = choose(t)", "b = choose(t)\n        if over: break")),
+        ("terminal-value-not-zero", ("np.zeros((6, 3))", "np.random.rand(6, 3)")),
+        ("integer-table", ("(6, 3))", "(6, 3), dtype=int)", "-1.0", "-10.0", "4.0", "40.0")),
+        ("shared-rows", ("np.zeros((6, 3))", "[[0.0] * 3] * 6", "s, a]", "s][a]")),
+        (
+            "max-over-unplayed",
+            ("(6, 3)", "(6, 4)", "argmax(Q[s])", "argmax(Q[s, :3])", "4.0", "-1.0"),
+        ),
+        ("action-never-explored", ("randrange(3)", "randrange(2)", "(1, -1, 0)", "(1, -1, 1)")),
+    ],
+)
+def test_a_fault_is_named(watch, fault, edits):
+    assert [outcome for _, outcome in watch(edited(*edits))] == [fault]
+
+
+@pytest.mark.parametrize(
+    "edits",
+    [
+        (BEST, "np.median(Q[t])"),
+        ("r + gamma", "r - gamma"),  # right between two players
+        ("gamma * np", "np", "gamma", "y"),
+    ],
+)
+def test_what_nothing_explains_neither_passes_nor_fails(watch, edits):
+    assert {outcome for _, outcome in watch(edited(*edits))} <= {"unchecked"}
+
+
+def test_a_terminal_state_may_hold_the_prize(watch):
+    code = edited("def choose", "Q[5] = 10\n\ndef choose", "4.0 if", "0.0 if")
+    assert watch(code) == [("q-learning", "pass")]
+
+
+def test_no_pass_without_the_end_of_an_episode(watch):
+    assert watch(
+        edited(
+            "self.at == 5\n",
+            "False\n",
+            "max(0, self.at",
+            "min(5, 1 + self.at",
+            "(1, -1, 0)[way])",
+            "(0, -1, -1)[way]) % 5",
+        )
+    ) == [("q-learning", "unchecked")]
+
+
+DOUBLE = """
+        own, other = random.sample([Q, P], 2)
+        own[s, a] += rate * (r + gamma * other[t, np.argmax(own[{}])] - own[s, a])"""
+
+
+@pytest.mark.parametrize(("row", "expected"), [("t", "pass"), ("s", "argmax-at-same-state")])
+def test_a_pair_of_tables_is_one_learner(watch, row, expected):
+    code = edited(UPDATE, DOUBLE.format(row), "def choose", "P = np.zeros((6, 3))\n\ndef choose")
+    assert watch(code) == [("double-q", expected)]
+
+
+def test_each_rule_of_one_driver_is_judged(watch):
+    head, loop = CORRIDOR.split("world = Corridor()")
+    loop = loop.replace(BEST, "rule(t, b)").replace("\n", "\n    ")
+    rules = "[lambda t, b: np.max(Q[t]), lambda t, b: Q[t, choose(t)]]"
+    code = f"{head}world = Corridor()\nfor rule in {rules}:\n    Q = np.zeros((6, 3)){loop}"
+    assert sorted(watch(code)) == [("q-learning", "pass"), ("sarsa", "next-action-redrawn")]
+
+
+POLE = """
+import gymnasium as gym, numpy as np
+from collections import defaultdict
+
+env, Q = gym.make("CartPole-v1"), defaultdict(lambda: np.zeros(2))
+for _ in range(500):
+    s, over = tuple(np.sign(env.reset()[0])), False
+    while not over:
+        a = env.action_space.sample() if np.random.rand() < 0.5 else Q[s].argmax()
+        seen, r, fell, late, _ = env.step(a)
+        t, over = tuple(np.sign(seen)), fell or late
+        Q[s][a] += 0.1 * (r + 0.9 * Q[t].max() * {} - Q[s][a])
+        s = t
+"""
+
+
+@pytest.mark.parametrize(
+    ("mask", "expected"),
+    [
+        ("(not fell)", "pass"),
+        ("(not over)", "truncation-as-termination"),  # seen only when a time limit is forced
+        ("1", "terminal-value-not-zero"),
+    ],
+)
+def test_binned_observations_and_their_endings(watch, mask, expected):
+    assert watch(POLE.format(mask)) == [("q-learning", expected)]
+
+
+WALK = """
+import random
+
+V, n = [0.0] * 9, 3
+for _ in range(300):
+    path, paid = [4], []
+    for t in range(10_000):
+        if 0 < path[-1] < 8:
+            path.append(path[-1] + random.choice((-1, 1)))
+            paid.append(random.random())
+        due = t - n + 1
+        if due >= 0:
+            G = sum(0.9**k * r for k, r in enumerate(paid[due : due + {}]))
+            if due + n < len(path):
+                G += 0.9**n * V[path[due + n]]
+            V[path[due]] += 0.1 * (G - V[path[due]])
+        if path[-1] in (0, 8) and due == len(paid) - 1:
+            break
+"""
+
+
+@pytest.mark.parametrize(("window", "expected"), [("n", "pass"), ("n - 1", "unchecked")])
+def test_n_step_targets_are_held_to_the_rewards_received(watch, window, expected):
+    assert watch(WALK.format(window)) == [("n-step-td", expected)]

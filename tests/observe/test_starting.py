@@ -1,0 +1,82 @@
+"""However its author starts a program, so does tdcheck."""
+
+import ast
+from pathlib import Path
+
+import pytest
+
+import tdcheck
+
+LEARNER = """
+import random
+
+Q = {s: [0.0, 0.0] for s in range(5)}
+
+def train(episodes):
+    for _ in range(episodes):
+        s = 0
+        while s < 4:
+            a = random.randrange(2)
+            t = max(0, s + 2 * a - 1)
+            Q[s][a] += 0.5 * ((t == 4) + 0.9 * max(Q[t]) - Q[s][a])
+            s = t
+"""
+PASSES = [("q-learning", "pass")]
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        "train(10**9)",
+        "import simulator_we_lack as sim\nsim.Window().show()\ntrain(60)",
+        "import matplotlib.pyplot as plt\nplt.plot(1 / 0)\ntrain(60)",
+        "import sys\ntrain(int(sys.argv[1]))",
+        "if input('train or play? ').lower() == 'train':\n    train(60)",
+        "import tkinter\nroot = tkinter.Tk()\nroot.after(10, train, 60)\nroot.mainloop()",
+        "print 'training'\nfor _ in xrange(121 / 2):\n    train(1)",
+        "def run(episodes=60):\n    for _ in range(episodes):\n        train(1)",
+    ],
+    ids=["endless", "absent", "plot", "argv", "menu", "window", "python-2", "defaults"],
+)
+def test_it_starts(watch, start):
+    assert watch(LEARNER + start) == PASSES
+
+
+def test_a_file_that_imports_it_starts_it(watch):
+    siblings = {"course": "from learner import train", "main": "import course\ncourse.train(60)"}
+    assert watch(LEARNER, **siblings) == PASSES
+
+
+def test_a_file_that_only_shares_its_words_does_not(watch):
+    assert watch(LEARNER, other="import random as learner\nprint(learner.random())") == []
+
+
+OLD_API = """
+import {} as gym, numpy as np
+
+env, Q = gym.make("CliffWalking-v0"), np.zeros((48, 4))
+for _ in range(50):
+    s, over = env.reset(), False
+    while not over:
+        a = np.argmax(Q[s]) if np.random.rand() > 0.1 else env.action_space.sample()
+        t, r, over, _ = env.step(a)
+        Q[s, a] += 0.5 * (r + 0.9 * Q[t].max() - Q[s, a])
+        s = t
+"""
+
+
+@pytest.mark.parametrize(("package", "expected"), [("gym", "pass"), ("gymnasium", "crash")])
+def test_old_gyms_api_belongs_to_old_gym(watch, package, expected):
+    assert watch(OLD_API.format(package)) == [("q-learning", expected)]
+
+
+def test_the_observer_imports_no_list_of_names():
+    imported = {
+        getattr(node, "module", None) or node.names[0].name
+        for file in (Path(tdcheck.__file__).parent / "observe").glob("*.py")
+        for node in ast.walk(ast.parse(file.read_text(encoding="utf-8")))
+        if isinstance(node, ast.Import | ast.ImportFrom)
+    }
+    guessing = ("drive", "algorithms", "interpret", "targets", "repository.overlooked")
+    assert "tdcheck.model.own_run" in imported
+    assert [n for n in imported if n.startswith(tuple(f"tdcheck.{g}" for g in guessing))] == []
