@@ -25,7 +25,7 @@ from tdcheck.targets.catalogue import ESTIMATORS
 from tdcheck.targets.protocol import Function
 from tdcheck.verdict.conviction import convict, unloaded
 from tdcheck.verdict.judging import examine, guess_algorithm
-from tdcheck.verdict.merging import Examined, learner_name, merge
+from tdcheck.verdict.merging import Examined, learner_name, merge, setback
 
 
 def examine_object(target: Any, options: Options) -> Report:
@@ -75,6 +75,12 @@ def _examine(job: FileJob, options: Options, launcher: Launcher) -> list[Report]
             watching = _watching(job, options, launcher, has_learner=bool(learners))
             driven = [Examined(each.name, _driven(each, options)) for each in learners]
             others = [_judge_function(each, job.label, options) for each in functions]
+    except LookupError:  # the name may be one that only the own run knows
+        if reports := _merged(
+            job, options, _watching(job, options, launcher, has_learner=False)(), []
+        ):
+            return reports
+        raise
     except LoadFailure as failure:
         if not failure.own_fault:
             watching = _watching(job, options, launcher, has_learner=False)
@@ -93,6 +99,12 @@ def _merged(
     if job.name:
         names = {job.name, *(each.name for each in driven)}
         found = [each for each in found if each.name in names] or driven
+    if watched and not (found or job.name) and (why := setback(watched)):
+        unseen = doubts(Path(job.path), has_learners=False)[:1]
+        return [
+            _unloaded(job, LoadFailure(cause + why, os.path.abspath(job.path), line), options)
+            for cause, line in unseen
+        ]
     return [_report(evidence, f"{job.label}:{name}", options) for name, evidence in found]
 
 

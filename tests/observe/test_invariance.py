@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 from textwrap import indent
 
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 import tdcheck
@@ -96,13 +96,13 @@ def verdicts(files):
     return {report.verdict for report in reports}
 
 
-@settings(max_examples=settings().max_examples // 3)
+@settings(max_examples=settings().max_examples // 3, phases=[Phase.generate])
 @given(programs(RIGHT))
 def test_no_style_makes_right_code_fail(files):
     assert verdicts(files) == {"pass"}
 
 
-@settings(max_examples=settings().max_examples // 3)
+@settings(max_examples=settings().max_examples // 3, phases=[Phase.generate])
 @given(programs(WRONG))
 def test_no_style_makes_wrong_code_pass(files):
-    assert "pass" not in verdicts(files)
+    assert "pass" not in verdicts(files), "\n".join(files.values())

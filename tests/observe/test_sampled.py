@@ -73,10 +73,14 @@ def test_a_right_learner_passes_however_it_is_written(watch, algorithm, edits):
         ("bootstraps-from-same-state", (BEST, "np.max(Q[s])")),
         ("bootstraps-from-same-action", (BEST, "Q[t, a]")),
         ("min-for-max", (BEST, "np.min(Q[t])", "< 0.4", "< 0.2")),
-        ("max-starts-at-zero", (BEST, "max(0.0, *Q[t])", "4.0 if", "-2.0 if")),
+        ("max-starts-at-zero", (BEST, f"max(0.0, {BEST})", "4.0 if", "-2.0 if")),
         ("next-action-redrawn", (BEST, "Q[t, choose(t)]")),
         ("state-not-advanced", ("s, a = t, b", "a = b", "< 0.4", "< 0.9")),
         ("terminal-update-skipped", ("b = choose(t)", "b = choose(t)\n        if over: break")),
+        (
+            "terminal-step-size-missing",
+            (UPDATE, f"if not over: {UPDATE}\n        else: Q[s, a] = r"),
+        ),
         ("terminal-value-not-zero", ("np.zeros((6, 3))", "np.random.rand(6, 3)")),
         ("integer-table", ("(6, 3))", "(6, 3), dtype=int)", "-1.0", "-10.0", "4.0", "40.0")),
         ("shared-rows", ("np.zeros((6, 3))", "[[0.0] * 3] * 6", "s, a]", "s][a]")),
@@ -109,16 +113,9 @@ def test_a_terminal_state_may_hold_the_prize(watch):
 
 
 def test_no_pass_without_the_end_of_an_episode(watch):
-    assert watch(
-        edited(
-            "self.at == 5\n",
-            "False\n",
-            "max(0, self.at",
-            "min(5, 1 + self.at",
-            "(1, -1, 0)[way])",
-            "(0, -1, -1)[way]) % 5",
-        )
-    ) == [("q-learning", "unchecked")]
+    ring = edited("max(0, self.at + (1, -1, 0)[way])", "(self.at + (1, -1, 0)[way]) % 5")
+    ring = ring.replace(", self.at == 5\n", "\n").replace("t, r, over =", "t, r =")
+    assert watch(ring) == [("q-learning", "unchecked")]
 
 
 DOUBLE = """

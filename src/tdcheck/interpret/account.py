@@ -12,7 +12,7 @@ from tdcheck.interpret.moves import Move
 from tdcheck.model.own_run import FlagChange, Mishap, Term, Track, Write
 from tdcheck.model.run import Crash
 
-Wish = Literal["longer", "dyed"] | FlagChange
+Wish = Literal["longer", "dyed", "scattered"] | FlagChange
 
 
 @dataclass
@@ -23,7 +23,8 @@ class Account:
     part: int = 0  # of a track that holds several learners
     findings: Findings = field(default_factory=Findings)
     doubts: dict[str, str] = field(default_factory=dict)  # why a check is open
-    wishes: list[Wish] = field(default_factory=list)  # for runs that may show what this one did not
+    # For runs that may show what this one did not, each with the doubt that it is to settle.
+    wishes: list[tuple[Wish, str]] = field(default_factory=list)
     is_puzzling: bool = False  # it did something that no rule allows, rather than too little
     vouches: bool = True  # a pass shows it right on its world, not just consistent with itself
 
@@ -35,6 +36,15 @@ class Account:
     @property
     def is_decided(self) -> bool:
         return bool(self.findings.faults) or not self.doubts
+
+    @property
+    def pending_wishes(self) -> list[Wish]:
+        """A wish that came with a doubt ends with it."""
+        return (
+            []
+            if self.is_closed
+            else [w for w, check in self.wishes if not check or check in self.doubts]
+        )
 
     @property
     def identity(self) -> tuple[str, str, int]:
@@ -56,8 +66,12 @@ class Account:
         self.doubts = {check: f"in its own run {cause}"}
 
     def miss(self, check: str, cause: str, *wishes: Wish) -> None:
-        self.wishes += wishes
+        self.wishes += [(wish, check) for wish in wishes]
         self.doubts.setdefault(check, f"in its own run {cause}")
+
+    def suspect(self, wish: Wish) -> None:
+        """It may pass as it is, but another run could show a fault."""
+        self.wishes.append((wish, ""))
 
     def complete(self, later: Account, *, is_as_written: bool) -> None:
         """Take in another run. One that was tampered with is no ground for doubt."""

@@ -42,10 +42,10 @@ def greedy_tally(chain: Chain, best: Callable[[Iterable[float]], float]) -> Tall
 def check(account: Account, chain: Chain) -> None:
     picks = {move.pick for move in chain.moves}
     best, worst = greedy_tally(chain, max), greedy_tally(chain, min)
-    write = chain.moves[-1].write
     if picks - {""} == {"max"} and worst.above(0.65) > CONVINCING:
-        evidence = f"In its own run it played the worst action at {worst} of its clear choices."
-        return account.observe("worst-action", write, [evidence])
+        return account.puzzle(
+            "exploration", f"it played its worst action at {worst} of its choices"
+        )
     if "min" in picks or worst.rate > max(0.65, best.rate):
         return None
     if best.hits < best.trials:
@@ -74,4 +74,4 @@ def _check_every_action(account: Account, chain: Chain) -> None:
             write = explored[-1][0].write
             account.observe("action-never-explored", write, [f"{shown} of entry [{entry.label}]."])
         elif evidence > SUSPICIOUS:
-            account.wishes.append("longer")
+            account.suspect("longer")

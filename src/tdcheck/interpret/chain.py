@@ -102,7 +102,7 @@ def _sampled(moves: Sequence[Move], per_action: bool, lag: int) -> float:
 
 
 def _has_rows(moves: Sequence[Move]) -> bool:
-    if len({move.entry.row for move in moves}) < 2:
+    if len({entry.row for move in moves for entry in (move.entry, *move.reached)}) < 2:
         return False
     if wide := [move for move in moves if len(move.reached) > 1]:
         return share(len({entry.row for entry in move.reached}) == 1 for move in wide) > 0.95
@@ -123,6 +123,7 @@ def without_set_up(moves: Sequence[Move]) -> tuple[list[Move], list[Move]]:
         is_reached = bool(updates) and move.entry.row in (e.row for e in updates[-1].reached)
         is_alone = after is None or after.entry.row != move.entry.row
         is_last_step = is_reached and is_alone and not math.isnan(move.write.old)
+        is_last_step &= math.isfinite(move.write.new)
         is_update = move.write.place in computing or (is_last_step and not _follows(stores, move))
         (updates if is_update else stores).append(move)
     return updates, stores

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
 
 from tdcheck.algorithms.common_faults import ENDING_FAULTS
 from tdcheck.algorithms.one_step import MAX_FROM_ZERO
-from tdcheck.interpret.account import Account
+from tdcheck.interpret.account import Account, Wish
 from tdcheck.interpret.chain import Chain
 from tdcheck.interpret.moves import Move, is_close, share
 from tdcheck.interpret.steps import WorldSteps
@@ -29,14 +29,11 @@ def check(
     else:
         ends = _by_chain(account, chain, steps, errand)
     _check_terminal_values(account, chain, ends, errand)
-    _check_outright(account, chain)
+    _check_last_updates(account, chain)
     if steps and steps.rewards:
         paid = zip(chain.moves, steps.answers, strict=True)
         rewards = steps.rewards
-        if (
-            share(not is_close(m.reward, rewards[i], 1e-3) for m, i in paid if m.is_complete)
-            > 0.001
-        ):
+        if share(not is_close(m.reward, rewards[i], 1e-3) for m, i in paid if m.is_telling) > 0.001:
             account.findings.warn("own-rewards")
 
 
@@ -64,25 +61,22 @@ def _by_flags(
         account.puzzle("update", f"{shown}, but the next step did not start from the state read")
         return []
     lost = [answer for answer in skipped if steps.endings[answer] == "terminal"]
-    is_real = not errand.change or (run.can_terminate and not account.track.has_idle_store)
-    if len(lost) >= _REPEATS and not terminal and not run.lacking:
-        if not is_real:
-            account.miss("terminal", "no episode reached a terminal state")
-        else:
-            evidence = f"none of the {len(lost)} steps that ended an episode was learned from."
-            account.observe(
-                FAULTS["terminal-update-skipped"], moves[-1].write, [_where(errand) + evidence]
-            )
+    # A made-up ending can show that the code handles one, but it may tell real ones another way.
+    if len(lost) >= _REPEATS and not (terminal or run.lacking or errand.change):
+        evidence = f"none of the {len(lost)} steps that ended an episode was learned from."
+        account.observe(
+            FAULTS["terminal-update-skipped"], moves[-1].write, [_where(errand) + evidence]
+        )
     elif len(skipped) > len(lost):
         findings.warn("last-steps-unlearned")
-    if terminal or (set(kinds) > {None} and not run.can_terminate):
+    # Where no terminal state is known to exist, a limit on steps is the end that there is.
+    is_limited = (set(kinds) > {None} or skipped) and not run.can_terminate
+    if terminal or is_limited or (unflagged and account.track.is_whole):
         findings.settle("terminal")
-    elif not findings.faults:
-        wishes = [] if errand.change else ["longer", _forcing(steps, steps.flags[0])]
-        if (skipped and not run.can_terminate) or (unflagged and account.track.is_whole):
-            findings.settle("terminal")
-        else:
-            account.miss("terminal", "no episode reached a terminal state", *wishes)  # type: ignore[arg-type]
+    else:
+        wishes: list[Wish] = ["scattered"] if run.can_terminate else []
+        wishes += ["longer", _forcing(steps, steps.flags[0])]
+        account.miss("terminal", "no episode reached a terminal state", *wishes)
     _check_masks(
         account, chain, [k or ("cap" if i in unflagged else None) for i, k in enumerate(kinds)]
     )
@@ -91,15 +85,15 @@ def _by_flags(
         _check_time_limits(account, chain, steps, cut, run, errand)
     return [
         move
-        for move, i in zip(moves, range(len(moves)), strict=True)
-        if kinds[i] == "terminal" and not chain.links[i]
+        for move, kind, link in zip(moves, kinds, chain.links, strict=True)
+        if kind == "terminal" and not link
     ]
 
 
 def _where(errand: Errand) -> str:
     if errand.change:
         return f"In its own run, with episodes ended after {errand.change.every} steps, "
-    return "In its own run, "
+    return "In its own run, " + "with episodes started anywhere, " * errand.scatters
 
 
 def _forcing(steps: WorldSteps, column: int) -> FlagChange:
@@ -162,14 +156,12 @@ def _check_time_limits(
     masked = [moves[i] for i in cut if not moves[i].looks_ahead and moves[i].is_complete]
     if not cut:
         if run.has_time_limit and not errand.change and any(not m.looks_ahead for m in moves):
-            account.wishes.append(_forcing(steps, steps.flags[1]))
-        return
+            account.suspect(_forcing(steps, steps.flags[1]))
+        return None
     findings.settle("truncation")
     if share(bool(chain.links[i]) for i in cut) > 0.9 and len(cut) >= _REPEATS:
         findings.warn("truncated-ignored")
     elif len(masked) == len(cut) and (all(m.ahead for m in masked) or known ** len(cut) < 1e-3):
-        if not run.has_time_limit:  # a home-made limit may be part of the task
-            return findings.warn("cap-as-terminal")
         evidence = f"{_where(errand)}at a time limit {account.sum_of(masked[-1].write)},"
         account.observe(
             FAULTS["truncation-as-termination"],
@@ -177,7 +169,7 @@ def _check_time_limits(
             [evidence, "with nothing for the state that it had reached."],
         )
     elif masked and not errand.change:
-        account.wishes.append(_forcing(steps, steps.flags[1]))
+        account.suspect(_forcing(steps, steps.flags[1]))
     return None
 
 
@@ -207,9 +199,8 @@ def _by_chain(
         findings.settle("terminal", "inapplicable")
     else:
         account.miss("terminal", "no episode ended", "longer")
-    if not all(move.next_value >= 0 for move in moves) or len(masked) < len(moves) / 2:
-        pass
-    elif sum(max(move.row.values()) < 0 for move in moves) > len(moves) / 4:
+    is_floored = len(masked) > len(moves) / 2 and all(move.next_value >= 0 for move in moves)
+    if is_floored and share(max(move.row.values()) < 0 for move in moves) > 0.25:
         account.puzzle("update", "it never bootstrapped from a negative value, though most were")
     # A state that is met again and again, and never left, is terminal.
     met = Counter(chain.state(moves[i].reached[0]) for i in dead)
@@ -236,9 +227,9 @@ def _check_terminal_values(
     account: Account, chain: Chain, ends: Sequence[Move], errand: Errand
 ) -> None:
     reading = [move for move in ends if move.looks_ahead]
-    scale = max(abs(move.reward) for move in chain.moves if move.is_complete and move.alpha)
+    scale = max(abs(move.reward) for move in chain.moves if move.is_telling)
     wrong = [move for move in reading if abs(move.next_value) > _NEGLIGIBLE * scale]
-    if errand.dye or errand.change:  # the state was not terminal, or its value not the program's
+    if errand.dye or errand.change or errand.scatters:  # a value that it learned may be our doing
         wrong = [m for m in wrong if not errand.change and chain.is_dead_end(m)]
     wrong = [move for move in wrong if not _is_prize(account, chain, move)]
     if len(wrong) >= _REPEATS:
@@ -249,7 +240,8 @@ def _check_terminal_values(
     elif reading:
         account.findings.warn("no-terminal-mask")
         is_live = any(not chain.is_dead_end(move) for move in reading)
-        account.wishes += ["longer"] * (bool(wrong) or is_live)
+        if (wrong or is_live) and not (errand.dye or errand.change or errand.scatters):
+            account.suspect("longer")
 
 
 def _is_prize(account: Account, chain: Chain, move: Move) -> bool:
@@ -264,17 +256,23 @@ def _is_prize(account: Account, chain: Chain, move: Move) -> bool:
     return (is_stored and len(move.ahead) == 1) or is_apart
 
 
-def _check_outright(account: Account, chain: Chain) -> None:
-    """Setting an entry to its last reward is right only where that step has one outcome."""
-    outright = [
-        move for move in chain.moves if not move.olds and not move.ahead and move.is_complete
-    ]
-    if not outright or all(is_close(move.alpha, 1) for move in chain.moves):
+def _check_last_updates(account: Account, chain: Chain) -> None:
+    """An update with no next value moves by the step size too."""
+    moving = [move for move in chain.moves if move.olds and move.is_complete]
+    if not moving or any(is_close(move.alpha, 1) for move in moving):
         return
-    outcomes: defaultdict[int, set[tuple[bool, float]]] = defaultdict(set)
-    for move in chain.moves:
-        if move.is_complete:
-            outcomes[move.write.cell].add((move.looks_ahead, round(move.reward, 6)))
-    if chancy := [move for move in outright if len(outcomes[move.write.cell]) > 1]:
-        shown = account.sum_of(chancy[-1].write)
-        account.puzzle("terminal", f"{shown} outright, though that step has other outcomes too")
+    stepped = {chain.state(move.entry) for move in moving if move.alpha}
+    last = [
+        m
+        for m in chain.moves
+        if m.is_complete and not m.looks_ahead and chain.state(m.entry) in stepped
+    ]
+    outright = [move for move in last if not move.olds]
+    idle = [move for move in last if move.olds and not move.alpha]
+    if len(outright) >= _REPEATS:
+        move = max(outright, key=lambda each: abs(each.write.new - each.write.old))
+        evidence = account.contrast(move, moving[-1].alpha, move.write.new, 0.0, 0.0)
+        account.observe(FAULTS["terminal-step-size-missing"], move.write, evidence)
+    elif len(idle) == len(last) >= _REPEATS:
+        evidence = [f"In its own run, at the end of an episode {account.sum_of(idle[-1].write)}."]
+        account.observe(FAULTS["terminal-update-skipped"], idle[-1].write, evidence)

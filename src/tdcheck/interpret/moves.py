@@ -68,6 +68,11 @@ class Move:
         return total / self.alpha if self.alpha else math.nan
 
     @property
+    def is_telling(self) -> bool:
+        """Whether its reward and discount can be solved for. A step size may decay to nothing."""
+        return self.is_complete and abs(self.alpha) > 1e-6
+
+    @property
     def pick(self) -> str:
         return self.ahead[0].pick if len(self.ahead) == 1 and len(self.reached) > 1 else ""
 
@@ -134,7 +139,8 @@ def read_moves(track: Track) -> list[Move]:
                 reached,
                 snapshot(entry.row, entry.table),
                 snapshot(reached[0].row, reached[0].table) if reached else {},
-                is_complete=len(olds) >= old_count[write.place],
+                is_complete=len(olds) >= old_count[write.place]
+                or (len(write.terms) == 1 and abs(write.old) > 0),
             )
         )
         rows[entry.row][entry.table][entry.column] = write.new

@@ -47,6 +47,7 @@ def _backup(
     reward: float = 0.0,
     action: int = 0,
     next_action: int = 0,
+    alpha: float = 1.0,
     gamma: float = 1.0,
     epsilon: float = 0.0,
     situation: Situation = "update",
@@ -58,7 +59,7 @@ def _backup(
     ]
     trace = Trace(Probe(seed=0), Run(), steps, [range(2)], None)
     update = Update(0, 0, 1, range(2), _HERE, action, situation)
-    return Backup(update, trace, table, 0, gamma, epsilon, 1)
+    return Backup(update, trace, table, 0, gamma, epsilon, 1, alpha)
 
 
 def _spread(items: Sequence[Any]) -> Sequence[Any]:
@@ -97,7 +98,9 @@ def _rates(
         ) -> float:
             table = [{_HERE: [old], _THERE: [tail]}]
             return moved(
-                old, aim(_backup(table, reward=reward, gamma=g, situation=situation), tail), a
+                old,
+                aim(_backup(table, reward=reward, alpha=a, gamma=g, situation=situation), tail),
+                a,
             )
 
         if not is_close(new(1, 0, 0), move.keep) or new(0, 0, 0):

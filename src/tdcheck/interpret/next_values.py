@@ -96,13 +96,15 @@ def _check_unplayable(account: Account, chain: Chain, ahead: Sequence[Move]) -> 
     for move, after in chain.pairs:
         row = after.entry.table, after.entry.row
         values = [value for column, value in move.next_row.items() if column in played[row]]
-        if move.pick and move.next_value > max(values) + 1e-3 * (1 + abs(max(values))):
+        is_entry = move.pick and move.ahead[0].value in move.ahead[0].values
+        if is_entry and move.next_value > max(values) + 1e-3 * (1 + abs(max(values))):
             passed_over[row] += 1
             if passed_over[row] > _VISITS_AN_ACTION * len(move.reached):
                 shown = f"In its own run, {account.sum_of(move.write)}."
                 never = f"That best action was never played in {passed_over[row]} visits."
                 return account.observe("max-over-unplayed", move.write, [shown, never])
-    account.wishes += ["longer"] * (max(passed_over.values(), default=0) > _VISITS_AN_ACTION)
+    if max(passed_over.values(), default=0) > _VISITS_AN_ACTION:
+        account.suspect("longer")
     return None
 
 

@@ -142,9 +142,12 @@ def _explains(
                 pairs = itertools.zip_longest(targets, sorted(returns[key]), fillvalue=math.nan)
                 if not all(is_close(got, due, 1e-4) for got, due in pairs):
                     return False
-            elif not is_close(moves[-1].write.new, sum(history) / len(history), 1e-4):
-                if not moves[0].olds and moves[0].is_complete:
-                    return False
+            elif (
+                not moves[0].olds
+                and moves[0].is_complete
+                and not is_close(moves[-1].write.new, sum(history) / len(history), 1e-4)
+            ):
+                return False
     return len({total for history in seen.values() for total in history}) > 1
 
 

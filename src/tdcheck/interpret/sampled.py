@@ -32,9 +32,9 @@ def is_sampled(moves: Sequence[Move]) -> bool:
 
 def interpret(account: Account, all_moves: Sequence[Move], run: OwnRun, errand: Errand) -> None:
     moves, stores = without_set_up(all_moves)
-    ahead = [move for move in moves if move.looks_ahead and move.is_complete and move.alpha]
+    ahead = [move for move in moves if move.looks_ahead and move.is_telling]
     account.algorithm = account.claim
-    ahead = ahead or [move for move in moves if move.looks_ahead and move.is_complete]
+    ahead = ahead or [move for move in moves if move.weight_ahead > 1e-6 and move.is_complete]
     if len(ahead) < _FEWEST or len({move.write.cell for move in moves}) < 3:
         return account.miss("update", f"it made only {len(ahead)} telling updates", "longer")
     if not all(math.isfinite(move.write.new) for move in moves):
@@ -80,7 +80,8 @@ def _has_right_formula(
             account.puzzle("update", f"{account.sum_of(wrong[-1].write)}, which fits no rule")
         return False
     last = [m for m in moves if not m.looks_ahead and m.is_complete and m.olds]
-    if wrong := [m for m in last if not m.has_right_form and any(t.weight for t in m.rest)]:
+    last = [move for move in last if any(abs(term.weight) > 1e-6 for term in move.rest)]
+    if wrong := [m for m in last if not m.has_right_form]:
         named = formula_fault(wrong, ENDING_FAULTS, "terminal") if len(wrong) == len(last) else None
         if named and is_learner:
             move = wrong[-1]
@@ -92,14 +93,12 @@ def _has_right_formula(
     gammas: defaultdict[int, list[Move]] = defaultdict(list)
     for move in ahead:
         gammas[move.entry.table].append(move)
-    if odd := [
+    odd = [
         m for same in gammas.values() for m in same if not is_close(m.gamma, same[0].gamma, 1e-4)
-    ]:
-        if all(len(move.ahead) == 1 for move in odd) and follow(moves).lag == 1:
-            account.puzzle(
-                "update", f"its discount varies, as where {account.sum_of(odd[0].write)}"
-            )
-            return False
+    ]
+    if odd and all(len(move.ahead) == 1 for move in odd) and follow(moves).lag == 1:
+        account.puzzle("update", f"its discount varies, as where {account.sum_of(odd[0].write)}")
+        return False
     account.findings.inferred |= {"alpha": round(ahead[0].alpha, 6)}
     if not is_close(ahead[0].alpha, ahead[-1].alpha):
         account.findings.note("alpha-schedule")

@@ -84,7 +84,7 @@ def _paid(chain: Chain, answers: Sequence[int], column: Sequence[float]) -> floa
     if math.isnan(column[0]):
         return 0.0
     pairs = zip(chain.moves, answers, strict=True)
-    return share(is_close(move.reward, column[i], 1e-4) for move, i in pairs if move.is_complete)
+    return share(is_close(move.reward, column[i], 1e-4) for move, i in pairs if move.is_telling)
 
 
 def _ends_episodes(chain: Chain, answers: Sequence[int], flag: Sequence[float]) -> bool:

@@ -143,20 +143,26 @@ def _pays_by_action(choice: Term) -> bool:
     return len({round(reward, 9) for reward in rewards}) > 1
 
 
+def _is_among(value: float, others: Iterable[float], slack: float) -> bool:
+    return any(abs(value - other) <= 2 * slack for other in others)
+
+
 def _check_improvement(
     account: Account, last: Sequence[Write], slack: float, claim: str | None
 ) -> None:
     """The values are optimal if each is the best of some comparison of backups."""
     table = {write.cell: write.new for write in last}
-    bests = [_value([choice], table) for choice in account.track.choices]
-    rows = {account.track.entries[cell].row for cell in table}
-    is_per_action = any(len(c.cells) > 1 for c in account.track.choices) and len(rows) > 1
-    values = [_value(write.terms, table) for write in last if _reads_others(write)]
-    if (
-        bests
-        and not is_per_action
-        and all(any(abs(v - b) <= 2 * slack for b in bests) for v in values)
-    ):
+    choices = filter(_is_among_backups, account.track.choices)
+    bests = [_value([choice], table) for choice in choices]
+    values = [_value(write.terms, table) for write in last]
+    unchosen = [
+        v
+        for v, w in zip(values, last, strict=True)
+        if _reads_others(w) and not _is_among(v, bests, slack)
+    ]
+    unreached = [best for best in bests if not _is_among(best, [*values, 0.0], slack)]
+    # A terminal state's actions are compared too, though its value is fixed.
+    if bests and not unchosen and len(unreached) <= 0.1 * len(bests):
         account.algorithm = planning.POLICY_ITERATION.name
     elif claim != planning.POLICY_EVALUATION.name:
         account.miss("update", "its last values were not seen to be those of its best actions")

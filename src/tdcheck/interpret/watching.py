@@ -20,13 +20,28 @@ from tdcheck.observe import perform
 Claim = Callable[[Track], str | None]
 LIMITS = Limits(cpu=15.0, idle=3.0, wall=120.0, memory=2**31)
 _DYE = 1e-3
-_MOST_WISHES = 3
+_MOST_WISHES = 4
 
 
 class Watched(NamedTuple):
     entry: Entry
     accounts: list[Account]
-    mishap: Mishap | None  # of the file itself, run as a script
+    run: OwnRun  # the one that the accounts are of, or else the one that got furthest
+
+
+class _Attempt(NamedTuple):
+    errand: Errand
+    run: OwnRun
+    accounts: list[Account]
+
+    @property
+    def is_decided(self) -> bool:
+        return any(account.is_decided for account in self.accounts)
+
+    @property
+    def progress(self) -> tuple[int, bool, int]:
+        writes = sum(len(account.track.writes) for account in self.accounts)
+        return writes, not self.run.mishap, sum(len(each.times) for each in self.run.streams)
 
 
 class Watcher(NamedTuple):
@@ -34,74 +49,75 @@ class Watcher(NamedTuple):
     claim: Claim  # the algorithm that a learner is meant to be, if anything says so
 
     def watch(self, errand: Errand) -> Watched:
-        errand, run, accounts = self._start(errand)
-        best = Watched(errand.entry, self._pursue(errand, accounts), run.mishap)
-        for entry in run.further:
-            if any(account.is_decided or account.is_puzzling for account in best.accounts):
+        first = self._attempt(errand)
+        best = self._pursue(self._reread(first))
+        for entry in first.run.further:
+            if best.is_decided or any(account.is_puzzling for account in best.accounts):
                 break
-            tried, _, accounts = self._start(
-                replace(errand, entry=entry, old_gym=False, adopts=False)
-            )
-            accounts = self._pursue(tried, accounts)
-            if accounts and (not best.accounts or any(each.is_decided for each in accounts)):
-                best = Watched(entry, accounts, best.mishap)
-        return best
+            other = self._attempt(replace(errand, entry=entry, adopts=False))
+            other = self._pursue(self._reread(other))
+            is_more_telling = other.run.mishap and not (best.run.mishap or entry.call)
+            if other.is_decided or (not best.accounts and (other.accounts or is_more_telling)):
+                best = other
+        return Watched(best.errand.entry, best.accounts, best.run)
 
-    def _start(self, errand: Errand) -> tuple[Errand, OwnRun, list[Account]]:
-        """The import does not tell which gym API the code expects, but a crash does."""
-        run, accounts = self._run(errand)
-        if run.may_be_python_2 and not (errand.python_2 or any(a.is_decided for a in accounts)):
-            return self._start(replace(errand, python_2=True))
-        if run.was_answered and not (errand.choice or any(a.is_decided for a in accounts)):
-            other = self._start(replace(errand, choice=1))
-            if _length(other[2]) > _length(accounts):
-                return other
-        if not (run.mishap and run.made_gym_env) or any(a.is_decided for a in accounts):
-            return errand, run, accounts
-        old_errand = replace(errand, old_gym=True)
-        old_run, old_accounts = self._run(old_errand)
-        if _length(old_accounts) <= _length(accounts) and (accounts or old_run.mishap):
-            return errand, run, accounts
-        if run.imports_old_gym or not old_accounts:
-            return old_errand, replace(old_run, further=run.further), old_accounts
-        message = f"{run.mishap.message}: it imports gymnasium, and expects old gym's API"
-        crash = Mishap(message, run.mishap.frames, is_own=True)
-        for account in old_accounts:
-            account.crash(crash)
-        return old_errand, replace(run, mishap=crash), old_accounts
+    def _reread(self, attempt: _Attempt) -> _Attempt:
+        """Try the other things that its author may have had, where the run gives a sign of them."""
+        if attempt.run.may_be_python_2 and not attempt.is_decided:
+            attempt = self._attempt(replace(attempt.errand, python_2=True))
+        if attempt.run.was_answered and not attempt.is_decided:
+            other = self._attempt(replace(attempt.errand, choice=1))
+            attempt = max(attempt, other, key=lambda each: each.progress)
+        if attempt.run.mishap and attempt.run.made_gym_env and not attempt.is_decided:
+            attempt = self._with_old_gym(attempt)
+        if (mishap := attempt.run.mishap) and attempt.run.read_integers and mishap.within:
+            attempt = self._attempt(replace(attempt.errand, keeps_integers=True))
+        return attempt
 
-    def _run(self, errand: Errand) -> tuple[OwnRun, list[Account]]:
+    def _with_old_gym(self, new: _Attempt) -> _Attempt:
+        """`import gym` does not tell which API the code expects. `import gymnasium` does."""
+        old, mishap = self._attempt(replace(new.errand, old_gym=True)), new.run.mishap
+        assert mishap
+        if new.run.imports_old_gym:
+            return max(new, old, key=lambda each: each.progress)
+        if old.is_decided and not new.accounts and not new.errand.entry.call:
+            message = f"{mishap.message}: it imports gymnasium, and expects old gym's API"
+            for account in old.accounts:
+                account.crash(replace(mishap, message=message))
+            return old
+        return new
+
+    def _attempt(self, errand: Errand) -> _Attempt:
         home = Path(errand.entry.file)
         try:
             run = run_confined(
                 perform, errand, OwnRun, home=home, limits=LIMITS, launcher=self.launcher
             )
         except (ChildLost, CallFailed) as error:
-            return OwnRun(mishap=Mishap(f"it was stopped ({error})", [], is_own=False)), []
-        return run, list(_accounts(run, errand, self.claim))
+            run = OwnRun(mishap=Mishap(str(error), [], is_own=False))
+        return _Attempt(errand, run, list(_accounts(run, errand, self.claim)))
 
-    def _pursue(self, errand: Errand, accounts: list[Account]) -> list[Account]:
+    def _pursue(self, attempt: _Attempt) -> _Attempt:
         """Run again, with one change at a time, for what was not seen."""
         granted: list[Wish] = []
         for _ in range(_MOST_WISHES):
-            wishes = [w for each in accounts if not each.is_closed for w in each.wishes]
+            wishes = [w for each in attempt.accounts for w in each.pending_wishes]
             if (wish := next((w for w in wishes if w not in granted), None)) is None:
                 break
             granted.append(wish)
-            later = {each.identity: each for each in self._run(_granting(errand, wish))[1]}
-            for account in accounts:
+            again = self._attempt(_granting(attempt.errand, wish))
+            later = {each.identity: each for each in again.accounts}
+            for account in attempt.accounts:
                 if account.identity in later and not account.is_closed:
                     account.complete(later[account.identity], is_as_written=wish == "longer")
-        return accounts
-
-
-def _length(accounts: list[Account]) -> int:
-    return sum(len(account.track.writes) for account in accounts)
+        return attempt
 
 
 def _granting(errand: Errand, wish: Wish) -> Errand:
     if isinstance(wish, FlagChange):
         return replace(errand, change=wish, writes=errand.writes // 3)
+    if wish == "scattered":
+        return replace(errand, scatters=True, writes=3 * errand.writes)
     if wish == "dyed":
         return replace(errand, dye=_DYE, writes=2 * errand.writes)
     return replace(errand, writes=8 * errand.writes, seconds=1.5 * errand.seconds)
@@ -110,7 +126,7 @@ def _granting(errand: Errand, wish: Wish) -> Errand:
 def _accounts(run: OwnRun, errand: Errand, claim: Claim) -> Iterator[Account]:
     for track in run.tracks:
         for account in _interpreted(Account(track, claim(track)), run, errand):
-            if run.mishap and run.mishap.is_own and _is_within(run.mishap, track, errand):
+            if run.mishap and run.mishap.is_own and _is_within(run.mishap, track):
                 account.crash(run.mishap)
             account.findings.settle("update")
             yield account
@@ -130,9 +146,5 @@ def _interpreted(account: Account, run: OwnRun, errand: Errand) -> Iterator[Acco
         yield account
 
 
-def _is_within(mishap: Mishap, track: Track, errand: Errand) -> bool:
-    """Whether the learner itself crashed, in a script. A notebook may have been run out of order."""
-    here, update = mishap.frames[0], track.places[0]
-    is_script = errand.entry.file.endswith(".py") and not errand.entry.call
-    is_in_update = (here.file, here.function) == (update.file, update.function) and here.function
-    return is_script and bool(is_in_update) and len(track.writes) < errand.writes / 10
+def _is_within(mishap: Mishap, track: Track) -> bool:
+    return track.places[0].function in mishap.within

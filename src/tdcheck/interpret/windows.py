@@ -14,7 +14,7 @@ from tdcheck.reference.rules import n_step_return
 
 
 def check(account: Account, chain: Chain, streams: Iterable[Stream]) -> None:
-    moves = [move for move in chain.moves if move.is_complete and move.alpha]
+    moves = [move for move in chain.moves if move.is_telling]
     gamma = min(move.gamma for move, _ in chain.pairs if move.is_complete) ** (1 / chain.lag)
     account.findings.inferred |= {"gamma": round(gamma, 6), "n": chain.lag}
     fits = (

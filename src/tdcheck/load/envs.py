@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import gymnasium
+import numpy as np
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 from gymnasium.envs.registration import make as gymnasium_make
 
@@ -63,6 +64,19 @@ class OldApiEnv(LenientEnv):
     def step(self, action: Any) -> Any:
         state, reward, terminated, truncated, info = self.real.step(action)
         return state, reward, terminated or truncated, info | {"TimeLimit.truncated": truncated}
+
+
+class Scattered(gymnasium.Wrapper[Any, Any, Any, Any]):
+    """Starts anywhere, if the env's state is just what it shows."""
+
+    def reset(self, **options: Any) -> Any:
+        seen, info = self.env.reset(**options)
+        space, state = self.observation_space, getattr(self.unwrapped, "state", None)
+        is_box = isinstance(space, gymnasium.spaces.Box) and space.is_bounded()
+        if is_box and np.shape(state) == np.shape(seen) and np.allclose(state, seen):  # type: ignore[arg-type]
+            seen = space.sample()
+            vars(self.unwrapped)["state"] = np.array(seen, dtype=float)
+        return seen, info
 
 
 def real_env(value: object) -> Env | None:

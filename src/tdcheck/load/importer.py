@@ -7,6 +7,7 @@ user's `random.py` or `gym.py` never reaches tdcheck or its libraries.
 from __future__ import annotations
 
 import builtins
+import contextlib
 import dis
 import importlib
 import importlib.util
@@ -16,7 +17,7 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from types import ModuleType
 from typing import Any
 
@@ -51,6 +52,11 @@ def find_in(folders: Iterable[Path], name: str) -> Path | None:
             if os.path.isfile(file := f"{base}{suffix}"):
                 return Path(file)
     return next(filter(os.path.isdir, bases), None)
+
+
+def beside(home: Path, file: Any) -> Any:
+    places = home / file, home / PureWindowsPath(file).name
+    return next(filter(os.path.isfile, places), file)
 
 
 def _input(prompt: object = "") -> str:
@@ -118,11 +124,12 @@ class Importer:
         return self.written[name]
 
     def _open(self, file: Any, mode: str = "r", *args: Any, **kwargs: Any) -> Any:
-        """Finds data beside the code."""
-        if isinstance(file, str | os.PathLike) and not (
-            set(mode) & set("wax+") or os.path.exists(file)
-        ):
-            file = self.home / file
+        """Finds data beside the code, wherever its author kept it. Makes the folder of a log."""
+        if isinstance(file, str | os.PathLike) and set(mode) & set("wax"):
+            with contextlib.suppress(OSError):
+                os.makedirs(os.path.dirname(file), exist_ok=True)
+        elif isinstance(file, str | os.PathLike) and "+" not in mode and not os.path.exists(file):
+            file = beside(self.home, file)
         return open(file, mode, *args, **kwargs)
 
     def _import(

@@ -18,7 +18,8 @@ _STATEMENTS = (
     (r"<>", "!="),
 )
 _SIGNS = re.compile(
-    rb"""(?m)^[ \t"]*print[ \t]+[\w"'\\>]|\b(xrange|has_key|iter(items|keys|values)|maxint|cPickle)\b"""
+    rb"""(?m)^[ \t"]*print[ \t]+[\w"'\\>]"""
+    rb"""|\b(xrange|has_key|iter(items|keys|values)|maxint|cPickle)\b"""
 )
 MODULES = {"cPickle": "pickle", "Queue": "queue", "StringIO": "io"}
 _LISTED = {"iteritems": "items", "itervalues": "values", "iterkeys": "keys"}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import concurrent.futures
 import os
 import random
 import sys
@@ -63,8 +64,15 @@ class ProgressBar:
 
 
 class _SerialPool(ProgressBar):
-    def map(self, function: Callable[..., Any], items: Iterable[Any], *_: object) -> list[Any]:
-        return [function(item) for item in items]
+    """Does its work in this process, at once."""
+
+    def map(self, function: Callable[..., Any], *columns: Any, **options: object) -> list[Any]:
+        return [*map(function, *(each for each in columns if isinstance(each, Iterable)))]
+
+    def submit(self, function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        done: concurrent.futures.Future[Any] = concurrent.futures.Future()
+        done.set_result(function(*args, **kwargs))
+        return done
 
     def starmap(self, function: Callable[..., Any], items: Iterable[Any]) -> list[Any]:
         return [function(*item) for item in items]
@@ -119,6 +127,7 @@ def _numpy() -> Any:
         **{"NINF": -np.inf, "NaN": np.nan, "NAN": np.nan, "float_": np.float64},
         **{"bool": np.bool_, "bool8": np.bool_, "product": np.prod, "round_": np.round},
         **{"object0": np.object_, "int0": np.intp, "unicode_": np.str_, "in1d": np.isin},
+        **{"mat": np.asmatrix, "row_stack": np.vstack, "cumproduct": np.cumprod},
         **{"alltrue": np.all, "sometrue": np.any, "asscalar": lambda array: array.item()},
     }
     # Copied, because inner loops look these names up.
@@ -179,6 +188,9 @@ def stand_in(name: str) -> Any:
         return Inert(name)
     if lineage & _WITHHELD:
         return Missing(f"the network ({name})")
+    if name == "concurrent.futures":
+        pools = dict.fromkeys(("ProcessPoolExecutor", "ThreadPoolExecutor"), _SerialPool)
+        return amended(concurrent.futures, **pools)
     if name == "multiprocessing":
         return overlay(
             name, Missing("other processes").__getattr__, Pool=_SerialPool, cpu_count=lambda: 1

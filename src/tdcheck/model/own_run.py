@@ -32,6 +32,10 @@ class Errand(Struct, frozen=True, kw_only=True):
     dye: float = 0.0  # the most that is added to each value written, to tell equal ones apart
     old_gym: bool = False  # envs answer `reset` with a state alone, and `step` with four values
     python_2: bool = False
+    keeps_integers: bool = (
+        False  # a table's whole numbers are not read as floats, and so not followed
+    )
+    scatters: bool = False  # episodes of a gymnasium env start anywhere, to reach its goal
     choice: int = 0  # which of two made-up answers it gets, if it asks
     change: FlagChange | None = None
     has_learner: bool = False  # as far as driving could tell
@@ -97,7 +101,6 @@ class Track(Struct, frozen=True, kw_only=True):
     held: dict[str, float]  # the numbers within reach of the write, by their variables
     unused: list[str] = []  # those of them that could be a discount, and that nothing used
     formula: int = 0  # tells apart the learners that share a store
-    has_idle_store: bool = False  # another store to the table, in its file, never ran
     sweeps: bool = False  # it goes over its entries again and again; these are the last rounds
     choices: list[Term] = []  # for sweeps: the last comparisons of sums over the table
     is_whole: bool = False  # it was not cut short
@@ -121,6 +124,7 @@ class Mishap(Struct, frozen=True):
     message: str
     frames: list[Place]  # in the user's code, innermost first
     is_own: bool  # no missing package, stand-in or other version can have caused it
+    within: list[str] = []  # the functions that it broke off, of those that may learn
 
 
 class OwnRun(Struct, frozen=True, kw_only=True):
@@ -128,7 +132,8 @@ class OwnRun(Struct, frozen=True, kw_only=True):
     streams: list[Stream] = []
     mishap: Mishap | None = None  # the first
     lacking: list[str] = []  # for want of which, calls of the user's code were abandoned
-    ran_out_of_time: bool = False
+    out_of_time_at: Place | None = None
+    read_integers: bool = False
     was_answered: bool = False
     may_be_python_2: bool = False
     imports_old_gym: bool = False

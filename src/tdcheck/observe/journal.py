@@ -79,7 +79,7 @@ class SiteLog:
         return True
 
     def _try(self, store: Store, node: Node) -> None:
-        """A learner always mixes the old value with its target. A planner does so only by chance."""
+        """A learner always mixes the old value with its target; a planner only by chance."""
         formulas = Formulas({store.container}, lambda _, key: int(key == store.key), depth=0)
         terms, _ = formulas.terms(node)
         self.foreign_paths |= {term.path for term in terms if term.pick or term.cells == (0,)}

@@ -2,57 +2,96 @@
 
 from __future__ import annotations
 
+import ast
 import linecache
 import re
 import sys
 import traceback
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
 
 import numpy as np
 
-from tdcheck.load.errors import LoadError, MissingImport
+from tdcheck.load import LoadError, MissingImport, text
 from tdcheck.load.placeholders import is_loaded_code, is_placeholder
 from tdcheck.model.own_run import Mishap, Place
+from tdcheck.observe.entries import may_learn
 
 _PYTHON_2_BUILTINS = frozenset(
     {"apply", "basestring", "cmp", "execfile", "file", "long", "reduce", "reload", "unichr"}
 )
 _BAD_CALL = re.compile(r"([\w.<>]+)\(\) (missing \d+ required|takes .* given|got an unexpected)")
+_BAD_INDEX = re.compile(r"list (assignment )?index out of range|index \S+ is out of bounds")
+_USERS = ("_loaded", "__main__")  # the names of their modules
 
 
-def describe(error: BaseException, *, is_faithful: bool, unbound: Collection[str]) -> Mishap:
-    """`is_faithful`: nothing was skipped or cut. `unbound`: names that we failed to bind."""
+def places(error: BaseException) -> list[Place]:
+    """The user's frames, innermost first."""
     frames = [(f, line) for f, line in traceback.walk_tb(error.__traceback__) if is_loaded_code(f)]
-    places = [
-        Place(
-            frame.f_code.co_filename,
-            line,
-            linecache.getline(frame.f_code.co_filename, line).strip(),
-            frame.f_code.co_qualname.replace(".<locals>", "").replace("<module>", ""),
-        )
+    return [
+        place(frame.f_code.co_filename, line, frame.f_code.co_qualname)
         for frame, line in reversed(frames)
     ]
+
+
+def place(file: str, line: int, qualified_name: str) -> Place:
+    function = re.sub(r"\.?<\w+>", "", qualified_name)
+    return Place(file, line, linecache.getline(file, line).strip(), function)
+
+
+def describe(
+    error: BaseException,
+    subject: Path,
+    *,
+    is_faithful: bool,
+    libraries: Collection[str],
+    unbound: Collection[str],
+) -> Mishap:
+    """`is_faithful`: nothing was guessed, skipped or cut. `unbound`: names that we left unbound."""
+    frames = places(error)
     if isinstance(error, MissingImport | LoadError):
-        return Mishap(str(error), places, is_own=False)
-    is_own = is_faithful and bool(frames) and _in_any_version(error, unbound)
-    return Mishap(f"{type(error).__name__}: {error}"[:300], places, is_own)
+        return Mishap(str(error), frames, is_own=False)
+    is_here = bool(frames) and frames[0].file == str(subject)
+    is_own = is_faithful and is_here and _in_any_version(error, libraries, unbound)
+    within = list(_learning_scopes(subject, frames)) if is_here else []
+    return Mishap(f"{type(error).__name__}: {error}"[:300], frames, is_own, within)
 
 
-def _in_any_version(error: BaseException, unbound: Collection[str]) -> bool:
+def _in_any_version(
+    error: BaseException, libraries: Collection[str], unbound: Collection[str]
+) -> bool:
     """Only a disagreement between two parts of the user's own code is sure to be."""
     if isinstance(error, NameError):
         return not any(error.name in names for names in (_PYTHON_2_BUILTINS, unbound, vars(np)))
     if isinstance(error, AttributeError) and not is_placeholder(error.obj):
+        if type(error.obj) in (int, float):
+            return error.name in dir(list)
         return all(map(_is_users, type(error.obj).__mro__[:-1])) and error.obj is not None
     if isinstance(error, TypeError) and (call := _BAD_CALL.match(str(error))):
         owner = call[1].partition(".")[0]
-        return any(_is_users(vars(module).get(owner)) for module in _user_modules())
-    return False
+        modules = (module for name, module in sys.modules.items() if name.startswith(_USERS))
+        return any(_is_users(vars(module).get(owner)) for module in modules)
+    # Any other library, or a made-up argument, may have given the index.
+    return bool(_BAD_INDEX.match(str(error))) and all(map(_gives_no_index, libraries))
 
 
-def _user_modules() -> list[object]:
-    return [m for name, m in sys.modules.items() if name.startswith(("_loaded", "__main__"))]
+def _gives_no_index(library: str) -> bool:
+    is_standard = library in sys.stdlib_module_names and library not in ("argparse", "sys", "os")
+    return is_standard or library in ("numpy", "tqdm", "matplotlib", "seaborn")
 
 
 def _is_users(definition: object) -> bool:
-    return getattr(definition, "__module__", "").startswith(("_loaded", "__main__"))
+    return getattr(definition, "__module__", "").startswith(_USERS)
+
+
+def _learning_scopes(subject: Path, frames: Sequence[Place]) -> Iterator[str]:
+    """A crash after a function's last loop, as in a plot, has broken off no learning."""
+    tree = text.read(subject, as_python_2=True).tree
+    functions = [node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)]
+    for frame in (frame for frame in frames if frame.file == str(subject)):
+        scopes: Sequence[ast.stmt] = functions if frame.function else tree.body
+        around = [s for s in scopes if s.lineno <= frame.line <= (s.end_lineno or 0)][-1:]
+        loops = [n for s in around for n in ast.walk(s) if isinstance(n, ast.For | ast.While)]
+        ends = [loop.end_lineno or 0 for loop in loops if may_learn(loop)]
+        if frame.line <= max(ends, default=0) or (around and not ends and may_learn(around[0])):
+            yield frame.function

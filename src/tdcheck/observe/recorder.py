@@ -66,6 +66,7 @@ class Recorder:
         self.lacking: dict[str, None] = {}
         self.used: set[float] = set()  # of the numbers that could be a discount
         self.skips = 0
+        self.read_integers = False
         self._dyes = random.Random(errand.seed)
 
     def operate(self, name: str, left: Any, right: Any, site: int) -> Any:
@@ -121,6 +122,7 @@ class Recorder:
             address = memory.locate(holder, index, item)
             if address is None or (kind in INTEGERS and address[0].depth != len(address[1])):
                 return item
+            self.read_integers |= kind in INTEGERS
             return memory.read(item, address)
         if isinstance(item, np.ndarray | list | dict) or kind.__name__ == "Series":
             if address := memory.locate(holder, index, item):
@@ -133,6 +135,8 @@ class Recorder:
 
     def _may_hold_values(self, holder: Any) -> bool:
         """A table may start as whole zeros, which can be told apart only as floats."""
+        if self.errand.keeps_integers:
+            return False
         is_plain = isinstance(holder, np.ndarray | list | dict)
         if not (is_plain or hasattr(type(holder), "obj") or type(holder).__name__ == "Series"):
             return False
@@ -150,8 +154,7 @@ class Recorder:
 
     def put(self, holder: Any, index: Any, value: Any, site: int) -> None:
         memory = self.memory
-        is_single = isinstance(value, np.ndarray) and value.size == 1
-        if is_single and isinstance(holder, np.ndarray) and np.ndim(holder[index]) == 0:
+        if _is_single(value) and isinstance(holder, np.ndarray) and np.ndim(holder[index]) == 0:
             value = self.call(site, value.item)  # as NumPy did before 2.4
         if type(value) not in FLOATS and type(value) not in INTEGERS:
             holder[index] = value
@@ -186,6 +189,7 @@ class Recorder:
         container.site = site
         if log.learns and self.errand.dye:
             value = holder[index] = value - self.errand.dye * self._dyes.uniform(0.1, 1)
+        is_cut_off = isinstance(holder, np.ndarray) and holder.dtype.kind == "i" and value % 1 != 0
         memory.time += 1
         if isinstance(holder, list | dict):
             if node and type(value) in FLOATS:
@@ -196,7 +200,7 @@ class Recorder:
             value = holder[index] if isinstance(holder, np.ndarray) else value
         store = Store(site, container, key, old, float(value), node, memory.time, len(memory.reads))
         is_wanted = log.admit(store, self.errand.writes)
-        if not container.depth and (log.learns or (node and _is_uniform(holder))):
+        if not container.depth and (log.learns or is_cut_off or (node and _is_uniform(holder))):
             container.depth = len(key)
         if log.learns or log.averages:
             self.pace.wanted() if is_wanted else self.pace.unwanted()
@@ -205,6 +209,8 @@ class Recorder:
 
     def call(self, site: int, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         name = getattr(function, "__name__", None)
+        if (function is int or function is float) and args and _is_single(args[0]):
+            args = (self.call(site, args[0].item),)  # as NumPy did before 2.4
         if name in _FOLLOWED and not _is_users(function):
             return self._library(site, name, function, args, kwargs)
         value = function(*args, **kwargs)
@@ -256,7 +262,12 @@ class Recorder:
             self.choices.append(Operation(value, name, operands, site, options))
         if name.startswith("arg"):
             return value
-        if type(value) in INTEGERS and self._is_of_table(operands):
+        if (
+            type(value) in INTEGERS
+            and not self.errand.keeps_integers
+            and self._is_of_table(operands)
+        ):
+            self.read_integers = True
             value = float(value)
         if _is_traceable(value):
             value = value * 1.0 if type(value) in FLOATS else value
@@ -333,6 +344,10 @@ class Recorder:
 
 def _is_users(function: Any) -> bool:
     return LOADED in getattr(function, "__builtins__", ())
+
+
+def _is_single(value: Any) -> bool:
+    return isinstance(value, np.ndarray) and value.size == 1
 
 
 def _is_series(value: Any) -> bool:

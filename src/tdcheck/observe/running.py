@@ -17,13 +17,13 @@ from gymnasium.envs.registration import EnvSpec
 
 from tdcheck.load import LoadError, MissingImport, making_envs, python2, statements, text
 from tdcheck.load.answers import CommandLine, Keyboard
-from tdcheck.load.envs import LenientEnv, OldApiEnv
+from tdcheck.load.envs import LenientEnv, OldApiEnv, Scattered
 from tdcheck.load.importer import Importer
 from tdcheck.load.old_libraries import restore_old_numpy
 from tdcheck.load.patches import Patches, seed_everything
 from tdcheck.load.placeholders import Inert
 from tdcheck.load.unit import Unit
-from tdcheck.model.own_run import Errand, Mishap, OwnRun, Stream
+from tdcheck.model.own_run import Errand, Mishap, OwnRun, Place, Stream
 from tdcheck.observe import entries, mishaps
 from tdcheck.observe.journal import Item
 from tdcheck.observe.memory import NUMBERS
@@ -49,7 +49,7 @@ def perform(errand: Errand) -> OwnRun:
         run = Performance(errand, Recorder(errand)).run()
     if is_first and is_learner:
         # A script that trained for all its time has shown what its functions do.
-        is_spent = len(run.tracks) > 0 and run.ran_out_of_time
+        is_spent = run.tracks and run.out_of_time_at
         run.further.extend([] if is_spent else entries.further_entries(subject, tree))
     return run
 
@@ -65,6 +65,7 @@ class Performance:
         self._importer = Importer(self._file, (), self._execute, errand.python_2, **hooks)
         vars(self._importer.sys)["argv"] = CommandLine([str(self._file)], self._keyboard)
         self._mishap: Mishap | None = None
+        self._cut_at: Place | None = None
         self._unbound: set[str] = set()
         self._specs: list[EnvSpec | None] = []
 
@@ -75,11 +76,14 @@ class Performance:
             patches = Patches()
             seed_everything(patches, self._errand.seed)
             restore_old_numpy(patches)
-            with contextlib.suppress(Enough, SystemExit, LoadError), making_envs(self._deliver):
-                unit = self._importer.unit(self._file)
-                if self._errand.entry.call:
-                    self._attempt(unit, ast.parse(self._errand.entry.call).body[0], 0)
+            try:
+                with contextlib.suppress(SystemExit, LoadError), making_envs(self._deliver):
+                    unit = self._importer.unit(self._file)
+                    if self._errand.entry.call:
+                        self._attempt(unit, ast.parse(self._errand.entry.call).body[0], 0)
                 finished = not self._recorder.pace.first_hurry
+            except Enough as cut:
+                self._cut_at = next(iter(mishaps.places(cut)), None)
             symbols = Symbols()
             found = tracks(self._recorder, symbols, finished=finished)
         return OwnRun(
@@ -92,8 +96,9 @@ class Performance:
             has_time_limit=any(spec and spec.max_episode_steps for spec in self._specs),
             can_terminate=any(spec and spec.reward_threshold is not None for spec in self._specs),
             may_be_python_2=any(map(python2.has_signs, self._importer.attempted)),
+            read_integers=self._recorder.read_integers,
             was_answered=self._keyboard.asked > 0,
-            ran_out_of_time=self._recorder.pace.is_spent,
+            out_of_time_at=self._cut_at if self._recorder.pace.is_spent else None,
             further=[],
         )
 
@@ -101,6 +106,7 @@ class Performance:
         if not type(env).__module__.startswith("gymnasium"):
             return env  # the author's own, which speaks the API that they expect
         self._specs.append(env.spec)
+        env = Scattered(env) if self._errand.scatters else env
         return (OldApiEnv if self._errand.old_gym else LenientEnv)(env)
 
     def _execute(self, unit: Unit) -> None:
@@ -110,6 +116,8 @@ class Performance:
             unit.namespace["__name__"] = "__main__"
             sys.modules["__main__"] = unit.module
         self._unbound |= set(unit.text.broken)
+        if unit.text.cell_starts:  # its cells may have been run in another order
+            self._unbound.update(n for s in unit.text.tree.body for n in statements.bound_names(s))
         if any(isinstance(n, ast.alias) and n.name == "*" for n in ast.walk(unit.text.tree)):
             self._unbound |= statements.unbound_names(unit.text.tree)
         pending = unit.text.tree.body[::-1]
@@ -131,15 +139,24 @@ class Performance:
             module = ast.Module([rewriter.rewrite(node)], [])
             exec(compile(module, file, "exec", flags, dont_inherit=True), unit.namespace)
         except (Exception, MissingImport) as error:
-            is_guessed = self._errand.python_2 or self._keyboard.asked
-            is_changed = self._mishap or recorder.lacking or recorder.pace.first_hurry
-            is_faithful = not (is_guessed or is_changed or self._errand.dye or self._errand.change)
-            mishap = mishaps.describe(error, is_faithful=is_faithful, unbound=self._unbound)
-            self._mishap = self._mishap or mishap
+            self._mishap = self._mishap or self._describe(error)
             self._unbound.update(bound)
             if isinstance(error, MissingImport):
                 for name in bound:
                     unit.namespace.setdefault(name, Inert(error.name))
+
+    def _describe(self, error: BaseException) -> Mishap:
+        errand, recorder = self._errand, self._recorder
+        is_guessed = errand.python_2 or errand.entry.call or self._keyboard.asked
+        is_changed = errand.dye or errand.change or errand.scatters or recorder.read_integers
+        is_cut = recorder.lacking or recorder.pace.first_hurry
+        return mishaps.describe(
+            error,
+            Path(errand.subject),
+            is_faithful=not (is_guessed or is_changed or is_cut),
+            libraries=self._importer.libraries,
+            unbound=self._unbound,
+        )
 
 
 def streams(recorder: Recorder, symbols: Symbols) -> Iterator[Stream]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import linecache
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby, pairwise
@@ -10,10 +9,11 @@ from itertools import groupby, pairwise
 import numpy as np
 from msgspec.structs import replace
 
-from tdcheck.model.own_run import Place, Term, Track, Write
+from tdcheck.model.own_run import Term, Track, Write
 from tdcheck.observe.formulas import Formulas
 from tdcheck.observe.graph import Block, Container, Key, Operation
 from tdcheck.observe.journal import Store
+from tdcheck.observe.mishaps import place
 from tdcheck.observe.numbering import Numbering, Symbols, row_of
 from tdcheck.observe.recorder import Recorder
 
@@ -185,17 +185,13 @@ def _track(
     rows = [row_of(first.live, prefix) for prefix in {store.key[:-1] for store in stores[:200]}]
     track = Track(
         places=[recorder.places[site] for site in sites],
-        callers=[
-            Place(file, line, linecache.getline(file, line).strip(), _qualified(function))
-            for file, line, function in logs[0].callers
-        ],
+        callers=[place(*caller) for caller in logs[0].callers],
         writes=list(_joined(writes, learns)),
         choices=list(_choices(recorder, formulas)) if rounds else [],
         entries=numbering.entries(symbols, before),
         held=logs[0].held,
         unused=[n for n, v in logs[0].held.items() if 0.5 <= v < 1 and v not in recorder.used],
         formula=_formula(stores),
-        has_idle_store=_has_idle_store(recorder, sites[0]),
         sweeps=rounds is not None,
         is_whole=is_whole,
         is_integer=isinstance(first.live, np.ndarray) and first.live.dtype.kind in "iu",
@@ -207,18 +203,6 @@ def _track(
 def _is_sprawling(store: Store, tables: set[Container]) -> bool:
     terms = Formulas(tables, lambda container, key: 0).terms(store.node)[0] if store.node else ()
     return len(terms) > _MOST_TERMS or any(term.obscure for term in terms)
-
-
-def _has_idle_store(recorder: Recorder, site: int) -> bool:
-    place, table = recorder.places[site], recorder.stored_to.get(site)
-    return any(
-        stored == table and other not in recorder.logs and recorder.places[other].file == place.file
-        for other, stored in recorder.stored_to.items()
-    )
-
-
-def _qualified(function: str) -> str:
-    return "" if function == "<module>" else function.replace(".<locals>", "")
 
 
 def _writes(

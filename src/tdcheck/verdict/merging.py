@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -16,11 +17,12 @@ from tdcheck.model.evidence import Evidence, Observation
 from tdcheck.model.own_run import Track
 from tdcheck.model.report import Finding
 from tdcheck.model.warrant import Reading, Warrant
+from tdcheck.repository.overlooked import seems_to_learn
 from tdcheck.verdict.conviction import lacking
 
 SCRIPT = "__main__"
 _REMEDY = "An adapter (docs/adapters.md) has it judged on tdcheck's own probes."
-# A run that reaches every state by the right rule does not show these.
+# A run in which it did explore refutes these.
 _NEEDS_NO_EPSILON = ("no-exploration", "explores-too-little")
 
 
@@ -51,7 +53,9 @@ def merge(
             merged.append(Examined(learner_name(account.track, file), own))
     decided = [c for each, c in zip(accounts, callers, strict=True) if each.is_decided]
     names = {each.name for each in merged} | {each.name for around in decided for each in around}
-    rest = [_with_mishap(each, watched, file) for each in driven if each.name not in names]
+    rest = [each for each in driven if each.name not in names]
+    if not watched.accounts:
+        rest = _with_mishap(rest, watched, file)
     return sorted([*merged, *rest], key=lambda each: each.evidence.line)
 
 
@@ -85,9 +89,8 @@ def _callers(track: Track, driven: Sequence[Examined], file: str) -> list[Examin
 
 def _evidence(account: Account, watched: Watched, file: str, demanded: str | None) -> Evidence:
     findings, track = account.findings, account.track
-    update, entry = track.places[0], watched.entry
-    started = entry.call or os.path.relpath(entry.file, os.path.dirname(file))
-    notes = (f"watched as `{started}` ran: {len(track.writes)} writes at line {update.line}",)
+    update = track.places[0]
+    notes = (f"{_started(watched, file)}: {len(track.writes)} writes at line {update.line}",)
     algorithm = ALGORITHMS.get(account.algorithm or "")
     statuses = {"update": "pass"} | findings.statuses | dict.fromkeys(account.doubts, "unchecked")
     cause = next(iter(account.doubts.values()), "")
@@ -162,25 +165,49 @@ def _as_warning(seen: Observation) -> Finding:
     return replace(seen.finding, id=warning.id, message=message, check=warning.check)
 
 
-def _with_mishap(driven: Examined, watched: Watched, file: str) -> Examined:
-    """A script that crashes in its learner before it has learned anything."""
-    mishap = watched.mishap
-    if not (mishap and mishap.is_own and file.endswith(".py")) or watched.accounts:
-        return driven
-    here = mishap.frames[0]
-    is_within = f"{here.function or SCRIPT}.".startswith(f"{driven.name}.")
-    if here.file != file or not is_within or here.line < driven.evidence.line:
-        return driven
-    crash = Finding(
-        id="crash",
-        message=f"crashes with {mishap.message}",
-        check="update",
-        file=here.file,
-        line=here.line,
-        source=here.source,
-    )
-    observations = (Observation(crash, "crash"),)
-    reading = Reading(otherwise=Warrant("observed"), notes=("run as a script",))
-    return Examined(
-        driven.name, replace(driven.evidence, observations=observations, reading=reading)
-    )
+def _with_mishap(driven: list[Examined], watched: Watched, file: str) -> list[Examined]:
+    """The own run showed no learner. If it crashed in one, that counts; else say how far it got."""
+    mishap = watched.run.mishap
+    if mishap and mishap.is_own and mishap.within and (driven or seems_to_learn(Path(file))):
+        here, function = mishap.frames[0], mishap.within[-1] or SCRIPT
+        around = [each for each in driven if f"{function}.".startswith(f"{each.name}.")]
+        crash = Finding(
+            id="crash",
+            message=f"crashes with {mishap.message}",
+            check="update",
+            file=here.file,
+            line=here.line,
+            source=here.source,
+        )
+        evidence = Evidence(
+            algorithm=around[0].evidence.algorithm if around else None,
+            observations=(Observation(crash, "crash"),),
+            reading=Reading(otherwise=Warrant("observed"), notes=(_started(watched, file),)),
+            file=file,
+            line=here.line,
+        )
+        others = [each for each in driven if each not in around]
+        return [Examined(around[0].name if around else function, evidence), *others]
+    return [
+        Examined(name, replace(seen, cause=seen.cause + setback(watched)) if seen.cause else seen)
+        for name, seen in driven
+    ]
+
+
+def setback(watched: Watched) -> str:
+    """Why the own run showed no learner, as a sentence to follow another."""
+    run, started = watched.run, os.path.basename(watched.entry.file)
+    if run.mishap:
+        here = next(iter(run.mishap.frames), None)
+        where = f" at {os.path.basename(here.file)}:{here.line}" if here else ""
+        return f". Running {started} stopped{where}: {run.mishap.message}"
+    if run.lacking:
+        return f". Running {started} needs {run.lacking[0]}, which is not available"
+    if here := run.out_of_time_at:
+        return f". Running {started} ran out of time at {os.path.basename(here.file)}:{here.line}"
+    return ""
+
+
+def _started(watched: Watched, file: str) -> str:
+    entry = watched.entry
+    return f"watched as `{entry.call or os.path.relpath(entry.file, os.path.dirname(file))}` ran"
