@@ -118,7 +118,7 @@ def without_set_up(moves: Sequence[Move]) -> tuple[list[Move], list[Move]]:
     """Parts the updates from plain stores that only give entries their first values."""
     computing = {move.write.place for move in moves if move.olds or move.ahead}
     updates: list[Move] = []
-    stores = []
+    stores: list[Move] = []
     for move, after in zip(moves, [*moves[1:], None], strict=True):
         is_reached = bool(updates) and move.entry.row in (e.row for e in updates[-1].reached)
         is_alone = after is None or after.entry.row != move.entry.row

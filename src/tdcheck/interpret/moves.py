@@ -157,7 +157,8 @@ def _may_be_old(term: Term, write: Write) -> bool:
 
 def _paths_to_old_value(writes: Sequence[Write]) -> set[int]:
     """A step may lead back to its own entry, so the old value is the term that always is it."""
-    own, other = set(), set()
+    own: set[int] = set()
+    other: set[int] = set()
     for write in writes:
         for term in write.terms:
             if term.is_estimate:

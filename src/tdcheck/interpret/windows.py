@@ -24,7 +24,7 @@ def check(account: Account, chain: Chain, streams: Iterable[Stream]) -> None:
         if not math.isnan(column[-1])
         if (sizes := list(_sizes(moves, stream.times, column, gamma, chain.lag))) and all(sizes)
     )
-    if (sizes := next(fits, None)) is None:
+    if not (sizes := next(fits, [])):
         return account.puzzle(
             "update", f"its targets are not sums of {chain.lag} rewards that it got"
         )

@@ -127,7 +127,7 @@ def _sources(stores: Sequence[Store], tables: set[Container]) -> set[Container]:
         if store.node:
             Formulas(tables, lambda *cell, read=read: read.setdefault(cell, 0), depth=0).terms(
                 store.node
-            )  # type: ignore[misc]
+            )
         found |= {container for container, _ in read.keys() - {(store.container, store.key)}}
     return found
 
