@@ -208,6 +208,14 @@ def test_an_empty_list_of_our_making_does_not_decide(verdicts, name, verdict):
     assert verdicts(methods(text)) == {"Agent": (verdict,)}
 
 
+@pytest.mark.parametrize("use", ["moves(s2)", "range(len(moves))", "range(moves.unwrapped.nA)"])
+def test_an_unknown_argument_is_made_up_as_it_is_used_and_never_convicts(verdicts, use):
+    text = LEARNS.replace("done):", "done, moves):")
+    text = methods(text.replace("self.Q[s2].max()", f"max(self.Q[s2, b] for b in {use})"))
+    assert verdicts(text) == {"Agent": ("pass",)}
+    assert verdicts(text.replace("* max(", "* min(")) == {"Agent": ("unchecked",)}
+
+
 def test_actions_with_names_that_we_cannot_list_are_no_fault(verdicts):
     text = LEARNS.replace("self.draw(self.Q[state])", "'hit' if state else 'stand'")
     assert verdicts(methods(text)) == {"Agent": ("unchecked",)}

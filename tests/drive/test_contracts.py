@@ -51,3 +51,20 @@ def test_a_crash_fails_but_a_missing_library_does_not(held, q_loop, contract):
 
     assert verdict(extra="Q[s][a][0]") == "fail"
     assert verdict(extra="np.of_next_year()") == "unchecked"
+
+
+def test_returning_nothing_fails_where_the_result_is_all_there_is_to_see(learner):
+    text = """
+        def mc_prediction(episodes, gamma):
+            returns = defaultdict(list)
+            for episode in episodes:
+                g = 0
+                for state, _, reward in reversed(episode):
+                    returns[state].append(g := reward + gamma * g)
+            return {state: np.mean(each) for state, each in returns.items()}
+    """
+    contract = learner(text).profile().contract
+    subject = learner(text.replace("return {", "{"), "mc_prediction", contract=contract)
+    assert [fault.id for fault in judge(subject, target="", contract=contract).faults] == [
+        "wrong-result"
+    ]

@@ -87,18 +87,15 @@ class DrivenSubject:
             return run
         returned = returned_values(call, watcher, result)
         needs_start = returned and not (run.watched or call.model)
-        is_local = any(not isinstance(table.route.root, str) for table in watcher.tracks)
+        is_local = all(not isinstance(table.route.root, str) for table in watcher.tracks)
         parts = result if isinstance(result, list) else [result]
-        is_plain = all(part is None or is_number(part) for part in parts)
+        is_plain = attempt.has_returned and all(part is None or is_number(part) for part in parts)
         return replace(
             run,
             returned=returned,
             initial=(call.given or self._initial(probe)) if needs_start else None,
             policy=returned_policy(call, result, trial.policies),
-            loses_table=is_local
-            and is_plain
-            and attempt.has_returned
-            and not (returned or trial.policies),
+            loses_table=is_local and is_plain and not (returned or trial.policies),
         )
 
     def _attempt(self, probe: Probe, patience: float) -> running.CallResult:

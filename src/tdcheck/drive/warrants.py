@@ -16,6 +16,7 @@ from tdcheck.drive.guessing.syntax import (
     literal,
     mentions,
     name_of,
+    resets,
     steps,
     targets,
     updates,
@@ -148,10 +149,13 @@ def _liberty(call: Invocation) -> Warrant | None:
 def has_plain_update(trial: TrialRun) -> bool:
     """A number or a function of its own in the update may be what makes it another method."""
     way, table = trial.call.way, trial.tables.best
+    does = way.code.syntax.does
     nodes: list[Any] = [node for tree in way.usage.reached for node in within(tree)]
     own = {node.name: node for node in nodes if isinstance(node, ast.FunctionDef)}
     lines = [
-        n for n in nodes if targets(n) and n.value and not way.code.syntax.does(n.value, steps)
+        n
+        for n in nodes
+        if targets(n) and n.value and not any(does(n.value, use) for use in (steps, resets))
     ]
     terms: list[ast.AST] = [line.value for line in lines if updates(line)]
     known = {"", table.track.route.name if table else ""}

@@ -68,6 +68,9 @@ def examine(
             seen = examination(lab, convergence=convergence)
             seen = _with_own_env(seen, trusted) if profile.own_env else seen
             name, findings, lab, _ = seen
+            is_lost = any(lab.runs[probe].loses_table for probe in lab.runs)
+            if contract and contract.result and is_lost and findings.cause:
+                findings.observe("wrong-result", message="returns no table of values")
             reading = _reading(seen, contract)
             if not trusted:  # the probes are the assignment's inputs
                 reading = reading.raised("stated", warrant.WORLD, warrant.CALL)

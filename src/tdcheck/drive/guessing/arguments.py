@@ -177,14 +177,20 @@ def _required(call: Invocation, name: str, role: str | None, authors: Any) -> An
 
 def _invent(call: Invocation, name: str) -> Any:
     """A fraction may well be a rate, and is then measured like any number that we cannot set."""
-    if texts := [text for text in call.way.usage.compared_with(name) if isinstance(text, str)]:
-        value: Any = call.choose(f"value of `{name}`", texts, is_open=True)
-    else:
-        made = sum(role == UNKNOWN for roles in call.signatures.values() for role in roles.values())
-        values = {"a fraction": FRACTIONS[made % 3], "a whole number": 8, "text": "x", "None": None}
-        value = values[call.choose(MADE_UP, [*values], is_open=True)]
-    call.note(f"`{name}` is made up, as {value!r}")
-    return value
+    usage, actions = call.way.usage, list(call.session.actions.names)
+    made = sum(role == UNKNOWN for roles in call.signatures.values() for role in roles.values())
+    values: dict[str, Any] = {repr(t): t for t in usage.compared_with(name) if isinstance(t, str)}
+    if usage.aliases(name) & usage.called:
+        values["a function giving the actions"] = lambda *args, **kwargs: list(actions)
+    elif usage.aliases(name) & usage.indexed:
+        values["the list of actions"] = actions
+    elif usage.members(name):
+        values["the env"] = call.env
+    question = f"value of `{name}`" if values else MADE_UP
+    values = values or {"a fraction": FRACTIONS[made % 3], "8": 8, "text": "x", "None": None}
+    choice = call.choose(question, [*values], is_open=True)
+    call.note(f"`{name}` is made up, as {choice}")
+    return values[choice]
 
 
 def _reads_table(way: Way, name: str) -> bool:

@@ -75,6 +75,7 @@ class ClassOutline:
         self._local = [name for name in self.trees if not self.does(name, steps)]
         learners = [name for name in self._local if self.does(name, updates)]
         self._learners = learners or [n for n in _named(_LEARNS, self._local) if self._roles[n]]
+        self._learners += _named("^agent_step$", set(self._local) - set(self._learners))
         self._stepwise = [n for n in self._learners if self._roles[n] & {"reward", "transition"}]
 
     def does(self, name: str, test: Test) -> bool:
@@ -122,7 +123,7 @@ class ClassOutline:
         whole = [name for name in self._learners if roles[name] & WHOLES]
         bare = [n for n in _named(_LEARNS, self._learners) if not required(self.functions[n])]
         stores = [n for n in _named(_STORES, local) if "reward" in roles[n] and bare and not whole]
-        end = _named("^(agent_)?end$", self._stepwise)
+        end = [name for name in _named("^(agent_)?end$", local) if "reward" in roles[name]]
         stepwise = [name for name in self._stepwise if name not in end]
         learn = [rule] if rule else (self._outermost(stepwise) or stores)[:1]
         finish = [] if stepwise else self._outermost(whole or bare * bool(learn))[:1]

@@ -180,7 +180,7 @@ def settle(way: Way) -> TrialRun:
         # Code that began every episode, or was called as stated, had its chance.
         if len(session.calls) < session.probe.episodes and not (way.is_stated and best.works):
             raise Undrivable("it ran, but never stepped the env that tdcheck gave it", OWN_CALL)
-    elif attempt.ran and not best.works:
+    elif attempt.ran and not best.works and not (way.context.contract and attempt.result is None):
         raise Undrivable(
             "it ran, but no table of values was found in its variables or its result", remedy(way)
         )
@@ -200,7 +200,7 @@ def open_question(best: TrialRun) -> str:
     def outcome(trial: TrialRun) -> object:
         return trial.tables.best and trial.tables.best.values, trial.call.session.calls
 
-    asked = [q for q, (options, is_open) in best.call.questions.items() if is_open and options[1:]]
+    asked = [question for question, (_, is_open) in best.call.questions.items() if is_open]
     for question in asked if best.works else ():
         tried = (
             _try(plan, best.sizes, haste=10) for q, plan in best.others(asked) if q == question

@@ -38,6 +38,8 @@ class Usage:
         self.syntax = syntax = code.syntax
         self.called = set(map(callee, syntax.nodes))
         self.indexed = {name_of(node.value) for node in syntax.of(ast.Subscript)}
+        measured = (call for call in syntax.of(ast.Call) if callee(call) == "len")
+        self.indexed |= {name_of(argument) for call in measured for argument in call.args}
         self.read = {name_of(n) for n in syntax.nodes if isinstance(getattr(n, "ctx", 0), ast.Load)}
         self._renamings = [pair for pair in self._find_renamings() if all(pair)]
         # Every run asks the same questions.
