@@ -48,6 +48,7 @@ def test_right_code_passes_every_edge_without_a_warning(check_changed, learner):
         ("one_step", ("gamma * ahead", "gamma % 1 * ahead"), "γ is 1"),
         ("one_step", ("gamma * ahead", "ahead / (1 / gamma)"), "crashes when γ is 0"),
         ("one_step", (LOOP, NUMBERED, BEST, f"{BEST} * (episode < 400)"), "440 episodes"),
+        ("one_step", ("0.0 if ended", "0.0 if ended or r == -100"), "a number in its code"),
         ("one_step", (BEST, "max(Q[s2 % 256])"), "260 states"),
         ("one_step", ("np.argmax(row)", "np.argmax(row.round(2))"), "thousandths"),
         ("one_step", ("range(len(row))", "range(min(len(row), 4))"), "unevenly with 10 actions"),

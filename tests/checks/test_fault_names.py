@@ -89,6 +89,7 @@ ONE_STEP = {
     "min-for-max": (BEST, "min(Q[s2])"),
     "max-starts-at-zero": (BEST, "max(0, *Q[s2])"),
     "zero-taken-for-unknown": (BEST, "max([value for value in Q[s2] if value] or [0])"),
+    "max-omits-action": (BEST, "max(Q[s2][:-1])"),
     "gamma-missing": (TARGET, "r + ahead"),
     "gamma-misplaced": (TARGET, "gamma * (r + ahead)"),
     "gamma-not-multiplied": (TARGET, "r + gamma + ahead"),

@@ -194,3 +194,31 @@ def test_convergence_is_checked_only_on_request(check_loop):
     assert "convergence" not in check_loop().checks
     assert check_loop({"convergence": True}).checks["convergence"] == "pass"
     assert check_loop({"convergence": True}, gamma="1").checks["convergence"] == "fail"
+
+
+def test_the_maximum_may_be_over_the_entries_that_a_dict_holds(check_source):
+    report = check_source("""
+        import random
+
+        def learn(env, episodes, alpha, gamma):
+            Q = {}
+            for _ in range(episodes):
+                (s, _), done = env.reset(), False
+                while not done:
+                    a = random.randrange(env.action_space.n)
+                    s2, r, ended, cut, _ = env.step(a)
+                    ahead = 0.0 if ended else max(Q.get(s2, {}).values(), default=0.0)
+                    old = Q.setdefault(s, {}).get(a, 0.0)
+                    Q[s][a] = old + alpha * (r + gamma * ahead - old)
+                    s, done = s2, ended or cut
+            return Q
+    """)
+    assert (report.verdict, report.algorithm) == ("pass", "q-learning")
+    assert "max-over-held" in report.variants
+
+
+def test_a_step_size_of_1_is_no_fault_beside_one_at_the_end(check_loop):
+    report = check_loop(
+        parameters="gamma, epsilon", rate="1", ends="False", table="np.random.rand(nS, nA)"
+    )
+    assert ids(report.faults) == ["terminal-value-not-zero"]

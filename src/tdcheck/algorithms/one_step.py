@@ -38,6 +38,15 @@ def best_value(backup: Backup) -> list[float]:
     return [greedy_value(backup.next_row)]
 
 
+def _best_nonzero(backup: Backup) -> list[float]:
+    return [max((value for value in backup.next_row if value), default=0.0)]
+
+
+def _best_held(backup: Backup) -> list[float]:
+    """Of the entries that a dict holds. It may hold a 0, or lack that entry."""
+    return [*best_value(backup), *_best_nonzero(backup)]
+
+
 def expected_value(backup: Backup) -> list[float]:
     return [epsilon_greedy_value(backup.next_row, backup.epsilon)]
 
@@ -152,6 +161,13 @@ def _expected_sarsa_rules(lab: Lab) -> list[Rule]:
     return timings(lab, *rules)
 
 
+def _q_learning_rules(lab: Lab) -> list[Rule]:
+    rules, watched = [Bootstrapping(next_values=best_value)], lab.first.run.watched
+    if watched and watched.initial.absent:
+        rules.append(Bootstrapping(next_values=_best_held, variants=("max-over-held",)))
+    return timings(lab, *rules)
+
+
 def _double_q_rules(lab: Lab) -> list[Rule]:
     rule = Bootstrapping(next_values=double_value, layers=2)
     if lab.first.table.layers == 2:
@@ -232,7 +248,8 @@ Q_LEARNING = LearningAlgorithm(
     trait="bootstraps from the best next action",
     hint=r"qlearn|sarsamax|qagent",
     checks=CHECKS,
-    rules=lambda lab: timings(lab, Bootstrapping(next_values=best_value)),
+    own_variants={"max-over-held": "the maximum is over the entries that a dict holds so far"},
+    rules=_q_learning_rules,
     faults=(
         from_same_state(best_value),
         ARGMAX_FOR_MAX,
@@ -242,10 +259,18 @@ Q_LEARNING = LearningAlgorithm(
             "zero-taken-for-unknown",
             "takes a next value of 0 for one that does not count",
             with_next(
-                lambda b: [max((value for value in b.next_row if value), default=0.0)],
+                _best_nonzero,
                 lambda b: [max(b.next_row) * all(b.next_row)],
             ),
             help="The best next value is the maximum of the whole row, its zeros included.",
+        ),
+        Fault(
+            "max-omits-action",
+            "leaves the first or the last action out of its maximum",
+            with_next(
+                lambda b: [max(b.next_row[:-1] or b.next_row)],
+                lambda b: [max(b.next_row[1:] or b.next_row)],
+            ),
         ),
         NEXT_ACTION_STALE,
         *SHARED_FAULTS,

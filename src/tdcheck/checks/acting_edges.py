@@ -14,7 +14,7 @@ from tdcheck.checks.exploration import Charge, strongest
 from tdcheck.checks.findings import Findings
 from tdcheck.checks.lab import Lab, Stopped
 from tdcheck.checks.space import LARGE_LOSSES, TEN_ACTIONS, TINY_REWARDS, ZERO_REWARDS
-from tdcheck.checks.statistics import CONVINCING, Tally
+from tdcheck.checks.statistics import CONVINCING, SUSPICIOUS, Tally
 from tdcheck.checks.watching import BRIEF, GREEDY, LONGER, MILD, SPARSE, WILD, Watch, convict
 
 LEAST_DEFAULT = 0.012  # the rate of strays below which a default ε goes unnoticed
@@ -94,10 +94,10 @@ def _of_gaps(lab: Lab, watch: Watch, findings: Findings) -> None:
     ]
     gaps += [(f"after step {n} of an episode", age > n, later & (age < 10)) for n in (10, 20, 50)]
     for words, inside, outside in gaps:
-        none, rest = d.explores(inside), d.explores(outside & d.part(0.5, 1))
-        if not none.hits and none.below(0.4) > CONVINCING / 2 and rest.rate > 0.4:
+        none, rest = d.explores(inside), d.explores(outside & d.part(0.3, 1))
+        if none.rate < 0.03 and none.below(0.3) > CONVINCING / 2 and rest.above(0.15) > SUSPICIOUS:
             text = f"With ε=0.9 it left the best action in {none} steps, and in {rest} others."
-            findings.warn("exploration-gap", f"never explores {words}", [text])
+            findings.warn("exploration-gap", f"all but never explores {words}", [text])
 
 
 def _of_epsilon_one(lab: Lab, watch: Watch, findings: Findings) -> None:

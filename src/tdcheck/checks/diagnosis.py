@@ -59,6 +59,8 @@ def _starts(
     has_ends = lab.first.table.watched and any(fault.check == "terminal" for fault in faults)
     trusted = TERMINAL if has_ends else frozenset()
     within = [fault for fault in faults if fault.check not in ("terminal", "truncation")]
+    if not lab.profile.acts:  # an open fault is a choice of action, and it makes none
+        within = [fault for fault in within if not (fault.is_open and fault.check == "on-policy")]
     return [Fit(rule, rule, trusted=trusted) for rule in rules], within
 
 

@@ -118,6 +118,10 @@ def evenness(d: Decisions, slack: float = EVENNESS) -> list[Charge]:
         fault = "uneven-exploration" if tally.hits else "action-never-explored"
         text = f"It picked action {action} in {tally} exploring steps, not about {share:.0%}."
         charges.append(Charge(fault, tally.below(share * (1 - slack)), text))
+    for offset in range(1, min(d.count, 4)):
+        tally = Tally.of(d.action == (d.best + offset) % d.count, exploring)
+        text = f"It explored with the action {offset} after the best in {tally} steps."
+        charges.append(Charge("uneven-exploration", tally.below(share * (1 - slack)), text))
     charges.sort(key=lambda charge: charge.fault)
     for fault, words, rival in (
         ("reseeded-exploration", "as an earlier episode did at that step", _if_explored(d, d.echo)),

@@ -52,8 +52,9 @@ class Findings:
         at: Crash | None = None,
         kind: Kind | None = None,
         rests_on: tuple[str, ...] | None = None,
+        also: tuple[str, ...] = (),
     ) -> None:
-        """Only `convict` decides whether it counts. A role that is not set is no premise."""
+        """Only `convict` decides whether it counts. `also` adds to the usual premises."""
         fault = FAULTS[fault] if isinstance(fault, str) else fault
         check, at = check or fault.check, at or Crash("")
         self.settle(check)
@@ -70,7 +71,7 @@ class Findings:
         if all((f.id, f.message) != (finding.id, finding.message) for f in self.faults):
             kind = kind or fault.kind
             parts = _premises(finding, kind) if rests_on is None else rests_on
-            self.observations.append(Observation(finding, kind, parts))
+            self.observations.append(Observation(finding, kind, parts + also))
 
     def warn(self, warning: str, message: str = "", evidence: Iterable[str] = ()) -> None:
         if all(finding.id != warning for finding in self.warnings):

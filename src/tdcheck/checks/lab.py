@@ -202,6 +202,6 @@ def _read(probe: Probe, run: Run, view: View, counts_episodes: bool) -> Trace:
         trace.record = from_result(run, run.returned, states, len(steps))
     if trace.record:
         trace.record.validate(probe.n_actions)
-        is_round = probe.decimals < 6 or probe.zero_share > 0 or is_even
+        is_round = probe.decimals < 6 or probe.zero_share > 0 or is_even or bool(probe.payouts)
         trace.record.round_inputs = probe.real or is_round
     return trace

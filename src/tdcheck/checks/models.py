@@ -23,7 +23,7 @@ def random_model(
 
     def row(state: int) -> Outcomes:
         if state not in shape.live:
-            return ((1.0, state, 0.0, True),)
+            return ((1.0, state, 0.0 if shape.decimals else 0, True),)
         onward = rng.choices(shape.live, k=2)
         end = rng.choice(shape.terminal if absorbing else shape.live)
         outcomes = [(onward[0], False), (onward[1], False), (end, True), (onward[0], False)]

@@ -16,7 +16,15 @@ from tdcheck.checks.evidence import arithmetic, describe_cell, number
 from tdcheck.checks.findings import Findings
 from tdcheck.checks.lab import Lab
 from tdcheck.checks.results import policy_error, returns_other_table
-from tdcheck.checks.space import LONG, LONG_EPISODE, MANY, MANY_EPISODES, SMALL_ALPHA, Edge
+from tdcheck.checks.space import (
+    LONG,
+    LONG_EPISODE,
+    MANY,
+    MANY_EPISODES,
+    OWN_NUMBERS,
+    SMALL_ALPHA,
+    Edge,
+)
 from tdcheck.replay import rewards
 from tdcheck.replay.engine import Replay, replay
 from tdcheck.replay.rule import Rule
@@ -52,16 +60,27 @@ def check(
 def _tells(lab: Lab, rule: Rule, edge: Edge) -> bool:
     if edge is LONG:
         return rule.suits_long_episodes
+    if edge is OWN_NUMBERS and not _payouts(lab):
+        return False
     if edge is SMALL_ALPHA:
         return rule.step_size == "constant"  # a schedule may have a floor
     # An episode that pays nothing cannot be told from one that only evaluates.
     return not (lab.first.evaluates and edge.dimension == "rewards")
 
 
+def _payouts(lab: Lab) -> tuple[float, ...]:
+    """Code may test for the rewards of the env that it was written for."""
+    own = set(lab.profile.constants) - set(lab.profile.defaults.values())
+    whole = sorted({abs(c) for c in own if c == int(c) and 1 < abs(c) <= 1000})[:5]
+    return tuple(sign * float(c) for c in whole for sign in (1, -1))
+
+
 def _fields(lab: Lab, rule: Rule, edge: Edge) -> dict[str, Any]:
     fields, beyond = dict(edge.fields), edges.beyond_its_numbers(lab)
     if edge is LONG:
         fields["lengths"] = (max(LONG_EPISODE, beyond), *fields["lengths"][1:])
+    elif edge is OWN_NUMBERS:
+        fields = {"payouts": _payouts(lab), "episodes": 18}
     elif edge is MANY:
         # A count of visits is shared among the actions, so it takes longer to grow.
         fields["episodes"] = max(MANY_EPISODES, beyond * (3 if rule.step_size == "average" else 1))
@@ -98,6 +117,8 @@ class _Trial:
                 evidence = arithmetic(self.rule, trace, result.mismatch)
                 return self._explained(trace, evidence) if explain else Slip(evidence)
             result = other
+        if trace.probe.payouts and _leaves_early(trace) and not _leaves_early(lab.first):
+            return Slip([], what="leaves an episode before it ends")
         if returns_other_table(trace) and not returns_other_table(lab.first):
             return Slip([], what=FAULTS["wrong-result"].message)
         if self.controls and (wrong := policy_error(trace)):
@@ -149,6 +170,10 @@ class _Trial:
         if any(fits(rule, trace.paying(view(trace))) for view in altered):
             return Slip(evidence, warning="own-rewards")
         return Slip(evidence)
+
+
+def _leaves_early(trace: Trace) -> bool:
+    return any(trace.steps[episode[-1]].ending == "cap" for episode in trace.episodes[:-1])
 
 
 def _vanishing(trace: Trace, result: Replay) -> Slip | None:

@@ -70,6 +70,15 @@ TINY_REWARDS = Edge(
     {"rewards": (-0.004, 0.004), "live_states": 2},
     is_met=lambda own: False,
 )
+# Its payouts are filled in from the code.
+OWN_NUMBERS = Edge(
+    "rewards",
+    "where a reward equals a number in its code",
+    {},
+    is_allowed=lambda world: world == Promise(),
+    is_met=lambda own: False,
+    needs_episodes=True,
+)
 SMALL_ALPHA = _setting("alpha", "α", 0.01)
 TEN_ACTIONS = _actions(10, "10 actions")
 LONG = Edge(
@@ -120,6 +129,7 @@ EDGES = (
         "where rewards are equal, and values tie",
         {"rewards": (-1.0, -1.0), "live_states": 2, "lengths": (1,) * 16 + (2, 3, 2, 4, 2, 3)},
     ),
+    OWN_NUMBERS,
     TINY_REWARDS,
     LARGE_LOSSES,
     Edge(

@@ -10,6 +10,7 @@ from tdcheck.checks.evidence import case_of, describe_cell, smallest_case
 from tdcheck.checks.findings import Findings
 from tdcheck.checks.lab import Lab, Stopped
 from tdcheck.checks.protocol import check_budget
+from tdcheck.model.warrant import WORLD
 from tdcheck.replay.engine import Replay, replay
 from tdcheck.replay.rule import SYMBOLS, Rule
 from tdcheck.replay.search import ENOUGH, Fit, fits, with_faults
@@ -97,7 +98,9 @@ def _parameters_matter(lab: Lab) -> bool:
 
 def show_faults(lab: Lab, fit: Fit, findings: Findings) -> None:
     for fault in fit.faults:
-        findings.observe(fault, case_of(lab, fit, fault))
+        # Code that is never told of an end may be written for a task that has none.
+        is_blind = fault.check == "terminal" and not lab.profile.sees_termination
+        findings.observe(fault, case_of(lab, fit, fault), also=(WORLD,) * is_blind)
     if parameter := fit.ignored:
         used = "1/N" if fit.rule.step_size == "average" and parameter == "alpha" else None
         used = used or f"{getattr(fit.rule, parameter):g}"

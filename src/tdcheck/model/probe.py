@@ -15,7 +15,7 @@ from msgspec import Struct
 
 Policy = tuple[tuple[float, ...], ...]
 # model[s][a] lists (probability, next state, reward, terminated), as gymnasium's `P` does.
-Model = tuple[tuple[tuple[tuple[float, int, float, bool], ...], ...], ...]
+Model = tuple[tuple[tuple[tuple[float, int, int | float, bool], ...], ...], ...]
 
 
 class Promise(Struct, frozen=True, kw_only=True):
@@ -44,6 +44,7 @@ class Probe(Struct, frozen=True, kw_only=True):
     truncate_at: tuple[int, ...] = (0,)  # step that first reports truncation, cycled; 0 is never
     rewards: tuple[float, float] = (-2.0, 2.0)
     decimals: int = 6  # with 0, rewards are of type int
+    payouts: tuple[float, ...] = ()  # if any, half of the rewards are drawn from these
     zero_share: float = 0.0  # of the rewards; no other one is 0
     model: Model | None = None  # replaces the script; planners read it as `P`
     real: bool = False  # let code that makes its own env keep it, and record that
@@ -64,6 +65,8 @@ class Probe(Struct, frozen=True, kw_only=True):
     def reward(self, rng: random.Random) -> float:
         if self.zero_share and rng.random() < self.zero_share:
             return 0.0 if self.decimals else 0
+        if self.payouts and rng.random() < 0.5:
+            return rng.choice(self.payouts)
         (low, high), scale = self.rewards, 10**self.decimals  # far faster than rounding to decimals
         units = round((low + (high - low) * rng.random()) * scale) or (1 if high > 0 else -1)
         return units / scale if self.decimals else units

@@ -138,8 +138,8 @@ def own_values(lab: Lab, parameter: Parameter) -> list[float]:
         return list(dict.fromkeys(likely + sorted(fractions, reverse=True)))[:MOST_CONSTANTS]
     if parameter == "alpha" and (measured := _first_step_size(lab.first)):
         near = [c for c in fractions if math.isclose(c, measured, rel_tol=1e-4)]
-        return near[:1] or [measured, *fractions[:MOST_CONSTANTS]]
-    return fractions[:MOST_CONSTANTS]
+        return near[:1] or list(dict.fromkeys([measured, *fractions[:MOST_CONSTANTS], 1.0]))
+    return fractions[:MOST_CONSTANTS] + [1.0] * (parameter == "alpha")
 
 
 def _options(lab: Lab, rule: Rule, parameter: Parameter) -> list[float | None]:

@@ -56,6 +56,7 @@ _EDITORS: dict[str, tuple[Editor, ...]] = {
     "other-algorithm": (next_values.played_entry, next_values.whole_row),
     "initial-values-ignored": (updates.given_table,),
     "one-table-behaviour": (next_values.both_tables,),
+    "max-omits-action": (returns.unsliced, general.stray_ones, general.bounds),
     "wrong-entry": (next_values.not_advanced,),
     "state-not-advanced": (next_values.state_advanced,),
     "max-of-other-table max-of-same-table tables-swapped": (
@@ -98,7 +99,7 @@ _EDITORS: dict[str, tuple[Editor, ...]] = {
     "repeated-visits-unrewarded": (returns.before_the_test,),
     "last-visit": (returns.first_visits,),
     "buffer-not-cleared": (returns.cleared,),
-    "long-episodes-cut": (returns.whole_episode,),
+    "long-episodes-cut": (returns.unsliced,),
     "ratio-wrong": (returns.inverted,),
     "count-off-by-one": (general.stray_ones, calling(ones="zeros")),
     "bootstrap-power": (returns.discounted_by_n, general.exponents),

@@ -80,7 +80,7 @@ def cleared(code: Suspects) -> Changes:
                     yield [index.instead(statement, ""), index.before(loop.body[0], lines)]
 
 
-def whole_episode(code: Suspects) -> Changes:
+def unsliced(code: Suspects) -> Changes:
     for node in code.nodes(ast.Subscript):
         if isinstance(node.slice, ast.Slice) and not node.slice.step:
             yield [code.index.put(node, code.index.text(node.value))]
