@@ -171,3 +171,12 @@ def test_a_run_is_a_function_of_its_probe(tools, draw):
     subject = subject_for(functools.partial(loop, draw=draw))
     one, again, other = (subject.run(tools.probe(subject, seed=seed)) for seed in (1, 1, 2))
     assert one == again and one.calls != other.calls
+
+
+@pytest.mark.skipif(sys.version_info < (3, 14), reason="annotations are deferred from 3.14 on")
+def test_an_annotation_may_name_what_is_not_imported(tools):
+    def train(env: Absent, episodes, alpha) -> Absent:  # noqa: F821
+        return loop(env, episodes, alpha)
+
+    tools.assert_q_learning(subject_for(train))
+    tools.assert_q_learning(subject_for(adapter(train)), gamma=GAMMA)

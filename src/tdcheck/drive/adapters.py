@@ -8,10 +8,10 @@ from typing import Any, TypeVar, overload
 
 import numpy as np
 
-from tdcheck.drive.calling import Context, Invocation, Setting, Way
+from tdcheck.drive.calling import Context, DrivenCall, Setting, Way
 from tdcheck.drive.code import parameters, required
 from tdcheck.drive.gym_envs import Sizes
-from tdcheck.drive.tables.routes import Watched
+from tdcheck.drive.tables.routes import TableFinder
 from tdcheck.drive.tables.watching import WATCHED
 from tdcheck.targets.calling import adapters as rollout_adapters
 
@@ -69,7 +69,7 @@ class Adapted(Way):
         self.kind = "planner" if "model" in self._wanted else "online"
         self.sizes = Sizes(self._traits.pop("n_states"), self._traits.pop("n_actions"))
 
-    def drive(self, call: Invocation) -> object:
+    def drive(self, call: DrivenCall) -> object:
         probe = call.probe
         call.traits |= self._traits
         call.settings += [
@@ -79,7 +79,7 @@ class Adapted(Way):
         call.note("it is run by an adapter")
         arguments = {name: getattr(probe, name) for name in SETTINGS}
         arguments |= {"env": call.env, "model": call.model, "seed": call.rng.getrandbits(30)}
-        arguments["watch"] = lambda table: call.held.update({WATCHED: Watched(table)})
+        arguments["watch"] = lambda table: call.held.update({WATCHED: TableFinder(table)})
         for name in set(POLICIES).intersection(self._wanted):
             even = np.full((probe.n_states, probe.n_actions), 1 / probe.n_actions)
             rows = np.array(getattr(probe, name) or even)

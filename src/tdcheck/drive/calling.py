@@ -82,7 +82,7 @@ class Way:
             return self.context.source.namespace
         return self.code.functions[0].__globals__ if self.code.functions else {}
 
-    def drive(self, call: Invocation) -> object:
+    def drive(self, call: DrivenCall) -> object:
         raise NotImplementedError
 
 
@@ -105,7 +105,7 @@ class Setting(NamedTuple):
     own_value: Any
 
 
-class Invocation:
+class DrivenCall:
     """One call of the code on one probe, and the record of what it was given."""
 
     def __init__(self, plan: CallPlan, probe: Probe, *, ample: bool = False) -> None:

@@ -8,7 +8,6 @@ import functools
 import inspect
 import linecache
 import os
-import sys
 import sysconfig
 import tokenize
 from collections.abc import Container, Iterable, Iterator, Sequence
@@ -17,15 +16,11 @@ from types import CodeType, FrameType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 from tdcheck.drive.guessing.syntax import Syntax, mentions, name_of
+from tdcheck.signatures import signature
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__))
 _OURS = tuple(os.path.join(_PACKAGE, part, "") for part in ("drive", "load", "isolation"))
 _LIBRARIES = (*(sysconfig.get_path(p) for p in ("stdlib", "purelib", "platlib")), "<frozen")
-_SIGNATURE_OPTIONS: dict[str, Any] = {}
-if sys.version_info >= (3, 14):  # annotations are evaluated late, and may name what is absent
-    from annotationlib import Format
-
-    _SIGNATURE_OPTIONS["annotation_format"] = Format.FORWARDREF
 
 
 def _codes_in(code: CodeType) -> Iterator[CodeType]:
@@ -118,7 +113,7 @@ def closure(function: FunctionType) -> dict[str, Any]:
 
 @lru_cache(maxsize=256)
 def _parameters(function: Any) -> list[inspect.Parameter]:
-    return list(inspect.signature(function, **_SIGNATURE_OPTIONS).parameters.values())
+    return list(signature(function).parameters.values())
 
 
 def parameters(function: Any) -> list[inspect.Parameter]:

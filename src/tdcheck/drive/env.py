@@ -19,7 +19,7 @@ from tdcheck.drive.tables.watching import frames_of_run
 from tdcheck.model.probe import Outcome
 
 if TYPE_CHECKING:
-    from tdcheck.drive.calling import Invocation
+    from tdcheck.drive.calling import DrivenCall
 
 CAP = 50_000  # a limit on an episode's steps that no probe reaches
 _STATE_ATTRIBUTES = ("s", "state", "current_state")
@@ -71,7 +71,7 @@ class AnswerUse:
 class ProbeEnv(gymnasium.Env[Any, Any]):
     """Plays a call's session. Given a `real` env, it has that one's spaces and attributes."""
 
-    def __init__(self, call: Invocation, real: Any = None) -> None:
+    def __init__(self, call: DrivenCall, real: Any = None) -> None:
         while isinstance(inner := getattr(real, "unwrapped", real), ProbeEnv):
             real = inner._real
         session = call.session

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 import itertools
 import random
 from dataclasses import dataclass
@@ -14,6 +13,7 @@ from tdcheck.drive.labels import Labels
 from tdcheck.drive.tables.cells import MAX_STATES
 from tdcheck.model.probe import Outcome
 from tdcheck.model.run import Undrivable
+from tdcheck.signatures import signature
 
 _LIVE = 4
 _EXPLORED_STEPS = 150
@@ -63,7 +63,7 @@ class RecordedEnv:
         return Outcome(*self.answers[-1])
 
     def reset(self, seed: object) -> int:
-        takes_seed = "seed" in inspect.signature(self._env.reset).parameters
+        takes_seed = "seed" in signature(self._env.reset).parameters
         result = self._env.reset(seed=seed) if takes_seed else self._env.reset()
         is_pair = isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)
         return self._answer(result[0] if is_pair else result).state

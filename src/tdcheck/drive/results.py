@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tdcheck.drive.calling import Invocation
+from tdcheck.drive.calling import DrivenCall
 from tdcheck.drive.guessing import names
 from tdcheck.drive.guessing.syntax import base_of, targets, within
 from tdcheck.drive.guessing.table_choice import RESULT
@@ -16,11 +16,11 @@ from tdcheck.drive.tables.cells import NotATable, default_cells, read_cells
 from tdcheck.drive.tables.layouts import placer_for, tables
 from tdcheck.drive.tables.policies import Rows, read_policy
 from tdcheck.drive.tables.routes import Route, search
-from tdcheck.drive.tables.watching import Watcher
+from tdcheck.drive.tables.watching import Follower
 from tdcheck.model.run import Tables
 
 
-def returned_values(call: Invocation, watcher: Watcher, result: Any) -> Tables | None:
+def returned_values(call: DrivenCall, watcher: Follower, result: Any) -> Tables | None:
     session, members = call.session, []
     for located, track in watcher.late.items():
         is_result = located.route.steps[0][1] == RESULT
@@ -35,7 +35,7 @@ def returned_values(call: Invocation, watcher: Watcher, result: Any) -> Tables |
     return tables(placer.shape, members) if members else None
 
 
-def policies_in(call: Invocation, result: Any, values: Sequence[Any]) -> list[Route]:
+def policies_in(call: DrivenCall, result: Any, values: Sequence[Any]) -> list[Route]:
     """Where there is a policy, among all but these values. A planner may leave its own behind."""
     found = [*search({RESULT: result})] if call.model or "policy" not in call.roles() else []
     if call.model:
@@ -61,14 +61,14 @@ def policies_in(call: Invocation, result: Any, values: Sequence[Any]) -> list[Ro
     ]
 
 
-def _is_meant_as_policy(table: Any, call: Invocation) -> bool:
+def _is_meant_as_policy(table: Any, call: DrivenCall) -> bool:
     """An array that can be nothing else: of actions for the wrong axis, or with one entry a row."""
     if not isinstance(table, np.ndarray) or table.ndim == 1:
         return getattr(table, "shape", None) == (call.probe.n_actions,) and table.dtype.kind == "i"
     return table.ndim == 2 and len({*table.sum(1)}) == 1 and np.count_nonzero(table) == len(table)
 
 
-def returned_policy(call: Invocation, result: Any, routes: Sequence[Route]) -> Rows | None:
+def returned_policy(call: DrivenCall, result: Any, routes: Sequence[Route]) -> Rows | None:
     """[] where there was a policy in a trial run, and what is there now is none."""
     for route in routes[:1]:
         scope = (

@@ -14,13 +14,13 @@ from typing import Any
 
 import msgspec
 
-from tdcheck.drive.calling import CallPlan, Invocation, Way
+from tdcheck.drive.calling import CallPlan, DrivenCall, Way
 from tdcheck.drive.containment import contain, set_alarm
 from tdcheck.drive.env import ProbeEnv
 from tdcheck.drive.guessing.scopes import refresh_scopes
 from tdcheck.drive.gym_envs import UnfittedEnv
 from tdcheck.drive.session import Stop
-from tdcheck.drive.tables.watching import Watcher, enter
+from tdcheck.drive.tables.watching import Follower, enter
 from tdcheck.isolation.sparing import sparing_files
 from tdcheck.load import LoadError, MissingImport, making_envs
 from tdcheck.load.old_libraries import restore_old_numpy, restore_old_pandas
@@ -36,7 +36,7 @@ _PYTHON_2 |= {"iteritems", "itervalues", "iterkeys", "next"}
 
 @dataclass(frozen=True)
 class CallResult:
-    call: Invocation
+    call: DrivenCall
     observer: Any
     result: Any = None
     ending: Ending = "finished"
@@ -50,12 +50,12 @@ class CallResult:
 
 
 def attempt(
-    plan: CallPlan, probe: Probe, observe: Callable[[Invocation], Any], patience: float
+    plan: CallPlan, probe: Probe, observe: Callable[[DrivenCall], Any], patience: float
 ) -> CallResult:
     """Raises `UnfittedEnv` if the probe has first to be fitted to the code's env."""
     lasting: dict[int, Any] = {}
     for _ in range(1 + probe.second_call):
-        call = Invocation(plan, probe, ample=plan.way.usage.wants_long_run)
+        call = DrivenCall(plan, probe, ample=plan.way.usage.wants_long_run)
         first = _attempt(call, observe, patience, lasting)
     session = first.call.session
     if not (session.has_budget and plan.way.has_loop and probe.episodes):
@@ -66,19 +66,19 @@ def attempt(
     # Only our tiny budget was at fault, as with `episodes // 100` or a mean of the last hundred.
     if session.episodes >= probe.episodes:
         return replace(first, ending="finished", crash=None)
-    again = _attempt(Invocation(plan, probe, ample=True), observe, patience)
+    again = _attempt(DrivenCall(plan, probe, ample=True), observe, patience)
     return again if again.ran and again.call.session.visits else first
 
 
 def _finishes_long_run(plan: CallPlan, probe: Probe, patience: float) -> bool:
     last = min(probe.length(probe.episodes - 1), 6)
-    long = Invocation(plan, msgspec.structs.replace(probe, episodes=_LONG_RUN, lengths=(last,)))
-    return _attempt(long, lambda call: Watcher(call.session, {}), patience).ending == "finished"
+    long = DrivenCall(plan, msgspec.structs.replace(probe, episodes=_LONG_RUN, lengths=(last,)))
+    return _attempt(long, lambda call: Follower(call.session, {}), patience).ending == "finished"
 
 
 def _attempt(
-    call: Invocation,
-    observe: Callable[[Invocation], Any],
+    call: DrivenCall,
+    observe: Callable[[DrivenCall], Any],
     patience: float,
     lasting: dict[int, Any] | None = None,
 ) -> CallResult:
@@ -114,7 +114,7 @@ def _attempt(
     return outcome
 
 
-def _ended_by(error: BaseException, call: Invocation, observer: Any) -> CallResult:
+def _ended_by(error: BaseException, call: DrivenCall, observer: Any) -> CallResult:
     way, session = call.way, call.session
     # The alarm can strike at a jump that belongs to no line.
     stack = [(f, n or f.f_code.co_firstlineno) for f, n in traceback.walk_tb(error.__traceback__)]

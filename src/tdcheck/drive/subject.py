@@ -8,14 +8,14 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from tdcheck.drive import running
-from tdcheck.drive.calling import Invocation, Way
+from tdcheck.drive.calling import DrivenCall, Way
 from tdcheck.drive.guessing.search import TrialRun, settle
 from tdcheck.drive.guessing.usage import is_number
 from tdcheck.drive.gym_envs import UnfittedEnv
 from tdcheck.drive.profiles import profile_of
 from tdcheck.drive.results import returned_policy, returned_values
 from tdcheck.drive.tables.cells import precision
-from tdcheck.drive.tables.watching import Watcher
+from tdcheck.drive.tables.watching import Follower
 from tdcheck.model.probe import Probe
 from tdcheck.model.run import Crash, Profile, Run, Tables, Undrivable
 
@@ -102,8 +102,8 @@ class DrivenSubject:
         live = [table.located() for table in self._trial.tables.watched]
         late = [table.located() for table in self._trial.tables.returned]
 
-        def watcher(call: Invocation) -> Watcher:
-            return Watcher(call.session, call.scopes, live, late)
+        def watcher(call: DrivenCall) -> Follower:
+            return Follower(call.session, call.scopes, live, late)
 
         return running.attempt(self._trial.call.plan, probe, watcher, patience)
 

@@ -6,7 +6,7 @@ import ast
 from collections.abc import Iterator
 from typing import Any
 
-from tdcheck.drive.calling import Invocation
+from tdcheck.drive.calling import DrivenCall
 from tdcheck.drive.guessing.arguments import UNKNOWN
 from tdcheck.drive.guessing.names import setting_role, step_role
 from tdcheck.drive.guessing.search import TrialRun, open_question
@@ -107,7 +107,7 @@ def _more_notes(trial: TrialRun) -> Iterator[str]:
         yield "the table is " + " and ".join(f"`{table.track.route}`" for table in found)
 
 
-def _has_uncalled_methods(call: Invocation) -> bool:
+def _has_uncalled_methods(call: DrivenCall) -> bool:
     """Whether an agent that we train has a way to change itself that its author may use."""
     way = call.way
     defined = way.code.syntax.of(ast.FunctionDef)
@@ -116,7 +116,7 @@ def _has_uncalled_methods(call: Invocation) -> bool:
     return not way.has_loop and any("self" in mentions(target) for target in changes)
 
 
-def _liberty(call: Invocation) -> Warrant | None:
+def _liberty(call: DrivenCall) -> Warrant | None:
     """What shows that the code is written for an env of its own."""
     usage, answer = call.way.usage, call.answers.names
     if len(answer) > 2 and (answer[2] == "_" or answer[2] not in usage.read):

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tdcheck.drive.calling import Invocation, Way
+from tdcheck.drive.calling import DrivenCall, Way
 from tdcheck.drive.code import required, tree_of
 from tdcheck.drive.guessing import names
 from tdcheck.drive.guessing.arguments import bind
@@ -46,7 +46,7 @@ class SteppedAgent(Way):
     def entries(self) -> list[Any]:
         return [self.target, *(getattr(self.target, name) for part in self.parts for name in part)]
 
-    def drive(self, call: Invocation) -> object:
+    def drive(self, call: DrivenCall) -> object:
         parts = self.parts
         if all(is_unfilled(tree_of(getattr(self.target, n))) for n in parts.learn + parts.finish):
             raise Undrivable("it has no learning method that is filled in")
@@ -62,7 +62,7 @@ class SteppedAgent(Way):
 
 
 class _Trainer:
-    def __init__(self, call: Invocation, agent: Any, parts: AgentMethods) -> None:
+    def __init__(self, call: DrivenCall, agent: Any, parts: AgentMethods) -> None:
         self._call, self._agent = call, agent
         self._before, self._after = (list(map(self._hook, h)) for h in (parts.before, parts.after))
         self._act = [Feeder(call, getattr(agent, name)) for name in parts.act]

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from tdcheck.drive.calling import Invocation, Way
+from tdcheck.drive.calling import DrivenCall, Way
 from tdcheck.drive.code import methods, parameters, plain, required, tree_of
 from tdcheck.drive.guessing import forms, names
 from tdcheck.drive.guessing.episodes import episode_maker
@@ -46,7 +46,7 @@ class Arguments(dict[str, Any]):
         return function(*[rest.pop(p.name, p.default) for p in ordered], **rest)
 
 
-def bind(call: Invocation, function: Any, given: Mapping[str, str] | None = None) -> Arguments:
+def bind(call: DrivenCall, function: Any, given: Mapping[str, str] | None = None) -> Arguments:
     """Arguments for a function. Those in `given`, with their roles, are the caller's business."""
     bound, given, way = Arguments(), given or {}, call.way
     fixed = function.keywords if isinstance(function, functools.partial) else {}
@@ -112,7 +112,7 @@ def _authors_value(way: Way, function: Any, name: str) -> Any:
     return own if isinstance(own := way.scope.get(name), int | float | str) else None
 
 
-def supply(call: Invocation, name: str, default: Any, where: str, authors: Any = None) -> Any:
+def supply(call: DrivenCall, name: str, default: Any, where: str, authors: Any = None) -> Any:
     """The value for one name, or KEEP."""
     if (value := setting(call, name, default, where, authors)) is not KEEP:
         return value
@@ -158,7 +158,7 @@ def supply(call: Invocation, name: str, default: Any, where: str, authors: Any =
     return _required(call, name, role, authors) if is_required else KEEP
 
 
-def _required(call: Invocation, name: str, role: str | None, authors: Any) -> Any:
+def _required(call: DrivenCall, name: str, role: str | None, authors: Any) -> Any:
     usage = call.way.usage
     if role == "agent" and call.way.agent:
         call.held[name] = build(call, call.way.agent)
@@ -175,7 +175,7 @@ def _required(call: Invocation, name: str, role: str | None, authors: Any) -> An
     return [] if "append" in usage.members(name) else KEEP
 
 
-def _invent(call: Invocation, name: str) -> Any:
+def _invent(call: DrivenCall, name: str) -> Any:
     """A fraction may well be a rate, and is then measured like any number that we cannot set."""
     usage, actions = call.way.usage, list(call.session.actions.names)
     made = sum(role == UNKNOWN for roles in call.signatures.values() for role in roles.values())
@@ -200,7 +200,7 @@ def _reads_table(way: Way, name: str) -> bool:
     return any(names.setting_role(base_of(a)) in ("q", "q_pair", "epsilon") for a in passed)
 
 
-def _own_function(call: Invocation, name: str, authors: Any) -> Any:
+def _own_function(call: DrivenCall, name: str, authors: Any) -> Any:
     """The file's function for a parameter: the one that its author passes, or one named for it."""
     scope = call.way.scope
     hinted = [scope[n] for n in scope if "greedy" in n.lower() and "eps" in n.lower()]
@@ -214,7 +214,7 @@ def _own_function(call: Invocation, name: str, authors: Any) -> Any:
     raise Undrivable(f"`{name}` must be a function that reads the table, and the file has none")
 
 
-def _policy(call: Invocation, name: str, role: str, default: Any, authors: Any) -> Any:
+def _policy(call: DrivenCall, name: str, role: str, default: Any, authors: Any) -> Any:
     way = call.way
     if any(isinstance(text, str) for text in way.usage.compared_with(name)):
         return authors if isinstance(authors, str) else KEEP  # it names a way of exploring
@@ -230,7 +230,7 @@ def _policy(call: Invocation, name: str, role: str, default: Any, authors: Any) 
     return forms.policy(call, name, "target_policy" if is_target else "policy")
 
 
-def build(call: Invocation, kind: Any, given: Mapping[str, Any] | None = None) -> Any:
+def build(call: DrivenCall, kind: Any, given: Mapping[str, Any] | None = None) -> Any:
     """An instance of a class, with the probe's settings as its arguments and attributes."""
     arguments = bind(call, kind, dict.fromkeys(given or {}, "model"))
     agent = Arguments(arguments | dict(given or {})).call(kind)
@@ -241,7 +241,7 @@ def build(call: Invocation, kind: Any, given: Mapping[str, Any] | None = None) -
 class _Config(dict[str, Any]):
     """A config dict or object that has whatever is asked of it."""
 
-    def __init__(self, call: Invocation, base: Any) -> None:
+    def __init__(self, call: DrivenCall, base: Any) -> None:
         base = base if isinstance(base, dict) else getattr(base, "__dict__", {})
         vars(self).update(_call=call, _base=base)
 

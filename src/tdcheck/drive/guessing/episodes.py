@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any, NamedTuple
 
-from tdcheck.drive.calling import Invocation, Way
+from tdcheck.drive.calling import DrivenCall, Way
 from tdcheck.drive.guessing.names import step_role, step_roles
 from tdcheck.drive.guessing.syntax import callee, literal, name_of
 
@@ -33,7 +33,7 @@ class Transition(NamedTuple):
         return self.terminated
 
 
-def our_choice(call: Invocation) -> Callable[[Any], Any]:
+def our_choice(call: DrivenCall) -> Callable[[Any], Any]:
     """For code that does not choose actions: by the probe's policy, or else uniformly."""
     call.traits["acts"] = False
     session, policy = call.session, call.probe.policy
@@ -45,13 +45,13 @@ def our_choice(call: Invocation) -> Callable[[Any], Any]:
     return choose
 
 
-def episode_numbers(call: Invocation) -> range:
+def episode_numbers(call: DrivenCall) -> range:
     call.session.has_budget = True
     return range(1, call.probe.episodes + 1)
 
 
 def play(
-    call: Invocation, choose: Callable[[Any], Any], number: int, *, ahead: bool = False
+    call: DrivenCall, choose: Callable[[Any], Any], number: int, *, ahead: bool = False
 ) -> Iterator[Transition]:
     """One episode. Each action is chosen after the step before has been dealt with, or `ahead`."""
     session, is_told = call.session, call.traits.setdefault("sees_truncation", False)
@@ -137,7 +137,7 @@ class _Episode(list[_Step]):
 class Packer:
     """Lays steps out as tuples."""
 
-    def __init__(self, call: Invocation) -> None:
+    def __init__(self, call: DrivenCall) -> None:
         layout = call.choose("form of a step", _layouts(call.way), is_open=True)
         call.note(f"a step is the tuple ({layout})")
         self.fields = layout.split(", ")
@@ -161,12 +161,12 @@ class Packer:
         return _Episode(map(self.step, steps + [end] * self._is_padded))
 
 
-def _ends_on_a_state(call: Invocation) -> bool:
+def _ends_on_a_state(call: DrivenCall) -> bool:
     options = sorted(("with the last", "without the last"), reverse=not looks_ahead(call.way))
     return call.choose("form of the states", options, is_open=True) == "with the last"
 
 
-def column(call: Invocation, steps: list[Transition], role: str) -> list[Any]:
+def column(call: DrivenCall, steps: list[Transition], role: str) -> list[Any]:
     values = [getattr(step, role) for step in steps]
     if role == "state" and _ends_on_a_state(call):
         call.traits["sees_termination"] = False
@@ -174,7 +174,7 @@ def column(call: Invocation, steps: list[Transition], role: str) -> list[Any]:
     return values
 
 
-def episode_maker(call: Invocation, name: str) -> Callable[..., Any]:
+def episode_maker(call: DrivenCall, name: str) -> Callable[..., Any]:
     """Plays an episode at each call, and gives it as a list of steps or as a list for each part."""
     numbers, choose, usage = itertools.count(1), our_choice(call), call.way.usage
     lines = (n for n in usage.syntax.of(ast.Assign) if callee(n.value) in usage.aliases(name))

@@ -6,7 +6,7 @@ import ast
 from collections.abc import Mapping
 from typing import Any
 
-from tdcheck.drive.calling import Invocation, Way
+from tdcheck.drive.calling import DrivenCall, Way
 from tdcheck.drive.code import parameters, required, tree_of
 from tdcheck.drive.guessing import names
 from tdcheck.drive.guessing.arguments import Arguments, bind
@@ -63,7 +63,7 @@ class Feeder:
     """Calls a function with the experience that it names, and its other arguments bound."""
 
     def __init__(
-        self, call: Invocation, function: Any, roles: Mapping[str, str] | None = None
+        self, call: DrivenCall, function: Any, roles: Mapping[str, str] | None = None
     ) -> None:
         self._call, self._function = call, function
         self.roles = experience_roles(function, call.way.context.bound) if roles is None else roles
@@ -105,7 +105,7 @@ class Feeder:
         self._call.traits.setdefault("sees_termination", self.is_told_of_the_end)
 
 
-def carry_over(call: Invocation, arguments: Arguments, result: object) -> None:
+def carry_over(call: DrivenCall, arguments: Arguments, result: object) -> None:
     """Code that returns a new table, rather than changing the one passed in, gets it back."""
     tables = {name: old for name, old in arguments.items() if call.held.get(name, call) is old}
     returned = list(result) if isinstance(result, tuple) else [result]
@@ -122,7 +122,7 @@ class StepFunction(Way):
     shape = "step"
     has_loop = False
 
-    def drive(self, call: Invocation) -> object:
+    def drive(self, call: DrivenCall) -> object:
         learn = Feeder(call, self.target)
         learn.declare()
         call.held["function"] = self.target  # it may close over its table
@@ -151,7 +151,7 @@ class EpisodeFunction(Way):
     kind = "recorded"
     has_loop = False
 
-    def drive(self, call: Invocation) -> object:
+    def drive(self, call: DrivenCall) -> object:
         roles = experience_roles(self.target, self.context.bound)
         forms = ("a list of episodes", "one episode")
         is_batch = "data" in roles.values() and call.choose("form of the data", forms) == forms[0]

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from tdcheck.drive.calling import Invocation, Setting
+from tdcheck.drive.calling import DrivenCall, Setting
 from tdcheck.drive.guessing.syntax import name_of
 from tdcheck.model.probe import Policy
 from tdcheck.model.run import Tables
@@ -23,7 +23,7 @@ _TABLES = ("an array", "a dict of rows", "a dict keyed by state and action", "a 
 class _Policy:
     """As an object, it has whichever method is asked of it."""
 
-    def __init__(self, call: Invocation, rows: Policy) -> None:
+    def __init__(self, call: DrivenCall, rows: Policy) -> None:
         self._call, self._session = call, call.session
         count = len(call.session.actions)
         self._rows = rows or ((1 / count,) * count,) * len(call.session.states)
@@ -66,7 +66,7 @@ class _Policy:
         return functions.get(form, self)
 
 
-def policy(call: Invocation, name: str, role: str | None) -> Any:
+def policy(call: DrivenCall, name: str, role: str | None) -> Any:
     """The probe's policy for this role, or a uniform one for none."""
     usage = call.way.usage
     options = [*_POLICY_TABLES, *_POLICY_FUNCTIONS, "an object", "a dict keyed by state and action"]
@@ -83,7 +83,7 @@ def policy(call: Invocation, name: str, role: str | None) -> Any:
     return _Policy(call, getattr(call.probe, role) if role else ()).in_form(form)
 
 
-def space(call: Invocation, name: str, role: str) -> Any:
+def space(call: DrivenCall, name: str, role: str) -> Any:
     is_action, env = role.startswith("action"), call.env
     labels = call.session.actions if is_action else call.session.states
     forms = {"a number": len(labels), "a list": list(labels.names)}
@@ -94,7 +94,7 @@ def space(call: Invocation, name: str, role: str) -> Any:
     return forms[call.choose(question, options)]
 
 
-def blank_table(call: Invocation, name: str, role: str) -> Any:
+def blank_table(call: DrivenCall, name: str, role: str) -> Any:
     """Values start small and not round, so that ignoring them shows."""
     if role == "returns":
         return defaultdict(list)

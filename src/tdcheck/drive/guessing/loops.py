@@ -7,7 +7,7 @@ import inspect
 from functools import cached_property
 from typing import Any
 
-from tdcheck.drive.calling import Invocation, Way
+from tdcheck.drive.calling import DrivenCall, Way
 from tdcheck.drive.code import parameters, required
 from tdcheck.drive.guessing import names
 from tdcheck.drive.guessing.arguments import bind, build
@@ -30,7 +30,7 @@ class TrainingLoop(Way):
             self.usage.role(n)[0] for n in limits if self.usage.bounds(n)
         }
 
-    def drive(self, call: Invocation) -> object:
+    def drive(self, call: DrivenCall) -> object:
         function = self.target
         if self.method:
             call.note(f"it is trained by its method `{self.method}`")
@@ -52,7 +52,7 @@ class TrainingLoop(Way):
         return result
 
 
-def instance(call: Invocation, target: Any) -> Any:
+def instance(call: DrivenCall, target: Any) -> Any:
     """A fresh agent, from its class or from one that the user has built."""
     if isinstance(target, type):
         call.held["self"] = build(call, target)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tdcheck.drive.calling import Invocation, Way
+from tdcheck.drive.calling import DrivenCall, Way
 from tdcheck.drive.code import parameters, required, tree_of
 from tdcheck.drive.guessing import names
 from tdcheck.drive.guessing.arguments import Arguments, bind
@@ -50,7 +50,7 @@ class Planning(Way):
     shape = "planner"
     kind = "planner"
 
-    def drive(self, call: Invocation) -> object:
+    def drive(self, call: DrivenCall) -> object:
         function, syntax = self.target, self.code.syntax
         if set(map(outcome_size, syntax.nodes)) & {3, 4} == {3}:
             _require_absorbing(call)
@@ -71,7 +71,7 @@ class Planning(Way):
                 arguments.call(function)
         return arguments.call(function)
 
-    def _arguments(self, call: Invocation, function: Any) -> Arguments:
+    def _arguments(self, call: DrivenCall, function: Any) -> Arguments:
         roles = {name: role_of(self, name)[0] for name in required(function)}
         is_indexed = {name: self.usage.aliases(name) & self.usage.indexed for name in roles}
         models = [
@@ -87,7 +87,7 @@ class Planning(Way):
         return Arguments(bind(call, function, given) | dict(zip(given, values, strict=False)))
 
 
-def _dense(call: Invocation) -> tuple[Any, Any]:
+def _dense(call: DrivenCall) -> tuple[Any, Any]:
     _require_absorbing(call)
     probe = call.probe
     chance, earned = np.zeros((2, probe.n_states, probe.n_actions, probe.n_states))
@@ -103,7 +103,7 @@ def _dense(call: Invocation) -> tuple[Any, Any]:
     return chance.transpose(axes), rewards[call.choose("form of the rewards", [*rewards])]
 
 
-def _require_absorbing(call: Invocation) -> None:
+def _require_absorbing(call: DrivenCall) -> None:
     """Without `terminated`, a model can be told only if its episodes end in absorbing states."""
     call.traits["sees_termination"] = False
     model = call.probe.model or ()

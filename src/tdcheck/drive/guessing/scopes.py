@@ -14,7 +14,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from tdcheck.drive.calling import Invocation
+from tdcheck.drive.calling import DrivenCall
 from tdcheck.drive.code import closure
 from tdcheck.drive.env import ProbeEnv
 from tdcheck.drive.guessing import names
@@ -25,7 +25,7 @@ TO_THE_END = "run to its end"
 _DATA = (np.ndarray, list, dict, set)
 
 
-def is_plain_object(call: Invocation, value: object) -> bool:
+def is_plain_object(call: DrivenCall, value: object) -> bool:
     is_namespace = isinstance(value, SimpleNamespace | argparse.Namespace)
     return is_namespace or type(value) in call.way.code.classes
 
@@ -33,7 +33,7 @@ def is_plain_object(call: Invocation, value: object) -> bool:
 class Copier:
     """Deep copies in which envs are the probe, generators follow its seed, and settings are set."""
 
-    def __init__(self, call: Invocation, memo: dict[int, Any] | None = None) -> None:
+    def __init__(self, call: DrivenCall, memo: dict[int, Any] | None = None) -> None:
         self._call, self._memo = call, dict(memo or {})
 
     def _prepare(self, value: Any, depth: int = 0) -> None:
@@ -72,7 +72,7 @@ class Copier:
         return fresh
 
 
-def refresh_scopes(call: Invocation, lasting: dict[int, Any]) -> None:
+def refresh_scopes(call: DrivenCall, lasting: dict[int, Any]) -> None:
     """A role that an argument supplies is left alone elsewhere, so that ignoring it shows.
 
     `lasting` holds the copies that carry over to a second call: of defaults and class attributes.
@@ -116,7 +116,7 @@ def refresh_scopes(call: Invocation, lasting: dict[int, Any]) -> None:
             patches.attribute(cells[name], "cell_contents", value)
 
 
-def shortened_range(call: Invocation) -> dict[str, Any]:
+def shortened_range(call: DrivenCall) -> dict[str, Any]:
     """For a table that is made only after a fixed count of episodes: a `range` that cuts it."""
     syntax = call.way.code.syntax
     if not (call.way.shape in ("loop", "script") and call.choose(TO_THE_END, (False, True))):

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from functools import cached_property, partial
 from typing import Any
 
-from tdcheck.drive.calling import Context, Invocation, Way
+from tdcheck.drive.calling import Context, DrivenCall, Way
 from tdcheck.drive.code import UserCode
 from tdcheck.drive.env import ProbeEnv
 from tdcheck.drive.guessing.scopes import TO_THE_END, Copier, is_plain_object, shortened_range
@@ -64,7 +64,7 @@ class TrainingScript(Way):
         script = ast.Module(needed, [])
         return UserCode([], script, map(self.scope.get, sorted(mentions(script))))
 
-    def drive(self, call: Invocation) -> object:
+    def drive(self, call: DrivenCall) -> object:
         call.scopes.pop(self.scope.get("__name__"), None)
         call.scopes[SCRIPT] = shortened_range(call)
         # What follows the loop is run only if the table does not exist without it.
@@ -72,7 +72,7 @@ class TrainingScript(Way):
         self._run(omitted, partial(self._adjust, call), call.scopes[SCRIPT])
         return None
 
-    def _adjust(self, call: Invocation, name: str, value: Any) -> Any:
+    def _adjust(self, call: DrivenCall, name: str, value: Any) -> Any:
         if call.session.visits or name not in self.usage.read & self.code.global_names:
             return value
         if (real := real_env(value)) is not None:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from tdcheck.drive import running
-from tdcheck.drive.calling import CallPlan, Invocation, Question, Way
+from tdcheck.drive.calling import CallPlan, DrivenCall, Question, Way
 from tdcheck.drive.guessing import names
 from tdcheck.drive.guessing.reach import out_of_reach
 from tdcheck.drive.guessing.table_choice import FoundTables, find_tables
@@ -34,7 +34,7 @@ class TrialRun:
     policies: list[Route]
 
     @property
-    def call(self) -> Invocation:
+    def call(self) -> DrivenCall:
         return self.attempt.call
 
     @property
@@ -140,7 +140,7 @@ def _try(
     return TrialRun(attempt, sizes or assumed, tables, policies_in(call, attempt.result, values))
 
 
-def _scanner(call: Invocation) -> Scanner:
+def _scanner(call: DrivenCall) -> Scanner:
     return Scanner(call.session, call.way.code, call.scopes)
 
 

@@ -6,7 +6,7 @@ import math
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from tdcheck.drive.calling import Invocation, Setting, Way
+from tdcheck.drive.calling import DrivenCall, Setting, Way
 from tdcheck.drive.code import parameters
 from tdcheck.drive.env import CAP
 from tdcheck.drive.guessing import names
@@ -46,7 +46,7 @@ def argument_roles(way: Way) -> set[str | None]:
     return {*taken, *(role for listed in stated for _, role in listed)}
 
 
-def setting(call: Invocation, name: str, old: Any, where: str, authors: Any = None) -> Any:
+def setting(call: DrivenCall, name: str, old: Any, where: str, authors: Any = None) -> Any:
     """The value to put in place of `old`, or KEEP. `authors` is what the file's own call passes."""
     way, usual = call.way, old if is_number(old) else authors
     if name in way.context.bound and not bound_role(way, name):
@@ -72,7 +72,7 @@ def setting(call: Invocation, name: str, old: Any, where: str, authors: Any = No
     return value
 
 
-def _limit(call: Invocation, role: str, old: Any) -> Any:
+def _limit(call: DrivenCall, role: str, old: Any) -> Any:
     own = math.inf if old is REQUIRED else old
     if role.endswith("_floor"):
         start = getattr(call.probe, role.removesuffix("_floor"))
@@ -85,7 +85,7 @@ def _limit(call: Invocation, role: str, old: Any) -> Any:
 
 
 def changed_settings(
-    call: Invocation, variables: Mapping[Any, Any], where: str, taken: Collection[str | None] = ()
+    call: DrivenCall, variables: Mapping[Any, Any], where: str, taken: Collection[str | None] = ()
 ) -> dict[str, Any]:
     """New values for the variables that are settings. Roles in `taken` are supplied elsewhere."""
     way, changed = call.way, {}
@@ -106,7 +106,7 @@ def changed_settings(
     return changed
 
 
-def set_attributes(call: Invocation, owner: Any, taken: Collection[str | None]) -> None:
+def set_attributes(call: DrivenCall, owner: Any, taken: Collection[str | None]) -> None:
     inherited = {n: getattr(type(owner), n, None) for n in dir(type(owner)) if n[:2] != "__"}
     known = {n: v for n, v in inherited.items() if is_number(v)} | getattr(owner, "__dict__", {})
     changed = changed_settings(call, known, "attribute", taken)

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from tdcheck.drive.calling import Invocation
+from tdcheck.drive.calling import DrivenCall
 from tdcheck.drive.guessing import names
 from tdcheck.drive.guessing.syntax import base_of, targets, updates
 from tdcheck.drive.session import Session
@@ -16,7 +16,7 @@ from tdcheck.drive.tables.cells import default_cells
 from tdcheck.drive.tables.layouts import KeyLayout, layouts, placer_for
 from tdcheck.drive.tables.policies import read_policy
 from tdcheck.drive.tables.routes import search
-from tdcheck.drive.tables.watching import WATCHED, Located, Track
+from tdcheck.drive.tables.watching import WATCHED, Located, TableLog
 
 Values = list[float | None]
 RESULT = "result"  # the name at which routes into the result begin
@@ -24,7 +24,7 @@ RESULT = "result"  # the name at which routes into the result begin
 
 @dataclass(frozen=True, eq=False)
 class Contender:
-    track: Track
+    track: TableLog
     layout: KeyLayout
     values: Values
     looks: frozenset[int]  # at which it had changed
@@ -82,7 +82,7 @@ class FoundTables:
         return any(table.is_reward_like for table in self.watched + self.returned)
 
 
-def _candidate(track: Track, session: Session) -> Contender | None:
+def _candidate(track: TableLog, session: Session) -> Contender | None:
     table, states, actions = track.table, session.states, session.actions
     rows = table.values() if isinstance(table, dict) else table if isinstance(table, list) else ()
     if not track.is_table or len({len(row) for row in rows if isinstance(row, list)}) > 1:
@@ -113,7 +113,7 @@ def _candidate(track: Track, session: Session) -> Contender | None:
     return best
 
 
-def _candidates(tracks: Iterable[Track], session: Session) -> list[Contender]:
+def _candidates(tracks: Iterable[TableLog], session: Session) -> list[Contender]:
     """One for each object: by its steadiest route, or else by the one that names it as values."""
     kept: dict[int, Contender] = {}
     found = [candidate for track in tracks if (candidate := _candidate(track, session))]
@@ -195,12 +195,12 @@ def _watched(followed: list[Contender], results: list[Contender], last: int) -> 
     return [] if chosen and not is_returned(chosen) and _holds_sums(chosen[0], means) else chosen
 
 
-def find_tables(call: Invocation, tracks: Iterable[Track], result: Any) -> FoundTables:
+def find_tables(call: DrivenCall, tracks: Iterable[TableLog], result: Any) -> FoundTables:
     session, last = call.session, len(call.session.visits)
     followed, given = _candidates(tracks, session), list[Contender]()
     for route, table in search({RESULT: result}):
         if all(kind != "cell" for kind, _ in route.steps):  # a returned policy may close over one
-            (track := Track(route)).look(last, table)
+            (track := TableLog(route)).look(last, table)
             if isinstance(table, dict) and not table:  # it has learned nothing
                 track.cells = {(0,) * session.states.width: 0.0}
             given += filter(None, [_candidate(track, session)])
@@ -234,7 +234,7 @@ def find_tables(call: Invocation, tracks: Iterable[Track], result: Any) -> Found
     return FoundTables(tuple(chosen), next(pairs, tuple(results[:1])))
 
 
-def _may_be_values(candidate: Contender, call: Invocation) -> bool:
+def _may_be_values(candidate: Contender, call: DrivenCall) -> bool:
     table, values = candidate.track.table, [value for value in candidate.values if value]
     is_whole = isinstance(table, dict) or candidate.extent("s") == len(call.session.states)
     are_counts = all(value % 1 == 0 for value in values) and "policy" not in call.roles()
@@ -242,7 +242,7 @@ def _may_be_values(candidate: Contender, call: Invocation) -> bool:
     return is_whole and not (values and (are_counts or is_policy))
 
 
-def _written(followed: list[Contender], call: Invocation) -> list[Contender]:
+def _written(followed: list[Contender], call: DrivenCall) -> list[Contender]:
     """The only table that the code seems to update, even if it learns nothing like a return."""
     written = {
         base_of(t) for line in filter(updates, call.way.code.syntax.nodes) for t in targets(line)

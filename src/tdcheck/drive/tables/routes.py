@@ -62,7 +62,7 @@ class Route:
 
 
 @dataclass(frozen=True)
-class Watched:
+class TableFinder:
     """Holds an adapter's function for finding the table."""
 
     find: Callable[[], Any]
@@ -96,7 +96,7 @@ def containers(value: Any, route: Route, depth: int = 0) -> Iterator[tuple[Route
     children: list[tuple[str, Any, Any]] = []
     if isinstance(value, np.ndarray) or is_frame(value) or type(value).__name__ == "Tensor":
         yield route, value
-    elif isinstance(value, Watched):
+    elif isinstance(value, TableFinder):
         children = [("attribute", "values", value.values)]
     elif type(value).__module__.startswith("tdcheck.drive"):
         return

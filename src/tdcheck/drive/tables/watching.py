@@ -78,7 +78,7 @@ def _are_alike_arrays(one: Any, other: Any) -> bool:
     return type(one) is type(other) is np.ndarray and one.shape == other.shape
 
 
-class Track:
+class TableLog:
     """All that was seen at the end of one route."""
 
     def __init__(self, route: Route, reachable: Sequence[Any] = ()) -> None:
@@ -131,7 +131,7 @@ class Scanner:
     """For trial runs: follows everything within the code's reach that may be a table."""
 
     def __init__(self, session: Session, code: UserCode, scopes: Scopes) -> None:
-        self.tracks: dict[Route, Track] = {}
+        self.tracks: dict[Route, TableLog] = {}
         self.frames: dict[Any, FrameType] = {}
         self._session, self._code, self._scopes = session, code, scopes
 
@@ -141,7 +141,7 @@ class Scanner:
         if caller is None or number < 3 or (session.world.elapsed == 0 and session.episodes < 4):
             for route, _ in self._search(caller):
                 if route not in self.tracks:
-                    self.tracks[route] = Track(route, _reachable_keys(session))
+                    self.tracks[route] = TableLog(route, _reachable_keys(session))
                     self.tracks[route].find(self.frames.get(route.root), scopes)
         found = {t: t.find(caller, scopes) for t in self.tracks.values() if t.is_table}
         moves = {(id(t.table), id(table)) for t, table in found.items() if table is not t.table}
@@ -168,7 +168,7 @@ class Scanner:
             yield from search({name: scope[name] for name in read}, module)
 
 
-class Watcher:
+class Follower:
     """For real runs: follows only the value table, or the pair."""
 
     def __init__(
@@ -181,8 +181,8 @@ class Watcher:
         """`late` tables are read only when the run has ended."""
         self._session, self._scopes = session, scopes
         keys = _reachable_keys(session) if all(t.layout.parts[0] == "s" for t in live) else []
-        self.tracks = {located: Track(located.route, keys) for located in live}
-        self.late = {located: Track(located.route) for located in late}
+        self.tracks = {located: TableLog(located.route, keys) for located in live}
+        self.late = {located: TableLog(located.route) for located in late}
 
     def look(self, caller: FrameType | None) -> None:
         session = self._session
