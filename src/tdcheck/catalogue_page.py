@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from tdcheck.algorithms import ALGORITHMS
+from tdcheck.algorithms.methods import METHODS
 from tdcheck.checks.catalogue import CHECKS, FAULTS, VARIANTS, WARNINGS
 
 
@@ -20,8 +21,13 @@ def table(title: str, note: str, header: Sequence[str], rows: Iterable[Sequence[
 def page() -> str:
     faults: dict[tuple[str, str, str], list[str]] = defaultdict(list)
     variants: dict[tuple[str, str], list[str]] = defaultdict(list)
-    for algorithm in ALGORITHMS.values():
-        for fault in algorithm.faults:
+    described = (ALGORITHMS | METHODS).values()
+    for algorithm in described:
+        for fault in (
+            fault
+            for fault in algorithm.faults
+            if fault.id not in FAULTS or algorithm.name in ALGORITHMS
+        ):
             faults[f"`{fault.id}`", fault.check, fault.message].append(algorithm.name)
         for variant, meaning in algorithm.own_variants.items():
             variants[f"`{variant}`", meaning].append(algorithm.name)
@@ -41,7 +47,7 @@ def page() -> str:
             "Algorithms",
             "Sections are those of Sutton & Barto, second edition.",
             ("Algorithm", "What it does", "Section", "Checks"),
-            ((f"`{a.name}`", a.trait, a.section, ", ".join(a.checks)) for a in ALGORITHMS.values()),
+            ((f"`{a.name}`", a.trait, a.section, ", ".join(a.checks)) for a in described),
         ),
         table(
             "Variants",

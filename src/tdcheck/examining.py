@@ -9,6 +9,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from tdcheck.algorithms.methods import METHODS
+from tdcheck.backups.signs import NEURAL, is_neural, suggests_backups
 from tdcheck.interpret.watching import Watched, Watcher
 from tdcheck.isolation import LoadFailure, open_subjects
 from tdcheck.isolation.access import launcher_for
@@ -18,7 +20,7 @@ from tdcheck.model.evidence import Evidence
 from tdcheck.model.options import Options
 from tdcheck.model.own_run import Entry, Errand, Track
 from tdcheck.model.report import Report
-from tdcheck.model.run import Subject
+from tdcheck.model.run import Profile, Subject, Undrivable
 from tdcheck.repository.overlooked import doubts
 from tdcheck.repository.targets import FileJob, is_readable
 from tdcheck.targets.catalogue import ESTIMATORS
@@ -38,9 +40,23 @@ def examine_object(target: Any, options: Options) -> Report:
         return _judge_function(function, function.signature.file, options)
     subject = subject_for(target, options.bind)
     report = _report(_driven(subject, options), subject.name, options)
+    # Its backups are read from its source, so this takes a learner that its file defines.
+    is_open = not (report or options.bind) and os.path.isfile(report.file)
+    if options.algorithm in METHODS or (is_open and suggests_backups(Path(report.file))):
+        report = _by_backups(report, subject.name, options)
     if report.file:
         report = replace(report, target=f"{report.file}:{subject.name}")
     return report
+
+
+def _by_backups(report: Report, name: str, options: Options) -> Report:
+    if not os.path.isfile(report.file):
+        return report
+    job = FileJob(report.file, name, report.file)
+    launcher = launcher_for(Path(job.path), map(Path, options.allow_read), trust=options.trust)
+    found = _with_backups(job, options, launcher, [Examined(name, Evidence(cause="unseen"))])
+    own = [each.evidence for each in found if each.name == name and each.evidence.checks]
+    return _report(own[0], name, options) if own else report
 
 
 def examine_file(job: FileJob, options: Options) -> list[Report]:
@@ -57,6 +73,8 @@ def examine_file(job: FileJob, options: Options) -> list[Report]:
     if job.name is None and all(reports):
         for cause, line in doubts(Path(file), has_learners=bool(reports))[:1]:
             reports.append(_unloaded(job, LoadFailure(cause, file, line), options))
+    if reports and all(r.verdict == "unchecked" for r in reports) and is_neural(Path(file)):
+        reports = [r if r.algorithm else replace(r, cause=NEURAL, remedy="") for r in reports]
     return reports
 
 
@@ -84,18 +102,28 @@ def _examine(job: FileJob, options: Options, launcher: Launcher) -> list[Report]
     except LoadFailure as failure:
         if not failure.own_fault:
             watching = _watching(job, options, launcher, has_learner=False)
-            if reports := _merged(job, options, watching(), []):
+            if reports := _merged(job, options, launcher, watching(), []):
                 return reports
         return [_unloaded(job, failure, options)]
-    return _merged(job, options, watching(), driven) + others
+    return _merged(job, options, launcher, watching(), driven) + others
 
 
 def _merged(
-    job: FileJob, options: Options, watched: Watched | None, driven: list[Examined]
+    job: FileJob,
+    options: Options,
+    launcher: Launcher,
+    watched: Watched | None,
+    driven: list[Examined],
 ) -> list[Report]:
     found = driven
     if watched:
         found = merge(watched, driven, os.path.abspath(job.path), options.algorithm)
+    is_decided = bool(found) and all(
+        _report(each.evidence, "", options).cause == "" for each in found
+    )
+    is_suggested = watched and suggests_backups(Path(job.path), is_decided=is_decided)
+    if options.algorithm in METHODS or (is_suggested and options.algorithm is None):
+        found = _with_backups(job, options, launcher, found)
     if job.name:
         names = {job.name, *(each.name for each in driven)}
         found = [each for each in found if each.name in names] or driven
@@ -108,11 +136,21 @@ def _merged(
     return [_report(evidence, f"{job.label}:{name}", options) for name, evidence in found]
 
 
+def _with_backups(
+    job: FileJob, options: Options, launcher: Launcher, found: list[Examined]
+) -> list[Examined]:
+    from tdcheck.backups.verdicts import with_backups
+
+    file = os.path.abspath(job.path)
+    errand = Errand(entry=Entry(file), subject=file, seed=options.seed)
+    return with_backups(found, errand, launcher, options.algorithm)
+
+
 def _watching(
     job: FileJob, options: Options, launcher: Launcher, *, has_learner: bool
 ) -> Callable[[], Watched | None]:
     """Starts the file's own run, which goes on while its learners are driven."""
-    if options.bind or options.algorithm in ESTIMATORS:
+    if options.bind or options.algorithm in (*ESTIMATORS, *METHODS):
         return lambda: None
     file = os.path.abspath(job.path)
 
@@ -127,6 +165,8 @@ def _watching(
 
 
 def _driven(subject: Subject, options: Options) -> Evidence:
+    if options.algorithm in METHODS:
+        return _awaiting_backups(subject, options.algorithm)
     return examine(
         subject,
         algorithm=options.algorithm,
@@ -135,6 +175,15 @@ def _driven(subject: Subject, options: Options) -> Evidence:
         thorough=options.thorough,
         diagnoses=options.diagnoses,
     )
+
+
+def _awaiting_backups(subject: Subject, method: str | None) -> Evidence:
+    try:
+        place: Profile | Undrivable = subject.profile()
+    except Undrivable as error:
+        place = error
+    cause = f"no update of it was seen that {method} could make"
+    return Evidence(algorithm=method, cause=cause, file=place.file, line=place.line, demanded=True)
 
 
 def _report(evidence: Evidence, target: str, options: Options) -> Report:

@@ -3,6 +3,7 @@
 from typing import Any
 
 from tdcheck.algorithms import batch, monte_carlo, n_step, off_policy, one_step, planning
+from tdcheck.algorithms.methods import METHODS
 from tdcheck.checks.algorithm import Algorithm
 from tdcheck.targets.catalogue import ESTIMATORS
 
@@ -30,6 +31,6 @@ ALGORITHMS: dict[str, Algorithm[Any]] = {
 
 
 def require_algorithm(name: str | None) -> None:
-    known = [*ALGORITHMS, *ESTIMATORS]
+    known = [*ALGORITHMS, *METHODS, *ESTIMATORS]
     if name is not None and name not in known:
         raise ValueError(f"no algorithm is named {name!r}; choose from {', '.join(known)}")

@@ -100,10 +100,11 @@ def as_sarif(outcome: SweepOutcome) -> str:
 
 def _rule(name: str) -> dict[str, Any]:
     from tdcheck.algorithms import ALGORITHMS
+    from tdcheck.algorithms.methods import METHODS
     from tdcheck.checks.catalogue import FAULTS, WARNINGS
     from tdcheck.targets import faults
 
-    own = (fault for algorithm in ALGORITHMS.values() for fault in algorithm.faults)
+    own = (fault for algorithm in (ALGORITHMS | METHODS).values() for fault in algorithm.faults)
     messages = {each.id: each.message for each in faults.FAULTS}
     messages |= {each.id: each.message for each in (*own, *FAULTS.values(), *WARNINGS.values())}
     messages |= {"unchecked": "could not be found right or wrong"}

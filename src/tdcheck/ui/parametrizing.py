@@ -12,6 +12,7 @@ import pytest
 
 from tdcheck import api
 from tdcheck.algorithms import ALGORITHMS, require_algorithm
+from tdcheck.algorithms.methods import METHODS
 from tdcheck.checks.catalogue import CHECKS
 from tdcheck.model.report import Report
 from tdcheck.targets.catalogue import CHECKS as TARGET_CHECKS
@@ -91,7 +92,8 @@ def parametrize_with_checks(
         "thorough": thorough,
         "find_fix": find_fix,
     }
-    checks = ALGORITHMS[algorithm].checks if algorithm in ALGORITHMS else TARGET_CHECKS
+    described = (ALGORITHMS | METHODS).get(algorithm or "")
+    checks = described.checks if described else TARGET_CHECKS
     checks = checks if algorithm else tuple(c for c in CHECKS if CHECKS[c].weight)
     items = []
     for target in targets if isinstance(targets, list | tuple) else [targets]:

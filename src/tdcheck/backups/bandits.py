@@ -1,0 +1,207 @@
+"""Judges a bandit: how each estimate moves, and which arm is pulled."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise, product
+from typing import NamedTuple
+
+import numpy as np
+
+from tdcheck.backups.errors import FEWEST, leaning
+from tdcheck.backups.ruling import Ruling, shown
+from tdcheck.backups.vectors import TOLERANCE, is_near
+from tdcheck.interpret.moves import share
+from tdcheck.model.backups import Backup
+from tdcheck.reference.rules import Vector, preference_step, softmax, upper_bound
+
+
+class Pull(NamedTuple):
+    backup: Backup
+    arm: int
+    values: list[float]  # of all the arms, before it
+    counts: list[int]
+    times: list[int]  # how many pulls there had been when each arm was last updated
+
+    @property
+    def alpha(self) -> float:
+        return sum(self.backup.direction.values())
+
+
+def is_bandit(backups: Sequence[Backup]) -> bool:
+    """One row of estimates, which are compared between one update and the next."""
+    is_single = all(len(b.direction) == 1 and b.row.keys() >= b.direction.keys() for b in backups)
+    if not is_single or len({tuple(backup.row) for backup in backups}) > 1:
+        return False
+    return share(len(backup.choice) == len(backup.row) > 1 for backup in backups) > 0.05
+
+
+def _pulls(backups: Sequence[Backup]) -> Iterator[Pull]:
+    """Until the estimates are set anew, as for another run."""
+    cells = list(backups[0].row)
+    counts, times, left = [0] * len(cells), [0] * len(cells), list(backups[0].row.values())
+    for t, backup in enumerate(backups, 1):
+        arm, values = cells.index(min(backup.direction)), list(backup.row.values())
+        if not all(map(is_near, values, left)):
+            return
+        yield (pull := Pull(backup, arm, values, counts[:], times[:]))
+        counts[arm], times[arm], left = counts[arm] + 1, t, values[:]
+        left[arm] += pull.alpha * backup.error + sum(backup.remainder.values())
+
+
+def check(ruling: Ruling) -> None:
+    ruling.target = "reward"
+    pulls = list(_pulls(ruling.ledger.backups))
+    if len(pulls) < 2 * FEWEST:
+        return ruling.miss("update", f"it pulled only {len(pulls)} times before it started anew")
+    _check_estimates(ruling, pulls)
+    if not ruling.is_closed:
+        _check_choices(ruling, pulls)
+    return None
+
+
+def _check_estimates(ruling: Ruling, pulls: Sequence[Pull]) -> None:
+    backups, last = [pull.backup for pull in pulls], pulls[-1]
+    seen = f"With {shown(last.backup)}, its step size was {last.alpha:.4g}"
+    seen += f" at pull {len(pulls)}, which was number {last.counts[last.arm] + 1} of that arm."
+
+    def follows(size: Callable[[Pull], float]) -> bool:
+        return all(is_near(pull.alpha, size(pull)) for pull in pulls)
+
+    is_weighed = all(b.is_heard or any(is_near(w, 1) for w in b.reward_weights) for b in backups)
+    if not is_weighed or any(b.remainder or b.is_obscure or not b.features for b in backups):
+        ruling.puzzle("update", f"at one pull {shown(last.backup)}, which fits no rule")
+    elif all(pull.alpha < 0 for pull in pulls):
+        ruling.observe("error-sign", last.backup, seen)
+    elif follows(lambda pull: 1 / (pull.counts[pull.arm] + 1)):
+        ruling.findings.note("sample-averages")
+    elif follows(lambda pull: 1 / (pull.counts[pull.arm] + 2)):
+        ruling.findings.note("sample-averages", "prior-count")
+    elif follows(lambda _: last.alpha) and last.alpha <= 1:
+        ruling.findings.note("constant-step")
+        ruling.findings.inferred["alpha"] = round(last.alpha, 6)
+    elif any(follows(lambda pull, o=o: 1 / (sum(pull.counts) + o)) for o in (1, 2)):  # type: ignore[misc]
+        ruling.observe("count-shared", last.backup, seen)
+    elif all(_never_rises([p.alpha for p in pulls if p.arm == a]) for a in range(len(last.values))):
+        ruling.findings.note("alpha-schedule")
+    else:
+        ruling.puzzle("update", "its step sizes are no schedule")
+    if min(pulls[0].values) > max(backup.reward for backup in backups):
+        ruling.findings.note("optimistic-start")
+
+
+def _never_rises(alphas: Sequence[float]) -> bool:
+    return all(0 < b <= a * (1 + TOLERANCE) for a, b in pairwise([1.0, *alphas]))
+
+
+def _check_choices(ruling: Ruling, pulls: Sequence[Pull]) -> None:
+    chosen = [pull for pull in pulls if len(pull.backup.choice) == len(pull.values)]
+    scored = [pull for pull in chosen if not all(map(is_near, pull.backup.choice, pull.values))]
+    last = pulls[-1].backup
+    if len(scored) > len(chosen) / 2:
+        _check_bounds(ruling, [pull for pull in scored if min(pull.counts)])
+        choices = [(pull.backup.choice[pull.arm], pull.backup.choice) for pull in scored]
+    else:
+        choices = [(pull.values[pull.arm], pull.values) for pull in pulls]
+    if (leans := leaning(choices)) == "best":
+        ruling.findings.settle("exploration")
+    elif not ruling.is_closed:
+        how = "pulls its worst arm, which is right only for costs" if leans else "favours no arm"
+        ruling.puzzle("exploration", f"it {how}: {shown(last)}")
+
+
+Bonus = Callable[[Pull, int, int, float], float]  # from a pull, an arm, t and that arm's count
+_WRONG_BONUSES: tuple[Bonus, ...] = (
+    lambda _, arm, t, n: math.log(t) / n,
+    lambda _, arm, t, n: math.sqrt(t / n),
+    lambda _, arm, t, n: math.sqrt(math.log(t)) / n,
+    lambda _, arm, t, n: math.sqrt(math.log(t) * n),
+    lambda _, arm, t, n: math.sqrt(max(0.0, math.log(n)) / t),
+    lambda _, arm, t, n: math.sqrt(max(0.0, math.log(n + 1)) / n),
+    lambda _, arm, t, n: math.sqrt(max(0.0, math.log(t / n))),
+    lambda _, arm, t, n: -upper_bound(0.0, n, t, 1.0),  # type: ignore[arg-type]
+)
+
+
+def _check_bounds(ruling: Ruling, pulls: Sequence[Pull]) -> None:
+    pulls = pulls[:: 1 + len(pulls) // 40]
+    if len(pulls) < FEWEST:
+        return ruling.puzzle("exploration", "it compares other numbers than its estimates")
+    bonuses = np.array([np.subtract(pull.backup.choice, pull.values) for pull in pulls]).ravel()
+
+    def scale(bonus: Bonus) -> float | None:
+        for later, more in product((0, 1, 2), (0, 1)):
+            shape = np.array(
+                [
+                    bonus(pull, arm, sum(pull.counts) + later, n + more)
+                    for pull in pulls
+                    for arm, n in enumerate(pull.counts)
+                ]
+            )
+            c = float(bonuses @ shape / (shape @ shape or 1.0))
+            if c > 0 and np.allclose(bonuses, c * shape, rtol=2e-3 if not more else TOLERANCE):
+                return c
+        return None
+
+    def stale(pull: Pull, arm: int, t: int, n: float) -> float:
+        return upper_bound(0.0, int(n), t - sum(pull.counts) + pull.times[arm], 1.0)
+
+    last = pulls[-1]
+    seen = f"With counts {last.counts}, it added {np.round(bonuses[-len(last.counts) :], 3)}."
+    ruling.target = "bound"
+    if c := scale(lambda _, arm, t, n: upper_bound(0.0, int(n), t, 1.0)):
+        ruling.findings.inferred["c"] = round(c, 3)
+    elif scale(stale):
+        ruling.observe("stale-bounds", last.backup, seen)
+    elif any(map(scale, _WRONG_BONUSES)):
+        ruling.observe("bonus-wrong", last.backup, seen)
+    else:
+        ruling.puzzle("exploration", "it compares neither its estimates nor UCB's bounds on them")
+    return None
+
+
+def is_gradient_bandit(backups: Sequence[Backup]) -> bool:
+    rows = {tuple(backup.row) for backup in backups}
+    return len(rows) == 1 and all(b.row.keys() >= b.remainder.keys() for b in backups)
+
+
+def check_preferences(ruling: Ruling) -> None:
+    """The arm pulled and R − R̄ are free: what is left to check is each change's shape."""
+    moved = [backup for backup in ruling.ledger.backups if backup.remainder]
+    steps = [
+        (softmax(np.array([*b.row.values()])), np.array([b.remainder.get(c, 0.0) for c in b.row]))
+        for b in moved
+    ]
+    ruling.target = "preference"
+    if len(steps) < FEWEST or len(steps[0][0]) < 3:
+        ruling.miss("update", "too few of its preferences moved")
+    elif all(_advantage(*step, others=1.0) for step in steps):
+        _check_ascent(ruling, moved, [_advantage(*step, others=1.0) or 0.0 for step in steps])
+    elif any(all(_advantage(*step, others=k) for step in steps) for k in (0.0, -1.0)):
+        ruling.observe("other-preferences-wrong", moved[-1], f"They moved by {steps[-1][1]}.")
+    else:
+        ruling.puzzle("update", "its preferences do not move along the gradient of a softmax")
+
+
+def _advantage(policy: Vector, change: Vector, others: float) -> float | None:
+    """α·(R − R̄), if the arms that were not pulled move by this multiple of what they should."""
+    for arm in np.argsort(-np.abs(change))[:2].tolist():
+        along = preference_step(policy, arm, 1.0, 1.0)
+        along[np.arange(len(along)) != arm] *= others
+        size = float(change @ along / (along @ along or 1.0))
+        if np.abs(change - size * along).max() <= 10 * TOLERANCE * np.abs(change).max():
+            return size
+    return None
+
+
+def _check_ascent(ruling: Ruling, moved: Sequence[Backup], advantages: Sequence[float]) -> None:
+    rewards = [backup.reward for backup in moved]
+    if len(Counter(rewards)) < 2:
+        return ruling.miss("update", "its rewards were not seen")
+    if (agreement := float(np.corrcoef(rewards, advantages)[0, 1])) < -0.6:
+        ruling.observe("error-sign", moved[-1], "The higher a reward, the less it liked the arm.")
+    elif not agreement > 0.6:
+        ruling.puzzle("update", "its preferences do not move with its rewards")
+    return None

@@ -1,0 +1,118 @@
+"""What a learner does where an episode ends."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+
+from tdcheck.backups.ruling import Ruling, shown
+from tdcheck.backups.vectors import is_near
+from tdcheck.backups.walk import Walk
+from tdcheck.model.backups import Backup, Focus
+from tdcheck.model.own_run import FlagChange
+
+_FORCED_EVERY = 23
+
+
+def _dead_ends(ruling: Ruling) -> Callable[[Backup], bool]:
+    """Tells whether nothing is ever learned about the state ahead."""
+    learned = {cell for backup in ruling.ledger.backups for cell in backup.features}
+
+    def is_dead_end(backup: Backup) -> bool:
+        options = () if ruling.target == "state" else backup.options
+        return learned.isdisjoint({*backup.ahead, *(c for o in options for c in o.features)})
+
+    return is_dead_end
+
+
+def boundaries(ruling: Ruling, walk: Walk) -> set[int]:
+    """The steps that were surely the last of an episode."""
+    is_dead_end, found, met = _dead_ends(ruling), set(), set[int]()
+    for t, (backup, following) in enumerate(pairwise(walk.backups)):
+        link = walk.links[t]
+        met.update(backup.row or backup.features)
+        is_left = link is False and walk.is_tabular and is_dead_end(backup)
+        # A literal 0 may also stand in for an entry that does not exist yet.
+        is_masked = not backup.ahead and (backup.options or not met.isdisjoint(following.features))
+        if is_masked or is_left or (t in walk.ends and not link):
+            found.add(t)
+    return found | _before_skips(walk)
+
+
+def _before_skips(walk: Walk) -> set[int]:
+    answers = walk.world.answers if walk.world else []
+    return {t for t, (a, b) in enumerate(pairwise(answers)) if b > a + 1}
+
+
+def check(ruling: Ruling, walk: Walk) -> None:
+    backups, ends, world = walk.backups, walk.ends, walk.world
+    if world and _skips_last_updates(ruling, walk):
+        return
+    known = len(world.answers) if world and world.endings else 0
+    early = [backups[t] for t in range(known) if t not in ends and not backups[t].ahead]
+    if len(early) > 0.2 * known:  # a few may be due to a step limit or a test of its own
+        return ruling.puzzle("terminal", f"within an episode {shown(early[0])}, with no next")
+    if cut := [backups[t] for t, kind in ends.items() if kind == "truncation"]:
+        if not any(backup.ahead for backup in cut):
+            seen = f"At a time limit {shown(cut[0])}."
+            ruling.observe("truncation-as-termination", cut[0], seen)
+        ruling.findings.settle("truncation")
+    terminal = [t for t, kind in ends.items() if kind == "terminal"]
+    if terminal and all(walk.links[t] for t in terminal[:-1]) and len(terminal) > 3:
+        return ruling.puzzle("terminal", "it bootstraps from the start of the next episode")
+    if terminal:
+        _check_rewards(ruling, walk, terminal)
+        return check_terminal(ruling, [backups[t] for t in terminal])
+    if last := sorted(boundaries(ruling, walk) - {t for t in ends if ends[t] == "truncation"}):
+        if not any(backups[t].value_ahead for t in last):
+            return check_terminal(ruling, [backups[t] for t in last])
+        if not ends:
+            cause = f"where an episode seems to end {shown(backups[last[-1]])}"
+            return ruling.puzzle("terminal", cause)
+    ruling.miss("terminal", "no episode reached a terminal state")
+    if world:
+        place, flags = world.stream.place, world.flags
+        ruling.wishes += [FlagChange(place.file, place.line, c, _FORCED_EVERY) for c in flags[:1]]
+        ruling.wishes.append(Focus(place.file, place.line, tuple(flags)))
+    elif ruling.memory not in ("model", "clock", "steps"):
+        ruling.wishes.append("longer")
+    return None
+
+
+def _skips_last_updates(ruling: Ruling, walk: Walk) -> bool:
+    world = walk.world
+    assert world is not None
+    over = [i for i, kind in world.endings.items() if kind == "terminal" and i < world.answers[-1]]
+    skipped = [i for i in over if i not in world.writes and i - 1 in world.writes]
+    if len(skipped) >= 2 and not any(i in world.writes for i in over):
+        seen = f"None of the {len(over)} steps that ended an episode was followed by an update."
+        ruling.observe("terminal-update-skipped", walk.backups[-1], seen)
+    return ruling.is_closed
+
+
+def _check_rewards(ruling: Ruling, walk: Walk, terminal: Sequence[int]) -> None:
+    world, backups = walk.world, walk.backups
+    if world and world.rewards and all(map(walk.is_paid, walk.inner)):
+        due = [t for t in terminal if not is_near(world.rewards[world.answers[t]], 0)]
+        # A reward of its own would be a constant that it adds; a mask leaves a weight of 0.
+        if due and all(not any(backups[t].reward_weights) for t in due):
+            last = backups[due[-1]]
+            ruling.observe("terminal-reward-dropped", last, f"At a terminal step {shown(last)}.")
+
+
+def check_terminal(ruling: Ruling, last: Sequence[Backup]) -> None:
+    """For the backups of steps that ended in a terminal state."""
+    unmasked = [backup for backup in last if backup.ahead]
+    if wrong := [backup for backup in unmasked if backup.value_ahead]:
+        seen = f"At a terminal step {shown(wrong[-1])}, but the next value should be 0."
+        if len(unmasked) == len(last):
+            ruling.observe("terminal-value-not-zero", wrong[-1], seen)
+        else:
+            ruling.puzzle("terminal", f"at some terminal steps it bootstraps: {shown(wrong[-1])}")
+    elif unmasked and not all(map(_dead_ends(ruling), unmasked)):
+        return ruling.miss(
+            "terminal", "it bootstrapped past the end, from values that were still 0"
+        )
+    elif unmasked:
+        ruling.findings.warn("no-terminal-mask")
+    return ruling.findings.settle("terminal")

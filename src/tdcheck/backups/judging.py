@@ -1,0 +1,117 @@
+"""From a ledger to its ruling: which method the backups are of, and whether they keep to it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from tdcheck.backups import bandits, endings, errors, planning, returns, traces
+from tdcheck.backups.ruling import Ruling, shown
+from tdcheck.backups.vectors import is_near
+from tdcheck.backups.walk import Walk
+from tdcheck.interpret.moves import share
+from tdcheck.interpret.naming import idle_discount
+from tdcheck.model.backups import Ledger
+from tdcheck.model.own_run import Stream
+
+POLICY_GRADIENT = "it follows a policy gradient, and tdcheck judges value methods only"
+
+
+def judge(ledger: Ledger, streams: Sequence[Stream]) -> Ruling | None:
+    """None for what is no learner, or is a tabular one with no trace and no model."""
+    backups, ruling = ledger.backups, Ruling(ledger)
+    if len(backups) < errors.FEWEST or not any(b.direction or b.remainder for b in backups):
+        return None
+    walk = Walk(backups, streams)
+    is_plain = walk.is_tabular and all(len(backup.direction) <= 1 for backup in backups)
+    if share(backup.is_softmax for backup in backups) > 0.5:
+        if bandits.is_gradient_bandit(backups):
+            bandits.check_preferences(ruling)
+        if ruling.target is None or (ruling.is_puzzling and len(backups[0].row) > 20):
+            ruling = Ruling(ledger)
+            ruling.puzzle("update", POLICY_GRADIENT)
+    elif not any(backup.ahead for backup in backups):
+        if bandits.is_bandit(backups):
+            bandits.check(ruling)
+        elif is_plain or not all(backup.features for backup in backups):
+            return None
+        else:
+            returns.check_episodes(ruling, walk, streams)
+    elif is_plain and walk.strength < 0.97 and (real := planning.real_steps(backups, streams)):
+        _judge_planner(ruling, real, streams)
+        if ruling.target != "best" and not (ruling.findings.faults and ruling.target is None):
+            return None  # two tables or two players may take turns
+    elif is_plain and not ledger.is_wide:
+        return None
+    elif walk.strength < 0.9 and (longer := returns.lagged(backups)):
+        returns.check_window(ruling, longer, streams)
+    else:
+        _judge_learner(ruling, walk)
+    ruling.findings.note(*["linear-features"] * (not walk.is_tabular))
+    return ruling
+
+
+def _discount(ruling: Ruling, walk: Walk) -> float | None:
+    """Checks the errors of the steps within episodes."""
+    if sum(bool(backup.ahead) for backup in walk.backups) < errors.FEWEST:
+        ruling.miss("update", "it bootstrapped too seldom to tell")
+        return None
+    errors.check_form(ruling, walk)
+    if not ruling.is_closed:
+        errors.name_broken_chain(ruling, walk)
+    if not ruling.is_closed and (walk.strength < 0.5 or len(walk.inner) < errors.FEWEST):
+        ruling.puzzle("update", "its updates do not lead from one step to the next")
+    known = len(walk.world.answers) if walk.world and walk.ends else 0
+    breaks = [t for t in range(known) if walk.links[t] is False and t not in walk.ends]
+    if len(breaks) > 0.1 * known:
+        ruling.puzzle(
+            "update", "within episodes, its updates do not lead from one step to the next"
+        )
+    return None if ruling.is_closed else errors.identify(ruling, walk)
+
+
+def _judge_learner(ruling: Ruling, walk: Walk) -> None:
+    if not traces.step_sizes(walk.backups) and walk.is_tabular:
+        ruling.memory = "trace"
+    if gamma := _discount(ruling, walk):
+        traces.check(ruling, walk, gamma)
+        _finish(ruling, walk, gamma)
+    named = traces.held_lambda(ruling)
+    if ruling.memory == "none" and named and not ruling.is_closed:
+        cause = f"`{named[0]}` is {named[1]:g}, and no error reached earlier steps"
+        (ruling.puzzle if named[1] else ruling.miss)("update", cause)
+
+
+def _judge_planner(ruling: Ruling, real: Sequence[int], streams: Sequence[Stream]) -> None:
+    backups = ruling.ledger.backups
+    walk, ruling.memory = Walk([backups[t] for t in real], streams), "model"
+    if not (gamma := _discount(ruling, walk)):
+        return
+    errors.check_form(ruling, Walk(backups))
+    alphas = traces.step_sizes(backups)
+    if ruling.target != "best" or not alphas or any(backup.remainder for backup in backups):
+        ruling.puzzle(
+            "update", "it plans, but not by Q-learning's update of the entry that it read"
+        )
+    elif not ruling.is_closed:
+        traces.check_step_sizes(ruling, walk, alphas)
+        planning.check(ruling, real, gamma)
+        _finish(ruling, walk, gamma)
+
+
+def _finish(ruling: Ruling, walk: Walk, gamma: float) -> None:
+    if ruling.is_puzzling:
+        return
+    used = [*ruling.findings.inferred.values()]
+    ruling.findings.inferred["gamma"] = round(gamma, 6)
+    if is_near(gamma, 1) and (idle := idle_discount(ruling.ledger.held, used[:1])):
+        last = walk.backups[walk.inner[-1]]
+        unused = f"`{idle[0]}` is {idle[1]:g}, and never multiplies the next value."
+        ruling.observe("gamma-missing", last, f"At one step {shown(last)}.", unused)
+    endings.check(ruling, walk)
+    leans = errors.preference(walk)
+    if leans == "worst" and ruling.target == "best" and walk.backups[-1].pick != "min":
+        ruling.observe("worst-action", walk.backups[-1], "It bootstraps from the highest value.")
+    elif leans == "worst":
+        ruling.puzzle("exploration", "it prefers its lowest value, which is right only for costs")
+    elif walk.controls:
+        ruling.findings.settle("exploration", "pass" if leans else "unchecked")

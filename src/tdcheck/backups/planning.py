@@ -1,0 +1,206 @@
+"""Judges a learner that also plans: each planned backup must come from steps that it has taken."""
+
+from __future__ import annotations
+
+import math
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from statistics import median
+from typing import NamedTuple
+
+from tdcheck.backups import errors
+from tdcheck.backups.ruling import Ruling, shown
+from tdcheck.backups.vectors import is_near
+from tdcheck.backups.walk import Walk
+from tdcheck.model.backups import Backup
+from tdcheck.model.own_run import Stream
+from tdcheck.reference.rules import reward_with_bonus
+
+_LONGEST_PERIOD = 201
+_SAMPLE = 200
+
+
+class Planned(NamedTuple):
+    backup: Backup
+    tried: Sequence[Backup]  # the real steps from its pair so far
+    last: Backup  # the last real step of all
+    now: int  # in real steps
+    elapsed: int  # since its pair was tried
+    arrivals: Sequence[Backup]  # the real steps that led to its state
+
+
+def real_steps(backups: Sequence[Backup], streams: Sequence[Stream]) -> list[int] | None:
+    """The backups that follow the world's steps, if those between them are many."""
+    best, most = None, 0.0
+    for real in _partitions(backups, streams):
+        walk = Walk([backups[t] for t in real[:_SAMPLE]])
+        if errors.FEWEST <= len(real) < 0.95 * len(backups) and walk.strength > 0.7:
+            moves = len({min(backup.row, default=0) for backup in walk.backups}) > 2
+            if moves and (score := walk.strength + 0.3 * len(real) / len(backups)) > most:
+                best, most = real, score
+    return best
+
+
+def _partitions(backups: Sequence[Backup], streams: Sequence[Stream]) -> Iterator[list[int]]:
+    for stream in streams:
+        answers = [bisect_right(stream.times, backup.time) for backup in backups]
+        yield [t for t, i in enumerate(answers) if i > (answers[t - 1] if t else 0)]
+    for place in {backup.place for backup in backups}:
+        yield [t for t, backup in enumerate(backups) if backup.place == place]
+    for period in range(2, min(_LONGEST_PERIOD, len(backups) // errors.FEWEST) + 1):
+        if Walk(backups[::period][:12]).strength > 0.6:
+            yield list(range(0, len(backups), period))
+
+
+def _pair(backup: Backup) -> int:
+    return min(backup.features)
+
+
+def _state(backup: Backup) -> int:
+    return min(backup.row, default=-1)
+
+
+def _next_state(backup: Backup) -> int | None:
+    return min((c for o in backup.options for c in o.features), default=None)
+
+
+def _leads_as(planned: Backup, real: Backup) -> bool:
+    if planned.ahead and real.ahead:
+        cells = {cell for option in real.options for cell in option.features}
+        return any(not cells.isdisjoint(option.features) for option in planned.options)
+    # Only one of the two may mask the end, if the value there is 0 anyway.
+    return not (planned.value_ahead or (real.ahead and real.value_ahead))
+
+
+def _repeats(planned: Backup, real: Backup) -> bool:
+    return is_near(planned.reward, real.reward) and _leads_as(planned, real)
+
+
+def _stays(planned: Backup) -> bool:
+    return any(_pair(planned) in option.features for option in planned.options)
+
+
+def _planned(backups: Sequence[Backup], real: Sequence[int]) -> Iterator[Planned]:
+    tried: defaultdict[int, tuple[Backup, ...]] = defaultdict(tuple)
+    arrivals: defaultdict[int | None, tuple[Backup, ...]] = defaultdict(tuple)
+    times, now, last = dict[int, int](), 0, None
+    is_real = set(real)
+    for t, backup in enumerate(backups):
+        pair = _pair(backup)
+        if t in is_real:
+            now, last = now + 1, backup
+            tried[pair] += (backup,)
+            arrivals[_next_state(backup)] += (backup,)
+            times[pair] = now
+        elif last:
+            elapsed = now - times.get(pair, 0)
+            yield Planned(backup, tried[pair], last, now, elapsed, arrivals[_state(backup)])
+
+
+def check(ruling: Ruling, real: Sequence[int], gamma: float) -> None:
+    backups = ruling.ledger.backups
+    planned = list(_planned(backups, real))
+    for each in (each.backup for each in planned if each.backup.ahead):
+        if not is_near(found := errors.discount(each, each.options, "best") or 0.0, gamma):
+            if is_near(found, 1) and all(
+                p.backup.place not in _places(backups, real) for p in planned
+            ):
+                return ruling.observe("gamma-missing", each, f"In planning {shown(each)}.")
+            return ruling.puzzle("update", f"in planning {shown(each)}, unlike its real steps")
+    known = [each for each in planned if each.tried]
+    untried = [each for each in planned if not each.tried]
+    if _check_tried(ruling, known, untried) and untried:
+        _check_untried(ruling, untried)
+    return None
+
+
+def _places(backups: Sequence[Backup], real: Sequence[int]) -> set[int]:
+    return {backups[t].place for t in real}
+
+
+def _check_tried(ruling: Ruling, known: Sequence[Planned], untried: Sequence[Planned]) -> bool:
+    strays = [each for each in known if not _repeats(each.backup, each.tried[-1])]
+    if not strays:
+        return True
+    stray = strays[-1]
+    seen = f"It planned with {shown(stray.backup)}, where that pair's last real step had "
+    seen += f"{shown(stray.tried[-1])}."
+    if len(strays) >= 30 and all(_repeats(each.backup, each.tried[0]) for each in known):
+        ruling.observe("stale-model", stray.backup, seen)
+    elif all(any(_repeats(each.backup, step) for step in each.tried[::-1]) for each in strays):
+        ruling.memory = "steps"
+    elif len(strays) >= 3 and any(all(map(mixes, known)) for mixes in _MIX_UPS):
+        ruling.observe("plans-with-real-step", stray.backup, seen)
+    elif len(strays) >= 3 and all(map(_is_misfiled, (*known, *untried))):
+        ruling.observe("model-wrong-entry", stray.backup, seen)
+    elif all(
+        is_near(e.backup.reward, e.tried[-1].reward) and not e.tried[-1].ahead for e in strays
+    ):
+        ruling.observe("terminal-value-not-zero", stray.backup, seen)
+    elif all(_leads_as(each.backup, each.tried[-1]) for each in known):
+        _check_bonus(ruling, known, seen)
+    else:
+        ruling.puzzle("update", f"{seen[0].lower()}{seen[1:-1]}")
+    return not ruling.is_closed
+
+
+def _is_misfiled(each: Planned) -> bool:
+    backup = each.backup
+    return not backup.ahead or (_stays(backup) and any(_repeats(backup, s) for s in each.arrivals))
+
+
+_MIX_UPS: tuple[Callable[[Planned], bool], ...] = (
+    lambda p: is_near(p.backup.reward, p.last.reward) and _leads_as(p.backup, p.tried[-1]),
+    lambda p: is_near(p.backup.reward, p.tried[-1].reward) and _leads_as(p.backup, p.last),
+    lambda p: (
+        is_near(p.backup.reward, p.tried[-1].reward)
+        and bool(p.backup.ahead) == bool(p.last.ahead)
+        and (not (p.backup.ahead and p.tried[-1].ahead) or _leads_as(p.backup, p.tried[-1]))
+    ),
+)
+
+
+def _check_bonus(ruling: Ruling, known: Sequence[Planned], seen: str) -> None:
+    def pays(elapsed: Callable[[Planned], float]) -> float | None:
+        """κ, for a clock that may tick before or after the step."""
+        for offset in (0, 1, -1):
+            times = [max(0, elapsed(each) + offset) for each in known]
+            extras = [each.backup.reward - each.tried[-1].reward for each in known]
+            kappa = median(
+                [e / math.sqrt(t) for e, t in zip(extras, times, strict=True) if t] or [0]
+            )
+            right = (reward_with_bonus(0.0, kappa, int(t)) for t in times)
+            if kappa > 0 and all(map(is_near, extras, right)):
+                return kappa
+        return None
+
+    ruling.memory, last = "clock", known[-1].backup
+    if kappa := pays(lambda each: each.elapsed):
+        ruling.findings.inferred["kappa"] = round(kappa, 9)
+    elif pays(lambda each: each.now):
+        ruling.observe("stale-clock", last, seen)
+    elif any(pays(lambda each, o=o: (each.elapsed + o) ** 2) for o in (0, 1)):  # type: ignore[misc]
+        ruling.observe("bonus-not-rooted", last, seen)
+    else:
+        ruling.puzzle("update", f"{seen[0].lower()}{seen[1:-1]}")
+
+
+def _check_untried(ruling: Ruling, untried: Sequence[Planned]) -> None:
+    kappa, last = ruling.findings.inferred.get("kappa", 0.0), untried[-1].backup
+
+    def is_idle(each: Planned) -> bool:
+        most = reward_with_bonus(0.0, kappa * 1.001, each.now + 2)
+        return 0 <= each.backup.reward <= most
+
+    states = {_state(each.backup) for each in untried}
+    reached = {_next_state(each.backup) for each in untried}
+    if all(_stays(each.backup) and is_idle(each) for each in untried):
+        ruling.findings.note("untried-pairs-stay")
+    elif len(states) >= 3 and len(reached - {None}) == 1 and all(map(is_idle, untried)):
+        seen = f"{len(untried)} planned updates, in {len(states)} states, were of such pairs."
+        ruling.observe("plans-untried-pairs", last, seen)
+    elif len(states) >= 3 and all(map(_is_misfiled, untried)):
+        ruling.observe("model-wrong-entry", last, "Each planned step led back to its own state.")
+    else:
+        ruling.puzzle("update", f"it planned a pair that it had not tried: {shown(last)}")

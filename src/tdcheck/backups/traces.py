@@ -1,0 +1,204 @@
+"""Judges a learner that moves along its features, or along a trace of them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from tdcheck.backups import endings
+from tdcheck.backups.directions import Directions, Fit
+from tdcheck.backups.ruling import Ruling, shown
+from tdcheck.backups.vectors import combined, dot, is_near, largest, ratio
+from tdcheck.backups.walk import Walk
+from tdcheck.interpret.moves import share
+from tdcheck.model.backups import Backup, Sparse
+from tdcheck.reference.rules import watkins_decay
+
+_LAMBDA = re.compile(
+    r"_*(l|la?m(b|d|da|bd|bda|ba)?|λ|trace_?decay)(_(val|value|param|rate)?)?", re.I
+)
+
+
+def held_lambda(ruling: Ruling) -> tuple[str, float] | None:
+    named = {n: v for n, v in ruling.ledger.held.items() if _LAMBDA.fullmatch(n) and len(n) > 1}
+    return next(iter(named.items())) if len(set(named.values())) == 1 else None
+
+
+def step_sizes(backups: Sequence[Backup]) -> list[float] | None:
+    """If each update is along the features alone."""
+    found = [ratio(b.direction, b.features) for b in backups if b.features or b.direction]
+    return None if None in found else [alpha for alpha in found if alpha]
+
+
+def check_step_sizes(ruling: Ruling, walk: Walk, alphas: Sequence[float]) -> None:
+    last = walk.backups[-1]
+    if max(alphas) < 0:
+        seen = f"With {shown(last)}, it moved the value by {alphas[-1]:.4g}·δ."
+        ruling.observe("error-sign", last, seen)
+    elif min(alphas) < 0 or (walk.is_tabular and max(alphas) > 1 + 1e-6):
+        ruling.puzzle("update", f"its step size ranges from {min(alphas):.4g} to {max(alphas):.4g}")
+    ruling.findings.inferred["alpha"] = round(alphas[0], 6)
+    if not is_near(min(alphas), max(alphas)):
+        ruling.findings.note("alpha-schedule")
+
+
+def check(ruling: Ruling, walk: Walk, gamma: float) -> None:
+    backups = walk.backups
+    last_steps = endings.boundaries(ruling, walk)
+    if alphas := step_sizes(backups):
+        check_step_sizes(ruling, walk, alphas)
+        return _check_remainders(ruling, walk, None)
+    if _names_gradient(ruling, walk):
+        return None
+    ruling.memory = "trace"
+    directions = Directions(walk, last_steps | {t for t, x in enumerate(walk.links) if not x})
+    if (fit := directions.fit()) is None:
+        return _name_delay(ruling, walk, directions)
+    ruling.findings.note(f"{fit.rule.kind}-traces", *sorted(fit.variants))
+    ruling.findings.inferred["lambda"] = round(fit.rule.decay / gamma, 6)
+    check_step_sizes(ruling, walk, fit.alphas)
+    _check_decay(ruling, fit.rule.decay, gamma)
+    _check_remainders(ruling, walk, fit)
+    _check_cuts(ruling, walk, fit)
+    kept = [t for t in last_steps if fit.carried.get(t + 1) == "kept"]
+    breaks = last_steps | {t for t, link in enumerate(walk.links) if link is False}
+    kinds = {walk.ends.get(t) for t in kept}
+    cleared = {walk.ends.get(t) for t in last_steps if fit.carried.get(t + 1) == "cleared"}
+    if len(kept) >= 2 and (kinds - cleared or (ruling.target == "best" and None not in kinds)):
+        seen = f"{len(kept)} episodes began with the last one's trace, faded by one step."
+        ruling.observe("trace-not-cleared", backups[kept[0] + 1], seen)
+    elif share(fit.carried[t + 1] == "kept" for t in breaks if t + 1 in fit.carried) > 0.2:
+        ruling.puzzle("terminal", "its trace went on where an episode seems to have ended")
+    return None
+
+
+def _names_gradient(ruling: Ruling, walk: Walk) -> bool:
+    backups = [walk.backups[t] for t in walk.inner]
+    last = backups[-1]
+    full = ((b.direction, combined((1, b.features), (-1, b.ahead))) for b in backups)
+    if all(ratio(u, along) or largest(along) < 1e-9 for u, along in full):
+        ruling.observe("full-gradient", last, "Each update was along x − γ·x′.")
+    elif all(_is_along_next(backup) for backup in backups):
+        fault = "wrong-entry" if walk.is_tabular else "gradient-of-next-state"
+        ruling.observe(fault, last, "Each update went to the state that the step reached.")
+    elif not walk.is_tabular and all(
+        b.direction.keys() >= b.features.keys() and len(set(b.direction.values())) == 1
+        for b in backups
+    ):
+        ruling.observe("features-left-out", last, "Each update moved all its weights alike.")
+    return ruling.is_closed
+
+
+def _is_along_next(backup: Backup) -> bool:
+    ahead = (backup.ahead, *(option.features for option in backup.options))
+    return any(ratio(backup.direction, each) for each in ahead)
+
+
+def _name_delay(ruling: Ruling, walk: Walk, directions: Directions) -> None:
+    last = walk.backups[walk.inner[-1]]
+    if directions.fit(delay=1):
+        ruling.observe("trace-marked-late", last, "Each error went to the steps before its own.")
+    elif directions.fit(delay=-1):
+        ruling.observe("trace-marks-next-step", last, "Each error went to the step after it too.")
+    else:
+        ruling.puzzle("update", "its updates are along neither its features nor a trace of them")
+
+
+def _check_decay(ruling: Ruling, decay: float, gamma: float) -> None:
+    last, held = ruling.ledger.backups[-1], ruling.ledger.held.values()
+    seen = f"Its trace fades by {decay:.4g} at each step, with γ = {gamma:.4g}"
+    named = held_lambda(ruling)
+    if named and 0 < named[1] <= 1 and not is_near(decay, gamma * named[1]):
+        is_explained = decay < gamma * 0.9999 and any(is_near(decay, gamma * v) for v in held)
+        wrong = (named[1], gamma, 1.0, gamma + named[1])
+        if not is_explained and any(is_near(decay, each) for each in wrong):
+            ruling.observe("trace-decay-wrong", last, f"{seen} and `{named[0]}` = {named[1]:g}.")
+        elif not is_explained:
+            ruling.puzzle("update", f"{seen.lower()} and `{named[0]}` = {named[1]:g}")
+    elif decay > gamma * 1.0001:
+        ruling.observe("trace-decay-wrong", last, f"{seen}: that makes λ more than 1.")
+
+
+def change(backup: Backup) -> Sparse:
+    return combined((backup.error, backup.direction), (1.0, backup.remainder))
+
+
+def _check_remainders(ruling: Ruling, walk: Walk, fit: Fit | None) -> None:
+    """Only true online methods change the weights by more than α·δ·z."""
+    backups = walk.backups
+    if not any(backup.remainder for backup in backups):
+        return _check_values_follow(ruling, walk)
+    if fit and fit.rule.kind != "dutch":
+        return ruling.puzzle("update", "it corrects as true online methods do, with no dutch trace")
+    rounding = 1e-5 * max(abs(backup.value) for backup in backups) + 1e-9
+    alphas = dict(
+        zip(reversed(range(len(backups))), reversed(fit.alphas if fit else []), strict=False)
+    )
+    for t in walk.inner:
+        before, now = backups[t], backups[t + 1]
+        alpha = alphas.get(t + 1) or ratio(now.direction, now.features)
+        if (gamma := walk.played[t]) and alpha:
+            # V − V_old, as it is and as the code read it; the two usual forms differ in that.
+            drift, read = dot(now.features, change(before)), now.value - before.value_ahead / gamma
+            right = combined((read, now.direction), (-alpha * drift, now.features))
+            slack = 1e-4 * largest(change(now)) + rounding
+            if largest(combined((1.0, right), (-1.0, now.remainder))) > slack:
+                return ruling.puzzle("update", f"with {shown(now)}, it did not add just α·δ·z")
+    ruling.memory = "true-online"
+    return None
+
+
+def _check_values_follow(ruling: Ruling, walk: Walk) -> None:
+    """Each value read is the one that the update before it left."""
+    backups, strays = walk.backups, 0
+    for t in walk.inner:
+        before, now, option = backups[t], backups[t + walk.lag], walk.reached[t]
+        earlier = option.value if option else before.value_ahead / (walk.played[t] or 1.0)
+        moved = dot(now.features, change(before))
+        strays += abs(earlier + moved - now.value) > 1e-4 * (abs(earlier) + abs(moved)) + 1e-7
+    if strays > 2:
+        ruling.puzzle("update", "it reads other values than its last update left")
+
+
+def _check_cuts(ruling: Ruling, walk: Walk, fit: Fit) -> None:
+    carried = {t: c for t in walk.inner if (c := fit.carried.get(t + 1, "either")) != "either"}
+    cut = [t for t, how in carried.items() if how == "cleared"]
+    if ruling.target != "best":
+        if cut and (walk.ends or len(cut) > 0.02 * len(carried)):
+            ruling.puzzle("update", "it clears its trace within episodes, though it is on-policy")
+        return
+    # Whether the action after each step was greedy: by the values before the update, and after it.
+    greedy = {t: found for t in walk.inner if (found := _is_greedy(walk, t))}
+    explored = [t for t in carried if greedy.get(t) == {False}]
+    last = walk.backups[(cut or walk.inner)[-1]]
+    missed = [t for t in explored if carried[t] == "kept"]
+    sure = [t for t in carried if greedy.get(t) == {True}]
+    if not cut:
+        ruling.findings.note(*["naive-traces"] * bool(missed))
+    elif not missed:
+        return
+    elif len(missed) == len(explored) >= 3 and all(carried[t] == "cleared" for t in sure):
+        seen = f"It kept its trace before all {len(missed)} actions that were not greedy."
+        ruling.observe("trace-cut-inverted", last, seen)
+    elif len(missed) >= 2 and _is_cut_late(walk, carried, greedy):
+        seen = f"{len(missed)} times the error of an exploring action reached the steps before it."
+        ruling.observe("trace-cut-late", last, seen)
+    else:
+        ruling.puzzle("update", "it cuts its trace, but not before each action that is not greedy")
+
+
+def _is_greedy(walk: Walk, t: int) -> set[bool]:
+    backup, taken = walk.backups[t], walk.reached[t]
+    if taken is None:
+        return set()
+    moved, action = change(backup), backup.options.index(taken)
+    before = [option.value for option in backup.options]
+    after = [option.value + dot(option.features, moved) for option in backup.options]
+    found = {bool(watkins_decay(row, action, 1.0)) for row in (before, after)}
+    return found | {True for row in (before, after) if is_near(row[action], max(row))}
+
+
+def _is_cut_late(walk: Walk, carried: dict[int, str], greedy: dict[int, set[bool]]) -> bool:
+    late = [t for t in carried if greedy.get(t - 1) == {False}]
+    usual = [t for t in carried if greedy.get(t - 1) == {True} and carried[t] == "kept"]
+    return len(late) >= 3 and all(carried[t] == "cleared" for t in late) and len(usual) >= 3

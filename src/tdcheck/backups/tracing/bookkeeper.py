@@ -1,0 +1,187 @@
+"""Keeps the backups of one holding, and joins the stores that make up one of them."""
+
+from __future__ import annotations
+
+import linecache
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace
+
+from tdcheck.backups.tracing.expressions import EXPONENTIAL, Expression, Holding
+from tdcheck.backups.tracing.forms import add_to
+from tdcheck.backups.tracing.homes import Entries
+from tdcheck.backups.tracing.reading import ErrorReader, find_error
+from tdcheck.model.backups import Backup, Ledger
+from tdcheck.model.own_run import Place
+from tdcheck.observe.journal import new_log
+from tdcheck.observe.memory import FLOATS
+
+_IDLE_BACKUPS = 30
+_NUMBERS_A_UNIT = 60  # what a backup costs of the quota grows with its size
+
+
+class Surroundings:
+    """What the program has done since its last backup."""
+
+    def __init__(self) -> None:
+        self.choices: list[Any] = []
+        self.compared: dict[int, Expression] = {}
+        self.heard: list[Any] = []
+
+    def clear(self) -> None:
+        self.choices, self.compared, self.heard = [], {}, []
+
+    def choose(self, candidates: Any) -> None:
+        if isinstance(candidates, Expression):
+            self.choices = [*self.choices[-3:], candidates]
+
+    def hear(self, number: Any) -> None:
+        self.heard.append(number)
+        del self.heard[:-32]
+
+    def choice(self, weights: Holding) -> tuple[float, ...]:
+        for choice in reversed(self.choices):
+            if weights in choice.sources and 1 < np.size(choice.value) <= 256:
+                return tuple(np.ravel(choice.value).tolist())
+        return tuple(float(e.value) for e in self.compared.values() if weights in e.sources)
+
+
+class Bookkeeper:
+    def __init__(self, weights: Holding, quota: int, around: Surroundings, is_first: bool) -> None:
+        self._patience = _IDLE_BACKUPS * (5 if is_first else 1)
+        self._weights, self._room, self._around = weights, quota, around
+        self._log = new_log(quota) if quota else None
+        self.is_idle = True  # it goes over a whole table to move one entry, as with λ = 0
+        self.sites: list[int] = []
+        self.backups: list[Backup] = []
+        self.is_wide = self.is_misread = False
+        self._error: Expression | None = None  # of the last backup
+        self._sign = 1.0
+        self._written: set[int] = set()
+        self._is_closed = not quota
+
+    @property
+    def is_full(self) -> bool:
+        return self._is_closed
+
+    def is_open_at(self, time: int) -> bool:
+        """Whether a store now may be one more of a backup with many."""
+        last = self.backups[-1] if self.backups else None
+        return last is not None and last.time == time and len(last.features) > 1
+
+    def add(self, old: Entries, change: Expression, sign: float, site: int, time: int) -> None:
+        """For `old + sign·change`, before it is stored."""
+        found, cells = find_error(change, self._weights), old.cells()
+        moved = sign * change.value
+        is_array = isinstance(cells, np.ndarray)
+        self.is_wide |= is_array or (found is not None and found[0] is self._error)
+        if found and (found[0] is self._error or self._begin(found[0], cells, site, time)):
+            last, factor = self.backups[-1], found[1] * sign * self._sign
+            if self._error is found[0]:
+                add_to(last.direction, cells, factor)
+                moved = _beyond(moved, factor * last.error, old.value)
+            add_to(last.remainder, cells, moved)
+        elif not self._is_closed:
+            self._add_obscure(old, change, moved, site, time)
+        if not is_array:
+            self._written.add(cells)
+
+    def add_blend(self, entry: Entries, new: Expression, site: int, time: int) -> bool:
+        cell = int(entry.cells())
+        found = self._reader().of_blend(new, cell)
+        if found and self._open(found[0], site, time):
+            self.backups[-1].direction[cell] = found[1]
+            self._written.add(cell)
+        return found is not None
+
+    def _reader(self) -> ErrorReader:
+        return ErrorReader(self._weights, self._around.choices[:-4:-1])
+
+    def _begin(self, error: Expression, cells: Any, site: int, time: int) -> bool:
+        """Whether the last backup is now the one that this store belongs to."""
+        if (found := self._reader().of_error(error)) is None:
+            return False
+        backup, sign = found
+        last = self.backups[-1] if self.backups else None
+        if last and last.time == time and last.features.keys() == backup.features.keys():
+            # A loop over the weights may work out the same error again for each.
+            is_new_cell = not isinstance(cells, np.ndarray) and cells not in self._written
+            if is_new_cell and last.error == backup.error and last.ahead == backup.ahead:
+                self._error = error
+                return True
+        if last and last.time == time and self._is_correction(last, backup, site):
+            self._error = None
+            return True
+        if not self._open(backup, site, time):
+            return False
+        self._error, self._sign = error, sign
+        return True
+
+    def _is_correction(self, last: Backup, backup: Backup, site: int) -> bool:
+        """A second statement for the V − V_old of true online methods."""
+        is_elsewhere = self.sites[last.place] != site
+        is_of_one_state = last.features.keys() in (backup.features.keys(), backup.ahead.keys())
+        return is_elsewhere and is_of_one_state and self.is_wide and not backup.reward
+
+    def _add_obscure(self, old: Entries, change: Expression, moved: Any, *when: int) -> None:
+        cells = old.cells()
+        is_open = bool(self.backups) and self.backups[-1].is_obscure
+        is_open = is_open and self._written.isdisjoint(np.ravel(cells).tolist())
+        if not is_open:
+            is_softmax = EXPONENTIAL in change.sources
+            paid = [each for each in self._around.heard if type(each) in FLOATS]
+            backup = Backup(time=0, place=0, is_obscure=True, is_softmax=is_softmax, row=old.row())
+            backup = replace(backup, reward=float((paid or self._around.heard or [0])[-1]))
+            if not self._open(backup, *when):
+                return
+        self._written.update(np.ravel(cells).tolist())
+        add_to(self.backups[-1].remainder, cells, moved)
+
+    def _open(self, backup: Backup, site: int, time: int) -> bool:
+        self._error, self._written = None, set()
+        if self.backups:
+            last = self.backups[-1]
+            size = len(last.direction) + len(last.features) * (2 + len(last.options))
+            self._room -= (1 if len(last.direction) == 1 else 3) + size // _NUMBERS_A_UNIT
+            self.is_idle &= self.is_wide and len(last.direction) <= 1 and len(last.features) == 1
+        self._is_closed = self._room <= 0 or (self.is_idle and len(self.backups) >= self._patience)
+        if self._is_closed:
+            return False
+        if site not in self.sites:
+            self.sites.append(site)
+        around = self._around
+        is_heard = any(math.isclose(backup.reward, each, rel_tol=1e-6) for each in around.heard)
+        choice = around.choice(self._weights)
+        place = self.sites.index(site)
+        self.backups.append(
+            replace(backup, time=time, place=place, is_heard=is_heard, choice=choice)
+        )
+        return True
+
+    def ledger(self, places: Sequence[Place]) -> Ledger:
+        assert self._log is not None
+        callers = [
+            Place(file, line, linecache.getline(file, line).strip(), _plain(function))
+            for file, line, function in self._log.callers
+        ]
+        return Ledger(
+            places=[places[site] for site in self.sites],
+            callers=callers,
+            held=self._log.held,
+            backups=self.backups if self._is_closed else self.backups[:-1],  # it may be half done
+            is_wide=self.is_wide,
+            is_misread=self.is_misread,
+        )
+
+
+def _plain(function: str) -> str:
+    return "" if function == "<module>" else function.replace(".<locals>", "")
+
+
+def _beyond(moved: Any, explained: Any, old: Any) -> Any:
+    """What is left of a change, rounding apart."""
+    rest = moved - explained
+    return rest * (abs(rest) > 1e-5 * abs(explained) + 1e-6 * abs(old) + 1e-12)

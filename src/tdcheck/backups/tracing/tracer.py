@@ -1,0 +1,217 @@
+"""The hooks of rewritten code, for learners whose updates span many entries."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from tdcheck.backups.tracing.bookkeeper import Bookkeeper, Surroundings
+from tdcheck.backups.tracing.expressions import (
+    EXPONENTIAL,
+    Expression,
+    Holding,
+    depends,
+    learners,
+)
+from tdcheck.backups.tracing.homes import WIDEST_ROW, Entries, Home, is_pandas, positions, root_of
+from tdcheck.backups.tracing.library import Library
+from tdcheck.backups.tracing.reading import find_error
+from tdcheck.backups.tracing.values import Values, Whole
+from tdcheck.load.old_libraries import widen_old_pandas
+from tdcheck.load.placeholders import LOADED
+from tdcheck.model.backups import Ledger, Tracing
+from tdcheck.observe.formulas import OPERATORS
+from tdcheck.observe.memory import FLOATS, INTEGERS, NUMBERS
+from tdcheck.observe.recorder import Recorder
+
+_OPERATORS = OPERATORS | {
+    f"i{name}": getattr(operator, f"i{function.__name__}") for name, function in OPERATORS.items()
+}
+_ORDERINGS = {"Lt": operator.lt, "LtE": operator.le, "Gt": operator.gt, "GtE": operator.ge}
+_SIGNS = {"Add": 1.0, "Sub": -1.0}
+_MOST_HOLDINGS = 4  # for one line: an experiment's first setting is often λ = 0, or no planning
+_IDLE_SHARE = 0.1
+# Whatever goes wrong in reading an update costs that update, and not the run.
+_MISREADINGS = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
+
+
+class Tracer(Recorder):
+    def __init__(self, tracing: Tracing) -> None:
+        super().__init__(tracing.errand)
+        self._focus, self._is_in_focus = tracing.focus, tracing.focus is None
+        self._around = Surroundings()
+        self._values = Values()
+        self._functions = Library(self._values, self._around)
+        self._homes = self._values.homes
+        self._books: dict[Holding, Bookkeeper] = {}
+        self._opened: dict[int, list[Bookkeeper]] = {}
+
+    def ledgers(self) -> Iterator[Ledger]:
+        return (book.ledger(self.places) for book in self._books.values() if book.backups)
+
+    def operate(self, name: str, left: Any, right: Any, site: int) -> Any:
+        if name[-1] == "2":
+            return super().operate(name, left, right, site)
+        values = self._values
+        operands = values.operand(left), values.operand(right)
+        if operands[0] is left and operands[1] is right:
+            return _OPERATORS[name](left, right)
+        plain = name.removeprefix("i")
+        if type(left) in FLOATS and type(right) in FLOATS:
+            value = _OPERATORS[name](left, right)
+            return values.tag(Expression(plain, value, operands))
+        updated = self._updated_array(plain, operands, site) if plain in _SIGNS else None
+        value = _OPERATORS[name](left, right)
+        if updated is None:
+            return values.result(plain, value, operands)
+        if updated.index is ... and _is_whole(updated.holder):
+            self._homes.move(value, Home(updated.holding, updated.prefix))
+        return value
+
+    def _updated_array(self, name: str, operands: tuple[Any, Any], site: int) -> Entries | None:
+        """Notes `w + change`, where the change was worked out from w."""
+        for old, change in (operands, operands[::-1])[: 1 + (name == "Add")]:
+            if not (isinstance(old, Entries) and isinstance(old.value, np.ndarray)):
+                continue
+            is_gathered = isinstance(old.origin, Entries) and not old.holding.learns
+            old = old.origin if is_gathered else old
+            if depends(change, old.holding) and _is_step(change, old):
+                self._note(old, site, Bookkeeper.add, change, _SIGNS[name])
+                return old  # type: ignore[no-any-return]
+        return None
+
+    def _note(self, old: Entries, site: int, write: Callable[..., Any], *what: Any) -> None:
+        weights = old.holding
+        if (book := self._books.get(weights)) is None:
+            earlier = self._opened.setdefault(site, [])
+            used = sum(_IDLE_SHARE if each.is_idle else 1 for each in earlier[:100])
+            quota = 2 * self.errand.writes * (used < _MOST_HOLDINGS)
+            book = self._books[weights] = Bookkeeper(weights, quota, self._around, not earlier)
+            earlier.append(book)
+        count = len(book.backups)
+        if not book.is_full and (self._is_in_focus or book.is_open_at(self.memory.time)):
+            try:
+                write(book, old, *what, site, self.memory.time)
+            except _MISREADINGS:
+                book.is_misread = True
+        if book.backups and not weights.learns:
+            weights.learns = True
+            self._homes.of(old.holder).fill(None)
+        if len(book.backups) > count:
+            self._around.clear()
+            self._is_in_focus = self._focus is None
+        if book.is_full:
+            self.pace.unwanted()
+        elif weights.learns:
+            self.pace.wanted()
+
+    def negate(self, value: Any, site: int) -> Any:
+        operand = self._values.operand(value)
+        return -value if operand is value else self._values.result("negate", -value, (operand,))
+
+    def compare(self, name: str, left: Any, right: Any) -> Any:
+        compared = self._around.compared
+        if len(compared) < WIDEST_ROW:
+            for each in (left, right):
+                if node := self._values.node(each):
+                    compared[id(node)] = node
+        return _ORDERINGS[name](left, right)
+
+    def get(self, holder: Any, index: Any) -> Any:
+        return self._values.read(holder, index, holder[index])
+
+    def put(self, holder: Any, index: Any, value: Any, site: int) -> None:
+        values = self._values
+        is_array = isinstance(holder, np.ndarray)
+        is_single = is_array and isinstance(value, np.ndarray) and value.size == 1
+        if is_single and np.ndim(holder[index]) == 0:
+            value = self.call(site, value.item)  # as NumPy did before 2.4
+        if type(value) in FLOATS:
+            widen_old_pandas(holder)
+        located = values.locate(holder, index)
+        if located and is_pandas(located[0]):
+            self._homes.of(located[0]).fill(None)
+        located = located if type(value) in FLOATS else None
+        new = values.node(value)
+        if located and (not is_array or np.ndim(holder[index]) == 0):
+            home = self._homes.of(located[0])
+            home.holding.has_floats = True
+            if new and home.holding in new.sources:
+                self._stored_number(Entries(value, home, *located), new, site)
+            if home.holding.learns:
+                fresh = Entries(value * 1.0, home, *located)
+                value = value if is_array else values.tag(fresh)
+            elif is_array and (new or home.origin or home.contents) and _is_small(holder):
+                home.store(int(positions(holder)[index]), new or value)
+        elif is_array:
+            values.overwrite(holder, index, value)
+        holder[index] = value
+
+    def _stored_number(self, entry: Entries, new: Expression, site: int) -> None:
+        if new.name in _SIGNS:
+            for old, change in (new.operands, new.operands[::-1])[: 1 + (new.name == "Add")]:
+                is_entry = isinstance(old, Entries) and old.holding is entry.holding
+                if is_entry and np.size(old.value) == 1 and old.cells() == entry.cells():
+                    if depends(change, entry.holding):
+                        sign = _SIGNS[new.name]
+                        self._note(old, site, Bookkeeper.add, change, sign)
+                    return
+        if new.name in ("Add", "Sub", "Div") or (new.name == "Mult" and _has_sum(new)):
+            self._note(entry, site, Bookkeeper.add_blend, new)
+
+    def call(self, site: int, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        if LOADED in getattr(function, "__builtins__", ()):
+            value = function(*args, **kwargs)
+        else:
+            value = self._functions.call(function, args, kwargs)
+            if type(value) is list:
+                return value
+        if type(value) in _HEARD and not learners(getattr(self._values.node(value), "sources", ())):
+            self._around.hear(value)
+        elif isinstance(value, tuple | list) and 2 <= len(value) <= 7:
+            return self.answered(site, value)
+        return value
+
+    def hear(self, reward: float) -> None:
+        self._around.hear(reward)
+
+    def answered(self, site: int, answer: Any) -> Any:
+        plain = tuple([int(each) if type(each) is Whole else each for each in answer])
+        for each in plain:
+            if type(each) in NUMBERS:
+                self._around.hear(each)
+        focus, place = self._focus, self.places[site]
+        if focus and (place.file, place.line) != (focus.file, focus.line):
+            return answer
+        if focus:
+            self._is_in_focus = not focus.flags or any(
+                plain[c] for c in focus.flags if c < len(plain)
+            )
+            if not self._is_in_focus:
+                self.memory.time += 1
+                return answer
+        changed = self._answered(site, plain)
+        return answer if changed is plain else changed
+
+
+_HEARD = FLOATS | INTEGERS | {Whole}
+
+
+def _is_step(change: Expression, old: Entries) -> bool:
+    """Not so `q − max(q)`, say."""
+    return EXPONENTIAL in change.sources or find_error(change, old.holding) is not None
+
+
+def _is_small(array: Any) -> bool:
+    return root_of(array).size <= WIDEST_ROW
+
+
+def _is_whole(holder: Any) -> bool:
+    return is_pandas(holder) or holder.base is None
+
+
+def _has_sum(product: Expression) -> bool:
+    return any(getattr(operand, "name", "") == "Add" for operand in product.operands)

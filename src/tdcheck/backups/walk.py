@@ -1,0 +1,134 @@
+"""Backups in the order of the steps that they learned from, with the world's answers."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+
+from tdcheck.backups.vectors import is_near, is_same, ratio
+from tdcheck.interpret.moves import share
+from tdcheck.interpret.steps import WorldSteps
+from tdcheck.model.backups import Backup, Option
+from tdcheck.model.own_run import Stream
+from tdcheck.replay.trace import Situation
+
+
+@dataclass(frozen=True, eq=False)
+class Walk:
+    backups: Sequence[Backup]
+    streams: Sequence[Stream] = ()
+    lag: int = 1  # from a backup to the one for the state that it looked ahead to
+
+    @cached_property
+    def is_tabular(self) -> bool:
+        return all(len(backup.features) <= 1 for backup in self.backups) and (
+            len({each for backup in self.backups for each in backup.features.values()}) <= 1
+        )
+
+    @cached_property
+    def controls(self) -> bool:
+        """Whether the values are compared, as those of actions are."""
+        return share(bool(backup.choice or backup.pick) for backup in self.backups) > 0.02
+
+    @cached_property
+    def has_rows(self) -> bool:
+        rows = {min(backup.row) for backup in self.backups if backup.row}
+        return self.controls and (len(rows) != 1 or not self.is_tabular)
+
+    def options(self, backup: Backup) -> Sequence[Option]:
+        return backup.options if self.has_rows or backup.pick else ()
+
+    @cached_property
+    def played(self) -> list[float | None]:
+        """For each backup, its discount if it looked ahead to just what was done next."""
+        found = [ratio(a.ahead, b.features) for a, b in self._pairs]
+        return found + [None] * (len(self.backups) - len(found))
+
+    @cached_property
+    def reached(self) -> list[Option | None]:
+        """The option ahead that was then taken."""
+        found = [
+            next((o for o in self.options(a) if is_same(o.features, b.features)), None)
+            for a, b in self._pairs
+        ]
+        return found + [None] * (len(self.backups) - len(found))
+
+    @property
+    def _pairs(self) -> Iterable[tuple[Backup, Backup]]:
+        return zip(self.backups, self.backups[self.lag :], strict=False)
+
+    @cached_property
+    def links(self) -> list[bool | None]:
+        """Whether each leads on. None where it looked at nothing ahead, or is among the last."""
+        last = len(self.backups) - self.lag
+        return [
+            bool(self.played[t] or self.reached[t]) if backup.ahead and t < last else None
+            for t, backup in enumerate(self.backups)
+        ]
+
+    @cached_property
+    def strength(self) -> float:
+        return share(link for link in self.links if link is not None)
+
+    @cached_property
+    def inner(self) -> list[int]:
+        """The steps that lead on within an episode."""
+        return [t for t, link in enumerate(self.links) if link and t not in self.ends]
+
+    @cached_property
+    def world(self) -> WorldSteps | None:
+        found = [s for stream in self.streams if (s := self._aligned(stream))]
+        return max(found, key=_rank, default=None)
+
+    @cached_property
+    def ends(self) -> dict[int, Situation]:
+        """Where the world said that an episode was over."""
+        world = self.world
+        if world is None:
+            return {}
+        endings = world.endings
+        return {t: endings[i] for t, i in enumerate(world.answers) if i in endings}
+
+    def is_paid(self, t: int) -> bool:
+        """Whether all that is not from the weights is the world's reward for this step."""
+        world = self.world
+        if world is None or world.rewards is None or t >= len(world.answers):
+            return self.backups[t].is_heard
+        return is_near(self.backups[t].reward, world.rewards[world.answers[t]])
+
+    def _aligned(self, stream: Stream) -> WorldSteps | None:
+        """One backup follows each answer, but perhaps none the last of an episode."""
+        answers = [bisect_right(stream.times, backup.time) - 1 for backup in self.backups]
+        if answers[-1] == len(stream.times) - 1:  # the stream may have been cut short
+            answers = answers[: answers.index(answers[-1]) + 1]
+        if len(answers) < 8 or answers[0] < 0 or len(set(answers)) < len(answers):
+            return None
+        flags = [c for c in stream.flags if self._ends_episodes(answers, stream.numbers[c])]
+        if len(stream.numbers) == 5 and stream.flags[:2] == [2, 3]:
+            flags = [2, 3]
+        over = {i for c in flags for i, is_set in enumerate(stream.numbers[c]) if is_set}
+        if any(b > a + 1 and b - 1 not in over for a, b in pairwise(answers)):
+            return None
+        columns = [c for i, c in enumerate(stream.numbers) if i not in stream.flags]
+        rewards = max(columns, key=lambda column: self._paid(answers, column), default=None)
+        if rewards is not None and self._paid(answers, rewards) < 0.5:
+            rewards = None
+        if rewards is None and not (over or len(flags) > 1):
+            return None
+        return WorldSteps(stream, answers, rewards, flags, 0)
+
+    def _paid(self, answers: Sequence[int], column: Sequence[float]) -> float:
+        pairs = zip(self.backups, answers, strict=False)
+        return share(is_near(backup.reward, column[i]) for backup, i in pairs)
+
+    def _ends_episodes(self, answers: Sequence[int], flag: Sequence[float]) -> bool:
+        links = [link for link, i in zip(self.links, answers, strict=False) if flag[i]]
+        return share(map(bool, flag)) < 0.9 and share(map(bool, links)) < 0.5
+
+
+def _rank(steps: WorldSteps) -> tuple[bool, int, int]:
+    """Among equals, the outermost call, which is the one that the learner hears."""
+    return steps.rewards is not None, len(steps.flags), steps.stream.times[0]

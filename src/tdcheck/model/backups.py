@@ -1,0 +1,82 @@
+"""Each change to a learner's weights, read as an error times a direction. Plain data.
+
+A table is the case of one-hot features, so "cell" means an entry of a table or one weight.
+"""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from msgspec import Struct
+
+from tdcheck.model.own_run import Errand, OwnRun, Place
+from tdcheck.model.warrant import Reading
+
+Sparse = dict[int, float]  # by cell
+
+
+class Option(Struct, frozen=True, array_like=True):
+    """One action of a state."""
+
+    features: Sparse
+    value: float
+
+
+class Backup(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """Δw = error·direction + remainder, where error = reward + ahead·w − features·w."""
+
+    time: int
+    place: int  # an index into the ledger's places
+    features: Sparse = {}
+    ahead: Sparse = {}
+    value: float = 0.0  # features·w, as it was read
+    value_ahead: float = 0.0
+    reward: float = 0.0  # all of the error that does not come from the weights
+    reward_weights: tuple[float, ...] = ()
+    is_heard: bool = False  # some call had just returned the reward
+    direction: Sparse = {}
+    remainder: Sparse = {}
+    pick: Literal["", "max", "min"] = ""
+    options: tuple[Option, ...] = ()  # of the state ahead
+    row: Sparse = {}  # the values in the row of the one entry that `features` has
+    choice: tuple[float, ...] = ()  # the numbers last compared, if the weights went into them
+    is_obscure: bool = False  # it depends on the weights in a way that was not followed
+    is_softmax: bool = False  # and that way has an exponential in it
+
+    @property
+    def error(self) -> float:
+        return self.reward + self.value_ahead - self.value
+
+
+class Ledger(Struct, frozen=True, kw_only=True):
+    """The backups of one set of weights, in order."""
+
+    places: list[Place]
+    callers: list[Place]  # innermost first
+    held: dict[str, float]  # the numbers within reach of the update, by their variables
+    backups: list[Backup]
+    is_wide: bool = False  # one error is applied to a whole array, or in a loop
+    is_misread: bool = False  # some update could not be read, and is missing
+
+    def involves(self, file: str) -> bool:
+        return any(place.file == file for place in (*self.places, *self.callers[:2]))
+
+
+class Focus(Struct, frozen=True):
+    """To reach far into a run: keep only the first backup after each answer of one call."""
+
+    file: str
+    line: int
+    flags: tuple[int, ...] = ()  # if any, only after answers in which one of these columns is set
+
+
+class Tracing(Struct, frozen=True, kw_only=True):
+    errand: Errand
+    focus: Focus | None = None
+
+
+class Traced(Struct, frozen=True, kw_only=True):
+    run: OwnRun = OwnRun()
+    ledgers: list[Ledger] = []
+    name: str = ""  # of what tdcheck called, if it is not the author's own run
+    reading: Reading | None = None  # and how
