@@ -40,7 +40,7 @@ class Listener(NamedTuple):
         first, best = self._start(errand)
         last, spent = first, 0
         for entry in first.run.further:
-            spent += last.run.ran_out_of_time
+            spent += last.run.out_of_time_at is not None
             if best or _size(last) >= errand.writes or spent >= _MOST_LONG_RUNS:
                 break
             last, best = self._start(replace(errand, entry=entry, adopts=False))
@@ -55,6 +55,8 @@ class Listener(NamedTuple):
         first = traced = self._trace(errand)
         if traced.run.may_be_python_2 and not _size(traced):
             traced = self._trace(errand := replace(errand, python_2=True))
+        if traced.run.was_answered and not _size(traced):
+            traced = self._trace(errand := replace(errand, choice=1))
         if traced.run.mishap and traced.run.made_gym_env and _size(traced) < 50:
             older = self._trace(replace(errand, old_gym=True))
             if _size(older) > _size(traced):
@@ -74,7 +76,9 @@ class Listener(NamedTuple):
             if isinstance(wish, FlagChange):
                 traced = self._trace(replace(errand, change=wish, writes=errand.writes // 3))
             else:
-                longer = replace(errand, seconds=1.6 * errand.seconds, writes=5 * errand.writes)
+                longer = replace(
+                    errand, seconds=1.6 * errand.seconds, writes=5 * errand.writes, scatters=True
+                )
                 traced = self._trace(longer, None if wish == "longer" else wish)
             for ruling in waiting:
                 for ledger in traced.ledgers:

@@ -28,6 +28,8 @@ class Library:
         owner = getattr(function, "__self__", None)
         if isinstance(owner, dict):
             return self._of_dict(owner, name, function(*args, **kwargs), args)
+        if (function is int or function is float) and args and _is_single(args[0]):
+            args = (self.call(args[0].item, (), {}),)  # as NumPy did before 2.4
         is_reduction = name in EXTREMES or name in _TOTALS
         if is_reduction and args and isinstance(args[0], Iterator):
             args = list(args[0]), *args[1:]
@@ -109,6 +111,10 @@ class Library:
         if type(value) in (int, Whole):
             return self._values.tag(Expression(EXTREMES[name], Whole(value), [candidates]))
         return self._values.result(EXTREMES[name], value, [candidates])
+
+
+def _is_single(value: Any) -> bool:
+    return isinstance(value, np.ndarray) and value.size == 1
 
 
 def _keeps(name: str, before: Any, after: Any) -> bool:
