@@ -43,7 +43,7 @@ UNNAMED = ("wrong-update", *AT_THEIR_LINE)
 UNREADABLE = (OSError, SyntaxError, ValueError, LookupError, TypeError, RecursionError)
 
 
-class Place(NamedTuple):
+class FaultLine(NamedTuple):
     path: Path
     line: int
     contents: Contents  # as they were when the line had that number
@@ -51,7 +51,7 @@ class Place(NamedTuple):
 
 class Fix(NamedTuple):
     contents: Contents
-    places: dict[str, Place]  # of each fault that it mends
+    places: dict[str, FaultLine]  # of each fault that it mends
 
 
 def find_fix(report: Report, path: str | os.PathLike[str], recheck: Recheck) -> Report:
@@ -69,7 +69,7 @@ def find_fix(report: Report, path: str | os.PathLike[str], recheck: Recheck) -> 
     with tempfile.TemporaryDirectory(prefix="tdcheck-", ignore_cleanup_errors=True) as folder:
         copies = copy_project(home, readable, Path(os.path.realpath(folder)))
         contents = {file: content for file, content in contents.items() if file in copies}
-        search = _Search(located, home, copies, recheck)
+        search = _FixSearch(located, home, copies, recheck)
         fix = search.mend(contents, located, MOST_FAULTS)
         # A copy that passes as it is has lost something that the fault depends on.
         if fix and not search.check(contents, report.seed, diagnose=True):
@@ -121,7 +121,7 @@ def _with_imports(named: list[Path], readable: list[Path]) -> dict[Path, bytes]:
     return contents
 
 
-class _Search:
+class _FixSearch:
     def __init__(
         self, report: Report, home: Path, copies: dict[Path, Path], recheck: Recheck
     ) -> None:
@@ -167,7 +167,7 @@ class _Search:
 
     def _candidates(
         self, contents: Contents, report: Report
-    ) -> Iterator[tuple[Finding, Contents, Place]]:
+    ) -> Iterator[tuple[Finding, Contents, FaultLine]]:
         index = SourceIndex(contents)
         for fault in sorted(report.faults, key=lambda fault: fault.id == "wrong-update"):
             code = suspects_of(fault, report, index, self._home)
@@ -184,7 +184,7 @@ class _Search:
                 except ValueError:  # it touches a magic, or needs a letter that the encoding lacks
                     continue
                 if edits and frozenset(edited.items()) not in self._tried:
-                    yield fault, edited, Place(change[0].piece.path, change[0].line, contents)
+                    yield fault, edited, FaultLine(change[0].piece.path, change[0].line, contents)
 
     def _is_sound(self, after: Report) -> bool:
         """It passes as the algorithm that it was, and not by slipping past a check."""
