@@ -127,6 +127,10 @@ def _parameters_for(role: str, conduct: Conduct) -> list[str]:
     return [name for call in calls for name, its_role in call if its_role == role]
 
 
+def _arity(conduct: Conduct) -> int:
+    return sum(map(len, conduct.contract.calls.values())) if conduct.contract else 0
+
+
 def departures(given: Conduct, asked: Conduct, parameters: set[str]) -> Iterator[Finding]:
     """Where a learner is not called as the model answer is, or gives something else back.
 
@@ -144,14 +148,17 @@ def departures(given: Conduct, asked: Conduct, parameters: set[str]) -> Iterator
         if (_BUDGETS if role in _BUDGETS else {role}).isdisjoint(given.takes)
         if parameters.isdisjoint(_parameters_for(role, asked))
     ]
-    if dropped:
+    is_only_renamed = given.acts == asked.acts and 0 < _arity(asked) <= _arity(given)
+    if dropped and not is_only_renamed:
         yield Finding(
             id="parameter-dropped",
             message=f"does not take the {' or the '.join(dropped)} that the task gives it",
             check="parameters",
             help="Keep the parameters that the assignment's function has, in their order.",
         )
-    has_other_values = given.axes != asked.axes and (given.axes or given.policy)
+    has_other_values = given.axes != asked.axes and (
+        given.axes or given.policy or not given.is_unread
+    )
     owed = [
         what
         for what, is_owed in (

@@ -69,6 +69,7 @@ class Candidate:
             takes=tuple(sorted(profile.sets | profile.guessed)),
             acts=profile.acts or profile.kind != "online",
             axes=max(len(run.returned.shape) - 1 if run.returned else 0 for run in runs),
+            is_unread=not all(run.loses_table for run in runs),
             policy=any(run.policy is not None for run in runs),
             echoes=_echoes(runs[0]),
         )
