@@ -226,3 +226,25 @@ def test_an_estimator_is_a_task_too(tmp_path, write, tdcheck, grade):
     (tmp_path / "assignment.toml").write_bytes((tmp_path / "handout/assignment.toml").read_bytes())
     rows = grade(tmp_path)
     assert (rows["right"]["total"], rows["unmasked"]["total"]) == ("10", "8.33")
+
+
+def test_on_blackjack_only_the_last_reward_matters_but_it_is_discounted(tmp_path, write, grade):
+    code = """from collections import defaultdict
+
+def predict(env, policy, num_episodes, gamma):
+    V, count = defaultdict(float), defaultdict(int)
+    for _ in range(num_episodes):
+        state, seen, done = env.reset()[0], [], False
+        while not done:
+            seen.append(state)
+            state, reward, done, _, _ = env.step(policy(state))
+        for ago, state in enumerate(reversed(seen)):
+            count[state] += 1
+            V[state] += (gamma**ago * reward - V[state]) / count[state]
+    return V
+"""
+    task = ONE_TASK.replace("q-learning", "mc-prediction").replace("q_learning", "predict")
+    files = {"in/right.py": code, "in/undiscounted.py": code.replace("gamma**ago * ", "")}
+    grade(write(tmp_path, {"assignment.toml": task + 'env = "Blackjack-v1"', **files}))
+    marks = outcomes(tmp_path)
+    assert marks["undiscounted"][0] < marks["right"][0] == 10

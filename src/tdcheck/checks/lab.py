@@ -183,7 +183,8 @@ def _read(probe: Probe, run: Run, view: View, counts_episodes: bool) -> Trace:
     steps, episodes = rebuild(probe, run)
     if run.ending == "cut" and len(episodes) > 1 and steps[-1].ending == "cap":
         del steps[episodes.pop().start :]  # it was stopped with updates pending
-    trace, is_even = Trace(probe, run, steps, episodes, None), len({*probe.rewards}) == 1
+    trace = Trace(probe, run, steps, episodes, None)
+    is_flat = probe.zero_share > 0 or probe.pays_at_end or len({*probe.rewards}) == 1
     states = {s for step in steps for s in (step.state, step.next_state)}
     if run.watched and not (view.result and run.returned):
         per_action = len(run.watched.initial.shape) == 3
@@ -194,14 +195,12 @@ def _read(probe: Probe, run: Run, view: View, counts_episodes: bool) -> Trace:
         record.looks = [look for look in record.looks if 0 < look[0] <= len(steps)]
         trace.record = record if view.layer is None else record.only(view.layer)
         budget = probe.episodes if counts_episodes else None
-        if budget or not (
-            probe.zero_share or is_even
-        ):  # there, an episode may rightly change nothing
+        if budget or not is_flat:  # there, an episode may rightly change nothing
             trace.episodes = learning_episodes(trace, budget)
     elif run.returned:
         trace.record = from_result(run, run.returned, states, len(steps))
     if trace.record:
         trace.record.validate(probe.n_actions)
-        is_round = probe.decimals < 6 or probe.zero_share > 0 or is_even or bool(probe.payouts)
+        is_round = probe.decimals < 6 or is_flat or bool(probe.payouts)
         trace.record.round_inputs = probe.real or is_round
     return trace

@@ -30,6 +30,7 @@ class Design:
     # So that code which goes wrong between or at the start of episodes can still be judged.
     shortest: int = 1
     one_episode: bool = False
+    lenient: bool = False
     patience: float | None = None
 
 
@@ -61,6 +62,8 @@ class ProbeBuilder:
             "terminal": terminal,
             "real": design.real,
             "patience": design.patience,
+            "lenient": design.lenient,
+            "pays_at_end": self.world.pays_at_end,
             "alpha": round(rng.uniform(0.33, 0.44), 3) / (7 if design.small else 1),
             "gamma": round(rng.uniform(0.81, 0.88), 3),
             "epsilon": round(rng.uniform(0.46, 0.49), 3),

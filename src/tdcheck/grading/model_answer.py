@@ -19,6 +19,7 @@ from tdcheck.grading.unpacking import CODE, gather
 from tdcheck.grading.worlds import promise_of
 from tdcheck.isolation.sandbox import Confinement
 from tdcheck.isolation.scratch import temporary_folder
+from tdcheck.model.probe import Promise
 
 
 @contextlib.contextmanager
@@ -44,7 +45,7 @@ def as_set(path: Path, work: Iterable[Path] = ()) -> Assignment:
         assignment = replace(assignment, starter_code=code)
     promises = {names: promise_of(names, home) for names in {*map(envs, assignment.tasks)} - {()}}
     tasks = [
-        replace(task, terms=Terms(promise=promises[names], world=" and ".join(names)))
+        replace(task, terms=Terms(promise=_for(task, promises[names]), world=" and ".join(names)))
         if (names := envs(task))
         else task
         for task in assignment.tasks
@@ -53,6 +54,11 @@ def as_set(path: Path, work: Iterable[Path] = ()) -> Assignment:
         with examiner_for(assignment, home) as examiner:
             tasks = _learned(examiner, tasks, home / assignment.solution)
     return replace(assignment, tasks=tuple(tasks))
+
+
+def _for(task: Task, promise: Promise) -> Promise:
+    """Rewards on the way are what shows a bootstrapped update, so only Monte Carlo does without."""
+    return replace(promise, pays_at_end=False) if "terminal" in task.weights else promise
 
 
 def _learned(examiner: Examiner, tasks: list[Task], solution: Path) -> list[Task]:

@@ -50,6 +50,7 @@ def promise_of(names: Sequence[str], home: Path) -> Promise:
         shortest_episode=joint("shortest_episode", min),
         ends_absorb=joint("ends_absorb", all),
         ends_apart=joint("ends_apart", all),
+        pays_at_end=joint("pays_at_end", all),
         truncates=joint("truncates", any),
         stochastic=joint("stochastic", any),
         repeats_outcomes=joint("repeats_outcomes", any),
@@ -126,6 +127,7 @@ def _from_model(model: Any, shortest: int | None, *, truncates: bool) -> Promise
             for _, following, reward, _ in row
         ),
         ends_apart=ends.isdisjoint(passed),
+        pays_at_end=not any(reward for row in rows for _, _, reward, is_end in row if not is_end),
         truncates=truncates,
         stochastic=any(len(row) > 1 for row in rows),
         repeats_outcomes=any(len({outcome[1] for outcome in row}) < len(row) for row in rows),
@@ -138,7 +140,7 @@ def _from_play(env: Any, steps: int) -> Promise:
     """By random play, with either of gym's interfaces. What it never meets costs no marks."""
     rng, n_actions = random.Random(0), int(env.action_space.n)
     rewards, live, ends = set[float](), set[str](), set[str]()
-    shortest, elapsed = _SHORT, 0
+    shortest, elapsed, pays_at_end = _SHORT, 0, True
     truncates = bool(getattr(getattr(env, "spec", None), "max_episode_steps", None))
     with contextlib.suppress(TypeError):
         env.reset(seed=0)
@@ -150,6 +152,7 @@ def _from_play(env: Any, steps: int) -> Promise:
         rewards.add(float(reward))
         (ends if terminated else live).add(repr(state))
         truncates |= truncated
+        pays_at_end &= bool(terminated or not reward)
         shortest = min(shortest, elapsed if terminated else _SHORT)
         elapsed *= not (terminated or truncated or elapsed >= _LONGEST)
     n_states = int(getattr(getattr(env, "observation_space", None), "n", 0))
@@ -159,6 +162,7 @@ def _from_play(env: Any, steps: int) -> Promise:
         highest_reward=max(rewards) if any(rewards) else math.inf,
         shortest_episode=shortest,
         ends_apart=ends.isdisjoint(live),
+        pays_at_end=pays_at_end,
         truncates=truncates,
         n_states=n_states if 0 < n_states <= _LARGEST else None,
         n_actions=n_actions,

@@ -26,6 +26,7 @@ class Promise(Struct, frozen=True, kw_only=True):
     shortest_episode: int = 1
     ends_absorb: bool = False  # in `P`, a terminal state loops to itself with reward 0
     ends_apart: bool = False  # no terminal observation is also a live one, as on Blackjack
+    pays_at_end: bool = False  # every reward is 0 but an episode's last
     truncates: bool = True
     stochastic: bool = True  # False when each row of `P` has one outcome
     repeats_outcomes: bool = True  # False when no row of `P` names a next state twice
@@ -46,6 +47,7 @@ class Probe(Struct, frozen=True, kw_only=True):
     decimals: int = 6  # with 0, rewards are of type int
     payouts: tuple[float, ...] = ()  # if any, half of the rewards are drawn from these
     zero_share: float = 0.0  # of the rewards; no other one is 0
+    pays_at_end: bool = False
     model: Model | None = None  # replaces the script; planners read it as `P`
     real: bool = False  # let code that makes its own env keep it, and record that
 
@@ -60,6 +62,7 @@ class Probe(Struct, frozen=True, kw_only=True):
     # Ask for constant α and ε by setting each floor that the code accepts to the starting value.
     steady: bool = False
     second_call: bool = False  # run twice with nothing restored in between, and report the second
+    lenient: bool = False  # one step after a termination repeats it, for no reward
     patience: float | None = None  # seconds of CPU time without progress, before it counts as hung
 
     def reward(self, rng: random.Random) -> float:
@@ -113,7 +116,7 @@ class World:
             terminated = self.elapsed >= probe.length(self.episode)
             states = probe.terminal if terminated else probe.live
             self.state = states[int(draw() * len(states))]
-            reward = probe.reward(self._rng)
+            reward = probe.reward(self._rng) if terminated or not probe.pays_at_end else 0.0
         else:
             row = probe.model[self.state][action]
             ((_, self.state, reward, terminated),) = self._rng.choices(row, [p for p, *_ in row])

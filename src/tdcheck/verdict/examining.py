@@ -18,7 +18,7 @@ from tdcheck.verdict.identification import identify
 
 # Changes of design under which code that misuses the env or crashes may still run.
 DETOURS: dict[str, tuple[dict[str, Any], ...]] = {
-    "misuse": ({"vary_actions": False}, {"shortest": 2}, {"one_episode": True}),
+    "misuse": ({"vary_actions": False}, {"shortest": 2}, {"one_episode": True}, {"lenient": True}),
     "crashed": ({"vary_actions": False}, {"shortest": 2}),
 }
 
