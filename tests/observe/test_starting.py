@@ -80,3 +80,24 @@ def test_the_observer_imports_no_list_of_names():
     guessing = ("drive", "algorithms", "interpret", "targets", "repository.overlooked")
     assert "tdcheck.model.own_run" in imported
     assert [n for n in imported if n.startswith(tuple(f"tdcheck.{g}" for g in guessing))] == []
+
+
+@pytest.mark.parametrize(
+    ("edit", "start", "verdict"),
+    [
+        (("max(0, s +", "max(0, here +"), "train(60)", "fail"),
+        (("0.9 * max", "discount * max"), "", "fail"),  # no caller, and no input could avoid it
+        (("0.9 * max", "discount * max"), "from settings import *", "unchecked"),
+        (("max(0, s +", "random.gone(0, s +"), "train(60)", "unchecked"),  # another version?
+        (("", ""), "train(60)\nprint(total)", "pass"),
+    ],
+)
+def test_only_a_learners_own_crash_convicts(tmp_path, edit, start, verdict):
+    code = (
+        LEARNER.replace(*edit)
+        .replace("(t == 4)", "reward")
+        .replace("    Q[s][a] +=", "    reward = t == 4; Q[s][a] +=")
+    )
+    (tmp_path / "learner.py").write_text(code + start, encoding="utf-8")
+    reports = tdcheck.check_file(tmp_path / "learner.py", find_fix=False)
+    assert [report.verdict for report in reports] == [verdict]

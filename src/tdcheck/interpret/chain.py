@@ -109,6 +109,7 @@ def _has_rows(moves: Sequence[Move]) -> bool:
     # One entry is read, so only the choice of an action shows the rows.
     recent = [(*a.write.looked, *b.write.looked) for a, b in pairwise(moves)]
     chosen = share(move.entry.row in rows for move, rows in zip(moves[1:], recent, strict=True))
+    chosen += share(m.reached[0].row in m.write.looked for m in moves if m.reached) > 0.9
     elsewhere = share(len(set(rows)) > 4 for rows in recent)
     by_row, by_entry = (Chain(moves[:500], rows, 1).strength for rows in (True, False))
     return (chosen > 0.01 and elsewhere < 0.5) or by_row > max(0.5, by_entry + 0.1)

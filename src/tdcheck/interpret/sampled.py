@@ -23,6 +23,13 @@ _FORMULA_FAULTS = [f for f in (*MOVE_FAULTS, *TARGET_FAULTS) if f.id != "bootstr
 
 
 def is_sampled(moves: Sequence[Move]) -> bool:
+    """With a step size of 1 and one entry read, a learner looks like any recurrence."""
+    is_revisiting = len({move.write.cell for move in moves}) < len(moves) / 2
+    is_discounted = share(move.has_right_form and 0 < move.gamma < 1 for move in moves) > 0.5
+    return is_plainly_learning(moves) or (is_revisiting and is_discounted)
+
+
+def is_plainly_learning(moves: Sequence[Move]) -> bool:
     """Whether it is worth a report even if nothing explains it."""
     ahead = [move for move in moves if move.looks_ahead]
     is_mixing = share(0 < abs(move.keep - 1) < 1 or bool(move.pick) for move in ahead) > 0.5

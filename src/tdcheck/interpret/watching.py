@@ -18,7 +18,7 @@ from tdcheck.model.own_run import Entry, Errand, FlagChange, Mishap, OwnRun, Tra
 from tdcheck.observe import perform
 
 Claim = Callable[[Track], str | None]
-LIMITS = Limits(cpu=15.0, idle=3.0, wall=120.0, memory=2**31)
+LIMITS = Limits(cpu=20.0, idle=3.0, wall=120.0, memory=2**31)
 _DYE = 1e-3
 _MOST_WISHES = 4
 
@@ -39,9 +39,9 @@ class _Attempt(NamedTuple):
         return any(account.is_decided for account in self.accounts)
 
     @property
-    def progress(self) -> tuple[int, bool, int]:
+    def progress(self) -> tuple[int, bool, bool]:
         writes = sum(len(account.track.writes) for account in self.accounts)
-        return writes, not self.run.mishap, sum(len(each.times) for each in self.run.streams)
+        return writes, not self.run.mishap, bool(self.run.mishap and self.run.mishap.is_own)
 
 
 class Watcher(NamedTuple):
@@ -141,7 +141,8 @@ def _interpreted(account: Account, run: OwnRun, errand: Errand) -> Iterator[Acco
         for lag, part in by_lag(moves).items():
             each = Account(account.track, account.claim, part=lag)
             sampled.interpret(each, part, run, errand)
-            yield each
+            if each.is_decided or sampled.is_plainly_learning(part):
+                yield each
     elif returns.is_averaging(moves) and returns.interpret(account, moves, run.streams):
         yield account
 

@@ -74,7 +74,8 @@ class Scattered(gymnasium.Wrapper[Any, Any, Any, Any]):
         space, state = self.observation_space, getattr(self.unwrapped, "state", None)
         is_box = isinstance(space, gymnasium.spaces.Box) and space.is_bounded()
         if is_box and np.shape(state) == np.shape(seen) and np.allclose(state, seen):  # type: ignore[arg-type]
-            seen = space.sample()
+            middle = (space.low + space.high) / 2  # type: ignore[attr-defined]
+            seen = middle + 0.7 * (space.sample() - middle)  # bins often fail at the very edge
             vars(self.unwrapped)["state"] = np.array(seen, dtype=float)
         return seen, info
 

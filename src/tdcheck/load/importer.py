@@ -54,7 +54,7 @@ def find_in(folders: Iterable[Path], name: str) -> Path | None:
     return next(filter(os.path.isdir, bases), None)
 
 
-def beside(home: Path, file: Any) -> Any:
+def _beside(home: Path, file: Any) -> Any:
     places = home / file, home / PureWindowsPath(file).name
     return next(filter(os.path.isfile, places), file)
 
@@ -79,6 +79,7 @@ class Importer:
     ) -> None:
         """`start` executes a file that has been read."""
         self.home = entry if entry.is_dir() else entry.parent
+        self._plain_open = builtins.open
         self.libraries: set[str] = set()  # the top-level names of those imported
         self._start, self._as_python_2 = start, as_python_2
         self.search = list(search)
@@ -95,7 +96,7 @@ class Importer:
             **vars(builtins),
             **{name: Inert("IPython") for name in ("get_ipython", "display", "breakpoint")},
             **{name: Missing(f"Python 2 ({name})") for name in ("xrange", "raw_input", "unicode")},
-            **{"exit": sys.exit, "quit": sys.exit, "input": _input, "open": self._open},
+            **{"exit": sys.exit, "quit": sys.exit, "input": _input, "open": self.open},
             **{"__import__": self._import, LOADED: True},
             **(python2.BUILTINS if as_python_2 else {}),
             **extra_builtins,
@@ -123,14 +124,14 @@ class Importer:
                 self._start(self.written[name])
         return self.written[name]
 
-    def _open(self, file: Any, mode: str = "r", *args: Any, **kwargs: Any) -> Any:
+    def open(self, file: Any, mode: str = "r", *args: Any, **kwargs: Any) -> Any:
         """Finds data beside the code, wherever its author kept it. Makes the folder of a log."""
         if isinstance(file, str | os.PathLike) and set(mode) & set("wax"):
             with contextlib.suppress(OSError):
                 os.makedirs(os.path.dirname(file), exist_ok=True)
         elif isinstance(file, str | os.PathLike) and "+" not in mode and not os.path.exists(file):
-            file = beside(self.home, file)
-        return open(file, mode, *args, **kwargs)
+            file = _beside(self.home, file)
+        return self._plain_open(file, mode, *args, **kwargs)
 
     def _import(
         self,

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Sequence
 from functools import partial
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -89,7 +90,7 @@ class Memory:
             parts = index if type(index) is tuple else (index,)
             while parts and type(parts[-1]) is slice and parts[-1] == _ALL:
                 parts = parts[:-1]
-            if not all(type(part) in INTEGERS or type(part) is bool for part in parts):
+            if not all(type(part) in INTEGERS or _is_index(part) for part in parts):
                 return None
             if type(holder) is np.matrix and key:
                 parts, shape = parts[1:], holder.shape[1:]
@@ -183,6 +184,12 @@ def _listed(holder: Any) -> tuple[Sequence[Any], list[Any]] | None:
     if not all(type(value) in NUMBERS for value in values):
         return None
     return list(holder.keys()) if hasattr(holder, "keys") else range(len(values)), values
+
+
+def _is_index(part: Any) -> bool:
+    return isinstance(part, Integral) or (
+        type(part) is np.ndarray and part.dtype.kind in "iu" and not part.ndim
+    )
 
 
 def _is_flat(row: Any) -> bool:

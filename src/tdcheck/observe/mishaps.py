@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import builtins
 import linecache
 import re
 import sys
@@ -12,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tdcheck.load import LoadError, MissingImport, text
+from tdcheck.load import LoadError, MissingImport, python2, statements, text
 from tdcheck.load.placeholders import is_loaded_code, is_placeholder
 from tdcheck.model.own_run import Mishap, Place
 from tdcheck.observe.entries import may_learn
@@ -22,6 +23,10 @@ _PYTHON_2_BUILTINS = frozenset(
 )
 _BAD_CALL = re.compile(r"([\w.<>]+)\(\) (missing \d+ required|takes .* given|got an unexpected)")
 _BAD_INDEX = re.compile(r"list (assignment )?index out of range|index \S+ is out of bounds")
+_MAY_DEFINE = re.compile(
+    rb"import +\*|%run|%store|\b(exec|globals|locals|setattr)\(|\b(except|case)\b.* as "
+)
+_NOT_OURS = ("__file__", "display", "get_ipython", *_PYTHON_2_BUILTINS)
 _USERS = ("_loaded", "__main__")  # the names of their modules
 
 
@@ -95,3 +100,38 @@ def _learning_scopes(subject: Path, frames: Sequence[Place]) -> Iterator[str]:
         ends = [loop.end_lineno or 0 for loop in loops if may_learn(loop)]
         if frame.line <= max(ends, default=0) or (around and not ends and may_learn(around[0])):
             yield frame.function
+
+
+def undefined_name(subject: Path) -> Mishap | None:
+    """No input could take an update past a name that is defined nowhere."""
+    code = text.read(subject, as_python_2=True)
+    source = subject.read_bytes()
+    if code.broken or _MAY_DEFINE.search(source) or python2.has_signs(subject):
+        return None
+    shared = {name for n in ast.walk(code.tree) if isinstance(n, ast.Global) for name in n.names}
+    shared |= {name for statement in code.tree.body for name in statements.bound_names(statement)}
+    for function, update, known in _updates(code.tree, "", {*shared, *dir(builtins), *_NOT_OURS}):
+        for node in ast.walk(update):
+            if isinstance(node, ast.Name) and node.id not in known | _local_names(update):
+                here = place(str(subject), node.lineno, function)
+                message = f"NameError: name '{node.id}' is not defined"
+                return Mishap(message, [here], is_own=True, within=[function])
+    return None
+
+
+def _updates(
+    scope: ast.AST, name: str, known: set[str]
+) -> Iterator[tuple[str, ast.stmt, set[str]]]:
+    """The statements that multiply and store to an entry, with function and bound names."""
+    for node in ast.iter_child_nodes(scope):
+        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+            own = known if isinstance(node, ast.ClassDef) else known | _local_names(node)
+            yield from _updates(node, f"{name}.{node.name}".lstrip("."), own)
+        elif isinstance(node, ast.Assign | ast.AugAssign):
+            yield from [(name, node, known)] * may_learn(node)
+        else:
+            yield from _updates(node, name, known)
+
+
+def _local_names(node: ast.stmt) -> set[str]:
+    return statements.read_names(node) - statements.unbound_names(ast.Module([node], []))

@@ -24,7 +24,8 @@ class Pace:
         self._hurry = self._hunger = 0  # the turns of the latest unwanted and wanted writes
         self._seconds = seconds
         self._began = self._fed = time.process_time()
-        self._checked = 0
+        self._latest_start = self._began + 2 * seconds
+        self._checked = self._built = 0
 
     def wanted(self) -> None:
         self._turn += 1
@@ -34,8 +35,14 @@ class Pace:
         self._turn += 1
         self._hurry = self._turn
 
+    def building(self) -> None:
+        """A large table may take longer to fill in than its learner needs to show itself."""
+        self._built = self._turn
+
     def _check_time(self) -> None:
         now = time.process_time()
+        if self._built > self._checked and not self._hunger:
+            self._began = min(now, self._latest_start)
         if now - self._began > self._seconds:
             self.is_spent = True
             raise Enough

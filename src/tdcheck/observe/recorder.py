@@ -161,6 +161,7 @@ class Recorder:
             is_row = isinstance(value, list | dict | np.ndarray) and isinstance(holder, list | dict)
             if is_row and (address := memory.locate(holder, index, value)):
                 memory.settle(value, address)
+                self.pace.building()
             return
         old = _peek(holder, index)
         node = memory.operand(value, site)

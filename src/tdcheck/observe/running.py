@@ -4,6 +4,7 @@ from __future__ import annotations
 import __future__
 
 import ast
+import builtins
 import contextlib
 import math
 import sys
@@ -14,6 +15,7 @@ from typing import Any
 
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
+from msgspec.structs import replace
 
 from tdcheck.load import LoadError, MissingImport, making_envs, python2, statements, text
 from tdcheck.load.answers import CommandLine, Keyboard
@@ -48,6 +50,8 @@ def perform(errand: Errand) -> OwnRun:
     if (is_learner or errand.adopts) and (entries.does_something(tree) or not is_first):
         run = Performance(errand, Recorder(errand)).run()
     if is_first and is_learner:
+        if not (run.mishap and run.mishap.is_own):
+            run = replace(run, mishap=mishaps.undefined_name(subject) or run.mishap, further=[])
         # A script that trained for all its time has shown what its functions do.
         is_spent = run.tracks and run.out_of_time_at
         run.further.extend([] if is_spent else entries.further_entries(subject, tree))
@@ -76,6 +80,7 @@ class Performance:
             patches = Patches()
             seed_everything(patches, self._errand.seed)
             restore_old_numpy(patches)
+            patches.attribute(builtins, "open", self._importer.open)  # for pandas and NumPy too
             try:
                 with contextlib.suppress(SystemExit, LoadError), making_envs(self._deliver):
                     unit = self._importer.unit(self._file)

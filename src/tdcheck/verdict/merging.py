@@ -168,7 +168,8 @@ def _as_warning(seen: Observation) -> Finding:
 def _with_mishap(driven: list[Examined], watched: Watched, file: str) -> list[Examined]:
     """The own run showed no learner. If it crashed in one, that counts; else say how far it got."""
     mishap = watched.run.mishap
-    if mishap and mishap.is_own and mishap.within and (driven or seems_to_learn(Path(file))):
+    is_broken = mishap and mishap.is_own and mishap.within
+    if mishap and is_broken and (driven or seems_to_learn(Path(file))):
         here, function = mishap.frames[0], mishap.within[-1] or SCRIPT
         around = [each for each in driven if f"{function}.".startswith(f"{each.name}.")]
         crash = Finding(
