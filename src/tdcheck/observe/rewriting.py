@@ -35,6 +35,10 @@ def _key(index: ast.expr) -> ast.expr:
     return index
 
 
+def _is_literal(node: ast.expr) -> bool:
+    return isinstance(node.operand if isinstance(node, ast.UnaryOp) else node, ast.Constant)
+
+
 def _reread(target: ast.expr) -> ast.expr | None:
     """The value of a variable or attribute, if reading it a second time does nothing else."""
     if isinstance(target, ast.Name):
@@ -115,8 +119,10 @@ class Rewriter(ast.NodeTransformer):
         return node
 
     def visit_Call(self, node: ast.Call) -> ast.expr:
+        # As in `uniform(-1, 0)`, which may be called a million times to fill a table.
+        is_fixed = len(node.args) > 1 and all(_is_literal(each) for each in node.args)
         self.generic_visit(node)
-        if not (isinstance(node.func, ast.Name) and node.func.id in _DIRECT):
+        if not (is_fixed or (isinstance(node.func, ast.Name) and node.func.id in _DIRECT)):
             node.args = [ast.Constant(self._site(node)), node.func, *node.args]
             node.func = _hook("call")
         return node
