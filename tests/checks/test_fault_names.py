@@ -236,7 +236,7 @@ ON_REQUEST = {
     "no-convergence",
     "terminated-ignored",
 }
-IN_THE_OWN_RUN = {"max-over-unplayed"}  # which has tests of its own
+IN_THE_OWN_RUN = {"max-over-unplayed", "next-state-not-reached"}  # which has tests of its own
 
 
 def ids(report):

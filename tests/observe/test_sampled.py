@@ -81,6 +81,8 @@ def test_a_right_learner_passes_however_it_is_written(watch, algorithm, edits):
             "terminal-step-size-missing",
             (UPDATE, f"if not over: {UPDATE}\n        else: Q[s, a] = r"),
         ),
+        ("terminal-reward-twice", (f"gamma * {BEST}", f"(r if over else gamma * {BEST})")),
+        ("next-state-not-reached", ("(6, 3)", "(12, 3)", BEST, "np.max(Q[t + 6])")),
         ("terminal-value-not-zero", ("np.zeros((6, 3))", "np.random.rand(6, 3)")),
         ("integer-table", ("(6, 3))", "(6, 3), dtype=int)", "-1.0", "-10.0", "4.0", "40.0")),
         ("shared-rows", ("np.zeros((6, 3))", "[[0.0] * 3] * 6", "s, a]", "s][a]")),

@@ -85,6 +85,11 @@ FAULTS = (
             "Keep the values in a table of floats, and do not round them.",
         ),
         (
+            "next-state-not-reached",
+            "bootstraps from a state that it never acts in, though the episode goes on",
+            "The next state is the one in which the next action is chosen.",
+        ),
+        (
             "max-over-unplayed",
             "bootstraps from the value of an action that it can never play",
             "Take the maximum over the actions that the next state allows.",

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 from itertools import pairwise
 
 from tdcheck.checks.statistics import CONVINCING, SUSPICIOUS, Tally
@@ -15,6 +16,7 @@ from tdcheck.interpret.moves import Move, Row
 _CLEAR_STEPS = 300
 
 
+@lru_cache(maxsize=1)
 def _decisions(chain: Chain) -> list[tuple[Move, Row]]:
     """Only actions that a state is seen to allow, in rows that the last update left alone."""
     allowed: defaultdict[int, set[int]] = defaultdict(set)

@@ -31,10 +31,27 @@ def check(
     _check_terminal_values(account, chain, ends, errand)
     _check_last_updates(account, chain)
     if steps and steps.rewards:
-        paid = zip(chain.moves, steps.answers, strict=True)
-        rewards = steps.rewards
-        if share(not is_close(m.reward, rewards[i], 1e-3) for m, i in paid if m.is_telling) > 0.001:
-            account.findings.warn("own-rewards")
+        _check_rewards(account, chain, steps, steps.rewards)
+
+
+def _check_rewards(
+    account: Account, chain: Chain, steps: WorldSteps, rewards: Sequence[float]
+) -> None:
+    paid = [
+        (m, i) for m, i in zip(chain.moves, steps.answers, strict=True) if m.is_telling and m.olds
+    ]
+    altered = [(m, i) for m, i in paid if not is_close(m.reward, rewards[i], 1e-3)]
+    last = [(m, i) for m, i in paid if i in steps.endings and rewards[i] and not m.looks_ahead]
+    if (
+        len(altered) >= _REPEATS
+        and altered == last
+        and all(is_close(m.reward, 2 * rewards[i]) for m, i in last)
+    ):
+        move = last[-1][0]
+        evidence = account.contrast(move, move.alpha, move.reward / 2, 0.0, 0.0)
+        account.observe(FAULTS["terminal-reward-twice"], move.write, evidence)
+    elif len(altered) > 0.001 * len(paid):
+        account.findings.warn("own-rewards")
 
 
 def _by_flags(
@@ -57,6 +74,15 @@ def _by_flags(
     ]
     odd = _uncapped(chain, unflagged, [i for i, kind in enumerate(kinds) if kind])
     if len(odd) > max(_REPEATS, 0.01 * len(moves)):
+        # The program may end episodes of its own accord, and then it goes back to a start.
+        starts = {chain.state(m.entry) for m, kind in zip(moves[1:], kinds, strict=False) if kind}
+        goes_on = share(chain.state(moves[i + 1].entry) not in starts for i in odd) > 0.5
+        if (
+            len(steps.endings) > 10 * len(starts) > 0
+            and goes_on
+            and _reads_unreached(account, chain, odd)
+        ):
+            return []
         shown = account.sum_of(moves[odd[-1]].write)
         account.puzzle("update", f"{shown}, but the next step did not start from the state read")
         return []
@@ -88,6 +114,20 @@ def _by_flags(
         for move, kind, link in zip(moves, kinds, chain.links, strict=True)
         if kind == "terminal" and not link
     ]
+
+
+def _reads_unreached(account: Account, chain: Chain, steps: Sequence[int]) -> bool:
+    """Whether these steps, which ended no episode, read states that it met again and never left."""
+    moves = [chain.moves[index] for index in steps]
+    met = Counter(chain.state(move.reached[0]) for move in moves if chain.is_dead_end(move))
+    often = sum(count >= _REPEATS for count in met.values())
+    if not (chain.per_action and often >= _REPEATS and met.total() > 0.95 * len(moves)):
+        return False
+    move, after = moves[-1], chain.moves[steps[-1] + 1]
+    shown = f"In its own run, {account.sum_of(move.write)},"
+    next_step = f"and its next step was from {account.label(after.write.cell)}."
+    account.observe("next-state-not-reached", move.write, [shown, next_step])
+    return True
 
 
 def _where(errand: Errand) -> str:
@@ -179,6 +219,17 @@ def _by_chain(
     moves, findings = chain.moves, account.findings
     dead = [i for i, move in enumerate(moves) if chain.is_dead_end(move)]
     masked = [i for i, move in enumerate(moves) if not move.looks_ahead and move.is_complete]
+    stayed = [
+        i for i in dead[:-1] if chain.state(moves[i].entry) == chain.state(moves[i + 1].entry)
+    ]
+    # As where a wall stops it: no episode starts, time after time, just where the last was.
+    if (
+        len({chain.state(moves[i].entry) for i in stayed}) > _REPEATS
+        and len(stayed) > len(dead) / 2
+        and chain.lag == 1
+        and _reads_unreached(account, chain, stayed)
+    ):
+        return []
     ends = {*dead, *masked}
     breaks = [i for i, link in enumerate(chain.links) if link is False and i not in ends]
     if chain.lag == -1:

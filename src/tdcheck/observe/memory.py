@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Sequence
-from functools import partial
+from functools import cache, partial
 from numbers import Integral
 from typing import Any
 
@@ -23,9 +23,14 @@ _INDEXERS = frozenset({"_LocIndexer", "_AtIndexer", "_iLocIndexer", "_iAtIndexer
 Address = tuple[Container, Key]
 
 
-def _array_keys(shape: tuple[int, ...], index: Any = ...) -> list[Key]:
+def _array_keys(shape: tuple[int, ...], index: Any) -> list[Key]:
     grids = [np.broadcast_to(grid, shape)[index] for grid in np.indices(shape, sparse=True)]
     return list(zip(*(np.ravel(grid).tolist() for grid in grids), strict=True))
+
+
+@cache
+def _all_keys(shape: tuple[int, ...]) -> list[Key]:
+    return _array_keys(shape, ...)
 
 
 def _single(keys: Sequence[Any], *, flat: bool = False) -> list[Key]:
@@ -160,7 +165,7 @@ class Memory:
                 return None
             shape = holder.shape[1:] if type(holder) is np.matrix and prefix else holder.shape
             values: Any = np.array(holder)
-            keys = partial(_array_keys, shape)
+            keys = partial(_all_keys, shape)
         elif (listed := _listed(holder)) is not None:
             container, prefix = self.address(holder)
             names, values = listed
