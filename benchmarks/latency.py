@@ -17,6 +17,7 @@ from pathlib import Path
 import tdcheck
 
 ROUNDS = 11
+SLOW_ROUNDS = 3  # for a whole folder
 FOLDER = Path(sys.argv[1]).resolve() if sys.argv[1:] else None
 EXAMPLE = Path(__file__).parents[1] / "examples/cliff_agents.py"
 TDCHECK = [sys.executable, "-m", "tdcheck"]
@@ -35,7 +36,8 @@ PYTHON = "import tdcheck, cliff_agents; assert tdcheck.check(cliff_agents.q_lear
 COMMANDS = {
     "import numpy, gymnasium": ([sys.executable, "-c", "import numpy, gymnasium"], 0, None),
     "check, correct": ([*CHECK, f"{EXAMPLE}:q_learning"], 0, 3),
-    "check, shrinking a failure": ([*CHECK, f"{EXAMPLE}:sarsa"], 1, 10),
+    "check, shrinking a failure": ([*CHECK, f"{EXAMPLE}:sarsa", "--no-find-fix"], 1, 10),
+    "check, finding its fix too": ([*CHECK, f"{EXAMPLE}:sarsa"], 1, None),
     "tdcheck.check in Python": ([sys.executable, "-c", PYTHON], 0, None),
     "solve FrozenLake-v1": ([*TDCHECK, "solve", "FrozenLake-v1", "--gamma", "0.99"], 0, None),
     "--help": ([*TDCHECK, "--help"], 0, None),
@@ -71,6 +73,8 @@ def main() -> int:
         Path(folder, "test_other.py").write_text("def test_sum():\n    assert 1 + 1 == 2\n")
         for _ in range(ROUNDS):
             for name, (command, code, _) in commands.items():
+                if name not in COMMANDS and len(times[name]) == SLOW_ROUNDS:
+                    continue
                 start = time.perf_counter()
                 done = subprocess.run(command, capture_output=True, check=False)
                 times[name].append(time.perf_counter() - start)
