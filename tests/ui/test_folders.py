@@ -8,6 +8,9 @@ from pathlib import Path
 import pytest
 
 import tdcheck
+from tdcheck.model.report import Report
+from tdcheck.repository.repeats import each_once
+from tdcheck.repository.targets import FileJob
 
 
 def verdicts(*target):
@@ -164,3 +167,14 @@ def test_a_learner_that_is_reached_in_several_ways_is_reported_once(project, out
     found = outcome("agent.py:Agent", ".")
     assert [result["target"] for result in found["results"]] == ["agent.py:Agent"]
     assert found["left_out"] == [{"path": "train.py", "reason": "part of a learner"}]
+
+
+@pytest.mark.parametrize(
+    ("update", "kept"), [(AGENT, ["agent.py"]), ("", ["agent.py", "train.py"])]
+)
+def test_files_that_import_each_other_never_both_give_way(project, update, kept):
+    root = project({"agent.py": update, "train.py": LOOP})
+    jobs = [FileJob(name, None, name, is_named=False) for name in ("agent.py", "train.py")]
+    reports = {j: [Report(target=f"{j.label}:f", algorithm=None, verdict="pass")] for j in jobs}
+    opened = dict.fromkeys(jobs, frozenset(str(file) for file in root.glob("*.py")))
+    assert [job.label for job, _ in each_once(reports, opened)] == kept

@@ -16,33 +16,41 @@ def each_once(
     reports: Mapping[FileJob, list[Report]], opened: Mapping[FileJob, set[str]]
 ) -> Iterator[tuple[FileJob, Report]]:
     """`opened` holds the real path of every file that was opened in checking each job."""
-    faults: dict[str, set[tuple[str, str, int]]] = defaultdict(set)
+    found = [(j, r, os.path.realpath(j.path)) for j, own in reports.items() for r in own]
     users: dict[str, set[str]] = defaultdict(set)  # the files whose verdicts a file took part in
-    for job, own in reports.items():
-        file = os.path.realpath(job.path)
-        faults[file].update(_placed(fault) for report in own for fault in report.faults)
-        if any(report.verdict != "unchecked" for report in own):
+    ids: dict[str, set[str]] = defaultdict(set)
+    for job, report, file in found:
+        ids[file].update(fault.id for fault in report.faults)
+        if report.verdict != "unchecked":
             for other in opened[job] - {file}:
                 users[other].add(file)
 
-    def is_repeat(job: FileJob, report: Report, file: str) -> bool:
-        if report.faults:
-            placed = map(_placed, report.faults)
-            return all(fault[0] != file and fault in faults[fault[0]] for fault in placed)
+    def is_part(job: FileJob, report: Report, file: str) -> bool:
         if report.cause == SEEMS_TO_LEARN:
             return bool(users[file])  # a helper, examined with the learner that imports it
-        # A driver: it imports a learner, ran when that was checked, and has no update of its own.
-        is_driver = report.target != job.label and not users[file].isdisjoint(opened[job])
-        return is_driver and not seems_to_learn(Path(file))
+        # A driver imports a learner, ran when that was checked, and adds no update or fault.
+        return report.target != job.label and any(
+            {fault.id for fault in report.faults} <= ids[learner]
+            and seems_to_learn(Path(learner))
+            and not seems_to_learn(Path(file))
+            for learner in users[file] & opened[job]
+        )
 
+    found = [each for each in found if each[0].is_named or not is_part(*each)]
+    at_home = {
+        place
+        for _, report, file in found
+        for place in map(_placed, report.faults)
+        if place[0] == file
+    }
     given = set()
-    for job, own in reports.items():
-        file = os.path.realpath(job.path)
-        for report in own:
-            identity = file, report.target.removeprefix(job.label)
-            if identity not in given and (job.is_named or not is_repeat(job, report, file)):
-                given.add(identity)
-                yield job, report
+    for job, report, file in found:
+        places = [*map(_placed, report.faults)]
+        is_anothers = bool(places) and all(each in at_home and each[0] != file for each in places)
+        identity = file, report.target.removeprefix(job.label)
+        if identity not in given and (job.is_named or not is_anothers):
+            given.add(identity)
+            yield job, report
 
 
 def _placed(fault: Finding) -> tuple[str, str, int]:

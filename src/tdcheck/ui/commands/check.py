@@ -152,7 +152,7 @@ def check(
         if not trust and (notice := why_unconfined()):
             typer.echo(notice, err=True)
         with progress_bar() as progress:
-            workers, kept = jobs or usable_cores(), Cache() if cache else None
+            workers, kept = jobs or usable_cores(), Cache() if cache and not fix else None
             outcome = sweep(wanted, options, Plan(selection, settings, workers, kept, progress))
         _print(outcome, Format.json if as_json else form, verbose)
         if sarif:
