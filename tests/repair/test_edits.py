@@ -24,7 +24,7 @@ def proposals(fault, source, line, most=5):
     finding = Finding(id=fault, message="", check=CHECK_OF[fault], file=str(path), line=line)
     report = Report(target="", algorithm=None, verdict="fail")
     code = suspects_of(finding, report, SourceIndex({path: content}), path)
-    for change in islice(changes_for(fault, code, is_in_values=True), most):
+    for change in islice(changes_for(fault, code), most):
         yield files.edited(path, content, edits_for(change)).decode()
 
 

@@ -171,10 +171,7 @@ class _FixSearch:
         index = SourceIndex(contents)
         for fault in sorted(report.faults, key=lambda fault: fault.id == "wrong-update"):
             code = suspects_of(fault, report, index, self._home)
-            is_in_values = fault.check in IN_VALUES and fault.id not in AT_THEIR_LINE
-            for change in changes_for(
-                fault.id, code, is_in_values=is_in_values and not report.faults[1:]
-            ):
+            for change in changes_for(fault.id, code):
                 edits = edits_for(change)
                 try:
                     edited = {

@@ -11,7 +11,6 @@ from tdcheck.repair.index import Splice
 from tdcheck.repair.suspects import Suspects
 
 MOST_OF_A_KIND = 8
-MOST_BLIND = 3
 _GREATEST = calling(min="max", argmin="argmax", idxmin="idxmax", amin="amax")
 _OFF_BY_ONE = (
     general.stray_ones,
@@ -69,7 +68,7 @@ _EDITORS: dict[str, tuple[Editor, ...]] = {
         general.inverted_equality,
         general.accumulating,
     ),
-    "next-action-redrawn": (on_policy.action_kept,),
+    "next-action-redrawn": (on_policy.action_kept, on_policy.chosen_action_read),
     "terminal-value-not-zero": (endings.masked, endings.zero_start),
     "terminated-ignored bootstraps-across-reset wrong-terminal": (
         endings.masked,
@@ -113,22 +112,18 @@ _EDITORS: dict[str, tuple[Editor, ...]] = {
     "crash": (general.misspelled, endings.gymnasium_api, acting.every_action_drawn),
 }
 EDITORS = {fault: editors for faults, editors in _EDITORS.items() for fault in faults.split()}
-# For a fault with no edits of its own, and where those do not pass.
-LAST_RESORT = (
+# Never for a named fault: such an edit may pass by making the rest agree with the slip.
+BLIND = (
     *(next_values.advanced, general.operators, general.accumulating, _GREATEST),
     *(updates.discounted, general.stray_ones, updates.rewritten),
 )
 
 
-def changes_for(fault: str, code: Suspects, *, is_in_values: bool) -> Changes:
+def changes_for(fault: str, code: Suspects) -> Changes:
     for editor in EDITORS.get(fault, ()):
         yield from _with_twins(code, editor)
-    if is_in_values:
-        # A named fault is seldom mended by chance, and each try takes time.
-        blind = zip_longest(*(_with_twins(code, editor) for editor in LAST_RESORT))
-        yield from islice(
-            filter(None, chain(*blind)), None if fault == "wrong-update" else MOST_BLIND
-        )
+    if fault == "wrong-update":
+        yield from filter(None, chain(*zip_longest(*(_with_twins(code, each) for each in BLIND))))
 
 
 def _with_twins(code: Suspects, editor: Editor) -> Changes:

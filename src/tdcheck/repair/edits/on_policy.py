@@ -34,6 +34,20 @@ def action_kept(code: Suspects) -> Changes:
                 yield from _played_next(code, caller, KEPT, [*handing, receiving])
 
 
+def chosen_action_read(code: Suspects) -> Changes:
+    """Bootstrap from the action that the function returns, where another variable stands."""
+    index = code.index
+    for term in (each for each in code.nodes(ast.Subscript, within=3) if not code.is_old(each)):
+        returned = (
+            getattr(s, "value", None) for s in code.scope(term) if isinstance(s, ast.Return)
+        )
+        key = term.slice.elts[-1] if isinstance(term.slice, ast.Tuple) else term.slice
+        is_summed = isinstance(index.parent[term], ast.BinOp | ast.AugAssign)
+        for chosen in (each for each in returned if isinstance(each, ast.Name)):
+            if is_summed and isinstance(key, ast.Name) and isinstance(term.ctx, ast.Load):
+                yield [index.put(key, chosen.id)]
+
+
 def _draws(code: Suspects, node: ast.AST) -> bool:
     """Whether it draws at random, itself or in a function of the project's."""
     called = (each for n in ast.walk(node) for each in code.flow.definitions(n))
