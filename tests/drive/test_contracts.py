@@ -21,7 +21,7 @@ def held(learner, contract):
 
 
 def test_parameters_match_by_position_where_their_names_say_nothing(held, q_loop, tools):
-    text = q_loop().replace("alpha", "zeta").replace("gamma", "xi")
+    text = q_loop().replace("alpha", "a_").replace("gamma", "xi")
     tools.assert_q_learning(held(text))
 
 

@@ -73,3 +73,9 @@ def test_a_learner_that_does_not_parse_crashes_at_its_line(learner, tools):
     subject = learner("def sarsa(env):\n    x = = 1\n\ndef helper():\n    return 1\n")
     run = subject.run(tools.probe(subject))
     assert (run.ending, run.crash.source) == ("crashed", "x = = 1")
+
+
+@pytest.mark.parametrize(("overruns", "ending"), [(1, "finished"), (2, "misuse")])
+def test_a_lenient_probe_forgives_one_step_after_the_end(learner, q_loop, tools, overruns, ending):
+    subject = learner(q_loop(extra="; ".join(["env.step(0)"] * overruns)))
+    assert subject.run(tools.probe(subject, lenient=True)).ending == ending

@@ -143,6 +143,8 @@ def test_a_table_that_is_passed_in_starts_at_values_that_would_be_missed(learner
         ({}, {"n_states": None, "n_actions": None}),
         ({"explore": "np.random.randint(2)"}, {"n_actions": 2}),
         ({"explore": "np.random.randint(nA - 1)"}, {"n_actions": None}),
+        ({"explore": "(a + random.choice([-1, 1])) % nA"}, {"n_actions": None}),
+        ({"table": "np.zeros((nS, max(nA, 4)))"}, {"n_actions": None}),
         ({"setup": "nS, nA = 16, 4"}, {"n_states": 16, "n_actions": 4}),
         ({"setup": "nS, nA = 500, 6"}, {"n_states": 500, "n_actions": 6}),
         ({"table": "np.random.rand(16, nA); Q[[0, 15]] = 0"}, {"terminal": (0, 15)}),

@@ -56,7 +56,9 @@ def _matched(function: Any, stated: dict[str, str]) -> dict[str, str] | None:
     spare = {n: role for n, (name, role) in enumerate(stated.items()) if name not in taken}
     for position, name in enumerate(taken):
         meant = {names.setting_role(name), names.step_role(name)} - {None, "n"}
-        places = [n for n, role in spare.items() if (role in meant if meant else n == position)]
+        places = [n for n, role in spare.items() if role in meant]
+        if not places and position in spare and (not meant or len(taken) == len(stated)):
+            places = [position]
         if name not in stated and name in needed and not places:
             return None
         if name not in stated:

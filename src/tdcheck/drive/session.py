@@ -35,7 +35,7 @@ class Session:
         self.before_step: Callable[[FrameType], None] = lambda caller: None
         self.real: Any = None  # a `RecordedEnv`, to play in place of the world
         self._max_steps = _MAX_MODEL_STEPS if probe.model else 3 * probe.steps + 100
-        self._idle_resets = 0
+        self._idle_resets, self._has_overrun = 0, False
 
     @property
     def episodes(self) -> int:
@@ -72,6 +72,10 @@ class Session:
         world = self.world
         if self.stop:
             raise self.stop
+        if self.probe.lenient and self.visits and not (world.running or self._has_overrun):
+            self._has_overrun = True
+            return Outcome(world.state, 0.0, True, False)
+        self._has_overrun = False
         self.before_step(caller)
         if not self.calls:
             self.end("misuse", "stepped before reset", "no-reset")

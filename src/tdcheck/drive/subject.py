@@ -77,6 +77,7 @@ class DrivenSubject:
             calls=session.calls,
             watched=watcher.history(),
             given=call.given,
+            has_returned=attempt.has_returned,
             precision=max(map(precision, tables)),
             reseeded_alike=len(seeds) > 1 and None not in seeds and len({*map(repr, seeds)}) == 1,
             own_rewards=call.answers.own_rewards,

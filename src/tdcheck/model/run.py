@@ -133,6 +133,7 @@ class Run(Struct, frozen=True, kw_only=True):
     # The policy in the result, as probabilities; [] for a state that it lacks.
     policy: list[list[float]] | None = None
     replies: list[list[float]] = []  # the numbers that an agent's first learning calls returned
+    has_returned: bool = True  # False if it finished training, but not its call
     loses_table: bool = False  # the table was a local, and nothing returned could hold it
     # (step, reward) as the code's variable held it afterwards, if the code may alter rewards.
     own_rewards: list[tuple[int, float]] = []

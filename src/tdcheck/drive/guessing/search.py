@@ -231,6 +231,9 @@ def _fixed_sizes(best: TrialRun) -> Sizes:
     states, actions = (
         a if a == b else None for a, b in zip(_extents(best), _extents(other), strict=True)
     )
+    if actions and not sizes.n_actions:  # the table may only have a least width
+        wider = _try(best.call.plan, replace(varied, n_actions=actions + 1))
+        actions = actions if _extents(wider)[1] in (actions, None) else None
     assumed = 4 if not other.works and 4 in way.code.numbers() else 0
     n_actions = max(actions or assumed, sizes.n_actions or 0)
     return replace(sizes, n_states=sizes.n_states or states, n_actions=n_actions or None)

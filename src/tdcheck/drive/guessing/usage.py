@@ -255,7 +255,7 @@ class Usage:
                 ]
                 is_inclusive = ast.unparse(call.func) in ("random.randint", "randint")
                 match given:
-                    case [list() | tuple() as listed, *_]:
+                    case [list() | tuple() as listed, *_] if [*listed] == [*range(len(listed))]:
                         sizes.add(len(listed))
                     case [0, int(count)] | [int(count), *_]:
                         sizes.add(count + is_inclusive)
