@@ -94,9 +94,8 @@ def _examine(job: FileJob, options: Options, launcher: Launcher) -> list[Report]
             driven = [Examined(each.name, _driven(each, options)) for each in learners]
             others = [_judge_function(each, job.label, options) for each in functions]
     except LookupError:  # the name may be one that only the own run knows
-        if reports := _merged(
-            job, options, _watching(job, options, launcher, has_learner=False)(), []
-        ):
+        watching = _watching(job, options, launcher, has_learner=False)
+        if job.name and (reports := _merged(job, options, launcher, watching(), [])):
             return reports
         raise
     except LoadFailure as failure:
