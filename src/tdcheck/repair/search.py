@@ -14,7 +14,6 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from tdcheck.isolation import reads
 from tdcheck.model.report import Edit, Finding, Report
 from tdcheck.repair import files
 from tdcheck.repair.copying import copy_project, readable_files
@@ -130,9 +129,7 @@ class _FixSearch:
         self._tried: set[frozenset[tuple[Path, bytes]]] = set()
 
     def _is_spent(self) -> bool:
-        if is_late := time.monotonic() > self._deadline:
-            reads.note(reads.UNKNOWN)  # with more time the report may differ, so it is not cached
-        return is_late or len(self._tried) >= MOST_TRIES
+        return len(self._tried) >= MOST_TRIES or time.monotonic() > self._deadline
 
     def check(self, contents: Contents, seed: int, *, diagnose: bool) -> Report | None:
         for file, content in contents.items():
