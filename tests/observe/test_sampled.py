@@ -191,3 +191,20 @@ for _ in range(300):
 @pytest.mark.parametrize(("window", "expected"), [("n", "pass"), ("n - 1", "unchecked")])
 def test_n_step_targets_are_held_to_the_rewards_received(watch, window, expected):
     assert watch(WALK.format(window)) == [("n-step-td", expected)]
+
+
+def test_rows_may_gain_their_entries_late(watch):
+    code = edited(
+        *(
+            "Q = np.zeros((6, 3))",
+            "from collections import defaultdict as d\nQ = d(lambda: d(float))",
+        ),
+        *("int(np.argmax(Q[s]))", "max(Q[s], key=Q[s].get, default=0)"),
+        *(BEST, "max(Q[t].values(), default=0.0)", "s, a]", "s][a]"),
+    )
+    assert watch(code) == [("q-learning", "pass")]
+
+
+def test_state_values_read_off_the_table_are_no_learner(watch):
+    summary = "V = {}\nfor _ in range(9):\n    for s in range(6):\n        V[s] = np.max(Q[s])\n"
+    assert watch(edited("100_000", "40") + summary) == [("q-learning", "pass")]

@@ -85,6 +85,17 @@ class Move:
         return self.next_rows[self.reached[0].table]
 
     @cached_property
+    def sums_rewards(self) -> bool:
+        """Whether it weighs its rewards, and then the next value, by α, αγ, αγ² and so on."""
+        weights = sorted((term.weight for term in self.rest), reverse=True)
+        weights += [self.weight_ahead] * self.looks_ahead
+        if len(self.rest) < 2 or not 0 < weights[1] < weights[0]:
+            return False
+        return all(
+            is_close(w, self.alpha * (weights[1] / weights[0]) ** k) for k, w in enumerate(weights)
+        )
+
+    @cached_property
     def has_right_form(self) -> bool:
         """One step size weighs the reward, the next value and the old one."""
         weights = [abs(term.weight) for term in self.rest]
@@ -93,7 +104,12 @@ class Move:
             0 < self.alpha <= 1 + 1e-9
             and -1e-9 <= self.gamma <= 1 + 1e-6
             and any(fitting)
-            and all(fits or not term.value for fits, term in zip(fitting, self.rest, strict=True))
+            and (
+                self.sums_rewards
+                or all(
+                    fits or not term.value for fits, term in zip(fitting, self.rest, strict=True)
+                )
+            )
             and all(term.weight >= 0 and not term.options for term in self.ahead)
             and not any(term.obscure for term in self.rest)
         )

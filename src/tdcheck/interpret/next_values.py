@@ -37,7 +37,7 @@ def identify(account: Account, chain: Chain, errand: Errand) -> None:
         found = _expected(account, chain, ahead)
     elif share(len(move.reached) == 1 or bool(move.pick) for move in ahead) < 1:
         return account.puzzle("update", f"{account.sum_of(ahead[-1].write)}, which fits no rule")
-    elif all(move.pick or len(move.next_row) == 1 for move in ahead) and any(m.pick for m in ahead):
+    elif all(move.ahead[0].pick for move in ahead) and any(move.pick for move in ahead):
         found = _picked(account, chain, ahead, errand)
     else:
         found = _single(account, chain, ahead)
@@ -67,7 +67,13 @@ def _picked(
     account: Account, chain: Chain, ahead: Sequence[Move], errand: Errand
 ) -> LearningAlgorithm:
     picks = {m.pick for m in ahead if m.pick and len(set(m.ahead[0].values)) > 1} or {"max"}
-    left_out = [m for m, after in chain.pairs if after.entry.column not in _columns(m)]
+    # A row may gain its entries as its actions are first played.
+    first = {move.write.cell: move for move in reversed(chain.moves)}
+    left_out = [
+        m
+        for m, after in chain.pairs
+        if after.entry.column not in _columns(m) and first[after.write.cell] is not after
+    ]
     best, worst = greedy_tally(chain, max), greedy_tally(chain, min)
     if len(picks) > 1:
         account.miss("update", "it takes now the largest next value and now the smallest")
@@ -114,8 +120,14 @@ def _single(account: Account, chain: Chain, ahead: Sequence[Move]) -> LearningAl
         if chain.strength < 0.5:
             account.puzzle("update", "the entries that it reads are not those that it writes next")
         return one_step.SARSA if account.claim == one_step.SARSA.name else one_step.TD0
-    misses = [(m, after) for m, after in pairs if after.entry.column not in _columns(m)]
     played = {(m.entry.row, m.entry.column) for m in chain.moves}
+    misses = [(m, after) for m, after in pairs if after.entry.column not in _columns(m)]
+    # In a grid of state values, the way to a terminal cell would look like a miss.
+    if (
+        share((m.reached[0].row, m.reached[0].column) not in played for m, _ in misses) > 0.9
+        and len(misses) < len(pairs) / 2
+    ):
+        misses = []
 
     def is_best(move: Move) -> bool:
         """Of its row, or of the actions that the state is seen to allow."""
@@ -123,7 +135,9 @@ def _single(account: Account, chain: Chain, ahead: Sequence[Move]) -> LearningAl
         rivals = [
             v for c, v in move.next_row.items() if (row, c) in played or (row, column) not in played
         ]
-        return not any(value > move.next_value + 1e-12 for value in rivals)
+        return move.ahead[0].pick == "max" or not any(
+            value > move.next_value + 1e-12 for value in rivals
+        )
 
     lesser = [move for move in ahead if not is_best(move)]
     # A new episode may happen to start in the state where the last one was cut off.
@@ -136,7 +150,7 @@ def _single(account: Account, chain: Chain, ahead: Sequence[Move]) -> LearningAl
         if len({after.entry.column for _, after in pairs}) < 2:
             account.miss("update", "it played only one action", "dyed")
         account.findings.settle("on-policy")
-        return one_step.SARSA
+        return one_step.TD0 if account.claim == one_step.TD0.name else one_step.SARSA
     telling = [move for move in ahead if len(set(move.next_row.values())) > 1]
     if len(telling) < 5 * _TELLING:
         account.miss("update", "its values stayed too alike to tell the rules apart", "dyed")
@@ -145,6 +159,10 @@ def _single(account: Account, chain: Chain, ahead: Sequence[Move]) -> LearningAl
     elif len(lesser) > 2:
         better = [m for m, after in misses if m.next_row[after.entry.column] > m.next_value]
         worse = [m for m, after in misses if m.next_row[after.entry.column] < m.next_value]
+        cut_off = sum(
+            link is False and not chain.is_dead_end(m)
+            for m, link in zip(chain.moves, chain.links, strict=True)
+        )
         if not better or not worse:
             _name(
                 account,
@@ -152,7 +170,7 @@ def _single(account: Account, chain: Chain, ahead: Sequence[Move]) -> LearningAl
                 [one_step.MIN_FOR_MAX] * (greedy_tally(chain, max).rate > 0.6),
                 lesser[-1],
             )
-        elif min(len(better), len(worse)) > 2 and chain.strength > 0.5:
+        elif min(len(better), len(worse)) > 2 and chain.strength > 0.5 and len(misses) > cut_off:
             shown = f"In its own run, {account.sum_of(better[-1].write)}."
             other = (
                 f"It then played another action, as it did at {len(misses)} of {len(pairs)} steps."

@@ -31,7 +31,7 @@ def is_sampled(moves: Sequence[Move]) -> bool:
 
 def is_plainly_learning(moves: Sequence[Move]) -> bool:
     """Whether it is worth a report even if nothing explains it."""
-    ahead = [move for move in moves if move.looks_ahead]
+    ahead = [move for move in moves if move.looks_ahead and (move.olds or move.rest)]
     is_mixing = share(0 < abs(move.keep - 1) < 1 or bool(move.pick) for move in ahead) > 0.5
     is_revisiting = len({move.write.cell for move in moves}) < len(moves)
     return is_mixing and (is_revisiting or any(move.olds for move in ahead))
@@ -53,6 +53,8 @@ def interpret(account: Account, all_moves: Sequence[Move], run: OwnRun, errand: 
         return None
     if not (_keeps_what_it_writes(account, all_moves, stores) and _leads_on(account, chain, steps)):
         return None
+    if chain.lag == 1 and (summed := [move for move in ahead if move.sums_rewards]):
+        return account.puzzle("update", f"{account.sum_of(summed[-1].write)}, which fits no rule")
     next_values.identify(account, chain, errand)
     if account.is_closed:
         return None
@@ -76,7 +78,10 @@ def _has_right_formula(
             and len({t.weight > 0 for t in move.ahead}) == 1
             for move in wrong
         )
-        named = formula_fault(ahead, _FORMULA_FAULTS) if is_learner and is_plain else None
+        is_paid = any(move.rest for move in wrong)  # or its reward may be in the next value
+        named = (
+            formula_fault(ahead, _FORMULA_FAULTS) if is_learner and is_plain and is_paid else None
+        )
         if named:
             fault, alpha, gamma = named
             move = max(wrong, key=lambda m: (bool(m.write.old), bool(m.next_value)))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
 
 from tdcheck.interpret.account import Account
 from tdcheck.interpret.chain import Chain
@@ -31,12 +32,13 @@ def check(account: Account, chain: Chain, streams: Iterable[Stream]) -> None:
     ends = [
         i for i, move in enumerate(moves[:-1]) if not move.looks_ahead or chain.is_dead_end(move)
     ]
-    lasts = [i for i in ends if i + 1 not in set(ends)]
+    # The updates that are pending when an episode ends may be made in any order.
+    tails = [[i for _, i in run] for _, run in groupby(enumerate(ends), key=lambda p: p[1] - p[0])]
     if any(moves[i].next_value for i in ends) and not all(len(m.reached) == 1 for m in moves):
         account.puzzle("terminal", "it reads values of states that it never learns about")
-    elif not lasts:
+    elif not tails:
         account.miss("terminal", "no episode ended", "longer")
-    elif not all(1 in sizes[i] for i in lasts):
+    elif not all(any(1 in sizes[i] for i in tail) for tail in tails[:-1] or tails):
         account.puzzle("terminal", "the last steps of an episode were not all learned from")
     else:
         account.findings.settle("terminal")
