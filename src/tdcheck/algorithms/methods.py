@@ -26,7 +26,17 @@ class Method:
     targets: tuple[Target, ...]
     checks: tuple[str, ...]
     faults: tuple[Fault, ...]
+    starter: str  # the parameters of its function in an assignment
     variants: tuple[str, ...] = ()
+
+    @property
+    def is_bandit(self) -> bool:
+        return self.section.startswith("2.")
+
+    @property
+    def needs_features(self) -> bool:
+        """With one-hot features it would be a tabular algorithm of another name."""
+        return not self.is_bandit and self.memory in ("none", "window", "episode")
 
     @property
     def own_variants(self) -> dict[str, str]:
@@ -58,10 +68,11 @@ def _known(*ids: str) -> tuple[Fault, ...]:
 
 _STEP_FAULTS = (
     *_known("error-sign", "old-value-not-subtracted", "old-value-subtracted-twice"),
-    *_known("gamma-missing", "gamma-misplaced", "bootstrap-subtracted", "reward-missing"),
+    *_known("gamma-missing", "gamma-misplaced", "reward-missing"),
     *_known("bootstraps-from-same-state", "state-not-advanced", "wrong-entry", "min-for-max"),
     *_known("next-action-redrawn", "bootstraps-from-same-action", "terminal-value-not-zero"),
     *_known("terminal-update-skipped", "terminal-reward-dropped", "truncation-as-termination"),
+    *_known("parameter-ignored", "no-exploration", "explores-too-much"),
 )
 _GRADIENT_FAULTS = (
     Fault(
@@ -91,6 +102,11 @@ _TRACE_FAULTS = (
         "trace-decay-wrong",
         "does not decay its trace by γλ",
         help="Each step multiplies the whole trace by both γ and λ.",
+    ),
+    Fault(
+        "trace-faded-early",
+        "fades its trace between marking a step and using it",
+        help="Fade the trace before adding the step to it, or after the update.",
     ),
     Fault(
         "trace-marked-late",
@@ -167,6 +183,11 @@ _BOUND_FAULTS = (
         help="t counts all pulls, and N those of the arm. The bonus is added to the estimate.",
     ),
 )
+_SUMMED_FORWARDS = Fault(
+    "rewards-summed-forwards",
+    "takes the rewards before a step for its return",
+    help="Go through the episode from its last step back.",
+)
 _PREFERENCE_FAULTS = (
     *_known("error-sign"),
     Fault(
@@ -175,14 +196,17 @@ _PREFERENCE_FAULTS = (
     ),
 )
 
-_PREDICTS = ("update", "terminal", "truncation")
+_PREDICTS = ("update", "terminal", "truncation", "parameters")
 _CONTROLS = (*_PREDICTS, "exploration")
-_PULLS = ("update", "exploration")
+_PULLS = ("update", "exploration", "parameters")
 _LINEAR = ("linear-features", "alpha-schedule")
 _TRACES = (*_LINEAR, "accumulating-traces", "replacing-traces", "dutch-traces", "pruned-traces")
 _PAIR_TRACES = (*_TRACES, "clears-other-actions")
 _PLANS = ("alpha-schedule", "untried-pairs-stay")
 _ARMS = ("sample-averages", "prior-count", "constant-step", "alpha-schedule", "optimistic-start")
+
+_CONTROL = "env, num_episodes, alpha, gamma, epsilon"
+_PREDICTION = "env, policy, num_episodes, alpha, gamma"
 
 _METHODS = (
     Method(
@@ -195,6 +219,7 @@ _METHODS = (
         checks=_PULLS,
         faults=_ARM_FAULTS,
         variants=_ARMS,
+        starter="env, num_episodes, epsilon",
     ),
     Method(
         name="ucb",
@@ -206,6 +231,7 @@ _METHODS = (
         checks=_PULLS,
         faults=(*_ARM_FAULTS, *_BOUND_FAULTS),
         variants=_ARMS,
+        starter="env, num_episodes, c=1.5",
     ),
     Method(
         name="gradient-bandit",
@@ -216,6 +242,7 @@ _METHODS = (
         targets=("preference",),
         checks=("update",),
         faults=_PREFERENCE_FAULTS,
+        starter="env, num_episodes, alpha",
     ),
     Method(
         name="dyna-q",
@@ -227,6 +254,7 @@ _METHODS = (
         checks=_CONTROLS,
         faults=(*_STEP_FAULTS, *_MODEL_FAULTS),
         variants=_PLANS,
+        starter=f"{_CONTROL}, planning_steps=5",
     ),
     Method(
         name="dyna-q-plus",
@@ -238,6 +266,7 @@ _METHODS = (
         checks=_CONTROLS,
         faults=(*_STEP_FAULTS, *_MODEL_FAULTS, *_CLOCK_FAULTS),
         variants=_PLANS,
+        starter=f"{_CONTROL}, planning_steps=5, kappa=0.01",
     ),
     Method(
         name="replay",
@@ -249,6 +278,7 @@ _METHODS = (
         checks=_CONTROLS,
         faults=(*_STEP_FAULTS, *_MODEL_FAULTS),
         variants=_PLANS,
+        starter=f"{_CONTROL}, planning_steps=5",
     ),
     Method(
         name="gradient-mc",
@@ -258,8 +288,9 @@ _METHODS = (
         memory="episode",
         targets=("state", "played"),
         checks=("update", "terminal"),
-        faults=(),
+        faults=(*_known("gamma-missing", "error-sign"), _SUMMED_FORWARDS),
         variants=_LINEAR,
+        starter=_PREDICTION,
     ),
     Method(
         name="semi-gradient-td",
@@ -271,6 +302,7 @@ _METHODS = (
         checks=_PREDICTS,
         faults=(*_STEP_FAULTS, *_GRADIENT_FAULTS),
         variants=_LINEAR,
+        starter=_PREDICTION,
     ),
     Method(
         name="n-step-semi-gradient-td",
@@ -280,8 +312,9 @@ _METHODS = (
         memory="window",
         targets=("state",),
         checks=("update", "terminal"),
-        faults=(),
+        faults=_known("gamma-missing", "error-sign"),
         variants=_LINEAR,
+        starter=f"{_PREDICTION}, n",
     ),
     Method(
         name="semi-gradient-sarsa",
@@ -293,6 +326,7 @@ _METHODS = (
         checks=_CONTROLS,
         faults=(*_STEP_FAULTS, *_GRADIENT_FAULTS),
         variants=(*_LINEAR, "expected-target"),
+        starter=_CONTROL,
     ),
     Method(
         name="n-step-semi-gradient-sarsa",
@@ -302,8 +336,9 @@ _METHODS = (
         memory="window",
         targets=("played", "best", "expected"),
         checks=("update", "terminal"),
-        faults=(),
+        faults=_known("gamma-missing", "error-sign"),
         variants=(*_LINEAR, "expected-target"),
+        starter=f"{_CONTROL}, n",
     ),
     Method(
         name="semi-gradient-q",
@@ -315,6 +350,7 @@ _METHODS = (
         checks=_CONTROLS,
         faults=(*_STEP_FAULTS, *_GRADIENT_FAULTS),
         variants=_LINEAR,
+        starter=_CONTROL,
     ),
     Method(
         name="td-lambda",
@@ -326,6 +362,7 @@ _METHODS = (
         checks=_PREDICTS,
         faults=(*_STEP_FAULTS, *_TRACE_FAULTS),
         variants=_TRACES,
+        starter=f"{_PREDICTION}, lam=0.8",
     ),
     Method(
         name="true-online-td-lambda",
@@ -337,6 +374,7 @@ _METHODS = (
         checks=_PREDICTS,
         faults=(*_STEP_FAULTS, *_TRACE_FAULTS),
         variants=_TRACES,
+        starter=f"{_PREDICTION}, lam=0.8",
     ),
     Method(
         name="sarsa-lambda",
@@ -348,6 +386,7 @@ _METHODS = (
         checks=_CONTROLS,
         faults=(*_STEP_FAULTS, *_TRACE_FAULTS),
         variants=(*_PAIR_TRACES, "expected-target"),
+        starter=f"{_CONTROL}, lam=0.8",
     ),
     Method(
         name="true-online-sarsa-lambda",
@@ -359,6 +398,7 @@ _METHODS = (
         checks=_CONTROLS,
         faults=(*_STEP_FAULTS, *_TRACE_FAULTS),
         variants=_TRACES,
+        starter=f"{_CONTROL}, lam=0.8",
     ),
     Method(
         name="q-lambda",
@@ -370,6 +410,7 @@ _METHODS = (
         checks=_CONTROLS,
         faults=(*_STEP_FAULTS, *_TRACE_FAULTS, *_CUT_FAULTS),
         variants=(*_PAIR_TRACES, "naive-traces"),
+        starter=f"{_CONTROL}, lam=0.8",
     ),
 )
 METHODS = {method.name: method for method in _METHODS}

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tdcheck.backups.errors import FEWEST, leaning
-from tdcheck.backups.ruling import Ruling, shown
+from tdcheck.backups.ruling import Choice, Ruling, shown
 from tdcheck.backups.vectors import TOLERANCE, is_near
 from tdcheck.interpret.moves import share
 from tdcheck.model.backups import Backup
@@ -33,8 +33,10 @@ class Pull(NamedTuple):
 def is_bandit(backups: Sequence[Backup]) -> bool:
     """One row of estimates, which are compared between one update and the next."""
     is_single = all(len(b.direction) == 1 and b.row.keys() >= b.direction.keys() for b in backups)
-    if not is_single or len({tuple(backup.row) for backup in backups}) > 1:
+    rows = {min(backup.row, default=0) for backup in backups}
+    if not is_single or len(rows) > 1 or len({backup.reward for backup in backups}) < 2:
         return False
+    backups = [backup for backup in backups if len(backup.row) == len(backups[0].row)]
     return share(len(backup.choice) == len(backup.row) > 1 for backup in backups) > 0.05
 
 
@@ -43,10 +45,12 @@ def _pulls(backups: Sequence[Backup]) -> Iterator[Pull]:
     cells = list(backups[0].row)
     counts, times, left = [0] * len(cells), [0] * len(cells), list(backups[0].row.values())
     for t, backup in enumerate(backups, 1):
-        arm, values = cells.index(min(backup.direction)), list(backup.row.values())
-        if not all(map(is_near, values, left)):
+        values = list(backup.row.values())
+        if list(backup.row) != cells or not all(map(is_near, values, left)):
             return
-        yield (pull := Pull(backup, arm, values, counts[:], times[:]))
+        arm = cells.index(min(backup.direction))
+        means = [total / (n or 1) for total, n in zip(values, counts, strict=True)]
+        yield (pull := Pull(backup, arm, means if backup.is_total else values, counts[:], times[:]))
         counts[arm], times[arm], left = counts[arm] + 1, t, values[:]
         left[arm] += pull.alpha * backup.error + sum(backup.remainder.values())
 
@@ -56,7 +60,10 @@ def check(ruling: Ruling) -> None:
     pulls = list(_pulls(ruling.ledger.backups))
     if len(pulls) < 2 * FEWEST:
         return ruling.miss("update", f"it pulled only {len(pulls)} times before it started anew")
-    _check_estimates(ruling, pulls)
+    if pulls[0].backup.is_total:
+        ruling.findings.note("sample-averages")
+    else:
+        _check_estimates(ruling, pulls)
     if not ruling.is_closed:
         _check_choices(ruling, pulls)
     return None
@@ -96,15 +103,24 @@ def _never_rises(alphas: Sequence[float]) -> bool:
     return all(0 < b <= a * (1 + TOLERANCE) for a, b in pairwise([1.0, *alphas]))
 
 
+def _is_by_estimates(pull: Pull) -> bool:
+    """A sum may be divided by a count that has a little added, and an untried arm has none."""
+    triples = zip(pull.backup.choice, pull.values, pull.counts, strict=True)
+    return all(math.isclose(a, b, rel_tol=2e-3, abs_tol=1e-9) for a, b, n in triples if n)
+
+
 def _check_choices(ruling: Ruling, pulls: Sequence[Pull]) -> None:
     chosen = [pull for pull in pulls if len(pull.backup.choice) == len(pull.values)]
-    scored = [pull for pull in chosen if not all(map(is_near, pull.backup.choice, pull.values))]
+    scored = [pull for pull in chosen if not _is_by_estimates(pull)]
     last = pulls[-1].backup
     if len(scored) > len(chosen) / 2:
         _check_bounds(ruling, [pull for pull in scored if min(pull.counts)])
-        choices = [(pull.backup.choice[pull.arm], pull.backup.choice) for pull in scored]
+        choices: list[Choice] = [
+            (pull.backup.choice[pull.arm], pull.backup.choice) for pull in scored
+        ]
     else:
         choices = [(pull.values[pull.arm], pull.values) for pull in pulls]
+    ruling.choices = choices
     if (leans := leaning(choices)) == "best":
         ruling.findings.settle("exploration")
     elif not ruling.is_closed:

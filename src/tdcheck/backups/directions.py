@@ -92,6 +92,10 @@ class Directions:
                 kept = kept * (u != 0)
                 sizes[0] = _step_size(u, kept, x, alphas, rule.is_per_entry)
                 fit.variants.update([variant] * (sizes[1] is None))
+            if sizes == [None, None] and "pruned-traces" in fit.variants:  # and visited at once
+                z = z * ((x == 0) | (np.abs(rule.decay * z) > _LARGEST_PRUNED))
+                kept = traced(rule.kind, z, x, rule.decay, alpha) * (u != 0)
+                sizes[0] = _step_size(u, kept, x, alphas, rule.is_per_entry)
             if sizes == [None, None]:
                 return None
             is_kept = sizes[1] is None

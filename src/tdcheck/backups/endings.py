@@ -60,6 +60,16 @@ def check(ruling: Ruling, walk: Walk) -> None:
     terminal = [t for t, kind in ends.items() if kind == "terminal"]
     if terminal and all(walk.links[t] for t in terminal[:-1]) and len(terminal) > 3:
         return ruling.puzzle("terminal", "it bootstraps from the start of the next episode")
+    if len(terminal) > 5 and walk.has_rows and all(walk.reached[t] for t in terminal[:-1]):
+        return ruling.puzzle("terminal", "it goes on from terminal states")
+    if (
+        sum(bool(walk.links[t]) for t, kind in ends.items() if kind == "truncation")
+        > len(cut) / 2
+        > 2
+    ):
+        ruling.findings.warn("truncated-ignored")
+    if world and world.rewards and not all(map(walk.is_paid, range(len(world.answers)))):
+        ruling.findings.warn("own-rewards")
     if terminal:
         _check_rewards(ruling, walk, terminal)
         return check_terminal(ruling, [backups[t] for t in terminal])
@@ -94,8 +104,7 @@ def _check_rewards(ruling: Ruling, walk: Walk, terminal: Sequence[int]) -> None:
     world, backups = walk.world, walk.backups
     if world and world.rewards and all(map(walk.is_paid, walk.inner)):
         due = [t for t in terminal if not is_near(world.rewards[world.answers[t]], 0)]
-        # A reward of its own would be a constant that it adds; a mask leaves a weight of 0.
-        if due and all(not any(backups[t].reward_weights) for t in due):
+        if len(due) > 2 and not any(backups[t].reward for t in due):
             last = backups[due[-1]]
             ruling.observe("terminal-reward-dropped", last, f"At a terminal step {shown(last)}.")
 

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
 
 from tdcheck.algorithms.methods import Target
-from tdcheck.backups.ruling import Ruling, shown
+from tdcheck.backups.ruling import Choice, Ruling, shown
 from tdcheck.backups.vectors import combined, dot, is_near, is_same, ratio
 from tdcheck.backups.walk import Walk
 from tdcheck.interpret.moves import share
-from tdcheck.model.backups import Backup, Option
+from tdcheck.interpret.naming import idle_discount
+from tdcheck.model.backups import Backup, Option, Sparse
 
 FEWEST = 10
 
@@ -104,6 +106,17 @@ def identify(ruling: Ruling, walk: Walk) -> float | None:
     return None
 
 
+def meant_discount(ruling: Ruling, walk: Walk, gamma: float) -> float:
+    """Observes a discount that the code holds and leaves out of its error."""
+    sizes = [max(backup.direction.values(), default=0.0) for backup in walk.backups[:1]]
+    idle = idle_discount(ruling.ledger.held, sizes) if is_near(gamma, 1) else None
+    if idle:
+        last = walk.backups[-1]
+        unused = f"`{idle[0]}` is {idle[1]:g}, and never multiplies the next value."
+        ruling.observe("gamma-missing", last, f"At one step {shown(last)}.", unused)
+    return idle[1] if idle else gamma
+
+
 def _restarts(walk: Walk) -> int:
     """The steps that lead on to another action of a state in which episodes start."""
     starts = {min(walk.backups[0].row, default=-1)}
@@ -130,7 +143,7 @@ def _name_next_value(ruling: Ruling, walk: Walk) -> None:
         not backups[t].pick and any(ratio(backups[t].ahead, o.features) for o in backups[t].options)
         for t in inner
     )
-    if all(backups[t].pick == "min" for t in inner) and preference(walk) == "best":
+    if all(backups[t].pick == "min" for t in inner) and leaning(choices(walk)) == "best":
         ruling.target = "best"
         return ruling.observe("min-for-max", last, f"At one step {shown(last)}.")
     if is_single and walk.has_rows and _is_either_side(walk, strays):
@@ -162,18 +175,19 @@ def _column_ahead(backup: Backup) -> int:
     return backup.options.index(_valued(backup))
 
 
-def preference(walk: Walk) -> str:
-    """ "best" or "worst", if it clearly plays such actions more often than chance would."""
-    choices = [
-        (option.value, [each.value for each in walk.options(backup)])
-        for backup, option in zip(walk.backups, walk.reached, strict=True)
-        if option
+def choices(walk: Walk) -> list[Choice]:
+    """A next action is chosen before the update; any other, by the row as its own update finds it."""
+    if walk.is_tabular and not all(walk.played[t] for t in walk.inner):
+        return [(b.value, list(b.row.values())) for b in walk.backups if b.row and walk.has_rows]
+    return [
+        (option.value, [each.value for each in walk.options(walk.backups[t])])
+        for t in walk.inner
+        if (option := walk.reached[t])
     ]
-    return leaning(choices)
 
 
-def leaning(choices: Sequence[tuple[float, Sequence[float]]]) -> str:
-    """Each choice is the value of what was chosen, and those of all that could have been."""
+def leaning(choices: Sequence[Choice]) -> str:
+    """Gives "best" or "worst", if it clearly plays such actions more often than by chance."""
     telling = [(value, row) for value, row in choices if max(row) > min(row)]
     for name, extreme in (("best", max), ("worst", min)):
         chances = [row.count(extreme(row)) / len(row) for _, row in telling]
@@ -181,6 +195,18 @@ def leaning(choices: Sequence[tuple[float, Sequence[float]]]) -> str:
         if surplus > 5 * math.sqrt(sum(p * (1 - p) for p in chances)) + 1:
             return name
     return ""
+
+
+def _is_stuck(walk: Walk) -> bool:
+    """Whether each episode has only the features of one state's actions, while it looks ahead to many."""
+    actions = max(1, *(len(backup.options) for backup in walk.backups))
+    spans = [walk.backups[a + 1 : b + 1] for a, b in pairwise([-1, *sorted(walk.ends)])]
+
+    def count(vectors: Iterable[Sparse]) -> int:
+        return len({tuple(vector.items()) for vector in vectors})
+
+    own = max(count(backup.features for backup in span) for span in spans)
+    return own <= actions and 3 * actions < max(count(b.ahead for b in span) for span in spans)
 
 
 def name_broken_chain(ruling: Ruling, walk: Walk) -> None:
@@ -202,6 +228,6 @@ def name_broken_chain(ruling: Ruling, walk: Walk) -> None:
     if all(looks_at(t, backups[t]) for t in ahead) and (len(rows) > 2 or not walk.is_tabular):
         seen = f"All {len(ahead)} updates looked ahead to the state that they corrected."
         ruling.observe("bootstraps-from-same-state", last, seen)
-    elif walk.ends and walk.has_rows and walk.is_tabular and stays:
+    elif walk.ends and (walk.has_rows and stays if walk.is_tabular else _is_stuck(walk)):
         seen = "All the updates of an episode went to one state."
         ruling.observe("state-not-advanced", last, seen)

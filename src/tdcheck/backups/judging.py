@@ -5,11 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from tdcheck.backups import bandits, endings, errors, planning, returns, traces
-from tdcheck.backups.ruling import Ruling, shown
-from tdcheck.backups.vectors import is_near
+from tdcheck.backups.ruling import Ruling
 from tdcheck.backups.walk import Walk
 from tdcheck.interpret.moves import share
-from tdcheck.interpret.naming import idle_discount
 from tdcheck.model.backups import Ledger
 from tdcheck.model.own_run import Stream
 
@@ -32,7 +30,7 @@ def judge(ledger: Ledger, streams: Sequence[Stream]) -> Ruling | None:
     elif not any(backup.ahead for backup in backups):
         if bandits.is_bandit(backups):
             bandits.check(ruling)
-        elif is_plain or not all(backup.features for backup in backups):
+        elif is_plain or backups[0].is_total or not all(backup.features for backup in backups):
             return None
         else:
             returns.check_episodes(ruling, walk, streams)
@@ -73,7 +71,7 @@ def _judge_learner(ruling: Ruling, walk: Walk) -> None:
     if not traces.step_sizes(walk.backups) and walk.is_tabular:
         ruling.memory = "trace"
     if gamma := _discount(ruling, walk):
-        traces.check(ruling, walk, gamma)
+        traces.check(ruling, walk, errors.meant_discount(ruling, walk, gamma))
         _finish(ruling, walk, gamma)
     named = traces.held_lambda(ruling)
     if ruling.memory == "none" and named and not ruling.is_closed:
@@ -94,6 +92,7 @@ def _judge_planner(ruling: Ruling, real: Sequence[int], streams: Sequence[Stream
         )
     elif not ruling.is_closed:
         traces.check_step_sizes(ruling, walk, alphas)
+        errors.meant_discount(ruling, walk, gamma)
         planning.check(ruling, real, gamma)
         _finish(ruling, walk, gamma)
 
@@ -101,14 +100,10 @@ def _judge_planner(ruling: Ruling, real: Sequence[int], streams: Sequence[Stream
 def _finish(ruling: Ruling, walk: Walk, gamma: float) -> None:
     if ruling.is_puzzling:
         return
-    used = [*ruling.findings.inferred.values()]
     ruling.findings.inferred["gamma"] = round(gamma, 6)
-    if is_near(gamma, 1) and (idle := idle_discount(ruling.ledger.held, used[:1])):
-        last = walk.backups[walk.inner[-1]]
-        unused = f"`{idle[0]}` is {idle[1]:g}, and never multiplies the next value."
-        ruling.observe("gamma-missing", last, f"At one step {shown(last)}.", unused)
     endings.check(ruling, walk)
-    leans = errors.preference(walk)
+    ruling.choices = errors.choices(walk)
+    leans = errors.leaning(ruling.choices)
     if leans == "worst" and ruling.target == "best" and walk.backups[-1].pick != "min":
         ruling.observe("worst-action", walk.backups[-1], "It bootstraps from the highest value.")
     elif leans == "worst":

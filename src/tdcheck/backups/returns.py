@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from itertools import accumulate, product
 
 from tdcheck.backups import errors, traces
 from tdcheck.backups.ruling import Ruling, shown
@@ -11,7 +12,7 @@ from tdcheck.backups.vectors import is_near
 from tdcheck.backups.walk import Walk
 from tdcheck.model.backups import Backup
 from tdcheck.model.own_run import Stream
-from tdcheck.reference.rules import n_step_return
+from tdcheck.reference.rules import n_step_return, td_target
 
 _LONGEST_LAG = 32
 
@@ -42,18 +43,32 @@ def _check(ruling: Ruling, walk: Walk, streams: Sequence[Stream], gammas: Sequen
         return ruling.puzzle("update", "its updates are not along its features")
     traces.check_step_sizes(ruling, walk, alphas)
     n = walk.lag if ruling.memory == "window" else None
-    for stream in streams:
-        episodes = list(_episodes(backups, stream, n))
-        for rewards in stream.numbers if episodes else ():
-            for gamma in gammas:
-                if all(_fits(made, rewards[steps], gamma, n) for made, steps in episodes):
-                    ruling.findings.inferred |= {"gamma": round(gamma, 6)} | ({"n": n} if n else {})
-                    if all(made[-1].ahead for made, _ in episodes):
-                        ruling.wishes.append("longer")
-                        return ruling.miss("terminal", "no episode reached a terminal state")
-                    return ruling.findings.settle("terminal")
+    heard = [
+        (episodes, rewards)
+        for stream in streams
+        if (episodes := list(_episodes(backups, stream, n)))
+        for column, rewards in enumerate(stream.numbers)
+        if column not in stream.flags and any(rewards)
+    ]
+    for fault, fits in (_WINDOWS if n else _RETURNS).items():
+        for (episodes, rewards), gamma in product(heard, gammas):
+            if all(fits(made, rewards[steps], gamma, n or 0) for made, steps in episodes):
+                return _conclude(ruling, walk, fault, gamma, [made[-1] for made, _ in episodes])
     cause = f"its targets are not the returns of the rewards that were seen: {shown(backups[-1])}"
     return ruling.puzzle("update", cause)
+
+
+def _conclude(ruling: Ruling, walk: Walk, fault: str, gamma: float, last: Sequence[Backup]) -> None:
+    ruling.findings.inferred["gamma"] = round(gamma, 6)
+    ruling.findings.inferred |= {"n": walk.lag} if ruling.memory == "window" else {}
+    errors.meant_discount(ruling, walk, gamma)
+    if fault:
+        ruling.observe(fault, last[0], f"At an episode's last update {shown(last[0])}.")
+    elif all(backup.ahead for backup in last):
+        ruling.wishes.append("longer")
+        ruling.miss("terminal", "no episode reached a terminal state")
+    else:
+        ruling.findings.settle("terminal")
 
 
 def _episodes(
@@ -71,13 +86,20 @@ def _episodes(
         yield backups[: answered.index(answered[-1])], slice(start, answered[-1])
 
 
-def _fits(made: Sequence[Backup], rewards: Sequence[float], gamma: float, n: int | None) -> bool:
-    if n is None:
-        returns = [0.0]
-        for reward in reversed(rewards):
-            returns.append(n_step_return([reward], gamma, returns[-1]))
-        targets = [backup.reward for backup in made]
-        return any(all(map(is_near, targets, order)) for order in (returns[1:], returns[:0:-1]))
+Fits = Callable[[Sequence[Backup], Sequence[float], float, int], bool]
+
+
+def _returns(rewards: Sequence[float], gamma: float) -> list[float]:
+    """From the last step back."""
+    return list(accumulate(reversed(rewards), lambda later, r: td_target(r, gamma, later)))
+
+
+def _are_returns(made: Sequence[Backup], rewards: Sequence[float], gamma: float, n: int) -> bool:
+    targets, returns = [backup.reward for backup in made], _returns(rewards, gamma)
+    return any(all(map(is_near, targets, order)) for order in (returns, returns[::-1]))
+
+
+def _are_windows(made: Sequence[Backup], rewards: Sequence[float], gamma: float, n: int) -> bool:
     for t, backup in enumerate(made):
         if not is_near(backup.reward, n_step_return(rewards[t : t + n], gamma, 0.0)):
             return False
@@ -85,3 +107,13 @@ def _fits(made: Sequence[Backup], rewards: Sequence[float], gamma: float, n: int
         if (is_due and not backup.ahead) or (not is_due and backup.value_ahead):
             return False
     return True
+
+
+# The right rule, and then each fault.
+_RETURNS: dict[str, Fits] = {
+    "": _are_returns,
+    "rewards-summed-forwards": lambda made, rewards, gamma, n: all(
+        map(is_near, (backup.reward for backup in made), _returns(rewards[::-1], gamma))
+    ),
+}
+_WINDOWS: dict[str, Fits] = {"": _are_windows}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -12,6 +13,7 @@ from tdcheck.model.own_run import FlagChange
 from tdcheck.model.run import Crash
 from tdcheck.model.warrant import CALL
 
+Choice = tuple[float, Sequence[float]]  # the value of the action played, and those of all
 Wish = Literal["longer"] | FlagChange | Focus
 
 
@@ -22,6 +24,7 @@ class Ruling:
     target: Target | None = None
     findings: Findings = field(default_factory=Findings)
     doubts: dict[str, str] = field(default_factory=dict)  # why a check is open
+    choices: Sequence[Choice] = ()
     is_puzzling: bool = False  # it did something that no rule allows, rather than too little
     wishes: list[Wish] = field(default_factory=list)  # for runs that may show an end
 
@@ -38,10 +41,10 @@ class Ruling:
     def is_decided(self) -> bool:
         return bool(self.findings.faults) or not self.doubts
 
-    def observe(self, fault: str, backup: Backup, *evidence: str) -> None:
+    def observe(self, fault: str, backup: Backup, *evidence: str, role: str = "") -> None:
         place = self.ledger.places[backup.place]
         at = Crash("", place.file, place.line, place.source)
-        self.findings.observe(FAULTS[fault], evidence, at=at, rests_on=(CALL,))
+        self.findings.observe(FAULTS[fault], evidence, at=at, rests_on=(CALL, role or CALL))
 
     def puzzle(self, check: str, cause: str) -> None:
         if not self.is_puzzling:

@@ -51,13 +51,16 @@ def check(ruling: Ruling, walk: Walk, gamma: float) -> None:
     if _names_gradient(ruling, walk):
         return None
     ruling.memory = "trace"
-    directions = Directions(walk, last_steps | {t for t, x in enumerate(walk.links) if not x})
+    directions = Directions(
+        walk, {*last_steps, *walk.ends, *(t for t, x in enumerate(walk.links) if not x)}
+    )
     if (fit := directions.fit()) is None:
         return _name_delay(ruling, walk, directions)
     ruling.findings.note(f"{fit.rule.kind}-traces", *sorted(fit.variants))
     ruling.findings.inferred["lambda"] = round(fit.rule.decay / gamma, 6)
     check_step_sizes(ruling, walk, fit.alphas)
     _check_decay(ruling, fit.rule.decay, gamma)
+    _check_order(ruling, fit)
     _check_remainders(ruling, walk, fit)
     _check_cuts(ruling, walk, fit)
     kept = [t for t in last_steps if fit.carried.get(t + 1) == "kept"]
@@ -117,6 +120,17 @@ def _check_decay(ruling: Ruling, decay: float, gamma: float) -> None:
             ruling.puzzle("update", f"{seen.lower()} and `{named[0]}` = {named[1]:g}")
     elif decay > gamma * 1.0001:
         ruling.observe("trace-decay-wrong", last, f"{seen}: that makes λ more than 1.")
+
+
+def _check_order(ruling: Ruling, fit: Fit) -> None:
+    """A trace that fades between being marked and being used only seems to shrink α."""
+    held, alpha, decay = ruling.ledger.held.values(), fit.alphas[0], fit.rule.decay
+    shares = [alpha * parts for parts in range(1, 65)]  # it may be divided among tilings
+    is_held = any(is_near(each, value) for each in shares for value in held if 0 < value < 1)
+    is_steady = is_near(min(fit.alphas), max(fit.alphas))
+    if is_steady and not is_held and any(is_near(alpha / decay, v) for v in held if 0 < v < 1):
+        seen = f"The step just taken gets {decay:.4g}·α of its own error, not α."
+        ruling.observe("trace-faded-early", ruling.ledger.backups[-1], seen)
 
 
 def change(backup: Backup) -> Sparse:

@@ -13,7 +13,7 @@ from tdcheck.backups.watching import Hearing, Listener
 from tdcheck.isolation.launch import Launcher
 from tdcheck.model.evidence import Evidence
 from tdcheck.model.own_run import Errand
-from tdcheck.model.warrant import Reading, Warrant
+from tdcheck.model.warrant import CALL, Reading, Warrant
 from tdcheck.verdict.merging import SCRIPT, Examined
 
 _LEARNS_MORE = "That is no rule that tdcheck knows; docs/catalogue.md lists those that it does."
@@ -31,7 +31,7 @@ def with_backups(
     for hearing in _distinct(hearings, file):
         names = _names(hearing, file)
         around = [each for each in found if any(_encloses(each.name, name) for name in names)]
-        evidence = _evidence(hearing, file, demanded)
+        evidence = evidence_of(hearing, file, demanded)
         is_known = hearing.ruling.memory != "none" or hearing.ruling.is_decided
         if not is_known and any(not each.evidence.cause for each in around):
             continue
@@ -85,7 +85,7 @@ def _distinct(hearings: Sequence[Hearing], file: str) -> Iterator[Hearing]:
         )[0]
 
 
-def _evidence(hearing: Hearing, file: str, demanded: str | None) -> Evidence:
+def evidence_of(hearing: Hearing, file: str, demanded: str | None) -> Evidence:
     ruling, traced = hearing.ruling, hearing.traced
     findings, method, update = ruling.findings, ruling.method, ruling.ledger.places[0]
     # While a learner only explores, nothing but its name tells its actions from its states.
@@ -100,7 +100,17 @@ def _evidence(hearing: Hearing, file: str, demanded: str | None) -> Evidence:
     cause = cause or "it is none of the methods that tdcheck knows" * (method is None)
     cause = cause and f"{'as tdcheck ran it' if traced.reading else 'in its own run'} {cause}"
     if method and demanded not in (None, method.name) and not (cause or findings.faults):
-        cause = f"as it ran it {method.trait}, which is {method.title}"
+        other = f"{method.trait}, which is {method.title}"
+        asked = METHODS.get(demanded or "")
+        # A run may fail to show a trace or a model, but not what it bootstraps from.
+        if (
+            asked
+            and asked.memory == method.memory
+            and "state" not in asked.targets + method.targets
+        ):
+            findings.observe("other-algorithm", message=other, rests_on=(CALL,))
+        else:
+            cause = f"as it ran it {other}"
     method = METHODS.get(demanded or "", method)
     statuses = {"update": "pass"} | findings.statuses | dict.fromkeys(ruling.doubts, "unchecked")
     checks = method.checks if method else ("update",)

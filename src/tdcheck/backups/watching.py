@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from tdcheck.backups import endings
+from tdcheck.backups import endings, settings
 from tdcheck.backups.judging import judge
 from tdcheck.backups.ruling import Ruling, Wish
 from tdcheck.backups.tracing import trace_driven, trace_own_run
@@ -48,7 +48,7 @@ class Listener(NamedTuple):
 
     def driven(self, errand: Errand) -> list[Hearing]:
         found = self._confined(trace_driven, Tracing(errand=errand), list[Traced]) or []
-        return [hearing for traced in found for hearing in _hearings(traced, errand)]
+        return [hearing for traced in found for hearing in hearings_of(traced, errand)]
 
     def _start(self, errand: Errand) -> tuple[Traced, list[Hearing]]:
         """The imports tell neither the version of Python nor that of gym, but a crash does."""
@@ -61,7 +61,7 @@ class Listener(NamedTuple):
             older = self._trace(replace(errand, old_gym=True))
             if _size(older) > _size(traced):
                 traced, errand = older, replace(errand, old_gym=True)
-        hearings = list(_hearings(traced, errand))
+        hearings = list(hearings_of(traced, errand))
         self._pursue(errand, [hearing.ruling for hearing in hearings])
         return first, hearings
 
@@ -108,11 +108,12 @@ def _identity(ledger: Ledger) -> tuple[str, str]:
     return ledger.places[0].file, ledger.places[0].function
 
 
-def _hearings(traced: Traced, errand: Errand) -> Iterator[Hearing]:
+def hearings_of(traced: Traced, errand: Errand) -> Iterator[Hearing]:
     streams = [stream for stream in traced.run.streams if not stream.is_appended]
     with np.errstate(all="ignore"):
         rulings = [ruling for ledger in traced.ledgers if (ruling := judge(ledger, streams))]
     for ruling in rulings:
+        settings.check(ruling, traced.given)
         # A dutch trace, or a model's mean, is moved much as weights are.
         is_aside = ruling.memory == "episode" and any(r.memory != "episode" for r in rulings)
         if not (is_aside and ruling.is_puzzling):

@@ -62,6 +62,10 @@ class DrivenSubject:
 
     def run(self, probe: Probe) -> Run:
         trial = self._trial
+        if probe.traces_backups and (source := trial.call.way.context.source):
+            from tdcheck.backups.tracing.instruments import traced_run
+
+            return traced_run(source, lambda: self.run(replace(probe, traces_backups=False)))
         haste = 6 if self._has_hung or trial.attempt.ending == "hung" else 1
         try:
             attempt = self._attempt(probe, probe.patience or running.PATIENCE / haste)

@@ -10,6 +10,8 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from tdcheck.algorithms.methods import METHODS
+from tdcheck.backups import assessing
 from tdcheck.checks.lab import Lab, Runs
 from tdcheck.grading.assignment import RESULT, Task
 from tdcheck.grading.candidate import Candidate, OutOfTime
@@ -63,6 +65,9 @@ def assess_estimator(function: Function, task: Task, seed: int | None) -> Eviden
 
 
 def assess(subject: Candidate, task: Task, seed: int | None) -> Evidence:
+    if task.algorithm in METHODS:
+        return _confirmed(partial(assessing.examine, subject, task.algorithm), seed)
+
     def is_plainly_right(private: int) -> bool:
         lab = Lab(Runs(subject), subject.profile(), private, task.algorithm, demanded=True)
         return keeps_its_rule(dataclasses.replace(lab, promise=task.terms.promise))
@@ -106,7 +111,7 @@ def _updates_rightly(evidence: Evidence) -> bool:
 
 def with_comments(evidence: Evidence, subject: Candidate, task: Task) -> Evidence:
     """What is wrong only outside the promised world is worth telling, and costs nothing."""
-    if task.terms.promise is None or not _updates_rightly(evidence):
+    if task.terms.promise is None or task.algorithm in METHODS or not _updates_rightly(evidence):
         return evidence
     known = {seen.finding.id for seen in evidence.observations}
     known |= {warning.id for warning in evidence.warnings}

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import tomli_w
 
+from tdcheck.algorithms.methods import METHODS, Method
 from tdcheck.api import check_file
 from tdcheck.checks.catalogue import CHECKS
 from tdcheck.grading.blanking import blanked
@@ -25,6 +26,16 @@ _CONTROL = "env, num_episodes, alpha, gamma, epsilon"
 _Q = "Q, an array of shape (states, actions)"
 _V = "V, an array with a value for each state"
 _PLAN = "V and a greedy policy, as two arrays with an entry for each state"
+
+
+def _result(method: Method) -> str:
+    if method.is_bandit:
+        return f"{_Q}.\n    Each episode is one pull, from one state"
+    if method.needs_features:
+        return "the weights, an array as long as `features(...)`"
+    return _V if method.targets == ("state",) else _Q
+
+
 # Each starter function's parameters and result.
 _SIGNATURES = {
     "mc-prediction": ("env, policy, num_episodes, gamma", _V),
@@ -41,6 +52,7 @@ _SIGNATURES = {
     **{name: (given, "an array with a number for each step") for name, given in STARTERS.items()},
     "value-iteration": ("env, gamma, theta", _PLAN),
     "policy-iteration": ("env, gamma, theta", _PLAN),
+    **{name: (method.starter, _result(method)) for name, method in METHODS.items()},
 }
 
 
@@ -56,7 +68,14 @@ def from_algorithms(algorithms: Sequence[str], envs: Sequence[str]) -> dict[str,
     for name in dict.fromkeys(algorithms):
         parameters, result = _SIGNATURES.get(name, (_CONTROL, _Q))
         tasks.append(_Task(_algorithm(name), name.replace("-", "_"), parameters, result))
-    code = render("starter.py.jinja", tasks=tasks, starter=STARTER, rollouts=fill(STARTER_NOTE, 96))
+    linear = any(name in METHODS and METHODS[name].needs_features for name in algorithms)
+    code = render(
+        "starter.py.jinja",
+        tasks=tasks,
+        starter=STARTER,
+        linear=linear,
+        rollouts=fill(STARTER_NOTE, 96),
+    )
     return {ASSIGNMENT: _assignment(tasks, envs, ""), STARTER: code}
 
 

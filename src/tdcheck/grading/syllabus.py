@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from tdcheck.algorithms import ALGORITHMS
+from tdcheck.algorithms.methods import METHODS
 from tdcheck.targets import catalogue
 
 
@@ -19,7 +20,7 @@ class Topic(NamedTuple):
 def _topics() -> list[Topic]:
     tabular = [
         Topic(a.name, f"{a.title} (Sutton & Barto, section {a.section})", a.checks, a.variants)
-        for a in ALGORITHMS.values()
+        for a in (ALGORITHMS | METHODS).values()
     ]
     return tabular + [
         Topic(name, trait, catalogue.CHECKS, tuple(catalogue.VARIANTS), is_estimator=True)

@@ -37,6 +37,8 @@ class Server:
         self._scratch_of: dict[int, Path] = {}
         self._era, self._survey = 0, project.public_part
         _import_all_that_children_need()
+        if for_submissions:
+            importlib.import_module("tdcheck.backups.tracing.instruments")
 
     def run(self, line: socket.socket) -> None:
         try:

@@ -41,7 +41,8 @@ class Backup(Struct, frozen=True, kw_only=True, omit_defaults=True):
     row: Sparse = {}  # the values in the row of the one entry that `features` has
     choice: tuple[float, ...] = ()  # the numbers last compared, if the weights went into them
     is_obscure: bool = False  # it depends on the weights in a way that was not followed
-    is_softmax: bool = False  # and that way has an exponential in it
+    is_total: bool = False  # it adds a reward to a sum, which is divided where it is used
+    is_softmax: bool = False  # the way that was not followed has an exponential in it
 
     @property
     def error(self) -> float:
@@ -80,3 +81,4 @@ class Traced(Struct, frozen=True, kw_only=True):
     ledgers: list[Ledger] = []
     name: str = ""  # of what tdcheck called, if it is not the author's own run
     reading: Reading | None = None  # and how
+    given: dict[str, float] = {}  # the settings that it was handed, by role

@@ -61,6 +61,7 @@ class Probe(Struct, frozen=True, kw_only=True):
     target_policy: Policy = ()  # the policy to evaluate, for code that takes two
     # Ask for constant α and ε by setting each floor that the code accepts to the starting value.
     steady: bool = False
+    traces_backups: bool = False  # report each change to the weights, as `Run.traced`
     second_call: bool = False  # run twice with nothing restored in between, and report the second
     lenient: bool = False  # one step after a termination repeats it, for no reward
     patience: float | None = None  # seconds of CPU time without progress, before it counts as hung

@@ -10,6 +10,7 @@ from typing import Literal, Protocol
 
 from msgspec import Struct
 
+from tdcheck.model.backups import Traced
 from tdcheck.model.probe import Probe
 from tdcheck.model.warrant import Reading
 
@@ -128,6 +129,7 @@ class Run(Struct, frozen=True, kw_only=True):
     returned: Tables | None = None  # the value table in the result, if there is one
     initial: Tables | None = None  # without `watched`: the result of a run of no episodes
     given: Tables | None = None  # the initial values that we passed in, if it takes a table
+    traced: Traced | None = None  # with `Probe.traces_backups`
     precision: float = 2.0**-52  # machine epsilon of the tables' type
     reseeded_alike: bool = False  # several resets, all given the same seed
     # The policy in the result, as probabilities; [] for a state that it lacks.

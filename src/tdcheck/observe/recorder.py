@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import operator
 import random
 import sys
@@ -68,6 +69,10 @@ class Recorder:
         self.skips = 0
         self.read_integers = False
         self._dyes = random.Random(errand.seed)
+
+    def prepared(self, statement: ast.stmt) -> ast.stmt:
+        """For another recorder to change before it is rewritten."""
+        return statement
 
     def operate(self, name: str, left: Any, right: Any, site: int) -> Any:
         if name[-1] == "2":

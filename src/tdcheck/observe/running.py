@@ -138,7 +138,7 @@ class Performance:
         bound = statements.bound_names(node)
         try:
             is_old = self._errand.python_2
-            node = python2.ListingDicts().visit(node) if is_old else node
+            node = recorder.prepared(python2.ListingDicts().visit(node) if is_old else node)
             floors = is_old and python2.floors_division(unit.text.tree)
             rewriter = Rewriter(file, recorder.places, recorder.stored_to, floors=floors)
             module = ast.Module([rewriter.rewrite(node)], [])

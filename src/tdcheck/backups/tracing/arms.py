@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import random
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -12,6 +13,7 @@ from tdcheck.drive.guessing.names import setting_role, snake, step_role
 from tdcheck.load.patches import Patches, seed_everything
 from tdcheck.model.warrant import Reading, Warrant
 
+NAMES = re.compile(r"bandit|ucb|(\b|_)arms?(\b|_)", re.IGNORECASE)
 _MEANS = (0.3, 0.7, 0.1, 0.55, 0.4)
 _PULLS = 500
 _GIVEN = {"epsilon": 0.2, "alpha": 0.1}

@@ -19,7 +19,7 @@ from tdcheck.model.own_run import Place
 from tdcheck.observe.journal import new_log
 from tdcheck.observe.memory import FLOATS
 
-_IDLE_BACKUPS = 30
+_UNUSED_SUMS = 200
 _NUMBERS_A_UNIT = 60  # what a backup costs of the quota grows with its size
 
 
@@ -50,8 +50,10 @@ class Surroundings:
 
 
 class Bookkeeper:
-    def __init__(self, weights: Holding, quota: int, around: Surroundings, is_first: bool) -> None:
-        self._patience = _IDLE_BACKUPS * (5 if is_first else 1)
+    def __init__(self, weights: Holding, quota: int, around: Surroundings, patience: int) -> None:
+        """`patience` is how many backups it keeps while it is idle."""
+        self._patience = patience
+        self.is_a_log = False  # only sums were added to, and nothing was chosen by them
         self._weights, self._room, self._around = weights, quota, around
         self._log = new_log(quota) if quota else None
         self.is_idle = True  # it goes over a whole table to move one entry, as with λ = 0
@@ -96,6 +98,16 @@ class Bookkeeper:
             self.backups[-1].direction[cell] = found[1]
             self._written.add(cell)
         return found is not None
+
+    def add_total(self, entry: Entries, reward: float, site: int, time: int) -> None:
+        if self.backups and not self.backups[-1].is_total:
+            return
+        cell = {int(entry.cells()): 1.0}
+        total = Backup(time=0, place=0, features=cell, direction=cell, row=entry.row())
+        if self._open(replace(total, reward=float(reward), is_total=True), site, time):
+            is_unused = self.is_a_log or len(self.backups) == 1
+            self.is_a_log = is_unused and len(self.backups[-1].choice) != len(total.row)
+            self._is_closed = self.is_a_log and len(self.backups) > _UNUSED_SUMS
 
     def _reader(self) -> ErrorReader:
         return ErrorReader(self._weights, self._around.choices[:-4:-1])
@@ -142,6 +154,8 @@ class Bookkeeper:
 
     def _open(self, backup: Backup, site: int, time: int) -> bool:
         self._error, self._written = None, set()
+        if self.backups and self.backups[-1].is_total and not backup.is_total:
+            self.backups, self.is_a_log = [], False
         if self.backups:
             last = self.backups[-1]
             size = len(last.direction) + len(last.features) * (2 + len(last.options))
@@ -161,7 +175,7 @@ class Bookkeeper:
         )
         return True
 
-    def ledger(self, places: Sequence[Place]) -> Ledger:
+    def ledger(self, places: Sequence[Place], is_finished: bool) -> Ledger:
         assert self._log is not None
         callers = [
             Place(file, line, linecache.getline(file, line).strip(), _plain(function))
@@ -171,7 +185,9 @@ class Bookkeeper:
             places=[places[site] for site in self.sites],
             callers=callers,
             held=self._log.held,
-            backups=self.backups if self._is_closed else self.backups[:-1],  # it may be half done
+            backups=self.backups
+            if self._is_closed or is_finished
+            else self.backups[:-1],  # it may be half done
             is_wide=self.is_wide,
             is_misread=self.is_misread,
         )

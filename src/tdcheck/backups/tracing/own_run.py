@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import ast
 from pathlib import Path
 
 from msgspec.structs import replace
 
+from tdcheck.backups.tracing import arms
+from tdcheck.backups.tracing.attributes import averaged
 from tdcheck.backups.tracing.tracer import Tracer
 from tdcheck.load import LoadError, text
 from tdcheck.model.backups import Traced, Tracing
@@ -23,7 +26,8 @@ def trace(tracing: Tracing) -> Traced:
         tree = text.read(subject, as_python_2=True).tree
     except LoadError:
         return Traced()
-    run, tracer = OwnRun(), Tracer(tracing)
+    is_bandit = arms.NAMES.search(subject.stem + ast.dump(tree))
+    run, tracer = OwnRun(), Tracer(tracing, averaged(tree) if is_bandit else None)
     if entries.does_something(tree) or not is_first:
         run = Performance(errand, tracer).run()
     ledgers = [each for each in tracer.ledgers() if errand.adopts or each.involves(errand.subject)]

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import ast
 import operator
 from collections.abc import Callable, Iterator
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
+from tdcheck.backups.tracing.attributes import AsEntries, AttributeTable, Owner
 from tdcheck.backups.tracing.bookkeeper import Bookkeeper, Surroundings
 from tdcheck.backups.tracing.expressions import (
     EXPONENTIAL,
@@ -15,6 +18,7 @@ from tdcheck.backups.tracing.expressions import (
     Holding,
     depends,
     learners,
+    value_of,
 )
 from tdcheck.backups.tracing.homes import WIDEST_ROW, Entries, Home, is_pandas, positions, root_of
 from tdcheck.backups.tracing.library import Library
@@ -33,24 +37,39 @@ _OPERATORS = OPERATORS | {
 _ORDERINGS = {"Lt": operator.lt, "LtE": operator.le, "Gt": operator.gt, "GtE": operator.ge}
 _SIGNS = {"Add": 1.0, "Sub": -1.0}
 _MOST_HOLDINGS = 4  # for one line: an experiment's first setting is often λ = 0, or no planning
-_IDLE_SHARE = 0.1
+_LULL = 5000
+_IDLE_SHARE, _IDLE_BACKUPS = 0.1, 30
 # Whatever goes wrong in reading an update costs that update, and not the run.
 _MISREADINGS = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
 
 
 class Tracer(Recorder):
-    def __init__(self, tracing: Tracing) -> None:
+    Owner = Owner
+
+    def __init__(
+        self, tracing: Tracing, tabled: frozenset[str] | None = None, *, cuts_short: bool = True
+    ) -> None:
+        """A bandit has `tabled`, the attributes that count as entries. Its sums are kept too."""
         super().__init__(tracing.errand)
+        self._tallies, tabled = tabled is not None, tabled or frozenset()
+        self._tabled, self._cuts_short = tabled, cuts_short
+        self.attributes = SimpleNamespace(**{name: AttributeTable(name) for name in tabled})
         self._focus, self._is_in_focus = tracing.focus, tracing.focus is None
         self._around = Surroundings()
+        self._wanting: Bookkeeper | None = None
+        self._unwanted = 0  # stores since its last
         self._values = Values()
         self._functions = Library(self._values, self._around)
         self._homes = self._values.homes
         self._books: dict[Holding, Bookkeeper] = {}
         self._opened: dict[int, list[Bookkeeper]] = {}
 
-    def ledgers(self) -> Iterator[Ledger]:
-        return (book.ledger(self.places) for book in self._books.values() if book.backups)
+    def ledgers(self, *, is_finished: bool = False) -> Iterator[Ledger]:
+        books = (book for book in self._books.values() if book.backups and not book.is_a_log)
+        return (book.ledger(self.places, is_finished) for book in books)
+
+    def prepared(self, statement: ast.stmt) -> ast.stmt:
+        return AsEntries(self._tabled).visit(statement) if self._tabled else statement
 
     def operate(self, name: str, left: Any, right: Any, site: int) -> Any:
         if name[-1] == "2":
@@ -89,7 +108,8 @@ class Tracer(Recorder):
             earlier = self._opened.setdefault(site, [])
             used = sum(_IDLE_SHARE if each.is_idle else 1 for each in earlier[:100])
             quota = 2 * self.errand.writes * (used < _MOST_HOLDINGS)
-            book = self._books[weights] = Bookkeeper(weights, quota, self._around, not earlier)
+            patience = _IDLE_BACKUPS * (1 if earlier else 5) if self._cuts_short else quota
+            book = self._books[weights] = Bookkeeper(weights, quota, self._around, patience)
             earlier.append(book)
         count = len(book.backups)
         if not book.is_full and (self._is_in_focus or book.is_open_at(self.memory.time)):
@@ -97,16 +117,28 @@ class Tracer(Recorder):
                 write(book, old, *what, site, self.memory.time)
             except _MISREADINGS:
                 book.is_misread = True
+        if book.is_a_log:
+            return
         if book.backups and not weights.learns:
             weights.learns = True
             self._homes.of(old.holder).fill(None)
-        if len(book.backups) > count:
+        # Counts are summed too, and the choice by them is still needed for the estimate.
+        is_count = book.backups and book.backups[-1].is_total
+        if len(book.backups) > count and not is_count:
             self._around.clear()
             self._is_in_focus = self._focus is None
-        if book.is_full:
-            self.pace.unwanted()
-        elif weights.learns:
+        self._keep_pace(book)
+
+    def _keep_pace(self, book: Bookkeeper) -> None:
+        """Leaving a loop early would spoil the backups of other weights that are still wanted."""
+        self._unwanted += 1
+        if book.backups and not book.is_full:
+            self._wanting, self._unwanted = book, 0
             self.pace.wanted()
+        elif book.is_full and (
+            not self._wanting or self._wanting.is_full or self._unwanted > _LULL
+        ):
+            self.pace.unwanted()
 
     def negate(self, value: Any, site: int) -> Any:
         operand = self._values.operand(value)
@@ -158,6 +190,8 @@ class Tracer(Recorder):
                     if depends(change, entry.holding):
                         sign = _SIGNS[new.name]
                         self._note(old, site, Bookkeeper.add, change, sign)
+                    elif new.name == "Add" and self._tallies:
+                        self._note(old, site, Bookkeeper.add_total, value_of(change))
                     return
         if new.name in ("Add", "Sub", "Div") or (new.name == "Mult" and _has_sum(new)):
             self._note(entry, site, Bookkeeper.add_blend, new)

@@ -28,6 +28,7 @@ from tdcheck.targets.calling.adapters import stated_by
 Bound = Mapping[str, object]
 Listing = dict[str, list[Way]]  # the ways of calling each learner
 _OTHER_METHOD = re.compile(r"approx|linear|deep|dqn|neural|critic|gradient|buffer", re.IGNORECASE)
+_BANDIT = re.compile(r"bandit|ucb", re.IGNORECASE)
 _TRAINER = re.compile(r"(^|_)(train|learn)|agent$", re.IGNORECASE)
 
 
@@ -59,6 +60,17 @@ def discover(
     if listing and not contract:
         _require_known(bound or {}, survey.code)
     return found
+
+
+def discover_any(source: Source) -> list[Subject]:
+    """Also the learners that have weights, or a bandit's row, in place of a table."""
+    survey = _Survey(source, Context(source, needs_table=False))
+    listing = survey.learners()
+    for name in source.definitions:
+        is_listed = any(label.partition(".")[0] == name for label in listing)
+        if not is_listed and (_OTHER_METHOD.search(name) or _BANDIT.search(name)):
+            listing |= survey.named(name)
+    return [DrivenSubject(label, ways) for label, ways in listing.items()]
 
 
 def _require_known(bound: Bound, code: UserCode) -> None:

@@ -1,0 +1,27 @@
+# bandit
+import random
+
+import numpy as np
+from worlds import ARMS, EPSILON, PULLS, pull
+
+
+class Arm:
+    def __init__(self):
+        self.mean, self.n = 0, 0
+
+    def update(self, reward):
+        self.n += 1
+        self.mean = (1 - 1.0 / self.n) * self.mean + 1.0 / self.n * reward
+
+
+def train():
+    arms = [Arm() for _ in range(ARMS)]
+    for _ in range(PULLS):
+        is_random = random.random() < EPSILON
+        j = random.randrange(ARMS) if is_random else np.argmax([arm.mean for arm in arms])
+        arms[j].update(pull(j))
+    return [arm.mean for arm in arms]
+
+
+if __name__ == "__main__":
+    result = train()

@@ -1,0 +1,136 @@
+"""Traces, planning, bandits and features: right programs pass, and each fault is named."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+import tdcheck
+from tdcheck.algorithms.methods import FAULTS, METHODS
+from tdcheck.backups.verdicts import with_backups
+from tdcheck.checks import catalogue
+from tdcheck.isolation.access import launcher_for
+from tdcheck.model.own_run import Entry, Errand
+from tdcheck.verdict.conviction import convict
+
+FOLDER = Path(__file__).parents[2] / "benchmarks/accuracy/backups"
+SOURCES = {path.stem: path.read_text(encoding="utf-8") for path in sorted(FOLDER.glob("*.py"))}
+# One for each method. The benchmark runs the rest.
+RIGHT = {text.split()[1]: name for name, text in SOURCES.items() if text.startswith("#")}
+LINEAR_STEP = "(np.sum(w * cosines(x)) - target) * cosines(x)"
+WRONG = [
+    ("error-sign", "sarsa_lambda_arrays", "Q += ALPHA", "Q -= ALPHA"),
+    ("old-value-not-subtracted", "sarsa_lambda_arrays", " - Q[s, a]", ""),
+    ("gamma-missing", "sarsa_lambda_arrays", "r + GAMMA * Q", "r + Q"),
+    ("gamma-misplaced", "sarsa_lambda_arrays", " - Q[s, a]", " - GAMMA * Q[s, a]"),
+    ("reward-missing", "sarsa_lambda_arrays", "r + GAMMA * Q", "1 * GAMMA * Q", "Q = np.zeros", "Q = np.ones"),
+    ("bootstraps-from-same-state", "sarsa_lambda_arrays", "Q[s2, a2]", "Q[s, a2]"),
+    ("bootstraps-from-same-action", "sarsa_lambda_arrays", "Q[s2, a2]", "Q[s2, a]"),
+    ("next-action-redrawn", "sarsa_lambda_arrays", "= s2, a2,", "= s2, act(Q, s2),"),
+    ("state-not-advanced", "linear_q_matrix", "phi = after", "pass"),
+    ("truncation-as-termination", "sarsa_lambda_arrays", "(not terminated)", "(not (terminated or truncated))"),
+    ("terminal-value-not-zero", "linear_q_matrix", " * (1 - ended)", ""),
+    ("terminal-update-skipped", "linear_td", "target = reward", "if ended: break\n            target = reward"),
+    ("terminal-reward-dropped", "linear_q_matrix", "= reward + GAMMA * np.max(after.dot(W)) * (1 - ended)", "= GAMMA * np.max(after.dot(W)) * (1 - ended) + reward * (1 - ended)"),
+    ("min-for-max", "q_lambda_naive", "np.amax", "np.amin"),
+    ("worst-action", "q_lambda_naive", ".argmax()", ".argmin()"),
+    ("old-value-subtracted-twice", "dyna_q_agent", "max(self.row(after)))", "max(self.row(after)) - old)"),
+    ("wrong-entry", "td_lambda_walk", "trace *= GAMMA * LAMBDA", "trace *= 0", "trace[state]", "trace[after]"),
+    ("full-gradient", "linear_td", LINEAR_STEP, LINEAR_STEP[:-10] + "(cosines(x) - GAMMA * cosines(after))"),
+    ("gradient-of-next-state", "linear_td", LINEAR_STEP, LINEAR_STEP[:-10] + "cosines(after)"),
+    ("features-left-out", "linear_td", LINEAR_STEP, LINEAR_STEP[:-13] + " / 9"),
+    ("trace-not-cleared", "sarsa_lambda_dict", "agent.traces.clear()", "pass"),
+    ("trace-decay-wrong", "sarsa_lambda_arrays", "E *= GAMMA * LAMBDA", "E *= LAMBDA"),
+    ("trace-faded-early", "sarsa_lambda_arrays", "E *= GAMMA * LAMBDA", "pass", "E[s, a] += 1", "E[s, a] += 1; E *= GAMMA * LAMBDA"),
+    ("trace-marked-late", "sarsa_lambda_arrays", "E[s, a] += 1", "pass", "E *= GAMMA * LAMBDA", "E[s, a] += 1; E *= GAMMA * LAMBDA"),
+    ("trace-marks-next-step", "sarsa_lambda_arrays", "E[s, a] += 1", "E[s2, a2] += 1"),
+    ("trace-cut-late", "q_lambda_book", "e[s, a] += 1", "e[s, a] += 1; was = Q[s, a] == Q[s].max()", "if a2 == best", "if was"),
+    ("trace-cut-inverted", "q_lambda_book", "if a2 == best", "if a2 != best"),
+    ("stale-model", "dyna_q_dict", "model[s, a] = r, s2, ended", "model.setdefault((s, a), (r, s2, ended))"),
+    ("plans-with-real-step", "dyna_q_dict", "(paid + ", "(r + "),
+    ("plans-untried-pairs", "dyna_q_arrays", "successors >= 0", "successors >= -1"),
+    ("model-wrong-entry", "dyna_q_dict", "model[s, a] =", "model[s2, a] ="),
+    ("stale-clock", "dyna_q_plus_book", "r, s2, now", "r, s2, 0"),
+    ("bonus-not-rooted", "dyna_q_plus_book", "np.sqrt(now - then)", "(now - then)"),
+    ("count-shared", "bandit_averages", "/ N[arm]", "/ N.sum()"),
+    ("stale-bounds", "ucb_arrays", "np.log(t)", "np.log(T)", "N[arm] += 1", "N[arm] += 1; T[arm] = t", "    for t", "    T = np.full(ARMS, 2)\n    for t"),
+    ("bonus-wrong", "ucb_loop", "math.log(sum(counts))", "sum(counts)"),
+    ("other-preferences-wrong", "gradient_bandit_loop", "-= ALPHA", "+= ALPHA"),
+    ("rewards-summed-forwards", "gradient_mc", "reversed(steps)", "steps"),
+    ("parameter-ignored", "sarsa_lambda_uncalled", "Q += alpha", "Q += 0.1"),
+    ("no-exploration", "sarsa_lambda_uncalled", "< epsilon", "< 0 * epsilon"),
+    ("explores-too-much", "sarsa_lambda_uncalled", "< epsilon", "> epsilon"),
+]  # fmt: skip
+
+
+def saved(folder, name, *edits):
+    source = SOURCES[name]
+    for old, new in zip(edits[::2], edits[1::2], strict=True):
+        assert source.count(old) == 1, old
+        source = source.replace(old, new)
+    shutil.copy(FOLDER / "worlds.py", folder)
+    (folder / f"{name}.py").write_text(source, encoding="utf-8")
+    return folder / f"{name}.py"
+
+
+def judged(path):
+    """By its backups alone, which is quicker."""
+    errand = Errand(entry=Entry(str(path)), subject=str(path), writes=700)
+    ((name, evidence),) = with_backups([], errand, launcher_for(path), None)
+    return convict(evidence, target=name)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_right_program_passes_as_what_it_is(method):
+    report = judged(FOLDER / f"{RIGHT[method]}.py")
+    assert (report.verdict, report.algorithm) == ("pass", method), report
+    assert set(report.variants) <= {*METHODS[method].variants, *catalogue.VARIANTS}
+
+
+@pytest.mark.parametrize("case", WRONG, ids=[case[0] for case in WRONG])
+def test_a_fault_fails_under_its_name(case, tmp_path):
+    fault, *edited = case
+    report = judged(saved(tmp_path, *edited))
+    assert [found.id for found in report.faults] == [fault], report
+
+
+def test_every_fault_has_a_case():
+    assert {case[0] for case in WRONG} == set(FAULTS)
+
+
+def test_dyna_that_first_runs_with_no_planning_is_judged_as_dyna():
+    (report,) = tdcheck.check_file(FOLDER / "dyna_q_arrays.py")
+    assert (report.verdict, report.algorithm) == ("pass", "dyna-q")
+
+
+def test_a_right_method_is_not_the_other_one_asked_for():
+    (report,) = tdcheck.check_file(FOLDER / "q_lambda_book.py", algorithm="sarsa-lambda")
+    assert [fault.id for fault in report.faults] == ["other-algorithm"]
+
+
+def test_what_no_rule_explains_is_unchecked(tmp_path):
+    report = judged(saved(tmp_path, "sarsa_lambda_arrays", "E[s, a] += 1", "E[s, a] += 1 + s"))
+    assert report.verdict == "unchecked"
+
+
+def test_a_zero_for_an_entry_not_yet_made_ends_no_episode(tmp_path):
+    lookup = "return self.q[state, action] if (state, action) in self.q else 0"
+    path = saved(tmp_path, "sarsa_lambda_dict", "return self.q.get((state, action), 0)", lookup)
+    assert all(report.verdict != "fail" for report in tdcheck.check_file(path))
+
+
+def test_a_policy_gradient_is_unchecked_and_said_to_be(tmp_path):
+    edits = "H, baseline = np.zeros(ARMS)", "actor, baseline = np.zeros((3, ARMS))"
+    path = saved(tmp_path, "gradient_bandit_arrays", *edits, "policy = ", "H = actor[t % 3]; policy = ")
+    (report,) = tdcheck.check_file(path)
+    assert report.verdict == "unchecked"
+    assert "policy gradient" in report.cause
+
+
+def test_a_neural_learner_is_unchecked_and_said_to_be(tmp_path):
+    (tmp_path / "agent.py").write_text(
+        "import keras\n\ndef learn(net, state, reward, after, gamma):\n"
+        "    net.fit(state, reward + gamma * net.predict(after).max())\n"
+    )
+    reports = tdcheck.check_file(tmp_path / "agent.py")
+    assert [(r.verdict, "neural" in r.cause) for r in reports] == [("unchecked", True)]
