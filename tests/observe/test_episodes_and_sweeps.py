@@ -29,8 +29,51 @@ def test_means_of_returns_pass(watch):
     assert watch(RETURNS.format("reversed(episode)")) == [("mc-prediction", "pass")]
 
 
-def test_returns_summed_forwards_do_not(watch):
-    assert ("mc-prediction", "pass") not in watch(RETURNS.format("episode"))
+def test_returns_summed_forwards_are_named(watch):
+    assert watch(RETURNS.format("episode")) == [("mc-prediction", "return-forwards")]
+
+
+WALK = """
+import random
+import numpy as np
+
+def step(s, a):
+    t = max(3, s + random.choice((a, 1, -1)))
+    return t, random.choice((0.0, -1.0, 2.0)), t > 6
+
+gamma, Q, N = 0.8, np.zeros((7, 2)), np.zeros((7, 2))
+for _ in range(60):
+    s, done, episode, seen = 4, False, [], set()
+    while not done:
+        a = random.randrange(2)
+        t, r, done = step(s, a)
+        episode.append((s, a, r))
+        s = t
+    G = 0.0
+    for s, a, r in reversed(episode):
+        G = gamma * G + r
+        if True:
+            seen.add((s, a))
+            N[s - 3, a] += 1
+            Q[s - 3, a] += (G - Q[s - 3, a]) / N[s - 3, a]
+"""
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "expected"),
+    [
+        ("", "", "pass"),
+        ("(G - Q[s - 3, a]) / N[s - 3, a]", "G", "pass"),
+        ("if True", "if (s, a) not in seen", "last-visit"),
+        ("gamma * G + r", "G + r", "gamma-missing"),
+        ("gamma * G + r", "gamma * (G + r)", "gamma-misplaced"),
+        ("gamma * G + r", "gamma * G - r", "unchecked"),
+        ("append((s, a", "append((t, a", "unchecked"),
+    ],
+    ids=["shifted", "sums", "last", "undiscounted", "misplaced", "negated", "reached"],
+)
+def test_returns_are_held_to_the_rewards_that_a_call_paid(watch, old, new, expected):
+    assert [outcome for _, outcome in watch(WALK.replace(old, new))] == [expected]
 
 
 MODEL = """

@@ -1,155 +1,255 @@
-"""Monte Carlo: the writes after an episode, beside the lists in which the program kept it."""
+"""Monte Carlo: the writes after an episode, beside the returns of the episode that it kept."""
 
 from __future__ import annotations
 
 import itertools
 import math
-from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from tdcheck.algorithms import monte_carlo
+from tdcheck.checks.catalogue import Fault
 from tdcheck.interpret.account import Account
-from tdcheck.interpret.moves import Move, is_close
-from tdcheck.model.own_run import Stream
+from tdcheck.interpret.episodes import (
+    FEWEST_EPISODES,
+    Key,
+    Listing,
+    Rewards,
+    listings,
+    lists_states_reached,
+    rewards_of,
+)
+from tdcheck.interpret.moves import Move, is_close, share
+from tdcheck.interpret.naming import idle_discount
+from tdcheck.model.own_run import OwnRun, Track
 
-Key = tuple[int, ...]
-_FEWEST_EPISODES = 8
+Form = Mapping[str, Any]  # as the catalogue's faults have them
+FAULTS = {fault.id: fault for fault in monte_carlo.FAULTS}
+_VISITS: dict[str, Form] = {
+    "first-visit": {"credited": monte_carlo.first_visits},
+    "every-visit": {"credited": monte_carlo.every_visit},
+}
+_FOLLOWED = {"returns", "returns_at", "credited", "skipped"}
+# Right code cannot make these of any column of its own list, whatever that column means.
+_SELF_EVIDENT = ("last-visit", "return-forwards")
+_MOST_LISTINGS = 12
 
 
-class Visit(NamedTuple):
-    """One episode, and the writes that came after it and before the next."""
+class Fit(NamedTuple):
+    """One way to read the run."""
 
-    keys: list[Key]
-    start: int
-    moves: list[Move]
+    listing: Listing
+    rewards: Rewards
+    gamma: float
+
+
+class Credit(NamedTuple):
+    moves: list[Move]  # to one entry, with no episode between them
+    due: list[float]  # the returns that it has earned since it was last written
+    earlier: Sequence[float]  # the sum and the number of those before
 
 
 def is_averaging(moves: Sequence[Move]) -> bool:
-    cells = {move.write.cell for move in moves}
-    return not any(move.ahead for move in moves) and 1 < len(cells) < 0.9 * len(moves)
+    return not any(move.ahead for move in moves) and len({move.write.cell for move in moves}) > 1
 
 
-def interpret(account: Account, moves: Sequence[Move], streams: Sequence[Stream]) -> bool:
-    """Only acquits, for which list is the episode is a guess. False if none is."""
-    gammas = sorted({v for v in account.track.held.values() if 0 < v <= 1} | {1.0}, reverse=True)
-    for visits, is_per_action in _episodes(moves, streams):
-        credited = {_credits(visit) for visit in visits}
-        styles = {"first-visit", "every-visit"}.intersection(*credited)
-        for style, gamma in itertools.product(sorted(styles), gammas[:12]):
-            for stream, rewards in _rewards(visits, streams):
-                if _explains(visits, rewards, gamma, style):
-                    found = monte_carlo.MC_CONTROL if is_per_action else monte_carlo.MC_PREDICTION
-                    account.algorithm, account.vouches = found.name, not stream.is_appended
-                    account.findings.note(*[style] * (len(styles) == 1))
-                    account.findings.inferred["gamma"] = gamma
-                    return True
-        if any(move.olds and move.alpha > 0 for move in moves):
-            account.miss(
-                "update", "its targets are not the plain returns of the episodes that it keeps"
-            )
+def interpret(account: Account, all_moves: Sequence[Move], run: OwnRun) -> bool:
+    """False if the writes are not those of an episode's entries."""
+    moves = _without_resets(all_moves)
+    is_summing = all(move.olds and move.keep == 1 for move in moves if move.is_complete)
+    if is_summing and not _is_divided_unseen(account.track, run):
+        return False
+    found = list(
+        itertools.islice(listings(moves, run.streams, account.track.is_whole), _MOST_LISTINGS)
+    )
+    fits = [
+        Fit(listing, rewards, gamma)
+        for listing in found
+        for rewards in (*rewards_of(listing, run.streams), *_own_outcomes(listing, run))
+        for gamma in _discounts(account.track, listing, rewards)
+    ]
+    right = (fit for fit in fits if any(_explains(fit, form) for form in _VISITS.values()))
+    best = min(right, key=lambda fit: (fit.rewards.is_outcome, -fit.gamma), default=None)
+    # An episode's total is no outcome where a call paid it step by step.
+    if (not best or best.rewards.is_outcome) and _name_fault(account, fits):
+        return True
+    if best:
+        _acquit(account, best, run)
+    elif found and any(move.olds and move.alpha > 0 for move in moves):
+        account.miss(
+            "update", "its targets are not the plain returns of the episodes that it keeps"
+        )
+    return bool(best or account.doubts)
+
+
+def _without_resets(moves: Sequence[Move]) -> list[Move]:
+    """A line that always stores the same number sets the table up."""
+    values: defaultdict[int, set[float]] = defaultdict(set)
+    for move in moves:
+        values[move.write.place].add(move.write.new)
+    return [move for move in moves if move.olds or len(values[move.write.place]) > 1]
+
+
+def _is_divided_unseen(sums: Track, run: OwnRun) -> bool:
+    """Whether it counts each addend, and no table of means is there to be judged instead."""
+    keys = [sums.entries[write.cell].key for write in sums.writes]
+    counted = False
+    for other in (track for track in run.tracks if track is not sums):
+        written = [other.entries[write.cell].key for write in other.writes]
+        if all(write.new == 1 or write.new == write.old + 1 for write in other.writes):
+            counted |= written[: len(keys)] == keys and other.writes[0].new == 1
+        elif share(key in set(written) for key in keys[:20]) > 0.5 and sums.sweeps == other.sweeps:
+            return False
+    return counted
+
+
+def _own_outcomes(listing: Listing, run: OwnRun) -> Iterator[Rewards]:
+    """Where no call tells of rewards, a game's result is seen only in the writes."""
+    if any(stream.flags and not stream.is_appended for stream in run.streams):
+        return
+    paid = []
+    for episode in listing.episodes:
+        targets = [_target(move) for move in episode.moves if move.olds]
+        if not (targets and episode.steps):
+            return
+        paid.append([0.0] * (len(episode.steps) - 1) + [round(max(targets, key=abs), 6)])
+    if len({rewards[-1] for rewards in paid}) <= 3:
+        yield Rewards(None, paid, is_outcome=True)
+
+
+def _target(move: Move) -> float:
+    if move.keep == 1:  # a running sum
+        return sum(term.weight * term.value for term in move.rest)
+    return move.reward if move.has_right_form else math.nan
+
+
+def _discounts(track: Track, listing: Listing, rewards: Rewards) -> list[float]:
+    """Those within reach of the write, and the one that an episode's last two steps imply."""
+    implied: Counter[float] = Counter()
+    seen: set[Key] = set()
+    for episode, paid in zip(listing.episodes[:200], rewards.by_episode, strict=False):
+        keys = [listing.keys[step] for step in episode.steps]
+        if len(keys) > 1 and paid[-1] and keys.count(keys[-2]) == 1:
+            for move in (move for move in episode.moves if move.entry.key == keys[-2]):
+                if move.olds or keys[-2] not in seen:
+                    total = _target(move) if move.olds else move.write.new
+                    implied[round((total - paid[-2]) / paid[-1], 6)] += 1
+        seen.update(keys)
+    held = sorted({value for value in track.held.values() if 0 < value < 1}, reverse=True)
+    solved = [gamma for gamma, _ in implied.most_common(1) if 0.5 <= gamma < 1]
+    return list(dict.fromkeys([1.0, *held[:12], *solved]))
+
+
+def _credits(fit: Fit, form: Form, *, forgets: bool = False) -> Iterator[Credit]:
+    totals: defaultdict[tuple[int, Key], list[float]] = defaultdict(lambda: [0.0, 0])
+    due: defaultdict[Key, list[float]] = defaultdict(list)
+    for episode, paid in zip(fit.listing.episodes, fit.rewards.by_episode, strict=True):
+        keys = [fit.listing.keys[step] for step in episode.steps]
+        cells = [(key[:-1] if fit.listing.per_action else key, key) for key in keys]
+        if "returns_at" in form:
+            returns = form["returns_at"](cells, paid, fit.gamma)
+        else:
+            returns = form.get("returns", monte_carlo.returns)(paid, fit.gamma)
+        for index in form["credited"](cells):
+            if "skipped" not in form or index != form["skipped"] % len(keys):
+                due[keys[index]].append(returns[index])
+        written: defaultdict[Key, list[Move]] = defaultdict(list)
+        for move in episode.moves:
+            written[move.entry.key].append(move)
+        for key in written | due if written else ():
+            total, earned = totals[episode.moves[0].entry.table, key], due.pop(key, [])
+            yield Credit(written[key], earned, (0.0, 0) if forgets else tuple(total))
+            total[:] = total[0] + sum(earned), total[1] + len(earned)
+
+
+def _is_paid(credit: Credit) -> bool:
+    moves, due, (total, count) = credit
+    if not all(move.is_complete for move in moves):
+        return len(moves) == len(due)
+    if moves and all(move.olds for move in moves):
+        pairs = itertools.zip_longest(sorted(map(_target, moves)), sorted(due), fillvalue=math.nan)
+        return all(is_close(got, earned, 1e-4) for got, earned in pairs)
+    if not (moves and count + len(due)):
+        return not due and not moves[-1].write.new
+    mean = (total + sum(due)) / (count + len(due))
+    return math.isclose(moves[-1].write.new, mean, rel_tol=1e-4, abs_tol=1e-7)
+
+
+def _explains(fit: Fit, form: Form) -> bool:
+    episodes = fit.listing.episodes
+    # Means may start afresh for each batch of episodes, as they do for each new policy.
+    is_batched = len(episodes) >= FEWEST_EPISODES * sum(bool(each.moves) for each in episodes)
+    if not any(
+        all(map(_is_paid, _credits(fit, form, forgets=forgets))) for forgets in {False, is_batched}
+    ):
+        return False
+    if fit.listing.per_action is None and any(
+        len(set(monte_carlo.returns(paid, fit.gamma))) > 1 for paid in fit.rewards.by_episode
+    ):
+        return False  # it matters which write is for which step, and that is not known
+    return len({total for credit in _credits(fit, form) for total in credit.due}) > 1
+
+
+def _identify(account: Account, fit: Fit) -> None:
+    per_action = fit.listing.per_action
+    if per_action is None:
+        per_action = any(write.looked for write in account.track.writes)
+    account.algorithm = (monte_carlo.MC_CONTROL if per_action else monte_carlo.MC_PREDICTION).name
+    account.findings.inferred["gamma"] = fit.gamma
+
+
+def _acquit(account: Account, fit: Fit, run: OwnRun) -> None:
+    _identify(account, fit)
+    track, source = account.track, fit.rewards.stream
+    styles = [style for style, form in _VISITS.items() if _explains(fit, form)]
+    account.findings.note(*styles * (len(styles) == 1))
+    account.vouches = bool(source and not source.is_appended and fit.listing.states)
+    idle = idle_discount(track.held, ()) if fit.gamma == 1 else None
+    if idle and not any(_explains(fit._replace(gamma=idle[1]), _VISITS[s]) for s in styles):
+        seen = f"`{idle[0]}` is {idle[1]:g}, and its returns are plain sums of the rewards"
+        if idle[0] in track.unused:
+            account.observe(FAULTS["gamma-missing"], track.writes[-1], [f"In its own run, {seen}."])
+        else:
+            account.puzzle("update", seen)
+    elif lists_states_reached(fit.listing, run.streams):
+        account.puzzle(
+            "update", "it credits a step's reward to the state reached, not the one left"
+        )
+
+
+def _faulty_forms() -> Iterator[tuple[Fault, Form]]:
+    """Each fault alone, and then wrong returns together with the commonest wrong visits."""
+    forms = [(f, form) for f in FAULTS.values() for form in f.forms if form.keys() <= _FOLLOWED]
+    for (fault, form), visits in itertools.product(forms, _VISITS.values()):
+        yield fault, {**visits, **form}
+    for fault in monte_carlo.RETURN_FAULTS:
+        last = FAULTS["last-visit"].forms[0]
+        yield from ((fault, {**last, **form}) for form in fault.forms if "returns" in form)
+
+
+def _name_fault(account: Account, fits: Sequence[Fit]) -> bool:
+    for (fault, form), fit in itertools.product(_faulty_forms(), fits):
+        is_listed = fit.rewards.stream is fit.listing.stream and not fit.rewards.is_outcome
+        is_warranted = fit.rewards.is_confirmed or (is_listed and fault.id in _SELF_EVIDENT)
+        if is_warranted and fit.listing.states and _explains(fit, form):
+            _identify(account, fit)
+            wrong = next(c for c in _credits(fit, _VISITS["first-visit"]) if not _is_paid(c))
+            write = (wrong.moves or fit.listing.episodes[-1].moves)[-1].write
+            account.observe(fault, write, [_shown(account, wrong, len(fit.listing.episodes))])
             return True
     return False
 
 
-def _episodes(
-    moves: Sequence[Move], streams: Sequence[Stream]
-) -> Iterator[tuple[list[Visit], bool]]:
-    written = {move.entry.key for move in moves}
-    for stream, keys, is_per_action in _key_columns(streams):
-        if len(written & set(keys)) < min(len(written), 20):
-            continue
-        starts = [i for i, position in enumerate(stream.positions) if not position]
-        times = [stream.times[start] for start in starts]
-        after: defaultdict[int, list[Move]] = defaultdict(list)
-        for move in moves:
-            after[bisect_left(times, move.write.time) - 1].append(move)
-        visits = [
-            Visit(keys[start:stop], stream.times[start], after[index])
-            for index, (start, stop) in enumerate(itertools.pairwise(starts))
-            if index < max(after)
-        ]
-        # A list of states may end with the terminal one, which has no value.
-        if visits and all(visit.keys[-1] not in written for visit in visits):
-            visits = [visit._replace(keys=visit.keys[:-1]) for visit in visits]
-        if len(visits) >= _FEWEST_EPISODES:
-            yield visits, is_per_action
-
-
-def _key_columns(streams: Sequence[Stream]) -> Iterator[tuple[Stream, list[Key], bool]]:
-    columns = [(s, column) for s in streams if s.is_appended for column in s.symbols]
-    for stream, states in columns:
-        yield stream, states, False
-    for (stream, states), (other, actions) in itertools.permutations(columns, 2):
-        if other.positions == stream.positions:
-            yield stream, [s + a for s, a in zip(states, actions, strict=True)], True
-
-
-def _credits(visit: Visit) -> tuple[str, ...]:
-    written, visited = Counter(move.entry.key for move in visit.moves), Counter(visit.keys)
-    return ("first-visit",) * (written == Counter(set(visited))) + ("every-visit",) * (
-        written == visited
-    )
-
-
-def _rewards(
-    visits: Sequence[Visit], streams: Iterable[Stream]
-) -> Iterator[tuple[Stream, list[list[float]]]]:
-    """For each episode: its rewards, or one outcome that is paid at its end."""
-    bounds = [(visit.start, visit.moves[0].write.time) for visit in visits]
-    for stream in streams:
-        # The first step's answer comes just before the first item of the list.
-        for column, early in itertools.product(stream.numbers, (0, 1)):
-            spans = [
-                (bisect_left(stream.times, a) - early, bisect_left(stream.times, b))
-                for a, b in bounds
-            ]
-            got = [column[max(a, 0) : b] for a, b in spans]
-            sizes = [
-                (len(rewards), len(visit.keys)) for rewards, visit in zip(got, visits, strict=True)
-            ]
-            if math.isnan(sum(map(sum, got))):
-                continue
-            if all(count - steps in (0, 1) for count, steps in sizes):
-                yield (
-                    stream,
-                    [rewards[-steps:] for rewards, (_, steps) in zip(got, sizes, strict=True)],
-                )
-            elif all(count == 1 for count, _ in sizes):
-                yield (
-                    stream,
-                    [[0.0] * (steps - 1) + r for r, (_, steps) in zip(got, sizes, strict=True)],
-                )
-
-
-def _explains(
-    visits: Sequence[Visit], rewards: Sequence[Sequence[float]], gamma: float, style: str
-) -> bool:
-    seen: defaultdict[tuple[int, Key], list[float]] = defaultdict(list)
-    for visit, paid in zip(visits, rewards, strict=True):
-        totals = [*itertools.accumulate(paid[::-1], lambda later, reward: reward + gamma * later)]
-        returns: defaultdict[Key, list[float]] = defaultdict(list)
-        for key, total in zip(visit.keys, totals[::-1], strict=True):
-            if style == "every-visit" or key not in returns:
-                returns[key].append(total)
-        for key, group in itertools.groupby(sorted(visit.moves, key=_key), key=_key):
-            moves = list(group)
-            history = seen[moves[0].entry.table, key]
-            history += returns[key]
-            if all(move.olds and move.is_complete for move in moves):
-                targets = sorted(move.reward for move in moves if move.has_right_form)
-                pairs = itertools.zip_longest(targets, sorted(returns[key]), fillvalue=math.nan)
-                if not all(is_close(got, due, 1e-4) for got, due in pairs):
-                    return False
-            elif (
-                not moves[0].olds
-                and moves[0].is_complete
-                and not is_close(moves[-1].write.new, sum(history) / len(history), 1e-4)
-            ):
-                return False
-    return len({total for history in seen.values() for total in history}) > 1
-
-
-def _key(move: Move) -> Key:
-    return move.entry.key
+def _shown(account: Account, credit: Credit, episodes: int) -> str:
+    said = f"In its own run, this fault gives every write of {episodes} episodes."
+    if not (credit.moves and credit.due):
+        return said
+    move, (total, count) = credit.moves[-1], credit.earlier
+    entry = account.label(move.write.cell)
+    if move.olds:
+        got, due = f"moved toward {_target(move):.4g}", f"return was {credit.due[-1]:.4g}"
+    else:
+        mean = (total + sum(credit.due)) / (count + len(credit.due))
+        got, due = f"became {move.write.new:.4g}", f"mean return was {mean:.4g}"
+    return f"{said} Entry {entry} {got}, where its first visit's {due}."

@@ -143,7 +143,7 @@ def _interpreted(account: Account, run: OwnRun, errand: Errand) -> Iterator[Acco
             sampled.interpret(each, part, run, errand)
             if each.is_decided or sampled.is_plainly_learning(part):
                 yield each
-    elif returns.is_averaging(moves) and returns.interpret(account, moves, run.streams):
+    elif returns.is_averaging(moves) and returns.interpret(account, moves, run):
         yield account
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import sys
-from collections.abc import Hashable, Mapping
+from collections.abc import Collection, Hashable, Mapping
 from dataclasses import dataclass, field
 from types import FrameType
 from typing import Any, NamedTuple
@@ -73,8 +73,9 @@ class SiteLog:
             self._try(store, store.node)
         if len(self.stores) == self.quota // 2 and not self.learns:
             is_repeating = len({each.key for each in self.stores}) < len(self.stores) / 2
-            self.averages = (
-                is_repeating and isinstance(store.node, Operation) and _is_mean(store.node)
+            nodes = [each.node for each in self.stores[-_TRIALS:]]
+            self.averages = is_repeating and any(
+                isinstance(node, Operation) and _is_mean(node) for node in nodes
             )
         return True
 
@@ -98,7 +99,13 @@ def _is_mean(node: Node | None) -> bool:
     """Of a stored total or of a plain list, unlike a backup that is divided among actions."""
     if isinstance(node, Operation) and node.name in ("Div", "mean", "average", "sum", "same"):
         return _is_mean(node.operands[0])
-    return isinstance(node, Read) or (isinstance(node, Block) and not any(node.inners))
+    if isinstance(node, Block):  # a list that only grows, if its items were computed
+        return not any(node.inners) or (isinstance(node.value, list) and _is_history(node))
+    return isinstance(node, Read)
+
+
+def _is_history(block: Block) -> bool:
+    return bool(block.prefix) and len(block.inners) > _FEWEST_MOVES
 
 
 def _is_tried(count: int) -> bool:
@@ -125,6 +132,15 @@ def _held(frame: FrameType) -> dict[str, float]:
             scopes += [vars(type(owner)), getattr(owner, "__dict__", {})]
     named = {name: value for scope in (*scopes, frame.f_locals) for name, value in scope.items()}
     return {n: float(v) for n, v in named.items() if type(v) in FLOATS | INTEGERS and abs(v) < 1e18}
+
+
+def parts_of(item: Any) -> Collection[Any]:
+    """The fields of a record, or else the item alone. An object may itself be a key."""
+    fields = item.values() if isinstance(item, dict) else item
+    if not isinstance(item, tuple | list | dict):
+        is_record = hasattr(item, "__dict__") and not is_placeholder(item)
+        fields = (item, *vars(item).values()) if is_record else ()
+    return fields if 0 < len(fields) <= 7 else (item,)
 
 
 def frozen(value: Any) -> Hashable:

@@ -18,7 +18,7 @@ from tdcheck.load.placeholders import LOADED, Inert, is_loaded_code
 from tdcheck.model.own_run import Errand, Place
 from tdcheck.observe.formulas import EXTREMES, LINEAR, OPERATORS
 from tdcheck.observe.graph import Node, Operation, Read
-from tdcheck.observe.journal import Item, SiteLog, Store, frozen, new_log
+from tdcheck.observe.journal import Item, SiteLog, Store, frozen, new_log, parts_of
 from tdcheck.observe.memory import FLOATS, INTEGERS, NUMBERS, Address, Memory
 from tdcheck.observe.pacing import Enough, Pace
 
@@ -63,6 +63,7 @@ class Recorder:
         self.logs: dict[int, SiteLog] = {}
         self.returned: defaultdict[int, list[Item]] = defaultdict(list)
         self.appended: defaultdict[int, list[Item]] = defaultdict(list)
+        self._lists: dict[int, tuple[Any, int]] = {}  # each with the site of its latest append
         self.choices: deque[Node | list[Node]] = deque(maxlen=_MOST_CHOICES)
         self.lacking: dict[str, None] = {}
         self.used: set[float] = set()  # of the numbers that could be a discount
@@ -322,15 +323,23 @@ class Recorder:
         return answer
 
     def _append(self, site: int, holder: Any, item: Any) -> None:
+        if not isinstance(holder, list | deque | set):
+            return
         items = self.appended[site]
-        if isinstance(holder, list | deque | set) and len(items) < 4 * self.errand.writes:
+        _, before = self._lists.get(id(holder), (None, None))
+        if before is not None and (others := self.appended[before]) is not items:
+            # Lines that append to one list make one stream.
+            others[:] = sorted([*others, *items], key=lambda each: each.time)
+            self.appended |= {at: others for at, each in self.appended.items() if each is items}
+            items = others
+        if len(items) < 4 * self.errand.writes:
+            self._lists[id(holder)] = holder, site
             # A list that starts as [first] has an item that was never appended.
-            is_started = len(holder) == 2 and not (items and items[-1].position == 0)
+            is_started = len(holder) == 2 and (before is None or items[-1].position > 0)
             added = [next(iter(holder)), item] if is_started else [item]
             for position, each in enumerate(added, len(holder) - len(added)):
-                parts = each if isinstance(each, tuple | list) and 0 < len(each) <= 7 else (each,)
                 self.memory.time += 1
-                items.append(Item(self.memory.time, position, tuple(map(frozen, parts))))
+                items.append(Item(self.memory.time, position, tuple(map(frozen, parts_of(each)))))
 
     def go_without(self) -> Inert:
         """In place of a statement that needed something absent."""

@@ -166,7 +166,8 @@ class Performance:
 
 def streams(recorder: Recorder, symbols: Symbols) -> Iterator[Stream]:
     for log in (recorder.returned, recorder.appended):
-        busiest = sorted(log, key=lambda site: -len(log[site]))[:_MOST_STREAMS]
+        sites = {id(items): site for site, items in log.items()}.values()
+        busiest = sorted(sites, key=lambda site: -len(log[site]))[:_MOST_STREAMS]
         for site in busiest:
             if len(log[site]) >= 4:
                 yield _stream(recorder, site, log[site], log is recorder.appended, symbols)
