@@ -124,6 +124,63 @@ def test_a_planner_must_reach_the_fixed_point_of_its_own_model(watch, code, expe
     assert watch(code) == [expected]
 
 
+TESTED = """
+V = np.zeros(7)
+while True:
+    change = 0
+    for s in range(6):
+        old, V[s] = V[s], max(backup(V, s, a) for a in (-1, 1))
+        change = max(change, abs(old - V[s]))
+    if change < 1e-4:
+        break
+"""
+ARRAYS = """
+P, R = np.zeros((7, 2, 7)), np.zeros((7, 2))
+for s in range(6):
+    for a in (0, 1):
+        for p, t in outcomes(s, 2 * a - 1):
+            P[s, a, t] += p
+            R[s, a] += p * ((t == 6) - 0.1)
+V, Q, policy, states = np.zeros(7), np.zeros((7, 2)), np.zeros(7, int), np.arange(7)
+"""
+WHOLE = "for _ in range(80):\n    V = (R + gamma * P @ V).max(1)"
+COLUMNS = """
+for _ in range(80):
+    for a in (0, 1):
+        Q[:, a] = R[:, a] + gamma * P[:, a].dot(V)
+    V[:] = np.max(Q, axis=1)
+"""
+SOLVED = """
+for _ in range(8):
+    V = np.linalg.solve(np.eye(7) - gamma * P[states, policy], R[states, policy])
+    policy = np.argmax(R + gamma * np.einsum("sat,t->sa", P, V), axis=1)
+"""
+INVERTED = SOLVED.replace("solve", "inv").replace(", R[states, policy])", ") @ R[states, policy]")
+
+
+@pytest.mark.parametrize(
+    ("code", "expected"),
+    [
+        (TESTED, ("value-iteration", "pass")),
+        (TESTED.replace("abs(old - V[s])", "abs(V[s] - V[s])"), ("value-iteration", "stops-early")),
+        (ARRAYS + WHOLE, ("value-iteration", "pass")),
+        (ARRAYS + WHOLE.replace("gamma * ", ""), ("value-iteration", "gamma-missing")),
+        (ARRAYS + COLUMNS, ("value-iteration", "pass")),
+        (ARRAYS + SOLVED, ("policy-iteration", "pass")),
+        (ARRAYS + INVERTED, ("policy-iteration", "pass")),
+        (ARRAYS + SOLVED.replace("(8)", "(1)"), ("policy-evaluation", "unchecked")),
+    ],
+    ids=["tested", "early", "whole", "undiscounted", "columns", "solved", "inverted", "once"],
+)
+def test_stopping_tests_and_whole_arrays_are_followed(watch, code, expected):
+    assert watch(MODEL + code) == [expected]
+
+
+def test_a_slow_evaluation_is_left_early_so_that_the_improvement_is_seen(watch):
+    slow = MODEL + POLICY_ITERATION.replace("(40)", "(10**9)")
+    assert watch(slow, seconds=0.3) == [("policy-iteration", "pass")]
+
+
 def test_other_dynamic_programming_is_no_learner(watch):
     knapsack = """
     best = [[0.0] * 30 for _ in range(12)]

@@ -9,10 +9,10 @@ from typing import Literal
 from tdcheck.checks.catalogue import Fault
 from tdcheck.checks.findings import Findings
 from tdcheck.interpret.moves import Move
-from tdcheck.model.own_run import FlagChange, Mishap, Term, Track, Write
+from tdcheck.model.own_run import FlagChange, Mishap, Place, Term, Track, Write
 from tdcheck.model.run import Crash
 
-Wish = Literal["longer", "dyed", "scattered"] | FlagChange
+Wish = Literal["longer", "dyed", "scattered"] | FlagChange | Place  # whose sweeps are to be few
 
 
 @dataclass

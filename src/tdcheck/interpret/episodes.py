@@ -53,8 +53,8 @@ def listings(moves: Sequence[Move], streams: Sequence[Stream], is_whole: bool) -
         for keys, states, per_action in _columns(stream, [other for other, _ in cut])
     ]
     yield from (each for each in plain if len(written & set(each.keys)) >= min(len(written), 20))
-    for listing, order in itertools.product(plain, (1, -1)):
-        if not written.issuperset(listing.keys[:200]) and (found := _translated(listing, order)):
+    for listing, orders in itertools.product(plain, ((1, 1), (1, -1), (-1, 1))):
+        if not written.issuperset(listing.keys[:200]) and (found := _translated(listing, *orders)):
             yield found
     for stream, episodes in cut:
         if all(len(episode.moves) == len(episode.steps) for episode in episodes):
@@ -121,12 +121,15 @@ def _without_terminal(listing: Listing) -> Listing:
     return listing._replace(episodes=[each._replace(steps=each.steps[:-1]) for each in episodes])
 
 
-def _translated(listing: Listing, order: int) -> Listing | None:
-    """A state may be shifted or binned on its way to the table, but always to the same entry."""
+def _translated(listing: Listing, sifted: int, order: int) -> Listing | None:
+    """A state may be shifted or binned on its way to the table, but always to the same entry.
+
+    Repeats are `sifted` out from the start or from the end, and the rest written in some `order`.
+    """
     entries: dict[Key, Key] = {}
     repeats = 0
     for episode in listing.episodes:
-        listed = [listing.keys[step] for step in episode.steps]
+        listed = [listing.keys[step] for step in episode.steps[::sifted]]
         if len(listed) != len(episode.moves):
             listed = list(dict.fromkeys(listed))
         if len(listed) == len(episode.moves):

@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+import math
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+from msgspec.structs import replace
 
 from tdcheck.algorithms import planning
 from tdcheck.interpret.account import Account
@@ -11,6 +15,7 @@ from tdcheck.interpret.naming import missing_discount
 from tdcheck.model.own_run import Term, Track, Write
 
 Backups = list[list[Term]]  # one for each action
+_FAULTS = {fault.id: fault for fault in planning.VALUE_ITERATION.faults[::-1]}
 _SETTLED = 0.02  # of the largest value: the most that one more sweep may change
 
 
@@ -68,8 +73,9 @@ def _picks(terms: Iterable[Term]) -> Iterator[str]:
             yield term.pick
 
 
-def interpret(account: Account) -> None:
-    track, findings, claim = account.track, account.findings, account.claim
+def interpret(account: Account, *, has_ended: bool) -> None:
+    """`has_ended` is for a program that got to its end because its sweeps were kept few."""
+    track, findings = account.track, account.findings
     last = list({write.cell: write for write in track.writes}.values())
     backups = [b for w in last for b in _alternatives(w.terms) if _mass(b)]
     gamma = max(map(_mass, backups), default=0.0)
@@ -98,14 +104,14 @@ def interpret(account: Account) -> None:
         )
     findings.inferred["gamma"] = round(gamma, 6)
     if is_close(gamma, 1, 1e-3) and (idle := missing_discount(account, factors)):
-        fault = next(f for f in planning.VALUE_ITERATION.faults if f.id == "gamma-missing")
         unused = f"`{idle[0]}` is {idle[1]:g}, and the next values' weights sum to 1."
         return account.observe(
-            fault, widest, [f"In its own run, {account.sum_of(widest)}.", unused]
+            _FAULTS["gamma-missing"], widest, [f"In its own run, {account.sum_of(widest)}.", unused]
         )
     table = {write.cell: write.new for write in last}
     scale = max(map(abs, table.values())) or 1.0
-    residual = max(abs(_value(write.terms, table) - write.new) for write in last)
+    changes = [_value(write.terms, table) - write.new for write in last]
+    residual = max(map(abs, changes))
     choices = [choice for choice in track.choices if _is_among_backups(choice)]
     unlike = [
         c
@@ -115,15 +121,11 @@ def interpret(account: Account) -> None:
     if len({pick for write in last for pick in _picks(write.terms)}) > 1:
         account.miss("update", "it takes now the largest backup and now the smallest")
     elif track.is_whole and residual > _SETTLED * scale:
-        account.puzzle(
-            "update", f"it stopped while a sweep still changed a value by {residual:.3g}"
-        )
+        _report_unsettled(account, last, changes, scale)
     elif unlike:
         account.puzzle("update", "it compares actions with another discount than its backups have")
-    elif not (is_optimal or track.is_whole):
-        account.miss("update", "it was still evaluating a policy when it was cut short")
-    elif not is_optimal and (choices or claim == planning.POLICY_ITERATION.name):
-        _check_improvement(account, last, residual + 1e-3 * scale, claim)
+    elif not is_optimal:
+        _check_improvement(account, last, residual * track.is_whole + 1e-3 * scale, has_ended)
     # Whether a state is terminal is part of the model, which only the program knows.
     findings.settle("terminal", "inapplicable")
     return None
@@ -137,32 +139,113 @@ def _is_among_backups(choice: Term) -> bool:
 
 def _pays_by_action(choice: Term) -> bool:
     """Otherwise any discount ranks the actions alike."""
-    rewards = (
-        sum(t.weight * t.value for t in option if not t.is_estimate) for option in choice.options
-    )
-    return len({round(reward, 9) for reward in rewards}) > 1
+    return len({round(_reward(option), 9) for option in choice.options}) > 1
 
 
-def _is_among(value: float, others: Iterable[float], slack: float) -> bool:
-    return any(abs(value - other) <= 2 * slack for other in others)
+def _reward(terms: Iterable[Term]) -> float:
+    return sum(term.weight * term.value for term in terms if not term.is_estimate)
+
+
+def _is_among(value: float, ordered: Sequence[float], slack: float) -> bool:
+    return bisect_left(ordered, value - 2 * slack) < bisect_right(ordered, value + 2 * slack)
+
+
+def _report_unsettled(
+    account: Account, last: Sequence[Write], changes: Sequence[float], scale: float
+) -> None:
+    """A fixed number of sweeps may be a horizon. A test for convergence has to mean it."""
+    residual, write = max(zip(map(abs, changes), last, strict=True), key=lambda pair: pair[0])
+    seen = f"it stopped while a sweep still changed a value by {residual:.3g}"
+    norm, threshold = math.hypot(*changes), account.track.threshold
+    measures = norm / len(last), norm**2 / len(last), max(changes) - min(changes), residual / scale
+    if 0 < 2 * threshold < min(measures):
+        test = f"Its test found the change to be below {threshold:g}."
+        account.observe(_FAULTS["stops-early"], write, [f"In its own run, {seen}.", test])
+    else:
+        account.puzzle("update", seen)
 
 
 def _check_improvement(
-    account: Account, last: Sequence[Write], slack: float, claim: str | None
+    account: Account, last: Sequence[Write], slack: float, has_ended: bool
 ) -> None:
-    """The values are optimal if each is the best of some comparison of backups."""
-    table = {write.cell: write.new for write in last}
-    choices = filter(_is_among_backups, account.track.choices)
-    bests = [_value([choice], table) for choice in choices]
-    values = [_value(write.terms, table) for write in last]
-    unchosen = [
-        v
-        for v, w in zip(values, last, strict=True)
-        if _reads_others(w) and not _is_among(v, bests, slack)
-    ]
-    unreached = [best for best in bests if not _is_among(best, [*values, 0.0], slack)]
-    # A terminal state's actions are compared too, though its value is fixed.
-    if bests and not unchosen and len(unreached) <= 0.1 * len(bests):
+    track, claim = account.track, account.claim
+    final = {write.cell: write.new for write in last}
+    choices = [*track.choices, *track.earlier_choices]
+    readings = [(track.choices, final), (choices, final)]
+    if not track.is_whole:  # its policy need only be the best that it knew of when it chose
+        terms = (t for c in track.earlier_choices[::-1] for t in _flattened(c))
+        then = {cell: v for t in terms for cell, v in zip(t.cells, t.values, strict=True)}
+        readings.append((track.earlier_choices, final | then))
+    if any(_is_greedy(account, last, *reading, slack) for reading in readings):
         account.algorithm = planning.POLICY_ITERATION.name
-    elif claim != planning.POLICY_EVALUATION.name:
+    elif not (track.is_whole or has_ended):
+        cause = "it was still evaluating a policy when it was cut short"
+        account.miss("update", cause, track.places[0])
+    elif claim == planning.POLICY_ITERATION.name or (
+        any(map(_is_among_backups, choices)) and claim != planning.POLICY_EVALUATION.name
+    ):
         account.miss("update", "its last values were not seen to be those of its best actions")
+
+
+def _flattened(choice: Term) -> list[Term]:
+    return [choice, *(term for option in choice.options for term in option)]
+
+
+def _is_greedy(
+    account: Account,
+    last: Sequence[Write],
+    choices: Sequence[Term],
+    table: Mapping[int, float],
+    slack: float,
+) -> bool:
+    """Whether each backup is the best of some comparison, of backups or of what they reach."""
+    entries, writes = account.track.entries, [write for write in last if _reads_others(write)]
+    is_per_action = len({entry.row for entry in entries}) > 1
+    rows = [c for c in choices if is_per_action and len({entries[i].row for i in c.cells}) == 1]
+    best_of_row = {cell: _value([row], table) for row in rows for cell in row.cells}
+    reached = {cell for w in writes for t in w.terms if t.weight for cell in t.cells}
+    if all(abs(table.get(c, 0.0) - best_of_row.get(c, math.inf)) <= slack for c in reached):
+        return True
+    among_backups = [choice for choice in choices if _is_among_backups(choice)]
+    if _are_best(last, among_backups, table, slack):
+        return True
+    if not _pays_by_state(account.track.first_sweep, writes):
+        return False
+    account.vouches = False
+    unpaid = [c for c in choices if all(t.is_estimate or not t.value for t in _flattened(c))]
+    return _are_best(
+        [replace(write, terms=_ahead(write.terms)) for write in last if _mass(write.terms)],
+        [replace(c, options=tuple(map(_ahead, c.options))) for c in unpaid],
+        table,
+        slack,
+    )
+
+
+def _ahead(terms: Sequence[Term]) -> tuple[Term, ...]:
+    """The mean next value."""
+    mass = _mass(terms) or 1.0
+    return tuple(_scaled(term, 1 / mass, ()) for term in terms if term.is_estimate)
+
+
+def _pays_by_state(first: Sequence[Write], last: Sequence[Write]) -> bool:
+    """Its policy has changed, and no state's reward has."""
+    before = {write.cell: write.terms for write in first}
+    pairs = [(before[write.cell], write.terms) for write in last if write.cell in before]
+    weights = [[[(t.cells, t.weight) for t in terms if t.cells] for terms in p] for p in pairs]
+    return share(old != new for old, new in weights) > 0.3 and all(
+        is_close(_reward(old), _reward(new), 1e-3) for old, new in pairs
+    )
+
+
+def _are_best(
+    last: Sequence[Write], choices: Sequence[Term], table: Mapping[int, float], slack: float
+) -> bool:
+    bests = sorted(_value([choice], table) for choice in choices)
+    values = [_value(write.terms, table) for write in last]
+    known = sorted([*values, 0.0])
+    is_chosen = (
+        _is_among(v, bests, slack) for v, w in zip(values, last, strict=True) if _reads_others(w)
+    )
+    # A terminal state's actions are compared too, though its value is fixed.
+    is_reached = share(_is_among(best, known, slack) for best in bests) >= 0.9
+    return is_reached and all(is_chosen)

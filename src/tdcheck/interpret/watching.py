@@ -14,7 +14,7 @@ from tdcheck.interpret.chain import by_lag
 from tdcheck.interpret.moves import read_moves
 from tdcheck.isolation import CallFailed, ChildLost, Limits, run_confined
 from tdcheck.isolation.launch import Launcher
-from tdcheck.model.own_run import Entry, Errand, FlagChange, Mishap, OwnRun, Track
+from tdcheck.model.own_run import Entry, Errand, FlagChange, Mishap, OwnRun, Place, Track
 from tdcheck.observe import perform
 
 Claim = Callable[[Track], str | None]
@@ -116,6 +116,8 @@ class Watcher(NamedTuple):
 def _granting(errand: Errand, wish: Wish) -> Errand:
     if isinstance(wish, FlagChange):
         return replace(errand, change=wish, writes=errand.writes // 3)
+    if isinstance(wish, Place):
+        return replace(errand, brief=wish)
     if wish == "scattered":
         return replace(errand, scatters=True, writes=3 * errand.writes)
     if wish == "dyed":
@@ -135,7 +137,7 @@ def _accounts(run: OwnRun, errand: Errand, claim: Claim) -> Iterator[Account]:
 def _interpreted(account: Account, run: OwnRun, errand: Errand) -> Iterator[Account]:
     """A track that is no learner, such as a log of scores, gets no account."""
     if sweeps.is_planner(account.track):
-        sweeps.interpret(account)
+        sweeps.interpret(account, has_ended=bool(errand.brief and not run.out_of_time_at))
         yield account
     elif sampled.is_sampled(moves := read_moves(account.track)):
         for lag, part in by_lag(moves).items():

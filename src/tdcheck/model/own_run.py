@@ -23,6 +23,13 @@ class FlagChange(Struct, frozen=True):
     every: int
 
 
+class Place(Struct, frozen=True):
+    file: str
+    line: int
+    source: str = ""
+    function: str = ""  # its qualified name; empty at a file's top level
+
+
 class Errand(Struct, frozen=True, kw_only=True):
     entry: Entry
     subject: str  # the file whose learners are wanted
@@ -38,15 +45,9 @@ class Errand(Struct, frozen=True, kw_only=True):
     scatters: bool = False  # episodes of a gymnasium env start anywhere, to reach its goal
     choice: int = 0  # which of two made-up answers it gets, if it asks
     change: FlagChange | None = None
+    brief: Place | None = None  # a planner's store: its loop is left after a few sweeps
     has_learner: bool = False  # as far as driving could tell
     adopts: bool = False  # if the subject has no learner, those that it runs count as its own
-
-
-class Place(Struct, frozen=True):
-    file: str
-    line: int
-    source: str = ""
-    function: str = ""  # its qualified name; empty at a file's top level
 
 
 class Term(Struct, frozen=True, array_like=True):
@@ -102,7 +103,10 @@ class Track(Struct, frozen=True, kw_only=True):
     unused: list[str] = []  # those of them that could be a discount, and that nothing used
     formula: int = 0  # tells apart the learners that share a store
     sweeps: bool = False  # it goes over its entries again and again; these are the last rounds
-    choices: list[Term] = []  # for sweeps: the last comparisons of sums over the table
+    first_sweep: list[Write] = []
+    choices: list[Term] = []  # comparisons of sums over the table, in and after the last sweep
+    earlier_choices: list[Term] = []  # those that led up to it, the latest first
+    threshold: float = 0.0  # that something fell below as the sweeps ended
     is_whole: bool = False  # it was not cut short
     is_integer: bool = False  # its table holds whole numbers only
     shares_rows: bool = False  # all its rows are one object

@@ -22,6 +22,7 @@ OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
 }
 # Library functions, by their own names, that can be done again on arrays of sums.
 LINEAR = frozenset({"sum", "mean", "average", "dot", "inner", "matmul", "multiply", "where"})
+LINEAR |= {"einsum", "tensordot", "add", "subtract"}
 EXTREMES = {name + kind: kind for kind in ("max", "min") for name in ("", "a", "nan", "arg")}
 _MOST_TERMS = 2000
 _MOST_NODES = 20_000
@@ -139,7 +140,8 @@ class Formulas:
 
     def terms(self, node: Node) -> tuple[tuple[Term, ...], Among[Node]]:
         """Those of all its elements, if it is an array. Also gives the nodes that went into it."""
-        self._known = {}
+        whole = node.operands[0] if isinstance(node, Operation) and node.name == "part" else None
+        self._known = {whole: self._known[whole]} if whole and whole in self._known else {}
         try:
             found = self._of(node)
             numbers = found.flat if isinstance(found, np.ndarray) else [found]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import sys
+from collections import deque
 from collections.abc import Collection, Hashable, Mapping
 from dataclasses import dataclass, field
 from types import FrameType
@@ -37,6 +38,28 @@ class Item(NamedTuple):
     time: int
     position: int
     columns: tuple[Any, ...]
+
+
+class Test(NamedTuple):
+    """A comparison with a small number."""
+
+    time: int
+    bound: float
+    is_met: bool  # the other number was no larger
+
+
+class Product(NamedTuple):
+    """An array that was computed whole."""
+
+    node: Operation
+    container: Container
+    time: int
+
+
+class Products(NamedTuple):
+    log: SiteLog
+    first: Product
+    latest: deque[Product]
 
 
 @dataclass(eq=False)

@@ -155,6 +155,17 @@ class Memory:
             self.reads.append(block)
             self.derive(part, block)
 
+    def scattered(self, array: np.ndarray[Any, Any], index: Any, part: Any) -> None:
+        """A computed array was stored into all or part of another."""
+        container, prefix = self.address(array)
+        if not (self.address(part)[0].origins and (block := self.block(part))):
+            return
+        keys = _array_keys(array.shape, index)
+        self.time += 1
+        for key, source in zip(keys if len(keys) == part.size else (), block.keys(), strict=False):
+            node = Operation(part[source], "part", [block], 0, {"index": source})
+            container.stores.setdefault(prefix + key, []).append((self.time, node))
+
     def block(self, holder: Any) -> Block | None:
         """None unless it is a small collection of numbers."""
         inners: list[Node | None] = []

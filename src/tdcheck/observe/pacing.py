@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 _SHORT = 8  # a loop over no more than this may choose between learners, so it is never left
+_BRIEF = 3  # sweeps in a row
 _IDLE_SECONDS = 0.4  # without any learning, after some was seen
 
 
@@ -22,6 +23,9 @@ class Pace:
         self.is_spent = False
         self._turn = 1
         self._hurry = self._hunger = 0  # the turns of the latest unwanted and wanted writes
+        self._lap = self._lapping = (
+            0  # the turns of the latest sweep, and of the loop that repeats it
+        )
         self._seconds = seconds
         self._began = self._fed = time.process_time()
         self._latest_start = self._began + 2 * seconds
@@ -39,6 +43,10 @@ class Pace:
         """A large table may take longer to fill in than its learner needs to show itself."""
         self._built = self._turn
 
+    def lap(self) -> None:
+        """A planner that is to be brief begins another sweep."""
+        self._lap = self._turn
+
     def _check_time(self) -> None:
         now = time.process_time()
         if self._built > self._checked and not self._hunger:
@@ -55,12 +63,20 @@ class Pace:
     def loop(self, iterable: Iterable[Any] | None = None) -> Iterator[Any]:
         """With no iterable, the turns of a `while` loop."""
         items = itertools.repeat(None) if iterable is None else iterable
+        laps = 0
         for turns, item in enumerate(items):
             self._turn += 1
             began = self._turn
             if began > self._checked + 32:
                 self._check_time()
             yield item
+            laps = laps + 1 if self._lap >= began > self._lapping else 0
+            if laps > 1:
+                self._turn += 1
+                self._lapping = self._turn - 1
+            if laps == _BRIEF:
+                self.first_hurry = self.first_hurry or self._turn
+                return
             # Only a turn that held unwanted writes, and no others, is the last.
             if self._hurry > began > self._hunger and (
                 iterable is None or _is_long(iterable, turns)

@@ -18,8 +18,18 @@ from tdcheck.load.placeholders import LOADED, Inert, is_loaded_code
 from tdcheck.model.own_run import Errand, Place
 from tdcheck.observe.formulas import EXTREMES, LINEAR, OPERATORS
 from tdcheck.observe.graph import Node, Operation, Read
-from tdcheck.observe.journal import Item, SiteLog, Store, frozen, new_log, parts_of
-from tdcheck.observe.memory import FLOATS, INTEGERS, NUMBERS, Address, Memory
+from tdcheck.observe.journal import (
+    Item,
+    Product,
+    Products,
+    SiteLog,
+    Store,
+    Test,
+    frozen,
+    new_log,
+    parts_of,
+)
+from tdcheck.observe.memory import FLOATS, INTEGERS, LARGEST_BLOCK, NUMBERS, Address, Memory
 from tdcheck.observe.pacing import Enough, Pace
 
 _IN_PLACE = (operator.iadd, operator.isub, operator.imul, operator.itruediv, operator.imatmul)
@@ -29,13 +39,13 @@ _ORDERINGS = {"Lt": operator.lt, "LtE": operator.le, "Gt": operator.gt, "GtE": o
 _COPIES = frozenset(
     {"array", "asarray", "copy", "deepcopy", "list", "tuple", "values", "tolist", "astype"}
     | {"flatten", "ravel", "reshape", "squeeze", "item", "float", "float32", "float64"}
-    | {"round", "around"}
+    | {"round", "around", "getA", "getA1"}
 )
-_FOLLOWED = _COPIES | LINEAR | EXTREMES.keys()
+_FOLLOWED = _COPIES | LINEAR | EXTREMES.keys() | {"solve", "inv"}
 _REDUCTIONS = {"sum", "mean", *EXTREMES}
 _MOST_SKIPS = 50_000
 _MOST_READS = 400_000
-_MOST_CHOICES = 3000
+_MOST_CHOICES = 60_000
 
 
 class Slot:
@@ -64,7 +74,9 @@ class Recorder:
         self.returned: defaultdict[int, list[Item]] = defaultdict(list)
         self.appended: defaultdict[int, list[Item]] = defaultdict(list)
         self._lists: dict[int, tuple[Any, int]] = {}  # each with the site of its latest append
-        self.choices: deque[Node | list[Node]] = deque(maxlen=_MOST_CHOICES)
+        self.choices: deque[tuple[int, Node | list[Node]]] = deque(maxlen=_MOST_CHOICES)
+        self.tests: list[Test] = []
+        self.products: dict[int, Products] = {}
         self.lacking: dict[str, None] = {}
         self.used: set[float] = set()  # of the numbers that could be a discount
         self.skips = 0
@@ -87,7 +99,16 @@ class Recorder:
         value = _OPERATORS[name](left, right)
         if (operands[0] is left and operands[1] is right) or not _is_traceable(value):
             return value
-        return memory.tag(Operation(value, name.removeprefix("i"), operands, site))
+        return self._computed(Operation(value, name.removeprefix("i"), operands, site))
+
+    def _computed(self, node: Operation) -> Any:
+        value = self.memory.tag(node)
+        if isinstance(value, np.ndarray) and 2 < value.size <= LARGEST_BLOCK:
+            product = Product(node, self.memory.address(value)[0], self.memory.time)
+            if node.site not in self.products:
+                self.products[node.site] = Products(new_log(0), product, deque(maxlen=2))
+            self.products[node.site].latest.append(product)
+        return value
 
     def _use(self, *values: Any) -> None:
         for value in values:
@@ -101,6 +122,10 @@ class Recorder:
         if type(left) in FLOATS and type(right) in FLOATS:
             self._use(left, right)
             self._pit(self.memory.node(left), self.memory.node(right))
+        for bound, other in ((left, right), (right, left)):
+            is_small = type(bound) is float and 0 < bound <= 0.1 and type(other) in NUMBERS
+            if is_small and not isinstance(self.memory.node(bound), Operation):
+                self.tests.append(Test(self.memory.time, bound, bool(other <= bound)))
         return _ORDERINGS[name](left, right)
 
     def _pit(self, one: Node | None, other: Node | None) -> None:
@@ -110,7 +135,7 @@ class Recorder:
             one, other = other, one
         if one.rivals is None:
             one.rivals = [one]
-            self.choices.append(one.rivals)
+            self.choices.append((self.memory.time, one.rivals))
         if other.rivals is None and len(one.rivals) < 512:
             other.rivals = one.rivals
             one.rivals.append(other)
@@ -168,6 +193,8 @@ class Recorder:
             if is_row and (address := memory.locate(holder, index, value)):
                 memory.settle(value, address)
                 self.pace.building()
+            elif isinstance(holder, np.ndarray) and isinstance(value, np.ndarray):
+                memory.scattered(holder, index, value)
             return
         old = _peek(holder, index)
         node = memory.operand(value, site)
@@ -206,6 +233,9 @@ class Recorder:
             container.stores.setdefault(key, []).append((memory.time, node))
             value = holder[index] if isinstance(holder, np.ndarray) else value
         store = Store(site, container, key, old, float(value), node, memory.time, len(memory.reads))
+        is_brief = self.errand.brief and self.places[site] == self.errand.brief
+        if is_brief and log.stores and log.stores[0].key == key != log.stores[-1].key:
+            self.pace.lap()
         is_wanted = log.admit(store, self.errand.writes)
         if not container.depth and (log.learns or is_cut_off or (node and _is_uniform(holder))):
             container.depth = len(key)
@@ -255,7 +285,7 @@ class Recorder:
         owner = getattr(function, "__self__", None)
         is_method = isinstance(owner, np.ndarray | np.generic | list | dict) or _is_series(owner)
         given = [owner, *args] if is_method else list(args)
-        options = {"axis": kwargs["axis"]} if "axis" in kwargs else {}
+        options = {key: kwargs[key] for key in ("axis", "axes") if key in kwargs}
         if name in _COPIES:
             name, given = "same", given[:1]
         elif "weights" in kwargs:
@@ -266,7 +296,7 @@ class Recorder:
         if not any(isinstance(operand, Node) for operand in operands):
             return value
         if name in EXTREMES:
-            self.choices.append(Operation(value, name, operands, site, options))
+            self.choices.append((memory.time, Operation(value, name, operands, site, options)))
         if name.startswith("arg"):
             return value
         if (
@@ -278,7 +308,7 @@ class Recorder:
             value = float(value)
         if _is_traceable(value):
             value = value * 1.0 if type(value) in FLOATS else value
-            return memory.tag(Operation(value, name, operands, site, options))
+            return self._computed(Operation(value, name, operands, site, options))
         kind = type(value).__name__
         is_listing = kind == "dict_values" or (
             kind in ("list", "tuple") and not isinstance(given[0], dict)

@@ -4,22 +4,25 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby, pairwise
+from itertools import islice, pairwise
 
 import numpy as np
 from msgspec.structs import replace
 
 from tdcheck.model.own_run import Term, Track, Write
 from tdcheck.observe.formulas import Formulas
-from tdcheck.observe.graph import Block, Container, Key, Operation
-from tdcheck.observe.journal import Store
+from tdcheck.observe.graph import Block, Container, Key, Node, Operation
+from tdcheck.observe.journal import SiteLog, Store
 from tdcheck.observe.mishaps import place
 from tdcheck.observe.numbering import Numbering, Symbols, row_of
+from tdcheck.observe.planners import Rounds, array_rounds, last_rounds, stopping_test
 from tdcheck.observe.recorder import Recorder
 
 _FEWEST_WRITES = 6
 _MOST_TRACKS = 16
 _MOST_TABLES = 40
+_MOST_ARRAYS = 4
+_MOST_CHOICES = 3000
 _MOST_TERMS = 64  # in a write that is not part of a sweep
 _MOST_WORK = 120_000
 _MOST_READS_A_STEP = 400
@@ -42,7 +45,12 @@ def tracks(recorder: Recorder, symbols: Symbols, *, finished: bool) -> list[Trac
         if len(found) < _MOST_TRACKS and not is_scratch:
             track, fed = _track(recorder, group, learned, symbols, finished)
             found.append((track, rewrites, {container.site for container in fed}))
-    return [track for track, *_ in found]
+    whole = [
+        _track(recorder, rounds.last, set(rounds.tables), symbols, finished, (log, rounds))[0]
+        for log, rounds in islice(() if learned else array_rounds(recorder), _MOST_ARRAYS)
+        if errand.adopts or recorder.places[rounds.last[0].site].file == errand.subject
+    ]
+    return [track for track, *_ in found] + whole
 
 
 def _learns(recorder: Recorder, stores: Sequence[Store]) -> bool:
@@ -147,47 +155,46 @@ def _involves(recorder: Recorder, stores: Sequence[Store], file: str) -> bool:
     return is_computed_there and recorder.logs[last.site].learns
 
 
-def _last_rounds(stores: Sequence[Store]) -> list[Store] | None:
-    """The last two sweeps, if they go over the same entries once each."""
-    runs = [list(run) for _, run in groupby(stores, key=lambda store: store.key)]
-    keys = [run[0].key for run in runs]
-    size = len(set(keys[len(keys) // 2 :]))
-    last, before = keys[-size:], keys[-2 * size : -size]
-    if size < 2 or len(set(last)) < size or set(before) != set(last):
-        return None
-    return [store for run in runs[-2 * size :] for store in run]
-
-
 def _track(
     recorder: Recorder,
     stores: list[Store],
     learned: set[Container],
     symbols: Symbols,
     finished: bool,
+    computed: tuple[SiteLog, Rounds] | None = None,
 ) -> tuple[Track, set[Container]]:
-    """Also gives the containers that its values passed through."""
+    """Also gives the containers that its values passed through. `computed` is for whole arrays."""
     sites = [site for site, _ in Counter(store.site for store in stores).most_common()]
-    logs = [recorder.logs[site] for site in sites]
+    logs = [computed[0]] if computed else [recorder.logs[site] for site in sites]
     containers = {store.container for store in stores}
     learns = any(log.learns for log in logs)
-    rounds = None if learns else _last_rounds(stores)
     is_whole = finished and not any(log.is_cut for log in logs)
+    threshold = stopping_test(recorder, stores[-1].time) if is_whole and not learns else 0.0
+    rounds = computed[1] if computed else None
+    if not (learns or computed):
+        rounds = last_rounds(stores, is_cut=not is_whole, has_stopped=bool(threshold))
     if rounds is None and len(stores) > 2 * recorder.errand.writes:
         stores, is_whole = stores[: 2 * recorder.errand.writes], False
     if rounds is None and not learns and _is_sprawling(stores[-1], containers | learned):
         stores = stores[:_FEWEST_WRITES]
     numbering = Numbering(is_one_table=rounds is not None)
+    containers |= {store.container for store in rounds.first} if rounds else set()
     formulas = Formulas(containers | learned, numbering.cell)
-    writes = list(_writes(recorder, rounds or stores, sites, formulas, numbering))
+    writes = list(_writes(recorder, rounds.last if rounds else stores, sites, formulas, numbering))
     fed_by = set(formulas.passed_through)
+    later, earlier = _choices(recorder, formulas, rounds.last) if rounds else ([], [])
+    opening = list(_writes(recorder, rounds.first, sites, formulas, numbering)) if rounds else []
     before = {write.cell: write.old for write in reversed(writes)}
     first = stores[0].container
     rows = [row_of(first.live, prefix) for prefix in {store.key[:-1] for store in stores[:200]}]
     track = Track(
         places=[recorder.places[site] for site in sites],
         callers=[place(*caller) for caller in logs[0].callers],
-        writes=list(_joined(writes, learns)),
-        choices=list(_choices(recorder, formulas)) if rounds else [],
+        writes=list(_joined(writes, learns, sweeps=bool(rounds))),
+        first_sweep=list(_joined(opening, learns, sweeps=True)),
+        choices=later,
+        earlier_choices=earlier,
+        threshold=threshold,
         entries=numbering.entries(symbols, before),
         held=logs[0].held,
         unused=[n for n, v in logs[0].held.items() if 0.5 <= v < 1 and v not in recorder.used],
@@ -212,11 +219,11 @@ def _writes(
     formulas: Formulas,
     numbering: Numbering,
 ) -> Iterator[Write]:
-    read = []
+    read, done = [], formulas.work
     for store in stores:
         terms, used = formulas.terms(store.node) if store.node else ((Term(1.0, store.new),), ())
         read.append((store, terms, used))
-        if formulas.work > _MOST_WORK + 40 * len(stores):
+        if formulas.work - done > _MOST_WORK + 40 * len(stores):
             break
     numbering.orient(term.cells for _, terms, _ in read[:100] for term in terms)
     tables, start = {store.container for store in stores}, 0
@@ -238,7 +245,7 @@ def _writes(
         yield Write(cell, store.old, store.new, store.time, sites.index(store.site), terms, looked)
 
 
-def _joined(writes: Sequence[Write], learns: bool) -> Iterator[Write]:
+def _joined(writes: Sequence[Write], learns: bool, *, sweeps: bool) -> Iterator[Write]:
     """`V[s] = 0` and each `V[s] += …` after it are one write, as are `Q *= 1 − α` and `Q += …`."""
     begun: Write | None = None
     for write in writes:
@@ -248,7 +255,7 @@ def _joined(writes: Sequence[Write], learns: bool) -> Iterator[Write]:
             write, own = replace(write, old=begun.old, terms=terms, looked=begun.looked), []
         elif begun:
             yield begun
-        if len(own) == 1 and not (learns or write.old):  # the first addend to a fresh array
+        if sweeps and len(own) == 1 and not write.old:  # the first addend to a fresh array
             write, own = replace(write, terms=tuple(t for t in write.terms if t is not own[0])), []
         is_scaling = len(write.terms) == 1 and write.terms[0].cells == (write.cell,)
         is_open = is_scaling or not (learns or own)
@@ -259,10 +266,31 @@ def _joined(writes: Sequence[Write], learns: bool) -> Iterator[Write]:
         yield begun
 
 
-def _choices(recorder: Recorder, formulas: Formulas) -> Iterator[Term]:
-    done = formulas.work
-    for choice in reversed(recorder.choices):
-        node = Operation(0.0, "max", choice, 0) if isinstance(choice, list) else choice
-        yield from (term for term in formulas.terms(node)[0] if term.pick)
-        if formulas.work > done + min(16 * done, _MOST_WORK):
-            return
+def _choices(
+    recorder: Recorder, formulas: Formulas, rounds: Sequence[Store]
+) -> tuple[list[Term], list[Term]]:
+    """Those after and within the last sweep, and those of other lines before it."""
+    start, end = rounds[len(rounds) // 2].time, rounds[-1].time
+    after = [choice for time, choice in recorder.choices if time >= end][:_MOST_CHOICES]
+    within = [choice for time, choice in recorder.choices if start <= time < end]
+    busy = set(map(_site, within))
+    before = [c for time, c in recorder.choices if time < start and _site(c) not in busy]
+    # Each element of a whole array is a backup, though all are read at once.
+    allowance = min(16 * formulas.work + 16 * len(rounds), _MOST_WORK)
+
+    def read(choices: Iterable[Node | list[Node]]) -> Iterator[Term]:
+        done, count = formulas.work, 0
+        for choice in islice(choices, _MOST_CHOICES):
+            node = Operation(0.0, "max", choice, 0) if isinstance(choice, list) else choice
+            picks = [term for term in formulas.terms(node)[0] if term.pick]
+            yield from picks
+            count += len(picks) - 1
+            if formulas.work > done + allowance or count > len(rounds):
+                return
+
+    after.sort(key=lambda choice: _site(choice) in busy)
+    return list(read(after + within)), list(read(reversed(before)))
+
+
+def _site(choice: Node | list[Node]) -> int:
+    return getattr(choice[0] if isinstance(choice, list) else choice, "site", -1)

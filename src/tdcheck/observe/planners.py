@@ -1,0 +1,129 @@
+"""Finds a planner's last sweeps, whether it stores entry by entry or computes whole arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import groupby
+from typing import NamedTuple
+
+import numpy as np
+
+from tdcheck.observe.graph import Block, Container, Node, Operation, Read
+from tdcheck.observe.journal import Product, SiteLog, Store
+from tdcheck.observe.recorder import Recorder
+
+_LONGEST_CYCLE = 200  # nodes between one sweep's array and the next
+
+
+class Rounds(NamedTuple):
+    last: list[Store]
+    first: list[Store]
+    tables: frozenset[Container] = frozenset()  # that earlier sweeps made
+
+
+def stopping_test(recorder: Recorder, time: int) -> float:
+    """The small number that something fell below, once only, after this time; or else 0."""
+    later = [test for test in recorder.tests if test.time >= time]
+    is_single = later and sum(test.bound == later[0].bound for test in later) == 1
+    return later[0].bound if is_single and later[0].is_met else 0.0
+
+
+def last_rounds(stores: Sequence[Store], *, is_cut: bool, has_stopped: bool) -> Rounds | None:
+    """The last two sweeps, if they go over the same entries once each, or its only one."""
+    runs = [list(run) for _, run in groupby(stores, key=lambda store: store.key)]
+    keys = [run[0].key for run in runs]
+    if has_stopped and len(set(keys)) == len(keys) > 2:
+        return Rounds(list(stores), [])
+    size = len(set(keys[len(keys) // 2 :]))
+    if is_cut and len(keys) > 2 * size and keys[size - 1] in keys[-size:]:
+        while keys[-1] != keys[size - 1]:  # an unfinished sweep may be under a new policy
+            del keys[-1], runs[-1]
+    last, before = keys[-size:], keys[-2 * size : -size]
+    if size < 2 or len(set(last)) < size or set(before) != set(last):
+        return None
+    return Rounds(*([s for run in part for s in run] for part in (runs[-2 * size :], runs[:size])))
+
+
+def array_rounds(recorder: Recorder) -> Iterator[tuple[SiteLog, Rounds]]:
+    """Arrays that are computed from their own forerunners, or solved for."""
+    taken: set[int] = set()
+    # Every line of a cycle feeds on itself. The one that makes the values is small, and last.
+    ranked = sorted(
+        recorder.products.items(),
+        key=lambda each: (each[1].latest[-1].node.value.size, -each[1].latest[-1].time),
+    )
+    for site, (log, first, latest) in ranked:
+        if solved := list(_solved(latest[-1])):
+            yield log, Rounds(solved, list(_solved(first)))
+        elif site not in taken and len(latest) > 1 and latest[-1].node.name != "Mult":
+            before, last = latest
+            if cycle := _cycle(last.node, before.container):
+                taken |= cycle
+                yield log, Rounds(list(_elements(last)), [], frozenset({before.container}))
+
+
+def _cycle(start: Operation, goal: Container) -> set[int]:
+    """The sites that computed it, if it was computed from `goal`."""
+    pending: list[object] = [start]
+    sites: set[int] = set()
+    is_closed = False
+    for node in pending:
+        if len(pending) > _LONGEST_CYCLE:
+            break
+        if isinstance(node, Operation):
+            sites.add(node.site)
+            pending += [each for each in node.operands if isinstance(each, Node)]
+        elif isinstance(node, Block | Read) and node.container is goal:
+            is_closed = True
+        elif isinstance(node, Block | Read) and node.container and node.container.site < 0:
+            pending += _makers(node.container, node.time)
+            pending += node.inners[:2] if isinstance(node, Block) else [node.inner]
+    return sites if is_closed else set()
+
+
+def _makers(container: Container, time: int) -> list[Node | None]:
+    histories = [container.origins, *list(container.stores.values())[:1]]
+    return [node for each in histories for _, node in [e for e in each if e[0] < time][-1:]]
+
+
+def _store(product: Product, key: tuple[int, ...], node: Operation) -> Store:
+    return Store(
+        product.node.site, product.container, key, np.nan, node.value, node, product.time, 0
+    )
+
+
+def _elements(product: Product) -> Iterator[Store]:
+    whole = product.node
+    for key, value in np.ndenumerate(whole.value):
+        yield _store(product, key, Operation(value, "part", [whole], whole.site, {"index": key}))
+
+
+def _solved(product: Product) -> Iterator[Store]:
+    """(I − γP)·V = R is the sweep V = R + γP·V. Any other system gives nothing."""
+    node, site = product.node, product.node.site
+    if len(node.operands) != 2:
+        return
+    left, right = node.operands
+    if node.name in ("MatMult", "dot", "matmul") and isinstance(left, Block) and left.container:
+        inverse = next(iter(_makers(left.container, left.time)), None)
+        left = (
+            inverse.operands[0] if isinstance(inverse, Operation) and inverse.name == "inv" else 0
+        )
+    elif node.name != "solve":
+        return
+    matrix, paid = (np.asarray(getattr(each, "value", each), float) for each in (left, right))
+    if matrix.shape != (paid.size, paid.size):
+        return
+    sign = np.sign(matrix.trace())
+    weights, values = np.eye(paid.size) - sign * matrix, node.value.ravel()
+    gamma, keys = weights.sum(axis=1).max(), list(np.ndindex(node.value.shape))
+    if weights.min() < -1e-6 or gamma <= 0:
+        return
+    for key, row, reward, value in zip(keys, weights, sign * paid.ravel(), values, strict=True):
+        reached = np.flatnonzero(row > 0)
+        cells = partial(list, [keys[index] for index in reached])
+        block = Block(values[reached], product.container, (), cells, product.time)
+        mean = Operation(0.0, "dot", [row[reached] / gamma, block], site)
+        ahead = Operation(0.0, "Mult", [gamma, mean], site)
+        yield _store(product, key, Operation(float(value), "Add", [reward, ahead], site))
