@@ -176,6 +176,12 @@ def test_stopping_tests_and_whole_arrays_are_followed(watch, code, expected):
     assert watch(MODEL + code) == [expected]
 
 
+def test_a_maximum_that_starts_at_zero_does_not_pass(watch):
+    code = MODEL.replace("0.1", "0.3") + VALUE_ITERATION.replace("-np.inf", "0")
+    code = code.replace("max(backup(old, s, a) for a in (-1, 1))", "best")
+    assert [outcome for _, outcome in watch(code)] == ["unchecked"]
+
+
 def test_a_slow_evaluation_is_left_early_so_that_the_improvement_is_seen(watch):
     slow = MODEL + POLICY_ITERATION.replace("(40)", "(10**9)")
     assert watch(slow, seconds=0.3) == [("policy-iteration", "pass")]

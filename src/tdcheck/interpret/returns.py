@@ -113,7 +113,8 @@ def _own_outcomes(listing: Listing, run: OwnRun) -> Iterator[Rewards]:
         targets = [_target(move) for move in episode.moves if move.olds]
         if not (targets and episode.steps):
             return
-        paid.append([0.0] * (len(episode.steps) - 1) + [round(max(targets, key=abs), 6)])
+        outcome = max(targets, key=math.fabs)
+        paid.append([0.0] * (len(episode.steps) - 1) + [round(outcome, 6)])
     if len({rewards[-1] for rewards in paid}) <= 3:
         yield Rewards(None, paid, is_outcome=True)
 

@@ -122,6 +122,10 @@ def interpret(account: Account, *, has_ended: bool) -> None:
         account.miss("update", "it takes now the largest backup and now the smallest")
     elif track.is_whole and residual > _SETTLED * scale:
         _report_unsettled(account, last, changes, scale)
+    elif track.is_floored:
+        account.puzzle("update", "its maximum starts at 0, and so hides negative backups")
+    elif track.threshold and len(last) == len(track.writes) and not _is_computed_whole(last):
+        account.miss("update", "it made only one sweep")
     elif unlike:
         account.puzzle("update", "it compares actions with another discount than its backups have")
     elif not is_optimal:
@@ -129,6 +133,10 @@ def interpret(account: Account, *, has_ended: bool) -> None:
     # Whether a state is terminal is part of the model, which only the program knows.
     findings.settle("terminal", "inapplicable")
     return None
+
+
+def _is_computed_whole(sweep: Sequence[Write]) -> bool:
+    return sweep[0].time == sweep[-1].time
 
 
 def _is_among_backups(choice: Term) -> bool:
@@ -180,7 +188,7 @@ def _check_improvement(
         account.algorithm = planning.POLICY_ITERATION.name
     elif not (track.is_whole or has_ended):
         cause = "it was still evaluating a policy when it was cut short"
-        account.miss("update", cause, track.places[0])
+        account.miss("update", cause, *track.places[: not _is_computed_whole(last)])
     elif claim == planning.POLICY_ITERATION.name or (
         any(map(_is_among_backups, choices)) and claim != planning.POLICY_EVALUATION.name
     ):

@@ -107,6 +107,7 @@ class Track(Struct, frozen=True, kw_only=True):
     choices: list[Term] = []  # comparisons of sums over the table, in and after the last sweep
     earlier_choices: list[Term] = []  # those that led up to it, the latest first
     threshold: float = 0.0  # that something fell below as the sweeps ended
+    is_floored: bool = False  # it stored 0 in place of negative backups
     is_whole: bool = False  # it was not cut short
     is_integer: bool = False  # its table holds whole numbers only
     shares_rows: bool = False  # all its rows are one object

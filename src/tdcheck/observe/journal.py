@@ -17,6 +17,7 @@ from tdcheck.observe.formulas import Formulas
 from tdcheck.observe.graph import Block, Container, Key, Node, Operation, Read
 from tdcheck.observe.memory import FLOATS, INTEGERS, NUMBERS
 
+LEAST = sys.float_info.min  # often taken for the most negative number, though it is all but 0
 _TRIALS = 60  # stores of a site that are examined, to see whether it learns
 _FEWEST_MOVES = 8
 _MOST_RENEWALS = 6
@@ -45,7 +46,7 @@ class Test(NamedTuple):
 
     time: int
     bound: float
-    is_met: bool  # the other number was no larger
+    is_met: bool  # the other number was smaller
 
 
 class Product(NamedTuple):

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from functools import partial
-from itertools import groupby
+from itertools import chain, groupby
 from typing import NamedTuple
 
 import numpy as np
 
 from tdcheck.observe.graph import Block, Container, Node, Operation, Read
-from tdcheck.observe.journal import Product, SiteLog, Store
+from tdcheck.observe.journal import LEAST, Product, SiteLog, Store
 from tdcheck.observe.recorder import Recorder
 
 _LONGEST_CYCLE = 200  # nodes between one sweep's array and the next
@@ -24,9 +25,21 @@ class Rounds(NamedTuple):
 
 def stopping_test(recorder: Recorder, time: int) -> float:
     """The small number that something fell below, once only, after this time; or else 0."""
-    later = [test for test in recorder.tests if test.time >= time]
+    later = [test for test in recorder.tests if test.time >= time and test.bound > LEAST]
     is_single = later and sum(test.bound == later[0].bound for test in later) == 1
     return later[0].bound if is_single and later[0].is_met else 0.0
+
+
+def is_floored(recorder: Recorder, stores: Sequence[Store]) -> bool:
+    """Whether it holds each entry's backups against 0, and stored 0 where they were negative."""
+    ends = [store.time for store in stores]
+    lost: defaultdict[int, list[bool]] = defaultdict(list)
+    for test in recorder.tests:
+        if test.bound <= LEAST and ends[0] <= test.time < ends[-1]:
+            lost[bisect_right(ends, test.time)].append(test.is_met)
+    return len(lost) > 0.6 * len(stores) and any(
+        0 <= stores[index].new <= LEAST and all(each) for index, each in lost.items()
+    )
 
 
 def last_rounds(stores: Sequence[Store], *, is_cut: bool, has_stopped: bool) -> Rounds | None:
@@ -42,7 +55,7 @@ def last_rounds(stores: Sequence[Store], *, is_cut: bool, has_stopped: bool) -> 
     last, before = keys[-size:], keys[-2 * size : -size]
     if size < 2 or len(set(last)) < size or set(before) != set(last):
         return None
-    return Rounds(*([s for run in part for s in run] for part in (runs[-2 * size :], runs[:size])))
+    return Rounds([*chain(*runs[-2 * size :])], [*chain(*runs[:size])])
 
 
 def array_rounds(recorder: Recorder) -> Iterator[tuple[SiteLog, Rounds]]:
@@ -83,7 +96,8 @@ def _cycle(start: Operation, goal: Container) -> set[int]:
 
 
 def _makers(container: Container, time: int) -> list[Node | None]:
-    histories = [container.origins, *list(container.stores.values())[:1]]
+    histories: list[Sequence[tuple[int, Node | None]]] = [container.origins]
+    histories += list(container.stores.values())[:1]
     return [node for each in histories for _, node in [e for e in each if e[0] < time][-1:]]
 
 
@@ -122,7 +136,7 @@ def _solved(product: Product) -> Iterator[Store]:
         return
     for key, row, reward, value in zip(keys, weights, sign * paid.ravel(), values, strict=True):
         reached = np.flatnonzero(row > 0)
-        cells = partial(list, [keys[index] for index in reached])
+        cells = [keys[index] for index in reached].copy
         block = Block(values[reached], product.container, (), cells, product.time)
         mean = Operation(0.0, "dot", [row[reached] / gamma, block], site)
         ahead = Operation(0.0, "Mult", [gamma, mean], site)

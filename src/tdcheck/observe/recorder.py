@@ -19,6 +19,7 @@ from tdcheck.model.own_run import Errand, Place
 from tdcheck.observe.formulas import EXTREMES, LINEAR, OPERATORS
 from tdcheck.observe.graph import Node, Operation, Read
 from tdcheck.observe.journal import (
+    LEAST,
     Item,
     Product,
     Products,
@@ -122,11 +123,19 @@ class Recorder:
         if type(left) in FLOATS and type(right) in FLOATS:
             self._use(left, right)
             self._pit(self.memory.node(left), self.memory.node(right))
-        for bound, other in ((left, right), (right, left)):
-            is_small = type(bound) is float and 0 < bound <= 0.1 and type(other) in NUMBERS
-            if is_small and not isinstance(self.memory.node(bound), Operation):
-                self.tests.append(Test(self.memory.time, bound, bool(other <= bound)))
+        self._test(left, right)
         return _ORDERINGS[name](left, right)
+
+    def _test(self, one: Any, two: Any) -> None:
+        if type(one) not in NUMBERS or type(two) not in NUMBERS:
+            return
+        node = self.memory.node
+        for bound, other in ((one, two), (two, one)):
+            is_small = LEAST < bound <= 0.1 or (
+                0 <= bound <= LEAST and type(node(other)) is Operation
+            )
+            if is_small and type(node(bound)) is not Operation:
+                self.tests.append(Test(self.memory.time, bound, bool(other < bound)))
 
     def _pit(self, one: Node | None, other: Node | None) -> None:
         if not (one and other) or any(isinstance(n, Read) and n.is_kept for n in (one, other)):
@@ -205,7 +214,7 @@ class Recorder:
         address = memory.locate(holder, index, value)
         if address is None or old is None:
             return
-        if type(value) in FLOATS or address[0].depth:
+        if type(value) in FLOATS or address[0].depth or site in self.logs:
             self._stored(holder, index, address, old, value, node, site)
 
     def _stored(
@@ -297,6 +306,8 @@ class Recorder:
             return value
         if name in EXTREMES:
             self.choices.append((memory.time, Operation(value, name, operands, site, options)))
+        if name == "max" and len(given) == 2 and type(given[0]) in NUMBERS and given[0] <= LEAST:
+            self._test(*given)
         if name.startswith("arg"):
             return value
         if (

@@ -15,7 +15,7 @@ from tdcheck.observe.graph import Block, Container, Key, Node, Operation
 from tdcheck.observe.journal import SiteLog, Store
 from tdcheck.observe.mishaps import place
 from tdcheck.observe.numbering import Numbering, Symbols, row_of
-from tdcheck.observe.planners import Rounds, array_rounds, last_rounds, stopping_test
+from tdcheck.observe.planners import Rounds, array_rounds, is_floored, last_rounds, stopping_test
 from tdcheck.observe.recorder import Recorder
 
 _FEWEST_WRITES = 6
@@ -195,6 +195,7 @@ def _track(
         choices=later,
         earlier_choices=earlier,
         threshold=threshold,
+        is_floored=rounds is not None and is_floored(recorder, rounds.last),
         entries=numbering.entries(symbols, before),
         held=logs[0].held,
         unused=[n for n, v in logs[0].held.items() if 0.5 <= v < 1 and v not in recorder.used],
