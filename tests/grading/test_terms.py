@@ -79,7 +79,7 @@ def test_a_planner_loses_only_what_it_gets_wrong_on_the_promised_env(tmp_path, w
         "only_rises": (12,),
         "own_gamma": (10, "parameter-ignored"),
         "barely_touched": (0, "no-learning"),
-        "no_return": (0, "other-result"),
+        "no_return": (0, "other-result", "wrong-result"),
         "no_tol": (10, "parameter-dropped"),
         "no_policy": (9, "other-result"),
         "last_print": (9, "crash"),
@@ -248,3 +248,20 @@ def predict(env, policy, num_episodes, gamma):
     grade(write(tmp_path, {"assignment.toml": task + 'env = "Blackjack-v1"', **files}))
     marks = outcomes(tmp_path)
     assert marks["undiscounted"][0] < marks["right"][0] == 10
+
+
+def test_a_loops_slip_costs_one_check(tmp_path, write, grade, right):
+    loop = right.partition("def sarsa")[0]
+    endings = {
+        "extra_step": "    env.step(0)\n    return Q",
+        "state_values": "return Q.max(1)",
+        "average_of_a_hundred": "print(max(range(num_episodes // 100)))\n    return Q",
+    }
+    files = {f"in/{name}.py": loop.replace("return Q", end) for name, end in endings.items()}
+    course = {"assignment.toml": 'solution = "solution.py"\n' + ONE_TASK, "solution.py": loop}
+    grade(write(tmp_path, course | files))
+    assert outcomes(tmp_path) == {
+        "extra_step": (9.44, "step-after-end"),
+        "state_values": (8.18, "other-result"),
+        "average_of_a_hundred": (10,),
+    }

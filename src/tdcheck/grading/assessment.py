@@ -161,9 +161,8 @@ def departures(given: Conduct, asked: Conduct, parameters: set[str]) -> Iterator
             check="parameters",
             help="Keep the parameters that the assignment's function has, in their order.",
         )
-    has_other_values = given.axes != asked.axes and (
-        given.axes or given.policy or not given.is_unread
-    )
+    is_amiss = given.has_returned and asked.contract and asked.contract.result
+    has_other_values = given.axes != asked.axes and (given.axes or given.policy or is_amiss)
     owed = [
         what
         for what, is_owed in (

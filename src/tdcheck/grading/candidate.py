@@ -64,12 +64,14 @@ class Candidate:
         if not self._finished:
             return None
         profile, runs = self.profile(), [run for _, run in self._finished]
+        # Where its first run was stopped, no result was looked for in the later ones.
+        from_first = [self.first[1], *runs] if self.first else runs
         return Conduct(
             contract=profile.contract,
             takes=tuple(sorted(profile.sets | profile.guessed)),
             acts=profile.acts or profile.kind != "online",
             axes=max(len(run.returned.shape) - 1 if run.returned else 0 for run in runs),
-            is_unread=not all(run.loses_table for run in runs),
+            has_returned=all(run.ending == "finished" and run.has_returned for run in from_first),
             policy=any(run.policy is not None for run in runs),
             echoes=_echoes(runs[0]),
         )

@@ -16,7 +16,7 @@ class Conduct(Struct, frozen=True, kw_only=True):
     takes: tuple[Role, ...] = ()
     acts: bool = True  # False for a bare update, which is told what was played
     axes: int = 0  # of the values returned: 1 for V, 2 for Q, 0 for none
-    is_unread: bool = False  # it may return values that went unseen
+    has_returned: bool = True  # False if a run was stopped short of its result
     policy: bool = False  # whether a policy is returned
     echoes: bool | None = None  # whether an agent's learning method returns the updated values
     agreement: Agreement | None = None  # in place of all that, for an estimator
