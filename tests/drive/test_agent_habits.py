@@ -226,3 +226,7 @@ def test_a_table_may_be_made_by_a_method_of_its_own(verdicts, name, verdict):
     text = methods(LEARNS).replace("np.zeros((n_states, n_actions))", "None")
     text += f"\n    def {name}(self, env):\n        self.Q = np.zeros((env.nS, env.nA))\n"
     assert verdicts(text) == {"Agent": (verdict,)}
+
+
+def test_a_whole_number_that_learning_returns_is_not_taken_for_an_action(verdicts):
+    assert verdicts(methods(LEARNS + "    return 0\n")) == {"Agent": ("pass",)}

@@ -17,7 +17,7 @@ from tdcheck.drive.guessing.experience import Feeder, experience_roles
 from tdcheck.drive.guessing.loops import instance
 from tdcheck.drive.guessing.methods import AgentMethods, ClassOutline, is_unfilled
 from tdcheck.drive.guessing.settings import set_attributes
-from tdcheck.drive.guessing.syntax import Loop, mentions, name_of, targets, within
+from tdcheck.drive.guessing.syntax import Loop, draws, mentions, name_of, targets, within
 from tdcheck.drive.guessing.usage import is_number
 from tdcheck.model.run import Undrivable
 
@@ -77,7 +77,9 @@ class _Trainer:
         )
         self._each_step, self._finish = ([], self._finish) if sweeps else (self._finish, [])
         self._is_ahead = self._is_told("next_action")
-        self._stored = "" if self._is_ahead else _stored_action(agent, parts)
+        self._stored = _stored_action(agent, parts)
+        chooses = not parts.act or self._stored or call.way.code.syntax.does(call.way.tree, draws)
+        self._learning_chooses = chooses and not self._is_ahead
         reacts = parts.before and self._learn and not self._is_told("action")
         self._ours = None if self._act or reacts else our_choice(call)
 
@@ -118,7 +120,7 @@ class _Trainer:
             steps.append(step)
             for learn in (step.terminated and self._end) or self._learn + self._each_step:
                 result = self._reply(learn(step))
-                if not self._is_ahead:
+                if self._learning_chooses:
                     promised.append(getattr(self._agent, self._stored, result))
         for feeder in self._finish:
             self._reply(feeder(Transition(episode_number=number), [steps]))
