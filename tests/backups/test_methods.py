@@ -23,44 +23,118 @@ WRONG = [
     ("old-value-not-subtracted", "sarsa_lambda_arrays", " - Q[s, a]", ""),
     ("gamma-missing", "sarsa_lambda_arrays", "r + GAMMA * Q", "r + Q"),
     ("gamma-misplaced", "sarsa_lambda_arrays", " - Q[s, a]", " - GAMMA * Q[s, a]"),
-    ("reward-missing", "sarsa_lambda_arrays", "r + GAMMA * Q", "1 * GAMMA * Q", "Q = np.zeros", "Q = np.ones"),
+    (
+        "reward-missing",
+        "sarsa_lambda_arrays",
+        "r + GAMMA * Q",
+        "1 * GAMMA * Q",
+        "Q = np.zeros",
+        "Q = np.ones",
+    ),
     ("bootstraps-from-same-state", "sarsa_lambda_arrays", "Q[s2, a2]", "Q[s, a2]"),
     ("bootstraps-from-same-action", "sarsa_lambda_arrays", "Q[s2, a2]", "Q[s2, a]"),
     ("next-action-redrawn", "sarsa_lambda_arrays", "= s2, a2,", "= s2, act(Q, s2),"),
     ("state-not-advanced", "linear_q_matrix", "phi = after", "pass"),
-    ("truncation-as-termination", "sarsa_lambda_arrays", "(not terminated)", "(not (terminated or truncated))"),
+    (
+        "truncation-as-termination",
+        "sarsa_lambda_arrays",
+        "(not terminated)",
+        "(not (terminated or truncated))",
+    ),
     ("terminal-value-not-zero", "linear_q_matrix", " * (1 - ended)", ""),
-    ("terminal-update-skipped", "linear_td", "target = reward", "if ended: break\n            target = reward"),
-    ("terminal-reward-dropped", "linear_q_matrix", "= reward + GAMMA * np.max(after.dot(W)) * (1 - ended)", "= GAMMA * np.max(after.dot(W)) * (1 - ended) + reward * (1 - ended)"),
+    (
+        "terminal-update-skipped",
+        "linear_td",
+        "target = reward",
+        "if ended: break\n            target = reward",
+    ),
+    (
+        "terminal-reward-dropped",
+        "linear_q_matrix",
+        "= reward + GAMMA * np.max(after.dot(W)) * (1 - ended)",
+        "= GAMMA * np.max(after.dot(W)) * (1 - ended) + reward * (1 - ended)",
+    ),
     ("min-for-max", "q_lambda_naive", "np.amax", "np.amin"),
     ("worst-action", "q_lambda_naive", ".argmax()", ".argmin()"),
-    ("old-value-subtracted-twice", "dyna_q_agent", "max(self.row(after)))", "max(self.row(after)) - old)"),
-    ("wrong-entry", "td_lambda_walk", "trace *= GAMMA * LAMBDA", "trace *= 0", "trace[state]", "trace[after]"),
-    ("full-gradient", "linear_td", LINEAR_STEP, LINEAR_STEP[:-10] + "(cosines(x) - GAMMA * cosines(after))"),
+    (
+        "old-value-subtracted-twice",
+        "dyna_q_agent",
+        "max(self.row(after)))",
+        "max(self.row(after)) - old)",
+    ),
+    (
+        "wrong-entry",
+        "td_lambda_walk",
+        "trace *= GAMMA * LAMBDA",
+        "trace *= 0",
+        "trace[state]",
+        "trace[after]",
+    ),
+    (
+        "full-gradient",
+        "linear_td",
+        LINEAR_STEP,
+        LINEAR_STEP[:-10] + "(cosines(x) - GAMMA * cosines(after))",
+    ),
     ("gradient-of-next-state", "linear_td", LINEAR_STEP, LINEAR_STEP[:-10] + "cosines(after)"),
     ("features-left-out", "linear_td", LINEAR_STEP, LINEAR_STEP[:-13] + " / 9"),
     ("trace-not-cleared", "sarsa_lambda_dict", "agent.traces.clear()", "pass"),
     ("trace-decay-wrong", "sarsa_lambda_arrays", "E *= GAMMA * LAMBDA", "E *= LAMBDA"),
-    ("trace-faded-early", "sarsa_lambda_arrays", "E *= GAMMA * LAMBDA", "pass", "E[s, a] += 1", "E[s, a] += 1; E *= GAMMA * LAMBDA"),
-    ("trace-marked-late", "sarsa_lambda_arrays", "E[s, a] += 1", "pass", "E *= GAMMA * LAMBDA", "E[s, a] += 1; E *= GAMMA * LAMBDA"),
+    (
+        "trace-faded-early",
+        "sarsa_lambda_arrays",
+        "E *= GAMMA * LAMBDA",
+        "pass",
+        "E[s, a] += 1",
+        "E[s, a] += 1; E *= GAMMA * LAMBDA",
+    ),
+    (
+        "trace-marked-late",
+        "sarsa_lambda_arrays",
+        "E[s, a] += 1",
+        "pass",
+        "E *= GAMMA * LAMBDA",
+        "E[s, a] += 1; E *= GAMMA * LAMBDA",
+    ),
     ("trace-marks-next-step", "sarsa_lambda_arrays", "E[s, a] += 1", "E[s2, a2] += 1"),
-    ("trace-cut-late", "q_lambda_book", "e[s, a] += 1", "e[s, a] += 1; was = Q[s, a] == Q[s].max()", "if a2 == best", "if was"),
+    (
+        "trace-cut-late",
+        "q_lambda_book",
+        "e[s, a] += 1",
+        "e[s, a] += 1; was = Q[s, a] == Q[s].max()",
+        "if a2 == best",
+        "if was",
+    ),
     ("trace-cut-inverted", "q_lambda_book", "if a2 == best", "if a2 != best"),
-    ("stale-model", "dyna_q_dict", "model[s, a] = r, s2, ended", "model.setdefault((s, a), (r, s2, ended))"),
+    (
+        "stale-model",
+        "dyna_q_dict",
+        "model[s, a] = r, s2, ended",
+        "model.setdefault((s, a), (r, s2, ended))",
+    ),
     ("plans-with-real-step", "dyna_q_dict", "(paid + ", "(r + "),
     ("plans-untried-pairs", "dyna_q_arrays", "successors >= 0", "successors >= -1"),
     ("model-wrong-entry", "dyna_q_dict", "model[s, a] =", "model[s2, a] ="),
     ("stale-clock", "dyna_q_plus_book", "r, s2, now", "r, s2, 0"),
     ("bonus-not-rooted", "dyna_q_plus_book", "np.sqrt(now - then)", "(now - then)"),
     ("count-shared", "bandit_averages", "/ N[arm]", "/ N.sum()"),
-    ("stale-bounds", "ucb_arrays", "np.log(t)", "np.log(T)", "N[arm] += 1", "N[arm] += 1; T[arm] = t", "    for t", "    T = np.full(ARMS, 2)\n    for t"),
+    (
+        "stale-bounds",
+        "ucb_arrays",
+        "np.log(t)",
+        "np.log(T)",
+        "N[arm] += 1",
+        "N[arm] += 1; T[arm] = t",
+        "    for t",
+        "    T = np.full(ARMS, 2)\n    for t",
+    ),
     ("bonus-wrong", "ucb_loop", "math.log(sum(counts))", "sum(counts)"),
     ("other-preferences-wrong", "gradient_bandit_loop", "-= ALPHA", "+= ALPHA"),
     ("rewards-summed-forwards", "gradient_mc", "reversed(steps)", "steps"),
     ("parameter-ignored", "sarsa_lambda_uncalled", "Q += alpha", "Q += 0.1"),
     ("no-exploration", "sarsa_lambda_uncalled", "< epsilon", "< 0 * epsilon"),
     ("explores-too-much", "sarsa_lambda_uncalled", "< epsilon", "> epsilon"),
-]  # fmt: skip
+]
 
 
 def saved(folder, name, *edits):
@@ -94,6 +168,22 @@ def test_a_fault_fails_under_its_name(case, tmp_path):
     assert [found.id for found in report.faults] == [fault], report
 
 
+@pytest.mark.parametrize(
+    "edited",
+    [
+        ("tree_backup_book", "policy[taken] * G", "G"),
+        ("tree_backup_book", "G = rewards[k] + GAMMA", "G = rewards[k - 1] + GAMMA"),
+        ("sweeping_heap", "model[s, a] = r, s2, ended", "model[s, a] = r, s, ended"),
+        ("sweeping_heap", "return reward +", "return 2 * reward +"),
+    ],
+)
+def test_a_wrong_tree_or_queue_does_not_pass(edited, tmp_path):
+    path = saved(tmp_path, *edited)
+    assert not with_backups(
+        [], Errand(entry=Entry(str(path)), subject=str(path)), launcher_for(path), None
+    )
+
+
 def test_every_fault_has_a_case():
     assert {case[0] for case in WRONG} == set(FAULTS)
 
@@ -121,7 +211,9 @@ def test_a_zero_for_an_entry_not_yet_made_ends_no_episode(tmp_path):
 
 def test_a_policy_gradient_is_unchecked_and_said_to_be(tmp_path):
     edits = "H, baseline = np.zeros(ARMS)", "actor, baseline = np.zeros((3, ARMS))"
-    path = saved(tmp_path, "gradient_bandit_arrays", *edits, "policy = ", "H = actor[t % 3]; policy = ")
+    path = saved(
+        tmp_path, "gradient_bandit_arrays", *edits, "policy = ", "H = actor[t % 3]; policy = "
+    )
     (report,) = tdcheck.check_file(path)
     assert report.verdict == "unchecked"
     assert "policy gradient" in report.cause

@@ -11,7 +11,7 @@ from tdcheck.checks.catalogue import Fault
 
 # What a method keeps besides its weights, and what it bootstraps from.
 Memory = Literal[
-    "none", "trace", "true-online", "window", "episode", "model", "clock", "steps", "queue"
+    "none", "trace", "true-online", "window", "tree", "episode", "model", "clock", "steps", "queue"
 ]
 Target = Literal["state", "played", "best", "expected", "reward", "bound", "preference"]
 
@@ -245,6 +245,18 @@ _METHODS = (
         starter="env, num_episodes, alpha",
     ),
     Method(
+        name="tree-backup",
+        title="n-step tree backup",
+        section="7.5",
+        trait="backs up the actions not taken too, each weighted by the target policy",
+        memory="tree",
+        targets=("expected",),
+        checks=("update", "terminal"),
+        faults=_known("error-sign"),
+        variants=("alpha-schedule",),
+        starter=f"{_CONTROL}, n",
+    ),
+    Method(
         name="dyna-q",
         title="Dyna-Q",
         section="8.2",
@@ -267,6 +279,18 @@ _METHODS = (
         faults=(*_STEP_FAULTS, *_MODEL_FAULTS, *_CLOCK_FAULTS),
         variants=_PLANS,
         starter=f"{_CONTROL}, planning_steps=5, kappa=0.01",
+    ),
+    Method(
+        name="prioritized-sweeping",
+        title="Prioritized sweeping",
+        section="8.4",
+        trait="learns only from its model, working back from the values that have changed",
+        memory="queue",
+        targets=("best",),
+        checks=("update", "terminal"),
+        faults=(),
+        variants=("alpha-schedule",),
+        starter=f"{_CONTROL}, planning_steps=5",
     ),
     Method(
         name="replay",

@@ -14,7 +14,7 @@ from tdcheck.model.own_run import FlagChange
 _FORCED_EVERY = 23
 
 
-def _dead_ends(ruling: Ruling) -> Callable[[Backup], bool]:
+def dead_ends(ruling: Ruling) -> Callable[[Backup], bool]:
     """Tells whether nothing is ever learned about the state ahead."""
     learned = {cell for backup in ruling.ledger.backups for cell in backup.features}
 
@@ -27,7 +27,7 @@ def _dead_ends(ruling: Ruling) -> Callable[[Backup], bool]:
 
 def boundaries(ruling: Ruling, walk: Walk) -> set[int]:
     """The steps that were surely the last of an episode."""
-    is_dead_end, found, met = _dead_ends(ruling), set(), set[int]()
+    is_dead_end, found, met = dead_ends(ruling), set(), set[int]()
     for t, (backup, following) in enumerate(pairwise(walk.backups)):
         link = walk.links[t]
         met.update(backup.row or backup.features)
@@ -118,7 +118,7 @@ def check_terminal(ruling: Ruling, last: Sequence[Backup]) -> None:
             ruling.observe("terminal-value-not-zero", wrong[-1], seen)
         else:
             ruling.puzzle("terminal", f"at some terminal steps it bootstraps: {shown(wrong[-1])}")
-    elif unmasked and not all(map(_dead_ends(ruling), unmasked)):
+    elif unmasked and not all(map(dead_ends(ruling), unmasked)):
         return ruling.miss(
             "terminal", "it bootstrapped past the end, from values that were still 0"
         )

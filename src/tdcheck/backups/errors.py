@@ -176,7 +176,7 @@ def _column_ahead(backup: Backup) -> int:
 
 
 def choices(walk: Walk) -> list[Choice]:
-    """A next action is chosen before the update; any other, by the row as its own update finds it."""
+    """A next action is chosen before the update; any other, by the row that its update finds."""
     if walk.is_tabular and not all(walk.played[t] for t in walk.inner):
         return [(b.value, list(b.row.values())) for b in walk.backups if b.row and walk.has_rows]
     return [
@@ -198,7 +198,7 @@ def leaning(choices: Sequence[Choice]) -> str:
 
 
 def _is_stuck(walk: Walk) -> bool:
-    """Whether each episode has only the features of one state's actions, while it looks ahead to many."""
+    """Whether each episode has the features of one state only, while it looks ahead to many."""
     actions = max(1, *(len(backup.options) for backup in walk.backups))
     spans = [walk.backups[a + 1 : b + 1] for a, b in pairwise([-1, *sorted(walk.ends)])]
 

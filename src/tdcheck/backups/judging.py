@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from tdcheck.backups import bandits, endings, errors, planning, returns, traces
+from tdcheck.backups import bandits, endings, errors, planning, returns, sweeping, traces, trees
 from tdcheck.backups.ruling import Ruling
 from tdcheck.backups.walk import Walk
 from tdcheck.interpret.moves import share
@@ -34,12 +34,15 @@ def judge(ledger: Ledger, streams: Sequence[Stream]) -> Ruling | None:
             return None
         else:
             returns.check_episodes(ruling, walk, streams)
+    elif is_plain and trees.branches(backups):
+        trees.check(ruling, streams)
+        return None if ruling.is_puzzling else ruling  # it may be any other n-step method
     elif is_plain and walk.strength < 0.97 and (real := planning.real_steps(backups, streams)):
         _judge_planner(ruling, real, streams)
         if ruling.target != "best" and not (ruling.findings.faults and ruling.target is None):
             return None  # two tables or two players may take turns
     elif is_plain and not ledger.is_wide:
-        return None
+        return sweeping.judge(ledger, streams) if walk.strength < 0.7 else None
     elif walk.strength < 0.9 and (longer := returns.lagged(backups)):
         returns.check_window(ruling, longer, streams)
     else:

@@ -44,16 +44,16 @@ def _check(ruling: Ruling, walk: Walk, streams: Sequence[Stream], gammas: Sequen
     traces.check_step_sizes(ruling, walk, alphas)
     n = walk.lag if ruling.memory == "window" else None
     heard = [
-        (episodes, rewards)
+        (played, rewards)
         for stream in streams
-        if (episodes := list(_episodes(backups, stream, n)))
+        if (played := list(episodes(backups, stream, n)))
         for column, rewards in enumerate(stream.numbers)
         if column not in stream.flags and any(rewards)
     ]
     for fault, fits in (_WINDOWS if n else _RETURNS).items():
-        for (episodes, rewards), gamma in product(heard, gammas):
-            if all(fits(made, rewards[steps], gamma, n or 0) for made, steps in episodes):
-                return _conclude(ruling, walk, fault, gamma, [made[-1] for made, _ in episodes])
+        for (played, rewards), gamma in product(heard, gammas):
+            if all(fits(made, rewards[steps], gamma, n or 0) for made, steps in played):
+                return _conclude(ruling, walk, fault, gamma, [made[-1] for made, _ in played])
     cause = f"its targets are not the returns of the rewards that were seen: {shown(backups[-1])}"
     return ruling.puzzle("update", cause)
 
@@ -71,7 +71,7 @@ def _conclude(ruling: Ruling, walk: Walk, fault: str, gamma: float, last: Sequen
         ruling.findings.settle("terminal")
 
 
-def _episodes(
+def episodes(
     backups: Sequence[Backup], stream: Stream, n: int | None
 ) -> Iterator[tuple[Sequence[Backup], slice]]:
     """An episode is over when there has been a backup for each step. The last may be cut short."""

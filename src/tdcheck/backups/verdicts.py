@@ -33,7 +33,10 @@ def with_backups(
         around = [each for each in found if any(_encloses(each.name, name) for name in names)]
         evidence = evidence_of(hearing, file, demanded)
         is_known = hearing.ruling.memory != "none" or hearing.ruling.is_decided
-        if not is_known and any(not each.evidence.cause for each in around):
+        # Updates made backwards after an episode look like a queue's.
+        if (not is_known or hearing.ruling.memory == "queue") and any(
+            not each.evidence.cause for each in around
+        ):
             continue
         # A caller may have a learner of its own too, and keeps its verdict on that.
         around = [e for e in around if _encloses(e.name, names[0]) or not _is_own(e, hearing)]

@@ -56,6 +56,7 @@ class Ledger(Struct, frozen=True, kw_only=True):
     callers: list[Place]  # innermost first
     held: dict[str, float]  # the numbers within reach of the update, by their variables
     backups: list[Backup]
+    states: dict[int, tuple[int, ...]] = {}  # for entries of a table: symbols, as in streams
     is_wide: bool = False  # one error is applied to a whole array, or in a loop
     is_misread: bool = False  # some update could not be read, and is missing
 

@@ -18,6 +18,7 @@ from tdcheck.model.backups import Backup, Ledger
 from tdcheck.model.own_run import Place
 from tdcheck.observe.journal import new_log
 from tdcheck.observe.memory import FLOATS
+from tdcheck.observe.numbering import Symbols
 
 _UNUSED_SUMS = 200
 _NUMBERS_A_UNIT = 60  # what a backup costs of the quota grows with its size
@@ -175,13 +176,16 @@ class Bookkeeper:
         )
         return True
 
-    def ledger(self, places: Sequence[Place], is_finished: bool) -> Ledger:
+    def ledger(self, places: Sequence[Place], is_finished: bool, symbols: Symbols) -> Ledger:
         assert self._log is not None
         callers = [
             Place(file, line, linecache.getline(file, line).strip(), _plain(function))
             for file, line, function in self._log.callers
         ]
+        vectors = (v for b in self.backups for v in (b.features, *(o.features for o in b.options)))
+        cells = set() if self.is_wide else {cell for vector in vectors for cell in vector}
         return Ledger(
+            states={cell: symbols.of(self._weights.key(cell)[:-1]) for cell in cells},
             places=[places[site] for site in self.sites],
             callers=callers,
             held=self._log.held,

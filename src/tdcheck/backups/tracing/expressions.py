@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import math
+from bisect import bisect_right
 from collections.abc import Hashable, Sequence
 from typing import Any
+
+import numpy as np
 
 Key = tuple[Hashable, ...]
 _MOST_SOURCES = 64
@@ -14,20 +18,26 @@ _MOST_NESTING, _MOST_IDLE_NESTING = 40, 12
 class Holding:
     """An outermost array, list, dict or frame. Any may turn out to hold the weights."""
 
-    __slots__ = ("_count", "_starts", "has_floats", "learns", "rows")
+    __slots__ = ("_count", "_keys", "_starts", "has_floats", "learns", "rows")
 
     def __init__(self, *, learns: bool = False) -> None:
         self.learns, self.has_floats = learns, False
         self.rows: dict[Key, dict[Hashable, float]] = {}  # of a dict keyed by pairs, as last read
         self._starts: dict[Key, int] = {}
+        self._keys: list[tuple[int, Key, tuple[int, ...]]] = []
         self._count = 0
 
-    def cell(self, key: Key, size: int = 1) -> int:
+    def cell(self, key: Key, shape: tuple[int, ...] = ()) -> int:
         """The number of an entry, or of the first of an array's."""
         if (start := self._starts.get(key)) is None:
             start = self._starts[key] = self._count
-            self._count += size
+            self._keys.append((start, key, shape))
+            self._count += math.prod(shape)
         return start
+
+    def key(self, cell: int) -> Key:
+        start, key, shape = self._keys[bisect_right(self._keys, cell, key=lambda each: each[0]) - 1]
+        return (*key[:-1], *map(int, np.unravel_index(cell - start, shape))) if shape else key
 
 
 EXPONENTIAL = Holding(learns=True)  # among the sources of whatever went through `exp`

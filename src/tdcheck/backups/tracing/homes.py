@@ -74,7 +74,7 @@ class Entries(Expression):
     def cells(self) -> Any:
         holder, cell = self.holder, self.holding.cell
         if isinstance(holder, np.ndarray):
-            return cell((*self.prefix, ...), root_of(holder).size) + self.positions()
+            return cell((*self.prefix, ...), root_of(holder).shape) + self.positions()
         if self.index is ...:
             return np.array([[cell((r, c)) for c in holder.columns] for r in holder.index])
         return cell(self._key(self.index))
@@ -94,7 +94,7 @@ class Entries(Expression):
             start = int(np.ravel(self.positions())[position]) // width * width
             if width > WIDEST_ROW or not root.flags.c_contiguous:
                 return {}
-            first = cell((*self.prefix, ...), root.size) + start
+            first = cell((*self.prefix, ...), root.shape) + start
             return dict(enumerate(np.ravel(root)[start : start + width].tolist(), first))
         if is_pandas(holder) and holder.ndim == 2 and self.index is not ...:
             label = self.index[0]

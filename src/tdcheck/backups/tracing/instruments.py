@@ -21,7 +21,6 @@ from tdcheck.model.backups import Traced, Tracing
 from tdcheck.model.own_run import Entry, Errand, OwnRun, Place
 from tdcheck.model.probe import Outcome, World
 from tdcheck.model.run import Run
-from tdcheck.observe.numbering import Symbols
 from tdcheck.observe.rewriting import HOOKS, Rewriter
 from tdcheck.observe.running import streams
 
@@ -57,7 +56,7 @@ def traced_run(source: Source, run: Callable[[], Run]) -> Run:
 
         patches.attribute(World, "step", heard)
         made = run()
-    world = [stream for stream in streams(tracer, Symbols()) if not stream.place.file]
+    world = [stream for stream in streams(tracer, tracer.symbols) if not stream.place.file]
     ledgers = list(tracer.ledgers(is_finished=True))
     return replace(made, traced=Traced(run=OwnRun(streams=world), ledgers=ledgers))
 

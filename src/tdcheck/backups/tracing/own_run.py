@@ -14,7 +14,6 @@ from tdcheck.load import LoadError, text
 from tdcheck.model.backups import Traced, Tracing
 from tdcheck.model.own_run import OwnRun
 from tdcheck.observe import entries
-from tdcheck.observe.numbering import Symbols
 from tdcheck.observe.running import Performance, streams
 
 
@@ -32,5 +31,5 @@ def trace(tracing: Tracing) -> Traced:
         run = Performance(errand, tracer).run()
     ledgers = [each for each in tracer.ledgers() if errand.adopts or each.involves(errand.subject)]
     further = entries.further_entries(subject, tree) if is_first else []
-    heard = list(streams(tracer, Symbols())) if ledgers else []
+    heard = list(streams(tracer, tracer.symbols)) if ledgers else []
     return Traced(run=replace(run, streams=heard, further=further), ledgers=ledgers)

@@ -29,6 +29,7 @@ from tdcheck.load.placeholders import LOADED
 from tdcheck.model.backups import Ledger, Tracing
 from tdcheck.observe.formulas import OPERATORS
 from tdcheck.observe.memory import FLOATS, INTEGERS, NUMBERS
+from tdcheck.observe.numbering import Symbols
 from tdcheck.observe.recorder import Recorder
 
 _OPERATORS = OPERATORS | {
@@ -55,6 +56,7 @@ class Tracer(Recorder):
         self._tabled, self._cuts_short = tabled, cuts_short
         self.attributes = SimpleNamespace(**{name: AttributeTable(name) for name in tabled})
         self._focus, self._is_in_focus = tracing.focus, tracing.focus is None
+        self.symbols = Symbols()
         self._around = Surroundings()
         self._wanting: Bookkeeper | None = None
         self._unwanted = 0  # stores since its last
@@ -66,7 +68,7 @@ class Tracer(Recorder):
 
     def ledgers(self, *, is_finished: bool = False) -> Iterator[Ledger]:
         books = (book for book in self._books.values() if book.backups and not book.is_a_log)
-        return (book.ledger(self.places, is_finished) for book in books)
+        return (book.ledger(self.places, is_finished, self.symbols) for book in books)
 
     def prepared(self, statement: ast.stmt) -> ast.stmt:
         return AsEntries(self._tabled).visit(statement) if self._tabled else statement
