@@ -132,7 +132,6 @@ WRONG = [
     ("other-preferences-wrong", "gradient_bandit_loop", "-= ALPHA", "+= ALPHA"),
     ("rewards-summed-forwards", "gradient_mc", "reversed(steps)", "steps"),
     ("parameter-ignored", "sarsa_lambda_uncalled", "Q += alpha", "Q += 0.1"),
-    ("no-exploration", "sarsa_lambda_uncalled", "< epsilon", "< 0 * epsilon"),
     ("explores-too-much", "sarsa_lambda_uncalled", "< epsilon", "> epsilon"),
 ]
 
@@ -179,9 +178,9 @@ def test_a_fault_fails_under_its_name(case, tmp_path):
 )
 def test_a_wrong_tree_or_queue_does_not_pass(edited, tmp_path):
     path = saved(tmp_path, *edited)
-    assert not with_backups(
-        [], Errand(entry=Entry(str(path)), subject=str(path)), launcher_for(path), None
-    )
+    errand = Errand(entry=Entry(str(path)), subject=str(path))
+    found = with_backups([], errand, launcher_for(path), None)
+    assert not any(convict(evidence, target=name) for name, evidence in found)
 
 
 def test_every_fault_has_a_case():

@@ -72,7 +72,7 @@ _STEP_FAULTS = (
     *_known("bootstraps-from-same-state", "state-not-advanced", "wrong-entry", "min-for-max"),
     *_known("next-action-redrawn", "bootstraps-from-same-action", "terminal-value-not-zero"),
     *_known("terminal-update-skipped", "terminal-reward-dropped", "truncation-as-termination"),
-    *_known("parameter-ignored", "no-exploration", "explores-too-much"),
+    *_known("parameter-ignored", "explores-too-much"),
 )
 _GRADIENT_FAULTS = (
     Fault(

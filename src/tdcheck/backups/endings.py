@@ -114,7 +114,8 @@ def check_terminal(ruling: Ruling, last: Sequence[Backup]) -> None:
     unmasked = [backup for backup in last if backup.ahead]
     if wrong := [backup for backup in unmasked if backup.value_ahead]:
         seen = f"At a terminal step {shown(wrong[-1])}, but the next value should be 0."
-        if len(unmasked) == len(last):
+        # A learner that is never paid may keep each outcome as a terminal state's value.
+        if len(unmasked) == len(last) and any(backup.reward for backup in ruling.ledger.backups):
             ruling.observe("terminal-value-not-zero", wrong[-1], seen)
         else:
             ruling.puzzle("terminal", f"at some terminal steps it bootstraps: {shown(wrong[-1])}")

@@ -224,8 +224,8 @@ def name_broken_chain(ruling: Ruling, walk: Walk) -> None:
 
     last = backups[ahead[-1]]
     stays = all(backups[t].row.keys() == backups[t + 1].row.keys() for t in ahead)
-    rows = {min(backup.row or backup.features, default=0) for backup in backups}
-    if all(looks_at(t, backups[t]) for t in ahead) and (len(rows) > 2 or not walk.is_tabular):
+    states = {tuple(b.row or b.features.items()) for b in backups}
+    if all(looks_at(t, backups[t]) for t in ahead) and len(states) > 2 + 6 * (not walk.is_tabular):
         seen = f"All {len(ahead)} updates looked ahead to the state that they corrected."
         ruling.observe("bootstraps-from-same-state", last, seen)
     elif walk.ends and (walk.has_rows and stays if walk.is_tabular else _is_stuck(walk)):

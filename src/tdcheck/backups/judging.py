@@ -41,6 +41,8 @@ def judge(ledger: Ledger, streams: Sequence[Stream]) -> Ruling | None:
         _judge_planner(ruling, real, streams)
         if ruling.target != "best" and not (ruling.findings.faults and ruling.target is None):
             return None  # two tables or two players may take turns
+        if ruling.is_puzzling and not Walk([backups[t] for t in real], streams).world:
+            return sweeping.judge(ledger, streams) or ruling  # the step just taken may head a queue
     elif is_plain and not ledger.is_wide:
         return sweeping.judge(ledger, streams) if walk.strength < 0.7 else None
     elif walk.strength < 0.9 and (longer := returns.lagged(backups)):

@@ -41,6 +41,8 @@ def trace(subject: Subject, seed: int, *, is_bandit: bool = False) -> tuple[Prob
     probe = probe_for(profile, seed, is_bandit=is_bandit)
     run = subject.run(probe)
     given = {role: getattr(probe, role) for role in ("alpha", "gamma", "epsilon")}
+    if profile.defaults.get("epsilon", 0) > 0.5:  # it may be the chance of being greedy
+        del given["epsilon"]
     traced = replace(
         run.traced or Traced(),
         name=subject.name,

@@ -28,13 +28,13 @@ def check(ruling: Ruling, given: Mapping[str, float]) -> None:
 
 
 def _check_exploration(ruling: Ruling, choices: Sequence[Choice], epsilon: float) -> None:
-    """Each bound is many standard deviations from what ε-greedy play gives."""
+    """The upper bound is many standard deviations from what ε-greedy play gives."""
     strays = [value < max(row) for value, row in choices if max(row) > min(row)]
     if len(strays) < _FEWEST_CHOICES:
         return
     last, rate = ruling.ledger.backups[-1], share(strays)
     seen = f"With ε = {epsilon:g}, {sum(strays)} of {len(strays)} actions were not greedy."
     if not rate:
-        ruling.observe("no-exploration", last, seen, role="epsilon")
+        ruling.puzzle("exploration", f"none of {len(strays)} actions explored; ε may have faded")
     elif rate > epsilon + 0.2:
         ruling.observe("explores-too-much", last, seen, role="epsilon")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from tdcheck.backups import endings
 from tdcheck.backups.directions import Directions, Fit
@@ -108,11 +108,13 @@ def _name_delay(ruling: Ruling, walk: Walk, directions: Directions) -> None:
 
 
 def _check_decay(ruling: Ruling, decay: float, gamma: float) -> None:
-    last, held = ruling.ledger.backups[-1], ruling.ledger.held.values()
+    last = ruling.ledger.backups[-1]
     seen = f"Its trace fades by {decay:.4g} at each step, with γ = {gamma:.4g}"
     named = held_lambda(ruling)
     if named and 0 < named[1] <= 1 and not is_near(decay, gamma * named[1]):
-        is_explained = decay < gamma * 0.9999 and any(is_near(decay, gamma * v) for v in held)
+        # Many a variable holds 1, so for that it takes a name that could be λ's.
+        others = [v for n, v in ruling.ledger.held.items() if v < 1 or n.lstrip("_")[:1] in "lL"]
+        is_explained = any(is_near(decay, gamma * value) for value in others)
         wrong = (named[1], gamma, 1.0, gamma + named[1])
         if not is_explained and any(is_near(decay, each) for each in wrong):
             ruling.observe("trace-decay-wrong", last, f"{seen} and `{named[0]}` = {named[1]:g}.")
@@ -212,7 +214,7 @@ def _is_greedy(walk: Walk, t: int) -> set[bool]:
     return found | {True for row in (before, after) if is_near(row[action], max(row))}
 
 
-def _is_cut_late(walk: Walk, carried: dict[int, str], greedy: dict[int, set[bool]]) -> bool:
+def _is_cut_late(walk: Walk, carried: Mapping[int, str], greedy: dict[int, set[bool]]) -> bool:
     late = [t for t in carried if greedy.get(t - 1) == {False}]
     usual = [t for t in carried if greedy.get(t - 1) == {True} and carried[t] == "kept"]
     return len(late) >= 3 and all(carried[t] == "cleared" for t in late) and len(usual) >= 3

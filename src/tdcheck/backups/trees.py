@@ -55,7 +55,7 @@ def _readings(
         for n in range(2, _LONGEST_WINDOW + 1):
             episodes = [e for e in returns.episodes(backups, stream, n) if not any(is_cut[e[1]])]
             for column, rewards in enumerate(stream.numbers):
-                windows = [
+                windows: list[Window] = [
                     (window, rewards[steps][t : t + n])
                     for made, steps in episodes
                     for t in range(len(made) - n * (len(made) < steps.stop - steps.start))
@@ -69,7 +69,9 @@ def _are_apart(backups: Sequence[Backup]) -> bool:
     return len({min(backup.row, default=0) for backup in backups}) == len(backups)
 
 
-def _is_tree(window: Sequence[Backup], rewards: Sequence[float], n: int, gamma: float, is_blank: bool) -> bool:
+def _is_tree(
+    window: Sequence[Backup], rewards: Sequence[float], n: int, gamma: float, is_blank: bool
+) -> bool:
     """Reads π off the weights, from the root down, and then backs the rewards up with it."""
     first, reach, policies = window[0], gamma, list[Sparse]()
     for depth, later in enumerate(window[1:], 1):

@@ -118,7 +118,7 @@ def evidence_of(hearing: Hearing, file: str, demanded: str | None) -> Evidence:
     statuses = {"update": "pass"} | findings.statuses | dict.fromkeys(ruling.doubts, "unchecked")
     checks = method.checks if method else ("update",)
     return Evidence(
-        algorithm=demanded or (method and method.name),
+        algorithm=method.name if method else None,
         observations=tuple(findings.observations),
         reading=replace(reading, notes=(*reading.notes, *notes)),
         checks={check: statuses.get(check, "blocked") for check in checks},  # type: ignore[misc]

@@ -126,12 +126,6 @@ def _complete(ruling: Ruling, ledger: Ledger, traced: Traced, wish: Wish) -> Non
     if isinstance(wish, FlagChange):
         later = judge(ledger, traced.run.streams) or later
         if later.is_closed or "terminal" in later.doubts or not later.method:
-            # A trace that outlives an episode does so whatever ended it.
-            ruling.findings.observations += [
-                seen
-                for seen in later.findings.observations
-                if seen.finding.id == "trace-not-cleared"
-            ]
             return
     elif wish == "longer" or (not wish.flags and ruling.memory in ("none", "trace")):
         later = judge(ledger, traced.run.streams) or later

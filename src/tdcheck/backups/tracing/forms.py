@@ -74,7 +74,13 @@ def parts(node: Expression, weight: Any, weights: Holding) -> list[tuple[Any, An
             return None
         operand, factor = operands[side], value_of(operands[1 - side])
         if name == "MatMult":
-            return [(operand, _through_product(weight, *map(value_of, operands), side), False)]
+            return [
+                (
+                    operand,
+                    _through_product(weight, value_of(operands[0]), value_of(operands[1]), side),
+                    False,
+                )
+            ]
         scaled = weight * factor if name == "Mult" else weight / factor
         return [(operand, _fit(scaled, operand), False)]
     if name == "negate":

@@ -97,11 +97,11 @@ class Tracer(Recorder):
         for old, change in (operands, operands[::-1])[: 1 + (name == "Add")]:
             if not (isinstance(old, Entries) and isinstance(old.value, np.ndarray)):
                 continue
-            is_gathered = isinstance(old.origin, Entries) and not old.holding.learns
-            old = old.origin if is_gathered else old
+            if isinstance(old.origin, Entries) and not old.holding.learns:  # as for `w[active]`
+                old = old.origin
             if depends(change, old.holding) and _is_step(change, old):
                 self._note(old, site, Bookkeeper.add, change, _SIGNS[name])
-                return old  # type: ignore[no-any-return]
+                return old
         return None
 
     def _note(self, old: Entries, site: int, write: Callable[..., Any], *what: Any) -> None:
@@ -205,7 +205,9 @@ class Tracer(Recorder):
             value = self._functions.call(function, args, kwargs)
             if type(value) is list:
                 return value
-        if type(value) in _HEARD and not learners(getattr(self._values.node(value), "sources", ())):
+        if type(value) in _HEARD and not learners(
+            getattr(self._values.node(value), "sources", frozenset())
+        ):
             self._around.hear(value)
         elif isinstance(value, tuple | list) and 2 <= len(value) <= 7:
             return self.answered(site, value)
