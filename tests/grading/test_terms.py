@@ -258,10 +258,19 @@ def test_a_loops_slip_costs_one_check(tmp_path, write, grade, right):
         "average_of_a_hundred": "print(max(range(num_episodes // 100)))\n    return Q",
     }
     files = {f"in/{name}.py": loop.replace("return Q", end) for name, end in endings.items()}
-    course = {"assignment.toml": 'solution = "solution.py"\n' + ONE_TASK, "solution.py": loop}
+    # On the cliff no first step ends an episode.
+    first = """        cell = state, choose(Q[state], epsilon)
+        state, reward, *_ = env.step(cell[1])
+        Q[cell] += alpha * (reward + gamma * Q[state].max() - Q[cell])
+        done = False
+"""
+    files["in/first_step_apart.py"] = loop.replace("        done = False\n", first)
+    assignment = f'solution = "solution.py"\n{ONE_TASK}env = "CliffWalking-v1"'
+    course = {"assignment.toml": assignment, "solution.py": loop}
     grade(write(tmp_path, course | files))
     assert outcomes(tmp_path) == {
         "extra_step": (9.44, "step-after-end"),
         "state_values": (8.18, "other-result"),
         "average_of_a_hundred": (10,),
+        "first_step_apart": (10,),
     }
