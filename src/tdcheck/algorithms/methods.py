@@ -5,8 +5,19 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
-from tdcheck.algorithms.one_step import Q_LEARNING, SARSA
-from tdcheck.checks import catalogue
+from tdcheck.algorithms.method_faults import (
+    ARM_FAULTS,
+    BOUND_FAULTS,
+    CLOCK_FAULTS,
+    CUT_FAULTS,
+    GRADIENT_FAULTS,
+    MODEL_FAULTS,
+    PREFERENCE_FAULTS,
+    STEP_FAULTS,
+    SUMMED_FORWARDS,
+    TRACE_FAULTS,
+    known,
+)
 from tdcheck.checks.catalogue import Fault
 
 # What a method keeps besides its weights, and what it bootstraps from.
@@ -59,143 +70,6 @@ VARIANTS = {
     "optimistic-start": "estimates start above every reward seen",
 }
 
-_KNOWN = catalogue.FAULTS | {fault.id: fault for fault in (*Q_LEARNING.faults, *SARSA.faults)}
-
-
-def _known(*ids: str) -> tuple[Fault, ...]:
-    return tuple(_KNOWN[each] for each in ids)
-
-
-_STEP_FAULTS = (
-    *_known("error-sign", "old-value-not-subtracted", "old-value-subtracted-twice"),
-    *_known("gamma-missing", "gamma-misplaced", "reward-missing"),
-    *_known("bootstraps-from-same-state", "state-not-advanced", "wrong-entry", "min-for-max"),
-    *_known("next-action-redrawn", "bootstraps-from-same-action", "terminal-value-not-zero"),
-    *_known("terminal-update-skipped", "terminal-reward-dropped", "truncation-as-termination"),
-    *_known("parameter-ignored", "explores-too-much"),
-)
-_GRADIENT_FAULTS = (
-    Fault(
-        "full-gradient",
-        "differentiates its target too, so it moves along x − γ·x′",
-        help="A semi-gradient method moves along the features of the state that it leaves.",
-    ),
-    Fault(
-        "gradient-of-next-state",
-        "moves its weights along the next state's features",
-        help="The gradient is that of the value being corrected: the features before the step.",
-    ),
-    Fault(
-        "features-left-out",
-        "adds α·δ to its weights without multiplying by the features",
-        help="The update is w + α·δ·x.",
-    ),
-)
-_TRACE_FAULTS = (
-    Fault(
-        "trace-not-cleared",
-        "carries its trace from one episode into the next",
-        check="terminal",
-        help="Set the trace to 0 when an episode starts.",
-    ),
-    Fault(
-        "trace-decay-wrong",
-        "does not decay its trace by γλ",
-        help="Each step multiplies the whole trace by both γ and λ.",
-    ),
-    Fault(
-        "trace-faded-early",
-        "fades its trace between marking a step and using it",
-        help="Fade the trace before adding the step to it, or after the update.",
-    ),
-    Fault(
-        "trace-marked-late",
-        "updates its weights before the trace holds the step just taken",
-        help="Add the step's features to the trace first.",
-    ),
-    Fault(
-        "trace-marks-next-step",
-        "puts the next state or action into its trace",
-        help="The trace gains the features of the state and action that the step left.",
-    ),
-)
-_CUT_FAULTS = (
-    Fault(
-        "trace-cut-late",
-        "cuts its trace by the action just played, not by the next one",
-        help="After the update, cut the trace if the action to be played next is not greedy.",
-    ),
-    Fault(
-        "trace-cut-inverted",
-        "cuts its trace after greedy actions, and keeps it after the others",
-        help="Reverse the test.",
-    ),
-)
-_MODEL_FAULTS = (
-    Fault(
-        "stale-model",
-        "plans with the first outcome of each pair, though it has seen others since",
-        help="Overwrite the model's entry at every real step.",
-    ),
-    Fault(
-        "plans-with-real-step",
-        "plans with part of the last real step in place of the model's",
-        help="The reward, the next state and the ending all come from the model.",
-    ),
-    Fault(
-        "plans-untried-pairs",
-        "plans pairs that it never tried, as if they all led to one state",
-        help="Draw the pair from those that the model holds.",
-    ),
-    Fault(
-        "model-wrong-entry",
-        "files each step in its model under the state that it reached",
-        help="Store the step before the state is advanced.",
-    ),
-)
-_CLOCK_FAULTS = (
-    Fault(
-        "stale-clock",
-        "pays a bonus for the time since it began, not since the pair was last tried",
-        help="Note the time of each real step for its pair.",
-    ),
-    Fault("bonus-not-rooted", "pays a bonus of κ·τ, not κ·√τ"),
-)
-_ARM_FAULTS = (
-    *_known("error-sign", "old-value-not-subtracted", "worst-action"),
-    Fault(
-        "count-shared",
-        "averages an arm's rewards with the number of all pulls",
-        help="The step size is 1 over the number of pulls of that arm.",
-    ),
-)
-_BOUND_FAULTS = (
-    Fault(
-        "stale-bounds",
-        "works out an arm's bound only when it is pulled, so the others' never grow",
-        check="exploration",
-        help="ln t grows at every pull: work out all the bounds before each choice.",
-    ),
-    Fault(
-        "bonus-wrong",
-        "adds a bonus that is not c·√(ln t / N)",
-        check="exploration",
-        help="t counts all pulls, and N those of the arm. The bonus is added to the estimate.",
-    ),
-)
-_SUMMED_FORWARDS = Fault(
-    "rewards-summed-forwards",
-    "takes the rewards before a step for its return",
-    help="Go through the episode from its last step back.",
-)
-_PREFERENCE_FAULTS = (
-    *_known("error-sign"),
-    Fault(
-        "other-preferences-wrong",
-        "does not move the arms that it did not pull by −α·(R − R̄)·π(a)",
-    ),
-)
-
 _PREDICTS = ("update", "terminal", "truncation", "parameters")
 _CONTROLS = (*_PREDICTS, "exploration")
 _PULLS = ("update", "exploration", "parameters")
@@ -217,7 +91,7 @@ _METHODS = (
         memory="none",
         targets=("reward",),
         checks=_PULLS,
-        faults=_ARM_FAULTS,
+        faults=ARM_FAULTS,
         variants=_ARMS,
         starter="env, num_episodes, epsilon",
     ),
@@ -229,7 +103,7 @@ _METHODS = (
         memory="none",
         targets=("bound",),
         checks=_PULLS,
-        faults=(*_ARM_FAULTS, *_BOUND_FAULTS),
+        faults=(*ARM_FAULTS, *BOUND_FAULTS),
         variants=_ARMS,
         starter="env, num_episodes, c=1.5",
     ),
@@ -241,7 +115,7 @@ _METHODS = (
         memory="none",
         targets=("preference",),
         checks=("update",),
-        faults=_PREFERENCE_FAULTS,
+        faults=PREFERENCE_FAULTS,
         starter="env, num_episodes, alpha",
     ),
     Method(
@@ -252,7 +126,7 @@ _METHODS = (
         memory="tree",
         targets=("expected",),
         checks=("update", "terminal"),
-        faults=_known("error-sign"),
+        faults=known("error-sign"),
         variants=("alpha-schedule",),
         starter=f"{_CONTROL}, n",
     ),
@@ -264,7 +138,7 @@ _METHODS = (
         memory="model",
         targets=("best",),
         checks=_CONTROLS,
-        faults=(*_STEP_FAULTS, *_MODEL_FAULTS),
+        faults=(*STEP_FAULTS, *MODEL_FAULTS),
         variants=_PLANS,
         starter=f"{_CONTROL}, planning_steps=5",
     ),
@@ -276,7 +150,7 @@ _METHODS = (
         memory="clock",
         targets=("best",),
         checks=_CONTROLS,
-        faults=(*_STEP_FAULTS, *_MODEL_FAULTS, *_CLOCK_FAULTS),
+        faults=(*STEP_FAULTS, *MODEL_FAULTS, *CLOCK_FAULTS),
         variants=_PLANS,
         starter=f"{_CONTROL}, planning_steps=5, kappa=0.01",
     ),
@@ -300,7 +174,7 @@ _METHODS = (
         memory="steps",
         targets=("best",),
         checks=_CONTROLS,
-        faults=(*_STEP_FAULTS, *_MODEL_FAULTS),
+        faults=(*STEP_FAULTS, *MODEL_FAULTS),
         variants=_PLANS,
         starter=f"{_CONTROL}, planning_steps=5",
     ),
@@ -312,7 +186,7 @@ _METHODS = (
         memory="episode",
         targets=("state", "played"),
         checks=("update", "terminal"),
-        faults=(*_known("gamma-missing", "error-sign"), _SUMMED_FORWARDS),
+        faults=(*known("gamma-missing", "error-sign"), SUMMED_FORWARDS),
         variants=_LINEAR,
         starter=_PREDICTION,
     ),
@@ -324,7 +198,7 @@ _METHODS = (
         memory="none",
         targets=("state",),
         checks=_PREDICTS,
-        faults=(*_STEP_FAULTS, *_GRADIENT_FAULTS),
+        faults=(*STEP_FAULTS, *GRADIENT_FAULTS),
         variants=_LINEAR,
         starter=_PREDICTION,
     ),
@@ -336,7 +210,7 @@ _METHODS = (
         memory="window",
         targets=("state",),
         checks=("update", "terminal"),
-        faults=_known("gamma-missing", "error-sign"),
+        faults=known("gamma-missing", "error-sign"),
         variants=_LINEAR,
         starter=f"{_PREDICTION}, n",
     ),
@@ -348,7 +222,7 @@ _METHODS = (
         memory="none",
         targets=("played", "expected"),
         checks=_CONTROLS,
-        faults=(*_STEP_FAULTS, *_GRADIENT_FAULTS),
+        faults=(*STEP_FAULTS, *GRADIENT_FAULTS),
         variants=(*_LINEAR, "expected-target"),
         starter=_CONTROL,
     ),
@@ -360,7 +234,7 @@ _METHODS = (
         memory="window",
         targets=("played", "best", "expected"),
         checks=("update", "terminal"),
-        faults=_known("gamma-missing", "error-sign"),
+        faults=known("gamma-missing", "error-sign"),
         variants=(*_LINEAR, "expected-target"),
         starter=f"{_CONTROL}, n",
     ),
@@ -372,7 +246,7 @@ _METHODS = (
         memory="none",
         targets=("best",),
         checks=_CONTROLS,
-        faults=(*_STEP_FAULTS, *_GRADIENT_FAULTS),
+        faults=(*STEP_FAULTS, *GRADIENT_FAULTS),
         variants=_LINEAR,
         starter=_CONTROL,
     ),
@@ -384,7 +258,7 @@ _METHODS = (
         memory="trace",
         targets=("state",),
         checks=_PREDICTS,
-        faults=(*_STEP_FAULTS, *_TRACE_FAULTS),
+        faults=(*STEP_FAULTS, *TRACE_FAULTS),
         variants=_TRACES,
         starter=f"{_PREDICTION}, lam=0.8",
     ),
@@ -396,7 +270,7 @@ _METHODS = (
         memory="true-online",
         targets=("state",),
         checks=_PREDICTS,
-        faults=(*_STEP_FAULTS, *_TRACE_FAULTS),
+        faults=(*STEP_FAULTS, *TRACE_FAULTS),
         variants=_TRACES,
         starter=f"{_PREDICTION}, lam=0.8",
     ),
@@ -408,7 +282,7 @@ _METHODS = (
         memory="trace",
         targets=("played", "expected"),
         checks=_CONTROLS,
-        faults=(*_STEP_FAULTS, *_TRACE_FAULTS),
+        faults=(*STEP_FAULTS, *TRACE_FAULTS),
         variants=(*_PAIR_TRACES, "expected-target"),
         starter=f"{_CONTROL}, lam=0.8",
     ),
@@ -420,7 +294,7 @@ _METHODS = (
         memory="true-online",
         targets=("played",),
         checks=_CONTROLS,
-        faults=(*_STEP_FAULTS, *_TRACE_FAULTS),
+        faults=(*STEP_FAULTS, *TRACE_FAULTS),
         variants=_TRACES,
         starter=f"{_CONTROL}, lam=0.8",
     ),
@@ -432,7 +306,7 @@ _METHODS = (
         memory="trace",
         targets=("best",),
         checks=_CONTROLS,
-        faults=(*_STEP_FAULTS, *_TRACE_FAULTS, *_CUT_FAULTS),
+        faults=(*STEP_FAULTS, *TRACE_FAULTS, *CUT_FAULTS),
         variants=(*_PAIR_TRACES, "naive-traces"),
         starter=f"{_CONTROL}, lam=0.8",
     ),

@@ -1,0 +1,144 @@
+"""The faults of the methods that are judged from their backups."""
+
+from __future__ import annotations
+
+from tdcheck.algorithms.one_step import Q_LEARNING, SARSA
+from tdcheck.checks import catalogue
+from tdcheck.checks.catalogue import Fault
+
+_KNOWN = catalogue.FAULTS | {fault.id: fault for fault in (*Q_LEARNING.faults, *SARSA.faults)}
+
+
+def known(*ids: str) -> tuple[Fault, ...]:
+    return tuple(_KNOWN[each] for each in ids)
+
+
+STEP_FAULTS = (
+    *known("error-sign", "old-value-not-subtracted", "old-value-subtracted-twice"),
+    *known("gamma-missing", "gamma-misplaced", "reward-missing"),
+    *known("bootstraps-from-same-state", "state-not-advanced", "wrong-entry", "min-for-max"),
+    *known("next-action-redrawn", "bootstraps-from-same-action", "terminal-value-not-zero"),
+    *known("terminal-update-skipped", "terminal-reward-dropped", "truncation-as-termination"),
+    *known("parameter-ignored", "explores-too-much"),
+)
+GRADIENT_FAULTS = (
+    Fault(
+        "full-gradient",
+        "differentiates its target too, so it moves along x − γ·x′",
+        help="A semi-gradient method moves along the features of the state that it leaves.",
+    ),
+    Fault(
+        "gradient-of-next-state",
+        "moves its weights along the next state's features",
+        help="The gradient is that of the value being corrected: the features before the step.",
+    ),
+    Fault(
+        "features-left-out",
+        "adds α·δ to its weights without multiplying by the features",
+        help="The update is w + α·δ·x.",
+    ),
+)
+TRACE_FAULTS = (
+    Fault(
+        "trace-not-cleared",
+        "carries its trace from one episode into the next",
+        check="terminal",
+        help="Set the trace to 0 when an episode starts.",
+    ),
+    Fault(
+        "trace-decay-wrong",
+        "does not decay its trace by γλ",
+        help="Each step multiplies the whole trace by both γ and λ.",
+    ),
+    Fault(
+        "trace-faded-early",
+        "fades its trace between marking a step and using it",
+        help="Fade the trace before adding the step to it, or after the update.",
+    ),
+    Fault(
+        "trace-marked-late",
+        "updates its weights before the trace holds the step just taken",
+        help="Add the step's features to the trace first.",
+    ),
+    Fault(
+        "trace-marks-next-step",
+        "puts the next state or action into its trace",
+        help="The trace gains the features of the state and action that the step left.",
+    ),
+)
+CUT_FAULTS = (
+    Fault(
+        "trace-cut-late",
+        "cuts its trace by the action just played, not by the next one",
+        help="After the update, cut the trace if the action to be played next is not greedy.",
+    ),
+    Fault(
+        "trace-cut-inverted",
+        "cuts its trace after greedy actions, and keeps it after the others",
+        help="Reverse the test.",
+    ),
+)
+MODEL_FAULTS = (
+    Fault(
+        "stale-model",
+        "plans with the first outcome of each pair, though it has seen others since",
+        help="Overwrite the model's entry at every real step.",
+    ),
+    Fault(
+        "plans-with-real-step",
+        "plans with part of the last real step in place of the model's",
+        help="The reward, the next state and the ending all come from the model.",
+    ),
+    Fault(
+        "plans-untried-pairs",
+        "plans pairs that it never tried, as if they all led to one state",
+        help="Draw the pair from those that the model holds.",
+    ),
+    Fault(
+        "model-wrong-entry",
+        "files each step in its model under the state that it reached",
+        help="Store the step before the state is advanced.",
+    ),
+)
+CLOCK_FAULTS = (
+    Fault(
+        "stale-clock",
+        "pays a bonus for the time since it began, not since the pair was last tried",
+        help="Note the time of each real step for its pair.",
+    ),
+    Fault("bonus-not-rooted", "pays a bonus of κ·τ, not κ·√τ"),
+)
+ARM_FAULTS = (
+    *known("error-sign", "old-value-not-subtracted", "worst-action"),
+    Fault(
+        "count-shared",
+        "averages an arm's rewards with the number of all pulls",
+        help="The step size is 1 over the number of pulls of that arm.",
+    ),
+)
+BOUND_FAULTS = (
+    Fault(
+        "stale-bounds",
+        "works out an arm's bound only when it is pulled, so the others' never grow",
+        check="exploration",
+        help="ln t grows at every pull: work out all the bounds before each choice.",
+    ),
+    Fault(
+        "bonus-wrong",
+        "adds a bonus that is not c·√(ln t / N)",
+        check="exploration",
+        help="t counts all pulls, and N those of the arm. The bonus is added to the estimate.",
+    ),
+)
+SUMMED_FORWARDS = Fault(
+    "rewards-summed-forwards",
+    "takes the rewards before a step for its return",
+    help="Go through the episode from its last step back.",
+)
+PREFERENCE_FAULTS = (
+    *known("error-sign"),
+    Fault(
+        "other-preferences-wrong",
+        "does not move the arms that it did not pull by −α·(R − R̄)·π(a)",
+    ),
+)
