@@ -40,7 +40,7 @@ _ORDERINGS = {"Lt": operator.lt, "LtE": operator.le, "Gt": operator.gt, "GtE": o
 _COPIES = frozenset(
     {"array", "asarray", "copy", "deepcopy", "list", "tuple", "values", "tolist", "astype"}
     | {"flatten", "ravel", "reshape", "squeeze", "item", "float", "float32", "float64"}
-    | {"round", "around", "getA", "getA1"}
+    | {"round", "around", "A", "A1", "asanyarray"}
 )
 _FOLLOWED = _COPIES | LINEAR | EXTREMES.keys() | {"solve", "inv"}
 _REDUCTIONS = {"sum", "mean", *EXTREMES}
