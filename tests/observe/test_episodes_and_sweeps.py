@@ -69,8 +69,9 @@ for _ in range(60):
         ("gamma * G + r", "gamma * (G + r)", "gamma-misplaced"),
         ("gamma * G + r", "gamma * G - r", "unchecked"),
         ("append((s, a", "append((t, a", "unchecked"),
+        ("for s, a, r in", "for s, _, r in", "unchecked"),
     ],
-    ids=["shifted", "sums", "last", "undiscounted", "misplaced", "negated", "reached"],
+    ids=["shifted", "sums", "last", "undiscounted", "misplaced", "negated", "reached", "stale"],
 )
 def test_returns_are_held_to_the_rewards_that_a_call_paid(watch, old, new, expected):
     assert [outcome for _, outcome in watch(WALK.replace(old, new))] == [expected]
@@ -134,6 +135,7 @@ while True:
     if change < 1e-4:
         break
 """
+HORIZON = VALUE_ITERATION.replace("80", "3") + "assert V[6] < 0.01"
 ARRAYS = """
 P, R = np.zeros((7, 2, 7)), np.zeros((7, 2))
 for s in range(6):
@@ -163,6 +165,7 @@ INVERTED = SOLVED.replace("solve", "inv").replace(", R[states, policy])", ") @ R
     [
         (TESTED, ("value-iteration", "pass")),
         (TESTED.replace("abs(old - V[s])", "abs(V[s] - V[s])"), ("value-iteration", "stops-early")),
+        (HORIZON, ("value-iteration", "unchecked")),
         (ARRAYS + WHOLE, ("value-iteration", "pass")),
         (ARRAYS + WHOLE.replace("gamma * ", ""), ("value-iteration", "gamma-missing")),
         (ARRAYS + COLUMNS, ("value-iteration", "pass")),
@@ -170,7 +173,17 @@ INVERTED = SOLVED.replace("solve", "inv").replace(", R[states, policy])", ") @ R
         (ARRAYS + INVERTED, ("policy-iteration", "pass")),
         (ARRAYS + SOLVED.replace("(8)", "(1)"), ("policy-evaluation", "unchecked")),
     ],
-    ids=["tested", "early", "whole", "undiscounted", "columns", "solved", "inverted", "once"],
+    ids=[
+        "tested",
+        "early",
+        "horizon",
+        "whole",
+        "undiscounted",
+        "columns",
+        "solved",
+        "inverted",
+        "once",
+    ],
 )
 def test_stopping_tests_and_whole_arrays_are_followed(watch, code, expected):
     assert watch(MODEL + code) == [expected]

@@ -56,17 +56,20 @@ def listings(moves: Sequence[Move], streams: Sequence[Stream], is_whole: bool) -
     for listing, orders in itertools.product(plain, ((1, 1), (1, -1), (-1, 1))):
         if not written.issuperset(listing.keys[:200]) and (found := _translated(listing, *orders)):
             yield found
-    for stream, episodes in cut:
-        if all(len(episode.moves) == len(episode.steps) for episode in episodes):
-            keys = [move.entry.key for episode in episodes for move in episode.moves]
-            starts = {episode.steps.start for episode in episodes}
-            keys = [()] * min(starts) + keys
-            later = [i for i in range(min(starts), len(keys)) if i not in starts]
-            if (
-                len(keys) == episodes[-1].steps.stop
-                and share(keys[i] != keys[i - 1] for i in later) > 0.5
-            ):
-                yield Listing(stream, episodes, keys, None)
+    yield from filter(None, itertools.starmap(_in_step, cut))
+
+
+def _in_step(stream: Stream, episodes: list[Episode]) -> Listing | None:
+    """For states that are objects: a write for each step, nearly always to another entry."""
+    if any(len(episode.moves) != len(episode.steps) for episode in episodes):
+        return None
+    keys: list[Key] = [()] * len(stream.times)
+    for episode in episodes:
+        keys[episode.steps.start : episode.steps.stop] = [m.entry.key for m in episode.moves]
+    items = [*zip(*stream.symbols, strict=True)]
+    is_opaque = len(set(items)) > 0.9 * len(items)
+    is_moving = share(keys[i] != keys[i - 1] for each in episodes for i in each.steps[1:]) > 0.85
+    return Listing(stream, episodes, keys, None) if is_opaque and is_moving else None
 
 
 def _episodes(stream: Stream, moves: Sequence[Move], is_whole: bool) -> list[Episode]:

@@ -66,7 +66,7 @@ def interpret(account: Account, all_moves: Sequence[Move], run: OwnRun) -> bool:
     fits = [
         Fit(listing, rewards, gamma)
         for listing in found
-        for rewards in (*rewards_of(listing, run.streams), *_own_outcomes(listing, run))
+        for rewards in _rewards(listing, run)
         for gamma in _discounts(account.track, listing, rewards)
     ]
     right = (fit for fit in fits if any(_explains(fit, form) for form in _VISITS.values()))
@@ -104,9 +104,11 @@ def _is_divided_unseen(sums: Track, run: OwnRun) -> bool:
     return counted
 
 
-def _own_outcomes(listing: Listing, run: OwnRun) -> Iterator[Rewards]:
-    """Where no call tells of rewards, a game's result is seen only in the writes."""
-    if any(stream.flags and not stream.is_appended for stream in run.streams):
+def _rewards(listing: Listing, run: OwnRun) -> Iterator[Rewards]:
+    """Where nothing tells of rewards, a game's result is seen only in the writes."""
+    yield from (told := list(rewards_of(listing, run.streams)))
+    is_answered = any(each.stream and not each.stream.is_appended for each in told)
+    if is_answered or len(listing.stream.symbols) > 2 or any(s.flags for s in run.streams):
         return
     paid = []
     for episode in listing.episodes:
@@ -195,7 +197,8 @@ def _explains(fit: Fit, form: Form) -> bool:
 def _identify(account: Account, fit: Fit) -> None:
     per_action = fit.listing.per_action
     if per_action is None:
-        per_action = any(write.looked for write in account.track.writes)
+        is_looking = any(write.looked for write in account.track.writes)
+        per_action = is_looking or account.claim == monte_carlo.MC_CONTROL.name
     account.algorithm = (monte_carlo.MC_CONTROL if per_action else monte_carlo.MC_PREDICTION).name
     account.findings.inferred["gamma"] = fit.gamma
 
@@ -221,7 +224,9 @@ def _acquit(account: Account, fit: Fit, run: OwnRun) -> None:
 
 def _faulty_forms() -> Iterator[tuple[Fault, Form]]:
     """Each fault alone, and then wrong returns together with the commonest wrong visits."""
-    forms = [(f, form) for f in FAULTS.values() for form in f.forms if form.keys() <= _FOLLOWED]
+    # Where every state gets to start, it is sound to credit the first alone.
+    faults = [fault for fault in FAULTS.values() if fault.id != "first-state-only"]
+    forms = [(f, form) for f in faults for form in f.forms if form.keys() <= _FOLLOWED]
     for (fault, form), visits in itertools.product(forms, _VISITS.values()):
         yield fault, {**visits, **form}
     for fault in monte_carlo.RETURN_FAULTS:

@@ -23,11 +23,18 @@ class Rounds(NamedTuple):
     tables: frozenset[Container] = frozenset()  # that earlier sweeps made
 
 
-def stopping_test(recorder: Recorder, time: int) -> float:
-    """The small number that something fell below, once only, after this time; or else 0."""
-    later = [test for test in recorder.tests if test.time >= time and test.bound > LEAST]
-    is_single = later and sum(test.bound == later[0].bound for test in later) == 1
-    return later[0].bound if is_single and later[0].is_met else 0.0
+def stopping_test(recorder: Recorder, stores: Sequence[Store]) -> float:
+    """The small number that something fell below after the last store; or else 0.
+
+    A test for convergence is made once for each sweep, unlike one for ties or for each entry.
+    """
+    tests = [test for test in recorder.tests if test.bound > LEAST and test.time >= stores[0].time]
+    later = [test for test in tests if test.time >= stores[-1].time]
+    if not (later and later[0].is_met) or sum(t.bound == later[0].bound for t in later) > 1:
+        return 0.0
+    runs = [key for key, _ in groupby(store.key for store in stores)]
+    sweeps, made = runs.count(runs[-1]), sum(test.bound == later[0].bound for test in tests)
+    return later[0].bound if 0.5 * sweeps < made <= sweeps + 1 else 0.0
 
 
 def is_floored(recorder: Recorder, stores: Sequence[Store]) -> bool:

@@ -25,6 +25,7 @@ _MOST_ARRAYS = 4
 _MOST_CHOICES = 3000
 _MOST_TERMS = 64  # in a write that is not part of a sweep
 _MOST_WORK = 120_000
+_MOST_WORK_A_BACKUP = 600
 _MOST_READS_A_STEP = 400
 
 
@@ -169,7 +170,7 @@ def _track(
     containers = {store.container for store in stores}
     learns = any(log.learns for log in logs)
     is_whole = finished and not any(log.is_cut for log in logs)
-    threshold = stopping_test(recorder, stores[-1].time) if is_whole and not learns else 0.0
+    threshold = stopping_test(recorder, stores) if is_whole and not learns else 0.0
     rounds = computed[1] if computed else None
     if not (learns or computed):
         rounds = last_rounds(stores, is_cut=not is_whole, has_stopped=bool(threshold))
@@ -182,8 +183,11 @@ def _track(
     formulas = Formulas(containers | learned, numbering.cell)
     writes = list(_writes(recorder, rounds.last if rounds else stores, sites, formulas, numbering))
     fed_by = set(formulas.passed_through)
-    later, earlier = _choices(recorder, formulas, rounds.last) if rounds else ([], [])
-    opening = list(_writes(recorder, rounds.first, sites, formulas, numbering)) if rounds else []
+    # A scratch row reads like a sweep, but leads back through all the sweeps that there were.
+    is_row = len(writes) <= 16 and formulas.work > _MOST_WORK_A_BACKUP * len(writes)
+    plan = None if is_row else rounds
+    later, earlier = _choices(recorder, formulas, plan.last) if plan else ([], [])
+    opening = list(_writes(recorder, plan.first, sites, formulas, numbering)) if plan else []
     before = {write.cell: write.old for write in reversed(writes)}
     first = stores[0].container
     rows = [row_of(first.live, prefix) for prefix in {store.key[:-1] for store in stores[:200]}]
