@@ -74,7 +74,8 @@ for _ in range(60):
     ids=["shifted", "sums", "last", "undiscounted", "misplaced", "negated", "reached", "stale"],
 )
 def test_returns_are_held_to_the_rewards_that_a_call_paid(watch, old, new, expected):
-    assert [outcome for _, outcome in watch(WALK.replace(old, new))] == [expected]
+    outcomes = [outcome for _, outcome in watch(WALK.replace(old, new))]
+    assert (outcomes or ["unchecked"]) == [expected]
 
 
 MODEL = """

@@ -28,7 +28,9 @@ def stopping_test(recorder: Recorder, stores: Sequence[Store]) -> float:
 
     A test for convergence is made once for each sweep, unlike one for ties or for each entry.
     """
-    tests = [test for test in recorder.tests if test.bound > LEAST and test.time >= stores[0].time]
+    tests = [
+        test for test in recorder.notes.tests if test.bound > LEAST and test.time >= stores[0].time
+    ]
     later = [test for test in tests if test.time >= stores[-1].time]
     if not (later and later[0].is_met) or sum(t.bound == later[0].bound for t in later) > 1:
         return 0.0
@@ -41,7 +43,7 @@ def is_floored(recorder: Recorder, stores: Sequence[Store]) -> bool:
     """Whether it holds each entry's backups against 0, and stored 0 where they were negative."""
     ends = [store.time for store in stores]
     lost: defaultdict[int, list[bool]] = defaultdict(list)
-    for test in recorder.tests:
+    for test in recorder.notes.tests:
         if test.bound <= LEAST and ends[0] <= test.time < ends[-1]:
             lost[bisect_right(ends, test.time)].append(test.is_met)
     return len(lost) > 0.6 * len(stores) and any(
@@ -70,7 +72,7 @@ def array_rounds(recorder: Recorder) -> Iterator[tuple[SiteLog, Rounds]]:
     taken: set[int] = set()
     # Every line of a cycle feeds on itself. The one that makes the values is small, and last.
     ranked = sorted(
-        recorder.products.items(),
+        recorder.notes.products.items(),
         key=lambda each: (each[1].latest[-1].node.value.size, -each[1].latest[-1].time),
     )
     for site, (log, first, latest) in ranked:

@@ -21,16 +21,13 @@ from tdcheck.observe.graph import Node, Operation, Read
 from tdcheck.observe.journal import (
     LEAST,
     Item,
-    Product,
-    Products,
     SiteLog,
     Store,
-    Test,
     frozen,
     new_log,
-    parts_of,
 )
-from tdcheck.observe.memory import FLOATS, INTEGERS, LARGEST_BLOCK, NUMBERS, Address, Memory
+from tdcheck.observe.memory import FLOATS, INTEGERS, NUMBERS, Address, Memory
+from tdcheck.observe.notes import Notes
 from tdcheck.observe.pacing import Enough, Pace
 
 _IN_PLACE = (operator.iadd, operator.isub, operator.imul, operator.itruediv, operator.imatmul)
@@ -73,11 +70,9 @@ class Recorder:
         self.loop = self.pace.loop
         self.logs: dict[int, SiteLog] = {}
         self.returned: defaultdict[int, list[Item]] = defaultdict(list)
-        self.appended: defaultdict[int, list[Item]] = defaultdict(list)
-        self._lists: dict[int, tuple[Any, int]] = {}  # each with the site of its latest append
+        self.notes = Notes(self.memory, 4 * errand.writes)
+        self.appended = self.notes.appended
         self.choices: deque[tuple[int, Node | list[Node]]] = deque(maxlen=_MOST_CHOICES)
-        self.tests: list[Test] = []
-        self.products: dict[int, Products] = {}
         self.lacking: dict[str, None] = {}
         self.used: set[float] = set()  # of the numbers that could be a discount
         self.skips = 0
@@ -100,16 +95,7 @@ class Recorder:
         value = _OPERATORS[name](left, right)
         if (operands[0] is left and operands[1] is right) or not _is_traceable(value):
             return value
-        return self._computed(Operation(value, name.removeprefix("i"), operands, site))
-
-    def _computed(self, node: Operation) -> Any:
-        value = self.memory.tag(node)
-        if isinstance(value, np.ndarray) and 2 < value.size <= LARGEST_BLOCK:
-            product = Product(node, self.memory.address(value)[0], self.memory.time)
-            if node.site not in self.products:
-                self.products[node.site] = Products(new_log(0), product, deque(maxlen=2))
-            self.products[node.site].latest.append(product)
-        return value
+        return self.notes.computed(Operation(value, name.removeprefix("i"), operands, site))
 
     def _use(self, *values: Any) -> None:
         for value in values:
@@ -123,19 +109,8 @@ class Recorder:
         if type(left) in FLOATS and type(right) in FLOATS:
             self._use(left, right)
             self._pit(self.memory.node(left), self.memory.node(right))
-        self._test(left, right)
+        self.notes.test(left, right)
         return _ORDERINGS[name](left, right)
-
-    def _test(self, one: Any, two: Any) -> None:
-        if type(one) not in NUMBERS or type(two) not in NUMBERS:
-            return
-        node = self.memory.node
-        for bound, other in ((one, two), (two, one)):
-            is_small = LEAST < bound <= 0.1 or (
-                0 <= bound <= LEAST and type(node(other)) is Operation
-            )
-            if is_small and type(node(bound)) is not Operation:
-                self.tests.append(Test(self.memory.time, bound, bool(other < bound)))
 
     def _pit(self, one: Node | None, other: Node | None) -> None:
         if not (one and other) or any(isinstance(n, Read) and n.is_kept for n in (one, other)):
@@ -269,7 +244,7 @@ class Recorder:
         elif isinstance(value, tuple) or (type(value) is list and _is_users(function)):
             return self._answered(site, value) if 2 <= len(value) <= 7 else value
         elif name in ("append", "add") and len(args) == 1:
-            self._append(site, getattr(function, "__self__", None), args[0])
+            self.notes.append(site, getattr(function, "__self__", None), args[0])
         return value
 
     def _scalar(self, site: int, name: Any, function: Any, args: Any, value: Any) -> Any:
@@ -306,8 +281,13 @@ class Recorder:
             return value
         if name in EXTREMES:
             self.choices.append((memory.time, Operation(value, name, operands, site, options)))
-        if name == "max" and len(given) == 2 and type(given[0]) in NUMBERS and given[0] <= LEAST:
-            self._test(*given)
+        if (
+            name == "max"
+            and len(args) == 2
+            and isinstance(args[0], int | float)
+            and args[0] <= LEAST
+        ):
+            self.notes.test(*args)
         if name.startswith("arg"):
             return value
         if (
@@ -319,7 +299,7 @@ class Recorder:
             value = float(value)
         if _is_traceable(value):
             value = value * 1.0 if type(value) in FLOATS else value
-            return self._computed(Operation(value, name, operands, site, options))
+            return self.notes.computed(Operation(value, name, operands, site, options))
         kind = type(value).__name__
         is_listing = kind == "dict_values" or (
             kind in ("list", "tuple") and not isinstance(given[0], dict)
@@ -362,25 +342,6 @@ class Recorder:
             columns = tuple([each if type(each) in NUMBERS else frozen(each) for each in answer])
             items.append(Item(self.memory.time, 0, columns))
         return answer
-
-    def _append(self, site: int, holder: Any, item: Any) -> None:
-        if not isinstance(holder, list | deque | set):
-            return
-        items = self.appended[site]
-        _, before = self._lists.get(id(holder), (None, None))
-        if before is not None and (others := self.appended[before]) is not items:
-            # Lines that append to one list make one stream.
-            others[:] = sorted([*others, *items], key=lambda each: each.time)
-            self.appended |= {at: others for at, each in self.appended.items() if each is items}
-            items = others
-        if len(items) < 4 * self.errand.writes:
-            self._lists[id(holder)] = holder, site
-            # A list that starts as [first] has an item that was never appended.
-            is_started = len(holder) == 2 and (before is None or items[-1].position > 0)
-            added = [next(iter(holder)), item] if is_started else [item]
-            for position, each in enumerate(added, len(holder) - len(added)):
-                self.memory.time += 1
-                items.append(Item(self.memory.time, position, tuple(map(frozen, parts_of(each)))))
 
     def go_without(self) -> Inert:
         """In place of a statement that needed something absent."""

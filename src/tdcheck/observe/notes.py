@@ -1,0 +1,60 @@
+"""What is noted beside the stores: lists as they grow, tests of small numbers, whole arrays."""
+
+from __future__ import annotations
+
+from collections import defaultdict, deque
+from typing import Any
+
+import numpy as np
+
+from tdcheck.observe.graph import Operation
+from tdcheck.observe.journal import LEAST, Item, Product, Products, Test, frozen, new_log, parts_of
+from tdcheck.observe.memory import LARGEST_BLOCK, NUMBERS, Memory
+
+
+class Notes:
+    def __init__(self, memory: Memory, most_items: int) -> None:
+        self._memory, self._most_items = memory, most_items
+        self.appended: defaultdict[int, list[Item]] = defaultdict(list)
+        self.tests: list[Test] = []
+        self.products: dict[int, Products] = {}
+        self._lists: dict[int, tuple[Any, int]] = {}  # each with the site of its latest append
+
+    def append(self, site: int, holder: Any, item: Any) -> None:
+        if not isinstance(holder, list | deque | set):
+            return
+        items = self.appended[site]
+        _, before = self._lists.get(id(holder), (None, None))
+        if before is not None and (others := self.appended[before]) is not items:
+            # Lines that append to one list make one stream.
+            others[:] = sorted([*others, *items], key=lambda each: each.time)
+            self.appended |= {at: others for at, each in self.appended.items() if each is items}
+            items = others
+        if len(items) < self._most_items:
+            self._lists[id(holder)] = holder, site
+            # A list that starts as [first] has an item that was never appended.
+            is_started = len(holder) == 2 and (before is None or items[-1].position > 0)
+            added = [next(iter(holder)), item] if is_started else [item]
+            for position, each in enumerate(added, len(holder) - len(added)):
+                self._memory.time += 1
+                items.append(Item(self._memory.time, position, tuple(map(frozen, parts_of(each)))))
+
+    def test(self, one: Any, two: Any) -> None:
+        if type(one) not in NUMBERS or type(two) not in NUMBERS:
+            return
+        node = self._memory.node
+        for bound, other in ((one, two), (two, one)):
+            is_small = LEAST < bound <= 0.1 or (
+                0 <= bound <= LEAST and type(node(other)) is Operation
+            )
+            if is_small and type(node(bound)) is not Operation:
+                self.tests.append(Test(self._memory.time, bound, bool(other < bound)))
+
+    def computed(self, node: Operation) -> Any:
+        value = self._memory.tag(node)
+        if isinstance(value, np.ndarray) and 2 < value.size <= LARGEST_BLOCK:
+            product = Product(node, self._memory.address(value)[0], self._memory.time)
+            if node.site not in self.products:
+                self.products[node.site] = Products(new_log(0), product, deque(maxlen=2))
+            self.products[node.site].latest.append(product)
+        return value
