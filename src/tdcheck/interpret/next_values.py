@@ -84,9 +84,20 @@ def _picked(
     elif len(left_out) > max(3, 0.02 * len(chain.pairs)):
         shown = account.sum_of(left_out[-1].write)
         account.puzzle("update", f"{shown}, which leaves out the action that was played next")
+    elif _spans_states(ahead):
+        account.puzzle(
+            "update", f"{account.sum_of(ahead[-1].write)}, over the rows of several states"
+        )
     elif chain.per_action and picks == {"max"} and not errand.dye:
         _check_unplayable(account, chain, ahead)
     return one_step.Q_LEARNING
+
+
+def _spans_states(ahead: Sequence[Move]) -> bool:
+    """Whether it chooses its actions within one row, and yet takes the best of several."""
+    is_wide = share(len({entry.row for entry in move.reached}) > 1 for move in ahead) > 0.9
+    is_whole = all(len(move.reached) >= 2 * len(move.row) for move in ahead)
+    return is_wide and is_whole and share(m.write.looked == (m.entry.row,) for m in ahead) > 0.05
 
 
 def _columns(move: Move) -> set[int]:

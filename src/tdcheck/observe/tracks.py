@@ -238,16 +238,18 @@ def _writes(
             max(start, store.reads - _MOST_READS_A_STEP) : store.reads
         ]:
             if node.container in tables and node not in used:
-                keys = (
-                    [node.prefix + k for k in node.keys()[:2]]
-                    if isinstance(node, Block)
-                    else [node.key]
-                )
+                keys = _corners(node) if isinstance(node, Block) else [node.key]
                 glances.update(numbering.row(key) for key in keys if key)
         start = store.reads
         looked = tuple(row for row, count in glances.items() if count > 1)
         cell = numbering.cell(store.container, store.key)
         yield Write(cell, store.old, store.new, store.time, sites.index(store.site), terms, looked)
+
+
+def _corners(block: Block) -> list[Key]:
+    """Its first and last entries, which share a row only if all do."""
+    keys = block.keys()
+    return [block.prefix + key for key in {*keys[:1], *keys[-1:]}]
 
 
 def _joined(writes: Sequence[Write], learns: bool, *, sweeps: bool) -> Iterator[Write]:

@@ -46,7 +46,7 @@ def _read(path: Path) -> tuple[ast.Module, list[Doubt]]:
     from tdcheck.load import LoadError, text
 
     try:
-        code = text.read(path)
+        code = text.read(path, as_python_2=True)
     except LoadError as error:
         return ast.Module([], []), [Doubt(error.message, error.line)]
     return code.tree, [
