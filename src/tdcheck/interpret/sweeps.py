@@ -184,14 +184,14 @@ def _check_improvement(
         terms = (t for c in track.earlier_choices[::-1] for t in _flattened(c))
         then = {cell: v for t in terms for cell, v in zip(t.cells, t.values, strict=True)}
         readings.append((track.earlier_choices, final | then))
+    # A function that only evaluates is part of policy iteration if actions were compared before.
+    telling = track.earlier_choices if claim == planning.POLICY_EVALUATION.name else choices
     if any(_is_greedy(account, last, *reading, slack) for reading in readings):
         account.algorithm = planning.POLICY_ITERATION.name
     elif not (track.is_whole or has_ended):
         cause = "it was still evaluating a policy when it was cut short"
         account.miss("update", cause, *track.places[: not _is_computed_whole(last)])
-    elif claim == planning.POLICY_ITERATION.name or (
-        any(map(_is_among_backups, choices)) and claim != planning.POLICY_EVALUATION.name
-    ):
+    elif claim == planning.POLICY_ITERATION.name or any(map(_is_among_backups, telling)):
         account.miss("update", "its last values were not seen to be those of its best actions")
 
 
