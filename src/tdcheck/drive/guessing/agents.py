@@ -78,9 +78,9 @@ class _Trainer:
         self._each_step, self._finish = ([], self._finish) if sweeps else (self._finish, [])
         self._is_ahead = self._is_told("next_action")
         self._stored = _stored_action(agent, parts)
-        chooses = not parts.act or self._stored or call.way.code.syntax.does(call.way.tree, draws)
-        self._learning_chooses = chooses and not self._is_ahead
         reacts = parts.before and self._learn and not self._is_told("action")
+        chooses = reacts or self._stored or call.way.code.syntax.does(call.way.tree, draws)
+        self._learning_chooses = chooses and not self._is_ahead
         self._ours = None if self._act or reacts else our_choice(call)
 
     def _is_told(self, part: str) -> bool:
