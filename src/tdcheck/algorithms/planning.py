@@ -79,7 +79,9 @@ class PlanningAlgorithm(Algorithm[PlannerFit]):
         return [f"On a model of {size}, with γ={gamma}:", wrong]
 
     def _candidates(self, lab: Lab, tier: Tier) -> Iterator[PlannerFit]:
-        right = [Problem(gamma=gamma) for gamma in discounts(lab)]
+        may_minimise = not (self.evaluates or lab.demanded or lab.view.negated)
+        signs = (1.0, -1.0) if may_minimise else (1.0,)  # its model may be one of costs
+        right = [Problem(gamma=gamma, sign=sign) for sign in signs for gamma in discounts(lab)]
         faults = [fault for fault in self.faults if fault.check != "terminal"]
 
         def with_faults(*, is_open: bool) -> Iterator[PlannerFit]:
@@ -98,7 +100,7 @@ class PlanningAlgorithm(Algorithm[PlannerFit]):
                     (stopping.THRESHOLD_IGNORED,) * is_loose,
                 )
                 if is_loose:
-                    yield from (PlannerFit(replace(loose, gamma=p.gamma), also) for p in right)
+                    yield from (PlannerFit(replace(p, own_threshold=True), also) for p in right)
                 for gamma in own:
                     yield PlannerFit(replace(loose, gamma=gamma), (stopping.GAMMA_IGNORED, *also))
                 for gamma in [gamma for gamma in own if gamma < 1][:MOST_PINNED]:
@@ -110,6 +112,10 @@ class PlanningAlgorithm(Algorithm[PlannerFit]):
 
     def examine(self, lab: Lab, explanation: PlannerFit | None, findings: Findings) -> None:
         right = PlannerFit(Problem(gamma=discounts(lab)[0]))
+        faults = {fault.id for fault in explanation.faults} if explanation else set()
+        if explanation and explanation.problem.sign < 0 and "min-for-max" not in faults:
+            findings.warn("minimises")
+            right = PlannerFit(replace(right.problem, sign=-1.0))
         for fault in explanation.faults if explanation else ("wrong-update",):
             if fault is FIRST_OUTCOME_ONLY and not lab.knows_its_world:
                 message = f"{FIRST_OUTCOME_ONLY.message}, so it is wrong on a slippery lake"
@@ -149,7 +155,7 @@ class PlanningAlgorithm(Algorithm[PlannerFit]):
             if not (evidence := self.mismatch(lab, probe, held)):
                 return None
             defaults = [] if probe.gamma or not explain else discounts(lab, ignoring=True)
-            if any(not self.mismatch(lab, probe, Problem(gamma=gamma)) for gamma in defaults):
+            if any(not self.mismatch(lab, probe, replace(problem, gamma=g)) for g in defaults):
                 return edges.Slip(evidence, FAULTS["zero-taken-for-missing"])
             return edges.Slip(evidence, what="has a wrong answer")
 

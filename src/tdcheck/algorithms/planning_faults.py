@@ -153,7 +153,11 @@ EVALUATION_FAULTS = (
 )
 CONTROL_FAULTS = (
     *BACKUP_FAULTS,
-    Fault("min-for-max", "backs up the worst action's value", ({"sign": -1.0},)),
+    Fault(
+        "min-for-max",
+        "backs up the worst action's value",
+        ({"sign": -1.0}, {"sign": -1.0, "policy_sign": -1.0}),
+    ),
     Fault(
         "gamma-missing",
         "finds the right values, but leaves γ out when it derives its policy from them",

@@ -79,9 +79,11 @@ def _result_view(lab: Lab) -> list[Lab]:
 
 def _cost_views(lab: Lab) -> list[Lab]:
     """Code that plays its lowest value may hold costs: the rewards negated, or as they are."""
+    costs = lab.viewed(negated=True)
+    if lab.profile.kind == "planner":
+        return [] if lab.demanded or lab.given("policy") else [costs]
     if lab.demanded or lab.profile.kind != "online" or not lab.profile.acts:
         return []
-    costs = lab.viewed(negated=True)
     is_table = lab.first.table.watched and lab.first.table.per_action and lab.first.learns
     if not (is_table and acting.greedy_share(lab.first) < 0.4 and acting.leans_greedy(costs)):
         return []
