@@ -13,6 +13,7 @@ RATE = "+= alpha"
 COIN = "random.random() < epsilon"
 LOOP = "for _ in range(episodes):"
 NUMBERED = "for episode in range(episodes):"
+ROUNDED = "= round(Q[s][a] + alpha * (target - Q[s][a]), 3)"
 TABLE = "np.zeros((env.observation_space.n, env.action_space.n))"
 
 
@@ -89,6 +90,9 @@ def test_a_slip_at_an_edge_is_a_warning_that_says_where(check_changed, learner, 
         (("return Q", "return 100 * Q / abs(Q).max()"), "result-rescaled"),
         (("argmax", "argmin", BEST, "min(Q[s2])"), "minimises"),
         (("return Q", "return None"), "table-not-returned"),
+        (("return Q", "return Q / episodes"), "result-rescaled"),
+        (("return Q", "return Q.mean(1)"), "wrong-state-values"),
+        (("+= alpha * (target - Q[s][a])", ROUNDED), "half-precision"),
     ],
 )
 def test_what_may_be_meant_is_a_warning(check_changed, texts, warning):

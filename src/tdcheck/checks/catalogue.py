@@ -225,6 +225,10 @@ WARNINGS = {
         ),
         Fault("minimises", "seeks the lowest values throughout, which is right only for costs"),
         Fault("result-rescaled", "returns a multiple of the table that it learned"),
+        Fault(
+            "wrong-state-values",
+            "returns the mean, sum or minimum of each state's action values, not their maximum",
+        ),
         Fault("table-not-returned", "neither returns nor keeps the table that it learned"),
         Fault(
             "remembers-calls",

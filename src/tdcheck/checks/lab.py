@@ -171,7 +171,7 @@ def _negated(run: Run) -> Run:
     def minus(tables: Tables) -> Tables:
         return structs.replace(tables, values=[-value for value in tables.values])
 
-    held = {name: getattr(run, name) for name in ("returned", "initial", "given")}
+    held = {name: getattr(run, name) for name in ("returned", "state_values", "initial", "given")}
     changes: dict[str, Any] = {name: minus(tables) for name, tables in held.items() if tables}
     if run.watched:
         writes = [(look, index, -value) for look, index, value in run.watched.writes]

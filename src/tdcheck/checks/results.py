@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 
 from tdcheck.checks.evidence import describe_cell, number
@@ -9,6 +12,8 @@ from tdcheck.checks.findings import Findings
 from tdcheck.checks.lab import Lab
 from tdcheck.replay.tables import from_result, returns_its_table
 from tdcheck.replay.trace import Trace
+
+REDUCTIONS: dict[str, Callable[..., Any]] = {"mean": np.mean, "sum": np.sum, "minimum": np.min}
 
 
 def returns_other_table(trace: Trace) -> bool:
@@ -29,6 +34,7 @@ def check(lab: Lab, findings: Findings, *, controls: bool) -> None:
         findings.warn("table-not-returned")
     if controls:
         _policy(lab, findings)
+        _state_values(lab, findings)
 
 
 def _is_rescaled(trace: Trace) -> bool:
@@ -60,6 +66,29 @@ def _first_difference(trace: Trace) -> list[str]:
     return [
         f"It learned {describe_cell(trace, cell)} = {number(value)}, but returns {number(given)}"
     ]
+
+
+def _state_values(lab: Lab, findings: Findings) -> None:
+    """One number a state may be anything, so only a reduction that fits every run is named."""
+    for word, reduce in REDUCTIONS.items():
+        if all(_reduces(trace, reduce) for trace in lab.traces):
+            message = f"returns the {word} of each state's action values, where V is their maximum"
+            if lab.demanded and not (lab.first.run.returned or lab.first.run.policy):
+                findings.observe("wrong-result", message=message)
+            else:
+                findings.warn("wrong-state-values", message)
+            return
+
+
+def _reduces(trace: Trace, reduce: Callable[..., Any]) -> bool:
+    given, record = trace.run.state_values, trace.table
+    states = sorted({step.state for step in trace.steps})
+    if not (given and record.watched and states[-1] < len(given.values)):
+        return False
+    rows = np.mean([[layer[state] for state in states] for layer in record.final], 0)
+    values, slack = np.take(given.values, states), rows.shape[1] * record.tolerance
+    is_best = np.allclose(values, rows.max(1), 0, slack)
+    return not is_best and np.allclose(values, reduce(rows, axis=1), 0, slack)
 
 
 def _policy(lab: Lab, findings: Findings) -> None:

@@ -146,6 +146,9 @@ def _report(lab: Lab, algorithm: Algorithm[Any], fit: Fit, findings: Findings) -
     findings.note(*(variant for variant, present in traits.items() if present))
     if record.precision > 1e-4:
         findings.warn("half-precision")
+    elif min(trace.table.rounding for trace in lab.traces) > 1e-4:
+        message = f"rounds each value to {record.rounding:g}, so small updates are lost"
+        findings.warn("half-precision", message)
     if rule.layers == 2 and (result_table := lab.first.run.returned):
         findings.note("returns-pair" if result_table.shape[0] == 2 else "returns-one-table")
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,15 +16,21 @@ from tdcheck.drive.tables.cells import NotATable, default_cells, read_cells
 from tdcheck.drive.tables.layouts import placer_for, tables
 from tdcheck.drive.tables.policies import Rows, read_policy
 from tdcheck.drive.tables.routes import Route, search
-from tdcheck.drive.tables.watching import Follower
+from tdcheck.drive.tables.watching import Follower, Located
 from tdcheck.model.run import Tables
 
 
 def returned_values(call: DrivenCall, watcher: Follower, result: Any) -> Tables | None:
+    late = {located: track.table for located, track in watcher.late.items()}
+    return read_tables(call, late, result)
+
+
+def read_tables(call: DrivenCall, late: Mapping[Located, Any], result: Any) -> Tables | None:
+    """`late` holds each table as it was last seen, which stands for those not in the result."""
     session, members = call.session, []
-    for located, track in watcher.late.items():
+    for located, seen in late.items():
         is_result = located.route.steps[0][1] == RESULT
-        table = located.route.follow({RESULT: result}) if is_result else track.table
+        table = located.route.follow({RESULT: result}) if is_result else seen
         placer = placer_for(located.layout, session.states, session.actions)
         if table is None:
             return None
@@ -76,7 +82,10 @@ def returned_policy(call: DrivenCall, result: Any, routes: Sequence[Route]) -> R
             if route.steps[0][1] == RESULT
             else call.scopes.get(str(route.root), {})
         )
-        rows = read_policy(route.follow(scope), call.session)
+        policy = route.follow(scope)
+        if callable(policy) and not call.model:  # it gave no steady answers, so it samples
+            return None
+        rows = read_policy(policy, call.session)
         even = [1 / call.probe.n_actions] * call.probe.n_actions
         return [row or even for row in rows or ()] if call.model else rows
     return None

@@ -7,6 +7,7 @@ import re
 import symtable
 import traceback
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from types import ModuleType
@@ -20,6 +21,7 @@ from tdcheck.drive.env import ProbeEnv
 from tdcheck.drive.guessing.scopes import refresh_scopes
 from tdcheck.drive.gym_envs import UnfittedEnv
 from tdcheck.drive.session import Stop
+from tdcheck.drive.tables.policies import tabulated
 from tdcheck.drive.tables.watching import Follower, enter
 from tdcheck.isolation.sparing import sparing_files
 from tdcheck.load import LoadError, MissingImport, making_envs
@@ -107,6 +109,10 @@ def _attempt(
             outcome = _ended_by(session.stop or error, call, observer)
         if outcome.ending != "cut":
             observer.look(None)
+        if outcome.has_returned and not (call.model or "policy" in call.roles()):
+            with suppress(Stop), Patches() as timed:  # while its globals are as it left them
+                set_alarm(timed, patience, lambda: 0)
+                outcome = replace(outcome, result=tabulated(outcome.result, session))
         call.answers.note_own_reward()
     if outcome.ending == "cut" and call.ample and session.world.episode == call.probe.episodes:
         session.calls.pop()  # the reset for an episode that it was not asked for

@@ -13,7 +13,7 @@ from tdcheck.drive.guessing.search import TrialRun, settle
 from tdcheck.drive.guessing.usage import is_number
 from tdcheck.drive.gym_envs import UnfittedEnv
 from tdcheck.drive.profiles import profile_of
-from tdcheck.drive.results import returned_policy, returned_values
+from tdcheck.drive.results import read_tables, returned_policy, returned_values
 from tdcheck.drive.tables.cells import precision
 from tdcheck.drive.tables.watching import Follower
 from tdcheck.model.probe import Probe
@@ -95,9 +95,11 @@ class DrivenSubject:
         is_local = all(not isinstance(table.route.root, str) for table in watcher.tracks)
         parts = result if isinstance(result, list) else [result]
         is_plain = attempt.has_returned and all(part is None or is_number(part) for part in parts)
+        summary = {trial.tables.summary.located(): None} if trial.tables.summary else {}
         return replace(
             run,
             returned=returned,
+            state_values=read_tables(call, summary, result),
             initial=(call.given or self._initial(probe)) if needs_start else None,
             policy=returned_policy(call, result, trial.policies),
             loses_table=is_local and is_plain and not (returned or trial.policies),

@@ -37,7 +37,8 @@ PLAIN_NAMES |= {"state", "action", "reward", "next_state", "next_action", "done"
 PLAIN_NAMES |= {"truncated"}
 _ARITHMETIC = {"max", "min", "argmax", "argmin", "amax", "sum", "mean", "dot", "abs", "pow", "len"}
 _ARITHMETIC |= {"range", "enumerate", "zip", "reversed", "int", "float", "list", "array", "values"}
-_ARITHMETIC |= {"zeros", "ones", "full", "get", "defaultdict"}
+_ARITHMETIC |= {"zeros", "ones", "full", "get", "defaultdict", "copy", "deepcopy"}
+_ARITHMETIC |= {"zeros_like", "ones_like", "full_like"}
 
 
 def reading_of(trial: TrialRun) -> Reading:
@@ -162,12 +163,20 @@ def has_plain_update(trial: TrialRun) -> bool:
     for term in terms:
         fresh = {name for name in set(map(name_of, _operands(term))) - known if not _is_given(name)}
         known |= fresh
-        terms += [line.value for line in lines if fresh.intersection(map(base_of, targets(line)))]
+        terms += [value for line in lines for name, value in _assigned(line) if name in fresh]
         terms += [own[name] for name in fresh & own.keys()]
     parts = [node for term in terms for node in _operands(term)]
     numbers = {node.value for node in parts if isinstance(node, ast.Constant)}
     has_own_numbers = any(is_number(number) and number not in (0, 1) for number in numbers)
     return not has_own_numbers and set(map(callee, parts)) <= {"", *_ARITHMETIC, *own}
+
+
+def _assigned(line: Any) -> list[tuple[str, ast.AST]]:
+    """Each name that a statement sets, with the part of the right side that it gets."""
+    written = list(map(base_of, targets(line)))
+    is_paired = isinstance(line.value, ast.Tuple) and len(line.value.elts) == len(written)
+    values = line.value.elts if is_paired else [line.value] * len(written)
+    return list(zip(written, values, strict=True))
 
 
 def _operands(term: ast.AST) -> set[ast.AST]:

@@ -127,6 +127,7 @@ class Run(Struct, frozen=True, kw_only=True):
     calls: list[int] = []
     watched: History | None = None  # None when no live value table was found
     returned: Tables | None = None  # the value table in the result, if there is one
+    state_values: Tables | None = None  # in the result, where action values are watched
     initial: Tables | None = None  # without `watched`: the result of a run of no episodes
     given: Tables | None = None  # the initial values that we passed in, if it takes a table
     traced: Traced | None = None  # with `Probe.traces_backups`

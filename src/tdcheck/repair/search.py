@@ -35,6 +35,7 @@ LARGEST_CODE = 300_000  # characters
 EVASIONS = {
     *("own-rewards", "name-mismatch", "own-env-only", "truncated-ignored", "other-exploration"),
     *("never-exploits", "alpha-vanishes", "epsilon-vanishes", "table-not-returned", "minimises"),
+    "wrong-state-values",
 }
 IN_VALUES = ("update", "terminal", "truncation", "on-policy", "parameters")
 AT_THEIR_LINE = ("crash", "hang", "step-after-end", "no-reset", "invalid-action")

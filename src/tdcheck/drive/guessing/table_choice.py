@@ -72,6 +72,7 @@ class Contender:
 class FoundTables:
     watched: tuple[Contender, ...] = ()
     returned: tuple[Contender, ...] = ()  # in the result, or in a variable once it has ended
+    summary: Contender | None = None  # in the result: one number a state, where actions are watched
 
     @property
     def best(self) -> Contender | None:
@@ -146,6 +147,12 @@ def _summarises(result: Contender, chosen: Iterable[Contender]) -> bool:
     return any(_agree(form, result.values) for form in forms)
 
 
+def _truncates(result: Contender, table: Contender) -> bool:
+    """Whole numbers are taken for counts, unless they are the values without their fractions."""
+    whole: Values = [value and math.modf(value)[1] for value in table.values]
+    return any(value and value < 0 for value in whole) and _agree(whole, result.values)
+
+
 def _is_pair(one: Contender, other: Contender) -> bool:
     """Two tables that take turns, or that are kept as a pair whatever happens to them."""
     is_alike = one.layout == other.layout and one.track.first_look == other.track.first_look
@@ -164,7 +171,8 @@ def _holds_sums(table: Contender, means: list[Contender]) -> bool:
     """Whether a table holds totals that are divided by counts to give the values."""
     for mean in (mean for mean in means if len(mean.values) == len(table.values)):
         ratios = [t / m for t, m in zip(table.values, mean.values, strict=True) if t and m]
-        if any(r > 1.5 for r in ratios) and all(abs(r % 1 - 0.5) > 0.499 for r in ratios):
+        are_counts = any(r > 1.5 for r in ratios) and all(abs(r % 1 - 0.5) > 0.499 for r in ratios)
+        if are_counts and len({*map(round, ratios)}) > 1:  # one divisor for all is no count
             return True
     return False
 
@@ -222,16 +230,17 @@ def find_tables(call: DrivenCall, tracks: Iterable[TableLog], result: Any) -> Fo
         chosen = []  # filled in after the last episode, so there was nothing to watch
     if not (chosen or results or late):
         chosen, results = ([], others) if len(others) == 1 else (_written(followed, call), [])
+    summary = None
     if chosen:
-        alike = [
-            c for c in results + others if c.layout.has_actions == chosen[0].layout.has_actions
-        ]
+        offered = results + others + [c for c in given if _truncates(c, chosen[0])]
+        alike = [c for c in offered if c.layout.has_actions == chosen[0].layout.has_actions]
+        summary = next((c for c in offered if c not in alike and not c.layout.has_actions), None)
         results = [c for c in alike if _summarises(c, chosen)] or alike
     results = results or sorted(late * (not chosen), key=lambda c: bool(names.COPY.search(c.name)))
     results.sort(key=lambda c: (not c.is_reward_like, not c.layout.has_actions, not c.is_named))
     halves = [member for candidate in chosen for member in candidate.members]
     pairs = (p for p in itertools.permutations(results, 2) if [c.values for c in p] == halves)
-    return FoundTables(tuple(chosen), next(pairs, tuple(results[:1])))
+    return FoundTables(tuple(chosen), next(pairs, tuple(results[:1])), summary)
 
 
 def _may_be_values(candidate: Contender, call: DrivenCall) -> bool:

@@ -2,12 +2,36 @@
 
 from __future__ import annotations
 
+import inspect
+from types import FunctionType
 from typing import Any
 
+import numpy as np
+
+from tdcheck.drive.guessing.names import step_role
 from tdcheck.drive.session import Session
 from tdcheck.drive.tables.cells import read_cells
 
 Rows = list[list[float]]
+DRAWS = 32  # alike in every state, before a function is taken not to sample
+
+
+def tabulated(result: Any, session: Session) -> Any:
+    """A learner's result, with a table in place of each function that is a steady policy."""
+    if type(result) is tuple:
+        return tuple(tabulated(part, session) for part in result)
+    if not isinstance(result, FunctionType):
+        return result
+    parameters = inspect.signature(result).parameters.values()
+    if [step_role(p.name) for p in parameters if p.default is p.empty] != ["state"]:
+        return result
+    visited = [session.states.names[s] for s in sorted({s for s, _ in session.visits})]
+    try:
+        table = {state: result(state) for state in visited}
+        again = (np.array_equal(result(s), table[s]) for _ in range(DRAWS) for s in visited)
+        return table if read_policy(table, session) and all(again) else result
+    except Exception:  # the user's function refuses a state
+        return result
 
 
 def read_policy(value: Any, session: Session) -> Rows | None:
