@@ -48,3 +48,8 @@ def test_how_a_variable_is_set_up_does_not_make_an_update_another_method(check_c
     )
     slip = ("gamma * ahead", "gamma * ahead * ahead + B[s][a]")
     assert outcome(check_changed("one_step", *setup, *slip)) == ("fail", ["wrong-update"])
+
+
+def test_returns_for_a_game_that_pays_at_its_end_are_not_held_to_other_worlds(check_changed):
+    texts = (", gamma):", "):", "rewards[t] + gamma * G", "rewards[-1]")
+    assert outcome(check_changed("monte_carlo", *texts)) == ("unchecked", [])

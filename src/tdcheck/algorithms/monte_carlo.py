@@ -185,6 +185,7 @@ RETURN_FAULTS = (
             lambda rewards, gamma: [rewards[-1]] * len(rewards),
             lambda rewards, gamma: returns([0.0] * (len(rewards) - 1) + [rewards[-1]], gamma),
         ),
+        needs_early_rewards=True,
     ),
     Fault(
         "whole-episode-return",
@@ -193,6 +194,7 @@ RETURN_FAULTS = (
             lambda rewards, gamma: returns(rewards, gamma)[:1] * len(rewards),
             lambda rewards, gamma: [sum(rewards)] * len(rewards),
         ),
+        needs_early_rewards=True,
     ),
     Fault(
         "immediate-reward-only",

@@ -26,6 +26,7 @@ class Fault:
     help: str = ""
     kind: Kind = "named"  # which decides what it takes to convict of it
     is_open: bool = False  # its forms leave a choice at each step, so they fit more easily
+    needs_early_rewards: bool = False  # undiscounted, it is right where only the last step pays
     # More ways to write it, given a whole number that the code holds.
     forms_of_size: Callable[[int], tuple[Mapping[str, Any], ...]] = lambda size: ()
 

@@ -100,7 +100,9 @@ def show_faults(lab: Lab, fit: Fit, findings: Findings) -> None:
     for fault in fit.faults:
         # Code that is never told of an end may be written for a task that has none.
         is_blind = fault.check == "terminal" and not lab.profile.sees_termination
-        findings.observe(fault, case_of(lab, fit, fault), also=(WORLD,) * is_blind)
+        # Code with no discount may be written for a game that pays only at its end.
+        may_suit = fault.needs_early_rewards and not (lab.given("gamma") or lab.knows_its_world)
+        findings.observe(fault, case_of(lab, fit, fault), also=(WORLD,) * (is_blind or may_suit))
     if parameter := fit.ignored:
         used = "1/N" if fit.rule.step_size == "average" and parameter == "alpha" else None
         used = used or f"{getattr(fit.rule, parameter):g}"
