@@ -72,7 +72,7 @@ def _uncorrected(mdp: MDP, arguments: Arguments) -> Limit:
 
 
 @dataclass(frozen=True)
-class Method:
+class CompiledLearner:
     loop: Learner
     limit: Callable[[MDP, Arguments], Limit] | None  # None if the table holds no values
     learns_q: bool
@@ -87,11 +87,13 @@ class Method:
         return dict(list(bound.arguments.items())[1:])
 
 
-def _methods(limit: Any, *learners: Learner, learns_q: bool = True) -> dict[Learner, Method]:
-    return {learner: Method(learner, limit, learns_q) for learner in learners}
+def _methods(
+    limit: Any, *learners: Learner, learns_q: bool = True
+) -> dict[Learner, CompiledLearner]:
+    return {learner: CompiledLearner(learner, limit, learns_q) for learner in learners}
 
 
-METHODS: dict[Learner, Method] = {
+METHODS: dict[Learner, CompiledLearner] = {
     **_methods(_prediction, td.td0, n_step.n_step_td, off_policy.off_policy_mc_v, learns_q=False),
     **_methods(_prediction, monte_carlo.mc_v, monte_carlo.online_mc_v, learns_q=False),
     **_methods(_prediction, monte_carlo.mc_q, monte_carlo.online_mc_q, off_policy.off_policy_mc_q),
@@ -104,6 +106,6 @@ METHODS: dict[Learner, Method] = {
     **_methods(_prediction, traces.lambda_return, traces.td_lambda, learns_q=False),
     **_methods(_prediction, traces.true_online_td_lambda, learns_q=False),
     **_methods(_uncorrected, n_step.n_step_q),
-    batch.batch_td: Method(batch_training, _prediction, False, {"monte_carlo": False}),
-    batch.batch_mc: Method(batch_training, _prediction, False, {"monte_carlo": True}),
+    batch.batch_td: CompiledLearner(batch_training, _prediction, False, {"monte_carlo": False}),
+    batch.batch_mc: CompiledLearner(batch_training, _prediction, False, {"monte_carlo": True}),
 }

@@ -12,13 +12,13 @@ from tdcheck.experiments.learners import (
     METHODS,
     ONE_PULL,
     Arguments,
+    CompiledLearner,
     Learner,
     Limit,
-    Method,
     given_behaviour,
 )
 from tdcheck.experiments.results import Curve, Experiment
-from tdcheck.experiments.simulation import Job, simulate
+from tdcheck.experiments.simulation import Simulation, simulate
 from tdcheck.oracles import MDP, DivergenceError, PrecisionError, evaluate
 from tdcheck.reference.arguments import SCHEDULED, require_count, validated
 from tdcheck.reference.envs import filled
@@ -65,7 +65,7 @@ def run(
     exact_table = getattr(limit.values, "q" if method.learns_q else "v") if limit else None
     scored = np.flatnonzero(_learnable(first, problem, method.learns_q) if errors else [])
     truth = np.zeros(0) if exact_table is None else exact_table.ravel()[scored]
-    job = Job(learner, mdps, int(runs), values, shape, scored, truth, int(opening_action))
+    job = Simulation(learner, mdps, int(runs), values, shape, scored, truth, int(opening_action))
     curves, overall, table = simulate(job, seed, workers)
 
     def curve(measure: int, exact: float | None = None) -> Curve:
@@ -95,7 +95,9 @@ def _one_or_each(mdp: MDP | Sequence[MDP], runs: int) -> Sequence[MDP]:
     return mdps
 
 
-def _limit(method: Method, mdps: Sequence[MDP], problem: Arguments, required: bool) -> Limit | None:
+def _limit(
+    method: CompiledLearner, mdps: Sequence[MDP], problem: Arguments, required: bool
+) -> Limit | None:
     if method.limit is None or len(mdps) > 1:
         if required:
             raise ValueError("errors need a single MDP, and a learner of values")

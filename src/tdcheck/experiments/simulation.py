@@ -23,7 +23,7 @@ from tdcheck.reference.schedules import Table
 _LOCKSTEP_RUNS, _ENTRIES_IN_A_PIECE = 2 * LANES, 1_000_000
 
 
-class Job(NamedTuple):
+class Simulation(NamedTuple):
     learner: Learner
     mdps: Sequence[MDP]  # one for all the runs, or one for each
     runs: int
@@ -40,7 +40,7 @@ class Totals(NamedTuple):
     table: Estimate
 
 
-def simulate(job: Job, seed: int, workers: int) -> Totals:
+def simulate(job: Simulation, seed: int, workers: int) -> Totals:
     mdp = job.mdps[0]
     chooses = "epsilon" in job.arguments and all(each.available.all() for each in job.mdps)
     width = mdp.n_actions if chooses and mdp.n_actions <= sim.WIDEST else 0
@@ -53,7 +53,7 @@ def simulate(job: Job, seed: int, workers: int) -> Totals:
 
 
 def _in_pieces(
-    job: Job, seed: int, workers: int, width: int, loop: tuple[lockstep.Loop, int] | None
+    job: Simulation, seed: int, workers: int, width: int, loop: tuple[lockstep.Loop, int] | None
 ) -> Totals:
     given, entries = ONE_PULL | job.arguments, math.prod(job.shape)
     noisy = any(mdp.reward_stds.any() for mdp in job.mdps)

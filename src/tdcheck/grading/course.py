@@ -35,7 +35,7 @@ TRUST_FLAG = "--trust-submissions"
 _MAX_DEFAULT_JOBS = 16
 
 
-class Outcome(NamedTuple):
+class GradedClass(NamedTuple):
     results: Results
     files: list[str]  # those written, but for the students' pages
     unchanged: int  # students whose stored verdicts still held
@@ -59,7 +59,7 @@ class Order(Struct, frozen=True, kw_only=True):
 
 def grade_class(
     order: Order, progress: Callable[[int, int], None] = lambda done, total: None
-) -> Outcome:
+) -> GradedClass:
     confinement = Confinement.available()
     if not (order.trust or (confinement.landlock and confinement.seccomp)):
         raise UsageError(
@@ -99,7 +99,7 @@ def grade_class(
         )
         remarks += _outdated(store, students.students, records, overruled)
         files, notes = _publish(store, results, origin, worksheet, gradebook)
-    return Outcome(results, files, sum(not record.fresh for record in records), remarks + notes)
+    return GradedClass(results, files, sum(not record.fresh for record in records), remarks + notes)
 
 
 def _ours(order: Order, assignment: Assignment, *, shared: bool) -> list[Path]:

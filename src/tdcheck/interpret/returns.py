@@ -36,7 +36,7 @@ _SELF_EVIDENT = ("last-visit", "return-forwards")
 _MOST_LISTINGS = 12
 
 
-class Fit(NamedTuple):
+class EpisodeFit(NamedTuple):
     """One way to read the run."""
 
     listing: Listing
@@ -64,7 +64,7 @@ def interpret(account: Account, all_moves: Sequence[Move], run: OwnRun) -> bool:
         itertools.islice(listings(moves, run.streams, account.track.is_whole), _MOST_LISTINGS)
     )
     fits = [
-        Fit(listing, rewards, gamma)
+        EpisodeFit(listing, rewards, gamma)
         for listing in found
         for rewards in _rewards(listing, run)
         for gamma in _discounts(account.track, listing, rewards)
@@ -144,7 +144,7 @@ def _discounts(track: Track, listing: Listing, rewards: Rewards) -> list[float]:
     return list(dict.fromkeys([1.0, *held[:12], *solved]))
 
 
-def _credits(fit: Fit, form: Form, *, forgets: bool = False) -> Iterator[Credit]:
+def _credits(fit: EpisodeFit, form: Form, *, forgets: bool = False) -> Iterator[Credit]:
     totals: defaultdict[tuple[int, Key], list[float]] = defaultdict(lambda: [0.0, 0])
     due: defaultdict[Key, list[float]] = defaultdict(list)
     for episode, paid in zip(fit.listing.episodes, fit.rewards.by_episode, strict=True):
@@ -179,7 +179,7 @@ def _is_paid(credit: Credit) -> bool:
     return math.isclose(moves[-1].write.new, mean, rel_tol=1e-4, abs_tol=1e-7)
 
 
-def _explains(fit: Fit, form: Form) -> bool:
+def _explains(fit: EpisodeFit, form: Form) -> bool:
     episodes = fit.listing.episodes
     # Means may start afresh for each batch of episodes, as they do for each new policy.
     is_batched = len(episodes) >= FEWEST_EPISODES * sum(bool(each.moves) for each in episodes)
@@ -194,7 +194,7 @@ def _explains(fit: Fit, form: Form) -> bool:
     return len({total for credit in _credits(fit, form) for total in credit.due}) > 1
 
 
-def _identify(account: Account, fit: Fit) -> None:
+def _identify(account: Account, fit: EpisodeFit) -> None:
     per_action = fit.listing.per_action
     if per_action is None:
         is_looking = any(write.looked for write in account.track.writes)
@@ -203,7 +203,7 @@ def _identify(account: Account, fit: Fit) -> None:
     account.findings.inferred["gamma"] = fit.gamma
 
 
-def _acquit(account: Account, fit: Fit, run: OwnRun) -> None:
+def _acquit(account: Account, fit: EpisodeFit, run: OwnRun) -> None:
     _identify(account, fit)
     track, source = account.track, fit.rewards.stream
     styles = [style for style, form in _VISITS.items() if _explains(fit, form)]
@@ -234,7 +234,7 @@ def _faulty_forms() -> Iterator[tuple[Fault, Form]]:
         yield from ((fault, {**last, **form}) for form in fault.forms if "returns" in form)
 
 
-def _name_fault(account: Account, fits: Sequence[Fit]) -> bool:
+def _name_fault(account: Account, fits: Sequence[EpisodeFit]) -> bool:
     for (fault, form), fit in itertools.product(_faulty_forms(), fits):
         is_listed = fit.rewards.stream is fit.listing.stream and not fit.rewards.is_outcome
         is_warranted = fit.rewards.is_confirmed or (is_listed and fault.id in _SELF_EVIDENT)

@@ -7,13 +7,13 @@ from typing import Any
 _MOST_ANSWERS = 200
 
 
-class Answer(str):
+class MadeUpAnswer(str):
     """Becomes whatever it is used as. Of the words that it is compared with, it is the nth."""
 
     _choice: int
     _rivals: list[object]
 
-    def __new__(cls, choice: int) -> Answer:
+    def __new__(cls, choice: int) -> MadeUpAnswer:
         answer = super().__new__(cls, "1")
         answer._choice, answer._rivals = choice, []
         return answer
@@ -43,11 +43,11 @@ class Keyboard:
     def __init__(self, choice: int) -> None:
         self.choice, self.asked = choice, 0
 
-    def __call__(self, prompt: object = "") -> Answer:
+    def __call__(self, prompt: object = "") -> MadeUpAnswer:
         self.asked += 1
         if self.asked > _MOST_ANSWERS:
             raise SystemExit  # it is a game, or a menu
-        return Answer(self.choice)
+        return MadeUpAnswer(self.choice)
 
 
 class CommandLine(list[str]):

@@ -24,7 +24,7 @@ _MOST_RENEWALS = 6
 _LONGEST_SYMBOL = 128
 
 
-class Store(NamedTuple):
+class StoredValue(NamedTuple):
     site: int
     container: Container
     key: Key
@@ -68,7 +68,7 @@ class SiteLog:
     quota: int
     held: dict[str, float]
     callers: list[tuple[str, int, str]]
-    stores: list[Store] = field(default_factory=list)
+    stores: list[StoredValue] = field(default_factory=list)
     containers: set[Container] = field(default_factory=set)
     renewals: int = 0  # of its quota, each for a new table that got a new formula
     formulas: set[int] = field(default_factory=set)
@@ -80,7 +80,7 @@ class SiteLog:
     averages: bool = False  # it writes means, to the same entries again and again
     is_cut: bool = False
 
-    def admit(self, store: Store, allowance: int) -> bool:
+    def admit(self, store: StoredValue, allowance: int) -> bool:
         sites = store.node.sites if store.node else 0
         is_new = store.container not in self.containers and sites not in self.formulas
         if is_new and self.learns and self.renewals < _MOST_RENEWALS:
@@ -103,7 +103,7 @@ class SiteLog:
             )
         return True
 
-    def _try(self, store: Store, node: Node) -> None:
+    def _try(self, store: StoredValue, node: Node) -> None:
         """A learner always mixes the old value with its target; a planner only by chance."""
         formulas = Formulas({store.container}, lambda _, key: int(key == store.key), depth=0)
         terms, _ = formulas.terms(node)

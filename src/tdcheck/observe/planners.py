@@ -11,19 +11,19 @@ from typing import NamedTuple
 import numpy as np
 
 from tdcheck.observe.graph import Block, Container, Node, Operation, Read
-from tdcheck.observe.journal import LEAST, Product, SiteLog, Store
+from tdcheck.observe.journal import LEAST, Product, SiteLog, StoredValue
 from tdcheck.observe.recorder import Recorder
 
 _LONGEST_CYCLE = 200  # nodes between one sweep's array and the next
 
 
 class Rounds(NamedTuple):
-    last: list[Store]
-    first: list[Store]
+    last: list[StoredValue]
+    first: list[StoredValue]
     tables: frozenset[Container] = frozenset()  # that earlier sweeps made
 
 
-def stopping_test(recorder: Recorder, stores: Sequence[Store]) -> float:
+def stopping_test(recorder: Recorder, stores: Sequence[StoredValue]) -> float:
     """The small number that something fell below after the last store; or else 0.
 
     A test for convergence is made once for each sweep, unlike one for ties or for each entry.
@@ -39,7 +39,7 @@ def stopping_test(recorder: Recorder, stores: Sequence[Store]) -> float:
     return later[0].bound if 0.5 * sweeps < made <= sweeps + 1 else 0.0
 
 
-def is_floored(recorder: Recorder, stores: Sequence[Store]) -> bool:
+def is_floored(recorder: Recorder, stores: Sequence[StoredValue]) -> bool:
     """Whether it holds each entry's backups against 0, and stored 0 where they were negative."""
     ends = [store.time for store in stores]
     lost: defaultdict[int, list[bool]] = defaultdict(list)
@@ -51,7 +51,7 @@ def is_floored(recorder: Recorder, stores: Sequence[Store]) -> bool:
     )
 
 
-def last_rounds(stores: Sequence[Store], *, is_cut: bool, has_stopped: bool) -> Rounds | None:
+def last_rounds(stores: Sequence[StoredValue], *, is_cut: bool, has_stopped: bool) -> Rounds | None:
     """The last two sweeps, if they go over the same entries once each, or its only one."""
     runs = [list(run) for _, run in groupby(stores, key=lambda store: store.key)]
     keys = [run[0].key for run in runs]
@@ -110,19 +110,19 @@ def _makers(container: Container, time: int) -> list[Node | None]:
     return [node for each in histories for _, node in [e for e in each if e[0] < time][-1:]]
 
 
-def _store(product: Product, key: tuple[int, ...], node: Operation) -> Store:
-    return Store(
+def _store(product: Product, key: tuple[int, ...], node: Operation) -> StoredValue:
+    return StoredValue(
         product.node.site, product.container, key, np.nan, node.value, node, product.time, 0
     )
 
 
-def _elements(product: Product) -> Iterator[Store]:
+def _elements(product: Product) -> Iterator[StoredValue]:
     whole = product.node
     for key, value in np.ndenumerate(whole.value):
         yield _store(product, key, Operation(value, "part", [whole], whole.site, {"index": key}))
 
 
-def _solved(product: Product) -> Iterator[Store]:
+def _solved(product: Product) -> Iterator[StoredValue]:
     """(I − γP)·V = R is the sweep V = R + γP·V. Any other system gives nothing."""
     node, site = product.node, product.node.site
     if len(node.operands) != 2:

@@ -22,7 +22,7 @@ from tdcheck.observe.journal import (
     LEAST,
     Item,
     SiteLog,
-    Store,
+    StoredValue,
     frozen,
     new_log,
 )
@@ -216,7 +216,9 @@ class Recorder:
         else:
             container.stores.setdefault(key, []).append((memory.time, node))
             value = holder[index] if isinstance(holder, np.ndarray) else value
-        store = Store(site, container, key, old, float(value), node, memory.time, len(memory.reads))
+        store = StoredValue(
+            site, container, key, old, float(value), node, memory.time, len(memory.reads)
+        )
         is_brief = self.errand.brief and self.places[site] == self.errand.brief
         if is_brief and log.stores and log.stores[0].key == key != log.stores[-1].key:
             self.pace.lap()

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from tdcheck.model.own_run import Term, Track, Write
 from tdcheck.observe.formulas import Formulas
 from tdcheck.observe.graph import Block, Container, Key, Node, Operation
-from tdcheck.observe.journal import SiteLog, Store
+from tdcheck.observe.journal import SiteLog, StoredValue
 from tdcheck.observe.mishaps import place
 from tdcheck.observe.numbering import Numbering, Symbols, row_of
 from tdcheck.observe.planners import Rounds, array_rounds, is_floored, last_rounds, stopping_test
@@ -54,11 +54,11 @@ def tracks(recorder: Recorder, symbols: Symbols, *, finished: bool) -> list[Trac
     return [track for track, *_ in found] + whole
 
 
-def _learns(recorder: Recorder, stores: Sequence[Store]) -> bool:
+def _learns(recorder: Recorder, stores: Sequence[StoredValue]) -> bool:
     return any(recorder.logs[site].learns for site in {store.site for store in stores})
 
 
-def _rewrites(stores: Sequence[Store]) -> float:
+def _rewrites(stores: Sequence[StoredValue]) -> float:
     return len(stores) / len({store.key for store in stores})
 
 
@@ -78,7 +78,7 @@ def _clusters(recorder: Recorder, learned: set[Container]) -> list[set[int]]:
 
 def _learners(
     recorder: Recorder, sites: set[int], learned: set[Container]
-) -> Iterable[list[Store]]:
+) -> Iterable[list[StoredValue]]:
     """A site that reads other entries leads. The rest, such as a terminal update, go with it."""
     logs = recorder.logs
     stores = sorted((s for site in sites for s in logs[site].stores), key=lambda store: store.time)
@@ -90,7 +90,7 @@ def _learners(
     take_turns = sum(a != b for a, b in pairwise(functions)) > len(functions) / 10
     is_cut = any(logs[site].is_cut for site in leads)
     kinds = _kinds([store for store in stores if store.site in leads], learned) if learners else {}
-    groups: defaultdict[tuple[str, int], list[Store]] = defaultdict(list)
+    groups: defaultdict[tuple[str, int], list[StoredValue]] = defaultdict(list)
     latest: dict[Container, tuple[str, int]] = {}
     last_lead = {store.container: store.time for store in stores if store.site in leads}
     for store in stores:
@@ -104,9 +104,9 @@ def _learners(
     return groups.values()
 
 
-def _kinds(stores: Sequence[Store], learned: set[Container]) -> dict[Container, int]:
+def _kinds(stores: Sequence[StoredValue], learned: set[Container]) -> dict[Container, int]:
     """Tables that get the same formula are runs of one learner. Of pairs, the first run will do."""
-    by_table: defaultdict[Container, list[Store]] = defaultdict(list)
+    by_table: defaultdict[Container, list[StoredValue]] = defaultdict(list)
     for store in stores:
         by_table[store.container].append(store)
     if len(by_table) > _MOST_TABLES:
@@ -122,13 +122,13 @@ def _kinds(stores: Sequence[Store], learned: set[Container]) -> dict[Container, 
     return kinds
 
 
-def _formula(stores: Sequence[Store]) -> int:
+def _formula(stores: Sequence[StoredValue]) -> int:
     """The sites that computed most of them, as one number."""
     formulas = Counter(store.node.sites for store in stores[:400] if store.node)
     return hash(formulas.most_common(1)[0][0]) if formulas else 0
 
 
-def _sources(stores: Sequence[Store], tables: set[Container]) -> set[Container]:
+def _sources(stores: Sequence[StoredValue], tables: set[Container]) -> set[Container]:
     """The tables whose other entries a few of these stores read."""
     found: set[Container] = set()
     for store in stores[:: -max(1, len(stores) // 8)]:
@@ -141,7 +141,7 @@ def _sources(stores: Sequence[Store], tables: set[Container]) -> set[Container]:
     return found
 
 
-def _involves(recorder: Recorder, stores: Sequence[Store], file: str) -> bool:
+def _involves(recorder: Recorder, stores: Sequence[StoredValue], file: str) -> bool:
     """Whether the file holds the store, a function that led to it, or an update's arithmetic."""
     places = recorder.places
     if any(places[store.site].file == file for store in stores):
@@ -158,7 +158,7 @@ def _involves(recorder: Recorder, stores: Sequence[Store], file: str) -> bool:
 
 def _track(
     recorder: Recorder,
-    stores: list[Store],
+    stores: list[StoredValue],
     learned: set[Container],
     symbols: Symbols,
     finished: bool,
@@ -212,14 +212,14 @@ def _track(
     return track, fed_by
 
 
-def _is_sprawling(store: Store, tables: set[Container]) -> bool:
+def _is_sprawling(store: StoredValue, tables: set[Container]) -> bool:
     terms = Formulas(tables, lambda container, key: 0).terms(store.node)[0] if store.node else ()
     return len(terms) > _MOST_TERMS or any(term.obscure for term in terms)
 
 
 def _writes(
     recorder: Recorder,
-    stores: Sequence[Store],
+    stores: Sequence[StoredValue],
     sites: list[int],
     formulas: Formulas,
     numbering: Numbering,
@@ -274,7 +274,7 @@ def _joined(writes: Sequence[Write], learns: bool, *, sweeps: bool) -> Iterator[
 
 
 def _choices(
-    recorder: Recorder, formulas: Formulas, rounds: Sequence[Store]
+    recorder: Recorder, formulas: Formulas, rounds: Sequence[StoredValue]
 ) -> tuple[list[Term], list[Term]]:
     """Those after and within the last sweep, and those of other lines before it."""
     start, end = rounds[len(rounds) // 2].time, rounds[-1].time
