@@ -112,3 +112,19 @@ def test_the_plain_names_are_those_documented():
     page = (Path(__file__).parents[2] / "docs/adapters.md").read_text(encoding="utf-8")
     listed = page.partition("## Plain names")[2].partition("##")[0].split("\n\n")[2]
     assert set(re.findall(r"`(\w+)`", listed.lower())) == PLAIN_NAMES
+
+
+def test_an_array_that_is_neither_named_as_values_nor_returned_convicts_of_nothing(check):
+    report = check("""
+        def lstd(env, policy, episodes, gamma):
+            A, b, x = np.eye(env.nS), np.zeros(env.nS), np.eye(env.nS)
+            for _ in range(episodes):
+                s, done = env.reset(), False
+                while not done:
+                    s2, r, done, _ = env.step(policy(s))
+                    A[s] += x[s] - gamma * x[s2] * (not done)
+                    b += r * x[s]
+                    s = s2
+            return np.linalg.solve(A, b)
+    """)
+    assert report.verdict == "unchecked"

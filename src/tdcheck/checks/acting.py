@@ -116,7 +116,7 @@ def _with_epsilon(lab: Lab, watch: Watch, findings: Findings) -> Charge | None:
         return _after_warming_up(watch)
     if (fixed := strongest(exploration.fixed_action(wild))).weight > CONVINCING:
         return fixed
-    if (strays.rate > 0.2 or explores.rate < 0.3) and _ignores_epsilon(lab):
+    if explores.trials and (strays.rate > 0.2 or explores.rate < 0.3) and _ignores_epsilon(lab):
         text = f"It plays the same actions at ε=0 as at ε=1, leaving the best in {explores} steps."
         return Charge("parameter-ignored" if explores.hits else "no-exploration", CONVINCING, text)
 

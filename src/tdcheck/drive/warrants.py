@@ -76,6 +76,11 @@ def reading_of(trial: TrialRun) -> Reading:
             "If it is, name it with --as.",
         ),
     }
+    results = [result.values for result in trial.tables.returned]
+    if table and results and not table.is_named and len(table.members) == len(trial.tables.watched):
+        is_returned = table.values in results
+        aside = Warrant("guessed", f"`{table.name}` holds its values", adapter, is_measurable=False)
+        parts[TABLE] = parts[TABLE] if is_returned else aside
     for name, role, *_ in call.settings:
         source: Source = "stated" if is_stated(name) else "guessed"
         parts[role] = Warrant(source, f"`{name}` is its {role}", _binding({name: role}))

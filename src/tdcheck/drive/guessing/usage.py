@@ -127,6 +127,8 @@ class Usage:
             return (role if is_rate else None), True
         if role in ("n", "steps") and self._is_lookahead(name, size, loop):
             return "n", True
+        if role == "counts" and len(name) == 1 and not self.aliases(name) & self.indexed:
+            return None, True
         if role in ("episodes", "n") and size is None and self.aliases(name) & self.indexed:
             return ("counts" if role == "n" else None), True
         if not self._online and role in ("budget", "steps", "cap", "runs", "n"):

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 import msgspec
 
+from tdcheck.signatures import signature as signature_of
 from tdcheck.targets.protocol import Stated
 from tdcheck.targets.roles import REWARDS, ROLES
 
@@ -16,11 +16,11 @@ _MARK = "tdcheck_rollout_adapter"
 
 
 def takes_rollout(function: Callable[..., Any]) -> bool:
-    return not REWARDS.isdisjoint(inspect.signature(function).parameters)
+    return not REWARDS.isdisjoint(signature_of(function).parameters)
 
 
 def mark(function: F, options: Mapping[str, object]) -> F:
-    for name, parameter in inspect.signature(function).parameters.items():
+    for name, parameter in signature_of(function).parameters.items():
         if name not in ROLES and parameter.default is parameter.empty:
             known = ", ".join(ROLES)
             raise TypeError(f"an adapter for rollouts cannot take `{name}`; it may take {known}")

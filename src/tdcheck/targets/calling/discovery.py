@@ -12,6 +12,7 @@ from typing import Any
 
 from tdcheck.load import Source, is_placeholder
 from tdcheck.model.run import Subject
+from tdcheck.signatures import signature as signature_of
 from tdcheck.targets import roles
 from tdcheck.targets.calling.adapters import stated_by
 from tdcheck.targets.calling.functions import LocalFunction, UnloadedFunction
@@ -116,7 +117,7 @@ def _is_adapter(value: object) -> bool:
 def _may_fit(name: str, target: Any, bind: Bind) -> bool:
     """A quick look, which is all that tabular code pays for. What has a step size learns."""
     try:
-        names = inspect.signature(target).parameters
+        names = signature_of(target).parameters
     except (TypeError, ValueError):
         return False
     takes_rewards = any("rewards" in roles.roles_for(n) or bind.get(n) == "rewards" for n in names)

@@ -12,6 +12,7 @@ from types import BuiltinFunctionType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
 from tdcheck.load import LoadError, MissingImport
+from tdcheck.signatures import signature as signature_of
 from tdcheck.targets.calling import arrays
 from tdcheck.targets.calling.adapters import stated_by
 from tdcheck.targets.calling.replaying import ReplayingEnv
@@ -44,7 +45,7 @@ class LocalFunction:
         self._function, self._owner = function, owner
         inner = inspect.unwrap(getattr(function, "func", function))
         nodes = _syntax(inner)
-        declared = [*inspect.signature(function).parameters.values()][bool(owner) :]
+        declared = [*signature_of(function).parameters.values()][bool(owner) :]
         declared = [p for p in declared if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)]
         required = {p.name: p.default is p.empty for p in declared}
         required |= dict.fromkeys(_attributes_read(nodes) if owner else (), True)
