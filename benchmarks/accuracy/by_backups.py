@@ -110,9 +110,9 @@ def main() -> int:
             running.show(f"{verdict.upper()}  {mutant.id}", summary)
     print(f"\nRight programs: {dict(right)}\nMutants: {dict(wrong)}")
     goals = {
-        f"no right program fails: {right['fail']} runs do": not right["fail"],
+        f"no right program fails: {right['fail']} runs do": right and not right["fail"],
         f"at least 99% of the mutants fail: {wrong['fail']} of {len(mutants)}": (
-            wrong["fail"] >= 0.99 * len(mutants)
+            wrong["fail"] >= 0.99 * len(mutants) > 0
         ),
     }
     return running.conclude(goals, partial=bool(options.filter))

@@ -173,10 +173,11 @@ def test_a_fault_fails_under_its_name(case, tmp_path):
         ("tree_backup_book", "policy[taken] * G", "G"),
         ("tree_backup_book", "G = rewards[k] + GAMMA", "G = rewards[k - 1] + GAMMA"),
         ("sweeping_heap", "model[s, a] = r, s2, ended", "model[s, a] = r, s, ended"),
+        ("ucb_arrays", "- Q[arm])", "- Q[0])"),
         ("sweeping_heap", "return reward +", "return 2 * reward +"),
     ],
 )
-def test_a_wrong_tree_or_queue_does_not_pass(edited, tmp_path):
+def test_a_fault_with_no_name_does_not_pass(edited, tmp_path):
     path = saved(tmp_path, *edited)
     errand = Errand(entry=Entry(str(path)), subject=str(path))
     found = with_backups([], errand, launcher_for(path), None)

@@ -78,7 +78,8 @@ def _check_estimates(ruling: Ruling, pulls: Sequence[Pull]) -> None:
         return all(is_near(pull.alpha, size(pull)) for pull in pulls)
 
     is_weighed = all(b.is_heard or any(is_near(w, 1) for w in b.reward_weights) for b in backups)
-    if not is_weighed or any(b.remainder or b.is_obscure or not b.features for b in backups):
+    is_of_its_arm = all(b.features.keys() == b.direction.keys() for b in backups)
+    if not (is_weighed and is_of_its_arm) or any(b.remainder or b.is_obscure for b in backups):
         ruling.puzzle("update", f"at one pull {shown(last.backup)}, which fits no rule")
     elif all(pull.alpha < 0 for pull in pulls):
         ruling.observe("error-sign", last.backup, seen)
