@@ -8,6 +8,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from tdcheck.algorithms import ALGORITHMS
 from tdcheck.algorithms.methods import METHODS, method_with
 from tdcheck.backups.watching import Hearing, Listener
 from tdcheck.isolation.launch import Launcher
@@ -38,6 +39,10 @@ def with_backups(
             not each.evidence.cause for each in around
         ):
             continue
+        # On episodes of one step, any learner of action values looks like a bandit.
+        is_bandit = hearing.traced.reading and (m := hearing.ruling.method) and m.is_bandit
+        if is_bandit and any(_bootstraps(each.evidence) for each in around):
+            continue
         # A caller may have a learner of its own too, and keeps its verdict on that.
         around = [e for e in around if _encloses(e.name, names[0]) or not _is_own(e, hearing)]
         kept = [each for each in kept if each not in around]
@@ -46,6 +51,11 @@ def with_backups(
             name = f"{name} ({evidence.algorithm})"
         added.setdefault(name, Examined(name, evidence))
     return sorted([*kept, *added.values()], key=lambda each: each.evidence.line)
+
+
+def _bootstraps(evidence: Evidence) -> bool:
+    algorithm = ALGORITHMS.get(evidence.algorithm or "")
+    return algorithm is not None and algorithm.section[0] in "67" and not evidence.cause
 
 
 def _is_own(caller: Examined, hearing: Hearing) -> bool:
