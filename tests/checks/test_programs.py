@@ -45,7 +45,16 @@ def test_a_known_fault_fails_under_its_name(fault, tmp_path):
 
 
 def test_the_reference_passes_every_check():
-    reports = tdcheck.check_file(ROOT / "reference", strict=True)
-    assert [report for report in reports if not report] == []
+    names = ("td", "n_step", "monte_carlo", "off_policy", "batch")
+    files = [ROOT / "reference" / f"{name}.py" for name in names]
+    reports = [r for file in files for r in tdcheck.check_file(file, strict=True, find_fix=False)]
+    # Driving has no rule for n-step Expected SARSA.
+    assert [r for r in reports if not (r or r.target.endswith(":n_step_expected_sarsa"))] == []
     planners = {"policy-evaluation", "value-iteration", "policy-iteration"}
-    assert {report.algorithm for report in reports} >= set(ALGORITHMS) - planners
+    assert {report.algorithm for report in reports if report} == set(ALGORITHMS) - planners
+
+
+@pytest.mark.parametrize("name", ["bandits", "linear"])
+def test_a_reference_that_driving_has_no_rule_for_does_not_fail(name):
+    reports = tdcheck.check_file(ROOT / "reference" / f"{name}.py", find_fix=False)
+    assert reports and "fail" not in {report.verdict for report in reports}

@@ -70,8 +70,8 @@ def policy(call: DrivenCall, name: str, role: str | None) -> Any:
     """The probe's policy for this role, or a uniform one for none."""
     usage = call.way.usage
     options = [*_POLICY_TABLES, *_POLICY_FUNCTIONS, "an object", "a dict keyed by state and action"]
-    if usage.aliases(name) & usage.called:
-        options = [*_POLICY_FUNCTIONS]
+    if usage.aliases(name) & usage.called and not usage.aliases(name) & usage.indexed:
+        options.sort(key=lambda form: form not in _POLICY_FUNCTIONS)
     elif usage.members(name) & usage.called and not usage.aliases(name) & usage.indexed:
         options.sort(key=lambda form: form != "an object")
     form = call.choose(f"form of {role or 'policy'}", options)
