@@ -1,6 +1,7 @@
 """A folder is checked file by file, and cannot pass while a learner in it is unexamined."""
 
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -159,6 +160,16 @@ def train(env, episodes, alpha, gamma, epsilon):
             state, done = next_state, terminated or truncated
     return agent.Q
 """
+
+
+def test_learners_that_one_package_imports_are_each_reported(project, right):
+    members = {f"methods/{name}.py": right for name in ("first", "second")}
+    helper = "def blend(old, new, rate):\n    return old + rate * (new - old)\n"
+    moved = re.sub(r"(Q\[.*?\]) \+= alpha \* \((.*) - \1\)", r"\1 = blend(\1, \2, alpha)", right)
+    assert moved != right
+    members["methods/second.py"] = f"from . import first\n{helper}{moved}"
+    project(members | {"methods/__init__.py": "from . import first, second"})
+    assert [verdict for _, verdict in verdicts(".")] == ["pass", "pass"]
 
 
 def test_a_learner_that_is_reached_in_several_ways_is_reported_once(project, outcome):

@@ -47,6 +47,7 @@ class Report(Struct, frozen=True, kw_only=True):
     checks: dict[str, Status] = {}
     inferred: dict[str, float] = {}  # hard-coded parameters, as measured
     reading: tuple[str, ...] = ()
+    entry: str = ""  # the file that was run to watch it, from the checked file's folder
     cause: str = ""  # why it is unchecked
     remedy: str = ""
     file: str = ""

@@ -35,6 +35,7 @@ class Reading(Struct, frozen=True):
     parts: dict[str, Warrant] = {}
     otherwise: Warrant = Warrant("guessed")  # for a part that is not listed
     notes: tuple[str, ...] = ()  # for the report: "α is the argument `lr`", …
+    entry: str = ""  # the file that was run to watch it, from the checked file's folder
 
     def warrant(self, part: str) -> Warrant:
         return self.parts.get(part, self.otherwise)

@@ -25,13 +25,19 @@ def each_once(
             for other in opened[job] - {file}:
                 users[other].add(file)
 
+    watched = {
+        (file, os.path.realpath(os.path.join(os.path.dirname(job.path), report.entry)))
+        for job, report, file in found
+        if report.entry
+    }
+
     def is_part(job: FileJob, report: Report, file: str) -> bool:
         if report.cause == SEEMS_TO_LEARN:
             return bool(users[file])  # a helper, examined with the learner that imports it
-        # A driver imports a learner, ran when that was checked, and adds no update or fault.
+        # A driver was run to watch another file's learner, and adds no update or fault.
         return report.target != job.label and any(
             {fault.id for fault in report.faults} <= ids[learner]
-            and seems_to_learn(Path(learner))
+            and (learner, file) in watched
             and not seems_to_learn(Path(file))
             for learner in users[file] & opened[job]
         )

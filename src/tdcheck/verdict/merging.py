@@ -90,7 +90,6 @@ def _callers(track: Track, driven: Sequence[Examined], file: str) -> list[Examin
 def _evidence(account: Account, watched: Watched, file: str, demanded: str | None) -> Evidence:
     findings, track = account.findings, account.track
     update = track.places[0]
-    notes = (f"{_started(watched, file)}: {len(track.writes)} writes at line {update.line}",)
     algorithm = ALGORITHMS.get(account.algorithm or "")
     statuses = {"update": "pass"} | findings.statuses | dict.fromkeys(account.doubts, "unchecked")
     cause = next(iter(account.doubts.values()), "")
@@ -108,7 +107,7 @@ def _evidence(account: Account, watched: Watched, file: str, demanded: str | Non
     return Evidence(
         algorithm=demanded or account.algorithm,
         observations=tuple(findings.observations),
-        reading=Reading(otherwise=Warrant("observed"), notes=notes),
+        reading=_reading(watched, file, f": {len(track.writes)} writes at line {update.line}"),
         checks={check: statuses.get(check, "blocked") for check in checks},  # type: ignore[misc]
         warnings=tuple(findings.warnings),
         variants=tuple(findings.variants),
@@ -144,7 +143,7 @@ def _joined(account: Account, own: Evidence, driven: Evidence) -> Evidence:
         standing, elsewhere = [], elsewhere * is_alike
     if is_driven_right or standing:
         fresh = [w for w in own.warnings if w.id not in {each.id for each in driven.warnings}]
-        reading = replace(driven.reading, notes=notes)
+        reading = replace(driven.reading, notes=notes, entry=own.reading.entry)
         warnings = (*driven.warnings, *(w for w in fresh if w.id == "own-rewards"))
         return replace(driven, observations=tuple(standing), reading=reading, warnings=warnings)
     return replace(own, warnings=(*own.warnings, *map(_as_warning, elsewhere[:1])))
@@ -183,7 +182,7 @@ def _with_mishap(driven: list[Examined], watched: Watched, file: str) -> list[Ex
         evidence = Evidence(
             algorithm=around[0].evidence.algorithm if around else None,
             observations=(Observation(crash, "crash"),),
-            reading=Reading(otherwise=Warrant("observed"), notes=(_started(watched, file),)),
+            reading=_reading(watched, file),
             file=file,
             line=here.line,
         )
@@ -209,6 +208,7 @@ def setback(watched: Watched) -> str:
     return ""
 
 
-def _started(watched: Watched, file: str) -> str:
-    entry = watched.entry
-    return f"watched as `{entry.call or os.path.relpath(entry.file, os.path.dirname(file))}` ran"
+def _reading(watched: Watched, file: str, seen: str = "") -> Reading:
+    entry = os.path.relpath(watched.entry.file, os.path.dirname(file))
+    note = f"watched as `{watched.entry.call or entry}` ran{seen}"
+    return Reading(otherwise=Warrant("observed"), notes=(note,), entry=entry)
