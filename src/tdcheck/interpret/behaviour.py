@@ -50,10 +50,14 @@ def check(account: Account, chain: Chain) -> None:
         )
     if "min" in picks or worst.rate > max(0.65, best.rate):
         return None
-    if best.hits < best.trials:
+    # Now and then a row changes between a choice and its update.
+    if best.trials - best.hits > max(2, 0.01 * best.trials):
         account.findings.settle("exploration")
         _check_every_action(account, chain)
-    elif sum(len(set(m.row.values())) > 1 for m in chain.moves) > _CLEAR_STEPS:
+    elif (
+        best.hits == best.trials
+        and sum(len(set(m.row.values())) > 1 for m in chain.moves) > _CLEAR_STEPS
+    ):
         message = "never played anything but its best action in its own run"
         account.findings.warn("other-exploration", message)
     return None
