@@ -194,7 +194,9 @@ def test_dyna_that_first_runs_with_no_planning_is_judged_as_dyna():
 
 
 def test_a_right_method_is_not_the_other_one_asked_for():
-    (report,) = tdcheck.check_file(FOLDER / "q_lambda_book.py", algorithm="sarsa-lambda")
+    (report,) = tdcheck.check_file(
+        FOLDER / "q_lambda_book.py", algorithm="sarsa-lambda", find_fix=False
+    )
     assert [fault.id for fault in report.faults] == ["other-algorithm"]
 
 

@@ -43,7 +43,7 @@ def collector(after_limit, **options):
     ],
 )
 def test_a_collector_is_judged_through_envs(after_limit, faults):
-    report = tdcheck.check(collector(after_limit))
+    report = tdcheck.check(collector(after_limit), find_fix=False)
     assert (ids(report), bool(report)) == (faults, not faults)
 
 

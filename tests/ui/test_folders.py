@@ -186,6 +186,8 @@ def test_a_learner_that_is_reached_in_several_ways_is_reported_once(project, out
 def test_files_that_import_each_other_never_both_give_way(project, update, kept):
     root = project({"agent.py": update, "train.py": LOOP})
     jobs = [FileJob(name, None, name, is_named=False) for name in ("agent.py", "train.py")]
-    reports = {j: [Report(target=f"{j.label}:f", algorithm=None, verdict="pass")] for j in jobs}
+    entry = "train.py" if update else ""
+    passed = {"algorithm": None, "verdict": "pass", "entry": entry}
+    reports = {job: [Report(target=f"{job.label}:f", **passed)] for job in jobs}
     opened = dict.fromkeys(jobs, frozenset(str(file) for file in root.glob("*.py")))
     assert [job.label for job, _ in each_once(reports, opened)] == kept
