@@ -1,11 +1,15 @@
 """Hypothesis profiles. `pytest --hypothesis-profile=thorough` searches harder, and at random."""
 
 import inspect
+import os
 import re
 
 import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
+
+# The tests spend longer compiling than running what they compile.
+os.environ.setdefault("NUMBA_OPT", "1")
 
 pytest_plugins = ["pytester"]
 

@@ -17,7 +17,7 @@ _MAX_ROUNDS, _MAX_SWEEPS = 100, 300
 _LANES = 4
 
 
-class PolicyChain(NamedTuple):
+class Chain(NamedTuple):
     """The rows of the current policy, interleaved four states at a time so that their lookups
     overlap. Each block of four has room for its longest row under any policy."""
 
@@ -63,7 +63,7 @@ def iterate_values(model: Model, team: Team, residual: float) -> Floats | None:
 
 
 @kernel
-def _first_policy(model: Model) -> tuple[Policy, PolicyChain]:
+def _first_policy(model: Model) -> tuple[Policy, Chain]:
     """The policy that is greedy for v = 0."""
     offsets, rewards = model.offsets, model.rewards
     n_states, n_actions = rewards.shape
@@ -80,7 +80,7 @@ def _first_policy(model: Model) -> tuple[Policy, PolicyChain]:
     for block in range(n_blocks):
         starts[block + 1] += starts[block]
     entries, padded = (np.int64(starts[-1]), _LANES), n_blocks * _LANES
-    chain = PolicyChain(
+    chain = Chain(
         starts,
         np.zeros(entries, np.uint32),
         np.zeros(entries),
@@ -92,12 +92,12 @@ def _first_policy(model: Model) -> tuple[Policy, PolicyChain]:
 
 
 @kernel
-def _load_range(first: int, end: int, model: Model, actions: Indices, chain: PolicyChain) -> None:
+def _load_range(first: int, end: int, model: Model, actions: Indices, chain: Chain) -> None:
     _load(model, actions, chain, np.arange(first, end))
 
 
 @kernel
-def _load(model: Model, actions: Indices, chain: PolicyChain, states: Indices) -> None:
+def _load(model: Model, actions: Indices, chain: Chain, states: Indices) -> None:
     offsets, next_states, probabilities, terminated, rewards, gamma, terminates = model
     starts, targets, weights, chosen_rewards, leaks, behind = chain
     for s in states:
@@ -125,7 +125,7 @@ def _load(model: Model, actions: Indices, chain: PolicyChain, states: Indices) -
 
 @kernel
 def _evaluate(
-    chain: PolicyChain, h: Floats, shift: float, wanted: float, residual: float
+    chain: Chain, h: Floats, shift: float, wanted: float, residual: float
 ) -> tuple[float, float]:
     """Sweeps h in place. Gives the shift's change, and a residual bound: infinite on failure."""
     starts, targets, weights = chain.starts, chain.targets.ravel(), chain.weights.ravel()
@@ -171,7 +171,7 @@ def _improve(
     end: int,
     model: Model,
     policy: Policy,
-    chain: PolicyChain,
+    chain: Chain,
     h: Floats,
     shift: float,
     drift: float,

@@ -10,14 +10,14 @@ from itertools import pairwise
 
 from tdcheck.checks.statistics import CONVINCING, SUSPICIOUS, Tally
 from tdcheck.interpret.account import Account
-from tdcheck.interpret.chain import Chain
+from tdcheck.interpret.chain import StepChain
 from tdcheck.interpret.moves import Move, Row
 
 _CLEAR_STEPS = 300
 
 
 @lru_cache(maxsize=1)
-def _decisions(chain: Chain) -> list[tuple[Move, Row]]:
+def _decisions(chain: StepChain) -> list[tuple[Move, Row]]:
     """Only actions that a state is seen to allow, in rows that the last update left alone."""
     allowed: defaultdict[int, set[int]] = defaultdict(set)
     for move in chain.moves:
@@ -31,7 +31,7 @@ def _decisions(chain: Chain) -> list[tuple[Move, Row]]:
     return decisions
 
 
-def greedy_tally(chain: Chain, best: Callable[[Iterable[float]], float]) -> Tally:
+def greedy_tally(chain: StepChain, best: Callable[[Iterable[float]], float]) -> Tally:
     """Among the steps at which one action was clearly the best."""
     clear = [
         row[move.entry.column] == best(row.values())
@@ -41,7 +41,7 @@ def greedy_tally(chain: Chain, best: Callable[[Iterable[float]], float]) -> Tall
     return Tally(sum(clear), len(clear))
 
 
-def check(account: Account, chain: Chain) -> None:
+def check(account: Account, chain: StepChain) -> None:
     picks = {move.pick for move in chain.moves}
     best, worst = greedy_tally(chain, max), greedy_tally(chain, min)
     if picks - {""} == {"max"} and worst.above(0.65) > CONVINCING:
@@ -63,7 +63,7 @@ def check(account: Account, chain: Chain) -> None:
     return None
 
 
-def _check_every_action(account: Account, chain: Chain) -> None:
+def _check_every_action(account: Account, chain: StepChain) -> None:
     """However it explores, an action is as worth trying as any that is no better."""
     explored = [(m, row) for m, row in _decisions(chain) if row[m.entry.column] < max(row.values())]
     columns = {column for _, row in explored for column in row}

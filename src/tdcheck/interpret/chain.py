@@ -17,7 +17,7 @@ _LONGEST_LAG = 32
 
 
 @dataclass(frozen=True, eq=False)
-class Chain:
+class StepChain:
     moves: Sequence[Move]
     per_action: bool  # a state has a row; otherwise, or if the layout is flat, one entry
     lag: int  # from a move to the one that writes the state that it reached
@@ -68,17 +68,17 @@ class Chain:
         return bool(move.reached) and not any(self.state(e) in self.live for e in move.reached)
 
 
-def follow(moves: Sequence[Move]) -> Chain:
+def follow(moves: Sequence[Move]) -> StepChain:
     """Tables that learn side by side each have a chain of their own; a pair may share one."""
     per_action = _has_rows(moves)
     orders = [sorted(moves, key=lambda move: move.entry.table)]
     if len({move.entry.table for move in moves}) > 1:
         orders.append(list(moves))
-    best = Chain(orders[0], per_action, 1)
+    best = StepChain(orders[0], per_action, 1)
     for lag in (1, -1, *range(2, _LONGEST_LAG + 1)):
         for order in orders:
             if best.strength < 0.97 and _sampled(order, per_action, lag) > best.strength:
-                other = Chain(order, per_action, lag)
+                other = StepChain(order, per_action, lag)
                 best = other if other.strength > max(best.strength + 0.03, 0.5) else best
     return best
 
@@ -98,7 +98,7 @@ def by_lag(moves: Sequence[Move]) -> dict[int, list[Move]]:
 
 
 def _sampled(moves: Sequence[Move], per_action: bool, lag: int) -> float:
-    return Chain(moves[:300], per_action, lag).strength + 0.05
+    return StepChain(moves[:300], per_action, lag).strength + 0.05
 
 
 def _has_rows(moves: Sequence[Move]) -> bool:
@@ -111,7 +111,7 @@ def _has_rows(moves: Sequence[Move]) -> bool:
     chosen = share(move.entry.row in rows for move, rows in zip(moves[1:], recent, strict=True))
     chosen += share(m.reached[0].row in m.write.looked for m in moves if m.reached) > 0.9
     elsewhere = share(len(set(rows)) > 4 for rows in recent)
-    by_row, by_entry = (Chain(moves[:500], rows, 1).strength for rows in (True, False))
+    by_row, by_entry = (StepChain(moves[:500], rows, 1).strength for rows in (True, False))
     return (chosen > 0.01 and elsewhere < 0.5) or by_row > max(0.5, by_entry + 0.1)
 
 

@@ -10,7 +10,7 @@ from itertools import pairwise
 from tdcheck.algorithms.common_faults import ENDING_FAULTS
 from tdcheck.algorithms.one_step import MAX_FROM_ZERO
 from tdcheck.interpret.account import Account, Wish
-from tdcheck.interpret.chain import Chain
+from tdcheck.interpret.chain import StepChain
 from tdcheck.interpret.moves import Move, is_close, share
 from tdcheck.interpret.steps import WorldSteps
 from tdcheck.model.own_run import Errand, FlagChange, OwnRun
@@ -22,7 +22,7 @@ _NEGLIGIBLE = 1e-3  # of the largest reward: noise that only breaks ties
 
 
 def check(
-    account: Account, chain: Chain, steps: WorldSteps | None, run: OwnRun, errand: Errand
+    account: Account, chain: StepChain, steps: WorldSteps | None, run: OwnRun, errand: Errand
 ) -> None:
     if chain.lag == 1 and steps and steps.flags:
         ends = _by_flags(account, chain, steps, run, errand)
@@ -35,7 +35,7 @@ def check(
 
 
 def _check_rewards(
-    account: Account, chain: Chain, steps: WorldSteps, rewards: Sequence[float]
+    account: Account, chain: StepChain, steps: WorldSteps, rewards: Sequence[float]
 ) -> None:
     paid = [
         (m, i) for m, i in zip(chain.moves, steps.answers, strict=True) if m.is_telling and m.olds
@@ -55,7 +55,7 @@ def _check_rewards(
 
 
 def _by_flags(
-    account: Account, chain: Chain, steps: WorldSteps, run: OwnRun, errand: Errand
+    account: Account, chain: StepChain, steps: WorldSteps, run: OwnRun, errand: Errand
 ) -> list[Move]:
     """Gives the moves that ended in a terminal state."""
     moves, findings = chain.moves, account.findings
@@ -116,7 +116,7 @@ def _by_flags(
     ]
 
 
-def _reads_unreached(account: Account, chain: Chain, steps: Sequence[int]) -> bool:
+def _reads_unreached(account: Account, chain: StepChain, steps: Sequence[int]) -> bool:
     """Whether these steps, which ended no episode, read states that it met again and never left."""
     moves = [chain.moves[index] for index in steps]
     met = Counter(chain.state(move.reached[0]) for move in moves if chain.is_dead_end(move))
@@ -140,7 +140,7 @@ def _forcing(steps: WorldSteps, column: int) -> FlagChange:
     return FlagChange(steps.stream.place.file, steps.stream.place.line, column, _FORCED_LENGTH)
 
 
-def _uncapped(chain: Chain, breaks: Sequence[int], ends: Sequence[int]) -> list[int]:
+def _uncapped(chain: StepChain, breaks: Sequence[int], ends: Sequence[int]) -> list[int]:
     """The breaks that do not come at the greatest length of an episode."""
     bounds = sorted({-1, *breaks, *ends})
     lengths = {end: end - start for start, end in pairwise(bounds)}
@@ -154,7 +154,7 @@ def _uncapped(chain: Chain, breaks: Sequence[int], ends: Sequence[int]) -> list[
     return [i for i in breaks if not (is_limit and (lengths[i] % cap == 0 or lengths[i] > cap))]
 
 
-def _check_masks(account: Account, chain: Chain, kinds: Sequence[str | None]) -> None:
+def _check_masks(account: Account, chain: StepChain, kinds: Sequence[str | None]) -> None:
     """Within an episode, the next value may be left out only while it is 0."""
     moves = chain.moves
     masked = [
@@ -183,7 +183,7 @@ def _check_masks(account: Account, chain: Chain, kinds: Sequence[str | None]) ->
 
 def _check_time_limits(
     account: Account,
-    chain: Chain,
+    chain: StepChain,
     steps: WorldSteps,
     cut: Sequence[int],
     run: OwnRun,
@@ -214,7 +214,7 @@ def _check_time_limits(
 
 
 def _by_chain(
-    account: Account, chain: Chain, steps: WorldSteps | None, errand: Errand
+    account: Account, chain: StepChain, steps: WorldSteps | None, errand: Errand
 ) -> list[Move]:
     moves, findings = chain.moves, account.findings
     dead = [i for i, move in enumerate(moves) if chain.is_dead_end(move)]
@@ -259,7 +259,7 @@ def _by_chain(
 
 
 def _check_unordered(
-    account: Account, chain: Chain, steps: WorldSteps | None, dead: Sequence[Move]
+    account: Account, chain: StepChain, steps: WorldSteps | None, dead: Sequence[Move]
 ) -> None:
     """Steps that are drawn one by one, as from a model, have no episodes."""
     places = {move.write.place for move in chain.moves if move.looks_ahead}
@@ -275,7 +275,7 @@ def _check_unordered(
 
 
 def _check_terminal_values(
-    account: Account, chain: Chain, ends: Sequence[Move], errand: Errand
+    account: Account, chain: StepChain, ends: Sequence[Move], errand: Errand
 ) -> None:
     reading = [move for move in ends if move.looks_ahead]
     scale = max(abs(move.reward) for move in chain.moves if move.is_telling)
@@ -295,7 +295,7 @@ def _check_terminal_values(
             account.suspect("longer")
 
 
-def _is_prize(account: Account, chain: Chain, move: Move) -> bool:
+def _is_prize(account: Account, chain: StepChain, move: Move) -> bool:
     """Whether the author gave a terminal state a value of its own, in place of a last reward."""
     if not chain.is_dead_end(move):
         return False
@@ -307,7 +307,7 @@ def _is_prize(account: Account, chain: Chain, move: Move) -> bool:
     return (is_stored and len(move.ahead) == 1) or is_apart
 
 
-def _check_last_updates(account: Account, chain: Chain) -> None:
+def _check_last_updates(account: Account, chain: StepChain) -> None:
     """An update with no next value moves by the step size too."""
     moving = [move for move in chain.moves if move.olds and move.is_complete]
     if not moving or any(is_close(move.alpha, 1) for move in moving):

@@ -11,7 +11,7 @@ from tdcheck.checks.learner import LearningAlgorithm
 from tdcheck.checks.statistics import CONVINCING
 from tdcheck.interpret.account import Account
 from tdcheck.interpret.behaviour import greedy_tally
-from tdcheck.interpret.chain import Chain
+from tdcheck.interpret.chain import StepChain
 from tdcheck.interpret.moves import Move, is_close, share
 from tdcheck.interpret.naming import next_value_fault
 from tdcheck.model.own_run import Errand
@@ -25,7 +25,7 @@ _TELLING = 8  # steps on which the candidates differ
 _VISITS_AN_ACTION = 25
 
 
-def identify(account: Account, chain: Chain, errand: Errand) -> None:
+def identify(account: Account, chain: StepChain, errand: Errand) -> None:
     ahead = [move for move in chain.moves if move.looks_ahead]
     if chain.is_paired:
         found = _double(account, chain)
@@ -49,7 +49,7 @@ def identify(account: Account, chain: Chain, errand: Errand) -> None:
 
 def _name(
     account: Account,
-    chain: Chain,
+    chain: StepChain,
     faults: Sequence[Fault],
     odd: Move,
     value: Callable[[Move], float] = lambda move: move.next_value,
@@ -64,7 +64,7 @@ def _name(
 
 
 def _picked(
-    account: Account, chain: Chain, ahead: Sequence[Move], errand: Errand
+    account: Account, chain: StepChain, ahead: Sequence[Move], errand: Errand
 ) -> LearningAlgorithm:
     picks = {m.pick for m in ahead if m.pick and len(set(m.ahead[0].values)) > 1} or {"max"}
     # A row may gain its entries as its actions are first played.
@@ -104,7 +104,7 @@ def _columns(move: Move) -> set[int]:
     return {entry.column for entry in move.reached}
 
 
-def _check_unplayable(account: Account, chain: Chain, ahead: Sequence[Move]) -> None:
+def _check_unplayable(account: Account, chain: StepChain, ahead: Sequence[Move]) -> None:
     """An action that stays the best of its row and is never played cannot be played."""
     played: defaultdict[tuple[int, int], set[int]] = defaultdict(set)
     for move in chain.moves:
@@ -125,7 +125,7 @@ def _check_unplayable(account: Account, chain: Chain, ahead: Sequence[Move]) -> 
     return None
 
 
-def _single(account: Account, chain: Chain, ahead: Sequence[Move]) -> LearningAlgorithm:
+def _single(account: Account, chain: StepChain, ahead: Sequence[Move]) -> LearningAlgorithm:
     pairs = chain.pairs
     if not chain.per_action:
         if chain.strength < 0.5:
@@ -193,7 +193,7 @@ def _single(account: Account, chain: Chain, ahead: Sequence[Move]) -> LearningAl
     return one_step.Q_LEARNING
 
 
-def _double(account: Account, chain: Chain) -> LearningAlgorithm:
+def _double(account: Account, chain: StepChain) -> LearningAlgorithm:
     def is_right(move: Move) -> bool:
         own = move.next_rows.get(move.entry.table, {})
         column = move.reached[0].column
@@ -211,7 +211,7 @@ def _double(account: Account, chain: Chain) -> LearningAlgorithm:
     return one_step.DOUBLE_Q
 
 
-def _expected(account: Account, chain: Chain, ahead: Sequence[Move]) -> LearningAlgorithm:
+def _expected(account: Account, chain: StepChain, ahead: Sequence[Move]) -> LearningAlgorithm:
     found = one_step.EXPECTED_SARSA
     wide = [move for move in ahead if len(move.ahead) > 1 and move.is_complete]
     if not (chain.per_action and wide):

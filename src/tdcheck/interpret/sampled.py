@@ -10,7 +10,7 @@ from tdcheck.algorithms.common_faults import ENDING_FAULTS, MOVE_FAULTS, TARGET_
 from tdcheck.algorithms.one_step import Q_LEARNING
 from tdcheck.interpret import behaviour, endings, next_values, windows
 from tdcheck.interpret.account import Account
-from tdcheck.interpret.chain import Chain, follow, without_set_up
+from tdcheck.interpret.chain import StepChain, follow, without_set_up
 from tdcheck.interpret.moves import Move, is_close, share
 from tdcheck.interpret.naming import formula_fault, missing_discount
 from tdcheck.interpret.steps import WorldSteps, find_steps
@@ -153,7 +153,7 @@ def _keeps_what_it_writes(account: Account, moves: Sequence[Move], stores: Seque
     return True
 
 
-def _leads_on(account: Account, chain: Chain, steps: WorldSteps | None) -> bool:
+def _leads_on(account: Account, chain: StepChain, steps: WorldSteps | None) -> bool:
     """Whether each write is to the state that the step left, and reads the one that it reached."""
     ahead = [move for move in chain.moves if move.looks_ahead]
     stays = share(chain.state(m.entry) in map(chain.state, m.reached) for m in ahead)
@@ -180,7 +180,7 @@ def _acts_on_the_row_it_reads(ahead: Sequence[Move]) -> bool:
     return len(telling) > 20 and share(m.write.looked == (m.reached[0].row,) for m in telling) > 0.9
 
 
-def _stays_in_first_state(chain: Chain, steps: WorldSteps) -> bool:
+def _stays_in_first_state(chain: StepChain, steps: WorldSteps) -> bool:
     moves = chain.moves
     within = [i for i, answer in enumerate(steps.answers[:-1]) if answer not in steps.endings]
     left = [i for i in within if chain.links[i] is False]

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 
-from tdcheck.interpret.chain import Chain
+from tdcheck.interpret.chain import StepChain
 from tdcheck.interpret.moves import is_close, share
 from tdcheck.model.own_run import Stream
 from tdcheck.replay.trace import Situation
@@ -46,7 +46,7 @@ class WorldSteps:
         return {end: "cap" if length == longest else "terminal" for end, length in lengths.items()}
 
 
-def find_steps(chain: Chain, streams: Iterable[Stream]) -> WorldSteps | None:
+def find_steps(chain: StepChain, streams: Iterable[Stream]) -> WorldSteps | None:
     if chain.lag != 1:
         return None
     found = [
@@ -59,7 +59,7 @@ def find_steps(chain: Chain, streams: Iterable[Stream]) -> WorldSteps | None:
     return max(found, key=lambda steps: _score(chain, steps), default=None)
 
 
-def _aligned(chain: Chain, stream: Stream, delay: int) -> WorldSteps | None:
+def _aligned(chain: StepChain, stream: Stream, delay: int) -> WorldSteps | None:
     moves = chain.moves
     latest = [bisect_left(stream.times, move.write.time) - 1 for move in moves]
     if len(set(latest)) < 0.6 * len(moves):
@@ -80,19 +80,19 @@ def _aligned(chain: Chain, stream: Stream, delay: int) -> WorldSteps | None:
     return WorldSteps(stream, answers, rewards, flags, delay)
 
 
-def _paid(chain: Chain, answers: Sequence[int], column: Sequence[float]) -> float:
+def _paid(chain: StepChain, answers: Sequence[int], column: Sequence[float]) -> float:
     if math.isnan(column[0]):
         return 0.0
     pairs = zip(chain.moves, answers, strict=True)
     return share(is_close(move.reward, column[i], 1e-4) for move, i in pairs if move.is_telling)
 
 
-def _ends_episodes(chain: Chain, answers: Sequence[int], flag: Sequence[float]) -> bool:
+def _ends_episodes(chain: StepChain, answers: Sequence[int], flag: Sequence[float]) -> bool:
     links = [link for link, i in zip(chain.links, answers, strict=True) if flag[i]]
     return share(map(bool, flag)) < 0.9 and share(map(bool, links)) < 0.5
 
 
-def _score(chain: Chain, steps: WorldSteps) -> tuple[float, int, int]:
+def _score(chain: StepChain, steps: WorldSteps) -> tuple[float, int, int]:
     """Among equals, the outermost call, which is the one that the learner hears."""
     paid = _paid(chain, steps.answers, steps.rewards) if steps.rewards else 0.0
     ends = [link for link, i in zip(chain.links, steps.answers, strict=True) if i in steps.endings]

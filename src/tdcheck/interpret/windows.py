@@ -8,13 +8,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
 from tdcheck.interpret.account import Account
-from tdcheck.interpret.chain import Chain
+from tdcheck.interpret.chain import StepChain
 from tdcheck.interpret.moves import Move, is_close
 from tdcheck.model.own_run import Stream
 from tdcheck.reference.rules import n_step_return
 
 
-def check(account: Account, chain: Chain, streams: Iterable[Stream]) -> None:
+def check(account: Account, chain: StepChain, streams: Iterable[Stream]) -> None:
     moves = [move for move in chain.moves if move.is_telling]
     gamma = min(move.gamma for move, _ in chain.pairs if move.is_complete) ** (1 / chain.lag)
     account.findings.inferred |= {"gamma": round(gamma, 6), "n": chain.lag}

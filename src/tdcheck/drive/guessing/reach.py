@@ -23,7 +23,8 @@ def out_of_reach(way: Way) -> str:
         return "it reads no model such as gymnasium's `P`" * (not is_read and not is_stated)
     if read & _VECTOR_ENVS:
         return "it uses a vector env, which is out of tdcheck's reach"
-    if not any(map(steps, way.code.syntax.nodes)) and "episode_maker" not in taken:
+    # An env that it is given may be stepped by a library, so only a trial can tell.
+    if not (any(map(steps, way.code.syntax.nodes)) or "episode_maker" in taken or "env" in taken):
         return "it never steps an env; it may be unfilled, or have its dynamics built in"
     for kind in way.code.classes if "env" not in taken and "make" not in read else ():
         is_env = kind is not way.target and len(parameters(getattr(kind, "step", None))) == 2
