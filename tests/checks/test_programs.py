@@ -54,7 +54,9 @@ def test_the_reference_passes_every_check():
     assert {report.algorithm for report in reports if report} == set(ALGORITHMS) - planners
 
 
-@pytest.mark.parametrize("name", ["bandits", "linear"])
-def test_a_reference_that_driving_has_no_rule_for_does_not_fail(name):
-    reports = tdcheck.check_file(ROOT / "reference" / f"{name}.py", find_fix=False)
+@pytest.mark.parametrize(
+    ("module", "name"), [("bandits", "epsilon_greedy_bandit"), ("linear", "lstd")]
+)
+def test_a_reference_that_driving_has_no_rule_for_does_not_fail(module, name):
+    reports = tdcheck.check_file(ROOT / "reference" / f"{module}.py", name, find_fix=False)
     assert reports and "fail" not in {report.verdict for report in reports}

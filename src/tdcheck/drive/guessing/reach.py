@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import ast
+
 import gymnasium
 
 from tdcheck.drive.calling import Way
@@ -23,8 +25,11 @@ def out_of_reach(way: Way) -> str:
         return "it reads no model such as gymnasium's `P`" * (not is_read and not is_stated)
     if read & _VECTOR_ENVS:
         return "it uses a vector env, which is out of tdcheck's reach"
-    # An env that it is given may be stepped by a library, so only a trial can tell.
-    if not (any(map(steps, way.code.syntax.nodes)) or "episode_maker" in taken or "env" in taken):
+    # An env that it hands on may be stepped by a library, so only a trial can tell.
+    calls = (node for node in way.code.syntax.nodes if isinstance(node, ast.Call))
+    handed = names.roles(arg.id for call in calls for arg in call.args if isinstance(arg, ast.Name))
+    is_stepped = any(map(steps, way.code.syntax.nodes)) or ("env" in taken and "env" in handed)
+    if not is_stepped and "episode_maker" not in taken:
         return "it never steps an env; it may be unfilled, or have its dynamics built in"
     for kind in way.code.classes if "env" not in taken and "make" not in read else ():
         is_env = kind is not way.target and len(parameters(getattr(kind, "step", None))) == 2
