@@ -191,3 +191,13 @@ def test_files_that_import_each_other_never_both_give_way(project, update, kept)
     reports = {job: [Report(target=f"{job.label}:f", **passed)] for job in jobs}
     opened = dict.fromkeys(jobs, frozenset(str(file) for file in root.glob("*.py")))
     assert [job.label for job, _ in each_once(reports, opened)] == kept
+
+
+def test_two_rules_of_one_function_are_both_reported(project):
+    project({"both.py": ""})
+    job = FileJob("both.py", None, "both.py", is_named=False)
+    found = [
+        Report(target="both.py:train", algorithm=algorithm, verdict=verdict)
+        for algorithm, verdict in (("q-learning", "pass"), ("sarsa", "unchecked"))
+    ]
+    assert [report for _, report in each_once({job: found}, {job: set()})] == found

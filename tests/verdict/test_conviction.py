@@ -26,7 +26,6 @@ def report(*observations, reading=None, checks=SEEN, strict=False, **fields):
     [
         ("stated", {"named", "local", "mismatch", "crash"}),
         ("observed", {"named", "local", "crash"}),
-        ("calibrated", {"named"}),
         ("measured", {"named"}),
         ("guessed", set()),
     ],

@@ -8,11 +8,10 @@ from msgspec import Struct, structs
 
 # From the weakest to the strongest.
 # measured: varying one input moves one coefficient, also on a fresh probe.
-# calibrated: the driven call reproduces the author's own run.
 # observed: seen in the author's own run.
 # stated: by an adapter, `--bind`, an assignment's solution, or a signature of plain names.
-Source = Literal["guessed", "measured", "calibrated", "observed", "stated"]
-SOURCES: tuple[Source, ...] = ("guessed", "measured", "calibrated", "observed", "stated")
+Source = Literal["guessed", "measured", "observed", "stated"]
+SOURCES: tuple[Source, ...] = ("guessed", "measured", "observed", "stated")
 
 # The parts of a reading. Each role, such as "alpha", is a part too.
 CALL = "call"  # what is called, in what order, and with which arguments

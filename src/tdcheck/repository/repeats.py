@@ -53,7 +53,8 @@ def each_once(
     for job, report, file in found:
         places = [*map(_placed, report.faults)]
         is_anothers = bool(places) and all(each in at_home and each[0] != file for each in places)
-        identity = file, report.target.removeprefix(job.label)
+        # One function may hold several rules, each with a verdict of its own.
+        identity = file, report.target.removeprefix(job.label), report.algorithm, *report.ids
         if identity not in given and (job.is_named or not is_anothers):
             given.add(identity)
             yield job, report

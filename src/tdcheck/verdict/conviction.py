@@ -13,7 +13,6 @@ from tdcheck.model.warrant import Reading, Source, Warrant
 MAY_CONVICT: Mapping[Source, tuple[Kind, ...]] = {
     "stated": ("named", "local", "mismatch", "crash"),
     "observed": ("named", "local", "crash"),
-    "calibrated": ("named",),
     "measured": ("named",),
     "guessed": (),
 }

@@ -43,7 +43,13 @@ def merge(
     """Each learner once. A function that only calls learners gives way to them."""
     own_accounts = [each for each in watched.accounts if each.track.places[0].file == file]
     accounts = list(_distinct(own_accounts or watched.accounts, file))
-    callers = [_callers(account.track, driven, file) for account in accounts]
+    # Policy iteration writes its values inside a function that only evaluates.
+    callers = [
+        sorted(_callers(a.track, driven, file), key=lambda d: d.evidence.algorithm != a.algorithm)
+        if a.track.sweeps
+        else _callers(a.track, driven, file)
+        for a in accounts
+    ]
     merged = []
     for account, around in zip(accounts, callers, strict=True):
         own = _evidence(account, watched, file, demanded)
