@@ -65,7 +65,6 @@ class Recorder:
     def __init__(self, errand: Errand) -> None:
         self.errand = errand
         self.places: list[Place] = []
-        self.stored_to: dict[int, str] = {}
         self.memory, self.pace = Memory(), Pace(errand.seconds)
         self.loop = self.pace.loop
         self.logs: dict[int, SiteLog] = {}

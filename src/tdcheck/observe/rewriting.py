@@ -51,11 +51,8 @@ def _reread(target: ast.expr) -> ast.expr | None:
 class Rewriter(ast.NodeTransformer):
     """Each rewritten spot is numbered by its index in `places`."""
 
-    def __init__(
-        self, file: str, places: list[Place], stored_to: dict[int, str], *, floors: bool
-    ) -> None:
-        """`stored_to` gets, for each store, the code of what is subscripted."""
-        self._file, self._places, self._stored_to = file, places, stored_to
+    def __init__(self, file: str, places: list[Place], *, floors: bool) -> None:
+        self._file, self._places = file, places
         self._floors = floors  # as Python 2 divides integers
         self._scope: list[str] = []
 
@@ -75,13 +72,6 @@ class Rewriter(ast.NodeTransformer):
 
     def _operator(self, op: ast.operator) -> str:
         return "Div2" if self._floors and isinstance(op, ast.Div) else type(op).__name__
-
-    def _store_site(self, target: ast.expr) -> int:
-        site = self._site(target)
-        while isinstance(target, ast.Subscript):
-            target = target.value
-        self._stored_to[site] = ast.dump(target)
-        return site
 
     def _definition(self, node: ast.FunctionDef | ast.ClassDef) -> ast.stmt:
         self._scope.append(node.name)
@@ -110,7 +100,7 @@ class Rewriter(ast.NodeTransformer):
         return _call("compare", type(node.ops[0]).__name__, node.left, node.comparators[0])
 
     def visit_Subscript(self, node: ast.Subscript) -> ast.expr:
-        site = self._store_site(node) if isinstance(node.ctx, ast.Store) else None
+        site = self._site(node) if isinstance(node.ctx, ast.Store) else None
         self.generic_visit(node)
         if isinstance(node.ctx, ast.Load):
             return _call("get", node.value, _key(node.slice))
@@ -131,7 +121,7 @@ class Rewriter(ast.NodeTransformer):
         target, name, value = node.target, f"i{self._operator(node.op)}", self.visit(node.value)
         if isinstance(node.op, _ARITHMETIC):
             if isinstance(target, ast.Subscript):
-                site = self._store_site(target)
+                site = self._site(target)
                 held = _call("fetch", self.visit(target.value), _key(self.visit(target.slice)))
                 return ast.Expr(_call("update", name, held, value, site))
             if old := _reread(target):

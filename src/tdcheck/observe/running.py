@@ -140,7 +140,7 @@ class Performance:
             is_old = self._errand.python_2
             node = recorder.prepared(python2.ListingDicts().visit(node) if is_old else node)
             floors = is_old and python2.floors_division(unit.text.tree)
-            rewriter = Rewriter(file, recorder.places, recorder.stored_to, floors=floors)
+            rewriter = Rewriter(file, recorder.places, floors=floors)
             module = ast.Module([rewriter.rewrite(node)], [])
             exec(compile(module, file, "exec", flags, dont_inherit=True), unit.namespace)
         except (Exception, MissingImport) as error:

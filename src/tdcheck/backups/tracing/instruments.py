@@ -71,7 +71,7 @@ def instrumented(source: Source, *, is_bandit: bool = False) -> Iterator[Tracer]
     )
     rewritten: dict[tuple[str, str, int], CodeType] = {}
     for file, tree in ((unit.text.file, unit.text.tree) for unit in source.units):
-        rewriter = _DrivenRewriter(file, tracer.places, tracer.stored_to, floors=False)
+        rewriter = _DrivenRewriter(file, tracer.places, floors=False)
         kept = [n for n in tree.body if isinstance(n, ast.FunctionDef | ast.ClassDef)]
         module = ast.Module([rewriter.rewrite(copy.deepcopy(node)) for node in kept], [])
         rewritten |= {_identity(code): code for code in _codes(compile(module, file, "exec"))}
