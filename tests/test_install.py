@@ -8,7 +8,7 @@ import sys
 import tomllib
 from pathlib import Path
 
-from typer.testing import CliRunner
+from click.testing import CliRunner
 
 from tdcheck.ui.cli import app
 

@@ -5,13 +5,13 @@ Each such number is also shown not to fit the learner that it is compared with.
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 from numpy.testing import assert_allclose
 from PIL import Image
-from typer.testing import CliRunner
 
 from tdcheck.experiments import classics, figures
 from tdcheck.ui.cli import app
-from tdcheck.ui.commands.reproduce import Name
+from tdcheck.ui.commands.reproduce import FIGURES
 
 
 def near(estimate, known, slack=0.0):
@@ -123,7 +123,8 @@ def reproduce(*arguments):
 
 
 def test_every_figure_has_an_experiment_and_a_picture():
-    assert all(hasattr(classics, n.name) and hasattr(figures, n.name) for n in Name)
+    names = [name.replace("-", "_") for name in FIGURES]
+    assert all(hasattr(classics, name) and hasattr(figures, name) for name in names)
 
 
 def test_reproduce_writes_pictures_and_replaces_its_own(tmp_path):

@@ -4,7 +4,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from typer.testing import CliRunner
+from click.testing import CliRunner
 
 from tdcheck.isolation.sandbox import Confinement
 from tdcheck.ui.cli import app

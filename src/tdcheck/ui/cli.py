@@ -3,28 +3,36 @@
 import io
 import sys
 
-import typer
+import click
 
 from tdcheck.isolation.termination import exit_cleanly_on_termination
 from tdcheck.ui import spelling
 from tdcheck.ui.commands import check, grade, reproduce, solve
 
-app = typer.Typer(
-    help="Decide whether tabular reinforcement-learning code is right, and name the bug.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except KeyboardInterrupt:  # click would exit with 1, which says that a check failed
+            raise SystemExit(130) from None
+
+
+app = _Commands(
+    "tdcheck",
+    [
+        check.check,
+        grade.init,
+        grade.handout,
+        grade.grade,
+        grade.gradescope,
+        solve.solve,
+        reproduce.reproduce,
+    ],
+    help="Decide whether value-learning code is right, name the bug, and show the fix.",
+    context_settings={"max_content_width": 100},
 )
-for command in (
-    check.check,
-    grade.init,
-    grade.handout,
-    grade.grade,
-    grade.gradescope,
-    solve.solve,
-    reproduce.reproduce,
-):
-    app.command()(command)
+click.version_option(package_name="tdcheck", prog_name="tdcheck")(app)
 
 
 def main() -> None:

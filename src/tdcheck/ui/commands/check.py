@@ -3,12 +3,12 @@
 import ast
 import os
 import re
+from collections.abc import Sequence
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
 
-import typer
-from typer import Option
+import click
+from click import option
 
 from tdcheck.isolation.access import why_unconfined
 from tdcheck.isolation.limits import collect_rarely
@@ -26,7 +26,6 @@ from tdcheck.ui.places import shortened
 from tdcheck.ui.progress import progress_bar
 from tdcheck.ui.rendering import printable
 
-_FILES, _OUTPUT, _ACCESS = "Many files", "Output", "Confinement"
 # GitHub Actions would obey these, and the code under test chooses some of our text.
 _WORKFLOW_COMMAND = re.compile(r"(^\s*:)(?=:)|(#)(?=#\[)")
 
@@ -41,93 +40,79 @@ class Format(StrEnum):
 def _binding(text: str) -> tuple[str, object]:
     name, equals, value = text.partition("=")
     if not (name and equals):
-        raise typer.BadParameter(f"{text!r} is not NAME=ROLE or NAME=VALUE", param_hint="--bind")
+        raise click.BadParameter(f"{text!r} is not NAME=ROLE or NAME=VALUE", param_hint="--bind")
     try:
         return name, ast.literal_eval(value)
     except (ValueError, SyntaxError):
         return name, value
 
 
+@click.command()
+@click.argument("targets", metavar="PATH[:NAME]...", nargs=-1, required=True)
+@option("--as", "algorithm", metavar="ALGORITHM", help="Fail code that is any other algorithm.")
+@option(
+    "--bind",
+    metavar="NAME=ROLE|VALUE",
+    multiple=True,
+    help="Say what a parameter is, as in lam=gamma.",
+)
+@option("--strict/--no-strict", default=None, help="Fail on warnings too.")
+@option("--seed", type=int, help="Chooses the probes. Default: 0.")
+@option("--convergence/--no-convergence", default=None, help="Also see that a long run converges.")
+@option("--thorough/--no-thorough", default=None, help="Let Hypothesis search for probes.")
+@option("--find-fix/--no-find-fix", default=True, help="Look for an edit that mends a failure.")
+@option("--fix", is_flag=True, help="Apply each fix found. The exit code is the old code's.")
+@option("--exclude", metavar="PATTERN", multiple=True, help="Leave out, as .gitignore would.")
+@option("--isolated", is_flag=True, help="Ignore pyproject.toml and .gitignore.")
+@option("--jobs", "-j", type=click.IntRange(min=1), help="Files at a time. Default: all cores.")
+@option("--cache/--no-cache", default=True, help="Recheck only what has changed.")
+@option("--format", "form", type=click.Choice(Format), default="text", help="What to print.")
+@option("--json", "as_json", is_flag=True, help="The same as --format json.")
+@option("--sarif", type=click.Path(dir_okay=False, path_type=Path), help="Also write SARIF.")
+@option("--verbose", "-v", is_flag=True, help="Print every report in full.")
+@option(
+    "--allow-read",
+    type=click.Path(exists=True),
+    multiple=True,
+    help="Let the code read this too, beside its own project.",
+)
+@option(
+    "--trust",
+    is_flag=True,
+    help="Let the code read all your files and variables, and use the network.",
+)
+@option("--assignment", type=Path, metavar="TOML", help="Give the marks for this assignment.")
 def check(
-    targets: Annotated[
-        list[str],
-        typer.Argument(
-            metavar="PATH[:NAME]...", help="A file, notebook, folder, package or module."
-        ),
-    ],
-    algorithm: Annotated[
-        str | None,
-        Option("--as", metavar="ALGORITHM", help="Fail code that is any other algorithm."),
-    ] = None,
-    bind: Annotated[
-        list[str] | None,
-        Option(metavar="NAME=ROLE|VALUE", help="Say what a parameter is, as in lam=gamma."),
-    ] = None,
-    strict: Annotated[bool | None, Option(help="Fail on warnings too.")] = None,
-    seed: Annotated[int | None, Option(help="Chooses the probes.", show_default="0")] = None,
-    convergence: Annotated[
-        bool | None, Option(help="Also check that a long run converges.")
-    ] = None,
-    thorough: Annotated[bool | None, Option(help="Let Hypothesis search for probes.")] = None,
-    find_fix: Annotated[bool, Option(help="Look for a small edit that mends a failure.")] = True,
-    fix: Annotated[
-        bool, Option("--fix", help="Apply each fix that is found. The exit code is the old code's.")
-    ] = False,
-    exclude: Annotated[
-        list[str] | None,
-        Option(metavar="PATTERN", help="Leave out, as .gitignore would.", rich_help_panel=_FILES),
-    ] = None,
-    isolated: Annotated[
-        bool,
-        Option("--isolated", help="Ignore pyproject.toml and .gitignore.", rich_help_panel=_FILES),
-    ] = False,
-    jobs: Annotated[
-        int | None,
-        Option("--jobs", "-j", min=1, show_default="all cores", rich_help_panel=_FILES),
-    ] = None,
-    cache: Annotated[
-        bool, Option(help="Recheck only what has changed.", rich_help_panel=_FILES)
-    ] = True,
-    form: Annotated[
-        Format, Option("--format", help="What to print.", rich_help_panel=_OUTPUT)
-    ] = Format.text,
-    as_json: Annotated[
-        bool, Option("--json", help="The same as --format json.", rich_help_panel=_OUTPUT)
-    ] = False,
-    sarif: Annotated[
-        Path | None,
-        Option(metavar="FILE", dir_okay=False, help="Also write SARIF.", rich_help_panel=_OUTPUT),
-    ] = None,
-    verbose: Annotated[
-        bool, Option("--verbose", "-v", help="Print every report in full.", rich_help_panel=_OUTPUT)
-    ] = False,
-    allow_read: Annotated[
-        list[Path] | None,
-        Option(
-            metavar="PATH",
-            exists=True,
-            help="Let the code read this too, beside its own project.",
-            rich_help_panel=_ACCESS,
-        ),
-    ] = None,
-    trust: Annotated[
-        bool,
-        Option(
-            "--trust",
-            help="Let the code read all your files and variables, and use the network.",
-            rich_help_panel=_ACCESS,
-        ),
-    ] = False,
-    assignment: Annotated[
-        Path | None, Option(metavar="TOML", help="Give the marks for this assignment.")
-    ] = None,
+    targets: Sequence[str],
+    algorithm: str | None,
+    bind: Sequence[str],
+    strict: bool | None,
+    seed: int | None,
+    convergence: bool | None,
+    thorough: bool | None,
+    find_fix: bool,
+    fix: bool,
+    exclude: Sequence[str],
+    isolated: bool,
+    jobs: int | None,
+    cache: bool,
+    form: Format,
+    as_json: bool,
+    sarif: Path | None,
+    verbose: bool,
+    allow_read: Sequence[str],
+    trust: bool,
+    assignment: Path | None,
 ) -> None:
-    """Check learners. Exits 0 if all pass, 1 if any fails, else 3 if any is unchecked."""
+    """Check the learners in a file, notebook, folder or module.
+
+    Exits 0 if all pass, 1 if any fails, else 3 if any is unchecked.
+    """
     collect_rarely()
     if assignment:
         if algorithm or bind or strict or convergence or sarif or fix:
-            raise typer.BadParameter("the assignment itself says how the code is checked")
-        self_check(targets, assignment, as_json or form == Format.json)
+            raise click.BadParameter("the assignment itself says how the code is checked")
+        self_check([*targets], assignment, as_json or form == Format.json)
     wanted = [*map(split_target, targets)]
     try:
         if sarif:
@@ -141,16 +126,16 @@ def check(
             convergence=table.convergence if convergence is None else convergence,
             thorough=table.thorough if thorough is None else thorough,
             find_fix=find_fix or fix,
-            bind=dict(map(_binding, bind or [])),
-            allow_read=tuple(map(os.path.abspath, allow_read or [])),
+            bind=dict(map(_binding, bind)),
+            allow_read=tuple(map(os.path.abspath, allow_read)),
             trust=trust,
         )
         # A pattern speaks from the current folder, and from each folder that was named.
         bases = [Path(os.path.realpath(each)) for each in (os.curdir, *targets)]
-        excluded = [Patterns.typed(base, exclude) for base in bases if exclude]
+        excluded = [Patterns.typed(base, [*exclude]) for base in bases if exclude]
         selection = Selection([*settings.excluded, *excluded], honours_gitignore=not isolated)
         if not trust and (notice := why_unconfined()):
-            typer.echo(notice, err=True)
+            click.echo(notice, err=True)
         with progress_bar() as progress:
             workers, kept = jobs or usable_cores(), Cache() if cache and not fix else None
             outcome = sweep(wanted, options, Plan(selection, settings, workers, kept, progress))
@@ -165,8 +150,8 @@ def check(
     except BrokenPipeError:
         raise
     except (OSError, LookupError, ValueError, Unconfined) as error:
-        raise typer.BadParameter(printable(str(error))) from None
-    raise typer.Exit(summary.exit_code(outcome))
+        raise click.BadParameter(printable(str(error))) from None
+    raise SystemExit(summary.exit_code(outcome))
 
 
 def _apply_fixes(outcome: SweepOutcome) -> None:
@@ -176,7 +161,7 @@ def _apply_fixes(outcome: SweepOutcome) -> None:
     wanted = (r for r in outcome.reports if not any(f.id in r.accepted for f in r.faults))
     changed = apply([edit for report in wanted for edit in report.fix])
     names = ", ".join(map(shortened, changed))
-    typer.echo(printable(f"Fixed {names}" if changed else "No file was changed."), err=True)
+    click.echo(printable(f"Fixed {names}" if changed else "No file was changed."), err=True)
 
 
 def _require_replaceable(file: Path) -> None:
@@ -192,7 +177,7 @@ def _print(outcome: SweepOutcome, form: Format, verbose: bool) -> None:
     if form in (Format.text, Format.github):
         for text, colour in summary.lines(outcome, verbose=verbose):
             inert = _WORKFLOW_COMMAND.sub(r"\g<0> ", printable(text))
-            typer.secho(inert, fg=None if colour == "dim" else colour or None, dim=colour == "dim")
+            click.secho(inert, fg=None if colour == "dim" else colour or None, dim=colour == "dim")
     if form != Format.text:
         from tdcheck.ui import formats
 
@@ -202,4 +187,4 @@ def _print(outcome: SweepOutcome, form: Format, verbose: bool) -> None:
             Format.github: formats.as_annotations,
         }
         if document := writers[form](outcome):
-            typer.echo(document)
+            click.echo(document)

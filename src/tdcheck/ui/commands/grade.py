@@ -2,26 +2,29 @@
 
 import contextlib
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Annotated, NoReturn
+from typing import NoReturn
 
-import typer
+import click
+from click import option
 
 from tdcheck.grading.layouts import Layout
 from tdcheck.ui.progress import progress_bar
 
-AssignmentFile = Annotated[Path, typer.Argument(metavar="ASSIGNMENT", help="The assignment.toml.")]
-Seed = Annotated[
-    int | None, typer.Option(min=0, help="The private seed. By default one is drawn, and kept.")
-]
+_assignment = click.argument("assignment", type=Path)
+_seed = option(
+    "--seed",
+    type=click.IntRange(min=0),
+    help="The private seed. By default one is drawn, and kept.",
+)
 _LISTED = 10
 
 
 def _say(text: str, err: bool = False) -> None:
     from tdcheck.grading.text import printable
 
-    typer.echo(printable(text), err=err)
+    click.echo(printable(text), err=err)
 
 
 @contextlib.contextmanager
@@ -40,31 +43,30 @@ def _usage_errors() -> Iterator[None]:
         message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
     for line in f"Error: {message}".split("\n"):
         _say(line, err=True)
-    raise typer.Exit(2)
+    raise SystemExit(2)
 
 
-def init(
-    folder: Annotated[Path, typer.Argument(help="Where to write the files.")] = Path(),
-    task: Annotated[
-        list[str] | None,
-        typer.Option(metavar="ALGORITHM", help="A task; repeat it. Default: sarsa, q-learning."),
-    ] = None,
-    solution: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Make the tasks from your model answer.")
-    ] = None,
-    env: Annotated[
-        list[str] | None,
-        typer.Option(metavar="ID|FILE.py:NAME", help="An env that students are promised."),
-    ] = None,
-) -> None:
-    """Start an assignment: write assignment.toml, the starter code and the students' handout."""
+@click.command()
+@click.argument("folder", type=Path, default=".")
+@option(
+    "--task",
+    metavar="ALGORITHM",
+    multiple=True,
+    help="A task; repeat it. Default: sarsa, q-learning.",
+)
+@option("--solution", type=Path, metavar="FILE", help="Make the tasks from your model answer.")
+@option(
+    "--env", metavar="ID|FILE.py:NAME", multiple=True, help="An env that students are promised."
+)
+def init(folder: Path, task: Sequence[str], solution: Path | None, env: Sequence[str]) -> None:
+    """Start an assignment. Writes assignment.toml, the starter code and the handout."""
     from tdcheck.grading import starter
 
     with _usage_errors():
         if solution:
-            texts = starter.from_solution(solution, folder, task or [], env or [])
+            texts = starter.from_solution(solution, folder, [*task], [*env])
         else:
-            texts = starter.from_algorithms(task or ["sarsa", "q-learning"], env or [])
+            texts = starter.from_algorithms([*task] or ["sarsa", "q-learning"], [*env])
         starter.begin(folder, texts)
     assignment, code = (folder / name for name in texts)
     _say(f"Wrote {assignment} and {code}. Give students the folder {folder / 'handout'}.")
@@ -75,13 +77,11 @@ def init(
     _say(f"You grade them with:            tdcheck grade {assignment} SUBMISSIONS --out results")
 
 
-def handout(
-    assignment: AssignmentFile,
-    out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Default: handout, beside the assignment.")
-    ] = None,
-) -> None:
-    """Write all that students need to see their marks, and nothing secret."""
+@click.command()
+@_assignment
+@option("--out", type=Path, metavar="DIR", help="Default: handout, beside the assignment.")
+def handout(assignment: Path, out: Path | None) -> None:
+    """Write what students need to see their marks. It holds nothing secret."""
     from tdcheck.grading.handout import HANDOUT, write_handout
 
     out = out or assignment.parent / HANDOUT
@@ -97,38 +97,46 @@ def self_check(targets: list[str], assignment: Path, as_json: bool) -> NoReturn:
 
     with _usage_errors():
         own = marks(*targets, assignment=assignment)
-    typer.echo(json.dumps(own.as_json(), indent=2) if as_json else str(own))
-    raise typer.Exit(1 if own.has_lost_marks else 0 if own.is_final else 3)
+    click.echo(json.dumps(own.as_json(), indent=2) if as_json else str(own))
+    raise SystemExit(1 if own.has_lost_marks else 0 if own.is_final else 3)
 
 
+@click.command()
+@_assignment
+@click.argument("submissions", type=Path)
+@option("--out", type=Path, metavar="DIR", required=True, help="The folder for the results.")
+@option("--worksheet", type=Path, metavar="CSV", help="Moodle's grading worksheet, to fill in.")
+@option("--gradebook", type=Path, metavar="CSV", help="Canvas's gradebook export, for its scale.")
+@option("--roster", type=Path, metavar="CSV", help="The class list, to add who is missing.")
+@option(
+    "--layout",
+    type=click.Choice(Layout, case_sensitive=False),
+    help="How the download is laid out, if its names do not tell.",
+)
+@_seed
+@option("--jobs", type=click.IntRange(min=1), help="Submissions at a time. Default: all cores.")
+@option(
+    "--trust-submissions",
+    "trust",
+    is_flag=True,
+    help="Grade even where the system cannot confine the code.",
+)
 def grade(
-    assignment: AssignmentFile,
-    submissions: Annotated[Path, typer.Argument(help="A folder or zip, plain or as exported.")],
-    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the results.")],
-    worksheet: Annotated[
-        Path | None, typer.Option(metavar="CSV", help="Moodle's grading worksheet, to fill in.")
-    ] = None,
-    gradebook: Annotated[
-        Path | None, typer.Option(metavar="CSV", help="Canvas's gradebook export, for its scale.")
-    ] = None,
-    roster: Annotated[
-        Path | None, typer.Option(metavar="CSV", help="The class list, to add who is missing.")
-    ] = None,
-    layout: Annotated[
-        Layout | None, typer.Option(help="How the download is laid out, if its names do not tell.")
-    ] = None,
-    seed: Seed = None,
-    jobs: Annotated[
-        int | None, typer.Option(min=1, help="Submissions at a time. Default: one for each core.")
-    ] = None,
-    trust: Annotated[
-        bool,
-        typer.Option(
-            "--trust-submissions", help="Grade even where the system cannot confine the code."
-        ),
-    ] = False,
+    assignment: Path,
+    submissions: Path,
+    out: Path,
+    worksheet: Path | None,
+    gradebook: Path | None,
+    roster: Path | None,
+    layout: Layout | None,
+    seed: int | None,
+    jobs: int | None,
+    trust: bool,
 ) -> None:
-    """Grade a class. Run it again to resume, or to regrade what has changed."""
+    """Grade a class, from a folder or zip, plain or as exported.
+
+    Run it again to resume, or to regrade what has changed.
+    """
     from tdcheck.grading.course import Order, grade_class
 
     order = Order(
@@ -148,7 +156,7 @@ def grade(
             outcome = grade_class(order, progress)
     except KeyboardInterrupt:
         _say("Interrupted. The same command resumes from here.", err=True)
-        raise typer.Exit(130) from None
+        raise SystemExit(130) from None
     marks = outcome.results.students
     held = [mark for mark in marks if not mark.is_final]
     _say(f"Students: {len(marks)}. Unchanged: {outcome.unchanged}. To review: {len(held)}.")
@@ -163,16 +171,12 @@ def grade(
     _say(f"In {out}: {', '.join(outcome.files)}, and a page for each student in students/")
 
 
-def gradescope(
-    assignment: AssignmentFile,
-    out: Annotated[Path, typer.Option(metavar="ZIP", help="The zip to write.")] = Path(
-        "autograder.zip"
-    ),
-    requirements: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Further packages that students may import.")
-    ] = None,
-    seed: Seed = None,
-) -> None:
+@click.command()
+@_assignment
+@option("--out", type=Path, metavar="ZIP", default="autograder.zip", help="The zip to write.")
+@option("--requirements", type=Path, metavar="FILE", help="Further packages for students.")
+@_seed
+def gradescope(assignment: Path, out: Path, requirements: Path | None, seed: int | None) -> None:
     """Build the autograder zip to upload to Gradescope."""
     from tdcheck.grading.gradescope import build
 

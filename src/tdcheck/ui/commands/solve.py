@@ -7,45 +7,54 @@ import inspect
 import json
 import math
 import warnings
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
-import typer
+import click
+from click import option
 
 if TYPE_CHECKING:
     import gymnasium
 
     from tdcheck.oracles import Solution
 
+_SHARE = click.FloatRange(0, 1)
 _WORDS = {"true": True, "false": False, "none": None, "null": None}
 
 
+@click.command()
+@click.argument("env_id")
+@option("--gamma", type=_SHARE, required=True, help="The discount.")
+@option(
+    "--set",
+    "settings",
+    metavar="KEY=VALUE",
+    multiple=True,
+    help="An option of the env; may be repeated.",
+)
+@option("--epsilon", type=_SHARE, help="Find the best ε-soft policy: SARSA's fixed point.")
+@option(
+    "--horizon",
+    type=click.IntRange(min=1),
+    help="Count only this many steps, as a time limit does.",
+)
+@option("--json", "as_json", is_flag=True, help="Print JSON, with v and q.")
 def solve(
-    env_id: Annotated[
-        str,
-        typer.Argument(
-            metavar="ENV_ID", help="A gymnasium id, such as FrozenLake-v1 or tdcheck/Cliff-v0."
-        ),
-    ],
-    gamma: Annotated[float, typer.Option(min=0, max=1, help="The discount.")],
-    settings: Annotated[
-        list[str] | None,
-        typer.Option("--set", metavar="KEY=VALUE", help="An option of the env; may be repeated."),
-    ] = None,
-    epsilon: Annotated[
-        float | None,
-        typer.Option(min=0, max=1, help="Find the best ε-soft policy: SARSA's fixed point."),
-    ] = None,
-    horizon: Annotated[
-        int | None, typer.Option(min=1, help="Count only this many steps, as a time limit does.")
-    ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON, with v and q.")] = False,
+    env_id: str,
+    gamma: float,
+    settings: tuple[str, ...],
+    epsilon: float | None,
+    horizon: int | None,
+    as_json: bool,
 ) -> None:
-    """Compute an env's exact values and optimal policy, and draw them."""
+    """Compute and draw an env's exact values and optimal policy.
+
+    ENV_ID is a gymnasium id, such as FrozenLake-v1 or tdcheck/Cliff-v0.
+    """
     from tdcheck import oracles
 
     if epsilon is not None and horizon is not None:
-        raise typer.BadParameter("--epsilon and --horizon cannot be combined")
-    with _make(env_id, dict(map(_setting, settings or ()))) as env:
+        raise click.BadParameter("--epsilon and --horizon cannot be combined")
+    with _make(env_id, dict(map(_setting, settings))) as env:
         try:
             mdp = oracles.MDP.from_env(env)
             if epsilon is None:
@@ -67,10 +76,10 @@ def solve(
             _show(env, solution, problem)
 
 
-def _refusal(message: str) -> typer.Exit:
+def _refusal(message: str) -> SystemExit:
     printable = "".join(c if c.isprintable() else repr(c)[1:-1] for c in message)
-    typer.echo(f"Error: {printable}", err=True)
-    return typer.Exit(2)
+    click.echo(f"Error: {printable}", err=True)
+    return SystemExit(2)
 
 
 def _setting(text: str) -> tuple[str, Any]:
