@@ -64,6 +64,16 @@ class Ledger(Struct, frozen=True, kw_only=True):
         return any(place.file == file for place in (*self.places, *self.callers[:2]))
 
 
+class Weights(Struct, frozen=True, kw_only=True):
+    """The numbers in one container, looked at before every step and at the end, as in `History`."""
+
+    name: str
+    initial: list[float]
+    writes: list[tuple[int, int, float]] = []
+    is_watched: bool = True  # False for a part of the result, which is seen only at the end
+    is_answer: bool = False  # the result holds these numbers, or an adapter watches them
+
+
 class Focus(Struct, frozen=True):
     """To reach far into a run: keep only the first backup after each answer of one call."""
 
