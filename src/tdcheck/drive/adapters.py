@@ -10,13 +10,14 @@ import numpy as np
 
 from tdcheck.drive.calling import Context, DrivenCall, Setting, Way
 from tdcheck.drive.code import parameters, required
+from tdcheck.drive.guessing.settings import USUAL
 from tdcheck.drive.gym_envs import Sizes
 from tdcheck.drive.tables.routes import TableFinder
 from tdcheck.drive.tables.watching import WATCHED
 from tdcheck.targets.calling import adapters as rollout_adapters
 
 F = TypeVar("F", bound=Callable[..., Any])
-SETTINGS = ("episodes", "steps", "alpha", "gamma", "epsilon", "n", "threshold")
+SETTINGS = ("episodes", "steps", "alpha", "gamma", "epsilon", "n", "threshold", *USUAL)
 POLICIES = ("policy", "target_policy")
 PARAMETERS = ("env", "model", *SETTINGS, *POLICIES, "seed", "watch")
 
@@ -39,8 +40,9 @@ def adapter(function: Any = None, /, **options: Any) -> Any:
     """Mark a function that trains some code with the arguments that it names.
 
     It may take any of `env`, `model`, `episodes`, `steps`, `alpha`, `gamma`, `epsilon`, `n`,
-    `threshold`, `policy`, `target_policy`, `seed` and `watch`. It returns the value table, or
-    calls `watch(lambda: table)` before its first step. The options are those of `AdapterOptions`.
+    `lam`, `sigma`, `kappa`, `c`, `planning_steps`, `threshold`, `policy`, `target_policy`, `seed`
+    and `watch`. It returns the value table, or calls `watch(lambda: table)` before its first
+    step. The options are those of `AdapterOptions`.
     One that takes `rewards` or `envs` is handed a rollout instead (docs/targets.md).
     """
 
@@ -78,6 +80,7 @@ class Adapted(Way):
         call.session.has_budget = bool({"episodes", "steps"} & {*self._wanted})
         call.note("it is run by an adapter")
         arguments = {name: getattr(probe, name) for name in SETTINGS}
+        arguments |= {name: usual for name, usual in USUAL.items() if arguments[name] is None}
         arguments |= {"env": call.env, "model": call.model, "seed": call.rng.getrandbits(30)}
         arguments["watch"] = lambda table: call.held.update({WATCHED: TableFinder(table)})
         for name in set(POLICIES).intersection(self._wanted):

@@ -31,7 +31,6 @@ class Context:
     source: Source | None = None  # None for an object in this process
     bound: Mapping[str, object] = field(default_factory=dict)  # a role or a value for each name
     contract: Contract | None = None
-    needs_table: bool = True  # False where its backups are traced, so any weights will do
 
 
 class Way:

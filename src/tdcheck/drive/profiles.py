@@ -40,6 +40,7 @@ def profile_of(trial: TrialRun, name: str, place: tuple[str, int]) -> Profile:
         reading=reading_of(trial),
         contract=contract_of(trial, sets),
         has_plain_update=has_plain_update(trial),
+        lacks_table=trial.lacks_table,
         update=_update_line(trial),
         **fields,
     )

@@ -29,12 +29,15 @@ class DrivenSubject:
     @cached_property
     def _settled(self) -> TrialRun | Undrivable:
         """By the first way that runs or is stated; failing that, by the first that crashed."""
-        crashes, refusals = list[TrialRun](), list[Undrivable]()
+        crashes, refusals = list[TrialRun](), list[TrialRun | Undrivable]()
         for way in self._ways:
             try:
                 trial = settle(way)
             except Undrivable as error:
                 refusals.append(Undrivable(error.cause, error.remedy, *way.place))
+                continue
+            if trial.lacks_table:
+                refusals.append(trial)
                 continue
             crash = trial.attempt.crash
             if not crash or crash.unavoidable or crash.misuse or way.is_stated:
@@ -66,6 +69,10 @@ class DrivenSubject:
             from tdcheck.backups.tracing.instruments import traced_run
 
             return traced_run(source, lambda: self.run(replace(probe, traces_backups=False)))
+        if probe.follows is not None:
+            from tdcheck.backups.tracing.weights import weighed_run
+
+            return weighed_run(trial, probe)
         haste = 6 if self._has_hung or trial.attempt.ending == "hung" else 1
         try:
             attempt = self._attempt(probe, probe.patience or running.PATIENCE / haste)

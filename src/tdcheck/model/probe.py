@@ -57,11 +57,18 @@ class Probe(Struct, frozen=True, kw_only=True):
     epsilon: float = 0.3
     n: int = 3
     threshold: float = 1e-9
+    # Only some methods have these. None leaves the code its own.
+    lam: float | None = None
+    sigma: float | None = None
+    kappa: float | None = None
+    c: float | None = None
+    planning_steps: int | None = None
     policy: Policy = ()  # the policy to follow, for code that takes one
     target_policy: Policy = ()  # the policy to evaluate, for code that takes two
     # Ask for constant α and ε by setting each floor that the code accepts to the starting value.
     steady: bool = False
     traces_backups: bool = False  # report each change to the weights, as `Run.traced`
+    follows: str | None = None  # the name of the weights to report as `Run.weights`, or "" for all
     second_call: bool = False  # run twice with nothing restored in between, and report the second
     lenient: bool = False  # one step after a termination repeats it, for no reward
     patience: float | None = None  # seconds of CPU time without progress, before it counts as hung

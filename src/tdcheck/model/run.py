@@ -10,7 +10,7 @@ from typing import Literal, Protocol
 
 from msgspec import Struct
 
-from tdcheck.model.backups import Traced
+from tdcheck.model.backups import Traced, Weights
 from tdcheck.model.probe import Probe
 from tdcheck.model.warrant import Reading
 
@@ -24,6 +24,11 @@ Role = Literal[
     "gamma",
     "epsilon",
     "n",
+    "lam",
+    "sigma",
+    "kappa",
+    "c",
+    "planning_steps",
     "episodes",  # a budget that can only mean episodes
     "steps",  # a budget that can only mean steps; it gets `Probe.steps`
     "budget",  # one that may mean either; it gets `Probe.episodes`
@@ -79,6 +84,8 @@ class Profile(Struct, frozen=True, kw_only=True):
     contract: Contract | None = None  # to hold other code to this way of being called
     # Its update is made of the table, the step and the rates alone, as the book's are.
     has_plain_update: bool = False
+    # The cause and the remedy, if no table was found. It may still learn weights of other kinds.
+    lacks_table: tuple[str, str] | None = None
     update: Crash | None = None  # the line that writes the value table; its message is empty
 
 
@@ -131,6 +138,7 @@ class Run(Struct, frozen=True, kw_only=True):
     initial: Tables | None = None  # without `watched`: the result of a run of no episodes
     given: Tables | None = None  # the initial values that we passed in, if it takes a table
     traced: Traced | None = None  # with `Probe.traces_backups`
+    weights: list[Weights] = []  # with `Probe.follows`
     precision: float = 2.0**-52  # machine epsilon of the tables' type
     reseeded_alike: bool = False  # several resets, all given the same seed
     # The policy in the result, as probabilities; [] for a state that it lacks.

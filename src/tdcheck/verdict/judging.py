@@ -97,6 +97,8 @@ def _reading(seen: Examination, contract: Contract | None) -> warrant.Reading:
 
 
 def _validated(profile: Profile) -> Profile:
+    if profile.lacks_table:
+        raise Undrivable(*profile.lacks_table, profile.file, profile.line)
     n_states, n_actions = profile.n_states or 6, profile.n_actions or 4
     states = [s for named in (profile.live, profile.starts, profile.terminal) for s in named or ()]
     if n_states < 2 or n_actions < 1 or not all(0 <= state < n_states for state in states):

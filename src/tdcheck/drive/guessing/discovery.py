@@ -62,9 +62,9 @@ def discover(
     return found
 
 
-def discover_any(source: Source) -> list[Subject]:
+def discover_any(source: Source, bound: Bound | None = None) -> list[Subject]:
     """Also the learners that have weights, or a bandit's row, in place of a table."""
-    survey = _Survey(source, Context(source, needs_table=False))
+    survey = _Survey(source, Context(source, bound or {}))
     listing = survey.learners()
     for name in source.definitions:
         is_listed = any(label.partition(".")[0] == name for label in listing)

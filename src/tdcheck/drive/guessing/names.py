@@ -38,6 +38,10 @@ _SETTINGS = {
     "alpha": rf"{_ALPHA}|{_either(_ALPHA, _START)}",
     "gamma": r"gamma|γ|discount(ing)?(_?(factor|rate))?|reward_decay",
     "epsilon": rf"{_EPSILON}|{_either(_EPSILON, _START)}",
+    "lam": r"(lam|lamb|lambd|lambda|lamda|lmbda|lmbd|lmda|λ)(_(val|value|param))?_?|trace_?decay",
+    "sigma": r"sigma|σ",
+    "kappa": r"kappa|κ",
+    "planning_steps": rf"({_COUNT})?plan(ning)?(_?({_STEP}|updates|iters|iterations|n))?",
     "decay": r"\w*(decay|anneal|decrement)\w*",
     "quiet": r"(\w+_)?(verbose|render|display|plot|show|debug|save|visuali[sz]e|progress)(_\w+)?",
     "explores": r"(is_)?(train|training|learning|explore)(_mode)?",
@@ -64,6 +68,7 @@ _SETTINGS = {
     "q_pair": r"q_?(table)?_?(1|2|a|b)",
     "v": r"((init|initial|prev)_?)?(v(_?(table|values?|0))?|(state_)?values?|value_function)",
     "counts": r"\w*(counts?|visits)(_\w+)?|n_?sa|c|returns?_(sum|num)",
+    "c": r"ucb_?c|c_?ucb",  # and `c` itself, unless it is indexed
     "returns": r"returns",
     "seed": r"(\w+_)?seed|random_state",
     "rng": r"rng|np_random|(random_)?generator",

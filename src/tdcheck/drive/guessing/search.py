@@ -32,6 +32,7 @@ class TrialRun:
     sizes: Sizes
     tables: FoundTables
     policies: list[Route]
+    lacks_table: tuple[str, str] | None = None
 
     @property
     def call(self) -> DrivenCall:
@@ -166,10 +167,6 @@ def _best_plan(way: Way) -> TrialRun:
     return best
 
 
-def _needs_table(way: Way, result: object) -> bool:
-    return way.context.needs_table and not (way.context.contract and result is None)
-
-
 def settle(way: Way) -> TrialRun:
     """Raises `Undrivable` unless the code learned, or failed while it had the chance to."""
     if cause := out_of_reach(way):
@@ -184,10 +181,9 @@ def settle(way: Way) -> TrialRun:
         # Code that began every episode, or was called as stated, had its chance.
         if len(session.calls) < session.probe.episodes and not (way.is_stated and best.works):
             raise Undrivable("it ran, but never stepped the env that tdcheck gave it", OWN_CALL)
-    elif attempt.ran and not best.works and _needs_table(way, attempt.result):
-        raise Undrivable(
-            "it ran, but no table of values was found in its variables or its result", remedy(way)
-        )
+    elif attempt.ran and not best.works and not (way.context.contract and attempt.result is None):
+        cause = "it ran, but no table of values was found in its variables or its result"
+        return replace(best, lacks_table=(cause, remedy(way)))
     if best.attempt.ending in ("crashed", "hung") and not best.tables.best:
         # Code that fails on some probes only must still show its table on the others.
         gentle = _try(best.call.plan, haste=10, is_gentle=True)

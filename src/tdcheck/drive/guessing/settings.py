@@ -16,6 +16,10 @@ KEEP: Any = type("Keep", (), {})()  # leave the code's own value
 REQUIRED: Any = type("Required", (), {})()  # the code has no value of its own
 OWN = "own"  # the role of a name that is to keep its value
 MEANINGS = {"alpha": "α", "gamma": "γ", "epsilon": "ε", "n": "n", "threshold": "the threshold"}
+MEANINGS |= {"lam": "λ", "sigma": "σ", "kappa": "κ", "c": "c"}
+MEANINGS["planning_steps"] = "the number of planning steps"
+# For a probe that has no value of its own, where the code has none either.
+USUAL = {"lam": 0.61, "sigma": 0.5, "kappa": 0.01, "c": 1.5, "planning_steps": 2}
 BUDGETS = {"episodes": "the number of episodes", "steps": "the number of steps"}
 BUDGETS["budget"] = "the budget"
 _FLOOR = 0.05
@@ -59,6 +63,10 @@ def setting(call: DrivenCall, name: str, old: Any, where: str, authors: Any = No
     if (contract := way.context.contract) and role not in contract.sets and old is not REQUIRED:
         return KEEP
     value = getattr(call.probe, "episodes" if role == "budget" else role)
+    if value is None:
+        if old is None:
+            return KEEP
+        value = usual if is_number(usual) else USUAL[role]
     meaning = (MEANINGS | BUDGETS)[role]
     is_high = 0.5 < usual < 1 if is_number(usual) else "e_greedy" in name
     decays = "decay" in names.roles(way.usage.read) if role == "epsilon" else True

@@ -116,7 +116,9 @@ class Usage:
     def _role(self, name: str, size: float | None = None) -> tuple[str | None, bool]:
         """A name's role, given the author's number for it, and whether we are sure of it."""
         kept_as = names.roles(self.aliases(name)) & {*_RATES, "episodes"}
-        role = names.setting_role(name) or min(kept_as, key=str, default=None)
+        role = names.setting_role(name)
+        if role in (None, "lam", "sigma") and kept_as:  # some call their discount λ
+            role = min(kept_as, key=str)
         loop = self.bounds(name) if size is None or size >= 1 else None
         if role == "epsilon" and not self._online:
             return ("threshold" if size is None or size < 0.05 else None), True
@@ -128,7 +130,7 @@ class Usage:
         if role in ("n", "steps") and self._is_lookahead(name, size, loop):
             return "n", True
         if role == "counts" and len(name) == 1 and not self.aliases(name) & self.indexed:
-            return None, True
+            return "c", True
         if role in ("episodes", "n") and size is None and self.aliases(name) & self.indexed:
             return ("counts" if role == "n" else None), True
         if not self._online and role in ("budget", "steps", "cap", "runs", "n"):
