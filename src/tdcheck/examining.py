@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +14,6 @@ from tdcheck.interpret.watching import Watched, Watcher
 from tdcheck.isolation import LoadFailure, open_subjects
 from tdcheck.isolation.access import launcher_for
 from tdcheck.isolation.launch import Launcher
-from tdcheck.isolation.overlap import begin
 from tdcheck.model.evidence import Evidence
 from tdcheck.model.options import Options
 from tdcheck.model.own_run import Entry, Errand, Track
@@ -27,7 +25,7 @@ from tdcheck.targets.catalogue import ESTIMATORS
 from tdcheck.targets.protocol import Function
 from tdcheck.verdict.conviction import convict, unloaded
 from tdcheck.verdict.judging import examine, guess_algorithm
-from tdcheck.verdict.merging import Examined, learner_name, merge, setback
+from tdcheck.verdict.merging import SCRIPT, Examined, learner_name, merge, setback
 
 
 def examine_object(target: Any, options: Options) -> Report:
@@ -90,21 +88,21 @@ def _examine(job: FileJob, options: Options, launcher: Launcher) -> list[Report]
             functions=functions if _wants_functions(options) else None,
         ) as subjects:
             learners = [] if options.algorithm in ESTIMATORS else subjects
-            watching = _watching(job, options, launcher, has_learner=bool(learners))
-            driven = [Examined(each.name, _driven(each, options)) for each in learners]
+            watched = _watched(job, options, launcher, has_learner=bool(learners))
+            driven = [Examined(each.name, _driven(each, options, watched)) for each in learners]
             others = [_judge_function(each, job.label, options) for each in functions]
     except LookupError:  # the name may be one that only the own run knows
-        watching = _watching(job, options, launcher, has_learner=False)
-        if job.name and (reports := _merged(job, options, launcher, watching(), [])):
+        watched = _watched(job, options, launcher, has_learner=False)
+        if job.name and (reports := _merged(job, options, launcher, watched, [])):
             return reports
         raise
     except LoadFailure as failure:
         if not failure.own_fault:
-            watching = _watching(job, options, launcher, has_learner=False)
-            if reports := _merged(job, options, launcher, watching(), []):
+            watched = _watched(job, options, launcher, has_learner=False)
+            if reports := _merged(job, options, launcher, watched, []):
                 return reports
         return [_unloaded(job, failure, options)]
-    return _merged(job, options, launcher, watching(), driven) + others
+    return _merged(job, options, launcher, watched, driven) + others
 
 
 def _merged(
@@ -145,12 +143,11 @@ def _with_backups(
     return with_backups(found, errand, launcher, options.algorithm)
 
 
-def _watching(
+def _watched(
     job: FileJob, options: Options, launcher: Launcher, *, has_learner: bool
-) -> Callable[[], Watched | None]:
-    """Starts the file's own run, which goes on while its learners are driven."""
+) -> Watched | None:
     if options.bind or options.algorithm in (*ESTIMATORS, *METHODS):
-        return lambda: None
+        return None
     file = os.path.abspath(job.path)
 
     def claim(track: Track) -> str | None:
@@ -160,12 +157,14 @@ def _watching(
     errand = Errand(
         entry=Entry(file), subject=file, seed=options.seed, has_learner=has_learner, adopts=adopts
     )
-    return begin(lambda: Watcher(launcher, claim).watch(errand), trust=options.trust)
+    return Watcher(launcher, claim).watch(errand)
 
 
-def _driven(subject: Subject, options: Options) -> Evidence:
+def _driven(subject: Subject, options: Options, watched: Watched | None = None) -> Evidence:
     if options.algorithm in METHODS:
         return _awaiting_backups(subject, options.algorithm)
+    if watched and _is_convicted(subject.name, watched):
+        return Evidence(cause="its own run showed a fault")
     return examine(
         subject,
         algorithm=options.algorithm,
@@ -173,6 +172,16 @@ def _driven(subject: Subject, options: Options) -> Evidence:
         convergence=options.convergence,
         thorough=options.thorough,
         diagnoses=options.diagnoses,
+    )
+
+
+def _is_convicted(name: str, watched: Watched) -> bool:
+    """Then driving could change nothing."""
+    return any(
+        account.findings.faults and f"{place.function or SCRIPT}.".startswith(f"{name}.")
+        for account in watched.accounts
+        for place in (account.track.places[0], *account.track.callers)
+        if place.file == watched.subject
     )
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from tdcheck.interpret import returns, sampled, sweeps
 from tdcheck.interpret.account import Account, Wish
 from tdcheck.interpret.chain import by_lag
 from tdcheck.interpret.moves import read_moves
+from tdcheck.interpret.starting import Starter
 from tdcheck.isolation import CallFailed, ChildLost, Limits, run_confined
 from tdcheck.isolation.launch import Launcher
 from tdcheck.model.own_run import Entry, Errand, FlagChange, Mishap, OwnRun, Place, Track
@@ -21,12 +23,14 @@ Claim = Callable[[Track], str | None]
 LIMITS = Limits(cpu=20.0, idle=3.0, wall=120.0, memory=2**31)
 _DYE = 1e-3
 _MOST_WISHES = 4
+_FEW_WRITES = 200
 
 
 class Watched(NamedTuple):
     entry: Entry
     accounts: list[Account]
     run: OwnRun  # the one that the accounts are of, or else the one that got furthest
+    subject: str = ""
 
 
 class _Attempt(NamedTuple):
@@ -39,9 +43,12 @@ class _Attempt(NamedTuple):
         return any(account.is_decided for account in self.accounts)
 
     @property
-    def progress(self) -> tuple[int, bool, bool]:
-        writes = sum(len(account.track.writes) for account in self.accounts)
-        return writes, not self.run.mishap, bool(self.run.mishap and self.run.mishap.is_own)
+    def is_puzzling(self) -> bool:
+        return any(account.is_puzzling for account in self.accounts)
+
+    @property
+    def size(self) -> int:
+        return sum(len(account.track.writes) for account in self.accounts)
 
 
 class Watcher(NamedTuple):
@@ -49,43 +56,11 @@ class Watcher(NamedTuple):
     claim: Claim  # the algorithm that a learner is meant to be, if anything says so
 
     def watch(self, errand: Errand) -> Watched:
-        first = self._attempt(errand)
-        best = self._pursue(self._reread(first))
-        for entry in first.run.further:
-            if best.is_decided or any(account.is_puzzling for account in best.accounts):
-                break
-            other = self._attempt(replace(errand, entry=entry, adopts=False))
-            other = self._pursue(self._reread(other))
-            is_more_telling = other.run.mishap and not (best.run.mishap or entry.call)
-            if other.is_decided or (not best.accounts and (other.accounts or is_more_telling)):
-                best = other
-        return Watched(best.errand.entry, best.accounts, best.run)
-
-    def _reread(self, attempt: _Attempt) -> _Attempt:
-        """Try the other things that its author may have had, where the run gives a sign of them."""
-        if attempt.run.may_be_python_2 and not attempt.is_decided:
-            attempt = self._attempt(replace(attempt.errand, python_2=True))
-        if attempt.run.was_answered and not attempt.is_decided:
-            other = self._attempt(replace(attempt.errand, choice=1))
-            attempt = max(attempt, other, key=lambda each: each.progress)
-        if attempt.run.mishap and attempt.run.made_gym_env and not attempt.is_decided:
-            attempt = self._with_old_gym(attempt)
-        if (mishap := attempt.run.mishap) and attempt.run.read_integers and mishap.within:
-            attempt = self._attempt(replace(attempt.errand, keeps_integers=True))
-        return attempt
-
-    def _with_old_gym(self, new: _Attempt) -> _Attempt:
-        """`import gym` does not tell which API the code expects. `import gymnasium` does."""
-        old, mishap = self._attempt(replace(new.errand, old_gym=True)), new.run.mishap
-        assert mishap
-        if new.run.imports_old_gym:
-            return max(new, old, key=lambda each: each.progress)
-        if old.is_decided and not new.accounts and not new.errand.entry.call:
-            message = f"{mishap.message}: it imports gymnasium, and expects old gym's API"
-            for account in old.accounts:
-                account.crash(replace(mishap, message=message))
-            return old
-        return new
+        starter = Starter(self._attempt)
+        best = starter.best(errand, partial(_pursue, starter))
+        if best.errand.old_gym and not best.run.imports_old_gym:
+            best = _on_new_gym(starter.attempt(replace(best.errand, old_gym=False)), best)
+        return Watched(best.errand.entry, best.accounts, best.run, errand.subject)
 
     def _attempt(self, errand: Errand) -> _Attempt:
         home = Path(errand.entry.file)
@@ -97,20 +72,41 @@ class Watcher(NamedTuple):
             run = OwnRun(mishap=Mishap(str(error), [], is_own=False))
         return _Attempt(errand, run, list(_accounts(run, errand, self.claim)))
 
-    def _pursue(self, attempt: _Attempt) -> _Attempt:
-        """Run again, with one change at a time, for what was not seen."""
-        granted: list[Wish] = []
-        for _ in range(_MOST_WISHES):
-            wishes = [w for each in attempt.accounts for w in each.pending_wishes]
-            if (wish := next((w for w in wishes if w not in granted), None)) is None:
-                break
-            granted.append(wish)
-            again = self._attempt(_granting(attempt.errand, wish))
-            later = {each.identity: each for each in again.accounts}
-            for account in attempt.accounts:
-                if account.identity in later and not account.is_closed:
-                    account.complete(later[account.identity], is_as_written=wish == "longer")
-        return attempt
+
+def _on_new_gym(new: _Attempt, old: _Attempt) -> _Attempt:
+    """`import gym` does not tell which API the code expects. `import gymnasium` does."""
+    mishap = new.run.mishap
+    if not (mishap and old.is_decided) or new.accounts or new.errand.entry.call:
+        return new
+    message = f"{mishap.message}: it imports gymnasium, and expects old gym's API"
+    for account in old.accounts:
+        account.crash(replace(mishap, message=message))
+    return old
+
+
+def _pursue(starter: Starter[_Attempt], attempt: _Attempt) -> _Attempt:
+    """Run again, with one change at a time, for what was not seen."""
+    granted: list[Wish] = []
+    while len(granted) < _MOST_WISHES:
+        wishes = [w for each in attempt.accounts for w in each.pending_wishes]
+        if attempt.run.out_of_time_at or starter.is_spent:  # a longer run would end there too
+            wishes = [wish for wish in wishes if wish != "longer" or attempt.size < _FEW_WRITES]
+        if (wish := next((w for w in wishes if w not in granted), None)) is None:
+            break
+        granted.append(wish)
+        places = [each.track.places[0] for each in attempt.accounts]
+        wishing = [each for each in attempt.accounts if wish in each.pending_wishes]
+        awaited = [each.track.places[0] for each in wishing]
+        errand = _granting(attempt.errand, wish)
+        if wish == "longer" and not any(each.doubts for each in wishing):
+            errand = replace(errand, writes=errand.writes // 2, seconds=errand.seconds / 2)
+        if len(set(places)) == len(places):
+            errand = replace(errand, awaited=tuple(awaited))
+        later = {each.identity: each for each in starter.attempt(errand).accounts}
+        for account in attempt.accounts:
+            if account.identity in later and not account.is_closed:
+                account.complete(later[account.identity], is_as_written=wish == "longer")
+    return attempt
 
 
 def _granting(errand: Errand, wish: Wish) -> Errand:

@@ -46,6 +46,7 @@ class Errand(Struct, frozen=True, kw_only=True):
     choice: int = 0  # which of two made-up answers it gets, if it asks
     change: FlagChange | None = None
     brief: Place | None = None  # a planner's store: its loop is left after a few sweeps
+    awaited: tuple[Place, ...] = ()  # stores; the run ends once each has shown enough
     has_learner: bool = False  # as far as driving could tell
     adopts: bool = False  # if the subject has no learner, those that it runs count as its own
 

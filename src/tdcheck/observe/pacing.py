@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import operator
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 _SHORT = 8  # a loop over no more than this may choose between learners, so it is never left
@@ -21,6 +21,7 @@ class Pace:
     def __init__(self, seconds: float) -> None:
         self.first_hurry = 0  # the turn at which a loop was first left early
         self.is_spent = False
+        self.is_done: Callable[[], bool] = lambda: False
         self._turn = 1
         self._hurry = self._hunger = 0  # the turns of the latest unwanted and wanted writes
         self._lap = self._lapping = (
@@ -38,6 +39,8 @@ class Pace:
     def unwanted(self) -> None:
         self._turn += 1
         self._hurry = self._turn
+        if self.is_done():
+            raise Enough
 
     def building(self) -> None:
         """A large table may take longer to fill in than its learner needs to show itself."""

@@ -9,7 +9,7 @@ import contextlib
 import math
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -39,16 +39,21 @@ _MOST_STREAMS = 24
 
 
 def perform(errand: Errand) -> OwnRun:
+    return perform_with(Recorder(errand), entries.may_learn)
+
+
+def perform_with(recorder: Recorder, may_learn: Callable[[ast.Module], bool]) -> OwnRun:
+    errand = recorder.errand
     subject = Path(errand.subject)
     is_first = errand.entry.file == errand.subject and not errand.entry.call
     try:
         tree = text.read(subject, as_python_2=True).tree
     except LoadError:
         return OwnRun()
-    is_learner = errand.has_learner or entries.may_learn(tree)
+    is_learner = errand.has_learner or may_learn(tree)
     run = OwnRun()
     if (is_learner or errand.adopts) and (entries.does_something(tree) or not is_first):
-        run = Performance(errand, Recorder(errand)).run()
+        run = Performance(errand, recorder).run()
     if is_first and is_learner:
         if not (run.mishap and run.mishap.is_own):
             run = replace(run, mishap=mishaps.undefined_name(subject) or run.mishap, further=[])
@@ -72,6 +77,12 @@ class Performance:
         self._cut_at: Place | None = None
         self._unbound: set[str] = set()
         self._specs: list[EnvSpec | None] = []
+        if errand.awaited:
+            recorder.pace.is_done = self._has_shown_awaited
+
+    def _has_shown_awaited(self) -> bool:
+        places, logs = self._recorder.places, self._recorder.logs
+        return {places[site] for site in logs if logs[site].is_cut} >= {*self._errand.awaited}
 
     def run(self) -> OwnRun:
         sys.setrecursionlimit(5000)
