@@ -1,5 +1,6 @@
 """The entry point of the `tdcheck` command."""
 
+import gc
 import os
 import sys
 
@@ -9,8 +10,9 @@ def main() -> None:
     if command == "check":
         # Its tables are tiny, and starting BLAS's threads costs more than all its arithmetic.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+        gc.set_threshold(50_000)  # imports make little garbage
         if not any(map(os.path.isdir, arguments)):
-            from tdcheck.isolation.access import warm_up
+            from tdcheck.isolation.line import warm_up
 
             warm_up()  # on another core, while we import the rest
     from tdcheck.ui import cli

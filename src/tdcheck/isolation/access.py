@@ -2,32 +2,15 @@
 
 from __future__ import annotations
 
-import atexit
 import functools
 import os
 import sys
 from collections.abc import Iterable
 from pathlib import Path
 
-from tdcheck.isolation.launch import Launcher, bare_environment, spawn
+from tdcheck.isolation.launch import Launcher, spawn
+from tdcheck.isolation.line import warm_up
 from tdcheck.isolation.sandbox import Confinement, Sandbox
-
-_sandboxes: dict[int, Sandbox] = {}  # by process, since a fork must not talk on its parent's line
-
-
-def warm_up() -> Sandbox:
-    """Start this process's fork server, which gets ready while we do."""
-    sandbox = _sandboxes.get(os.getpid())
-    if sandbox is None or sandbox.has_stopped() or sandbox.environment != bare_environment():
-        shut_down()
-        sandbox = _sandboxes[os.getpid()] = Sandbox(None, for_submissions=False)
-    return sandbox
-
-
-@atexit.register
-def shut_down() -> None:
-    if sandbox := _sandboxes.pop(os.getpid(), None):
-        sandbox.close()
 
 
 def launcher_for(
@@ -40,7 +23,7 @@ def launcher_for(
     if trust:
         return functools.partial(spawn, environment=os.environ | {"PYTHONHASHSEED": "0"})
     readable = [path.absolute() for path in allow_read]
-    return warm_up().launcher(readable, code=code.absolute(), era=era)
+    return Sandbox(None, line=warm_up()).launcher(readable, code=code.absolute(), era=era)
 
 
 def why_unconfined() -> str:

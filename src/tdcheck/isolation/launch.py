@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import os
 import signal
-import site
 import subprocess
 import sys
 from collections.abc import Callable, Mapping
@@ -13,6 +12,7 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple, NoReturn
 
 from tdcheck.isolation.limits import Limits
+from tdcheck.isolation.line import bare_environment
 
 
 class Child(NamedTuple):
@@ -38,22 +38,6 @@ class Child(NamedTuple):
 
 # Takes the scratch folder, the limits, and the module of tdcheck that the child will need.
 Launcher = Callable[[Path, Limits, str], Child]
-
-
-def bare_environment() -> dict[str, str]:
-    """Enough to find the same packages, and none of the user's tokens."""
-    searched = ["PYTHONPATH", "PYTHONHOME", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH"]
-    searched += ["HOME", "TMPDIR"]  # to tell them from a project
-    searched += ["PATH", "SYSTEMROOT", "USERPROFILE", "TEMP"] if sys.platform == "win32" else []
-    paths = {
-        name: os.pathsep.join(map(os.path.abspath, os.environ[name].split(os.pathsep)))
-        for name in searched
-        if os.environ.get(name)
-    }
-    one_thread = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
-    python = {"PYTHONUSERBASE": site.getuserbase(), "PYTHONHASHSEED": "0", "PYTHONUTF8": "1"}
-    python |= {"PYTHONNOUSERSITE": "1"} if sys.flags.no_user_site else {}
-    return paths | one_thread | python
 
 
 def spawn(

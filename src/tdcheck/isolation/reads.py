@@ -24,7 +24,7 @@ _NOT_FILES = ("/proc/", "/sys/", "/dev/")
 _EVENTS: dict[str, Aspect] = {"open": "content", "os.listdir": "names", "os.scandir": "names"}
 # Compiled code opens files unseen. These packages leave that to Python.
 _TRANSPARENT = (sys.stdlib_module_names - {"_dbm", "_gdbm"}) | {
-    *("numpy", "scipy", "pandas", "matplotlib", "PIL", "kiwisolver", "contourpy"),
+    *("numpy", "scipy", "pandas", "sklearn", "matplotlib", "PIL", "kiwisolver", "contourpy"),
     *("msgspec", "yaml", "markupsafe", "charset_normalizer", "rpds", "psutil"),
 }
 

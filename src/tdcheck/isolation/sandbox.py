@@ -2,24 +2,18 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
-import socket
-import subprocess
 import sys
-import threading
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import msgspec
 from msgspec import Struct
 
-from tdcheck.isolation.launch import Child, Launcher, bare_environment, spawn
+from tdcheck.isolation.launch import Child, Launcher, spawn
 from tdcheck.isolation.limits import Limits
+from tdcheck.isolation.line import Line
 
-PACKET = 2**16
-# Imports make little garbage, so looking for it only delays the first child.
-_SERVER = "import gc; gc.disable(); from tdcheck.isolation.server import main; main()"
 # The parts of tdcheck that hold right solutions.
 ANSWERS = tuple(
     f"tdcheck.{part}"
@@ -84,46 +78,16 @@ class Sandbox:
         self,
         confinement: Confinement | None,
         secrets: Iterable[Path] = (),
-        *,
-        for_submissions: bool = True,
+        line: Line | None = None,
     ) -> None:
+        """Without the `line` to a running server, it starts one for submissions."""
         self._confinement = confinement
         self._secrets = [os.fsencode(path.resolve()) for path in secrets]
-        self._server: subprocess.Popen[bytes] | None = None
-        self._turn = threading.Lock()
-        self._was_asked = False
-        self.environment = bare_environment()
-        if for_submissions:
-            self.environment["HOME"] = "/nonexistent"
-        if sys.platform == "linux":
-            self._start("submissions" if for_submissions else "projects")
-
-    def _start(self, purpose: str) -> None:
-        self._socket, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
-        with theirs:
-            self._server = subprocess.Popen(
-                [sys.executable, "-P", "-c", _SERVER, purpose],
-                stdin=theirs.fileno(),
-                stdout=subprocess.DEVNULL,
-                env=self.environment,
-                cwd="/",
-                start_new_session=True,
-            )
-
-    def has_stopped(self) -> bool:
-        if self._server is None:
-            return False
-        return self._socket.fileno() < 0 or self._server.poll() is not None
+        self._line = line or (Line(for_submissions=True) if sys.platform == "linux" else None)
 
     def close(self) -> None:
-        """The server ends its children, and removes their scratch folders."""
-        if self._server:
-            with contextlib.suppress(OSError):
-                self._socket.shutdown(socket.SHUT_RDWR)  # a fork of ours may hold it too
-            self._socket.close()
-            if not self._was_asked:
-                self._server.kill()  # it may still be starting
-            self._server.wait()
+        if self._line:
+            self._line.close()
 
     def launcher(
         self,
@@ -133,7 +97,7 @@ class Sandbox:
         code: Path | None = None,
         era: int = 0,
     ) -> Launcher:
-        if self._server is None:
+        if self._line is None:
             return spawn
         own = os.fsencode(code) if code else None
         world = [*map(os.fsencode, readable)], own, era, self._secrets
@@ -160,16 +124,10 @@ class Sandbox:
         return Child(pid, requests, replies, lambda: self._ask(Reap(pid), []))
 
     def _ask(self, order: Cell | Reap, descriptors: list[int]) -> int:
-        with self._turn:
-            self._was_asked = True
-            try:
-                socket.send_fds(self._socket, [msgspec.msgpack.encode(order)], descriptors)
-                answer = msgspec.msgpack.decode(self._socket.recv(PACKET))
-            except (OSError, msgspec.DecodeError):
-                answer = "the process that starts confined children has stopped"
-            except BaseException:
-                self.close()  # interrupted: the answer would be taken for the next one
-                raise
+        assert self._line
+        if not (packet := self._line.ask(msgspec.msgpack.encode(order), descriptors)):
+            raise Unconfined("the process that starts confined children has stopped")
+        answer = msgspec.msgpack.decode(packet)
         if not isinstance(answer, int):
             raise Unconfined(answer)
         return answer

@@ -77,9 +77,9 @@ def move_in(scratch: Path, root: Path, home: Path) -> contextlib.AbstractContext
     copy = scratch / home.relative_to(root)
     copy.mkdir(parents=True, exist_ok=True)
     if not is_shared(root):
-        _mirror(home, copy)  # first and by itself, so that its neighbours cannot crowd it out
+        _mirror(str(home), str(copy), ())  # first, so that its neighbours cannot crowd it out
         if home != root:
-            _mirror(root, scratch)
+            _mirror(str(root), str(scratch), CODE_SUFFIXES)  # code is imported where it lies
     os.chdir(copy)
     tempfile.tempdir = str(scratch)
     os.environ.update(dict.fromkeys(_PLACES_TO_WRITE, str(scratch)) | _NO_SCREEN)
@@ -88,23 +88,25 @@ def move_in(scratch: Path, root: Path, home: Path) -> contextlib.AbstractContext
     return Diversion(scratch, root).installed()
 
 
-def _mirror(source: Path, copy: Path) -> None:
+def _mirror(source: str, copy: str, skipped: tuple[str, ...]) -> None:
     """Copy the nearest small files, so that data is found by its relative path."""
     room, left = _MIRRORED_BYTES, _MIRRORED_ENTRIES
-    folders = [Path()]
-    for folder in folders:
-        with contextlib.suppress(OSError), os.scandir(source / folder) as listing:
+    folders = [(source, copy)]
+    for folder, its_copy in folders:
+        with contextlib.suppress(OSError), os.scandir(folder) as listing:
             for entry in sorted(itertools.islice(listing, MAX_ENTRIES), key=_data_first):
                 if is_private(entry.name) or entry.name.startswith(("__pycache__", _PREFIX)):
                     continue
                 if (left := left - 1) < 0:
                     return
-                twin = copy / folder / entry.name
+                twin = os.path.join(its_copy, entry.name)
                 with contextlib.suppress(OSError):
                     if entry.is_dir():
-                        twin.mkdir(exist_ok=True)
-                        folders.append(folder / entry.name)
-                    elif entry.is_file() and entry.stat().st_size <= room and not twin.exists():
+                        folders.append((entry.path, twin))
+                        os.mkdir(twin)
+                    elif entry.name.endswith(skipped) or os.path.exists(twin):
+                        continue
+                    elif entry.is_file() and entry.stat().st_size <= room:
                         shutil.copyfile(entry, twin)
                         room -= entry.stat().st_size
 

@@ -22,7 +22,9 @@ from tdcheck import drive, load
 from tdcheck.isolation import installed, kernel, project, rehearsal, syscalls
 from tdcheck.isolation.launch import cap, cap_accidents
 from tdcheck.isolation.limits import Limits
-from tdcheck.isolation.sandbox import ANSWERS, PACKET, Cell, Confinement, Reap
+from tdcheck.isolation.line import PACKET
+from tdcheck.isolation.reserve import Reserve
+from tdcheck.isolation.sandbox import ANSWERS, Cell, Confinement, Reap
 from tdcheck.isolation.worker import serve
 
 _WARM = "numpy.random numpy.ma gymnasium gymnasium.envs.toy_text gymnasium.wrappers"
@@ -36,6 +38,7 @@ class Server:
         self._available = Confinement.available()
         self._scratch_of: dict[int, Path] = {}
         self._era, self._survey = 0, project.public_part
+        self._reserve = None if for_submissions else Reserve()
         _import_all_that_children_need()
         if for_submissions:
             importlib.import_module("tdcheck.backups.tracing.instruments")
@@ -76,6 +79,8 @@ class Server:
             if cell.era != self._era or not cell.era:
                 self._era, self._survey = cell.era, functools.cache(project.public_part)
             grants = grants + kernel.viewing(project.view_from(_path(cell.code), self._survey))
+        if self._reserve:
+            self._reserve.stock()
         listen, speak = os.pipe()
         gc.freeze()
         gc.enable()
@@ -109,7 +114,8 @@ class Server:
                 pipe.write(str(error).encode(errors="replace"))
                 raise
             pipe.write(_READY)
-        serve(os.fdopen(requests, "rb"), os.fdopen(replies, "wb"), _path(cell.scratch))
+        streams = os.fdopen(requests, "rb"), os.fdopen(replies, "wb")
+        serve(*streams, _path(cell.scratch), self._reserve)
 
     def _confine(self, cell: Cell, grants: list[kernel.Grant]) -> None:
         confinement, scratch = cell.confinement or self._available, _path(cell.scratch)

@@ -13,13 +13,16 @@ from tdcheck import drive, load
 from tdcheck.isolation import messages as m
 from tdcheck.isolation.limits import collect_rarely
 from tdcheck.isolation.reads import Journal
+from tdcheck.isolation.reserve import Reserve
 from tdcheck.isolation.scratch import move_in
 from tdcheck.model.run import Subject, Undrivable
 from tdcheck.targets.calling import discovery
 from tdcheck.targets.protocol import Function
 
 
-def serve(requests: BinaryIO, replies: BinaryIO, scratch: Path) -> NoReturn:
+def serve(
+    requests: BinaryIO, replies: BinaryIO, scratch: Path, reserve: Reserve | None = None
+) -> NoReturn:
     """The streams must not be the standard ones, which now lead nowhere."""
     pid = os.getpid()
     try:
@@ -38,6 +41,8 @@ def serve(requests: BinaryIO, replies: BinaryIO, scratch: Path) -> NoReturn:
                 reply = _answer(m.receive(requests, m.Request), subjects, functions)
                 if os.getpid() != pid:
                     break  # the code forked, and this is the copy
+                if reserve:
+                    reserve.note_use()
                 m.send(replies, reply)
                 gc.collect(1)  # a finished run's frames hold its tables
     finally:

@@ -3,26 +3,35 @@
 from __future__ import annotations
 
 import contextlib
+import functools
+import os
 import re
-from collections import defaultdict
 from pathlib import Path
 
 from tdcheck.isolation.project import code_files, folder_of
 
-_IMPORT = re.compile(
-    rb"(?:from +[\w.]+ +)?(?:import(?:_module)?|%run)\b *(?:\([^)]{0,2000}|(?:\\\n|[^\n]){0,2000})"
-)
+_NAMES = rb"\b *(?:\([^)]{0,2000}|(?:\\\n|[^\n]){0,2000})"
+# Each begins with plain text, which `re` finds many times faster than a choice.
+_IMPORTS = [
+    re.compile(pattern)
+    for pattern in (rb"from +[\w.]+ +import", rb"import(?:_module)?" + _NAMES, rb"%run" + _NAMES)
+]
 _WORD = re.compile(rb"[^\s.,()'\"\\/;]+")
 
 
 class Importers:
     def __init__(self, root: Path) -> None:
-        self._mentioning: dict[str, set[Path]] = defaultdict(set)
+        self._statements: dict[Path, bytes] = {}
+        self._mentioning = functools.cache(self._search)
         for file in code_files(root):
             with contextlib.suppress(OSError):
-                for statement in _IMPORT.findall(file.read_bytes()):
-                    for word in _WORD.findall(statement):
-                        self._mentioning[word.decode(errors="replace")].add(file)
+                code = file.read_bytes()
+                self._statements[file] = b" ".join(s for p in _IMPORTS for s in p.findall(code))
+
+    def _search(self, name: str) -> set[Path]:
+        word = os.fsencode(name)
+        files = self._statements.items()
+        return {file for file, text in files if word in text and word in _WORD.findall(text)}
 
     def of(self, code: Path) -> set[Path]:
         """The files from which this one may be reached."""
@@ -30,7 +39,7 @@ class Importers:
         waiting = [folder_of(code) / code.name]
         for file in waiting:
             name = file.parent.name if file.stem == "__init__" else file.stem
-            new = self._mentioning.get(name, set()) - found
+            new = self._mentioning(name) - found
             found |= new
             waiting += new
         return found

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from tdcheck.isolation import access, reads
+from tdcheck.isolation import line, reads
 from tdcheck.isolation.limits import collect_rarely
 from tdcheck.isolation.proxy import REFUSAL, BadBinding
 from tdcheck.isolation.sandbox import Unconfined
@@ -53,7 +53,7 @@ def results(tasks: Sequence[FileTask], workers: int) -> Generator[tuple[int, Res
     import multiprocessing
     from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, as_completed
 
-    access.shut_down()  # each worker has a fork server of its own
+    line.shut_down()  # each worker has a fork server of its own
     # Little is imported yet and no thread runs, so a fork is safe, and saves starting Python.
     context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
     pool = ProcessPoolExecutor(min(workers, len(tasks)), context, _enlist)
@@ -92,7 +92,7 @@ def _perform_in_worker(task: FileTask) -> Result:
 def _perform(task: FileTask) -> Result:
     job, options = task
     if not options.trust:
-        access.warm_up()  # before the slow imports, so that both go on at once
+        line.warm_up()  # before the slow imports, so that both go on at once
     from tdcheck.algorithms import require_algorithm
     from tdcheck.examining import examine_file
     from tdcheck.fixing import with_fix
