@@ -1,5 +1,6 @@
 """The entry point of the `tdcheck` command."""
 
+import atexit
 import gc
 import os
 import sys
@@ -11,6 +12,7 @@ def main() -> None:
         # Its tables are tiny, and starting BLAS's threads costs more than all its arithmetic.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
         gc.set_threshold(50_000)  # imports make little garbage
+        atexit.register(gc.freeze)  # nor is any worth looking for on the way out
         if not any(map(os.path.isdir, arguments)):
             from tdcheck.isolation.line import warm_up
 

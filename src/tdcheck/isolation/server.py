@@ -19,6 +19,7 @@ from typing import NoReturn
 import msgspec
 
 from tdcheck import drive, load
+from tdcheck.drive.guessing.names import step_role
 from tdcheck.isolation import installed, kernel, project, rehearsal, syscalls
 from tdcheck.isolation.launch import cap, cap_accidents
 from tdcheck.isolation.limits import Limits
@@ -27,7 +28,7 @@ from tdcheck.isolation.reserve import Reserve
 from tdcheck.isolation.sandbox import ANSWERS, Cell, Confinement, Reap
 from tdcheck.isolation.worker import serve
 
-_WARM = "numpy.random numpy.ma gymnasium gymnasium.envs.toy_text gymnasium.wrappers"
+_NEEDED = ("tdcheck.drive", "tdcheck.load")
 _OPEN_FILES = 32
 _READY = b"confined"
 
@@ -39,9 +40,13 @@ class Server:
         self._scratch_of: dict[int, Path] = {}
         self._era, self._survey = 0, project.public_part
         self._reserve = None if for_submissions else Reserve()
-        _import_all_that_children_need()
-        if for_submissions:
+        self._chores = iter([] if for_submissions else _CHORES)
+        for name in _NEEDED:
+            _import_whole(name)
+        importlib.import_module("gymnasium.envs.toy_text")
+        if for_submissions:  # which cannot read tdcheck's files
             importlib.import_module("tdcheck.backups.tracing.instruments")
+            _rehearse()
 
     def run(self, line: socket.socket) -> None:
         try:
@@ -54,6 +59,8 @@ class Server:
                     self._reap(order.pid) if isinstance(order, Reap) else self._start(order, *pipes)
                 )
                 line.send(msgspec.msgpack.encode(answer))
+                if isinstance(order, Cell) and (chore := next(self._chores, None)):
+                    chore()
         finally:
             # However our client ended, even by SIGKILL, nothing of the code stays behind.
             for pid, scratch in list(self._scratch_of.items()):
@@ -67,7 +74,7 @@ class Server:
 
     def _start(self, cell: Cell, requests: int, replies: int) -> int | str:
         """Fork a child. Gives its id once it says that it is confined, or else why it is not."""
-        importlib.import_module(cell.module)
+        _import_whole(cell.module)
         if self._for_submissions and (held := [n for n in sys.modules if n.startswith(ANSWERS)]):
             raise RuntimeError(f"children would inherit {held}")
         grants = (
@@ -143,15 +150,24 @@ class Server:
             syscalls.restrict(threads=not self._for_submissions)
 
 
-def _import_all_that_children_need() -> None:
-    """Once for all children. Besides, submissions cannot read tdcheck's files."""
-    for package in (drive, load):
-        for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
-            importlib.import_module(module.name)
-    for name in _WARM.split():
-        importlib.import_module(name)
+@functools.cache
+def _import_whole(name: str) -> None:
+    """A package may leave most of itself for later, which would be in every child."""
+    folders = getattr(importlib.import_module(name), "__path__", [])
+    for module in pkgutil.walk_packages(folders, f"{name}."):
+        importlib.import_module(module.name)
+
+
+def _rehearse() -> None:
+    """Fill the caches that every child would otherwise fill for itself."""
+    importlib.import_module("numpy.ma")
+    step_role("")  # compiles every pattern
     for subject in drive.discover(load.load(rehearsal.__file__)):
         subject.profile()
+
+
+# One is done while each of the first children runs, so that a single file waits for none.
+_CHORES = (functools.partial(_import_whole, "tdcheck.observe"), _rehearse)
 
 
 def _ceilings(limits: Limits) -> dict[int, int]:
