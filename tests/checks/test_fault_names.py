@@ -43,6 +43,8 @@ ONE_STEP = {
     "worst-policy": ("return Q", "return Q, Q.argmin(1)"),
     "integer-table": (TABLE, f"{TABLE}.astype(int)"),
     "shared-rows": (TABLE, "[[0.0] * env.action_space.n] * env.observation_space.n"),
+    "whole-row-updated": ("Q[s][a] +=", "Q[s] +="),
+    "wrong-weights": ("gamma *", "gamma**2 *"),
     "wrong-terminal": ("0.0 if ended", "r * r if ended"),
     "wrong-truncation": (TARGET, f"{TARGET} + cut * r * r"),
     "parameter-ignored": ("+= alpha", "+= 0.1"),
@@ -153,6 +155,7 @@ OTHERS = {
         "immediate-reward-only": (RETURN, "returns[t] = rewards[t]"),
         "last-visit": ("pairs[:t]", "pairs[t + 1 :]"),
         "visits-keyed-by-state": (FIRST, "if pair[0] not in dict(pairs[:t]):"),
+        "return-not-reset": ("G, returns = 0.0,", "G, returns = locals().get('G', 0.0),"),
         "buffer-not-cleared": (
             *("        pairs, rewards = [], []\n", ""),
             *("N = np.zeros_like(Q)", "N, pairs, rewards = np.zeros_like(Q), [], []"),
@@ -230,6 +233,7 @@ CASES = {
 }
 # These are faults only against something that the user asks for.
 ON_REQUEST = {
+    *("error-clipped", "values-clipped", "rewards-clipped", "other-statistic"),
     "hang",
     "first-outcome-only",
     "other-algorithm",

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from tdcheck.algorithms.bootstrapping import Backup, target
 from tdcheck.checks.catalogue import FAULTS, Fault
+from tdcheck.reference.rules import move_toward, n_step_return
 from tdcheck.replay.rule import Update
 from tdcheck.replay.trace import Trace
 
@@ -64,7 +66,50 @@ ZERO_SKIPPED = Fault(
     help="A step that pays 0 still passes value back from the next state. Drop the test.",
 )
 
+
+def _clip(value: float, limit: float) -> float:
+    return min(max(value, -limit), limit)
+
+
+def _clipped_errors(limit: float) -> tuple[dict[str, object], ...]:
+    return (
+        {"move": lambda old, target, alpha: old + alpha * _clip(target - old, limit)},
+        {"move": lambda old, target, alpha: old + _clip(alpha * (target - old), limit)},
+    ) * bool(limit)
+
+
+def _clipped_values(limit: float) -> tuple[dict[str, object], ...]:
+    bounds: list[Callable[[float], float]] = [lambda value: max(value, -limit)]
+    if limit:
+        bounds += [partial(_clip, limit=limit), lambda value: min(max(value, 0), limit)]
+    return (
+        *({"move": lambda old, t, alpha, b=b: b(move_toward(old, t, alpha))} for b in bounds),
+        *({"move": lambda old, t, alpha, b=b: move_toward(old, b(t), alpha)} for b in bounds),
+    )
+
+
+def _clipped_rewards(limit: float) -> tuple[dict[str, object], ...]:
+    def paying(paid: Callable[[float], float]) -> Callable[[Backup, float], float]:
+        return lambda b, tail: n_step_return([*map(paid, b.rewards)], b.gamma, tail)
+
+    if not limit:
+        return with_target(paying(np.sign), paying(lambda reward: max(reward, 0)))
+    return with_target(paying(partial(_clip, limit=limit)))
+
+
 MOVE_FAULTS = (
+    Fault(
+        "error-clipped",
+        "clips its error, so its values do not tend to the expected return",
+        forms_of_size=_clipped_errors,
+        may_be_meant=True,
+    ),
+    Fault(
+        "values-clipped",
+        "clips its values or its targets, so they cannot reach the expected return",
+        forms_of_size=_clipped_values,
+        may_be_meant=True,
+    ),
     Fault("alpha-gamma-swapped", "uses α as γ and γ as α", ({"swapped": True},), "parameters"),
     Fault(
         "old-value-not-subtracted",
@@ -102,6 +147,7 @@ MOVE_FAULTS = (
         (
             {"move": lambda old, target, alpha: old - alpha * (target - old)},
             {"move": lambda old, target, alpha: old + alpha * (target + old)},
+            {"move": lambda old, target, alpha: old + alpha * abs(target - old)},
         ),
     ),
     FAULTS["integer-table"].written(
@@ -115,8 +161,12 @@ MOVE_FAULTS = (
     ),
 )
 
+GAMMA_MISSING = Fault(
+    "gamma-missing", "never discounts: γ is missing from its target", ({"gamma": 1.0},)
+)
+
 TARGET_FAULTS = (
-    Fault("gamma-missing", "never discounts: γ is missing from its target", ({"gamma": 1.0},)),
+    GAMMA_MISSING,
     Fault(
         "gamma-misplaced",
         "applies γ to the wrong terms",
@@ -160,6 +210,12 @@ TARGET_FAULTS = (
         "stores the bare reward the first time that it updates an entry",
         with_target(_reward_at_first),
         help="An entry that is new is worth its initial value, and is updated like any other.",
+    ),
+    Fault(
+        "rewards-clipped",
+        "clips its rewards, so it learns the values of another task",
+        forms_of_size=_clipped_rewards,
+        may_be_meant=True,
     ),
     Fault("no-bootstrap", "leaves the next value out", with_target(lambda b, _: target(b, 0.0))),
     Fault(
@@ -211,11 +267,7 @@ TARGET_FAULTS = (
 TRUNCATION_AS_TERMINATION = Fault(
     "truncation-as-termination",
     "treats a time limit as a terminal state",
-    (
-        {"ends": frozenset({"terminal", "truncation"})},
-        # n-step code may bootstrap at the limit itself, but not when it flushes what is pending.
-        {"target": lambda b, tail: target(b, tail * (len(b.rewards) == b.n))},
-    ),
+    ({"ends": frozenset({"terminal", "truncation"})},),
     "truncation",
     "End the episode on `terminated or truncated`, but drop the next value on `terminated` only.",
 )

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate, product
+from statistics import fmean, median
 from typing import ClassVar
 
 from tdcheck.algorithms.common_faults import MOVE_FAULTS, ZERO_SKIPPED
@@ -56,8 +58,11 @@ class MonteCarlo(Rule):
     backwards: bool = False
     dropped: frozenset[Situation] = frozenset()  # episodes that end so are discarded
     forgets: bool = True
+    carries: bool = False  # for a fault: a return starts from that of the episode before
     kept: int = 0  # for a fault: only an episode's first steps or, if negative, its last
     skips_zero: bool = False  # for a fault: a return of 0 does not count
+    # For a fault: what it makes of all of an entry's returns, in place of their mean.
+    statistic: Callable[[Sequence[float]], float] | None = None
 
     own_schedule: ClassVar[bool] = False
 
@@ -65,17 +70,24 @@ class MonteCarlo(Rule):
         return [e for e in trace.episodes if trace.steps[e[-1]].ending not in self.dropped]
 
     def updates(self, trace: Trace) -> Iterator[Update]:
+        seen = defaultdict[tuple[int, int], list[float]](list)
+        totals = [0.0]
         for episode in self.episodes(trace):
             steps = episode if self.forgets else range(episode.stop)
             steps = steps[self.kept :] if self.kept <= 0 else steps[: self.kept]
             cells = [trace.cell(step) for step in steps]
             rewards = trace.rewards[steps.start : steps.stop]
             gamma, at = self.value("gamma", trace), self.returns_at
+            if self.carries:
+                rewards[-1] += gamma * totals[0]
             totals = at(cells, rewards, gamma) if at else self.returns(rewards, gamma)
             skipped = None if self.skipped is None else self.skipped % len(steps)
             for index in self.credited(cells)[:: -1 if self.backwards else 1]:
                 where = steps[index], episode[-1], episode.stop, episode, *cells[index]
-                if index != skipped and (totals[index] or not self.skips_zero):
+                if self.statistic:
+                    seen[cells[index]].append(totals[index])
+                    yield Update(*where, target=self.statistic(seen[cells[index]]))
+                elif index != skipped and (totals[index] or not self.skips_zero):
                     yield Update(*where, target=totals[index])
 
     def credible(self, trace: Trace, alphas: Sequence[float], epsilons: Sequence[float]) -> bool:
@@ -162,6 +174,12 @@ def _with_returns(
     return tuple({"returns": each} for each in wrong)
 
 
+def _other_statistics(size: float) -> tuple[dict[str, object], ...]:
+    chosen: list[Callable[[Sequence[float]], float]] = [] if size else [median, max, min]
+    chosen += [lambda totals: fmean(totals[-int(size) :])] * (size >= 2)
+    return tuple({"statistic": each, "move": lambda old, new, alpha: new} for each in chosen)
+
+
 RETURN_FAULTS = (
     Fault("gamma-missing", "never discounts: γ is missing from its returns", ({"gamma": 1.0},)),
     Fault(
@@ -235,6 +253,12 @@ FAULTS = (
         ({"forgets": False},),
     ),
     Fault(
+        "return-not-reset",
+        "starts each episode's return from that of the episode before",
+        ({"carries": True},),
+        help="Set G = 0 for each episode.",
+    ),
+    Fault(
         "first-state-only",
         "credits only the state that an episode starts in",
         ({"credited": lambda cells: [0]},),
@@ -277,6 +301,12 @@ FAULTS = (
             {"move": lambda old, target, alpha: target},
         ),
     ),
+    Fault(
+        "other-statistic",
+        "keeps the median, an extreme or the latest few of its returns, not the mean of them all",
+        forms_of_size=_other_statistics,
+        may_be_meant=True,
+    ),
     *MOVE_FAULTS,
     ZERO_SKIPPED.written({"skips_zero": True}, {"returns": _undiscounted_at_zeros}),
     Fault(
@@ -288,7 +318,7 @@ FAULTS = (
     Fault(
         "long-episodes-cut",
         "learns from only part of a long episode",
-        forms_of_size=lambda size: ({"kept": -size}, {"kept": size}),
+        forms_of_size=lambda size: ({"kept": -int(size)}, {"kept": int(size)}) * (size >= 2),
     ),
 )
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from tdcheck.algorithms.bootstrapping import Backup, Bootstrapping, target
-from tdcheck.algorithms.common_faults import with_next, with_target
+from tdcheck.algorithms.common_faults import TRUNCATION_AS_TERMINATION, with_next, with_target
 from tdcheck.algorithms.one_step import (
     ARGMAX_FOR_MAX,
     CHECKS,
@@ -170,6 +170,10 @@ def _faults(next_values: NextValues) -> tuple[Fault, ...]:
             "terminal",
         ),
         *SHARED_FAULTS,
+        # It may bootstrap at the limit itself, but not when it flushes what is pending.
+        TRUNCATION_AS_TERMINATION.written(
+            *with_target(lambda b, tail: target(b, tail * (len(b.rewards) == b.n)))
+        ),
     )
 
 

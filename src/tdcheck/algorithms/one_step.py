@@ -5,13 +5,17 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
-from tdcheck.algorithms.bootstrapping import Backup, Bootstrapping
+from tdcheck.algorithms.bootstrapping import Backup, Bootstrapping, target
 from tdcheck.algorithms.common_faults import (
     ENDING_FAULTS,
+    GAMMA_MISSING,
     MOVE_FAULTS,
     TARGET_FAULTS,
+    TRUNCATION_AS_TERMINATION,
     with_next,
+    with_target,
 )
 from tdcheck.checks import acting, following
 from tdcheck.checks.catalogue import Fault
@@ -175,6 +179,19 @@ def _double_q_rules(lab: Lab) -> list[Rule]:
     return timings(lab, rule, replace(rule, pair_scale=0.5))
 
 
+def _in_one_branch(fault: Fault) -> Fault:
+    """Double Q is often written with a branch for each table, and a slip in only one."""
+
+    def only(layer: int, wrong: Callable[..., Any], right: Callable[..., Any]) -> object:
+        return lambda b, *rest: (wrong if b.layer == layer else right)(b, *rest)
+
+    right: dict[str, Callable[..., Any]] = {"target": target, "next_values": double_value}
+    parts = [part for form in fault.forms for part in form.items() if part[0] in right]
+    return fault.written(
+        *({name: only(layer, wrong, right[name])} for name, wrong in parts for layer in (0, 1))
+    )
+
+
 NEXT_ACTION_REDRAWN = Fault(
     "next-action-redrawn",
     "bootstraps from one next action and then plays another",
@@ -336,6 +353,35 @@ EXPECTED_SARSA = LearningAlgorithm(
     limit="soft",
 )
 
+PAIR_FAULTS = (
+    Fault(
+        "argmax-at-same-state",
+        "picks the best action at the state that it is leaving",
+        with_next(lambda b: [_other_row(b)[action] for action in _best(b.row)]),
+    ),
+    Fault(
+        "max-of-other-table",
+        "picks and values the next action in the other table",
+        with_next(lambda b: [max(_other_row(b))]),
+        help="Take the argmax in the table being updated, and its value from the other.",
+    ),
+    Fault(
+        "max-of-same-table",
+        "picks and values the next action in the table being updated",
+        with_next(best_value),
+    ),
+    Fault(
+        "tables-swapped",
+        "picks the next action in the other table and values it in its own",
+        with_next(lambda b: [b.next_row[action] for action in _best(_other_row(b))]),
+    ),
+    from_same_state(double_value),
+)
+_CUT_SHORT = TRUNCATION_AS_TERMINATION.written(
+    *with_target(lambda b, tail: target(b, tail * (b.update.situation != "truncation")))
+)
+_UNDISCOUNTED = GAMMA_MISSING.written(*with_target(lambda b, tail: sum(b.rewards) + tail))
+
 DOUBLE_Q = LearningAlgorithm(
     name="double-q",
     title="Double Q-learning",
@@ -351,29 +397,9 @@ DOUBLE_Q = LearningAlgorithm(
     layers=2,
     rules=_double_q_rules,
     faults=(
-        Fault(
-            "argmax-at-same-state",
-            "picks the best action at the state that it is leaving",
-            with_next(lambda b: [_other_row(b)[action] for action in _best(b.row)]),
-        ),
-        Fault(
-            "max-of-other-table",
-            "picks and values the next action in the other table",
-            with_next(lambda b: [max(_other_row(b))]),
-            help="Take the argmax in the table being updated, and its value from the other.",
-        ),
-        Fault(
-            "max-of-same-table",
-            "picks and values the next action in the table being updated",
-            with_next(best_value),
-        ),
-        Fault(
-            "tables-swapped",
-            "picks the next action in the other table and values it in its own",
-            with_next(lambda b: [b.next_row[action] for action in _best(_other_row(b))]),
-        ),
-        from_same_state(double_value),
+        *PAIR_FAULTS,
         *SHARED_FAULTS,
+        *map(_in_one_branch, (*PAIR_FAULTS, _CUT_SHORT, _UNDISCOUNTED)),
         Fault(
             "target-action-not-greedy",
             "values a next action that is not the best of the table being updated",

@@ -74,14 +74,13 @@ def at_zero(watch: Watch) -> Charge | None:
 def warn_of_edges(lab: Lab, watch: Watch, findings: Findings) -> None:
     if lab.design.real:
         return
-    is_sharp = not watch("greedy", GREEDY).explores().hits  # or a floor would be blamed on an edge
     for edge in (
         edge for edge in open_edges(lab) if edge in (TEN_ACTIONS, LARGE_LOSSES, TINY_REWARDS)
     ):
-        if is_sharp and (charge := _exploits(watch, edge.where, dict(edge.fields))):
+        if charge := _exploits(watch, edge.where, dict(edge.fields)):
             message = f"misses its best action {edge.where}"
             findings.warn("wrong-at-edge", message, [charge.evidence])
-    for warn in (_of_gaps, _of_epsilon_one, _of_many_actions):
+    for warn in (_of_gaps, _of_epsilon_one, _of_small_epsilon, _of_many_actions):
         with suppress(Stopped):
             warn(lab, watch, findings)
 
@@ -105,6 +104,19 @@ def _of_epsilon_one(lab: Lab, watch: Watch, findings: Findings) -> None:
     if wild.rate > 0.4 and at_one.below(0.4) > CONVINCING / 2 and not at_one.hits:
         text = f"It left the best action in {at_one} steps, against {wild} at ε=0.9."
         findings.warn("wrong-at-edge", "does not explore when ε is 1", [text])
+
+
+def _of_small_epsilon(lab: Lab, watch: Watch, findings: Findings) -> None:
+    """What is steady and about right at ε = 0.9 is no schedule, so it should follow a lower ε."""
+    mild, wild = watch("mild", MILD), watch("wild", WILD)
+    due = MILD["epsilon"] * (1 - 1 / mild.count)
+    if mild.explores().rate > due / 2 or exploration.declines(mild):
+        return
+    d = watch("long and mild", WILD | {"epsilon": MILD["epsilon"]}, LONGER)
+    is_steady = wild.explores().rate > 2 * due and not exploration.declines(d)
+    if is_steady and (first := d.explores(d.part(0, 0.25))).below(0.6 * due) > CONVINCING / 2:
+        text = f"It left the best action in {first} steps, not about {due:.0%}."
+        findings.warn("wrong-at-edge", "explores less than it should when ε is 0.3", [text])
 
 
 def _of_many_actions(lab: Lab, watch: Watch, findings: Findings) -> None:

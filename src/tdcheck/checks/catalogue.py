@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -27,12 +27,13 @@ class Fault:
     kind: Kind = "named"  # which decides what it takes to convict of it
     is_open: bool = False  # its forms leave a choice at each step, so they fit more easily
     needs_early_rewards: bool = False  # undiscounted, it is right where only the last step pays
-    # More ways to write it, given a whole number that the code holds.
-    forms_of_size: Callable[[int], tuple[Mapping[str, Any], ...]] = lambda size: ()
+    may_be_meant: bool = False  # nobody writes it by mistake, so it fails only where it is barred
+    # More ways to write it, given the size of a number that the code holds.
+    forms_of_size: Callable[[float], tuple[Mapping[str, Any], ...]] = lambda size: ()
 
-    def sized(self, constant: float) -> Fault:
-        is_size = constant > 1 and constant == int(constant)
-        return self.written(*self.forms_of_size(int(constant)) * is_size)
+    def sized(self, constants: Iterable[float]) -> Fault:
+        sizes = dict.fromkeys([0.0, *map(abs, constants)])
+        return self.written(*(form for size in sizes for form in self.forms_of_size(size)))
 
     def written(self, *forms: Mapping[str, Any]) -> Fault:
         return replace(self, forms=forms)
@@ -94,6 +95,16 @@ FAULTS = (
             "max-over-unplayed",
             "bootstraps from the value of an action that it can never play",
             "Take the maximum over the actions that the next state allows.",
+        ),
+        (
+            "wrong-weights",
+            "mixes the old value, the reward and the next value in the wrong proportions",
+            "The new value is (1 − α)·old + α·reward + α·γ·next.",
+        ),
+        (
+            "whole-row-updated",
+            "moves the values of all of a state's actions together, so none becomes the best",
+            "Index the table by the action too.",
         ),
         (
             "shared-rows",
@@ -214,9 +225,13 @@ WARNINGS = {
             check="exploration",
         ),
         Fault("own-rewards", "changes the env's rewards, so it learns the values of another task"),
+        Fault("altered-update", "changes the rule on purpose, so its values tend to other limits"),
+        Fault("departs-from-rule", "does not follow the rule that it is named for, or nearest to"),
+        Fault("wrong-axis", "returns a maximum over states, where one over actions is meant"),
+        Fault("policy-not-greedy", "offers a policy that is not greedy in the values it learned"),
         Fault("env-reseeded", "gives the env the same seed every episode", check="protocol"),
         Fault("name-mismatch", "is right, but is another algorithm than its name says"),
-        Fault("assumes-actions", "is right only with the four actions that it assumes"),
+        Fault("assumes-actions", "is right only with the number of actions that it assumes"),
         Fault("wrong-at-edge", "is right on ordinary probes, and goes wrong on the one described"),
         Fault("half-precision", "keeps three digits of each value, so small updates are lost"),
         Fault(
@@ -263,6 +278,7 @@ VARIANTS = {
     "step-cap": "episodes are cut off after some number of steps",
     "early-stop": "training may stop before its budget is spent, depending on the rewards",
     "step-budget": "the budget counts steps",
+    "budget-in-rounds": "the budget counts rounds, within which the env is reset as episodes end",
     "evaluation-episodes": "episodes that learn nothing are mixed in",
     "exploring-starts": "each episode's first action is random",
     "random-ties": "ties between best actions are broken at random",

@@ -40,9 +40,12 @@ def one_fault(lab: Lab, rules: Sequence[Rule], faults: Sequence[Fault], effort: 
         with_faults(right, [fault for fault in within if fault.is_open == is_open])
         for is_open in (False, True)
     )
+    meant = [fault for fault in within if fault.may_be_meant and not lab.view.rewards]
+    sized = [fault.sized(lab.profile.constants[:20]) for fault in meant]
     groups = (
         [fit for fit in right if fit.trusted],
         *(within_effort(lab, group, effort) for group in tight_first),
+        within_effort(lab, with_faults(right, sized), effort // 2),
     )
     return _complete(lab, (fit for group in groups for fit in group), faults)
 

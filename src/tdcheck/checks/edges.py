@@ -68,7 +68,7 @@ def check(
             length=max(fields.get("lengths", [0])), episodes=fields.get("episodes")
         )
         own = None if lab.promise else lab.real_trace
-        if slip.fault and (own is None or edge.is_met(own)):
+        if slip.fault and not slip.fault.may_be_meant and (own is None or edge.is_met(own)):
             findings.observe(slip.fault, [f"It goes wrong {where}.", *slip.evidence])
             return
         if slip.warning != "wrong-at-edge":
@@ -134,7 +134,7 @@ def _search(
     if slip := _attempt(trial, fields):
         shown = ", ".join(f"{name}={value}" for name, value in fields.items() if name != "seed")
         evidence = [f"Found by Hypothesis: {shown}", *slip.evidence]
-        if slip.fault and lab.real_trace is None:
+        if slip.fault and not slip.fault.may_be_meant and lab.real_trace is None:
             findings.observe(slip.fault, evidence)
         elif slip.warning == "wrong-at-edge":
             findings.warn(slip.warning, f"{slip.what} on a probe that the search found", evidence)

@@ -14,6 +14,7 @@ from tdcheck.checks.statistics import CONVINCING, SUSPICIOUS, Mask, Tally
 HIGHEST_FLOOR = 0.2  # a schedule with a hard-coded floor explores this much at any ε
 HIGHEST_HIDDEN_FLOOR = 0.12  # `if ε > floor: decay` shows nothing of its floor at ε = 0
 EVENNESS = 0.25  # the relative slack on each action's share of exploration
+ALWAYS = 0.85  # no way of exploring that draws at random keeps to one rank this often
 DECLINE = 3.0  # standard deviations at which falling exploration excuses a low rate
 PLAIN = 4.0  # and at which a habit is reported as a variant
 
@@ -131,6 +132,11 @@ def evenness(d: Decisions, slack: float = EVENNESS) -> list[Charge]:
         tally = Tally.of(d.action == rival, exploring & (rival != NONE) & (rival != d.best))
         text = f"It explored {words} in {tally} steps, not about {share:.0%}."
         charges.append(Charge(fault, tally.above(share * (1 + slack)), text))
+    ranked = np.argsort(d.rows, kind="stable")
+    for words, rival in (("its worst action", ranked[:, 0]), ("its second best", ranked[:, -2])):
+        tally = Tally.of(d.action == rival, exploring)
+        text = f"It explored with {words} in {tally} steps, not about {share:.0%}."
+        charges.insert(0, Charge("uneven-exploration", tally.above(ALWAYS), text))
     return charges
 
 

@@ -68,12 +68,15 @@ class ProbeBuilder:
             "gamma": round(rng.uniform(0.81, 0.88), 3),
             "epsilon": round(rng.uniform(0.46, 0.49), 3),
         }
+        offset = rng.randrange(n_actions)
         if profile.kind != "online" or not profile.acts or self.given("policy"):
             mixed = profile.stochastic_policy or self.given("target_policy")
-            defaults["policy"] = policy(rng, n_states, n_actions, n_actions if mixed else 1)
+            defaults["policy"] = policy(rng, n_states, n_actions, n_actions if mixed else 1, offset)
         if self.given("target_policy"):
             support = n_actions if profile.stochastic_policy else 1
-            defaults["target_policy"] = policy(rng, n_states, n_actions, support)
+            # It favours other actions than the behaviour does, so that playing it shows.
+            other = offset + rng.randrange(1, max(n_actions, 2))
+            defaults["target_policy"] = policy(rng, n_states, n_actions, support, other)
         defaults |= fields | {"n_states": n_states, "n_actions": n_actions}
         probe = Probe(**defaults)
         shortest = max(design.shortest, self.world.shortest_episode)
@@ -130,10 +133,12 @@ class ProbeBuilder:
         return {role: getattr(first, role) for role in self.profile.guessed & {"alpha", "gamma"}}
 
 
-def policy(rng: random.Random, n_states: int, n_actions: int, support: int) -> Policy:
+def policy(
+    rng: random.Random, n_states: int, n_actions: int, support: int, offset: int | None = None
+) -> Policy:
     """Each state plays `support` actions, one of them about half the time."""
     rows = []
-    offset = rng.randrange(n_actions)
+    offset = rng.randrange(n_actions) if offset is None else offset
     for state in range(n_states):
         weights = [0.0] * n_actions
         for rank in range(min(support, n_actions)):

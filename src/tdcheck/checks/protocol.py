@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from contextlib import suppress
 
 from tdcheck.checks.findings import Findings
 from tdcheck.checks.lab import Lab, Stopped
-from tdcheck.replay.trace import Trace
+from tdcheck.model.probe import CAP
+from tdcheck.model.warrant import WORLD
+from tdcheck.replay.trace import Trace, rebuild
 
 
 def check(lab: Lab, findings: Findings) -> None:
@@ -40,12 +43,33 @@ def _check_caps(lab: Lab, trace: Trace, findings: Findings) -> None:
         findings.note("step-cap")
 
 
-def _stops_by_rewards(lab: Lab, trace: Trace) -> bool:
+def _counts_under_other_rewards(lab: Lab, trace: Trace) -> Iterator[int]:
     for rewards in ((-2000.0, -1000.0), (1000.0, 2000.0), (1e-6, 2e-6)):
         with suppress(Stopped):
-            other = lab.trace(lab.varied(trace.probe, rewards=rewards))
-            if len(other.episodes) != len(trace.episodes):
-                return True
+            yield len(lab.trace(lab.varied(trace.probe, rewards=rewards)).episodes)
+
+
+def _counts_rounds(lab: Lab, trace: Trace) -> bool:
+    """Whether its budget counts rounds of its own, within which it resets the env and goes on.
+
+    Such a round ends after so many steps, or at an ending that pays as its author wants.
+    """
+    if lab.promise or lab.profile.reading.warrant(WORLD).source == "stated":
+        return False
+    asked, steps = trace.probe.episodes, len(trace.steps)
+    if len(trace.episodes) > asked and asked in _counts_under_other_rewards(lab, trace):
+        return True
+    is_cut = trace.run.ending == "cut"
+    if "steps" in lab.profile.sets and steps > trace.probe.steps:  # that was a round's length
+        return is_cut or steps == asked * trace.probe.steps
+    if steps % asked and not is_cut:
+        return False
+    lengths = (1 + (CAP if is_cut else steps // asked), *[1] * 9)
+    endless = lab.varied(trace.probe, episodes=1, lengths=lengths, truncate_at=(0,))
+    with suppress(Stopped, ValueError):
+        taken, episodes = rebuild(endless, run := lab.run(endless))
+        is_one = run.ending == "finished" and len(episodes) == 1 and not taken[-1].terminated
+        return is_one and (steps <= asked * len(taken) if is_cut else steps == asked * len(taken))
     return False
 
 
@@ -72,8 +96,12 @@ def check_budget(lab: Lab, trace: Trace, findings: Findings) -> None:
         unit, asked, (ran, *_) = budgets[0]
         if cut and finished < asked and unit == "episodes":
             return
-        if ran < asked and _stops_by_rewards(lab, trace):
+        others = _counts_under_other_rewards(lab, trace)
+        if ran < asked and any(count != episodes for count in others):
             findings.note("early-stop")
+            return
+        if unit == "episodes" and _counts_rounds(lab, trace):
+            findings.note("budget-in-rounds")
             return
         ran_text = f"more than {ran}" if cut else str(ran)
         if "episode-count" not in (fault.id for fault in findings.faults):

@@ -121,7 +121,8 @@ class _Trial:
             return Slip([], what="leaves an episode before it ends")
         if returns_other_table(trace) and not returns_other_table(lab.first):
             return Slip([], what=FAULTS["wrong-result"].message)
-        if self.controls and (wrong := policy_error(trace)):
+        wrong = policy_error(trace) if self.controls else []
+        if wrong and not any(map(policy_error, lab.traces)):
             return Slip(wrong, what=FAULTS["wrong-policy"].message)
         cuts = (
             effect.choice.warning for update, effect in result.made if update.situation == "cap"
@@ -158,7 +159,7 @@ class _Trial:
         def fits(candidate: Rule, played: Trace = trace) -> bool:
             return replay(candidate, played, limit=SEARCH_LIMIT).matches
 
-        sized = [fault.sized(c) for fault in self.faults for c in lab.profile.constants[:40]]
+        sized = [fault.sized(lab.profile.constants[:40]) for fault in self.faults]
         for fit in with_faults([Fit(rule, rule)], [*self.faults, *sized]):
             if not fit.faults[0].is_open and fits(fit.rule) and explains(lab, fit):
                 return Slip(evidence, fit.faults[0])

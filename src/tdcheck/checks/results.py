@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from tdcheck.checks.evidence import describe_cell, number
 from tdcheck.checks.findings import Findings
-from tdcheck.checks.lab import Lab
+from tdcheck.checks.lab import Lab, Stopped
 from tdcheck.replay.tables import from_result, returns_its_table
 from tdcheck.replay.trace import Trace
 
@@ -34,7 +35,10 @@ def check(lab: Lab, findings: Findings, *, controls: bool) -> None:
         findings.warn("table-not-returned")
     if controls:
         _policy(lab, findings)
+        _policies_aside(lab, findings)
         _state_values(lab, findings)
+        if lab.first.run.by_action and all(map(_reduces_over_states, lab.traces)):
+            findings.warn("wrong-axis")
 
 
 def _is_rescaled(trace: Trace) -> bool:
@@ -91,21 +95,55 @@ def _reduces(trace: Trace, reduce: Callable[..., Any]) -> bool:
     return not is_best and np.allclose(values, reduce(rows, axis=1), 0, slack)
 
 
+def _reduces_over_states(trace: Trace) -> bool:
+    watched, shape = trace.run.watched, (-1, trace.probe.n_states, trace.probe.n_actions)
+    if not watched or watched.initial.shape[1:] != shape[1:]:
+        return False
+    values = dict(enumerate(watched.initial.values)) | {i: new for _, i, new in watched.writes}
+    table = np.reshape([*values.values()], shape).mean(0)
+    wrong = table.argmax(0), table.max(0)
+    given = (each for each in trace.run.by_action if len(each) == shape[2] and any(each))
+    return any(np.allclose(each, other) for each in given for other in wrong)
+
+
 def _policy(lab: Lab, findings: Findings) -> None:
     answers = [policy_error(trace) for trace in lab.traces]
-    if evidence := next(filter(None, answers), None):
-        is_worst = not any(policy_error(trace, -1.0) for trace in lab.traces)
-        findings.observe("worst-policy" if is_worst else "wrong-policy", evidence)
+    if not (evidence := next(filter(None, answers), None)):
+        return
+    if not any(policy_error(trace, -1.0) for trace in lab.traces):
+        findings.observe("worst-policy", evidence)
+    elif lab.first.run.policy_is_function and not lab.promise:
+        message = "returns a function of the state that is not greedy in its values"
+        findings.warn("policy-not-greedy", message, evidence)
+    else:
+        findings.observe("wrong-policy", evidence)
+
+
+def _policies_aside(lab: Lab, findings: Findings) -> None:
+    """Only their names say that they are meant to be greedy, so they never convict."""
+    for first in lab.traces if lab.profile.policies_aside else ():
+        with suppress(Stopped):
+            trace = lab.comparable(lab.varied(first.probe, asks_aside=True))
+            for name, policy in trace.run.policies_aside.items():
+                if evidence := _departure(trace, policy):
+                    is_worst = not _departure(trace, policy, -1.0)
+                    how = "picks its worst actions" if is_worst else "is not greedy in its values"
+                    message = f"has a policy, `{name:.40}`, that {how}"
+                    findings.warn("policy-not-greedy", message, evidence)
 
 
 def policy_error(trace: Trace, sign: float = 1.0) -> list[str]:
+    return _departure(trace, trace.run.policy, sign) if trace.run.ending == "finished" else []
+
+
+def _departure(trace: Trace, policy: list[list[float]] | None, sign: float = 1.0) -> list[str]:
     """A learned state in which the policy favours an action that was not best of late.
 
     It may have been derived at any time from the start of the last episode on, and from either
     table of a pair. A policy that favours no action is a behaviour, and says nothing.
     """
-    policy, record = trace.run.policy, trace.table
-    if not (policy and record.per_action and trace.run.ending == "finished"):
+    record = trace.table
+    if not (policy and record.per_action):
         return []
     looks = np.arange(trace.episodes[-1].start, len(trace.steps) + 1)
     for state in sorted({step.state for step in trace.steps if step.state < len(policy)}):

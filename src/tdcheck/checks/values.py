@@ -5,6 +5,9 @@ from __future__ import annotations
 from contextlib import suppress
 from typing import Any
 
+import numpy as np
+
+from tdcheck.checks import departures
 from tdcheck.checks.algorithm import Algorithm
 from tdcheck.checks.evidence import case_of, describe_cell, smallest_case
 from tdcheck.checks.findings import Findings
@@ -34,8 +37,7 @@ def check(
     if fit:
         _report(lab, algorithm, fit, findings)
     else:
-        fault = "shared-rows" if _shares_rows(lab.first) else "wrong-update"
-        findings.observe(fault, smallest_case(lab, rule))
+        _unexplained(lab, rule, findings)
         findings.settle("parameters", "pass" if _parameters_matter(lab) else "blocked")
     if "terminal" in algorithm.checks:
         _terminal(lab, fit, rule, findings)
@@ -45,6 +47,20 @@ def check(
     with findings.checking("truncation"):
         if lab.world.truncates:
             _truncation(lab, algorithm, fit, rule, findings)
+
+
+def _unexplained(lab: Lab, rule: Rule, findings: Findings) -> None:
+    case = smallest_case(lab, rule)
+    if lab.first.run.shares_rows:  # no reading of the code makes its rows one object
+        findings.observe("shared-rows", case, rests_on=())
+    elif _shares_rows(lab.first):
+        findings.observe("shared-rows", case)
+    elif all(map(_moves_whole_rows, lab.traces)):
+        findings.observe("whole-row-updated", case)
+    elif mix := departures.wrong_weights(rule, lab.traces):
+        findings.observe("wrong-weights", [mix, *case])
+    else:
+        findings.observe("wrong-update", case, message=departures.described(rule, lab.first))
 
 
 def _shares_rows(trace: Trace) -> bool:
@@ -57,6 +73,14 @@ def _shares_rows(trace: Trace) -> bool:
         for _, writes in record.looks
     )
     return record.watched and record.per_action and len(record.initial[0]) > 2 and all(alike)
+
+
+def _moves_whole_rows(trace: Trace) -> bool:
+    """Every action of a state ends at one value, or has moved by one amount."""
+    record = trace.table
+    before, after = ([*table[0].values()] for table in (record.initial, record.final))
+    rows = np.array([after, np.subtract(after, before)])[..., : trace.probe.n_actions]
+    return rows.shape[2] > 1 and bool((np.ptp(rows, axis=2) <= record.tolerance).all(1).any())
 
 
 def _not_learning(lab: Lab, findings: Findings) -> None:
@@ -98,6 +122,9 @@ def _parameters_matter(lab: Lab) -> bool:
 
 def show_faults(lab: Lab, fit: Fit, findings: Findings) -> None:
     for fault in fit.faults:
+        if fault.may_be_meant and not lab.knows_its_world:
+            findings.warn("altered-update", fault.message, case_of(lab, fit, fault))
+            continue
         # Code that is never told of an end may be written for a task that has none.
         is_blind = fault.check == "terminal" and not lab.profile.sees_termination
         # Code with no discount may be written for a game that pays only at its end.
@@ -198,6 +225,7 @@ def _truncation(
     trusted = fit.trusted if fit else UNTRUNCATED
     faults = [fault for fault in algorithm.faults if fault.check == "truncation"]
     suspects = list(with_faults([Fit(rule, rule)], faults))
+    plainest = suspects[: 1 if rule.layers == 1 else None]  # each of a pair has its own branch
     # A next value of 0 hides the plainest fault, so go on until a trace tells it from right code.
     for attempt in range(TRUNCATION_ATTEMPTS):
         trace = _truncated_trace(lab, attempt, findings)
@@ -209,11 +237,8 @@ def _truncation(
         if not result.matches:
             break
         skips = any(effect.choice.warning for _, effect in result.made)
-        if (
-            skips
-            or findings.faults
-            or not any(fits(s.rule, [trace], trusted) for s in suspects[:1])
-        ):
+        plainest = [each for each in plainest if fits(each.rule, [trace], trusted)]
+        if skips or findings.faults or not plainest:
             if "truncated-ignored" not in (warning.id for warning in findings.warnings):
                 findings.note(*variants)
             _pass_on_warnings(result, findings)

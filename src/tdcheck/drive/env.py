@@ -16,12 +16,11 @@ from tdcheck.drive.guessing.names import setting_role, step_role
 from tdcheck.drive.gym_envs import RecordedEnv, UnfittedEnv
 from tdcheck.drive.session import Session
 from tdcheck.drive.tables.watching import frames_of_run
-from tdcheck.model.probe import Outcome
+from tdcheck.model.probe import CAP, Outcome
 
 if TYPE_CHECKING:
     from tdcheck.drive.calling import DrivenCall
 
-CAP = 50_000  # a limit on an episode's steps that no probe reaches
 _STATE_ATTRIBUTES = ("s", "state", "current_state")
 _INERT = ("__", "_call")
 

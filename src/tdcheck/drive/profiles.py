@@ -11,6 +11,7 @@ from tdcheck.drive.calling import Way
 from tdcheck.drive.contracts import contract_of
 from tdcheck.drive.guessing import names
 from tdcheck.drive.guessing.arguments import FRACTIONS, MADE_UP
+from tdcheck.drive.guessing.aside import policies_aside
 from tdcheck.drive.guessing.search import TrialRun
 from tdcheck.drive.guessing.syntax import base_of, literal, name_of, targets, updates, within
 from tdcheck.drive.guessing.usage import is_number
@@ -42,8 +43,19 @@ def profile_of(trial: TrialRun, name: str, place: tuple[str, int]) -> Profile:
         has_plain_update=has_plain_update(trial),
         lacks_table=trial.lacks_table,
         update=_update_line(trial),
+        only_draws_assume=_only_draws_assume(trial),
+        policies_aside=tuple(policies_aside(call, [table.track for table in trial.tables.watched])),
         **fields,
     )
+
+
+def _only_draws_assume(trial: TrialRun) -> bool:
+    way, drawn = trial.call.way, trial.call.way.usage.drawn_actions
+    if trial.call.plan.own_env or not drawn or drawn != trial.sizes.n_actions:
+        return False
+    is_told = any("n_actions" in roles.values() for roles in trial.call.signatures.values())
+    asked = names.roles(way.usage.members("env")) & {"n_actions", "action_space"}
+    return trial.call.traits.get("acts", True) and (is_told or bool(asked))
 
 
 def _constants(trial: TrialRun) -> tuple[float, ...]:

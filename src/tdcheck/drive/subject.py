@@ -10,11 +10,13 @@ from msgspec.structs import replace
 from tdcheck.drive import running
 from tdcheck.drive.calling import DrivenCall, Way
 from tdcheck.drive.guessing.search import TrialRun, settle
+from tdcheck.drive.guessing.table_choice import RESULT
 from tdcheck.drive.guessing.usage import is_number
 from tdcheck.drive.gym_envs import UnfittedEnv
 from tdcheck.drive.profiles import profile_of
 from tdcheck.drive.results import read_tables, returned_policy, returned_values
-from tdcheck.drive.tables.cells import precision
+from tdcheck.drive.tables.cells import as_array, precision, shares_rows
+from tdcheck.drive.tables.policies import Tabulated
 from tdcheck.drive.tables.watching import Follower
 from tdcheck.model.probe import Probe
 from tdcheck.model.run import Crash, Profile, Run, Tables, Undrivable
@@ -93,6 +95,8 @@ class DrivenSubject:
             reseeded_alike=len(seeds) > 1 and None not in seeds and len({*map(repr, seeds)}) == 1,
             own_rewards=call.answers.own_rewards,
             replies=call.replies,
+            policies_aside=dict(attempt.aside),
+            shares_rows=any(shares_rows(track.table) for track in watcher.tracks.values()),
             answers=session.real and session.real.answers,
         )
         if attempt.ending != "finished":
@@ -109,6 +113,15 @@ class DrivenSubject:
             state_values=read_tables(call, summary, result),
             initial=(call.given or self._initial(probe)) if needs_start else None,
             policy=returned_policy(call, result, trial.policies),
+            by_action=[
+                array.astype(float).tolist()
+                for array in map(as_array, result if isinstance(result, tuple) else [result])
+                if array is not None and array.shape == (probe.n_actions,)
+            ],
+            policy_is_function=any(
+                isinstance(route.follow({RESULT: result}), Tabulated)
+                for route in trial.policies[:1]
+            ),
             loses_table=is_local and is_plain and not (returned or trial.policies),
         )
 

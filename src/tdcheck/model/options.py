@@ -18,3 +18,11 @@ class Options(Struct, frozen=True, kw_only=True):
     bind: dict[str, Any] = {}
     allow_read: tuple[str, ...] = ()  # files and folders outside the code's project
     trust: bool = False  # do not confine the code
+
+    @property
+    def bindings(self) -> tuple[str, ...]:
+        """`bind`, as it is written on the command line."""
+        return tuple(
+            f"{name}={value if str(value).isidentifier() else repr(value)}"
+            for name, value in self.bind.items()
+        )

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+CAP = 50_000  # given as the limit on an episode's steps; no ordinary probe reaches it
 Policy = tuple[tuple[float, ...], ...]
 # model[s][a] lists (probability, next state, reward, terminated), as gymnasium's `P` does.
 Model = tuple[tuple[tuple[tuple[float, int, int | float, bool], ...], ...], ...]
@@ -69,6 +70,7 @@ class Probe(Struct, frozen=True, kw_only=True):
     steady: bool = False
     traces_backups: bool = False  # report each change to the weights, as `Run.traced`
     follows: str | None = None  # the name of the weights to report as `Run.weights`, or "" for all
+    asks_aside: bool = False  # also read `Profile.policies_aside`, once it has trained
     second_call: bool = False  # run twice with nothing restored in between, and report the second
     lenient: bool = False  # one step after a termination repeats it, for no reward
     patience: float | None = None  # seconds of CPU time without progress, before it counts as hung

@@ -54,6 +54,7 @@ class Report(Struct, frozen=True, kw_only=True):
     line: int = 0
     seed: int = 0
     demanded: bool = False  # the code was held to `algorithm`, not found to be it
+    bound: tuple[str, ...] = ()  # each NAME=ROLE or NAME=VALUE that it was checked with
     thorough: bool = False  # Hypothesis searched for probes
     fix: tuple[Edit, ...] = ()  # with all of these, every check passes on fresh probes
     diff: tuple[str, ...] = ()  # the fix as a unified diff

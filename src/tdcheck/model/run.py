@@ -74,6 +74,7 @@ class Profile(Struct, frozen=True, kw_only=True):
     # What the code assumes of the env. Every probe for it must agree; None leaves it open.
     n_states: int | None = None
     n_actions: int | None = None
+    only_draws_assume: bool = False  # it reads the number of actions, but explores `n_actions`
     live: tuple[int, ...] | None = None
     starts: tuple[int, ...] | None = None
     terminal: tuple[int, ...] | None = None
@@ -86,6 +87,7 @@ class Profile(Struct, frozen=True, kw_only=True):
     has_plain_update: bool = False
     # The cause and the remedy, if no table was found. It may still learn weights of other kinds.
     lacks_table: tuple[str, str] | None = None
+    policies_aside: tuple[str, ...] = ()  # names of what may be a policy, and is not returned
     update: Crash | None = None  # the line that writes the value table; its message is empty
 
 
@@ -143,6 +145,10 @@ class Run(Struct, frozen=True, kw_only=True):
     reseeded_alike: bool = False  # several resets, all given the same seed
     # The policy in the result, as probabilities; [] for a state that it lacks.
     policy: list[list[float]] | None = None
+    policy_is_function: bool = False  # so it may be a way of exploring that draws nothing
+    policies_aside: dict[str, list[list[float]]] = {}  # with `Probe.asks_aside`
+    by_action: list[list[float]] = []  # the arrays in the result with an entry for each action
+    shares_rows: bool = False  # the rows of all states are one object
     replies: list[list[float]] = []  # the numbers that an agent's first learning calls returned
     has_returned: bool = True  # False if it finished training, but not its call
     loses_table: bool = False  # the table was a local, and nothing returned could hold it

@@ -13,7 +13,7 @@ import numpy as np
 from tdcheck.checks.catalogue import Fault
 from tdcheck.checks.lab import Lab
 from tdcheck.replay.agenda import Stray, agenda
-from tdcheck.replay.engine import SAMPLE, SEARCH_LIMIT, first_errors, replay
+from tdcheck.replay.engine import SAMPLE, SEARCH_LIMIT, Replay, first_errors, replay
 from tdcheck.replay.rule import Parameter, Rule, Schedule
 from tdcheck.replay.spot_checks import could_fit
 from tdcheck.replay.trace import Situation, Trace
@@ -68,10 +68,20 @@ def explains(lab: Lab, fit: Fit) -> bool:
         result = replay(rule, trace, ignore=fit.trusted, limit=limit)
         if result.exhausted and rule == fit.right and not fit.trusted and compared >= ENOUGH:
             continue  # that is no evidence against a rule which other traces bear out
-        if not result.holds:
+        if not result.holds or (fit.faults and not _accounts_for_result(result, trace)):
             return False
         compared += result.compared()["update"]
     return compared >= ENOUGH or not (fit.trusted or rule.step_size in (*FALLING, "unordered"))
+
+
+def _accounts_for_result(result: Replay, trace: Trace) -> bool:
+    """Replay compares a returned table only where the rule updates it. A fault may skip much."""
+    record = trace.table
+    if record.watched or len(result.table) > 1:
+        return True
+    cells = {*map(trace.cell, range(len(trace.steps)))}
+    errors = (result.table[0][s][a] - record.final[0][s][a] for s, a in cells)
+    return not any(abs(error) > record.tolerance for error in errors)
 
 
 def well_timed(lab: Lab, rules: Iterable[Rule], *, any_window: bool) -> list[Rule]:

@@ -44,6 +44,9 @@ def examination(lab: Lab, *, convergence: bool = False) -> Examination:
             return Examination(lab.claim, findings, lab)
         if varied and not lab.design.vary_actions:
             findings.warn("assumes-actions")
+        if lab.profile.only_draws_assume:
+            message = f"explores only {lab.profile.n_actions} actions, however many the env has"
+            findings.warn("assumes-actions", message)
         if lab.view.negated:
             findings.warn("minimises")
         elif lab.view.rewards:

@@ -8,6 +8,7 @@ import numpy as np
 from msgspec import structs
 
 from tdcheck.algorithms import ALGORITHMS, require_algorithm
+from tdcheck.checks.catalogue import FAULTS
 from tdcheck.checks.findings import Findings
 from tdcheck.checks.lab import Lab, Runs
 from tdcheck.model import warrant
@@ -15,7 +16,7 @@ from tdcheck.model.evidence import Evidence, Observation
 from tdcheck.model.probe import Promise
 from tdcheck.model.report import Report
 from tdcheck.model.run import Contract, Crash, Profile, Role, Subject, Undrivable
-from tdcheck.verdict.conviction import convict
+from tdcheck.verdict.conviction import convict, lacking
 from tdcheck.verdict.examining import Examination, examination
 from tdcheck.verdict.identification import guess_algorithm
 from tdcheck.verdict.measuring import measured
@@ -54,6 +55,8 @@ def examine(
     claim = algorithm or guess_algorithm(subject.name)
     try:
         profile = _validated(subject.profile())
+        if profile.only_draws_assume and promise and promise.n_actions:
+            profile = structs.replace(profile, n_actions=None, only_draws_assume=False)
         lab = Lab(
             Runs(subject),
             profile,
@@ -74,6 +77,7 @@ def examine(
             reading = _reading(seen, contract)
             if not trusted:  # the probes are the assignment's inputs
                 reading = reading.raised("stated", warrant.WORLD, warrant.CALL)
+            _warn_of_departure(seen, reading)
     except Undrivable as error:
         return Evidence(
             algorithm=claim,
@@ -94,6 +98,20 @@ def _reading(seen: Examination, contract: Contract | None) -> warrant.Reading:
     if seen.lab.demanded:
         reading = reading.raised("stated", warrant.ALGORITHM)
     return measured(seen, reading)
+
+
+def _warn_of_departure(seen: Examination, reading: warrant.Reading) -> None:
+    """The code may be a sound method of its own, but it is not the one that it seems to be."""
+    granted = reading.raised("stated", warrant.ALGORITHM, warrant.INPUTS)
+    for each in seen.findings.observations if seen.name else ():
+        finding, title = each.finding, ALGORITHMS[seen.name or ""].title
+        if finding.id != "wrong-update" or not lacking(each, reading):
+            continue
+        if finding.message != FAULTS[finding.id].message:
+            seen.findings.warn("departs-from-rule", f"is like {title}, but {finding.message}")
+        elif seen.name == seen.lab.claim and not lacking(each, granted):
+            message = f"is named like {title}, but learns other values"
+            seen.findings.warn("departs-from-rule", message)
 
 
 def _validated(profile: Profile) -> Profile:

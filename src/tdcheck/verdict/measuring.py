@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
+
 import numpy as np
 from msgspec.structs import replace
 
+from tdcheck.algorithms import ALGORITHMS
 from tdcheck.checks.acting import greedy_share
 from tdcheck.checks.lab import Lab, Stopped
 from tdcheck.checks.watching import GREEDY, WILD, long_trace
 from tdcheck.model.probe import Probe
 from tdcheck.model.warrant import ALGORITHM, CALL, INPUTS, TABLE, Reading
 from tdcheck.verdict.examining import Examination
+
+MOSTLY = 0.7
 
 
 def measured(seen: Examination, reading: Reading) -> Reading:
@@ -43,6 +48,10 @@ def _is_shaped_like_its_algorithm(seen: Examination) -> bool:
     except Stopped:
         return False
     if not (trace.record and trace.record.watched):
+        # Most of its result is right, which bears out how its experience was laid out.
+        labs = (lab, lab.designed(one_episode=True)) * bool(trace.record and lab.claim == seen.name)
+        with suppress(Stopped):
+            return any(ALGORITHMS[seen.name or ""].resemblance(each) > MOSTLY for each in labs)
         return False
     return sum(len(writes) for _, writes in trace.record.looks) <= len(trace.steps)
 

@@ -37,12 +37,12 @@ class TrainingScript(Way):
         self.kind = "online" if whole.does(training, steps) else "planner"
         self._file, tree = source.script_of(training)
         every = list(statements(tree.body))
-        before, self._after = every[: every.index(training)], every[every.index(training) + 1 :]
-        playing = {node for node in before + self._after if whole.does(node, steps)}
+        before, self.after = every[: every.index(training)], every[every.index(training) + 1 :]
+        playing = {node for node in before + self.after if whole.does(node, steps)}
         made = [index for index, node in enumerate(before) if "env" in map(base_of, targets(node))]
         playing |= {node for node in before[: max(made, default=0)] if whole.does(node, resets)}
         self._set_up = [node for node in before if node not in playing]
-        self._omitted = {*playing, *itertools.dropwhile(lambda n: n not in playing, self._after)}
+        self._omitted = {*playing, *itertools.dropwhile(lambda n: n not in playing, self.after)}
 
     @property
     def tree(self) -> ast.AST:
@@ -68,7 +68,7 @@ class TrainingScript(Way):
         call.scopes.pop(self.scope.get("__name__"), None)
         call.scopes[SCRIPT] = shortened_range(call)
         # What follows the loop is run only if the table does not exist without it.
-        omitted = self._omitted.union(() if call.plan.picks.get(TO_THE_END) else self._after)
+        omitted = self._omitted.union(() if call.plan.picks.get(TO_THE_END) else self.after)
         self._run(omitted, partial(self._adjust, call), call.scopes[SCRIPT])
         return None
 

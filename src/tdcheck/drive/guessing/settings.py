@@ -8,9 +8,9 @@ from typing import Any
 
 from tdcheck.drive.calling import DrivenCall, Setting, Way
 from tdcheck.drive.code import parameters
-from tdcheck.drive.env import CAP
 from tdcheck.drive.guessing import names
 from tdcheck.drive.guessing.usage import is_number
+from tdcheck.model.probe import CAP
 
 KEEP: Any = type("Keep", (), {})()  # leave the code's own value
 REQUIRED: Any = type("Required", (), {})()  # the code has no value of its own

@@ -101,6 +101,13 @@ def default_cells(table: Any) -> Cells | None:
     return samples[0] if samples[0] == samples[1] else None
 
 
+def shares_rows(table: Any) -> bool:
+    """Whether three rows or more are all one object."""
+    rows = [*table.values()] if isinstance(table, dict) else table
+    is_nested = isinstance(rows, list) and len(rows) > 2 and hasattr(rows[0], "__setitem__")
+    return is_nested and all(row is rows[0] for row in rows)
+
+
 def precision(table: Any) -> float:
     """The machine epsilon of a table's entries."""
     if is_frame(table):

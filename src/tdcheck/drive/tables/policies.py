@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+from collections.abc import Callable
 from types import FunctionType
 from typing import Any
 
@@ -16,6 +17,10 @@ Rows = list[list[float]]
 DRAWS = 32  # alike in every state, before a function is taken not to sample
 
 
+class Tabulated(dict[Any, Any]):
+    """The answers of a function, for each state that was visited."""
+
+
 def tabulated(result: Any, session: Session) -> Any:
     """A learner's result, with a table in place of each function that is a steady policy."""
     if type(result) is tuple:
@@ -25,13 +30,18 @@ def tabulated(result: Any, session: Session) -> Any:
     parameters = inspect.signature(result).parameters.values()
     if [step_role(p.name) for p in parameters if p.default is p.empty] != ["state"]:
         return result
+    return answers_of(result, session) or result
+
+
+def answers_of(function: Callable[[Any], Any], session: Session) -> Tabulated | None:
+    """None unless they are a policy's, and always the same."""
     visited = [session.states.names[s] for s in sorted({s for s, _ in session.visits})]
     try:
-        table = {state: result(state) for state in visited}
-        again = (np.array_equal(result(s), table[s]) for _ in range(DRAWS) for s in visited)
-        return table if read_policy(table, session) and all(again) else result
+        table = Tabulated({state: function(state) for state in visited})
+        again = (np.array_equal(function(s), table[s]) for _ in range(DRAWS) for s in visited)
+        return table if read_policy(table, session) and all(again) else None
     except Exception:  # the user's function refuses a state
-        return result
+        return None
 
 
 def read_policy(value: Any, session: Session) -> Rows | None:

@@ -13,6 +13,7 @@ import numpy as np
 
 from tdcheck.drive.code import closure
 from tdcheck.drive.tables.cells import is_frame
+from tdcheck.drive.tables.policies import Tabulated
 
 _MAX_DEPTH = 4
 _MAX_NAMED_ITEMS = 24
@@ -98,7 +99,7 @@ def containers(value: Any, route: Route, depth: int = 0) -> Iterator[tuple[Route
         yield route, value
     elif isinstance(value, TableFinder):
         children = [("attribute", "values", value.values)]
-    elif type(value).__module__.startswith("tdcheck.drive"):
+    elif type(value).__module__.startswith("tdcheck.drive") and not isinstance(value, Tabulated):
         return
     elif isinstance(value, dict):
         yield route, value

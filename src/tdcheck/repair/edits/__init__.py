@@ -97,7 +97,7 @@ _EDITORS: dict[str, tuple[Editor, ...]] = {
     "returns-reversed": (returns.turned_around,),
     "repeated-visits-unrewarded": (returns.before_the_test,),
     "last-visit": (returns.first_visits,),
-    "buffer-not-cleared": (returns.cleared,),
+    "buffer-not-cleared return-not-reset": (returns.cleared,),
     "long-episodes-cut": (returns.unsliced,),
     "ratio-wrong": (returns.inverted,),
     "count-off-by-one": (general.stray_ones, calling(ones="zeros")),

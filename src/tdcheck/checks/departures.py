@@ -1,0 +1,112 @@
+"""Says how code that no rule explains departs from the closest one."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tdcheck.checks.evidence import describe_cell, number
+from tdcheck.replay.agenda import Stray, agenda
+from tdcheck.replay.engine import replay
+from tdcheck.replay.rule import Rule
+from tdcheck.replay.trace import Trace
+
+ENOUGH = 20  # writes
+SLIGHT = 0.1  # of a usual change
+
+
+class Writes(NamedTuple):
+    """The updates that could be held against a look. Each field has an entry for each."""
+
+    step: Any
+    old: Any
+    target: Any
+    tail: Any  # the value bootstrapped from, or 0
+    rate: Any
+    new: Any
+    is_right: Any
+
+
+def _writes(rule: Rule, trace: Trace) -> Writes:
+    rows = []
+    for update, effect in replay(rule, trace, forgive=True).made:
+        target, rate = effect.choice.target, effect.rate
+        if 0 < rate < 1 and abs(effect.error) < 1e5:
+            old, tail = (effect.new - rate * target) / (1 - rate), effect.choice.tail or 0.0
+            is_right = abs(effect.error) <= trace.table.tolerance
+            rows.append((update.step, old, target, tail, rate, effect.new - effect.error, is_right))
+    step, *numbers, is_right = np.reshape(rows, (-1, len(Writes._fields))).T
+    return Writes(step.astype(int), *numbers, is_right > 0)
+
+
+def _strays(rule: Rule, trace: Trace) -> Iterator[Stray]:
+    items = agenda(rule, trace, frozenset())
+    return (item for item in items if isinstance(item, Stray) and item.cell[1] in trace.live)
+
+
+def wrong_weights(rule: Rule, traces: Sequence[Trace]) -> str:
+    """Where each write is one mix of the old value, the reward and the next value, but not ours."""
+    if "n" in rule.uses or rule.gamma is not None or rule.alpha is not None:
+        return ""
+    said = []
+    for trace in traces:
+        w, gamma = _writes(rule, trace), rule.value("gamma", trace)
+        if len(w.step) < ENOUGH or np.count_nonzero(w.tail) < 10 or any(_strays(rule, trace)):
+            return ""
+        terms = np.transpose([w.old, w.target - gamma * w.tail, w.tail])
+        weights = np.linalg.lstsq(terms, w.new, rcond=None)[0]
+        if np.abs(terms @ weights - w.new).max() > trace.table.tolerance:
+            return ""
+        kept, _, ahead = weights
+        # Another step size, or rewards on another scale or of another sign, may be meant.
+        if abs(ahead - gamma * (1 - kept)) < 1e-4:
+            return ""
+        alpha = rule.value("alpha", trace)
+        mix = "{}·old + {}·reward + {}·next"
+        found, right = (
+            mix.format(*(number(round(each, 4)) for each in three))
+            for three in (weights, (1 - alpha, alpha, alpha * gamma))
+        )
+        said.append(f"With α={alpha:g} and γ={gamma:g}, each new value is {found}, not {right}")
+    return said[0]
+
+
+def described(rule: Rule, trace: Trace) -> str:
+    """Completes "it …", or is empty. It rests on one run, and so never convicts."""
+    w = _writes(rule, trace)
+    if not trace.table.watched or len(w.step) < ENOUGH:
+        return ""
+    if stray := next(_strays(rule, trace), None):
+        entry = describe_cell(trace, stray.cell)
+        return f"changes entries that a step does not belong to, such as {entry}"
+    if w.is_right.all():
+        return "changes both of its tables in one step" * (rule.layers == 2)
+    error, change = w.target - w.old, w.new - w.old
+    if w.is_right.mean() > 0.3:
+        kinds = [(kind.sum(), words) for words, kind in _kinds(trace, w) if w.is_right[~kind].all()]
+        if kinds and min(kinds)[0] <= 1.5 * np.count_nonzero(~w.is_right):
+            return f"follows the rule except {min(kinds)[1]}"
+    worst = np.abs(change - w.rate * error).max()
+    if worst < SLIGHT * np.abs(change).max():
+        return f"misses the right value by up to {worst:.2g} at each step, as if rounded or noisy"
+    if (np.diff(change[np.argsort(error)]) > -trace.table.tolerance).all():
+        return "moves each value by another function of its error than α times it"
+    if w.tail.any() and not w.tail.all() and w.is_right[w.tail == 0].mean() > 0.5:
+        return "is right where the next value is 0, so it bootstraps from a wrong one"
+    return ""
+
+
+def _kinds(trace: Trace, w: Writes) -> Iterator[tuple[str, Any]]:
+    state, action, reward, following = np.array([trace.steps[step][:4] for step in w.step]).T
+    starts = [episode.start for episode in trace.episodes]
+    for words, values in (("reward", reward), ("error", w.target - w.old), ("next value", w.tail)):
+        yield f"where the {words} is negative", values < 0
+        yield f"where the {words} is positive", values > 0
+    yield "where a step leaves the state as it was", state == following
+    yield "at an entry's first update", np.isclose(w.old, 0)
+    yield "after an entry's first update", ~np.isclose(w.old, 0)
+    yield "at an episode's first step", np.isin(w.step, starts)
+    for words, values in (("action", action), ("state", state), ("next state", following)):
+        yield from ((f"where the {words} is {each:g}", values == each) for each in set(values))
