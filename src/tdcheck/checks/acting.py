@@ -201,7 +201,7 @@ def _never_strays(lab: Lab, watch: Watch, long_run: Decisions) -> bool:
     ):
         return False
     fresh = (watch(f"fresh {index}", FRESH) for index in range(15))
-    return all(d.best_either_way.all() for d in chain([long_run], fresh))
+    return all((d.best_either_way | d.opening).all() for d in chain([long_run], fresh))
 
 
 def _wanders(lab: Lab) -> bool:
@@ -217,7 +217,8 @@ def _wanders(lab: Lab) -> bool:
 def _without_epsilon(lab: Lab, watch: Watch, findings: Findings) -> Charge | None:
     d = watch("mild", MILD)
     unsure = 0 < exploration.explores_by_merit(d) < CONVINCING / 2
-    if unsure or not 0.05 < d.explores().rate < 0.6 * (1 - 1 / d.count):
+    is_spent = d.explores().rate <= 0.05 and _explores_at_first(watch, d)
+    if not is_spent and (unsure or not 0.05 < d.explores().rate < 0.6 * (1 - 1 / d.count)):
         d = watch("mild", MILD, LONGER)  # a slow schedule may not have begun to exploit
         charge = strongest(exploration.unprompted(d))
         if charge.weight <= CONVINCING and d.explores().rate > 0.85 * (1 - 1 / d.count):
@@ -236,11 +237,16 @@ def _without_epsilon(lab: Lab, watch: Watch, findings: Findings) -> Charge | Non
         return never
     _note_habits(d, findings)
     explores = d.explores()
-    if "exploring-starts" in findings.variants and not explores.hits:
+    late_openings = Tally.of(d.explored, d.clear_openings & d.part(WARM, 1))
+    if is_spent:
+        findings.note("hard-coded", "epsilon-schedule")
+    elif "exploring-starts" in findings.variants and not explores.hits and late_openings.rate > 0.2:
         return None
-    if _never_strays(lab, watch, d):
-        return Charge("no-exploration", CONVINCING, f"It left the best action in {explores} steps.")
-    if explores.hits < 3 or exploration.explores_by_merit(d) > CONVINCING / 2:
+    elif _never_strays(lab, watch, d):
+        text = f"After an episode's first step, it left the best action in {explores} steps."
+        fault = "no-exploration" if d.best_either_way.all() else "explores-too-little"
+        return Charge(fault, CONVINCING, text)
+    elif explores.hits < 3 or exploration.explores_by_merit(d) > CONVINCING / 2:
         findings.warn("other-exploration")
     else:
         findings.note("hard-coded")
@@ -255,15 +261,23 @@ def _without_epsilon(lab: Lab, watch: Watch, findings: Findings) -> Charge | Non
     return None
 
 
-def _opening_omits_an_action(watch: Watch) -> Charge | None:
+def _opening(watch: Watch, scale: int = 1) -> Decisions:
     """A schedule that falls by the episode explores enough to judge only in long first ones."""
+    return watch(f"opening {scale}", {"lengths": (150 * scale,), "episodes": 4})
 
-    def charges(scale: int) -> list[Charge]:
-        design = {"lengths": (150 * scale,), "episodes": 4}
-        return exploration.omissions(watch(f"opening {scale}", design))
 
+def _explores_at_first(watch: Watch, later: Decisions) -> bool:
+    """Whether its ε falls so fast that a longer run would add only greedy steps."""
     with suppress(Stopped):
-        return convict(charges)
+        first = _opening(watch)
+        is_uniform = exploration.explores_by_merit(first) <= SUSPICIOUS
+        return is_uniform and first.explores().exceeds(later.explores(), 2 * PLAIN)
+    return False
+
+
+def _opening_omits_an_action(watch: Watch) -> Charge | None:
+    with suppress(Stopped):
+        return convict(lambda scale: exploration.omissions(_opening(watch, scale)))
     return None
 
 

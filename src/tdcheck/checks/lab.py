@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 from msgspec import structs
 
@@ -23,6 +23,7 @@ from tdcheck.replay.tables import from_history, from_result
 from tdcheck.replay.trace import Trace, learning_episodes, rebuild
 
 WIDE: dict[str, Any] = {"n_states": 15, "live_states": 14, "lengths": (6, 5, 7, 4), "episodes": 16}
+Extra = Literal["edges", "exploration"]  # the costly parts of a learner's examination
 
 
 class Stopped(Exception):
@@ -71,6 +72,7 @@ class Lab:
     thorough: bool = False
     promise: Promise | None = None  # an assignment's
     diagnoses: bool = True  # False once it is only a question of whether the code is right
+    omits: frozenset[Extra] = frozenset()
     design: Design = field(default_factory=Design)
     view: View = field(default_factory=View)
 

@@ -162,14 +162,14 @@ class LearningAlgorithm(Algorithm[Fit]):
         controls = self.limit != "policy" and not lab.given("target_policy")
         if explanation:
             results.check(lab, findings, controls=controls)
-        if explanation and not findings.faults:
+        if explanation and not findings.faults and "edges" not in lab.omits:
             others = partial(self._variants_of, lab)
             replayed_edges.check(lab, rule, others, self.faults, findings, controls=controls)
         if (
             explanation is None and not (lab.first.table.watched or lab.given("policy"))
         ) or not lab.first.learns:
             findings.settle("exploration", "blocked")
-        elif lab.profile.acts or self.layers == 2:
+        elif (lab.profile.acts or self.layers == 2) and "exploration" not in lab.omits:
             with findings.checking("exploration"):
                 self.behaviour(lab, rule, findings)
         findings.settle("exploration", "inapplicable")

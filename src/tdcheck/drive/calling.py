@@ -44,6 +44,7 @@ class Way:
     def __init__(self, target: Any, context: Context, method: str = "", agent: Any = None) -> None:
         """`method` is the one to run, if the target is a class. `agent` is a class to pass it."""
         self.target, self.context, self.method, self.agent = target, context, method, agent
+        self.excused: set[object] = set()  # mishaps that a long run has been seen not to have
 
     @property
     def is_stated(self) -> bool:

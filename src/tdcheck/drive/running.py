@@ -65,8 +65,12 @@ def attempt(
     if not (session.has_budget and plan.way.has_loop and probe.episodes):
         return first
     is_idle = first.ran and not session.visits
-    if not (is_idle or first.ending == "crashed") or not _finishes_long_run(plan, probe, patience):
+    if not (is_idle or first.ending == "crashed"):
         return first
+    symptom = first.crash, first.depth, session.episodes >= probe.episodes
+    if symptom not in plan.way.excused and not _finishes_long_run(plan, probe, patience):
+        return first
+    plan.way.excused.add(symptom)
     # Only our tiny budget was at fault, as with `episodes // 100` or a mean of the last hundred.
     if session.episodes >= probe.episodes:
         return replace(first, ending="finished", crash=None)

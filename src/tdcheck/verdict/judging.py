@@ -10,7 +10,7 @@ from msgspec import structs
 from tdcheck.algorithms import ALGORITHMS, require_algorithm
 from tdcheck.checks.catalogue import FAULTS
 from tdcheck.checks.findings import Findings
-from tdcheck.checks.lab import Lab, Runs
+from tdcheck.checks.lab import Extra, Lab, Runs
 from tdcheck.model import warrant
 from tdcheck.model.evidence import Evidence, Observation
 from tdcheck.model.probe import Promise
@@ -45,6 +45,7 @@ def examine(
     diagnoses: bool = True,
     contract: Contract | None = None,
     promise: Promise | None = None,
+    omits: frozenset[Extra] = frozenset(),
 ) -> Evidence:
     """Unless `trusted`, nothing counts that the code could have made up, such as its own env.
 
@@ -66,6 +67,7 @@ def examine(
             thorough,
             promise,
             diagnoses=diagnoses,
+            omits=omits,
         )
         with np.errstate(all="ignore"):  # wrong code overflows
             seen = examination(lab, convergence=convergence)
