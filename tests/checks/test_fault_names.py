@@ -241,6 +241,8 @@ ON_REQUEST = {
     "terminated-ignored",
 }
 IN_THE_OWN_RUN = {"max-over-unplayed", "next-state-not-reached"}  # which has tests of its own
+IN_THE_OWN_RUN |= {"wrong-old-value", "next-state-half-updated", "max-over-states"}
+IN_THE_OWN_RUN |= {"total-for-reward", "whole-number-coin"}
 
 
 def ids(report):

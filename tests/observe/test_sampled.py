@@ -114,10 +114,12 @@ def test_a_terminal_state_may_hold_the_prize(watch):
     assert watch(code) == [("q-learning", "pass")]
 
 
-def test_no_pass_without_the_end_of_an_episode(watch):
-    ring = edited("max(0, self.at + (1, -1, 0)[way])", "(self.at + (1, -1, 0)[way]) % 5")
+@pytest.mark.parametrize(("size", "expected"), [(5, "pass"), (5000, "unchecked")])
+def test_no_pass_without_an_end_unless_all_was_tried(watch, size, expected):
+    step = f"(self.at + (1, -1, 1)[way]) % {size}"
+    ring = edited("max(0, self.at + (1, -1, 0)[way])", step, "(6, 3)", f"({size}, 3)")
     ring = ring.replace(", self.at == 5\n", "\n").replace("t, r, over =", "t, r =")
-    assert watch(ring) == [("q-learning", "unchecked")]
+    assert watch(ring) == [("q-learning", expected)]
 
 
 DOUBLE = """
@@ -208,3 +210,42 @@ def test_rows_may_gain_their_entries_late(watch):
 def test_state_values_read_off_the_table_are_no_learner(watch):
     summary = "V = {}\nfor _ in range(9):\n    for s in range(6):\n        V[s] = np.max(Q[s])\n"
     assert watch(edited("100_000", "40") + summary) == [("q-learning", "pass")]
+
+
+def test_the_total_so_far_is_no_reward(watch):
+    code = edited(
+        "(r + gamma", "(total + gamma", "    a = choose(s)", "    a, total = choose(s), 0"
+    )
+    code = code.replace("b = choose(t)", "b, total = choose(t), total + r")
+    assert watch(code) == [("q-learning", "total-for-reward")]
+
+
+CARDS = """
+import gymnasium as gym, numpy as np
+from collections import defaultdict
+
+env, Q = gym.make("Blackjack-v1"), defaultdict(lambda: np.zeros(2))
+choose = lambda s: env.action_space.sample() if np.random.rand() < 0.5 else Q[s].argmax()
+for _ in range(10_000):
+    s, over = env.reset()[0], False
+    a = choose(s)
+    while not over:
+        t, r, over, *_ = env.step(a)
+        b = choose(t)
+        Q[s][a] += 0.1 * (r + Q[t][b] * {} - Q[s][a])
+        s, a = t, b
+"""
+
+
+@pytest.mark.parametrize(
+    ("mask", "expected"), [("(not over)", "pass"), ("1", "terminal-value-not-zero")]
+)
+def test_most_steps_may_end_an_episode(watch, mask, expected):
+    assert watch(CARDS.format(mask)) == [("sarsa", expected)]
+
+
+def test_a_goal_that_chance_never_reaches_is_started_near(watch):
+    code = POLE.format("1").replace("CartPole-v1", "MountainCar-v0").replace("zeros(2)", "zeros(3)")
+    code = code.replace("np.sign(", "np.round(20 * ")
+    code = code.replace("        Q[s][a] +=", "        if fell: break\n        Q[s][a] +=")
+    assert watch(code) == [("q-learning", "terminal-update-skipped")]

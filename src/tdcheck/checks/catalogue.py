@@ -92,6 +92,26 @@ FAULTS = (
             "The next state is the one in which the next action is chosen.",
         ),
         (
+            "next-state-half-updated",
+            "bootstraps from a state that is made of parts of the old one and the new",
+            "Index the next value with every part of the next state, each in its place.",
+        ),
+        (
+            "wrong-old-value",
+            "takes another entry for the old value than the one that it updates",
+            "In old + α·(target − old), both are the entry on the left.",
+        ),
+        (
+            "total-for-reward",
+            "learns from the episode's total so far, not from the step's reward",
+            "",
+        ),
+        (
+            "max-over-states",
+            "takes its maximum over the values of several states",
+            "Take it over the next state's row alone.",
+        ),
+        (
             "max-over-unplayed",
             "bootstraps from the value of an action that it can never play",
             "Take the maximum over the actions that the next state allows.",
@@ -176,6 +196,11 @@ FAULTS = (
             "ties-misplayed",
             "misses the best actions when several of them tie",
             "Pick one of the tied actions, not a position in the list of them.",
+        ),
+        (
+            "whole-number-coin",
+            "decides whether to explore by a whole number, so the size of ε has no effect",
+            "`randint(0, 1)` gives no fractions. Compare ε with `random()`.",
         ),
         ("fixed-action", "plays one action, whatever its values", ""),
         ("exploration-correlated", "does not decide afresh at each step whether to explore", ""),

@@ -53,7 +53,9 @@ class Account:
         return place.file, place.function or str(place.line), self.track.formula + self.part
 
     def observe(self, fault: Fault | str, write: Write, evidence: Iterable[str]) -> None:
-        place = self.track.places[write.place]
+        self.observe_at(fault, self.track.places[write.place], evidence)
+
+    def observe_at(self, fault: Fault | str, place: Place, evidence: Iterable[str]) -> None:
         self.findings.observe(fault, evidence, at=Crash("", place.file, place.line, place.source))
 
     def crash(self, mishap: Mishap) -> None:

@@ -1,83 +1,132 @@
-"""The actions of an own run, beside the rows that they were chosen from. No ε is known here."""
+"""Judges the actions of an own run by the rows that they were chosen from."""
 
 from __future__ import annotations
 
-import math
-from collections import defaultdict
-from collections.abc import Callable, Iterable
-from functools import lru_cache
-from itertools import pairwise
+from collections.abc import Iterable, Sequence
 
 from tdcheck.checks.statistics import CONVINCING, SUSPICIOUS, Tally
 from tdcheck.interpret.account import Account
 from tdcheck.interpret.chain import StepChain
-from tdcheck.interpret.moves import Move, Row
+from tdcheck.interpret.choices import Branches, Choice, choices, find_branches, greedy_tally, tally
+from tdcheck.model.own_run import Coin
 
 _CLEAR_STEPS = 300
 
 
-@lru_cache(maxsize=1)
-def _decisions(chain: StepChain) -> list[tuple[Move, Row]]:
-    """Only actions that a state is seen to allow, in rows that the last update left alone."""
-    allowed: defaultdict[int, set[int]] = defaultdict(set)
-    for move in chain.moves:
-        allowed[move.entry.row].add(move.entry.column)
-    decisions = []
-    for before, move in pairwise(chain.moves):
-        tables = move.rows.values() if chain.is_paired else [move.row]
-        row = {c: sum(t.get(c, 0.0) for t in tables) for c in allowed[move.entry.row]}
-        if before.entry.row != move.entry.row and not math.isnan(sum(row.values())):
-            decisions.append((move, row))
-    return decisions
-
-
-def greedy_tally(chain: StepChain, best: Callable[[Iterable[float]], float]) -> Tally:
-    """Among the steps at which one action was clearly the best."""
-    clear = [
-        row[move.entry.column] == best(row.values())
-        for move, row in _decisions(chain)
-        if len(row) > 1 and list(row.values()).count(best(row.values())) == 1
-    ]
-    return Tally(sum(clear), len(clear))
-
-
-def check(account: Account, chain: StepChain) -> None:
-    picks = {move.pick for move in chain.moves}
-    best, worst = greedy_tally(chain, max), greedy_tally(chain, min)
-    if picks - {""} == {"max"} and worst.above(0.65) > CONVINCING:
-        return account.puzzle(
-            "exploration", f"it played its worst action at {worst} of its choices"
-        )
-    if "min" in picks or worst.rate > max(0.65, best.rate):
-        return None
-    # Now and then a row changes between a choice and its update.
-    if best.trials - best.hits > max(2, 0.01 * best.trials):
+def check(account: Account, chain: StepChain, coins: Iterable[Coin]) -> None:
+    picks = {move.pick for move in chain.moves} - {""}
+    if "min" in picks or _acts_for_the_state_before(account, chain):
+        return
+    if branches := find_branches(chain, coins):
         account.findings.settle("exploration")
-        _check_every_action(account, chain)
-    elif (
-        best.hits == best.trials
-        and sum(len(set(m.row.values())) > 1 for m in chain.moves) > _CLEAR_STEPS
-    ):
+        _check_coin(account, branches)
+        if _exploits(account, branches.exploiting, maximises=bool(picks)):
+            _check_every_action(account, branches.exploring)
+    else:
+        _check_without_coin(account, chain, maximises=bool(picks))
+
+
+def _check_without_coin(account: Account, chain: StepChain, *, maximises: bool) -> None:
+    best, worst = greedy_tally(chain, max), greedy_tally(chain, min)
+    telling = sum(len(set(move.row.values())) > 1 for move in chain.moves)
+    if maximises and worst.above(0.65) > CONVINCING:
+        account.puzzle("exploration", f"it played its worst action at {worst} of its choices")
+    elif worst.rate > max(0.65, best.rate):
+        return
+    # Now and then a row changes between a choice and its update.
+    elif best.trials - best.hits > max(2, 0.01 * best.trials):
+        account.findings.settle("exploration")
+        _check_every_action(account, [each for each in choices(chain) if not each.takes(max)])
+    elif best.hits == best.trials and telling > _CLEAR_STEPS:
         message = "never played anything but its best action in its own run"
         account.findings.warn("other-exploration", message)
-    return None
 
 
-def _check_every_action(account: Account, chain: StepChain) -> None:
-    """However it explores, an action is as worth trying as any that is no better."""
-    explored = [(m, row) for m, row in _decisions(chain) if row[m.entry.column] < max(row.values())]
-    columns = {column for _, row in explored for column in row}
-    for column in columns - {move.entry.column for move, _ in explored}:
+def _acts_for_the_state_before(account: Account, chain: StepChain) -> bool:
+    """Whether it only ever looks at the row that it has left, and plays what is best there."""
+    moves = chain.moves
+    steps = [c for c in choices(chain) if chain.links[c.index - 1] and c.move.looks_ahead]
+    looks = [{*moves[c.index - 1].write.looked, *c.move.write.looked} for c in steps]
+    stale = [
+        (c, before)
+        for c, rows in zip(steps, looks, strict=True)
+        if (before := moves[c.index - 1]).entry.row in rows
+        if c.move.entry.row not in before.write.looked
+    ]
+    followed = []
+    for each, before in stale:
+        old_best = max(before.row, key=before.row.__getitem__)
+        is_clear = list(before.row.values()).count(before.row[old_best]) == 1
+        if is_clear and each.move.row.get(old_best, 0.0) < max(each.move.row.values()):
+            followed.append((each.move.entry.column == old_best, each.takes(max)))
+    old, own = sum(a for a, _ in followed), sum(b for _, b in followed)
+    if len(stale) < len(steps) / 5 or Tally(old, old + own).above(0.6) <= CONVINCING:
+        return False
+    shown = f"In its own run, it played the best action of the state before {old} times,"
+    own_best = f"and the best of the state that it was in {own} times, where the two differed."
+    account.observe("stale-state", stale[-1][0].move.write, [shown, own_best])
+    return True
+
+
+def _check_coin(account: Account, branches: Branches) -> None:
+    tosses, here = branches.coin.tosses, branches.coin.place
+    bounds = [toss.bound for toss in tosses]
+    first, last = bounds[0], bounds[-1]
+    if all(toss.is_whole for toss in tosses):
+        if {toss.draw for toss in tosses} <= {0, 1} and all(0 < b < 1 != 2 * b for b in bounds):
+            shown = f"In its own run, it compared {first:g} with a draw that was only ever 0 or 1."
+            account.observe_at("whole-number-coin", here, [shown])
+    elif not branches.explores_under:
+        shown = f"explores when its draw is over a bound, which was {first:.3g} and then {last:.3g}"
+        if len(set(bounds)) > 2 and bounds == sorted(bounds, reverse=True):
+            account.observe_at("exploration-inverted", here, [f"In its own run, it {shown}."])
+        elif max(bounds) < 0.5:  # a chance of exploiting may start low, and rise later
+            message = f"explores most of the time: with probability 1 − {last:.3g}, not {last:.3g}"
+            account.findings.warn("other-exploration", message)
+
+
+def _exploits(account: Account, exploiting: Sequence[Choice], *, maximises: bool) -> bool:
+    """Masks and bonuses are rightly obeyed too, so misses convict only by where they all fall."""
+    telling = [each for each in exploiting if each.is_telling]
+    misses = [each for each in telling if not each.takes(max)]
+    if len(misses) <= max(5, 0.02 * len(telling)):
+        return True
+    missed, worst = Tally(len(misses), len(telling)), tally(exploiting, min)
+    is_fixed = len({each.move.entry.column for each in misses}) == 1
+    is_negative = all(max(each.row.values()) <= 0 for each in misses)
+    shown = f"passed over its best action at {missed} of the steps where it did not explore"
+    write = misses[-1].move.write
+    if is_fixed and is_negative and missed.above(0.2) > CONVINCING:
+        always = "It was always for one action, and no value was above 0."
+        account.observe("negative-rows", write, [f"In its own run, it {shown}.", always])
+    elif worst.rate > 0.98 and not maximises:
+        account.findings.warn("minimises")
+    elif worst.rate > 0.98 and worst.above(0.6) > CONVINCING:
+        played = f"It played its worst action at {worst} of those with a clear one."
+        account.observe("worst-action", write, [f"In its own run, it {shown}.", played])
+    elif all(0 in each.move.row.values() for each in misses):
+        zeros = ", all in states with a value of 0, as `row.all() == 0` would make it"
+        account.findings.warn("other-exploration", shown + zeros)
+    else:
+        account.findings.warn("other-exploration", shown)
+    return False
+
+
+def _check_every_action(account: Account, explored: Sequence[Choice]) -> None:
+    """However it explores, an action that is not the best is as worth trying as any no better."""
+    columns = {column for each in explored for column in each.row}
+    for column in columns - {each.move.entry.column for each in explored}:
         chances = sum(
-            row[move.entry.column] <= row[column] < max(row.values())
-            for move, row in explored
-            if column in row
+            each.row[column] < max(each.row.values())
+            and (each.takes(max) or each.row[each.move.entry.column] <= each.row[column])
+            for each in explored
+            if column in each.row
         )
         evidence = Tally(0, chances).below(0.5 / len(columns))
         if evidence > CONVINCING:
-            entry = next(m.entry for m in chain.moves if m.entry.column == column)
+            entry = next(e for e in account.track.entries if e.column == column)
             shown = f"In its own run it explored {len(explored)} times, and never with the action"
-            write = explored[-1][0].write
+            write = explored[-1].move.write
             account.observe("action-never-explored", write, [f"{shown} of entry [{entry.label}]."])
         elif evidence > SUSPICIOUS:
             account.suspect("longer")

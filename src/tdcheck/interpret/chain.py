@@ -21,6 +21,7 @@ class StepChain:
     moves: Sequence[Move]
     per_action: bool  # a state has a row; otherwise, or if the layout is flat, one entry
     lag: int  # from a move to the one that writes the state that it reached
+    ends: frozenset[int] = frozenset()  # moves that are known to end episodes, even if they link
 
     def state(self, entry: TableEntry) -> State:
         return entry.row, -1 if self.per_action else entry.column
@@ -41,16 +42,18 @@ class StepChain:
     @cached_property
     def strength(self) -> float:
         """The share of moves that lead on, among those that reach a state with a value."""
-        moves = zip(self.moves, self.links, strict=True)
+        links = ((i, link) for i, link in enumerate(self.links) if i not in self.ends)
         return share(
-            link for move, link in moves if link or (link is False and not self.is_dead_end(move))
+            link
+            for i, link in links
+            if link or (link is False and not self.is_dead_end(self.moves[i]))
         )
 
     @cached_property
     def pairs(self) -> list[tuple[Move, Move]]:
         """Each move that leads on, with the one that follows."""
         linked = (i for i, link in enumerate(self.links) if link and self.moves[i].looks_ahead)
-        return [(self.moves[index], self.moves[index + self.lag]) for index in linked]
+        return [(self.moves[i], self.moves[i + self.lag]) for i in linked if i not in self.ends]
 
     @cached_property
     def live(self) -> Counter[State]:

@@ -11,8 +11,10 @@ from tdcheck.algorithms.common_faults import ENDING_FAULTS
 from tdcheck.algorithms.one_step import MAX_FROM_ZERO
 from tdcheck.interpret.account import Account, Wish
 from tdcheck.interpret.chain import StepChain
+from tdcheck.interpret.laps import Laps
 from tdcheck.interpret.moves import Move, is_close, share
 from tdcheck.interpret.steps import WorldSteps
+from tdcheck.interpret.successors import reads_unreached
 from tdcheck.model.own_run import Errand, FlagChange, OwnRun
 
 FAULTS = {fault.id: fault for fault in ENDING_FAULTS}
@@ -22,14 +24,19 @@ _NEGLIGIBLE = 1e-3  # of the largest reward: noise that only breaks ties
 
 
 def check(
-    account: Account, chain: StepChain, steps: WorldSteps | None, run: OwnRun, errand: Errand
+    account: Account,
+    chain: StepChain,
+    steps: WorldSteps | None,
+    laps: Laps | None,
+    run: OwnRun,
+    errand: Errand,
 ) -> None:
     if chain.lag == 1 and steps and steps.flags:
         ends = _by_flags(account, chain, steps, run, errand)
     else:
-        ends = _by_chain(account, chain, steps, errand)
+        ends = _by_chain(account, chain, steps, laps)
     _check_terminal_values(account, chain, ends, errand)
-    _check_last_updates(account, chain)
+    _check_last_updates(account, chain, ends)
     if steps and steps.rewards:
         _check_rewards(account, chain, steps, steps.rewards)
 
@@ -50,8 +57,22 @@ def _check_rewards(
         move = last[-1][0]
         evidence = account.contrast(move, move.alpha, move.reward / 2, 0.0, 0.0)
         account.observe(FAULTS["terminal-reward-twice"], move.write, evidence)
+    elif len(altered) > 30 and _learns_from_totals(paid, steps, rewards):
+        move, answer = altered[-1]
+        evidence = account.contrast(move, move.alpha, rewards[answer], move.gamma, move.next_value)
+        account.observe("total-for-reward", move.write, evidence)
     elif len(altered) > 0.001 * len(paid):
         account.findings.warn("own-rewards")
+
+
+def _learns_from_totals(
+    paid: Sequence[tuple[Move, int]], steps: WorldSteps, rewards: Sequence[float]
+) -> bool:
+    return all(
+        is_close(move.reward, before.reward + rewards[answer], 1e-4)
+        for (before, earlier), (move, answer) in pairwise(paid)
+        if answer == earlier + 1 and earlier not in steps.endings and move.write.turn > 1
+    )
 
 
 def _by_flags(
@@ -80,7 +101,7 @@ def _by_flags(
         if (
             len(steps.endings) > 10 * len(starts) > 0
             and goes_on
-            and _reads_unreached(account, chain, odd)
+            and reads_unreached(account, chain, odd)
         ):
             return []
         shown = account.sum_of(moves[odd[-1]].write)
@@ -116,24 +137,10 @@ def _by_flags(
     ]
 
 
-def _reads_unreached(account: Account, chain: StepChain, steps: Sequence[int]) -> bool:
-    """Whether these steps, which ended no episode, read states that it met again and never left."""
-    moves = [chain.moves[index] for index in steps]
-    met = Counter(chain.state(move.reached[0]) for move in moves if chain.is_dead_end(move))
-    often = sum(count >= _REPEATS for count in met.values())
-    if not (chain.per_action and often >= _REPEATS and met.total() > 0.95 * len(moves)):
-        return False
-    move, after = moves[-1], chain.moves[steps[-1] + 1]
-    shown = f"In its own run, {account.sum_of(move.write)},"
-    next_step = f"and its next step was from {account.label(after.write.cell)}."
-    account.observe("next-state-not-reached", move.write, [shown, next_step])
-    return True
-
-
 def _where(errand: Errand) -> str:
     if errand.change:
         return f"In its own run, with episodes ended after {errand.change.every} steps, "
-    return "In its own run, " + "with episodes started anywhere, " * errand.scatters
+    return "In its own run, " + "with episodes started near their ends, " * errand.scatters
 
 
 def _forcing(steps: WorldSteps, column: int) -> FlagChange:
@@ -214,27 +221,31 @@ def _check_time_limits(
 
 
 def _by_chain(
-    account: Account, chain: StepChain, steps: WorldSteps | None, errand: Errand
+    account: Account, chain: StepChain, steps: WorldSteps | None, laps: Laps | None
 ) -> list[Move]:
     moves, findings = chain.moves, account.findings
-    dead = [i for i, move in enumerate(moves) if chain.is_dead_end(move)]
+    dead = [i for i, move in enumerate(moves[:-1]) if chain.is_dead_end(move)]
     masked = [i for i, move in enumerate(moves) if not move.looks_ahead and move.is_complete]
     stayed = [
-        i for i in dead[:-1] if chain.state(moves[i].entry) == chain.state(moves[i + 1].entry)
+        i for i in dead if chain.state(moves[i].entry) == chain.state(moves[i + 1].entry)
     ]
     # As where a wall stops it: no episode starts, time after time, just where the last was.
     if (
         len({chain.state(moves[i].entry) for i in stayed}) > _REPEATS
         and len(stayed) > len(dead) / 2
         and chain.lag == 1
-        and _reads_unreached(account, chain, stayed)
+        and reads_unreached(account, chain, stayed)
     ):
         return []
     ends = {*dead, *masked}
     breaks = [i for i, link in enumerate(chain.links) if link is False and i not in ends]
     if chain.lag == -1:
         breaks, ends = [i - 1 for i in breaks if i], {i - 1 for i in ends}
-    odd = _uncapped(chain, breaks, sorted(ends))
+    if laps and _skips_last_steps(account, chain, laps):
+        return []
+    signalled = _signalled(chain, _uncapped(chain, sorted({*breaks, *dead}), masked))
+    ends |= {*signalled, *(laps.last if laps else ())}
+    odd = _uncapped(chain, [i for i in breaks if i not in ends], sorted(ends))
     if chain.strength < 0.5 and len(odd) > len(moves) / 3:
         _check_unordered(account, chain, steps, [moves[i] for i in dead])
         return []
@@ -246,7 +257,7 @@ def _by_chain(
         )
     elif ends or breaks:
         findings.settle("terminal")
-    elif account.track.is_whole:
+    elif account.track.is_whole or _is_continuing(account, chain):
         findings.settle("terminal", "inapplicable")
     else:
         account.miss("terminal", "no episode ended", "longer")
@@ -255,7 +266,52 @@ def _by_chain(
         account.puzzle("update", "it never bootstrapped from a negative value, though most were")
     # A state that is met again and again, and never left, is terminal.
     met = Counter(chain.state(moves[i].reached[0]) for i in dead)
-    return [moves[i] for i in dead if met[chain.state(moves[i].reached[0])] >= _REPEATS]
+    never_left = {i for i in dead if met[chain.state(moves[i].reached[0])] >= _REPEATS}
+    return [moves[i] for i in sorted({*never_left, *signalled})]
+
+
+def _is_continuing(account: Account, chain: StepChain) -> bool:
+    """Whether its loops cannot be left, or it has tried everything often and met no end."""
+    tries = Counter((move.entry.table, move.entry.row, move.entry.column) for move in chain.moves)
+    seen = {(e.table, e.row, e.column) for move in chain.moves for e in move.reached}
+    is_explored = chain.per_action and min(tries[cell] for cell in seen) >= _REPEATS
+    return is_explored or not any(lap.can_end_early for lap in account.track.laps)
+
+
+def _signalled(chain: StepChain, breaks: Sequence[int]) -> list[int]:
+    """The breaks that come with a reward, or on reaching a state, after which it never goes on."""
+    if (
+        chain.lag != 1
+        or chain.strength < 0.7
+        or any(is_close(m.alpha, 1) for m in chain.moves[-9:])
+    ):
+        return []
+    moves, found = chain.moves, set()
+    seen = [i for i, link in enumerate(chain.links) if link is not None and moves[i].is_telling]
+    for signs in (
+        {i: round(moves[i].reward, 6) for i in seen},
+        {i: chain.state(moves[i].reached[0]) for i in seen},
+    ):
+        met, ended = Counter(signs.values()), Counter(signs[i] for i in breaks if i in signs)
+        final = {sign for sign, count in ended.items() if count >= max(_REPEATS, 0.9 * met[sign])}
+        found |= {i for i in breaks if signs.get(i) in final}
+    return sorted(found)
+
+
+def _skips_last_steps(account: Account, chain: StepChain, laps: Laps) -> bool:
+    """Whether its loop is left in mid-turn, from a few states that it otherwise goes on from."""
+    moves = [chain.moves[index] for index in laps.unfinished]
+    if len(moves) < len(laps.left_early) or not all(move.looks_ahead for move in moves):
+        return False
+    left_from = {chain.state(move.reached[0]) for move in moves}
+    passed = {chain.state(after.entry) for _, after in chain.pairs}
+    is_few = len(left_from) <= min(len(moves) / _REPEATS, len(chain.live) / 2)
+    if not (is_few and share(chain.state(m.reached[0]) in passed for m in moves) > 0.9):
+        return False
+    shown = f"In its own run, {len(moves)} episodes were left in a step that wrote nothing."
+    last = f"In one, the last write was that {account.sum_of(moves[-1].write)}."
+    account.observe(FAULTS["terminal-update-skipped"], moves[-1].write, [shown, last])
+    return True
 
 
 def _check_unordered(
@@ -307,23 +363,28 @@ def _is_prize(account: Account, chain: StepChain, move: Move) -> bool:
     return (is_stored and len(move.ahead) == 1) or is_apart
 
 
-def _check_last_updates(account: Account, chain: StepChain) -> None:
+def _check_last_updates(account: Account, chain: StepChain, ends: Sequence[Move]) -> None:
     """An update with no next value moves by the step size too."""
     moving = [move for move in chain.moves if move.olds and move.is_complete]
     if not moving or any(is_close(move.alpha, 1) for move in moving):
         return
     stepped = {chain.state(move.entry) for move in moving if move.alpha}
+    # A state that is never stepped from may be given a value of its own, by a line of its own.
+    lines = {move.write.place for move in moving}
     last = [
         m
         for m in chain.moves
-        if m.is_complete and not m.looks_ahead and chain.state(m.entry) in stepped
+        if m.is_complete and not m.looks_ahead
+        if chain.state(m.entry) in stepped or (m.write.place in lines and chain.per_action)
     ]
     outright = [move for move in last if not move.olds]
     idle = [move for move in last if move.olds and not move.alpha]
-    if len(outright) >= _REPEATS:
+    if len(outright) >= _REPEATS or (outright and outright == ends):
         move = max(outright, key=lambda each: abs(each.write.new - each.write.old))
         evidence = account.contrast(move, moving[-1].alpha, move.write.new, 0.0, 0.0)
         account.observe(FAULTS["terminal-step-size-missing"], move.write, evidence)
+    elif outright and not account.track.is_whole:
+        account.suspect("longer")
     elif len(idle) == len(last) >= _REPEATS:
         evidence = [f"In its own run, at the end of an episode {account.sum_of(idle[-1].write)}."]
         account.observe(FAULTS["terminal-update-skipped"], idle[-1].write, evidence)

@@ -59,6 +59,8 @@ class Move:
     @cached_property
     def next_value(self) -> float:
         """0 where it looks at none."""
+        if len(self.ahead) == 1 and self.weight_ahead:  # exactly, as it is compared with its row
+            return self.ahead[0].value
         total = sum(term.weight * term.value for term in self.ahead)
         return total / self.weight_ahead if self.weight_ahead else 0.0
 

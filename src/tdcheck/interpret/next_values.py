@@ -10,8 +10,8 @@ from tdcheck.checks.catalogue import Fault
 from tdcheck.checks.learner import LearningAlgorithm
 from tdcheck.checks.statistics import CONVINCING
 from tdcheck.interpret.account import Account
-from tdcheck.interpret.behaviour import greedy_tally
 from tdcheck.interpret.chain import StepChain
+from tdcheck.interpret.choices import greedy_tally
 from tdcheck.interpret.moves import Move, is_close, share
 from tdcheck.interpret.naming import next_value_fault
 from tdcheck.model.own_run import Errand
@@ -85,9 +85,12 @@ def _picked(
         shown = account.sum_of(left_out[-1].write)
         account.puzzle("update", f"{shown}, which leaves out the action that was played next")
     elif _spans_states(ahead):
-        account.puzzle(
-            "update", f"{account.sum_of(ahead[-1].write)}, over the rows of several states"
-        )
+        shown = f"{account.sum_of(ahead[-1].write)}, over the rows of several states"
+        # An action in two parts is chosen from several rows too, and is then their best.
+        if share(move.next_value == after.write.old for move, after in chain.pairs[-300:]) < 0.4:
+            account.observe("max-over-states", ahead[-1].write, [f"In its own run, {shown}."])
+        else:
+            account.puzzle("update", shown)
     elif chain.per_action and picks == {"max"} and not errand.dye:
         _check_unplayable(account, chain, ahead)
     return one_step.Q_LEARNING

@@ -34,6 +34,7 @@ _FOLLOWED = {"returns", "returns_at", "credited", "skipped"}
 # Right code cannot make these of any column of its own list, whatever that column means.
 _SELF_EVIDENT = ("last-visit", "return-forwards")
 _MOST_LISTINGS = 12
+_LONGEST_WAIT = 300  # steps
 
 
 class EpisodeFit(NamedTuple):

@@ -5,15 +5,18 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
 
 from tdcheck.algorithms.common_faults import ENDING_FAULTS, MOVE_FAULTS, TARGET_FAULTS
 from tdcheck.algorithms.one_step import Q_LEARNING
-from tdcheck.interpret import behaviour, endings, next_values, windows
+from tdcheck.interpret import behaviour, endings, next_values, successors, windows
 from tdcheck.interpret.account import Account
-from tdcheck.interpret.chain import StepChain, follow, without_set_up
+from tdcheck.interpret.chain import follow, without_set_up
+from tdcheck.interpret.laps import read_laps
 from tdcheck.interpret.moves import Move, is_close, share
 from tdcheck.interpret.naming import formula_fault, missing_discount
-from tdcheck.interpret.steps import WorldSteps, find_steps
+from tdcheck.interpret.steps import find_steps
 from tdcheck.model.own_run import Errand, OwnRun
 
 FAULTS = {fault.id: fault for fault in Q_LEARNING.faults}
@@ -29,10 +32,38 @@ def is_sampled(moves: Sequence[Move]) -> bool:
     return is_plainly_learning(moves) or (is_revisiting and is_discounted)
 
 
+def bootstraps_from_an_index(account: Account, moves: Sequence[Move]) -> bool:
+    """The position of a row's best value is a plain number, so these look at no next value."""
+    updates = [move for move in moves if move.olds]
+    scaled = [
+        move
+        for move, after in pairwise(updates)
+        if move.write.indexed >= 0
+        if account.track.entries[move.write.indexed].row == after.entry.row != move.entry.row
+    ]
+    moved = sum(move.entry.row != after.entry.row for move, after in pairwise(updates))
+    is_so = len(scaled) > max(30, 0.6 * moved) and not any(move.looks_ahead for move in updates)
+    if is_so:
+        shown = f"In its own run, {account.sum_of(scaled[-1].write)},"
+        index = "just after it had multiplied the position of the next state's best value."
+        account.algorithm = Q_LEARNING.name
+        account.observe(FAULTS["argmax-for-max"], scaled[-1].write, [shown, index])
+    return is_so
+
+
 def is_plainly_learning(moves: Sequence[Move]) -> bool:
     """Whether it is worth a report even if nothing explains it."""
     ahead = [move for move in moves if move.looks_ahead and (move.olds or move.rest)]
-    is_mixing = share(0 < abs(move.keep - 1) < 1 or bool(move.pick) for move in ahead) > 0.5
+    is_mixing = (
+        share(
+            0 < abs(move.keep - 1) < 1
+            or bool(move.pick)
+            or len(move.olds) > 1
+            or _has_wrong_old_value(move)
+            for move in ahead
+        )
+        > 0.5
+    )
     is_revisiting = len({move.write.cell for move in moves}) < len(moves)
     return is_mixing and (is_revisiting or any(move.olds for move in ahead))
 
@@ -40,6 +71,7 @@ def is_plainly_learning(moves: Sequence[Move]) -> bool:
 def interpret(account: Account, all_moves: Sequence[Move], run: OwnRun, errand: Errand) -> None:
     moves, stores = without_set_up(all_moves)
     ahead = [move for move in moves if move.looks_ahead and move.is_telling]
+    ahead = ahead or [move for move in moves if _has_wrong_old_value(move)]
     account.algorithm = account.claim
     ahead = ahead or [move for move in moves if move.weight_ahead > 1e-6 and move.is_complete]
     if len(ahead) < _FEWEST or len({move.write.cell for move in moves}) < 3:
@@ -47,11 +79,18 @@ def interpret(account: Account, all_moves: Sequence[Move], run: OwnRun, errand: 
     if not all(math.isfinite(move.write.new) for move in moves):
         return account.puzzle("update", "its table came to hold NaN or infinity")
     chain = follow(moves)
-    steps = find_steps(chain, run.streams)
+    steps, laps = find_steps(chain, run.streams), read_laps(chain, account.track)
+    flagged = (
+        [i for i, answer in enumerate(steps.answers) if answer in steps.endings] if steps else []
+    )
+    chain = replace(chain, ends=frozenset(flagged or (laps.last if laps else ())))
     is_learner = chain.strength > 0.5 or share(bool(move.pick) for move in ahead) > 0.9
     if not _has_right_formula(account, moves, ahead, is_learner):
         return None
-    if not (_keeps_what_it_writes(account, all_moves, stores) and _leads_on(account, chain, steps)):
+    if not _keeps_what_it_writes(account, all_moves, stores):
+        return None
+    successors.check(account, chain, steps, laps)
+    if account.is_closed or account.doubts:
         return None
     if chain.lag == 1 and (summed := [move for move in ahead if move.sums_rewards]):
         return account.puzzle("update", f"{account.sum_of(summed[-1].write)}, which fits no rule")
@@ -62,9 +101,9 @@ def interpret(account: Account, all_moves: Sequence[Move], run: OwnRun, errand: 
         windows.check(account, chain, run.streams)
     else:
         _check_discount(account, ahead)
-        endings.check(account, chain, steps, run, errand)
+        endings.check(account, chain, steps, laps, run, errand)
     if chain.per_action and chain.lag == 1 and chain.strength > 0.5 and not errand.dye:
-        behaviour.check(account, chain)
+        behaviour.check(account, chain, run.coins)
     return None
 
 
@@ -88,6 +127,9 @@ def _has_right_formula(
             reward = sum(term.value for term in move.rest)
             evidence = account.contrast(move, alpha, reward, gamma, move.next_value)
             account.observe(fault, move.write, evidence)
+        elif is_learner and all(_has_wrong_old_value(move) for move in wrong) and len(wrong) > 30:
+            shown = f"In its own run, {account.sum_of(wrong[-1].write)}."
+            account.observe("wrong-old-value", wrong[-1].write, [shown])
         else:
             account.puzzle("update", f"{account.sum_of(wrong[-1].write)}, which fits no rule")
         return False
@@ -115,6 +157,18 @@ def _has_right_formula(
     if not is_close(ahead[0].alpha, ahead[-1].alpha):
         account.findings.note("alpha-schedule")
     return True
+
+
+def _has_wrong_old_value(move: Move) -> bool:
+    """Whether it has the right form, with another entry of its table in an old value's place."""
+    terms = [term for term in move.write.terms if term.cells]
+    alphas = [term.weight for term in move.rest if 0 < term.weight < 1]
+    if len(alphas) != 1 or any(entry.table != move.entry.table for entry in move.reached):
+        return False
+    olds = [t for t in terms if any(is_close(t.weight, w) for w in (1, 1 - alphas[0], -alphas[0]))]
+    nexts = [term for term in terms if term not in olds]
+    is_weighed = is_close(sum(term.weight for term in olds), 1 - alphas[0])
+    return is_weighed and len(nexts) == 1 and 0 < nexts[0].weight <= alphas[0]
 
 
 def _keeps_what_it_writes(account: Account, moves: Sequence[Move], stores: Sequence[Move]) -> bool:
@@ -151,41 +205,6 @@ def _keeps_what_it_writes(account: Account, moves: Sequence[Move], stores: Seque
         )
         return False
     return True
-
-
-def _leads_on(account: Account, chain: StepChain, steps: WorldSteps | None) -> bool:
-    """Whether each write is to the state that the step left, and reads the one that it reached."""
-    ahead = [move for move in chain.moves if move.looks_ahead]
-    stays = share(chain.state(m.entry) in map(chain.state, m.reached) for m in ahead)
-    shown = [f"In its own run, {account.sum_of(ahead[-1].write)}."]
-    if stays == 1 and chain.per_action and len(chain.live) > 2 and chain.strength < 0.9:
-        evidence = [*shown, f"All {len(ahead)} updates read the row that they wrote."]
-        account.observe(FAULTS["bootstraps-from-same-state"], ahead[-1].write, evidence)
-    elif stays == 1:
-        account.miss("update", "it never moved from one state to another", "longer")
-    elif chain.lag == -1 and _acts_on_the_row_it_reads(ahead):
-        evidence = [
-            *shown,
-            "It chose its action in the row that it read, and wrote the row reached.",
-        ]
-        account.observe(FAULTS["wrong-entry"], ahead[-1].write, evidence)
-    elif steps and _stays_in_first_state(chain, steps):
-        evidence = [*shown, "All the updates of an episode went to one state."]
-        account.observe(FAULTS["state-not-advanced"], ahead[-1].write, evidence)
-    return not (account.is_closed or account.doubts)
-
-
-def _acts_on_the_row_it_reads(ahead: Sequence[Move]) -> bool:
-    telling = [m for m in ahead if m.write.looked and m.entry.row != m.reached[0].row]
-    return len(telling) > 20 and share(m.write.looked == (m.reached[0].row,) for m in telling) > 0.9
-
-
-def _stays_in_first_state(chain: StepChain, steps: WorldSteps) -> bool:
-    moves = chain.moves
-    within = [i for i, answer in enumerate(steps.answers[:-1]) if answer not in steps.endings]
-    left = [i for i in within if chain.links[i] is False]
-    stays = share(chain.state(moves[i].entry) == chain.state(moves[i + 1].entry) for i in left)
-    return bool(steps.flags) and len(left) > max(30, len(within) / 3) and stays > 0.98
 
 
 def _check_discount(account: Account, ahead: Sequence[Move]) -> None:

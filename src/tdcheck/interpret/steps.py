@@ -70,7 +70,7 @@ def _aligned(chain: StepChain, stream: Stream, delay: int) -> WorldSteps | None:
     columns = [c for i, c in enumerate(stream.numbers) if i not in stream.flags]
     rewards = max(columns, key=lambda column: _paid(chain, answers, column), default=None)
     if rewards is not None and _paid(chain, answers, rewards) < 0.5:
-        rewards = None
+        rewards = next((c for c in columns if _summed(chain, answers, c) > 0.5), None)
     flags = [flag for flag in stream.flags if _ends_episodes(chain, answers, stream.numbers[flag])]
     if len(stream.numbers) == 5 and stream.flags[:2] == _GYMNASIUM_FLAGS:
         flags = _GYMNASIUM_FLAGS
@@ -85,6 +85,12 @@ def _paid(chain: StepChain, answers: Sequence[int], column: Sequence[float]) -> 
         return 0.0
     pairs = zip(chain.moves, answers, strict=True)
     return share(is_close(move.reward, column[i], 1e-4) for move, i in pairs if move.is_telling)
+
+
+def _summed(chain: StepChain, answers: Sequence[int], column: Sequence[float]) -> float:
+    """How often the reward learned from grew by the one in this column."""
+    steps = zip(pairwise(chain.moves), answers[1:], strict=True)
+    return share(is_close(b.reward - a.reward, column[i], 1e-4) for (a, b), i in steps if column[i])
 
 
 def _ends_episodes(chain: StepChain, answers: Sequence[int], flag: Sequence[float]) -> bool:

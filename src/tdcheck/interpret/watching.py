@@ -115,7 +115,7 @@ def _granting(errand: Errand, wish: Wish) -> Errand:
     if isinstance(wish, Place):
         return replace(errand, brief=wish)
     if wish == "scattered":
-        return replace(errand, scatters=True, writes=3 * errand.writes)
+        return replace(errand, scatters=True)
     if wish == "dyed":
         return replace(errand, dye=_DYE, writes=2 * errand.writes)
     return replace(errand, writes=8 * errand.writes, seconds=1.5 * errand.seconds)
@@ -141,7 +141,9 @@ def _interpreted(account: Account, run: OwnRun, errand: Errand) -> Iterator[Acco
             sampled.interpret(each, part, run, errand)
             if each.is_decided or sampled.is_plainly_learning(part):
                 yield each
-    elif returns.is_averaging(moves) and returns.interpret(account, moves, run):
+    elif sampled.bootstraps_from_an_index(account, moves) or (
+        returns.is_averaging(moves) and returns.interpret(account, moves, run)
+    ):
         yield account
 
 

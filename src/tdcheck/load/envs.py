@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import dataclasses
+import itertools
 import re
 import warnings
 from collections.abc import Callable, Iterator
@@ -20,6 +21,7 @@ from tdcheck.load.placeholders import Inert
 
 Env = gymnasium.Env[Any, Any]
 
+_MOST_STARTS, _MOST_TRIES, _LONGEST_WALK = 6, 400, 8
 _hooks: list[Callable[[Env], Any]] = []
 _registered: dict[str, EnvSpec] = {}  # by loaded code; gymnasium's own registry is left alone
 _templates: dict[str, Env] = {}
@@ -67,17 +69,42 @@ class OldApiEnv(LenientEnv):
 
 
 class Scattered(gymnasium.Wrapper[Any, Any, Any, Any]):
-    """Starts anywhere, if the env's state is just what it shows."""
+    """Starts a few steps before an end, if the env keeps its state in a vector."""
+
+    def __init__(self, env: Env) -> None:
+        super().__init__(env)
+        self._starts: list[tuple[Any, Any]] | None = None
 
     def reset(self, **options: Any) -> Any:
         seen, info = self.env.reset(**options)
-        space, state = self.observation_space, getattr(self.unwrapped, "state", None)
-        is_box = isinstance(space, gymnasium.spaces.Box) and space.is_bounded()
-        if is_box and np.shape(state) == np.shape(seen) and np.allclose(state, seen):  # type: ignore[arg-type]
-            middle = (space.low + space.high) / 2  # type: ignore[attr-defined]
-            seen = middle + 0.7 * (space.sample() - middle)  # bins often fail at the very edge
-            vars(self.unwrapped)["state"] = np.array(seen, dtype=float)
+        if self._starts is None:
+            self._starts = list(itertools.islice(self._near_ends(seen), _MOST_STARTS))
+            seen, info = self.env.reset(**options)
+        if self._starts:
+            state, seen = copy.deepcopy(self._starts[self.np_random.integers(len(self._starts))])
+            vars(self.unwrapped)["state"] = state
         return seen, info
+
+    def _near_ends(self, seen: Any) -> Iterator[tuple[Any, Any]]:
+        """States, and what is seen in them, from which random actions soon ended an episode."""
+        env, space = self.unwrapped, self.observation_space
+        state = np.asarray(getattr(env, "state", 0.0))
+        if not (isinstance(space, gymnasium.spaces.Box) and space.is_bounded() and state.ndim):
+            return
+        middle = (space.low + space.high) / 2
+        for _ in range(_MOST_TRIES):
+            if state.shape == np.shape(seen):  # bins often fail at the very edge
+                start = middle + 0.7 * (space.sample() - middle)
+            else:
+                start = self.np_random.uniform(-2, 2, state.shape)
+            vars(env)["state"] = start.astype(float)
+            walk: list[tuple[Any, Any]] = []
+            for _ in range(_LONGEST_WALK):
+                shown, _, terminated, *_ = env.step(env.action_space.sample())
+                if terminated:
+                    yield from walk[:1] * (len(walk) > 2)
+                    break
+                walk.append((copy.deepcopy(vars(env)["state"]), shown))
 
 
 def real_env(value: object) -> Env | None:

@@ -80,6 +80,33 @@ class Write(Struct, frozen=True, array_like=True):
     place: int  # an index into the track's places
     terms: tuple[Term, ...]
     looked: tuple[int, ...] = ()  # rows compared since the write before, but not for this one
+    lap: int = -1  # an index into the track's laps
+    turn: int = 0  # of that lap, from 1
+    indexed: int = -1  # a cell of a row whose argmax was scaled down, since the write before
+
+
+class LoopRun(Struct, frozen=True, array_like=True):
+    """One run of the innermost loop around a write."""
+
+    loop: int
+    turns: int
+    is_exhausted: bool  # it ran out of items
+    can_end_early: bool  # it, or a loop around it, has a test or a `break`
+
+
+class Toss(Struct, frozen=True, array_like=True):
+    time: int
+    draw: float
+    bound: float
+    is_under: bool  # as the program was told
+    is_whole: bool  # the draw was an integer
+
+
+class Coin(Struct, frozen=True):
+    """A line that compares a random draw with a number."""
+
+    place: Place
+    tosses: list[Toss]
 
 
 class TableEntry(Struct, frozen=True, array_like=True):
@@ -100,6 +127,7 @@ class Track(Struct, frozen=True, kw_only=True):
     callers: list[Place]  # the calls that led to its first write, innermost first
     entries: list[TableEntry]
     writes: list[Write]
+    laps: list[LoopRun] = []
     held: dict[str, float]  # the numbers within reach of the write, by their variables
     unused: list[str] = []  # those of them that could be a discount, and that nothing used
     formula: int = 0  # tells apart the learners that share a store
@@ -136,6 +164,7 @@ class Mishap(Struct, frozen=True):
 class OwnRun(Struct, frozen=True, kw_only=True):
     tracks: list[Track] = []
     streams: list[Stream] = []
+    coins: list[Coin] = []
     mishap: Mishap | None = None  # the first
     lacking: list[str] = []  # for want of which, calls of the user's code were abandoned
     out_of_time_at: Place | None = None

@@ -12,7 +12,7 @@ MAX_DEPTH = 400  # a longer chain is a running total or a schedule, not an updat
 class Container:
     """An outermost array, list or dict. Any of them may turn out to be a value table."""
 
-    __slots__ = ("depth", "live", "origins", "site", "stores")
+    __slots__ = ("depth", "live", "origins", "site", "stores", "unlogged")
 
     def __init__(self, live: Any) -> None:
         self.live = live
@@ -21,6 +21,7 @@ class Container:
         # An array keeps no objects, so what went into it is kept here, with the time.
         self.stores: dict[Key, list[tuple[int, Node | None]]] = {}
         self.origins: list[tuple[int, Node]] = []
+        self.unlogged: dict[Key, float] = {}  # what entries held before stores that came too late
 
 
 class Node:

@@ -15,6 +15,7 @@ import numpy as np
 from tdcheck.load.placeholders import is_loaded_code, is_placeholder
 from tdcheck.observe.formulas import Formulas
 from tdcheck.observe.graph import Block, Container, Key, Node, Operation, Read
+from tdcheck.observe.loops import Lap
 from tdcheck.observe.memory import FLOATS, INTEGERS, NUMBERS
 
 LEAST = sys.float_info.min  # often taken for the most negative number, though it is all but 0
@@ -33,6 +34,8 @@ class StoredValue(NamedTuple):
     node: Node | None
     time: int
     reads: int  # how many the program had made
+    lap: Lap | None = None
+    turn: int = 0
 
 
 class Item(NamedTuple):

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tdcheck.observe.graph import Operation
+from tdcheck.observe.graph import Block, Node, Operation
 from tdcheck.observe.journal import LEAST, Item, Product, Products, Test, frozen, new_log, parts_of
 from tdcheck.observe.memory import LARGEST_BLOCK, NUMBERS, Memory
 
@@ -16,6 +16,7 @@ class Notes:
     def __init__(self, memory: Memory, most_items: int) -> None:
         self._memory, self._most_items = memory, most_items
         self.appended: defaultdict[int, list[Item]] = defaultdict(list)
+        self.scaled: list[Block] = []
         self.tests: list[Test] = []
         self.products: dict[int, Products] = {}
         self._lists: dict[int, tuple[Any, int]] = {}  # each with the site of its latest append
@@ -49,6 +50,11 @@ class Notes:
             )
             if is_small and type(node(bound)) is not Operation:
                 self.tests.append(Test(self._memory.time, bound, bool(other < bound)))
+
+    def scale(self, row: Node, factor: Any) -> None:
+        """The position of the row's best value was multiplied."""
+        if isinstance(row, Block) and type(factor) is float and 0 < factor <= 1:
+            self.scaled.append(row)
 
     def computed(self, node: Operation) -> Any:
         value = self._memory.tag(node)

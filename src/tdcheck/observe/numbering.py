@@ -11,6 +11,7 @@ import numpy as np
 
 from tdcheck.model.own_run import TableEntry
 from tdcheck.observe.graph import Container, Key
+from tdcheck.observe.loops import Lap
 from tdcheck.observe.memory import NUMBERS
 
 _WIDEST_ROW = 256
@@ -36,6 +37,10 @@ class Numbering:
         self._cells: dict[tuple[Container | None, Key], int] = {}
         self._rows: dict[Key, int] = {}
         self._is_transposed = False
+        self.laps: dict[Lap, int] = {}
+
+    def lap(self, lap: Lap | None) -> int:
+        return self.laps.setdefault(lap, len(self.laps)) if lap else -1
 
     def cell(self, container: Container, key: Key) -> int:
         owner = None if self._is_one_table else container
@@ -64,7 +69,7 @@ class Numbering:
                 rows[container].add(key[:-1])
         for container, prefixes in rows.items():
             for key, value in _contents(container.live, prefixes):
-                present[self.cell(container, key)] = value
+                present[self.cell(container, key)] = container.unlogged.get(key, value)
         tables: dict[Container | None, int] = {}
         columns: dict[Hashable, int] = {}
         return [

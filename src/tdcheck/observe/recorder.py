@@ -7,7 +7,7 @@ import operator
 import random
 import sys
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from tdcheck.load.errors import MissingImport
 from tdcheck.load.old_libraries import widen_old_pandas
 from tdcheck.load.placeholders import LOADED, Inert, is_loaded_code
 from tdcheck.model.own_run import Errand, Place
+from tdcheck.observe.coins import DRAWS, Coins
 from tdcheck.observe.formulas import EXTREMES, LINEAR, OPERATORS
 from tdcheck.observe.graph import Node, Operation, Read
 from tdcheck.observe.journal import (
@@ -26,6 +27,7 @@ from tdcheck.observe.journal import (
     frozen,
     new_log,
 )
+from tdcheck.observe.loops import Loops
 from tdcheck.observe.memory import FLOATS, INTEGERS, NUMBERS, Address, Memory
 from tdcheck.observe.notes import Notes
 from tdcheck.observe.pacing import Enough, Pace
@@ -66,7 +68,8 @@ class Recorder:
         self.errand = errand
         self.places: list[Place] = []
         self.memory, self.pace = Memory(), Pace(errand.seconds)
-        self.loop = self.pace.loop
+        self.loops, self.coins = Loops(), Coins(errand.seed, 4 * errand.writes)
+        self.leave = self.loops.leave
         self.logs: dict[int, SiteLog] = {}
         self.returned: defaultdict[int, list[Item]] = defaultdict(list)
         self.notes = Notes(self.memory, 4 * errand.writes)
@@ -75,12 +78,18 @@ class Recorder:
         self.lacking: dict[str, None] = {}
         self.used: set[float] = set()  # of the numbers that could be a discount
         self.skips = 0
+        self._index: tuple[Any, Node] | None = None  # the latest argmax, and what it is of
         self.read_integers = False
         self._dyes = random.Random(errand.seed)
 
     def prepared(self, statement: ast.stmt) -> ast.stmt:
         """For another recorder to change before it is rewritten."""
         return statement
+
+    def loop(
+        self, site: int, has_exit: bool, iterable: Iterable[Any] | None = None
+    ) -> Iterator[Any]:
+        return self.loops.follow(site, has_exit, self.pace.loop(iterable))
 
     def operate(self, name: str, left: Any, right: Any, site: int) -> Any:
         if name[-1] == "2":
@@ -90,6 +99,8 @@ class Recorder:
             return _OPERATORS[name](left, right)
         memory = self.memory
         self._use(left, right)
+        if name == "Mult" and (index := self._index) and (left is index[0] or right is index[0]):
+            self.notes.scale(index[1], right if left is index[0] else left)
         operands = memory.operand(left, site), memory.operand(right, site)
         value = _OPERATORS[name](left, right)
         if (operands[0] is left and operands[1] is right) or not _is_traceable(value):
@@ -108,6 +119,11 @@ class Recorder:
         if type(left) in FLOATS and type(right) in FLOATS:
             self._use(left, right)
             self._pit(self.memory.node(left), self.memory.node(right))
+        if (drawn := self.coins.drawn) is not None and (left is drawn or right is drawn):
+            self.memory.time += 1
+            is_less = self.coins.toss(left, right, sys._getframe(1), self.memory.time)
+            if is_less is not None:
+                return is_less == name.startswith("L")
         self.notes.test(left, right)
         return _ORDERINGS[name](left, right)
 
@@ -215,13 +231,16 @@ class Recorder:
         else:
             container.stores.setdefault(key, []).append((memory.time, node))
             value = holder[index] if isinstance(holder, np.ndarray) else value
-        store = StoredValue(
-            site, container, key, old, float(value), node, memory.time, len(memory.reads)
-        )
+        lap = self.loops.innermost
+        when = memory.time, len(memory.reads), lap, lap.turns
+        store = StoredValue(site, container, key, old, float(value), node, *when)
         is_brief = self.errand.brief and self.places[site] == self.errand.brief
         if is_brief and log.stores and log.stores[0].key == key != log.stores[-1].key:
             self.pace.lap()
         is_wanted = log.admit(store, self.errand.writes)
+        self.coins.are_tossed |= log.learns
+        if not is_wanted:
+            container.unlogged.setdefault(key, old)
         if not container.depth and (log.learns or is_cut_off or (node and _is_uniform(holder))):
             container.depth = len(key)
         if log.learns or log.averages:
@@ -236,6 +255,8 @@ class Recorder:
         if name in _FOLLOWED and not _is_users(function):
             return self._library(site, name, function, args, kwargs)
         value = function(*args, **kwargs)
+        if name in DRAWS and not _is_users(function):
+            self.coins.drawn = value
         if len(args) > 1 and not _is_users(function):
             self._use(*args)
         if (type(value) in FLOATS or name in ("get", "setdefault")) and args:
@@ -290,6 +311,7 @@ class Recorder:
         ):
             self.notes.test(*args)
         if name.startswith("arg"):
+            self._index = value, operands[0]
             return value
         if (
             type(value) in INTEGERS

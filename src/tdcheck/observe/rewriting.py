@@ -111,6 +111,7 @@ class Rewriter(ast.NodeTransformer):
     def visit_Call(self, node: ast.Call) -> ast.expr:
         # As in `uniform(-1, 0)`, which may be called a million times to fill a table.
         is_fixed = len(node.args) > 1 and all(_is_literal(each) for each in node.args)
+        is_fixed &= [getattr(each, "value", None) for each in node.args] != [0, 1]  # a coin's draw
         self.generic_visit(node)
         if not (is_fixed or (isinstance(node.func, ast.Name) and node.func.id in _DIRECT)):
             node.args = [ast.Constant(self._site(node)), node.func, *node.args]
@@ -134,18 +135,20 @@ class Rewriter(ast.NodeTransformer):
         return node
 
     def visit_For(self, node: ast.For) -> ast.stmt:
+        has_exit = any(isinstance(part, ast.Break | ast.Return) for part in ast.walk(node))
         self.generic_visit(node)
-        node.iter = _call("loop", node.iter)
+        node.iter = _call("loop", self._site(node), has_exit, node.iter)
         return node
 
     def visit_While(self, node: ast.While) -> ast.stmt:
         self.generic_visit(node)
         if node.orelse:
             return node
-        leave = ast.If(ast.UnaryOp(ast.Not(), node.test), [ast.Break()], [])
-        return ast.For(
-            ast.Name("_tdcheck_turn", ast.Store()), _call("loop"), [leave, *node.body], []
+        leave = ast.If(
+            ast.UnaryOp(ast.Not(), node.test), [ast.Expr(_call("leave")), ast.Break()], []
         )
+        turn = ast.Name("_tdcheck_turn", ast.Store())
+        return ast.For(turn, _call("loop", self._site(node), True), [leave, *node.body], [])
 
     def visit_Expr(self, node: ast.Expr) -> ast.stmt:
         if not isinstance(node.value, ast.Call):

@@ -105,6 +105,7 @@ class Performance:
         return OwnRun(
             tracks=found,
             streams=list(streams(self._recorder, symbols)) if found else [],
+            coins=self._recorder.coins.tossed() if found else [],
             mishap=self._mishap,
             lacking=list(self._recorder.lacking),
             imports_old_gym="gym" in self._importer.libraries,

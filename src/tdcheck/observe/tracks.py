@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice, pairwise
@@ -9,7 +10,7 @@ from itertools import islice, pairwise
 import numpy as np
 from msgspec.structs import replace
 
-from tdcheck.model.own_run import Term, Track, Write
+from tdcheck.model.own_run import LoopRun, Term, Track, Write
 from tdcheck.observe.formulas import Formulas
 from tdcheck.observe.graph import Block, Container, Key, Node, Operation
 from tdcheck.observe.journal import SiteLog, StoredValue
@@ -175,6 +176,7 @@ def _track(
     if not (learns or computed):
         rounds = last_rounds(stores, is_cut=not is_whole, has_stopped=bool(threshold))
     if rounds is None and len(stores) > 2 * recorder.errand.writes:
+        _pass_over(stores[2 * recorder.errand.writes :])
         stores, is_whole = stores[: 2 * recorder.errand.writes], False
     if rounds is None and not learns and _is_sprawling(stores[-1], containers | learned):
         stores = stores[:_FEWEST_WRITES]
@@ -201,6 +203,10 @@ def _track(
         threshold=threshold,
         is_floored=rounds is not None and is_floored(recorder, rounds.last),
         entries=numbering.entries(symbols, before),
+        laps=[
+            LoopRun(lap.site, lap.turns, lap.is_exhausted, lap.can_end_early)
+            for lap in numbering.laps
+        ],
         held=logs[0].held,
         unused=[n for n, v in logs[0].held.items() if 0.5 <= v < 1 and v not in recorder.used],
         formula=_formula(stores),
@@ -210,6 +216,11 @@ def _track(
         shares_rows=len(rows) > 2 and rows[0] is not None and all(row is rows[0] for row in rows),
     )
     return track, fed_by
+
+
+def _pass_over(stores: Sequence[StoredValue]) -> None:
+    for store in reversed(stores):
+        store.container.unlogged[store.key] = store.old
 
 
 def _is_sprawling(store: StoredValue, tables: set[Container]) -> bool:
@@ -229,9 +240,11 @@ def _writes(
         terms, used = formulas.terms(store.node) if store.node else ((Term(1.0, store.new),), ())
         read.append((store, terms, used))
         if formulas.work - done > _MOST_WORK + 40 * len(stores):
+            _pass_over(stores[len(read) :])
             break
     numbering.orient(term.cells for _, terms, _ in read[:100] for term in terms)
     tables, start = {store.container for store in stores}, 0
+    scaled, before = recorder.notes.scaled, 0
     for store, terms, used in read:
         glances: Counter[int] = Counter()
         for node in recorder.memory.reads[
@@ -241,9 +254,15 @@ def _writes(
                 keys = _corners(node) if isinstance(node, Block) else [node.key]
                 glances.update(numbering.row(key) for key in keys if key)
         start = store.reads
+        latest = bisect_left(scaled, store.time, key=lambda row: row.time) - 1
+        is_scaled = latest >= 0 and scaled[latest].time > before
+        ranked = formulas.terms(scaled[latest])[0] if is_scaled else ()
+        indexed = ranked[0].cells[0] if ranked and ranked[0].cells else -1
+        before = store.time
         looked = tuple(row for row, count in glances.items() if count > 1)
         cell = numbering.cell(store.container, store.key)
-        yield Write(cell, store.old, store.new, store.time, sites.index(store.site), terms, looked)
+        where = sites.index(store.site), terms, looked, numbering.lap(store.lap), store.turn
+        yield Write(cell, store.old, store.new, store.time, *where, indexed)
 
 
 def _corners(block: Block) -> list[Key]:

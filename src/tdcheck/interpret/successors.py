@@ -1,0 +1,109 @@
+"""Whether each write is to the state that a step left, and reads the state that it reached."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from itertools import pairwise
+
+from tdcheck.algorithms.one_step import Q_LEARNING
+from tdcheck.interpret.account import Account
+from tdcheck.interpret.chain import StepChain
+from tdcheck.interpret.laps import Laps
+from tdcheck.interpret.moves import Move, share
+from tdcheck.interpret.steps import WorldSteps
+
+FAULTS = {fault.id: fault for fault in Q_LEARNING.faults}
+_REPEATS = 3
+_MANY = 30
+
+
+def check(account: Account, chain: StepChain, steps: WorldSteps | None, laps: Laps | None) -> None:
+    ahead = [move for move in chain.moves if move.looks_ahead]
+    stays = share(chain.state(m.entry) in map(chain.state, m.reached) for m in ahead)
+    shown = f"In its own run, {account.sum_of(ahead[-1].write)}."
+    is_unchained = chain.strength < 0.9 and len(chain.live) > 2
+    if stays == 1 and is_unchained and (chain.per_action or (laps and not ahead[-1].pick)):
+        evidence = [shown, f"All {len(ahead)} updates read the state that they wrote."]
+        account.observe(FAULTS["bootstraps-from-same-state"], ahead[-1].write, evidence)
+    elif stays == 1:
+        account.miss("update", "it never moved from one state to another", "longer")
+    elif chain.lag == -1 and _acts_on_the_row_it_reads(ahead):
+        other = "It chose its action in the row that it read, and wrote the row reached."
+        account.observe(FAULTS["wrong-entry"], ahead[-1].write, [shown, other])
+    elif _stays_in_first_state(chain, steps, laps):
+        evidence = [shown, "All the updates of an episode went to one state."]
+        account.observe(FAULTS["state-not-advanced"], ahead[-1].write, evidence)
+    elif chain.per_action and chain.lag == 1 and (mixed := _mixed_states(chain, laps)):
+        _observe(account, "next-state-half-updated", chain, mixed[-1])
+    elif chain.per_action and laps and _never_leads_on(chain, laps):
+        _observe(account, "next-state-not-reached", chain, laps.within[-1])
+
+
+def reads_unreached(account: Account, chain: StepChain, steps: Sequence[int]) -> bool:
+    """Whether these steps, which ended no episode, read states that it met again and never left."""
+    moves = [chain.moves[index] for index in steps]
+    met = Counter(chain.state(move.reached[0]) for move in moves if chain.is_dead_end(move))
+    often = sum(count >= _REPEATS for count in met.values())
+    is_so = chain.per_action and often >= _REPEATS and met.total() > 0.95 * len(moves)
+    if is_so:
+        _observe(account, "next-state-not-reached", chain, steps[-1])
+    return is_so
+
+
+def _observe(account: Account, fault: str, chain: StepChain, index: int) -> None:
+    move, after = chain.moves[index : index + 2]
+    shown = f"In its own run, {account.sum_of(move.write)},"
+    next_step = f"and its next step was from {account.label(after.write.cell)}."
+    account.observe(fault, move.write, [shown, next_step])
+
+
+def _acts_on_the_row_it_reads(ahead: Sequence[Move]) -> bool:
+    telling = [m for m in ahead if m.write.looked and m.entry.row != m.reached[0].row]
+    return len(telling) > 20 and share(m.write.looked == (m.reached[0].row,) for m in telling) > 0.9
+
+
+def _stays_in_first_state(chain: StepChain, steps: WorldSteps | None, laps: Laps | None) -> bool:
+    moves = chain.moves
+    if steps and steps.flags:
+        within = [i for i, answer in enumerate(steps.answers[:-1]) if answer not in steps.endings]
+    else:
+        within = laps.within if laps and len(chain.live) > 2 else []
+    left = [i for i in within if chain.links[i] is False]
+    stays = share(chain.state(moves[i].entry) == chain.state(moves[i + 1].entry) for i in left)
+    return len(left) > max(_MANY, len(within) / 3) and stays > 0.98
+
+
+def _never_leads_on(chain: StepChain, laps: Laps) -> bool:
+    """As where a player reads the board before its opponent's reply."""
+    moves = [chain.moves[index] for index in laps.within if chain.moves[index].reached]
+    is_moving = share(chain.moves[i].entry.row != chain.moves[i + 1].entry.row for i in laps.within)
+    is_varied = len({move.reached[0].row for move in moves}) > _MANY
+    return is_varied and is_moving > 0.9 and share(map(chain.is_dead_end, moves)) > 0.98
+
+
+def _mixed_states(chain: StepChain, laps: Laps | None) -> list[int]:
+    """The steps that show it, if each part of the state read is a fixed part of the old or new."""
+    steps = [
+        (index, move.reached[0].key[:-1], (*after.entry.key[:-1], *move.entry.key[:-1]))
+        for index, (move, after) in enumerate(pairwise(chain.moves))
+        if move.reached and len({entry.row for entry in move.reached}) == 1
+    ]
+    if laps:
+        within = set(laps.within)
+        steps = [step for step in steps if step[0] in within]
+    size = len(steps[0][1]) if steps else 0
+    if not 1 < size <= 12 or any(len(read) != size or len(of) != 2 * size for _, read, of in steps):
+        return []
+    # Two players who take turns at one table rightly read each other's state, mirrored.
+    sources = [
+        max(
+            [part, size + part, *range(size if laps else 0)],
+            key=lambda source: sum(read[part] == of[source] for _, read, of in steps),
+        )
+        for part in range(size)
+    ]
+    fitting = [(i, read, of) for i, read, of in steps if read == tuple(of[s] for s in sources)]
+    telling = [index for index, read, of in fitting if read != of[:size]]
+    is_habit = len(fitting) >= (1 if laps else 0.85) * len(steps)
+    return telling if is_habit and len(telling) > max(_MANY, 0.15 * len(steps)) else []

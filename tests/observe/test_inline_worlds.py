@@ -1,0 +1,112 @@
+"""Scripts with their dynamics inline: only their loops and coins tell of episodes and exploring."""
+
+import pytest
+
+MAZE = """
+import random
+import numpy as np
+
+rate, gamma, chance = 0.3, 0.9, 0.3
+Q = np.zeros((4, 4, 4))
+for _ in range(100_000):
+    x, y = 0, 0
+    while (x, y) != (3, 3):
+        if random.random() < chance:
+            a = random.randrange(4)
+        else:
+            a = np.argmax(Q[x, y])
+        u = min(max(x + (1, -1, 0, 0)[a], 0), 3)
+        v = min(max(y + (0, 0, 1, -1)[a], 0), 3)
+        r = 5.0 if (u, v) == (3, 3) else -1.0
+        Q[x, y, a] += rate * (r + gamma * np.max(Q[u, v]) - Q[x, y, a])
+        x, y = u, v
+"""
+UPDATE, BEST, GREEDY = "Q[x, y, a] +=", "np.max(Q[u, v])", "np.argmax(Q[x, y])"
+START, LOOP, STEP = "x, y = 0, 0", "while (x, y) != (3, 3):", "x, y = u, v"
+UNTIL_THE_GOAL = (LOOP, "while True:", STEP, f"{STEP}\n        if (x, y) == (3, 3): break")
+RANDOM_STARTS = (START, "x, y = random.randrange(4), random.randrange(4)")
+FROM_ZERO = "max(range(4), key=lambda b: max(Q[x, y, b], 0))"
+
+
+def edited(*pairs):
+    code = MAZE
+    for old, new in zip(pairs[::2], pairs[1::2], strict=True):
+        assert old in code
+        code = code.replace(old, new)
+    return code
+
+
+@pytest.mark.parametrize(
+    "edits",
+    [
+        (),
+        RANDOM_STARTS,
+        ("0.9, 0.3", "0.9, 0.999"),
+        ("random.random() < chance", "random.randint(1, 10) > 7"),
+        ("random.random() < chance", "np.random.uniform(0, 1) > 1 - chance"),
+        ("random.random() < chance", "random.random() < chance or Q[x, y].all() == 0"),
+        (GREEDY, "np.argmax(Q[x, y] + 0.3 * np.array([x, 0, y, 0]))"),
+        (LOOP, "for _ in range(40):", STEP, f"{STEP}\n        if r > 0: break"),
+        (LOOP, "for _ in range(40):\n        if (x, y) == (3, 3): break"),
+        (LOOP, "while random.random() < 0.9:", *RANDOM_STARTS),
+        (START, "pass", LOOP, "for _ in range(10**6):", "rate, gamma,", "x = y = 0\nrate, gamma,"),
+    ],
+)
+def test_a_right_script_passes(watch, edits):
+    assert watch(edited(*edits)) == [("q-learning", "pass")]
+
+
+@pytest.mark.parametrize(
+    ("fault", "edits"),
+    [
+        ("wrong-old-value", ("- Q[x, y, a]", "- Q[u, v, a]", "rate * (", "rate * 0.1 * (")),
+        ("next-state-half-updated", (BEST, "np.max(Q[u, y])")),
+        ("next-state-half-updated", (BEST, "np.max(Q[v, u])", "0.9, 0.3", "0.9, 0.9")),
+        ("max-over-states", (BEST, "np.max(Q[u])")),
+        ("argmax-for-max", (BEST, "np.argmax(Q[u, v])", "0.9, 0.3", "0.9, 0.9")),
+        ("terminal-value-not-zero", (*UNTIL_THE_GOAL, *RANDOM_STARTS)),
+        (
+            "terminal-update-skipped",
+            (UPDATE, f"if r > 0: break\n        {UPDATE}", "0.9, 0.3", "0.9, 0.9"),
+        ),
+        ("worst-action", (GREEDY, "np.argmin(Q[x, y])", "0.9, 0.3", "0.9, 0.99")),
+        ("negative-rows", (GREEDY, FROM_ZERO, "5.0", "-1.0")),
+        ("action-never-explored", ("random.randrange(4)", "0")),
+        ("whole-number-coin", ("random.random()", "random.randint(0, 1)")),
+        ("exploration-inverted", ("< chance", "> chance", START, f"{START}; chance *= 0.99")),
+        (
+            "stale-state",
+            (
+                *(GREEDY, "np.argmax(Q[before])", START, "before = x, y = 0, 0"),
+                *(STEP, f"before = x, y\n        {STEP}"),
+            ),
+        ),
+    ],
+)
+def test_a_fault_is_named(watch, fault, edits):
+    assert [outcome for _, outcome in watch(edited(*edits))] == [fault]
+
+
+GAME = """
+import random
+from collections import defaultdict
+
+Q = defaultdict(lambda: [0.0] * 3)
+for _ in range(100_000):
+    pile = random.randrange(40, 90)
+    while pile > 0:
+        take = random.randrange(3)
+        left = pile - take - 1
+        replied = left - random.randint(1, 3)
+        ahead = max(Q[{}]) if replied > 0 else 0.0
+        Q[pile, "mine"][take] += 0.5 * ((left <= 0) + 0.9 * ahead - Q[pile, "mine"][take])
+        pile = replied
+"""
+
+
+@pytest.mark.parametrize(
+    ("state", "expected"),
+    [("replied, 'mine'", "pass"), ("left, 'yours'", "next-state-not-reached")],
+)
+def test_a_player_bootstraps_from_where_it_moves_next(watch, state, expected):
+    assert [outcome for _, outcome in watch(GAME.format(state))] == [expected]
