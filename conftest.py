@@ -1,8 +1,11 @@
-"""Hypothesis profiles. `pytest --hypothesis-profile=thorough` searches harder, and at random."""
+"""What all tests share. `pytest --hypothesis-profile=thorough` searches harder, and at random."""
 
+import compileall
+import gc
 import inspect
 import os
 import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,6 +13,7 @@ from hypothesis import HealthCheck, settings
 
 # The tests spend longer compiling than running what they compile.
 os.environ.setdefault("NUMBA_OPT", "1")
+gc.set_threshold(50_000)
 
 pytest_plugins = ["pytester"]
 
@@ -24,6 +28,25 @@ settings.register_profile(
     "thorough", settings.get_profile("repeatable"), derandomize=False, max_examples=500
 )
 settings.load_profile("repeatable")
+
+
+def pytest_sessionstart(session):
+    """In an editable install, each command that a test starts might compile all of tdcheck."""
+    if not hasattr(session.config, "workerinput"):
+        for folder in ("src", "reference", "oracles"):
+            compileall.compile_dir(Path(__file__).with_name(folder), quiet=2)
+
+
+def pytest_collection_finish():
+    gc.freeze()
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_make_scheduler(config, log):
+    """Neighbours share what they compile and load, so each worker takes a long run of them."""
+    from xdist.scheduler import WorkStealingScheduling
+
+    return WorkStealingScheduling(config, log) if config.getoption("dist") == "load" else None
 
 
 def pytest_addoption(parser):

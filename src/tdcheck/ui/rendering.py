@@ -58,6 +58,7 @@ def reproduction(report: Report) -> Line:
     held = f" --as {report.algorithm}" if report.demanded else ""
     strict = " --strict" if any(warning in report.faults for warning in report.warnings) else ""
     strict += " --thorough" * report.thorough
+    held += "".join(f" --bind {shlex.quote(each)}" for each in report.bound)
     target = shlex.quote(shortened(path) + (f":{name}" if name else ""))
     return Line(f"  Reproduce: tdcheck check {target}{held}{strict} --seed {report.seed}", "dim")
 
