@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Generic, Protocol, TypeVar
 
 from msgspec.structs import replace
 
 from tdcheck.model.own_run import Errand, OwnRun
+from tdcheck.observe import entries
 
-_MOST_SLOW_RUNS = 2
-_MOST_RUNS = 14
+_MOST_SLOW_RUNS = 3
+_MOST_RUNS = 20
 
 
 class Attempt(Protocol):
@@ -54,32 +56,63 @@ class Starter(Generic[A]):
         self._slow_runs += attempt.run.out_of_time_at is not None
         return attempt
 
-    def best(self, errand: Errand, pursue: Callable[[A], A]) -> A:
-        """`pursue` may run a start again, for what it did not show."""
-        first = self.attempt(errand)
-        best = pursue(self._reread(first))
-        for entry in first.run.further:
-            # Another start would show the same code on much the same world.
-            if best.is_decided or best.is_puzzling or best.size >= errand.writes or self.is_spent:
+    def best(self, errand: Errand, pursue: Callable[[A], A]) -> A | None:
+        """None if nothing starts it. `pursue` may run a start again, for what it did not show."""
+        best: A | None = None
+        for entry in entries.starts(Path(errand.subject)):
+            if entry.call and best and (crash := best.run.mishap) and crash.is_own and crash.within:
                 break
-            other = pursue(self._reread(self.attempt(replace(errand, entry=entry, adopts=False))))
+            start = replace(errand, entry=entry, adopts=errand.adopts and entry == errand.entry)
+            other = pursue(self._reread(self.attempt(start)))
+            if best is None:
+                best = other
             is_more_telling = other.run.mishap and not (best.run.mishap or entry.call)
             if other.is_decided or (not best.size and (other.size or is_more_telling)):
                 best = other
+            # Another start would show the same code on much the same world.
+            is_seen = best.size >= errand.writes or _has_trained(other)
+            if best.is_decided or best.is_puzzling or is_seen or self.is_spent:
+                break
         return best
 
     def _reread(self, attempt: A) -> A:
-        """Try the other things that its author may have had, where the run gives a sign of them."""
-        if attempt.run.may_be_python_2 and not attempt.is_decided:
-            attempt = self.attempt(replace(attempt.errand, python_2=True))
-        if attempt.run.was_answered and not attempt.is_decided:
-            attempt = max(attempt, self.attempt(replace(attempt.errand, choice=1)), key=_progress)
-        if attempt.run.mishap and attempt.run.made_gym_env and not attempt.is_decided:
-            old = self.attempt(replace(attempt.errand, old_gym=True))
-            attempt = max(attempt, old, key=_progress)
+        attempt = self._as_its_author_had_it(attempt)
+        if attempt.run.may_be_steered and not (
+            attempt.size or self.is_spent or _has_trained(attempt)
+        ):
+            hurries = attempt.run.out_of_time_at is not None
+            steered = self.attempt(replace(attempt.errand, steers=True, hurries=hurries))
+            steered = self._as_its_author_had_it(steered)
+            return steered if steered.size else attempt
+        return attempt
+
+    def _as_its_author_had_it(self, attempt: A) -> A:
+        """Try other versions and answers, where the run gives a sign that they may matter."""
+        if attempt.run.may_be_python_2 and not (attempt.is_decided or attempt.errand.python_2):
+            old = self.attempt(replace(attempt.errand, python_2=True))
+            mishaps = [each.run.mishap for each in (attempt, old)]
+            is_alike = len({m and (m.message, *m.frames) for m in mishaps}) == 1
+            attempt = attempt if is_alike and mishaps[0] and mishaps[0].is_own else old
+        if attempt.run.was_answered and not (attempt.is_decided or attempt.run.out_of_time_at):
+            attempt = self._further(attempt, choice=1)
+        may_be_old = (mishap := attempt.run.mishap) and not (mishap.is_own or mishap.is_absence)
+        if may_be_old and attempt.run.made_gym_env and not attempt.is_decided:
+            attempt = self._further(attempt, old_gym=True)
         if (mishap := attempt.run.mishap) and attempt.run.read_integers and mishap.within:
             attempt = self.attempt(replace(attempt.errand, keeps_integers=True))
         return attempt
+
+    def _further(self, attempt: A, **change: object) -> A:
+        errand = replace(attempt.errand, **change)
+        if errand == attempt.errand or self.is_spent:
+            return attempt
+        return max(attempt, self.attempt(errand), key=_progress)
+
+
+def _has_trained(attempt: Attempt) -> bool:
+    """For all its time, whether or not its updates could be read."""
+    is_busy = any(len(track.writes) >= attempt.errand.writes for track in attempt.run.tracks)
+    return bool(attempt.run.out_of_time_at and (attempt.size or is_busy))
 
 
 def _progress(attempt: Attempt) -> tuple[int, bool, bool]:

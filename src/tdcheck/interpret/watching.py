@@ -17,13 +17,14 @@ from tdcheck.interpret.starting import Starter
 from tdcheck.isolation import CallFailed, ChildLost, Limits, run_confined
 from tdcheck.isolation.launch import Launcher
 from tdcheck.model.own_run import Entry, Errand, FlagChange, Mishap, OwnRun, Place, Track
-from tdcheck.observe import perform
+from tdcheck.observe import entries, mishaps, perform
 
 Claim = Callable[[Track], str | None]
 LIMITS = Limits(cpu=20.0, idle=3.0, wall=120.0, memory=2**31)
 _DYE = 1e-3
 _MOST_WISHES = 4
 _FEW_WRITES = 200
+_RULE_CHECKS = ("update", "terminal", "on-policy")
 
 
 class Watched(NamedTuple):
@@ -31,6 +32,7 @@ class Watched(NamedTuple):
     accounts: list[Account]
     run: OwnRun  # the one that the accounts are of, or else the one that got furthest
     subject: str = ""
+    is_steered: bool = False
 
 
 class _Attempt(NamedTuple):
@@ -56,11 +58,16 @@ class Watcher(NamedTuple):
     claim: Claim  # the algorithm that a learner is meant to be, if anything says so
 
     def watch(self, errand: Errand) -> Watched:
+        if not entries.is_worth_running(errand):
+            return Watched(errand.entry, [], OwnRun(), errand.subject)
         starter = Starter(self._attempt)
-        best = starter.best(errand, partial(_pursue, starter))
+        best = starter.best(errand, partial(_pursue, starter)) or _Attempt(errand, OwnRun(), [])
         if best.errand.old_gym and not best.run.imports_old_gym:
             best = _on_new_gym(starter.attempt(replace(best.errand, old_gym=False)), best)
-        return Watched(best.errand.entry, best.accounts, best.run, errand.subject)
+        run = best.run
+        if not (best.accounts or (run.mishap and run.mishap.is_own and run.mishap.within)):
+            run = replace(run, mishap=mishaps.undefined_name(Path(errand.subject)) or run.mishap)
+        return Watched(best.errand.entry, best.accounts, run, errand.subject, best.errand.steers)
 
     def _attempt(self, errand: Errand) -> _Attempt:
         home = Path(errand.entry.file)
@@ -76,7 +83,12 @@ class Watcher(NamedTuple):
 def _on_new_gym(new: _Attempt, old: _Attempt) -> _Attempt:
     """`import gym` does not tell which API the code expects. `import gymnasium` does."""
     mishap = new.run.mishap
-    if not (mishap and old.is_decided) or new.accounts or new.errand.entry.call:
+    if (
+        not (mishap and old.is_decided)
+        or new.accounts
+        or new.errand.entry.call
+        or new.errand.steers
+    ):
         return new
     message = f"{mishap.message}: it imports gymnasium, and expects old gym's API"
     for account in old.accounts:
@@ -126,8 +138,18 @@ def _accounts(run: OwnRun, errand: Errand, claim: Claim) -> Iterator[Account]:
         for account in _interpreted(Account(track, claim(track)), run, errand):
             if run.mishap and run.mishap.is_own and _is_within(run.mishap, track):
                 account.crash(run.mishap)
+            if errand.is_contrived:
+                _keep_to_the_rule(account)
             account.findings.settle("update")
             yield account
+
+
+def _keep_to_the_rule(account: Account) -> None:
+    """Settings that its author did not choose may be to blame for anything else."""
+    for fault in account.findings.faults:
+        if fault.check not in _RULE_CHECKS:
+            account.findings.withdraw(fault.id)
+            account.doubts[fault.check] = f"with settings that tdcheck chose, it {fault.message}"
 
 
 def _interpreted(account: Account, run: OwnRun, errand: Errand) -> Iterator[Account]:

@@ -68,6 +68,16 @@ class OldApiEnv(LenientEnv):
         return state, reward, terminated or truncated, info | {"TimeLimit.truncated": truncated}
 
 
+class _BareReset(LenientEnv):
+    """Gym 0.25 could be asked for five values from `step`, while `reset` still gave one."""
+
+    def reset(self, **options: Any) -> Any:
+        return self.real.reset(**options)[0]
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(vars(self).get("real"), name)
+
+
 class Scattered(gymnasium.Wrapper[Any, Any, Any, Any]):
     """Starts a few steps before an end, if the env keeps its state in a vector."""
 
@@ -165,7 +175,9 @@ def find_spec(id: str) -> EnvSpec:
 
 def make(id: str | EnvSpec, max_episode_steps: int | None = None, *_: Any, **kwargs: Any) -> Any:
     spec = find_spec(id) if isinstance(id, str) else id
-    for option in ("render_mode", "new_step_api", "apply_api_compatibility", "disable_env_checker"):
+    if kwargs.pop("new_step_api", False):
+        return _BareReset(make(spec, max_episode_steps, **kwargs))
+    for option in ("render_mode", "apply_api_compatibility", "disable_env_checker"):
         kwargs.pop(option, None)
     try:
         creator: Any = spec.entry_point

@@ -22,6 +22,7 @@ from types import ModuleType
 from typing import Any
 
 from tdcheck.load import python2, statements, text
+from tdcheck.load.answers import MadeUpAnswer
 from tdcheck.load.course import absent_member, absent_module
 from tdcheck.load.errors import LoadError, MissingImport
 from tdcheck.load.guard import tracing
@@ -55,6 +56,8 @@ def find_in(folders: Iterable[Path], name: str) -> Path | None:
 
 
 def _beside(home: Path, file: Any) -> Any:
+    if isinstance(file, MadeUpAnswer):
+        return file.file_in(home)
     places = home / file, home / PureWindowsPath(file).name
     return next(filter(os.path.isfile, places), file)
 

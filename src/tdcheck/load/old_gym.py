@@ -56,6 +56,10 @@ def _unrecorded(env: object, *args: object, **kwargs: object) -> object:
     return env
 
 
+def _with_statistics(env: Any, buffer_length: int = 100, deque_size: int = 0) -> Any:
+    return gymnasium.wrappers.RecordEpisodeStatistics(env, deque_size or buffer_length)
+
+
 @cache
 def _intercepted(real: Any) -> type:
     """A toy-text class whose direct instances are delivered like those of `make`."""
@@ -109,6 +113,7 @@ def gym_module(name: str, resolve: Callable[[str], Any]) -> ModuleType:
         members["logger"] = Inert("gym.logger")
     if name.startswith("gymnasium.wrappers"):
         members |= dict.fromkeys(("Monitor", "RecordVideo", "HumanRendering"), _unrecorded)
+        members["RecordEpisodeStatistics"] = _with_statistics
     if name == "gymnasium.envs.toy_text":
         members["DiscreteEnv"] = DiscreteEnv
     view = overlay(name, rest, **members)

@@ -4,15 +4,19 @@ from __future__ import annotations
 
 import dis
 import sys
+from collections import deque
 from collections.abc import Callable, Iterator
 from functools import cache
-from types import FrameType, ModuleType
+from types import FrameType, FunctionType, MethodType, ModuleType
 from typing import Any, NoReturn
 
 from tdcheck.load.errors import MissingImport
 
 # A key of the builtins that loaded code runs with, by which its frames are known.
 LOADED = "__tdcheck_loaded__"
+# The functions that were handed to a button, a timer or an animation, which never call them.
+handlers: deque[Any] = deque(maxlen=64)
+_CALLABLES = (FunctionType, MethodType)
 
 
 def is_loaded_code(frame: FrameType) -> bool:
@@ -81,6 +85,7 @@ class Inert(Missing):
     """A figure, window or dashboard: it accepts anything and does nothing."""
 
     def __call__(self, *args: object, **kwargs: object) -> Any:
+        handlers.extend(each for each in (*args, *kwargs.values()) if type(each) in _CALLABLES)
         return self
 
     def __bool__(self) -> bool:

@@ -4,26 +4,30 @@ from __future__ import annotations
 
 import argparse
 import concurrent.futures
+import contextlib
 import os
 import random
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Set
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
 from tdcheck.load import windows
+from tdcheck.load.answers import DefaultsParser
 from tdcheck.load.placeholders import Inert, Missing, amended, overlay
 
 _DRAWING = "matplotlib mpl_toolkits seaborn plotly bokeh altair PIL cv2 graphviz scienceplots"
 _SCREENS = "IPython ipywidgets pygame pyglet tkinter turtle curses pyvirtualdisplay streamlit"
+_TOOLKITS = "PyQt4 PyQt5 PyQt6 PySide2 PySide6 wx kivy customtkinter simplegui keyboard pynput"
 _RECORDERS = "imageio moviepy wandb tensorboard tensorboardX torch.utils.tensorboard mlflow loguru"
 _TERMINAL = "colorama termcolor tabulate prettytable rich icecream pdb ipdb"
 _OUTSIDE = "subprocess webbrowser google.colab import_ipynb jdc"
 _NETWORK = "requests urllib.request http.client urllib3 httpx socket wget gdown huggingface_hub"
-_INERT = frozenset(f"{_DRAWING} {_SCREENS} {_RECORDERS} {_TERMINAL} {_OUTSIDE}".split())
+_INERT = frozenset(f"{_DRAWING} {_SCREENS} {_TOOLKITS} {_RECORDERS} {_TERMINAL} {_OUTSIDE}".split())
 _WITHHELD = frozenset(_NETWORK.split())
 _PARALLEL = frozenset({"multiprocessing", "concurrent", "joblib"})
 
@@ -80,27 +84,35 @@ class _SerialPool(ProgressBar):
     imap = imap_unordered = map
 
 
-class _DefaultsParser(argparse.ArgumentParser):
-    """Parses an empty command line, not tdcheck's own, and insists on no argument."""
+class _DeferredThread:
+    """Does its work in this thread, once the program waits for it or has nothing else to do."""
 
-    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
-        for action in self._actions:
-            if action.required and action.default is None:
-                action.default = _some_value(action)
-            action.required = False
-        return super().parse_known_args(args or [], namespace)
+    def __init__(self, group: None = None, target: Any = None, **options: Any) -> None:
+        self._work = target and partial(
+            target, *options.get("args", ()), **options.get("kwargs", {})
+        )
+
+    def start(self) -> None:
+        windows.later(self.run)
+
+    def run(self) -> None:
+        self._work()
+
+    def join(self, timeout: object = None) -> None:
+        windows.run_pending()
+
+    setDaemon = is_alive = _nothing
 
 
-def _some_value(argument: argparse.Action) -> Any:
-    if argument.choices:
-        return next(iter(argument.choices))
-    if argument.nargs == 0:
-        return False
-    if argument.type is float:
-        return 0.5
-    if argument.type is int and "episode" in argument.dest:
-        return 1000
-    return Missing(f"the command-line argument {argument.dest}")
+def _asyncio() -> Any:
+    async def sleep(*unused: object) -> None:
+        return None
+
+    def run(coroutine: Any) -> None:
+        with contextlib.suppress(StopIteration):
+            coroutine.send(None)
+
+    return overlay("asyncio", Missing("an event loop").__getattr__, sleep=sleep, run=run)
 
 
 def _uncompiled(*args: Any, **options: object) -> Any:
@@ -168,7 +180,9 @@ _BUILDERS: dict[str, Callable[[], Any]] = {
     "time": lambda: amended(time, sleep=_nothing, clock=time.perf_counter),
     "os": _os,
     "random": _random,
-    "argparse": lambda: amended(argparse, ArgumentParser=_DefaultsParser),
+    "argparse": lambda: amended(argparse, ArgumentParser=DefaultsParser),
+    "asyncio": _asyncio,
+    "threading": lambda: amended(threading, Thread=_DeferredThread),
     "numba": lambda: overlay(
         "numba", Missing("numba").__getattr__, jit=_uncompiled, njit=_uncompiled, prange=range
     ),

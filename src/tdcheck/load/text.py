@@ -83,7 +83,7 @@ def _read_module(path: Path, text: Text) -> list[str]:
         raise LoadError(message, text.file) from None
     if "\0" in code:
         raise LoadError(f"{path.name} holds null bytes; save it as UTF-8 text", text.file)
-    if tree := _parse(code) or (_parse(python2.parseable(code)) if text.as_python_2 else None):
+    if tree := parse(code) or (parse(python2.parseable(code)) if text.as_python_2 else None):
         text.tree = tree
         return code.split("\n")
     lines = notebooks.without_magics(code)
@@ -116,9 +116,10 @@ def _read_notebook(path: Path, text: Text) -> list[str]:
     return lines
 
 
-def _parse(code: str) -> ast.Module | None:
+def parse(code: str) -> ast.Module | None:
     try:
-        return ast.parse(code)
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(code)
     except (SyntaxError, ValueError):
         return None
 
@@ -172,6 +173,6 @@ def _block(lines: list[str], line: int) -> slice:
     after = bisect_right(bounds, line - 1)
     # A start that lies inside a string or bracket leaves the code before it unfinished.
     before = after - 1
-    while before > 0 and not _parse("\n".join(lines[: bounds[before]])):
+    while before > 0 and not parse("\n".join(lines[: bounds[before]])):
         before = 0 if after - before > MAX_BROKEN_BLOCKS else before - 1
     return slice(bounds[before], bounds[after])

@@ -22,6 +22,17 @@ _WIDGET_METHODS = (
 )
 
 
+def later(callback: Callable[[], object]) -> None:
+    _pending.append(callback)
+
+
+def run_pending() -> None:
+    for _ in range(_MOST_EVENTS):
+        if not _pending:
+            return
+        _pending.popleft()()
+
+
 class Widget:
     def __init__(self, *args: object, **options: object) -> None:
         pass
@@ -33,13 +44,10 @@ class Widget:
 
     def after(self, delay: object, callback: Any = None, *args: object) -> None:
         if callback:
-            _pending.append(partial(callback, *args))
+            later(partial(callback, *args))
 
     def mainloop(self, *unused: object) -> None:
-        for _ in range(_MOST_EVENTS):
-            if not _pending:
-                return
-            _pending.popleft()()
+        run_pending()
 
 
 class Canvas(Widget):

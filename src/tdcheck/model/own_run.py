@@ -8,10 +8,11 @@ from msgspec import Struct
 
 
 class Entry(Struct, frozen=True):
-    """A way to start a program: run a file, and then perhaps one call that needs no argument."""
+    """A way to start a program: run a file, and then perhaps one call."""
 
     file: str
     call: str = ""  # such as "train()"; with it, the file is only imported
+    is_made_up: bool = False  # we chose the call's arguments
 
 
 class FlagChange(Struct, frozen=True):
@@ -44,11 +45,18 @@ class Errand(Struct, frozen=True, kw_only=True):
     )
     scatters: bool = False  # episodes of a gymnasium env start anywhere, to reach its goal
     choice: int = 0  # which of two made-up answers it gets, if it asks
+    steers: bool = False  # towards a learner that it does not reach as it stands
+    hurries: bool = False  # steered, it also leaves slow loops that lead elsewhere
     change: FlagChange | None = None
     brief: Place | None = None  # a planner's store: its loop is left after a few sweeps
     awaited: tuple[Place, ...] = ()  # stores; the run ends once each has shown enough
     has_learner: bool = False  # as far as driving could tell
     adopts: bool = False  # if the subject has no learner, those that it runs count as its own
+
+    @property
+    def is_contrived(self) -> bool:
+        """Its world is its author's, but its settings may not be."""
+        return self.steers or self.entry.is_made_up
 
 
 class Term(Struct, frozen=True, array_like=True):
@@ -159,6 +167,7 @@ class Mishap(Struct, frozen=True):
     frames: list[Place]  # in the user's code, innermost first
     is_own: bool  # no missing package, stand-in or other version can have caused it
     within: list[str] = []  # the functions that it broke off, of those that may learn
+    is_absence: bool = False  # of a package or a file
 
 
 class OwnRun(Struct, frozen=True, kw_only=True):
@@ -170,6 +179,7 @@ class OwnRun(Struct, frozen=True, kw_only=True):
     out_of_time_at: Place | None = None
     read_integers: bool = False
     was_answered: bool = False
+    may_be_steered: bool = False
     may_be_python_2: bool = False
     imports_old_gym: bool = False
     made_gym_env: bool = False

@@ -1,114 +1,177 @@
-"""Finds how a file's author starts it: by another file that imports it, or by its defaults."""
+"""Finds how a file's author starts it: by another file that imports it, or by a call."""
 
 from __future__ import annotations
 
 import ast
 import contextlib
+import functools
 import itertools
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from tdcheck.isolation import reads
 from tdcheck.isolation.project import root_of
 from tdcheck.load import LoadError, statements, text
-from tdcheck.model.own_run import Entry
+from tdcheck.load.answers import usual_value
+from tdcheck.model.own_run import Entry, Errand
+from tdcheck.observe.leads import Leads, Loop, imported_by, may_learn, name_of
+from tdcheck.observe.steering import uncommented
 from tdcheck.repository.importers import Importers
 
+_MOST_IMPORTERS = 24  # that are read
 _MOST_CALLERS = 4
-_MOST_CALLS = 4
+_MOST_CALLS = 3
 
 
-def may_learn(tree: ast.AST) -> bool:
-    """Whether it multiplies or divides, and stores to something whose entries it also reads."""
-    nodes = list(ast.walk(tree))
-    targets = [n for n in nodes if isinstance(n, ast.Subscript) and isinstance(n.ctx, ast.Store)]
-    within = {part for target in targets for part in ast.walk(target)}
-    read = {_base(n) for n in nodes if isinstance(n, ast.Subscript | ast.Call) and n not in within}
-    read |= {_base(n.target) for n in nodes if isinstance(n, ast.AugAssign)}
-    for node in (node for node in nodes if isinstance(node, ast.Assign)):
-        # Another name for a table, or for a row of one.
-        if isinstance(node.value, ast.Name | ast.Attribute | ast.Subscript):
-            read |= {_base(node.value), *(t.id for t in node.targets if isinstance(t, ast.Name))}
-    computes = any(isinstance(node, ast.Mult | ast.Div | ast.MatMult) for node in nodes)
-    return computes and not read.isdisjoint(map(_base, targets))
+class _Module(NamedTuple):
+    file: Path
+    tree: ast.Module
 
 
-def _base(node: ast.AST) -> str:
-    """`Q`, for `Q[s][a]` and for `Q.get(key)`."""
-    if isinstance(node, ast.Call):
-        node = getattr(node.func, "value", node.func)
-    while isinstance(node, ast.Subscript):
-        node = node.value
-    return ast.unparse(node) if isinstance(node, ast.Name | ast.Attribute) else ""
+_Beside = Callable[[Path], list[_Module]]
 
 
 def does_something(tree: ast.Module) -> bool:
     """Whether running it does more than define things."""
     return any(
-        isinstance(node, ast.Call | ast.While | ast.For)
+        isinstance(node, ast.Call | Loop)
         for statement in tree.body
         for node in statements.in_scope(statement)
     )
 
 
+def is_worth_running(errand: Errand) -> bool:
+    with contextlib.suppress(RecursionError):
+        for subject in _read(Path(errand.subject)):
+            return errand.has_learner or errand.adopts or may_learn(subject.tree)
+    return False
+
+
+def starts(file: Path) -> Iterator[Entry]:
+    """The ways to start a file. Those that its author surely uses come first."""
+    with contextlib.suppress(LoadError, RecursionError):
+        code = text.read(file, as_python_2=True)
+        if does_something(code.tree) or uncommented(code, Leads(file, code.tree)):
+            yield Entry(str(file))
+        yield from further_entries(file, code.tree)
+
+
 def further_entries(file: Path, tree: ast.Module) -> list[Entry]:
-    callers = itertools.islice(_callers(file), _MOST_CALLERS)
-    calls = itertools.islice(_default_calls(tree), _MOST_CALLS)
-    return [*(Entry(str(caller)) for caller in callers), *(Entry(str(file), c) for c in calls)]
+    leads = Leads(file, tree)
+    importers = list(itertools.islice(_importers(file), _MOST_IMPORTERS))
+    for importer in importers:
+        leads.extend(importer.tree)
+    callers = [each for each in importers if does_something(each.tree)]
+    callers.sort(key=lambda each: not _starts(each, leads))
+    beside = functools.cache(lambda folder: list(_beside(folder)))
+    modules = _Module(file, tree), *importers
+    calls = [call for module in modules for call in _calls(module, leads, beside)]
+    calls.sort(key=lambda call: call.is_made_up)
+    return [*(Entry(str(each.file)) for each in callers[:_MOST_CALLERS]), *calls[:_MOST_CALLS]]
 
 
-def _callers(file: Path) -> Iterator[Path]:
+def _starts(module: _Module, leads: Leads) -> bool:
+    run = (
+        n for n in module.tree.body if not isinstance(n, statements.Definition | statements.Import)
+    )
+    return leads.weight(run, str(module.file)) > 0
+
+
+def _importers(file: Path) -> Iterator[_Module]:
     """The nearest first."""
     with reads.unrecorded():
         importers = Importers(root_of(file)).of(file) - {file.resolve()}
     here = file.resolve().parent
-    for caller in sorted(
-        importers, key=lambda each: (len(os.path.relpath(each.parent, here)), each)
-    ):
-        with contextlib.suppress(LoadError):
-            is_shadowed = caller.parent != here and (caller.parent / file.name).exists()
-            if (
-                caller.stem != "__init__"
-                and not is_shadowed
-                and _imports(caller, {file, *importers})
-            ):
-                yield caller
+    names = {f.parent.name if f.stem == "__init__" else f.stem for f in (file, *importers)}
+    for other in sorted(importers, key=lambda f: (len(os.path.relpath(f.parent, here)), f)):
+        is_shadowed = other.parent != here and (other.parent / file.name).exists()
+        if other.stem != "__init__" and not is_shadowed:
+            yield from (each for each in _read(other) if names & _imported(each.tree))
 
 
-def _imports(caller: Path, files: set[Path]) -> bool:
-    """Whether it runs something, and one of these files is among the modules that it imports."""
-    tree = text.read(caller, as_python_2=True).tree
-    named = [
-        getattr(node, "module", None) or getattr(node, "name", "")
-        for node in ast.walk(tree)
-        if isinstance(node, ast.alias | ast.ImportFrom)
-    ]
-    modules = {file.parent.name if file.stem == "__init__" else file.stem for file in files}
-    return does_something(tree) and any(
-        part in modules for name in named for part in name.split(".")
-    )
+def _read(file: Path) -> Iterator[_Module]:
+    with contextlib.suppress(LoadError):
+        yield _Module(file, text.read(file, as_python_2=True).tree)
 
 
-def _default_calls(tree: ast.Module) -> Iterator[str]:
-    """Calls that need no argument, of functions and methods that may train."""
-    for node in tree.body:
-        if isinstance(node, ast.FunctionDef) and _may_train(node, given=0):
-            yield f"{node.name}()"
+def _imported(tree: ast.Module) -> set[str]:
+    imports = (node for node in ast.walk(tree) if isinstance(node, ast.alias | ast.ImportFrom))
+    return {part for node in imports for part in imported_by(node)}
+
+
+def _beside(folder: Path) -> Iterator[_Module]:
+    files = (f for f in sorted(folder.glob("*.py")) if f.stem.isidentifier() and f.is_file())
+    for file in itertools.islice(files, _MOST_IMPORTERS):
+        yield from _read(file)
+
+
+def _calls(module: _Module, leads: Leads, beside: _Beside) -> Iterator[Entry]:
+    """Of the functions and methods that may train, where each argument can be had."""
+    for node in module.tree.body[::-1]:  # a caller usually follows what it calls
+        if isinstance(node, ast.FunctionDef) and _may_train(node, leads):
+            yield from _call(module, node, [(node.name, _needed(node))], beside)
         elif isinstance(node, ast.ClassDef):
-            methods = {m.name: m for m in node.body if isinstance(m, ast.FunctionDef)}
-            if "__init__" not in methods or _needs(methods.pop("__init__")) == 1:
-                trainers = (name for name, method in methods.items() if _may_train(method, given=1))
-                yield from (f"{node.name}().{name}()" for name in trainers)
+            for method in node.body[::-1]:
+                if isinstance(method, ast.FunctionDef) and _may_train(method, leads):
+                    chain = [(node.name, _needed(node)), (method.name, _needed(method)[1:])]
+                    yield from _call(module, node, chain, beside)
 
 
-def _needs(function: ast.FunctionDef) -> int:
-    arguments = function.args
-    positional = len(arguments.posonlyargs) + len(arguments.args) - len(arguments.defaults)
-    return positional + arguments.kw_defaults.count(None)
+def _needed(definition: ast.FunctionDef | ast.ClassDef) -> list[str]:
+    if isinstance(definition, ast.ClassDef):
+        made = [
+            m for m in definition.body if isinstance(m, ast.FunctionDef) and m.name == "__init__"
+        ]
+        return _needed(made[-1])[1:] if made else []
+    arguments = definition.args
+    positional = [*arguments.posonlyargs, *arguments.args]
+    required = positional[: len(positional) - len(arguments.defaults)]
+    return [argument.arg for argument in required]
 
 
-def _may_train(function: ast.FunctionDef, given: int) -> bool:
-    loops = [node for node in ast.walk(function) if isinstance(node, ast.For | ast.While)]
-    is_busy = any(isinstance(n, ast.Call | ast.AugAssign) for loop in loops for n in ast.walk(loop))
-    return _needs(function) == given and is_busy
+def _may_train(function: ast.FunctionDef, leads: Leads) -> bool:
+    loops = (node for node in ast.walk(function) if isinstance(node, Loop))
+    return function.name in leads and any(leads.weight([loop], leads.subject) for loop in loops)
+
+
+def _call(
+    module: _Module, scope: ast.stmt, chain: list[tuple[str, list[str]]], beside: _Beside
+) -> Iterator[Entry]:
+    """As in `env = Maze(); Agent(env).train(300)`."""
+    defined = {
+        name
+        for statement in module.tree.body
+        if isinstance(statement, statements.Assignment)
+        for name in statements.bound_names(statement)
+    }
+    names = dict.fromkeys(name for _, needed in chain for name in needed)
+    values = {name: name if name in defined else usual_value(name) for name in names}
+    lines = []
+    for name in (name for name, value in values.items() if value is None):
+        asked = _asked_of(name, scope)
+        others = beside(module.file.parent) if len(asked) > 1 else []
+        if not (world := next(_worlds(name, asked, others, module.file), None)):
+            return
+        lines.append(world)
+        values[name] = name
+    calls = (f"{each}({', '.join(str(values[n]) for n in needed)})" for each, needed in chain)
+    yield Entry(str(module.file), "; ".join([*lines, ".".join(calls)]), is_made_up=bool(names))
+
+
+def _asked_of(name: str, scope: ast.stmt) -> set[str]:
+    attributes = (node for node in ast.walk(scope) if isinstance(node, ast.Attribute))
+    return {node.attr for node in attributes if name_of(node.value) == name}
+
+
+def _worlds(name: str, asked: set[str], modules: list[_Module], home: Path) -> Iterator[str]:
+    """Code that makes an object with these attributes, from one of the project's classes."""
+    for file, tree in modules:
+        for node in (node for node in tree.body if isinstance(node, ast.ClassDef)):
+            stored = (n for n in ast.walk(node) if isinstance(getattr(n, "ctx", None), ast.Store))
+            members = {*(getattr(each, "name", "") for each in node.body), *map(name_of, stored)}
+            values = [usual_value(each) for each in _needed(node)]
+            if asked <= members and None not in values:
+                source = f"from {file.stem} import {node.name}; " * (file != home)
+                yield f"{source}{name} = {node.name}({', '.join(map(str, values))})"

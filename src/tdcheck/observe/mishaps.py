@@ -16,7 +16,7 @@ import numpy as np
 from tdcheck.load import LoadError, MissingImport, python2, statements, text
 from tdcheck.load.placeholders import is_loaded_code, is_placeholder
 from tdcheck.model.own_run import Mishap, Place
-from tdcheck.observe.entries import may_learn
+from tdcheck.observe.leads import Leads, Loop, may_learn
 
 _PYTHON_2_BUILTINS = frozenset(
     {"apply", "basestring", "cmp", "execfile", "file", "long", "reduce", "reload", "unichr"}
@@ -24,9 +24,10 @@ _PYTHON_2_BUILTINS = frozenset(
 _BAD_CALL = re.compile(r"([\w.<>]+)\(\) (missing \d+ required|takes .* given|got an unexpected)")
 _BAD_INDEX = re.compile(r"list (assignment )?index out of range|index \S+ is out of bounds")
 _MAY_DEFINE = re.compile(
-    rb"import +\*|%run|%store|\b(exec|globals|locals|setattr)\(|\b(except|case)\b.* as "
+    rb"import +\*|%run|%store|\b(exec|execfile|globals|locals|setattr)\("
+    rb"|\b(except|case)\b.*( as |, *\w+:)"
 )
-_NOT_OURS = ("__file__", "display", "get_ipython", *_PYTHON_2_BUILTINS)
+_NOT_OURS = ("__file__", "display", "get_ipython", *python2.BUILTINS, *_PYTHON_2_BUILTINS)
 _USERS = ("_loaded", "__main__")  # the names of their modules
 
 
@@ -55,11 +56,17 @@ def describe(
     """`is_faithful`: nothing was guessed, skipped or cut. `unbound`: names that we left unbound."""
     frames = places(error)
     if isinstance(error, MissingImport | LoadError):
-        return Mishap(str(error), frames, is_own=False)
+        return Mishap(str(error), frames, is_own=False, is_absence=True)
     is_here = bool(frames) and frames[0].file == str(subject)
     is_own = is_faithful and is_here and _in_any_version(error, libraries, unbound)
     within = list(_learning_scopes(subject, frames)) if is_here else []
-    return Mishap(f"{type(error).__name__}: {error}"[:300], frames, is_own, within)
+    return Mishap(
+        f"{type(error).__name__}: {error}"[:300],
+        frames,
+        is_own,
+        within,
+        isinstance(error, OSError | ImportError),
+    )
 
 
 def _in_any_version(
@@ -92,13 +99,23 @@ def _is_users(definition: object) -> bool:
 def _learning_scopes(subject: Path, frames: Sequence[Place]) -> Iterator[str]:
     """A crash after a function's last loop, as in a plot, has broken off no learning."""
     tree = text.read(subject, as_python_2=True).tree
+    leads = Leads(subject, tree)
     functions = [node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)]
     for frame in (frame for frame in frames if frame.file == str(subject)):
         scopes: Sequence[ast.stmt] = functions if frame.function else tree.body
         around = [s for s in scopes if s.lineno <= frame.line <= (s.end_lineno or 0)][-1:]
-        loops = [n for s in around for n in ast.walk(s) if isinstance(n, ast.For | ast.While)]
+        loops = [n for s in around for n in ast.walk(s) if isinstance(n, Loop)]
         ends = [loop.end_lineno or 0 for loop in loops if may_learn(loop)]
-        if frame.line <= max(ends, default=0) or (around and not ends and may_learn(around[0])):
+        owner, _, method = frame.function.rpartition(".")
+        if (
+            frame.line <= max(ends, default=0)
+            or (around and not ends and may_learn(around[0]))
+            or (method == "__init__" and owner in leads)
+            or any(
+                loop.lineno <= frame.line <= (loop.end_lineno or 0) and leads.weight([loop], "")
+                for loop in loops
+            )
+        ):
             yield frame.function
 
 
@@ -106,13 +123,14 @@ def undefined_name(subject: Path) -> Mishap | None:
     """No input could take an update past a name that is defined nowhere."""
     code = text.read(subject, as_python_2=True)
     source = subject.read_bytes()
-    if code.broken or _MAY_DEFINE.search(source) or python2.has_signs(subject):
+    if code.broken or _MAY_DEFINE.search(source):
         return None
     shared = {name for n in ast.walk(code.tree) if isinstance(n, ast.Global) for name in n.names}
     shared |= {name for statement in code.tree.body for name in statements.bound_names(statement)}
     for function, update, known in _updates(code.tree, "", {*shared, *dir(builtins), *_NOT_OURS}):
+        bound = known | _local_names(update)
         for node in ast.walk(update):
-            if isinstance(node, ast.Name) and node.id not in known | _local_names(update):
+            if isinstance(node, ast.Name) and node.id not in bound:
                 here = place(str(subject), node.lineno, function)
                 message = f"NameError: name '{node.id}' is not defined"
                 return Mishap(message, [here], is_own=True, within=[function])

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -27,7 +28,9 @@ class Symbols:
     def of(self, key: Any) -> tuple[int, ...]:
         if isinstance(key, tuple):
             return tuple(symbol for part in key for symbol in self.of(part))
-        return (self._numbers.setdefault(key, len(self._numbers)),)
+        # An object's own `__eq__` may refuse any other kind of thing.
+        kind = None if isinstance(key, Number | str | np.generic) else type(key)
+        return (self._numbers.setdefault((kind, key), len(self._numbers)),)
 
 
 class Numbering:

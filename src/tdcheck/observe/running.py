@@ -9,58 +9,61 @@ import contextlib
 import math
 import sys
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
+from types import CodeType
 from typing import Any
 
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
 from msgspec.structs import replace
 
-from tdcheck.load import LoadError, MissingImport, making_envs, python2, statements, text
-from tdcheck.load.answers import CommandLine, Keyboard
+from tdcheck.load import LoadError, MissingImport, making_envs, python2, statements, text, windows
+from tdcheck.load.answers import CommandLine, DefaultsParser, Keyboard
 from tdcheck.load.envs import LenientEnv, OldApiEnv, Scattered
 from tdcheck.load.importer import Importer
 from tdcheck.load.old_libraries import restore_old_numpy
 from tdcheck.load.patches import Patches, seed_everything
-from tdcheck.load.placeholders import Inert
+from tdcheck.load.placeholders import Inert, handlers
 from tdcheck.load.unit import Unit
 from tdcheck.model.own_run import Errand, Mishap, OwnRun, Place, Stream
-from tdcheck.observe import entries, mishaps
+from tdcheck.observe import mishaps
 from tdcheck.observe.journal import Item
+from tdcheck.observe.leads import Leads
 from tdcheck.observe.memory import NUMBERS
 from tdcheck.observe.numbering import Symbols
 from tdcheck.observe.pacing import Enough
 from tdcheck.observe.recorder import Recorder
 from tdcheck.observe.rewriting import HOOKS, Rewriter
+from tdcheck.observe.steering import PILOT, Pilot, Steering, uncommented
 from tdcheck.observe.tracks import tracks
 
 _MOST_STREAMS = 24
 
 
 def perform(errand: Errand) -> OwnRun:
-    return perform_with(Recorder(errand), entries.may_learn)
+    return Performance(errand, Recorder(errand)).run()
 
 
-def perform_with(recorder: Recorder, may_learn: Callable[[ast.Module], bool]) -> OwnRun:
-    errand = recorder.errand
-    subject = Path(errand.subject)
-    is_first = errand.entry.file == errand.subject and not errand.entry.call
-    try:
-        tree = text.read(subject, as_python_2=True).tree
-    except LoadError:
-        return OwnRun()
-    is_learner = errand.has_learner or may_learn(tree)
-    run = OwnRun()
-    if (is_learner or errand.adopts) and (entries.does_something(tree) or not is_first):
-        run = Performance(errand, recorder).run()
-    if is_first and is_learner:
-        if not (run.mishap and run.mishap.is_own):
-            run = replace(run, mishap=mishaps.undefined_name(subject) or run.mishap, further=[])
-        # A script that trained for all its time has shown what its functions do.
-        is_spent = run.tracks and run.out_of_time_at
-        run.further.extend([] if is_spent else entries.further_entries(subject, tree))
-    return run
+def _may_be_steered(run: OwnRun, errand: Errand) -> bool:
+    if run.mishap and run.mishap.is_own:  # steering round it could pass code that cannot run
+        return False
+    if run.mishap or run.out_of_time_at or handlers:
+        return True
+    with contextlib.suppress(LoadError):
+        leads = _leads_to(Path(errand.subject))
+        code = text.read(Path(errand.entry.file), as_python_2=True)
+        leads.extend(code.tree)
+        if uncommented(code, leads):
+            return True
+        steering = Steering(leads, code.file)
+        steering.visit(code.tree)
+        return steering.has_turned or bool(steering.switches)
+    return False
+
+
+def _leads_to(subject: Path) -> Leads:
+    return Leads(subject, text.read(subject, as_python_2=True).tree)
 
 
 class Performance:
@@ -68,9 +71,9 @@ class Performance:
         self._errand, self._recorder = errand, recorder
         self._file = Path(errand.entry.file)
         self._keyboard = Keyboard(errand.choice)
-        hooks: dict[str, Any] = {HOOKS: self._recorder} | dict.fromkeys(
-            ("input", "raw_input"), self._keyboard
-        )
+        self._leads = _leads_to(Path(errand.subject)) if errand.steers else None
+        hooks: dict[str, Any] = {HOOKS: recorder, PILOT: Pilot(hurries=errand.hurries)}
+        hooks |= dict.fromkeys(("input", "raw_input"), self._keyboard)
         self._importer = Importer(self._file, (), self._execute, errand.python_2, **hooks)
         vars(self._importer.sys)["argv"] = CommandLine([str(self._file)], self._keyboard)
         self._mishap: Mishap | None = None
@@ -92,17 +95,16 @@ class Performance:
             seed_everything(patches, self._errand.seed)
             restore_old_numpy(patches)
             patches.attribute(builtins, "open", self._importer.open)  # for pandas and NumPy too
+            patches.attribute(DefaultsParser, "some_value", self._keyboard.argument)
             try:
                 with contextlib.suppress(SystemExit, LoadError), making_envs(self._deliver):
-                    unit = self._importer.unit(self._file)
-                    if self._errand.entry.call:
-                        self._attempt(unit, ast.parse(self._errand.entry.call).body[0], 0)
+                    self._start()
                 finished = not self._recorder.pace.first_hurry
             except Enough as cut:
                 self._cut_at = next(iter(mishaps.places(cut)), None)
             symbols = Symbols()
             found = tracks(self._recorder, symbols, finished=finished)
-        return OwnRun(
+        run = OwnRun(
             tracks=found,
             streams=list(streams(self._recorder, symbols)) if found else [],
             coins=self._recorder.coins.tossed() if found else [],
@@ -116,8 +118,43 @@ class Performance:
             read_integers=self._recorder.read_integers,
             was_answered=self._keyboard.asked > 0,
             out_of_time_at=self._cut_at if self._recorder.pace.is_spent else None,
-            further=[],
         )
+        if self._errand.steers or (found and self._recorder.pace.first_hurry):
+            return run
+        return replace(run, may_be_steered=_may_be_steered(run, self._errand))
+
+    def _start(self) -> None:
+        unit = self._importer.unit(self._file)
+        for node in ast.parse(self._errand.entry.call).body:
+            self._attempt(unit, node, 0)
+        with self._noting_mishaps():
+            windows.run_pending()
+            if self._leads:
+                self._press(self._leads)
+
+    def _press(self, leads: Leads) -> None:
+        """Call the handlers that lead to the learner in turn, as its user or a timer would."""
+        logs, writes = self._recorder.logs.values(), self._errand.writes
+        leading: dict[CodeType, Any] = {}
+        for turn in self._recorder.pace.loop(range(2 * writes)):
+            while handlers:  # a button may start a timer
+                code = (handler := handlers.popleft()).__code__
+                if any(name in leads for name in (code.co_name, *code.co_names)):
+                    leading[code] = handler
+            for code, handler in leading.items():
+                given = hasattr(handler, "__self__") + len(handler.__defaults__ or ())
+                with self._noting_mishaps():
+                    handler(*[turn] * (code.co_argcount - given))
+                    windows.run_pending()
+            if not leading or any(len(log.stores) > writes for log in logs):
+                break
+
+    @contextlib.contextmanager
+    def _noting_mishaps(self) -> Iterator[None]:
+        try:
+            yield
+        except (Exception, MissingImport) as error:
+            self._mishap = self._mishap or self._describe(error)
 
     def _deliver(self, env: Any) -> Any:
         if not type(env).__module__.startswith("gymnasium"):
@@ -137,6 +174,12 @@ class Performance:
             self._unbound.update(n for s in unit.text.tree.body for n in statements.bound_names(s))
         if any(isinstance(n, ast.alias) and n.name == "*" for n in ast.walk(unit.text.tree)):
             self._unbound |= statements.unbound_names(unit.text.tree)
+        if self._leads:
+            self._leads.extend(unit.text.tree)
+            if unit.text.file == str(self._file):
+                unit.text.tree = uncommented(unit.text, self._leads) or unit.text.tree
+                statements.narrow_bare_excepts(unit.text.tree)
+                self._leads.extend(unit.text.tree)
         pending = unit.text.tree.body[::-1]
         while pending:
             node = pending.pop()
@@ -150,6 +193,8 @@ class Performance:
         bound = statements.bound_names(node)
         try:
             is_old = self._errand.python_2
+            if self._leads and not isinstance(node, statements.Import):
+                node = Steering(self._leads, file).visit(node)
             node = recorder.prepared(python2.ListingDicts().visit(node) if is_old else node)
             floors = is_old and python2.floors_division(unit.text.tree)
             rewriter = Rewriter(file, recorder.places, floors=floors)
@@ -164,7 +209,7 @@ class Performance:
 
     def _describe(self, error: BaseException) -> Mishap:
         errand, recorder = self._errand, self._recorder
-        is_guessed = errand.python_2 or errand.entry.call or self._keyboard.asked
+        is_guessed = errand.python_2 or errand.steers or errand.entry.call or self._keyboard.asked
         is_changed = errand.dye or errand.change or errand.scatters or recorder.read_integers
         is_cut = recorder.lacking or recorder.pace.first_hurry
         return mishaps.describe(

@@ -216,5 +216,5 @@ def setback(watched: Watched) -> str:
 
 def _reading(watched: Watched, file: str, seen: str = "") -> Reading:
     entry = os.path.relpath(watched.entry.file, os.path.dirname(file))
-    note = f"watched as `{watched.entry.call or entry}` ran{seen}"
+    note = f"watched as `{watched.entry.call or entry}` ran{', steered to its learner' * watched.is_steered}{seen}"
     return Reading(otherwise=Warrant("observed"), notes=(note,), entry=entry)

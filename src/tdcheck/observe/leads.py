@@ -1,0 +1,115 @@
+"""Which code leads to a file's updates. It goes by names alone, so it errs towards more."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+Function = ast.FunctionDef | ast.AsyncFunctionDef
+Loop = ast.For | ast.While
+_DISPLAYS = ast.List | ast.Tuple | ast.Dict | ast.DictComp
+# Another learner's methods often have the same names, but seldom its class or module.
+_METHOD, _DEFINITION, _UPDATE = 1, 3, 10
+
+
+def may_learn(tree: ast.AST) -> bool:
+    """Whether it multiplies or divides, and stores to something whose entries it also reads."""
+    nodes = list(ast.walk(tree))
+    # A model's outcomes and a table's rows are stored as displays, and a value never is.
+    rows = {
+        n.targets[0] for n in nodes if isinstance(n, ast.Assign) and isinstance(n.value, _DISPLAYS)
+    }
+    targets = [n for n in nodes if isinstance(n, ast.Subscript) and isinstance(n.ctx, ast.Store)]
+    targets = [target for target in targets if target not in rows]
+    if not (targets and _computes(tree)):
+        return False
+    within = {part for target in targets for part in ast.walk(target)}
+    read = {_base(n) for n in nodes if isinstance(n, ast.Subscript | ast.Call) and n not in within}
+    read |= {_base(n.target) for n in nodes if isinstance(n, ast.AugAssign)}
+    for node in (node for node in nodes if isinstance(node, ast.Assign)):
+        # Another name for a table, or for a row of one.
+        if isinstance(node.value, ast.Name | ast.Attribute | ast.Subscript):
+            read |= {_base(node.value), *(t.id for t in node.targets if isinstance(t, ast.Name))}
+    return not read.isdisjoint(map(_base, targets))
+
+
+def _computes(tree: ast.AST) -> bool:
+    return any(isinstance(node, ast.Mult | ast.Div | ast.MatMult) for node in ast.walk(tree))
+
+
+def _base(node: ast.AST) -> str:
+    """`Q`, for `Q[s][a]` and for `Q.get(key)`."""
+    if isinstance(node, ast.Call):
+        node = getattr(node.func, "value", node.func)
+    while isinstance(node, ast.Subscript):
+        node = node.value
+    return ast.unparse(node) if isinstance(node, ast.Name | ast.Attribute) else ""
+
+
+def name_of(node: ast.AST) -> str:
+    """Of a variable or an attribute; else empty."""
+    return node.id if isinstance(node, ast.Name) else getattr(node, "attr", "")
+
+
+def imported_by(node: ast.alias | ast.ImportFrom) -> list[str]:
+    return (node.name if isinstance(node, ast.alias) else node.module or "").split(".")
+
+
+class Leads:
+    def __init__(self, subject: Path, tree: ast.Module) -> None:
+        self.subject = str(subject)
+        self.trees: list[ast.Module] = []
+        self._names = {subject.stem: _DEFINITION}
+        self._definitions: list[tuple[str, int, set[str]]] = []
+        functions = [node for node in ast.walk(tree) if isinstance(node, Function)]
+        updating = [each for each in functions if may_learn(each)]
+        if not (updating or any(may_learn(n) for n in tree.body if isinstance(n, Loop | ast.If))):
+            updating = [each for each in functions if _computes(each)] or functions
+        self.updating = {each.name for each in updating}
+        self._names |= {name: _METHOD for name in self.updating if not name.startswith("__")}
+        self.extend(tree)
+
+    def extend(self, tree: ast.Module) -> None:
+        """Take in another file of the program."""
+        self.trees.append(tree)
+        self._definitions += _definitions(tree)
+        while new := {
+            name: weight
+            for name, weight, uses in self._definitions
+            if self._names.get(name, 0) < weight and not self._names.keys().isdisjoint(uses)
+        }:
+            self._names |= new
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._names
+
+    def weight(self, block: Iterable[ast.AST], file: str) -> int:
+        """How surely these statements lead there: 0 if they do not."""
+        whole = ast.Module(list(block), [])  # type: ignore[arg-type]
+        named = sum(self._names.get(name, 0) for name in _uses(whole))
+        return named + _UPDATE * (file == self.subject and may_learn(whole))
+
+
+def _definitions(tree: ast.Module) -> Iterator[tuple[str, int, set[str]]]:
+    """Each name, its weight, and the names through which it may lead on."""
+    for node in ast.walk(tree):
+        if isinstance(node, ast.alias) and node.asname:
+            yield node.asname, _DEFINITION, set(node.name.split("."))
+        elif isinstance(node, ast.ClassDef):
+            methods = {each.name for each in node.body if isinstance(each, Function)}
+            yield node.name, _DEFINITION, methods | _uses(node)
+        elif isinstance(node, Function) and not node.name.startswith("__"):
+            weight = _DEFINITION if node in tree.body else _METHOD
+            yield node.name, weight, {node.name, *_uses(node)}
+
+
+def _uses(tree: ast.AST) -> set[str]:
+    """The names that it calls, hands on or imports."""
+    names = set()
+    for node in ast.walk(tree):
+        if isinstance(node, ast.alias | ast.ImportFrom):
+            names.update(imported_by(node))
+        elif isinstance(getattr(node, "ctx", None), ast.Load):
+            names.add(name_of(node))
+    return names

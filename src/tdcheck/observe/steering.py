@@ -1,0 +1,225 @@
+"""Steers a program towards a learner that it does not reach as it stands.
+
+Its author may have switched training off, commented the call out, kept a saved table on their own
+machine, or run something slow first. Once a loop that leads to the learner has begun, the
+program's own tests decide everything.
+"""
+
+from __future__ import annotations
+
+import ast
+import contextlib
+import functools
+import itertools
+import linecache
+import re
+import sys
+import textwrap
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from tdcheck.load import statements
+from tdcheck.load.errors import MissingImport
+from tdcheck.load.text import Text, parse
+from tdcheck.observe.leads import Function, Leads, Loop, name_of
+
+PILOT = "_tdcheck_pilot"  # the builtin that holds it
+_COMMENT = re.compile(r"(\s*)#+ ?(.*)", re.DOTALL)
+_LONGEST_COMMENT = 60  # lines
+_MOST_TURNS = 2  # that are forced at one place
+_DETOUR_SECONDS, _LEAST_SECONDS = 0.3, 0.02
+
+
+class Pilot:
+    """What steered code calls."""
+
+    Failure = (Exception, SystemExit, MissingImport)
+
+    def __init__(self, *, hurries: bool) -> None:
+        self._patience = _DETOUR_SECONDS * hurries
+        self._depth = 0  # of the loops that lead to the learner
+        self._turns: Counter[str] = Counter()
+
+    def is_free(self, site: str) -> bool:
+        self._turns[site] += not self._depth
+        return not self._depth and self._turns[site] <= _MOST_TURNS
+
+    def forgive(self, site: str) -> None:
+        error = sys.exception()
+        assert error
+        if not (isinstance(error, OSError) or self.is_free(site)):
+            raise error
+
+    @contextlib.contextmanager
+    def loop(self) -> Iterator[None]:
+        self._depth += 1
+        try:
+            yield
+        finally:
+            self._depth -= 1
+
+    def detour(self, is_subjects: bool) -> Callable[[], bool]:
+        """What it returns says, at each turn of a loop that leads elsewhere, whether to leave."""
+        if not self._patience or (self._depth and is_subjects):
+            return bool
+        began, turns = time.process_time(), itertools.count()
+
+        def is_weary() -> bool:
+            if next(turns) < 1 or time.process_time() - began < self._patience:
+                return False
+            self._patience = max(self._patience / 2, _LEAST_SECONDS)
+            return True
+
+        return is_weary
+
+
+def _code(template: str, at: ast.stmt) -> Any:
+    statement = ast.parse(template.replace("$", PILOT)).body[0]
+    for node in ast.walk(statement):
+        ast.copy_location(node, at)
+    return statement
+
+
+class Steering(ast.NodeTransformer):
+    def __init__(self, leads: Leads, file: str) -> None:
+        self._leads, self._file = leads, file
+        self.switches = _switches(leads, len(leads.trees))
+        self._is_on_the_way = True  # at the top level, or in a function that leads
+        self._is_updating = self._is_guarded = False
+        self.has_turned = False
+
+    def _weight(self, *block: ast.AST) -> int:
+        return self._leads.weight(block, self._file)
+
+    def _site(self, node: ast.stmt) -> str:
+        return f"'{self._file.encode(errors='replace').hex()} {node.lineno}'"
+
+    def visit(self, node: ast.AST) -> Any:
+        if name_of(node) in self.switches and isinstance(getattr(node, "ctx", None), ast.Load):
+            return ast.copy_location(ast.Constant(True), node)
+        is_aside = (
+            isinstance(node, ast.Expr | ast.Assign | ast.With | ast.Assert | ast.If | Loop)
+            and self._is_on_the_way
+            and not (self._is_guarded or self._weight(node))
+        )
+        steered = super().visit(node)
+        if not (is_aside and isinstance(node, ast.stmt)):
+            return steered
+        guard = _code(f"try: pass\nexcept $.Failure: $.forgive({self._site(node)})", node)
+        guard.body = [steered]
+        return guard
+
+    def _function(self, node: Function) -> ast.AST:
+        outer = self._is_on_the_way, self._is_updating, self._is_guarded
+        self._is_updating = self._file == self._leads.subject and node.name in self._leads.updating
+        self._is_on_the_way, self._is_guarded = self._weight(node) > 0, False
+        self.generic_visit(node)
+        self._is_on_the_way, self._is_updating, self._is_guarded = outer
+        return node
+
+    visit_FunctionDef = visit_AsyncFunctionDef = _function
+
+    def visit_Try(self, node: ast.Try) -> ast.AST:
+        """Its author has said what is to happen if this fails."""
+        outer, self._is_guarded = self._is_guarded, True
+        self.generic_visit(node)
+        self._is_guarded = outer
+        return node
+
+    def visit_If(self, node: ast.If) -> ast.AST:
+        lead = self._weight(*node.body) - self._weight(*node.orelse)
+        lead = lead or self._loops(node.body) - self._loops(node.orelse)
+        lead = lead or _leaves(node.orelse) - _leaves(node.body)
+        self.generic_visit(node)
+        if lead and self._is_on_the_way and not statements.is_main_guard(node):
+            turn = _code(f"{lead > 0} if $.is_free({self._site(node)}) else 0", node).value
+            turn.orelse, node.test, self.has_turned = node.test, turn, True
+        return node
+
+    def _loops(self, block: list[ast.stmt]) -> int:
+        """Training repeats what a demonstration does once."""
+        return self._weight(*(each for each in block if isinstance(each, Loop)))
+
+    def _loop(self, node: Loop) -> ast.AST:
+        leads = self._is_updating or self._weight(node)
+        self.generic_visit(node)
+        if leads:
+            around = _code("with $.loop(): pass", node)
+            around.body = [node]
+            return around  # type: ignore[no-any-return]
+        node.body.insert(0, _code(f"if $_{node.lineno}(): break", node))
+        is_subjects = self._file == self._leads.subject
+        around = _code(f"if True: $_{node.lineno} = $.detour({is_subjects})", node)
+        around.body.append(node)
+        return around  # type: ignore[no-any-return]
+
+    visit_For = visit_While = _loop
+
+
+def _leaves(block: list[ast.stmt]) -> bool:
+    last = block[-1] if block else ast.Pass()
+    called = name_of(getattr(getattr(last, "value", last), "func", last))
+    return isinstance(last, ast.Raise | ast.Return) or called in ("exit", "quit")
+
+
+@functools.lru_cache(maxsize=1)
+def _switches(leads: Leads, files_seen: int) -> set[str]:
+    """Names such as `is_training`: learning waits on them, and the program never sets them."""
+    tested, off, varying = set(), set(), set()
+    for tree in leads.trees:
+        given: dict[ast.AST, ast.expr] = {}
+        for node in ast.walk(tree):
+            if isinstance(node, ast.If) and name_of(node.test):
+                file = leads.subject if tree is leads.trees[0] else ""
+                if leads.weight(node.body, file) and not leads.weight(node.orelse, file):
+                    tested.add(name_of(node.test))
+            elif isinstance(node, ast.Assign):
+                given |= dict.fromkeys(node.targets, node.value)
+            elif isinstance(node, ast.keyword) and getattr(node.value, "value", None) is False:
+                off.add(node.arg)
+            elif isinstance(getattr(node, "ctx", None), ast.Store):
+                value = given.get(node, ast.Pass())
+                if getattr(value, "value", None) is False:
+                    off.add(name_of(node))
+                elif name_of(value) != name_of(node):
+                    varying.add(name_of(node))
+    arguments = {n.arg for tree in leads.trees for n in ast.walk(tree) if isinstance(n, ast.arg)}
+    return (tested & (off | arguments)) - varying
+
+
+def uncommented(code: Text, leads: Leads) -> ast.Module | None:
+    """Its tree with the calls that lead to the learner put back, if it has any in comments."""
+    lines = linecache.getlines(code.file)[:]
+    fixed = {
+        line
+        for node in ast.walk(code.tree)
+        if isinstance(node, Loop) or (isinstance(node, Function) and node.name in leads.updating)
+        for line in range(node.lineno, (node.end_lineno or 0) + 1)
+    }
+    tree = None
+    for start, block in _comments(lines):
+        said = parse(textwrap.dedent("".join(block)))
+        calls = said and any(isinstance(n, ast.Call | ast.alias) for n in ast.walk(said))
+        if said and calls and start + 1 not in fixed and leads.weight(said.body, ""):
+            trial = [*lines[:start], *block, *lines[start + len(block) :]]
+            if whole := parse("".join(trial)):
+                lines, tree = trial, whole
+    return tree
+
+
+def _comments(lines: list[str]) -> Iterator[tuple[int, list[str]]]:
+    """The longest runs of comments, and of lines between triple quotes, that read as code."""
+    plain = [m and f"{m[1]}{m[2]}" for m in map(_COMMENT.fullmatch, lines)]
+    quotes = [i for i, line in enumerate(lines) if line.strip() in ('"""', "'''")]
+    for start, end in itertools.pairwise(quotes):
+        yield start, ["\n", *lines[start + 1 : end], "\n"]
+    start = 0
+    while start < len(lines):
+        run = list(itertools.takewhile(bool, plain[start : start + _LONGEST_COMMENT]))
+        while run and not parse(textwrap.dedent("".join(run))):  # type: ignore[arg-type]
+            run.pop()
+        if run:
+            yield start, run  # type: ignore[misc]
+        start += len(run) or 1

@@ -1,0 +1,81 @@
+"""A learner that its program does not reach is still seen, and is convicted only of its rule."""
+
+import pytest
+
+import tdcheck
+
+LEARNER = """
+import random
+
+Q = {s: [0.0, 0.0] for s in range(5)}
+
+def train(episodes, world):
+    for _ in range(episodes):
+        s = 0
+        while s < 4:
+            a = random.randrange(2)
+            t, reward = world(s, a)
+            Q[s][a] += 0.5 * (reward + 0.9 * max(Q[t]) - Q[s][a])
+            s = t
+"""
+WALK = """
+def walk(s, a):
+    t = max(0, s + 2 * a - 1)
+    return t, float(t == 4)
+"""
+PASSES = [("q-learning", "pass")]
+STARTS = {
+    "if-false": "if False:\n    train(60, walk)",
+    "usage": "import sys\nif len(sys.argv) < 2:\n    sys.exit('usage')\ntrain(60, walk)",
+    "switch": "on = False\nfor _ in range(60):\n    if on:\n        train(1, walk)",
+    "comment": "# world = walk\n# train(60, world)",
+    "saved": "def main():\n    old = open('table.pkl')\n    train(60, walk)\nmain()",
+    "button": "import tkinter\ntkinter.Button(command=lambda: train(1, walk))",
+    "thread": "import threading\nthreading.Thread(target=train, args=(60, walk)).start()",
+    "asyncio": "import asyncio\nasync def main():\n    train(60, walk)\nasyncio.run(main())",
+    "arguments": "def run(n_episodes):\n    for _ in range(n_episodes):\n        train(1, walk)",
+    "argparse": "import argparse\np = argparse.ArgumentParser()\np.add_argument('games', type=int)\n"
+    "train(p.parse_args().games, walk)",
+}
+
+
+@pytest.mark.parametrize("start", STARTS.values(), ids=STARTS)
+def test_it_is_reached(watch, start):
+    assert watch(LEARNER + WALK + start) == PASSES
+
+
+def test_a_slow_loop_that_leads_elsewhere_is_left(watch):
+    main = f"from learner import train\n{WALK}\nwhile True:\n    pass\ntrain(60, walk)"
+    assert watch(LEARNER, seconds=0.6, main=main) == PASSES
+
+
+def test_a_world_is_made_from_the_class_that_has_what_is_asked_of_it(watch):
+    learner = LEARNER.replace("world(s, a)", "world.move(s, a)").replace("s = 0", "s = world.start")
+    world = f"{WALK}\nclass Walk:\n    start = 0\n    move = staticmethod(walk)"
+    assert watch(learner, decoy="class Other:\n    start = 0", world=world) == PASSES
+
+
+def test_steered_it_is_convicted_of_its_formula(watch):
+    wrong = LEARNER.replace("max(Q[t]) - Q[s][a])", "(max(Q[t]) - Q[s][a]))")
+    assert watch(wrong + WALK + STARTS["if-false"])[0][1] == "gamma-misplaced"
+
+
+def test_steered_it_is_not_convicted_of_its_settings(watch):
+    narrow = LEARNER.replace("[0.0, 0.0]", "[0.0, 0.0, 0.0]") + WALK
+    assert watch(narrow + "train(600, walk)")[0][1] not in ("pass", "unchecked")
+    assert watch(narrow + "if False:\n    train(600, walk)")[0][1] == "unchecked"
+
+
+@pytest.mark.parametrize(
+    ("start", "verdict"),
+    [
+        ("for _ in range(60):\n    train(1)", "fail"),
+        ("if False:\n    for _ in range(60):\n        train(1)", "unchecked"),
+        ("n = int(input())\nfor _ in range(n):\n    train(1)", "unchecked"),
+    ],
+    ids=["own", "steered", "answered"],
+)
+def test_a_crash_before_any_write_convicts_unless_something_was_made_up(tmp_path, start, verdict):
+    (tmp_path / "learner.py").write_text(LEARNER + WALK + start, encoding="utf-8")
+    reports = tdcheck.check_file(tmp_path / "learner.py", find_fix=False)
+    assert ("fail" in {report.verdict for report in reports}) == (verdict == "fail")
