@@ -196,7 +196,7 @@ def _awaiting_backups(subject: Subject, method: str | None) -> Evidence:
 
 def _report(evidence: Evidence, target: str, options: Options) -> Report:
     report = convict(evidence, target=target, seed=options.seed, strict=options.strict)
-    return replace(report, thorough=options.thorough)
+    return replace(report, thorough=options.thorough, bound=options.bindings)
 
 
 def _wants_functions(options: Options) -> bool:

@@ -48,7 +48,8 @@ def test_a_file_that_imports_it_starts_it(watch):
 
 
 def test_a_file_that_only_shares_its_words_does_not(watch):
-    assert watch(LEARNER, other="import random as learner\nprint(learner.random())") == []
+    uncallable = LEARNER.replace("(episodes)", "(whim)")
+    assert watch(uncallable, other="import random as learner\nprint(learner.random())") == []
 
 
 OLD_API = """

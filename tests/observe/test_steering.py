@@ -34,8 +34,8 @@ STARTS = {
     "thread": "import threading\nthreading.Thread(target=train, args=(60, walk)).start()",
     "asyncio": "import asyncio\nasync def main():\n    train(60, walk)\nasyncio.run(main())",
     "arguments": "def run(n_episodes):\n    for _ in range(n_episodes):\n        train(1, walk)",
-    "argparse": "import argparse\np = argparse.ArgumentParser()\np.add_argument('games', type=int)\n"
-    "train(p.parse_args().games, walk)",
+    "argparse": "import argparse\np = argparse.ArgumentParser()\n"
+    "p.add_argument('games', type=int)\ntrain(p.parse_args().games, walk)",
 }
 
 
@@ -61,9 +61,10 @@ def test_steered_it_is_convicted_of_its_formula(watch):
 
 
 def test_steered_it_is_not_convicted_of_its_settings(watch):
-    narrow = LEARNER.replace("[0.0, 0.0]", "[0.0, 0.0, 0.0]") + WALK
-    assert watch(narrow + "train(600, walk)")[0][1] not in ("pass", "unchecked")
-    assert watch(narrow + "if False:\n    train(600, walk)")[0][1] == "unchecked"
+    choice = "random.randrange(2) if random.randint(0, 1) < 0.1 else Q[s].index(max(Q[s]))"
+    code = LEARNER.replace("random.randrange(2)", choice) + WALK
+    assert watch(code + "train(600, walk)")[0][1] == "whole-number-coin"
+    assert watch(code + "if False:\n    train(600, walk)")[0][1] == "unchecked"
 
 
 @pytest.mark.parametrize(

@@ -78,9 +78,9 @@ class Keyboard:
 
     def argument(self, wanted: argparse.Action) -> Any:
         answer = self(wanted.dest)
-        if wanted.choices:
-            return [*wanted.choices][self.choice % len(wanted.choices)]
-        value = wanted.type(answer) if wanted.type in (int, float) else answer  # type: ignore[misc,operator]
+        if choices := [*(wanted.choices or ())]:
+            return choices[self.choice % len(choices)]
+        value = wanted.type(answer) if wanted.type in (int, float) else answer
         return [value] * wanted.nargs if isinstance(wanted.nargs, int) else value
 
 

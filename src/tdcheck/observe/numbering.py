@@ -29,7 +29,7 @@ class Symbols:
         if isinstance(key, tuple):
             return tuple(symbol for part in key for symbol in self.of(part))
         # An object's own `__eq__` may refuse any other kind of thing.
-        kind = None if isinstance(key, Number | str | np.generic) else type(key)
+        kind: object = None if isinstance(key, Number | str | np.generic) else type(key)
         return (self._numbers.setdefault((kind, key), len(self._numbers)),)
 
 
