@@ -15,7 +15,8 @@ from tdcheck.repository.targets import FileJob
 
 def with_fix(report: Report, job: FileJob, options: Options) -> Report:
     faults = tuple(fault for fault in report.faults if fault not in report.warnings)
-    name = report.target.removeprefix(f"{job.label}:")
+    is_unloaded = report.target == job.label  # then all that the edited file holds must pass
+    name = None if is_unloaded else report.target.removeprefix(f"{job.label}:")
     if not (options.find_fix and faults) or name == report.target:
         return report
     from tdcheck.repair import find_fix
@@ -28,7 +29,8 @@ def with_fix(report: Report, job: FileJob, options: Options) -> Report:
             reports = examine_file(again, replace(plain, seed=seed, diagnoses=diagnose))
         except (LookupError, ValueError):
             return None
-        return next((each for each in reports if each.target == report.target), None)
+        alike = (each for each in reports if is_unloaded or each.target == report.target)
+        return min(alike, key=lambda each: (not each.faults, bool(each)), default=None)
 
     mended = find_fix(replace(report, faults=faults), job.path, recheck)
     by_strictness = tuple(fault for fault in report.faults if fault in report.warnings)

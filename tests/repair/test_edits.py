@@ -19,9 +19,9 @@ CHECK_OF = {f.id: f.check for a in ALGORITHMS.values() for f in (*a.faults, *FAU
 UPDATE = "Q[s, a] += alpha * (r + gamma * ahead - Q[s, a])"
 
 
-def proposals(fault, source, line, most=5):
+def proposals(fault, source, line, most=5, message=""):
     path, content = Path("code.py"), source.encode()
-    finding = Finding(id=fault, message="", check=CHECK_OF[fault], file=str(path), line=line)
+    finding = Finding(id=fault, message=message, check=CHECK_OF[fault], file=str(path), line=line)
     report = Report(target="", algorithm=None, verdict="fail")
     code = suspects_of(finding, report, SourceIndex({path: content}), path)
     for change in islice(changes_for(fault, code), most):
@@ -173,3 +173,86 @@ def test_a_call_that_may_reach_another_learner_is_left_alone():
     ):
         edited = proposals("terminal-value-not-zero", source, 3)
         assert any("terminated=done" in each for each in edited) == is_changed
+
+
+SETTER = """
+class Agent:
+    def store(self, s, a, value):
+        self.q[s][a] = value  # here
+
+    def act(self, s):
+        return random.choice(self.actions)
+
+    def update(self, s, a, r, s2, a2):
+        error = r + self.gamma * self.q[s2][a2] - self.q[s][a]
+        self.store(s, a, self.q[s][a] + self.alpha * error)
+
+while True:
+    a = agent.act(s)
+    s2, r, done = env.step(a)
+    a2 = agent.act(s2)
+    agent.update(s, a, r, s2, a2)
+    s = s2
+"""
+OWN_DRAW = """
+class Agent:
+    def __init__(self):
+        self.q = {}
+
+    def act(self, state):
+        return random.choice(self.actions)
+
+    def update(self, s, a, r, s2):
+        self.q[s][a] += 0.1 * (r + 0.9 * self.q[s2][self.act(s2)] - self.q[s][a])  # here
+"""
+OUTRIGHT = """
+if not done:
+    change = pace * (r + 0.9 * Q[s2].max() - Q[s, a])
+    Q[s, a] += change  # here
+elif s2 == goal:
+    Q[s, a] = 0
+"""
+
+
+@pytest.mark.parametrize(
+    ("fault", "source", "mended"),
+    [
+        ("next-action-redrawn", SETTER, "    s = s2\n    a = a2"),
+        ("next-action-redrawn", OWN_DRAW, "return self.promised_action.pop(state)"),
+        ("terminal-step-size-missing", OUTRIGHT, "    Q[s, a] += pace * (r - Q[s, a])"),
+        ("terminal-update-skipped", OUTRIGHT, "else:\n    Q[s, a] += pace * (r - Q[s, a])"),
+        (
+            "terminal-update-skipped",
+            "Q[s, a] += (not done) * alpha * (r + gamma * Q[s2, a2] - Q[s, a])  # here",
+            "+= alpha * (r + gamma * Q[s2, a2] * (not done) - Q[s, a])",
+        ),
+    ],
+)
+def test_a_habit_is_mended(fault, source, mended):
+    line = source[: source.index("# here")].count("\n") + 1
+    assert any(mended in each for each in proposals(fault, source, line))
+
+
+def test_the_end_of_a_loop_is_not_edited_to_hide_a_time_limit():
+    source = textwrap.dedent("""
+        while not done:
+            s2, r, ended, truncated, _ = env.step(a)
+            done = truncated or ended
+            Q[s, a] += 0.1 * (r + 0.9 * Q[s2].max() * (not done) - Q[s, a])
+    """)
+    (edited,) = proposals("truncation-as-termination", source, 5)
+    assert edited == source.replace("(not done)", "(not ended)")
+
+
+@pytest.mark.parametrize(
+    ("source", "message", "mended"),
+    [
+        ('"Doc."\nQ = np.zeros(3)', "name 'np' is not", '"Doc."\nimport numpy as np\nQ'),
+        ("start = 0\nf(state)\nstate = 1", "name 'state' is not", "start = 0\nstate = start\n"),
+        ("probs = 0\nf(prob.values())", "name 'prob' is not", "f(probs.values())"),
+        ("pass\nf(row.idmax())", "has no attribute 'idmax'", "row.idxmax()"),
+        ("pass\nworld.move(world)", "World.move() takes 1 positional argument", "world.move()"),
+    ],
+)
+def test_a_crash_is_mended_by_its_message(source, message, mended):
+    assert mended in next(proposals("crash", source, 2, message=message))

@@ -115,3 +115,16 @@ def test_the_fault_of_a_notebook_may_lie_in_a_file_that_it_imports(learner, tmp_
     }
     assert len(apply(report.fix)) == 2
     assert all(tdcheck.check_file(tmp_path / "work.ipynb", "learn"))
+
+
+def test_a_line_that_is_no_python_is_commented_out(learner, tmp_path):
+    path = tmp_path / "learner.py"
+    path.write_text("// Q-learning\n" + learner(), encoding="utf-8")
+    (report,) = tdcheck.check_file(path)
+    assert [(edit.line, edit.new) for edit in report.fix] == [(1, ("# // Q-learning",))]
+
+
+def test_an_edit_that_ends_one_fault_of_two_shows_its_line(learner, mended):
+    report = mended(learner("np.max(", "np.min(", "random.randrange(len(row))", "len(row) // 2"))
+    (fault,) = (each for each in report.faults if each.id == "min-for-max")
+    assert (report.fix, fault.line, fault.listing) == ((), 19, ())

@@ -96,6 +96,7 @@ def edits_for(splices: Iterable[Splice]) -> list[Edit]:
 
 class SourceIndex:
     def __init__(self, contents: Mapping[Path, bytes]) -> None:
+        self.contents = contents
         self.pieces = [piece for file in contents.items() for piece in pieces_of(*file)]
         self.piece: dict[ast.AST, Piece] = {}
         self.parent: dict[ast.AST, ast.AST] = {}

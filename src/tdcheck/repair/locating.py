@@ -21,7 +21,7 @@ def suspects_of(fault: Finding, report: Report, index: SourceIndex, path: Path) 
     target = index.at(Path(report.file), report.line)
     scopes: list[ast.AST] = [piece.tree for piece in index.pieces if piece.path == path]
     if isinstance(target, ast.FunctionDef | ast.ClassDef):
-        scopes = [target]
+        scopes = [index.around(target, ast.ClassDef) or target]
     if at and (function := index.function(at)):
         scopes = [function, *scopes]
         scopes += filter(None, map(index.function, flow.callers(function)))
@@ -32,14 +32,28 @@ def suspects_of(fault: Finding, report: Report, index: SourceIndex, path: Path) 
         seeds = list(filter(chooses, reach))
         seeds = [at, *seeds] if at and chooses(at) else seeds
     elif at and not isinstance(at, ast.FunctionDef | ast.ClassDef):
-        seeds = [at]
+        seeds = [*_calls_of_setter(at, reach, flow, index), at]
     elif fault.check == "protocol":
         seeds = [s for s in reach if any(name_of(n) in ("step", "reset") for n in own_nodes(s))]
     else:
         stores = [s for s in reach if isinstance(s, ast.Assign | ast.AugAssign)]
         seeds = [s for s in stores if isinstance(target_of(s), ast.Subscript)]
         seeds = seeds or [s for s in reach if isinstance(s, ast.Return)]
-    return Suspects(index, flow, seeds, reach)
+    return Suspects(index, flow, seeds, reach, fault.message)
+
+
+def _calls_of_setter(
+    store: ast.stmt, reach: list[ast.stmt], flow: Flow, index: SourceIndex
+) -> list[ast.stmt]:
+    """A function that only stores what it is given is never where the fault lies."""
+    function, value = index.function(store), getattr(store, "value", None)
+    if not (function and isinstance(value, ast.Name) and flow.is_parameter(value.id, function)):
+        return []
+    calls = (call for call in flow.callers(function) if function in flow.definitions(call))
+    home = index.around(function, ast.ClassDef)
+    near = sorted(calls, key=lambda call: index.around(call, ast.ClassDef) is not home)
+    is_bare = isinstance(store, ast.Assign) and not flow.setters(value)
+    return [each for each in map(index.statement, near) if each in reach][:is_bare]
 
 
 def _feeding(code: Suspects) -> list[ast.stmt]:

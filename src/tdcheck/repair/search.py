@@ -18,8 +18,10 @@ from tdcheck.model.report import Edit, Finding, Report
 from tdcheck.repair import files
 from tdcheck.repair.copying import copy_project, readable_files
 from tdcheck.repair.edits import changes_for
+from tdcheck.repair.edits.crashes import commented_out, is_unloaded
 from tdcheck.repair.index import SourceIndex, edits_for, pieces_of
 from tdcheck.repair.locating import listing, suspects_of
+from tdcheck.repair.suspects import Suspects
 
 # The report on the same target in a copy, for a seed. Unless the last argument asks for a
 # diagnosis, it need only say whether the copy passes.
@@ -31,11 +33,21 @@ LONGEST = 12.0  # seconds; only for code that is slow to check
 MOST_FAULTS = 3
 MOST_MODULES, MOST_IMPORTERS, MOST_SCANNED = 14, 4, 200
 LARGEST_CODE = 300_000  # characters
-# An edit that brings one of these has changed the task, or only hidden the fault.
+# An edit that brings one of these has changed the task, or only hidden that kind of fault.
 EVASIONS = {
-    *("own-rewards", "name-mismatch", "own-env-only", "truncated-ignored", "other-exploration"),
-    *("never-exploits", "alpha-vanishes", "epsilon-vanishes", "table-not-returned", "minimises"),
-    "wrong-state-values",
+    "update": {"own-rewards", "altered-update", "minimises", "alpha-vanishes", "name-mismatch"},
+    "terminal": {"own-rewards"},
+    "truncation": {"truncated-ignored"},
+    "parameters": {"alpha-vanishes"},
+    "exploration": {
+        "other-exploration",
+        "never-exploits",
+        "epsilon-vanishes",
+        "assumes-actions",
+        "minimises",
+    },
+    "on-policy": {"other-exploration"},
+    "wrong-result": {"table-not-returned", "wrong-state-values"},
 }
 IN_VALUES = ("update", "terminal", "truncation", "on-policy", "parameters")
 AT_THEIR_LINE = ("crash", "hang", "step-after-end", "no-reset", "invalid-action")
@@ -52,6 +64,7 @@ class FaultLine(NamedTuple):
 class Fix(NamedTuple):
     contents: Contents
     places: dict[str, FaultLine]  # of each fault that it mends
+    is_watched: bool  # the copy's own run was seen, as the original's was
 
 
 def find_fix(report: Report, path: str | os.PathLike[str], recheck: Recheck) -> Report:
@@ -72,11 +85,13 @@ def find_fix(report: Report, path: str | os.PathLike[str], recheck: Recheck) -> 
         search = _FixSearch(located, home, copies, recheck)
         fix = search.mend(contents, located, MOST_FAULTS)
         # A copy that passes as it is has lost something that the fault depends on.
-        if fix and not search.check(contents, report.seed, diagnose=True):
+        if fix and (fix.is_watched or not search.check(contents, report.seed, diagnose=False)):
             return _fixed(report, contents, fix)
     index = SourceIndex(contents)
     faults = (
-        _listed(fault, listing(suspects_of(there, located, index, home)))
+        _placed(fault, search.places[fault.id], contents)
+        if fault.id in search.places and not fix
+        else _listed(fault, suspects_of(there, located, index, home))
         for fault, there in zip(report.faults, located.faults, strict=True)
     )
     return replace(report, faults=tuple(faults))
@@ -112,7 +127,7 @@ def _with_imports(named: list[Path], readable: list[Path]) -> dict[Path, bytes]:
             pieces = list(pieces_of(file, content)) if size <= LARGEST_CODE else []
         except UNREADABLE:
             continue
-        if pieces and len(contents) < MOST_MODULES:
+        if size <= LARGEST_CODE and len(contents) < MOST_MODULES:
             contents[file] = content
             for node in (node for piece in pieces for node in ast.walk(piece.tree)):
                 dotted = node.name if isinstance(node, ast.alias) else getattr(node, "module", "")
@@ -127,6 +142,7 @@ class _FixSearch:
     ) -> None:
         self._report, self._home, self._copies, self._recheck = report, home, copies, recheck
         self._deadline = time.monotonic() + LONGEST
+        self.places: dict[str, FaultLine] = {}  # where an edit ended a fault, if not every fault
         self._tried: set[frozenset[tuple[Path, bytes]]] = set()
 
     def _is_spent(self) -> bool:
@@ -142,25 +158,35 @@ class _FixSearch:
     def mend(self, contents: Contents, report: Report, depth: int) -> Fix | None:
         """Mend the first fault that an edit can, and then those that are left."""
         diagnose = sum(fault.check in IN_VALUES for fault in report.faults) > 1
+        doubtful = []
         for fault, edited, place in self._candidates(contents, report):
             if self._is_spent():
                 break
             self._tried.add(frozenset(edited.items()))
-            after = self.check(
-                edited, self._report.seed + 1, diagnose=diagnose or fault.id == "crash"
-            )
+            after = self.check(edited, self._report.seed, diagnose=diagnose or fault.id == "crash")
             if after is None:
                 continue
             left = {each.id for each in after.faults}
             places = {each.id: place for each in report.faults if each.id not in left}
             if self._is_sound(after):
-                again = self.check(edited, self._report.seed, diagnose=True)
-                if again is not None and self._is_sound(again):
-                    return Fix(edited, places)
-            elif depth > 1 and _has_progressed(report, fault, after):
-                rest = self.mend(edited, after, depth - 1)
-                if rest:
-                    return Fix(rest.contents, rest.places | places)
+                again = self.check(edited, self._report.seed + 1, diagnose=True)
+                # Its own run may, with other luck, see too little to judge by.
+                if again is not None and (
+                    self._is_sound(again) or (again.entry and not again.faults)
+                ):
+                    return Fix(edited, places, after.entry == self._report.entry != "")
+                continue
+            if _has_ended(fault, after):
+                self.places.setdefault(fault.id, place)
+            if depth > 1 and _has_progressed(report, fault, after):
+                if rest := self.mend(edited, after, depth - 1):
+                    return rest._replace(places=rest.places | places)
+            elif depth > 1 and left and left.isdisjoint({fault.id, *UNNAMED}):
+                doubtful.append((edited, after, places))
+        # Another named fault may be the edit's doing, or one that this fault hid.
+        for edited, after, places in doubtful[:1]:
+            if rest := self.mend(edited, after, depth - 1):
+                return rest._replace(places=rest.places | places)
         return None
 
     def _candidates(
@@ -168,9 +194,7 @@ class _FixSearch:
     ) -> Iterator[tuple[Finding, Contents, FaultLine]]:
         index = SourceIndex(contents)
         for fault in sorted(report.faults, key=lambda fault: fault.id == "wrong-update"):
-            code = suspects_of(fault, report, index, self._home)
-            for change in changes_for(fault.id, code):
-                edits = edits_for(change)
+            for edits, path, line in self._edits(fault, report, index):
                 try:
                     edited = {
                         file: files.edited(file, content, [e for e in edits if e.file == str(file)])
@@ -179,16 +203,36 @@ class _FixSearch:
                 except ValueError:  # it touches a magic, or needs a letter that the encoding lacks
                     continue
                 if edits and frozenset(edited.items()) not in self._tried:
-                    yield fault, edited, FaultLine(change[0].piece.path, change[0].line, contents)
+                    yield fault, edited, FaultLine(path, line, contents)
+
+    def _edits(
+        self, fault: Finding, report: Report, index: SourceIndex
+    ) -> Iterator[tuple[list[Edit], Path, int]]:
+        """Each with the place of the fault that it would mend."""
+        if is_unloaded(fault):
+            lines = files.cells(self._home, index.contents[self._home]).get(0, [])
+            yield commented_out(str(self._home), lines, fault.line), self._home, fault.line
+            return
+        for change in changes_for(fault.id, suspects_of(fault, report, index, self._home)):
+            yield edits_for(change), change[0].piece.path, change[0].line
 
     def _is_sound(self, after: Report) -> bool:
         """It passes as the algorithm that it was, and not by slipping past a check."""
         before = self._report
         new = {w.id for w in after.warnings} - {w.id for w in before.warnings}
         is_known = not any(fault.id in UNNAMED for fault in before.faults)
-        dodged = (after.checks.get(fault.check) == "inapplicable" for fault in before.faults)
+        # Probes may lack what its own run has, such as a time limit.
+        skipped = {c for c, status in after.checks.items() if status == "inapplicable"}
+        is_dodged = not after.entry and any(fault.check in skipped for fault in before.faults)
+        parts = {part for f in before.faults if f.id != "crash" for part in (f.check, f.id)}
+        evasions = {warning for part in parts for warning in EVASIONS.get(part, ())}
         is_same = after.algorithm == before.algorithm or not is_known
-        return bool(after) and is_same and not (new & EVASIONS or any(dodged))
+        return bool(after) and is_same and not (new & evasions or is_dodged)
+
+
+def _has_ended(fault: Finding, after: Report) -> bool:
+    """Whether the check that found the fault now holds, whatever becomes of the others."""
+    return after.checks.get(fault.check) == after.checks.get("update") == "pass"
 
 
 def _has_progressed(before: Report, mended: Finding, after: Report) -> bool:
@@ -217,21 +261,26 @@ def _fixed(report: Report, contents: Contents, fix: Fix) -> Report:
         is_near = file.is_relative_to(Path.cwd())
         diff += files.unified(os.path.relpath(file) if is_near else str(file), before, after)
 
-    def placed(fault: Finding) -> Finding:
-        path, line, then = fix.places[fault.id]
-        lines = _all_lines(path, contents[path])
-        blocks = difflib.SequenceMatcher(None, _all_lines(path, then[path]), lines, autojunk=False)
-        start, origin = next((i, k) for _, i, j, k, _ in blocks.get_opcodes() if line <= j)
-        line = min(line - start + origin, len(lines))
-        return replace(fault, file=str(path), line=line, source=lines[line - 1].strip())
-
-    return replace(
-        report, faults=tuple(map(placed, report.faults)), fix=tuple(edits), diff=tuple(diff)
-    )
+    faults = tuple(_placed(fault, fix.places[fault.id], contents) for fault in report.faults)
+    return replace(report, faults=faults, fix=tuple(edits), diff=tuple(diff))
 
 
-def _listed(fault: Finding, lines: tuple[str, ...]) -> Finding:
+def _placed(fault: Finding, place: FaultLine, contents: Contents) -> Finding:
+    path, line, then = place
+    lines = _all_lines(path, contents[path])
+    blocks = difflib.SequenceMatcher(None, _all_lines(path, then[path]), lines, autojunk=False)
+    start, origin = next((i, k) for _, i, j, k, _ in blocks.get_opcodes() if line <= j)
+    line = min(line - start + origin, len(lines))
+    return replace(fault, file=str(path), line=line, source=lines[line - 1].strip())
+
+
+def _listed(fault: Finding, code: Suspects) -> Finding:
     """The line that wrote a wrong value may itself be right, so it is not shown alone."""
-    if fault.id in AT_THEIR_LINE and fault.source:
+    if fault.id in AT_THEIR_LINE and (fault.source or is_unloaded(fault)):
         return fault
-    return replace(fault, source="", listing=lines)
+    for seed in code.seeds[:1]:
+        if not 0 <= fault.line - code.index.line(seed) <= (seed.end_lineno or 0) - seed.lineno:
+            fault = replace(
+                fault, file=str(code.index.piece[seed].path), line=code.index.line(seed)
+            )
+    return replace(fault, source="", listing=listing(code))

@@ -76,9 +76,14 @@ def pairs(statement: ast.AST) -> Iterator[tuple[ast.expr, ast.expr]]:
 
 class Suspects:
     def __init__(
-        self, index: SourceIndex, flow: Flow, seeds: Sequence[ast.stmt], reach: Sequence[ast.stmt]
+        self,
+        index: SourceIndex,
+        flow: Flow,
+        seeds: Sequence[ast.stmt],
+        reach: Sequence[ast.stmt],
+        message: str,
     ) -> None:
-        self.index, self.flow, self.seeds = index, flow, seeds
+        self.index, self.flow, self.seeds, self.message = index, flow, seeds, message
         self.distance = flow.slice(seeds)
         self.statements = list(dict.fromkeys([*self.distance, *reach]))
 
@@ -166,6 +171,9 @@ class Suspects:
         products = [factors(each) for each in others if isinstance(each, ast.BinOp)]
         plain = [f for product in products if product[1:] for f in product if not terms(f)[1:]]
         guesses = [self.index.text(each) for each in plain if mentions(each, ALPHA)]
+        for node in self.nodes(ast.BinOp):  # or whatever multiplies an error
+            if is_op(node, ast.Mult) and any(map(self.is_old, terms(node.right)[1:])):
+                guesses.append(self.index.text(factors(node.left)[-1]))
         guesses += self.named(write, ALPHA) + [self.index.text(each) for each in plain]
         return next(iter(guesses), "0.1")
 

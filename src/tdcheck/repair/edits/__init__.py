@@ -5,7 +5,16 @@ from __future__ import annotations
 import ast
 from itertools import chain, islice, zip_longest
 
-from tdcheck.repair.edits import acting, endings, general, next_values, on_policy, returns, updates
+from tdcheck.repair.edits import (
+    acting,
+    crashes,
+    endings,
+    general,
+    next_values,
+    on_policy,
+    returns,
+    updates,
+)
 from tdcheck.repair.edits.general import Changes, Editor, calling
 from tdcheck.repair.index import Splice
 from tdcheck.repair.suspects import Suspects
@@ -33,7 +42,9 @@ _EDITORS: dict[str, tuple[Editor, ...]] = {
     ),
     "old-value-subtracted-twice": (updates.old_not_subtracted, updates.rewritten),
     "old-value-dropped old-value-added-twice": (general.accumulating, updates.rewritten),
-    "alpha-misplaced parentheses-misplaced terminal-step-size-missing": (updates.rewritten,),
+    "alpha-misplaced parentheses-misplaced wrong-weights": (updates.rewritten,),
+    "terminal-step-size-missing": (endings.last_value_learned, updates.rewritten),
+    "whole-row-updated": (updates.one_entry,),
     "error-sign bootstrap-subtracted": (general.operators, updates.rewritten),
     "reward-missing": (updates.reward_added,),
     "first-update-reward-only": (updates.first_update_like_the_rest,),
@@ -68,14 +79,24 @@ _EDITORS: dict[str, tuple[Editor, ...]] = {
         general.inverted_equality,
         general.accumulating,
     ),
-    "next-action-redrawn": (on_policy.action_kept, on_policy.chosen_action_read),
+    "next-action-redrawn": (
+        on_policy.action_kept,
+        on_policy.chosen_action_read,
+        on_policy.action_promised,
+    ),
     "terminal-value-not-zero": (endings.masked, endings.zero_start),
     "terminated-ignored bootstraps-across-reset wrong-terminal": (
         endings.masked,
+        endings.last_value_learned,
         updates.rewritten,
     ),
     "truncation-as-termination": (endings.terminated_only,),
-    "terminal-update-skipped": (endings.left_after_updating, endings.last_update_added),
+    "terminal-update-skipped": (
+        endings.mask_narrowed,
+        endings.left_after_updating,
+        endings.last_update_added,
+        endings.last_value_learned,
+    ),
     "terminal-reward-dropped terminal-reward-twice": (endings.last_reward_kept,),
     "exploration-inverted": (acting.coin_flipped,),
     "action-never-explored invalid-action": (acting.every_action_drawn, acting.drawn_at_random),
@@ -109,7 +130,7 @@ _EDITORS: dict[str, tuple[Editor, ...]] = {
     "negative-values": (general.from_minus_infinity, returns.largest_change),
     "duplicates-overwritten first-outcome-only": (general.accumulating,),
     "reward-not-weighted": (returns.weighted,),
-    "crash": (general.misspelled, endings.gymnasium_api, acting.every_action_drawn),
+    "crash": (crashes.for_the_message,),
 }
 EDITORS = {fault: editors for faults, editors in _EDITORS.items() for fault in faults.split()}
 # Never for a named fault: such an edit may pass by making the rest agree with the slip.

@@ -8,7 +8,7 @@ from itertools import product
 
 from tdcheck.repair.edits.general import Changes, argument_added, unconditional
 from tdcheck.repair.index import Splice
-from tdcheck.repair.slicing import name_of, own_nodes
+from tdcheck.repair.slicing import base, name_of, own_nodes
 from tdcheck.repair.suspects import (
     ENDING,
     GAMMA,
@@ -22,6 +22,9 @@ from tdcheck.repair.suspects import (
     target_of,
     terms,
 )
+
+_CUT = re.compile(r"trunc|time_?out|limit|max_", re.IGNORECASE)
+_COMPUTED = re.compile(r"new|updated|^q", re.IGNORECASE)
 
 
 def _masked(code: Suspects, term: ast.expr, ending: str) -> Splice:
@@ -84,6 +87,8 @@ def zero_start(code: Suspects) -> Changes:
         if shape and module in ("np", "numpy") and isinstance(index.statement(call), ast.Assign):
             text = shape[0] if len(shape) == 1 else f"({', '.join(shape)})"
             yield [index.put(call, f"{module}.zeros({text})")]
+        elif not shape and name_of(call) != "ones" and not index.around(call, ast.Compare):
+            yield [index.put(call, "0.0")]
 
 
 def terminated_only(code: Suspects) -> Changes:
@@ -94,10 +99,67 @@ def terminated_only(code: Suspects) -> Changes:
         if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load):
             assigned = (pair for each in code.flow.setters(node) for pair in pairs(each))
             eithers = [value for target, value in assigned if name_of(target) == node.id]
-        for either in eithers if not isinstance(index.statement(node), ast.While) else ():
-            if isinstance(either, ast.BoolOp) or is_op(either, ast.BitOr):
-                first = next(n for n in ast.iter_child_nodes(either) if isinstance(n, ast.expr))
-                yield [index.put(node, index.text(first))]
+        for either in eithers if not _ends_the_loop(code, node) else ():
+            is_either = isinstance(getattr(either, "op", None), ast.Or | ast.BitOr)
+            parts = [n for n in ast.iter_child_nodes(either) if isinstance(n, ast.expr)]
+            if is_either and (kept := [part for part in parts if not mentions(part, _CUT)]):
+                yield [index.put(node, index.text(kept[0]))]
+
+
+def _ends_the_loop(code: Suspects, node: ast.expr) -> bool:
+    """Whether it is the loop's test, or is assigned to a variable that is."""
+    statement = code.index.statement(node)
+    tests = [
+        each.test
+        for each in code.scope(node)
+        if isinstance(each, ast.While) or (isinstance(each, ast.If) and _only_exits(each))
+    ]
+    tested = {name_of(each) for test in tests for each in ast.walk(test)} - {""}
+    is_assigned = any(name_of(target) in tested for target, _ in pairs(statement))
+    return is_assigned or getattr(statement, "test", None) in tests
+
+
+def _only_exits(branch: ast.If) -> bool:
+    writes = (each for each in ast.walk(branch) if isinstance(each, ast.Subscript))
+    return isinstance(branch.body[-1], ast.Break) and not any(
+        isinstance(each.ctx, ast.Store) for each in writes
+    )
+
+
+def mask_narrowed(code: Suspects) -> Changes:
+    """The mask belongs on the next value, not on the whole change."""
+    index = code.index
+    for node in code.nodes(ast.BinOp, within=3):
+        sides = [(node.left, node.right), (node.right, node.left)] * is_op(node, ast.Mult)
+        for mask, rest in (
+            s
+            for s in sides
+            if mentions(s[0], ENDING) and not is_op(s[0], ast.Mult) and not mentions(s[0], GAMMA)
+        ):
+            for term in _next_values(code):
+                masking = f"{index.factor(term)} * {index.factor(mask)}"
+                (start, stop), (at, end) = index.span(rest), index.span(term)
+                if not start <= at < stop:
+                    yield [index.put(node, index.factor(rest)), index.put(term, masking)]
+                else:
+                    text = index.text(rest)
+                    yield [index.put(node, f"({text[: at - start]}{masking}{text[end - start :]})")]
+
+
+def last_value_learned(code: Suspects) -> Changes:
+    """An ordinary step toward the reward, where an episode's last entry is set outright."""
+    index = code.index
+    for write in code.writes[:1]:
+        table, rate = ast.unparse(base(target_of(write))), code.step_size(write)
+        changes = []
+        for statement in (each for each in code.scope(write) if index.around(each, ast.If)):
+            for target, value in pairs(statement):
+                is_outright = isinstance(getattr(value, "operand", value), ast.Constant | ast.Name)
+                is_entry = isinstance(target, ast.Subscript) and ast.unparse(base(target)) == table
+                if is_outright and is_entry and not mentions(value, _COMPUTED):
+                    old, reward = index.text(target), [*code.reward(write), index.text(value)][0]
+                    changes.append(index.put(statement, f"{old} += {rate} * ({reward} - {old})"))
+        yield from filter(None, (changes, *([change] for change in changes)))
 
 
 def left_after_updating(code: Suspects) -> Changes:
@@ -125,11 +187,14 @@ def last_update_added(code: Suspects) -> Changes:
             if write not in branch.body:
                 if _exits(branch) or mentions(branch.test, ENDING):
                     yield [index.before(branch.body[0], update)]
-            elif branch.orelse:
-                yield [index.before(branch.orelse[0], update)]
+                continue
+            otherwise = f"else:\n{index.indent(write).removeprefix(index.indent(branch))}{update}"
+            if not branch.orelse:
+                yield [index.after(branch, otherwise)]
+            elif index.indent(branch.orelse[0]) == index.indent(branch):  # an elif
+                yield [index.instead(branch.orelse[0], otherwise)]
             else:
-                inner = index.indent(write).removeprefix(index.indent(branch))
-                yield [index.after(branch, f"else:\n{inner}{update}")]
+                yield [index.before(branch.orelse[0], update)]
     yield from unconditional(code, lambda test: mentions(test, ENDING))
 
 
@@ -153,20 +218,3 @@ def last_reward_kept(code: Suspects) -> Changes:
                 yield from ([index.put(value, reward)] for reward in code.reward(value)[:1])
             elif REWARD.search(name_of(value)):
                 yield [index.put(value, "0")]
-
-
-def gymnasium_api(code: Suspects) -> Changes:
-    """`reset` gives a pair, and `step` five values."""
-    index, changes = code.index, []
-    for statement in code.statements:
-        for target, value in pairs(statement):
-            if name_of(value) == "reset" and not isinstance(target, ast.Tuple):
-                changes.append(index.put(value, f"{index.text(value)}[0]"))
-            elif name_of(value) == "step" and len(getattr(target, "elts", ())) == 4:
-                done = target.elts[2]  # type: ignore[attr-defined]
-                changes.append(index.put(done, "terminated, truncated"))
-                changes.append(
-                    index.after(statement, f"{index.text(done)} = terminated or truncated")
-                )
-    if changes and any(re.search(r"\bgymnasium\b", piece.text) for piece in index.pieces):
-        yield changes

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import difflib
 from collections.abc import Callable, Iterator
 
 from tdcheck.repair.index import Splice
@@ -169,18 +168,6 @@ def from_minus_infinity(code: Suspects) -> Changes:
             is_row = isinstance(kept[0], ast.Starred)
             text = index.text(kept[0]).removeprefix("*")
             yield [index.put(call, f"max({text})" if is_row else text)]
-
-
-def misspelled(code: Suspects) -> Changes:
-    """A name that is set nowhere, for the visible one that is spelled most like it."""
-    for node in code.nodes(ast.Name, ast.Attribute, within=0):
-        text, visible = ast.unparse(node), code.visible(node)
-        if not (code.flow.setters(node) or code.flow.definitions(node)):
-            others = [each for each in visible if each != text]
-            close = [f"self.{text}"] * (f"self.{text}" in others)
-            for other in close or difflib.get_close_matches(text, others, 1, 0.75):
-                if not code.flow.is_parameter(text, code.index.function(node)):
-                    yield [code.index.put(node, other)]
 
 
 def passed_on(code: Suspects) -> Changes:

@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from tdcheck.repair.edits.acting import is_random
 from tdcheck.repair.edits.general import Changes
 from tdcheck.repair.index import Splice
-from tdcheck.repair.slicing import name_of, own_nodes, stores
+from tdcheck.repair.slicing import FARTHEST, name_of, own_nodes, stores
 from tdcheck.repair.suspects import Suspects, pairs, target_of, variables
 
-KEPT = "next_action"
+KEPT, PROMISED = "next_action", "self.promised_action"
 
 
 def action_kept(code: Suspects) -> Changes:
@@ -32,6 +32,35 @@ def action_kept(code: Suspects) -> Changes:
             if isinstance(caller := index.parent[call], ast.Expr):
                 receiving = index.put(call, f"{KEPT} = {index.text(call)}")
                 yield from _played_next(code, caller, KEPT, [*handing, receiving])
+
+
+def action_promised(code: Suspects) -> Changes:
+    """An agent keeps the action that it drew for a state, and plays that when it is next asked."""
+    index = code.index
+    for call in code.nodes(ast.Call, within=FARTHEST):
+        home, statement = index.around(call, ast.ClassDef), index.statement(call)
+        members = {m.name: m for m in getattr(home, "body", ()) if isinstance(m, ast.FunctionDef)}
+        chooser, is_own = members.get(name_of(call)), index.text(call).startswith("self.")
+        if not (is_own and chooser and "__init__" in members and call.args and _draws(code, call)):
+            continue
+        played = {name_of(v) for write in code.writes for v in variables(target_of(write))}
+        if chooser.args.args[1:] and not any(name_of(t) in played for t, _ in pairs(statement)):
+            following, state = index.text(call.args[0]), chooser.args.args[1].arg
+            first = chooser.body[ast.get_docstring(chooser) is not None]
+            unit = index.indent(first).removeprefix(index.indent(chooser))
+            naming = [
+                index.put(call, KEPT),
+                index.before(statement, f"{KEPT} = {index.text(call)}"),
+            ]
+            named = [index.text(target) for target, value in pairs(statement) if value is call]
+            yield [
+                *([] if named else naming),
+                index.after(statement, f"{PROMISED} = {{{following}: {[*named, KEPT][0]}}}"),
+                index.after(members["__init__"].body[-1], f"{PROMISED} = {{}}"),
+                index.before(
+                    first, f"if {state} in {PROMISED}:\n{unit}return {PROMISED}.pop({state})"
+                ),
+            ]
 
 
 def chosen_action_read(code: Suspects) -> Changes:
@@ -58,12 +87,13 @@ def _draws_for_the_target(code: Suspects) -> Iterator[tuple[ast.stmt, str, list[
     """Where the action is drawn, its name, and the splices that give it one if it has none."""
     index = code.index
     written = {name_of(each) for write in code.writes for each in variables(target_of(write))}
-    for node in code.nodes(ast.Name, ast.Call, within=2):
+    written |= {name_of(each) for step in code.calls("step") for each in step.args}
+    for node in code.nodes(ast.Name, ast.Call, within=FARTHEST):
         if not isinstance(index.parent[node], ast.Subscript | ast.Tuple | ast.Call):
             continue
         statement = index.statement(node)
         if isinstance(node, ast.Call):
-            if code.flow.definitions(node) and _draws(code, node):
+            if code.flow.definitions(node) and _draws(code, node) and code.distance[statement] < 4:
                 naming = index.before(statement, f"{KEPT} = {index.text(node)}")
                 yield statement, KEPT, [index.put(node, KEPT), naming]
         elif node.id not in written and isinstance(node.ctx, ast.Load):
@@ -90,10 +120,17 @@ def _played_next(code: Suspects, drawn: ast.stmt, kept: str, splices: list[Splic
         elif not any(
             isinstance(n, ast.Tuple) and isinstance(n.ctx, ast.Store) for n in own_nodes(statement)
         ):
+            read = {name_of(each) for each in variables(statement)}
+            tosses = [
+                each
+                for each in loop.body[: loop.body.index(statement)]
+                if _draws(code, each) and any(name_of(t) in read for t, _ in pairs(each))
+            ]
+            moved = [*tosses, statement]
             for action in [text for name, text in set_here.items() if name in passed][-1:]:
                 yield [
-                    index.instead(statement, ""),
-                    index.before(loop, index.unindented(statement)),
+                    *(index.instead(each, "") for each in reversed(moved)),
+                    index.before(loop, "\n".join(map(index.unindented, moved))),
                     index.after(loop.body[-1], f"{action} = {kept}"),
                     *splices,
                 ]

@@ -34,7 +34,7 @@ def turned_around(code: Suspects) -> Changes:
 def first_visits(code: Suspects) -> Changes:
     """Going backwards, a visit is the first if no earlier step is like it."""
     index = code.index
-    for test in code.nodes(ast.Compare, within=3):
+    for test in code.nodes(ast.Compare):
         loop = index.around(test, ast.For)
         if not (loop and isinstance(test.ops[0], ast.In | ast.NotIn)):
             continue

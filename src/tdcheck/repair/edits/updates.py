@@ -157,6 +157,14 @@ def whatever_the_reward(code: Suspects) -> Changes:
     return unconditional(code, is_on_reward)
 
 
+def one_entry(code: Suspects) -> Changes:
+    """The entry of the action played, where its whole row is written."""
+    for write in code.writes:
+        for step in (call for call in code.calls("step") if call.args):
+            row = target_of(write)
+            yield [code.index.put(row, f"{code.index.text(row)}[{code.index.text(step.args[0])}]")]
+
+
 def own_rows(code: Suspects) -> Changes:
     index = code.index
     for node in code.nodes(ast.BinOp):
