@@ -59,7 +59,9 @@ def test_edits_are_listed_only_for_faults_that_exist():
             "        done = False\n",
             "        done = False\n        random.seed(0)\n",
         ),
-        ("crash", "alpha * (", "alhpa * ("),
+        ("wrong-old-value", "- Q[s, a]", "- Q[s2, a]"),
+        ("max-over-states", "np.max(Q[s2])", "np.max(Q)"),
+        ("whole-number-coin", "random.random()", "random.randint(0, 1)"),
     ],
 )
 def test_a_slip_in_q_learning_is_undone(learner, fault, old, new):
@@ -206,6 +208,7 @@ class Agent:
         self.q[s][a] += 0.1 * (r + 0.9 * self.q[s2][self.act(s2)] - self.q[s][a])  # here
 """
 OUTRIGHT = """
+s2, r, done = env.step(a)
 if not done:
     change = pace * (r + 0.9 * Q[s2].max() - Q[s, a])
     Q[s, a] += change  # here
@@ -217,6 +220,12 @@ elif s2 == goal:
 @pytest.mark.parametrize(
     ("fault", "source", "mended"),
     [
+        ("total-for-reward", "G += r\nQ[s] += G - Q[s]  # here", "Q[s] += r - Q[s]"),
+        (
+            "next-state-half-updated",
+            "u, v = 0, 0\nQ[x, y, a] += r + max(Q[u, y]) - Q[x, y, a]  # here\nx, y = u, v",
+            "max(Q[u, v])",
+        ),
         ("next-action-redrawn", SETTER, "    s = s2\n    a = a2"),
         ("next-action-redrawn", OWN_DRAW, "return self.promised_action.pop(state)"),
         ("terminal-step-size-missing", OUTRIGHT, "    Q[s, a] += pace * (r - Q[s, a])"),

@@ -72,20 +72,25 @@ def _clip(value: float, limit: float) -> float:
 
 
 def _clipped_errors(limit: float) -> tuple[dict[str, object], ...]:
-    return (
-        {"move": lambda old, target, alpha: old + alpha * _clip(target - old, limit)},
-        {"move": lambda old, target, alpha: old + _clip(alpha * (target - old), limit)},
-    ) * bool(limit)
+    moves: list[Callable[[float, float, float], float]] = [
+        lambda old, target, alpha: old + alpha * _clip(target - old, limit),
+        lambda old, target, alpha: old + _clip(alpha * (target - old), limit),
+    ]
+    return tuple({"move": move} for move in moves if limit)
 
 
 def _clipped_values(limit: float) -> tuple[dict[str, object], ...]:
     bounds: list[Callable[[float], float]] = [lambda value: max(value, -limit)]
     if limit:
         bounds += [partial(_clip, limit=limit), lambda value: min(max(value, 0), limit)]
-    return (
-        *({"move": lambda old, t, alpha, b=b: b(move_toward(old, t, alpha))} for b in bounds),
-        *({"move": lambda old, t, alpha, b=b: move_toward(old, b(t), alpha)} for b in bounds),
-    )
+    return tuple({"move": move} for bound in bounds for move in _bounded_moves(bound))
+
+
+def _bounded_moves(bound: Callable[[float], float]) -> list[Callable[[float, float, float], float]]:
+    return [
+        lambda old, target, alpha: bound(move_toward(old, target, alpha)),
+        lambda old, target, alpha: move_toward(old, bound(target), alpha),
+    ]
 
 
 def _clipped_rewards(limit: float) -> tuple[dict[str, object], ...]:

@@ -37,8 +37,8 @@ def _writes(rule: Rule, trace: Trace) -> Writes:
             old, tail = (effect.new - rate * target) / (1 - rate), effect.choice.tail or 0.0
             is_right = abs(effect.error) <= trace.table.tolerance
             rows.append((update.step, old, target, tail, rate, effect.new - effect.error, is_right))
-    step, *numbers, is_right = np.reshape(rows, (-1, len(Writes._fields))).T
-    return Writes(step.astype(int), *numbers, is_right > 0)
+    writes = Writes(*np.reshape(rows, (-1, len(Writes._fields))).T)
+    return writes._replace(step=writes.step.astype(int), is_right=writes.is_right > 0)
 
 
 def _strays(rule: Rule, trace: Trace) -> Iterator[Stray]:

@@ -67,6 +67,10 @@ _EDITORS: dict[str, tuple[Editor, ...]] = {
     "initial-values-ignored": (updates.given_table,),
     "one-table-behaviour": (next_values.both_tables,),
     "max-omits-action": (returns.unsliced, general.stray_ones, general.bounds),
+    "wrong-old-value": (next_values.old_entry_read,),
+    "next-state-half-updated max-over-states": (next_values.next_row_read,),
+    "total-for-reward": (updates.reward_for_total,),
+    "whole-number-coin": (acting.fraction_drawn,),
     "wrong-entry": (next_values.not_advanced,),
     "state-not-advanced": (next_values.state_advanced,),
     "max-of-other-table max-of-same-table tables-swapped": (
@@ -99,7 +103,11 @@ _EDITORS: dict[str, tuple[Editor, ...]] = {
     ),
     "terminal-reward-dropped terminal-reward-twice": (endings.last_reward_kept,),
     "exploration-inverted": (acting.coin_flipped,),
-    "action-never-explored invalid-action": (acting.every_action_drawn, acting.drawn_at_random),
+    "action-never-explored invalid-action": (
+        acting.every_action_drawn,
+        acting.drawn_at_random,
+        acting.number_of_actions_drawn,
+    ),
     "uneven-exploration no-exploration fixed-action": (
         acting.drawn_at_random,
         acting.epsilon_unscaled,

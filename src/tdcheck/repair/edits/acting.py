@@ -9,6 +9,7 @@ from tdcheck.repair.edits.general import Changes, by_one, comparing
 from tdcheck.repair.slicing import name_of, own_nodes
 from tdcheck.repair.suspects import EPSILON, Suspects, mentions, variables
 
+_ACTION_COUNT = re.compile(r"^(n|num|nb)_?(a|actions)$|^actions?_(size|count|dim|num)$", re.I)
 DRAWS = ("randint", "integers", "randrange", "choice")
 _RANDOM = re.compile(r"^(rand|uniform|sample|choice|integers|binomial)")
 
@@ -31,6 +32,25 @@ def every_action_drawn(code: Suspects) -> Changes:
     for call in code.calls(*DRAWS):
         for bound in call.args[:2][::-1]:
             yield from by_one(code, bound)
+
+
+def number_of_actions_drawn(code: Suspects) -> Changes:
+    """From as many actions as there are, where a number of them is written out."""
+    index = code.index
+    rows = [call.args[0] for call in code.calls("argmax") if call.args]
+    for call in (each for each in code.calls(*DRAWS) if not index.around(each, ast.Compare)):
+        module = index.text(getattr(call.func, "value", call))
+        draw = "randrange" if module == "random" else "choice"
+        sizes = [*code.named(call, _ACTION_COUNT), *(f"len({index.text(row)})" for row in rows)]
+        yield from ([index.put(call, f"{module}.{draw}({size})")] for size in sizes[:2])
+
+
+def fraction_drawn(code: Suspects) -> Changes:
+    for call in sorted(
+        code.calls(*DRAWS, "randn"), key=lambda c: not code.index.around(c, ast.Compare)
+    ):
+        if isinstance(call.func, ast.Attribute):
+            yield [code.index.put(call, f"{code.index.text(call.func.value)}.random()")]
 
 
 def drawn_at_random(code: Suspects) -> Changes:

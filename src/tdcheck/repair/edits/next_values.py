@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 
 from tdcheck.repair.edits.general import Changes
 from tdcheck.repair.slicing import base, name_of
@@ -66,6 +67,37 @@ def not_advanced(code: Suspects) -> Changes:
             uses = [v for entry in entries for v in variables(entry) if ast.unparse(v) == key]
             if key in earlier:
                 yield [code.index.put(use, earlier[key]) for use in dict.fromkeys(uses)]
+
+
+def _other_entries(code: Suspects, write: ast.Assign | ast.AugAssign) -> list[ast.expr]:
+    """Whole reads of the table, near a write, but for those of the entry written."""
+    table, parent = ast.unparse(base(target_of(write))), code.index.parent
+    return [
+        node
+        for node in code.nodes(ast.expr, within=3)
+        if ast.unparse(base(node)) == table and isinstance(getattr(node, "ctx", None), ast.Load)
+        if base(parent[node]) is not base(node) and not code.is_old(node)
+    ]
+
+
+def old_entry_read(code: Suspects) -> Changes:
+    """The entry that is written, where another stands for the old value."""
+    for write in code.writes:
+        for read in reversed(_other_entries(code, write)):
+            if not isinstance(code.index.parent[read], ast.Call | ast.Attribute):
+                yield [code.index.put(read, code.index.text(target_of(write)))]
+
+
+def next_row_read(code: Suspects) -> Changes:
+    """The row of the entry written, with each part of its state advanced."""
+    for write in code.writes[:1]:
+        entry = target_of(write)
+        row, keys = ast.unparse(getattr(entry, "value", entry)), getattr(entry, "slice", None)
+        if isinstance(keys, ast.Tuple):
+            row += f"[{', '.join(map(ast.unparse, keys.elts[:-1]))}]"
+        later = {ast.unparse(v): s for v in variables(entry) for s in code.successors(v)[:1]}
+        row = re.sub(r"[\w.]+", lambda word: later.get(word[0], word[0]), row)  # noqa: B023
+        yield from ([code.index.put(read, row)] for read in _other_entries(code, write))
 
 
 def state_advanced(code: Suspects) -> Changes:

@@ -138,6 +138,16 @@ def reward_added(code: Suspects) -> Changes:
             yield [code.index.put(term, form.format(reward, code.index.text(term)))]
 
 
+def reward_for_total(code: Suspects) -> Changes:
+    """What is added to a total at each step, where the total is learned from."""
+    for total in (n for n in code.nodes(ast.Name, within=2) if isinstance(n.ctx, ast.Load)):
+        for setter in code.flow.setters(total):
+            added = terms(setter.value) if isinstance(setter, ast.Assign | ast.AugAssign) else []
+            is_sum = isinstance(setter, ast.AugAssign) or total.id in map(name_of, added[:-1])
+            if is_sum and code.index.statement(total) is not setter:
+                yield [code.index.put(total, code.index.text(added[-1]))]
+
+
 def first_update_like_the_rest(code: Suspects) -> Changes:
     for write in code.writes:
         if mentions(write.value, REWARD) and name_of(write.value):
