@@ -130,7 +130,8 @@ class PlanningAlgorithm(Algorithm[PlannerFit]):
             findings.note("hard-coded")
             findings.inferred["gamma"] = problem.gamma
         with findings.checking("parameters"):
-            first = _probe(lab, 0, True)
+            # Large rewards make a fine threshold of its own pass for an exact solution.
+            first = _probe(lab, 0 if lab.promise is None else PLAIN, True)
             inexact = error(lab, first, problem, evaluates=self.evaluates, exactly=True)
             if inexact and not explanation.faults and stopping.ignores_threshold(lab, first):
                 findings.observe(stopping.THRESHOLD_IGNORED)
