@@ -243,6 +243,7 @@ ON_REQUEST = {
 IN_THE_OWN_RUN = {"max-over-unplayed", "next-state-not-reached"}  # which has tests of its own
 IN_THE_OWN_RUN |= {"wrong-old-value", "next-state-half-updated", "max-over-states"}
 IN_THE_OWN_RUN |= {"total-for-reward", "whole-number-coin"}
+IN_THE_OWN_RUN |= {"rewards-shifted"}
 
 
 def ids(report):

@@ -231,8 +231,20 @@ RETURN_FAULTS = (
     ),
 )
 
+# Only an own run shows it: code that is handed episodes may list each reward with the next state.
+REWARDS_SHIFTED = Fault(
+    "rewards-shifted",
+    "credits each step with the return of the step after it",
+    _with_returns(
+        lambda rewards, gamma: returns([*rewards[1:], 0.0], gamma),
+        lambda rewards, gamma: returns([*rewards[1:], rewards[-1]], gamma),
+    ),
+    help="Add a step's own reward to G before it is credited, and store the last reward once.",
+)
+
 FAULTS = (
     *RETURN_FAULTS,
+    REWARDS_SHIFTED.written(),
     Fault(
         "last-visit",
         "counts an entry's last visit in an episode, not its first",

@@ -290,6 +290,14 @@ WARNINGS = {
             "acted at random throughout, and was never seen to prefer its best action",
             check="exploration",
         ),
+        Fault(
+            "counts-start-at-one",
+            "counts one return more than it has seen, so its first means lean toward 0",
+        ),
+        Fault(
+            "unconverged",
+            "stops where its author says, while its values are still changing",
+        ),
         Fault("own-env-only", "is right on the env that it makes, but not on others of its size"),
     )
 }

@@ -226,9 +226,7 @@ def _by_chain(
     moves, findings = chain.moves, account.findings
     dead = [i for i, move in enumerate(moves[:-1]) if chain.is_dead_end(move)]
     masked = [i for i, move in enumerate(moves) if not move.looks_ahead and move.is_complete]
-    stayed = [
-        i for i in dead if chain.state(moves[i].entry) == chain.state(moves[i + 1].entry)
-    ]
+    stayed = [i for i in dead if chain.state(moves[i].entry) == chain.state(moves[i + 1].entry)]
     # As where a wall stops it: no episode starts, time after time, just where the last was.
     if (
         len({chain.state(moves[i].entry) for i in stayed}) > _REPEATS

@@ -5,8 +5,9 @@ from __future__ import annotations
 import math
 import sys
 from collections import deque
-from collections.abc import Collection, Hashable, Mapping
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from types import FrameType
 from typing import Any, NamedTuple
 
@@ -101,9 +102,8 @@ class SiteLog:
         if len(self.stores) == self.quota // 2 and not self.learns:
             is_repeating = len({each.key for each in self.stores}) < len(self.stores) / 2
             nodes = [each.node for each in self.stores[-_TRIALS:]]
-            self.averages = is_repeating and any(
-                isinstance(node, Operation) and _is_mean(node) for node in nodes
-            )
+            is_mean = any(isinstance(node, Operation) and _is_mean(node) for node in nodes)
+            self.averages = (is_repeating and is_mean) or _sums_samples(self.stores)
         return True
 
     def _try(self, store: StoredValue, node: Node) -> None:
@@ -129,6 +129,22 @@ def _is_mean(node: Node | None) -> bool:
     if isinstance(node, Block):  # a list that only grows, if its items were computed
         return not any(node.inners) or (isinstance(node.value, list) and _is_history(node))
     return isinstance(node, Read)
+
+
+def _sums_samples(stores: Sequence[StoredValue]) -> bool:
+    """It adds varied numbers to entries that come up by chance, unlike a model that is built."""
+    sums = [(each, each.node) for each in stores if isinstance(each.node, Operation)]
+    addends = {
+        node.operands[1]
+        for store, node in sums
+        if node.name == "Add" and getattr(node.operands[0], "key", None) == store.key
+    }
+    if len(sums) < 0.9 * len(stores) or len(addends) < 2 or not {*map(type, addends)} <= NUMBERS:
+        return False
+    keys = [store.key for store in stores]
+    early, late = set(keys[: len(keys) // 4]), set(keys[-len(keys) // 4 :])
+    is_recurring = len(early & late) > len(late) / 5
+    return is_recurring and len(set(pairwise(keys))) > 1.5 * len(set(keys))
 
 
 def _is_history(block: Block) -> bool:

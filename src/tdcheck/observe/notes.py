@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 from collections import defaultdict, deque
+from enum import Enum
 from typing import Any
 
 import numpy as np
 
+from tdcheck.load.placeholders import is_placeholder
 from tdcheck.observe.graph import Block, Node, Operation
 from tdcheck.observe.journal import LEAST, Item, Product, Products, Test, frozen, new_log, parts_of
 from tdcheck.observe.memory import LARGEST_BLOCK, NUMBERS, Memory
+
+_MOST_FIELDS = 12
 
 
 class Notes:
@@ -38,7 +42,9 @@ class Notes:
             added = [next(iter(holder)), item] if is_started else [item]
             for position, each in enumerate(added, len(holder) - len(added)):
                 self._memory.time += 1
-                items.append(Item(self._memory.time, position, tuple(map(frozen, parts_of(each)))))
+                parts = parts_of(each)
+                fields = filter(None, map(_fields, parts))
+                items.append(Item(self._memory.time, position, (*map(frozen, parts), *fields)))
 
     def test(self, one: Any, two: Any) -> None:
         if type(one) not in NUMBERS or type(two) not in NUMBERS:
@@ -64,3 +70,12 @@ class Notes:
                 self.products[node.site] = Products(new_log(0), product, deque(maxlen=2))
             self.products[node.site].latest.append(product)
         return value
+
+
+def _fields(value: Any, depth: int = 2) -> tuple[Any, ...]:
+    """The numbers in a state that is an object, as they are now."""
+    if not depth or not hasattr(value, "__dict__") or isinstance(value, Enum | type):
+        return ()
+    if is_placeholder(value) or len(vars(value)) > _MOST_FIELDS:
+        return ()
+    return tuple(_fields(each, depth - 1) or frozen(each) for each in vars(value).values())

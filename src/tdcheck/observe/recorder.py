@@ -103,6 +103,8 @@ class Recorder:
             self.notes.scale(index[1], right if left is index[0] else left)
         operands = memory.operand(left, site), memory.operand(right, site)
         value = _OPERATORS[name](left, right)
+        if name == "iAdd" and type(right) is list and len(right) == 1:
+            self.notes.append(site, value, right[0])
         if (operands[0] is left and operands[1] is right) or not _is_traceable(value):
             return value
         return self.notes.computed(Operation(value, name.removeprefix("i"), operands, site))
@@ -265,7 +267,7 @@ class Recorder:
             self.memory.block(getattr(function, "__self__", None))  # it looks over a row
         elif isinstance(value, tuple) or (type(value) is list and _is_users(function)):
             return self._answered(site, value) if 2 <= len(value) <= 7 else value
-        elif name in ("append", "add") and len(args) == 1:
+        elif name in ("append", "appendleft", "add") and len(args) == 1:
             self.notes.append(site, getattr(function, "__self__", None), args[0])
         return value
 
