@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import Any
 
 from tdcheck.checks.catalogue import Fault
-from tdcheck.checks.lab import Lab
+from tdcheck.checks.edges import PATIENCE
+from tdcheck.checks.lab import Lab, Stopped
 from tdcheck.model.probe import Probe
 
 LOOSEST_THRESHOLD = 0.1
@@ -69,5 +71,7 @@ def tolerance(
 def ignores_threshold(lab: Lab, probe: Probe) -> bool:
     if "threshold" not in lab.profile.sets or not (tight := lab.run(probe).returned):
         return False
-    coarse = lab.varied(probe, threshold=max(map(abs, probe.rewards)) / 20)
-    return lab.run(coarse).returned == tight
+    coarse = lab.varied(probe, threshold=max(map(abs, probe.rewards)) / 20, patience=PATIENCE)
+    with suppress(Stopped):  # on values as rough as these, right policy iteration may cycle
+        return lab.run(coarse).returned == tight
+    return False
