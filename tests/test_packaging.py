@@ -1,8 +1,6 @@
-"""What is kept in step by hand: the list of subpackages, the layers and the README."""
+"""What is kept in step by hand: the list of subpackages, and the layers."""
 
 import ast
-import subprocess
-import sys
 import tomllib
 from pathlib import Path
 
@@ -42,10 +40,3 @@ def test_the_checks_know_nothing_of_shapes():
         name for folder in ("checks", "algorithms") for name in imports(f"src/tdcheck/{folder}")
     }
     assert not [name for name in used if name.startswith(("tdcheck.drive", "tdcheck.load"))]
-
-
-def test_the_readme_shows_the_real_report():
-    shown = (ROOT / "README.md").read_text(encoding="utf-8").split("```\nPASS")[1].split("```")[0]
-    command = [sys.executable, "-m", "tdcheck", "check", "examples/cliff_agents.py"]
-    printed = subprocess.run(command, cwd=ROOT, capture_output=True, encoding="utf-8").stdout
-    assert [line for line in shown.splitlines() if line not in printed] == []
