@@ -55,9 +55,12 @@ def read_policy(value: Any, session: Session) -> Rows | None:
     for key, number in cells.items():
         state, rest = states.index.get(key[: states.width]), key[states.width :]
         action, share = (rest[0], number) if len(rest) == 1 else (number, 1.0)
-        if state is None or len(rest) > 1 or action not in range(count) or not share >= 0:
+        if state is None or len(rest) > 1:
             return None
-        rows[state][int(action)] = share
+        if action in range(count) and share >= 0:
+            rows[state][int(action)] = share
+        elif state not in session.probe.terminal:  # where nothing is played, any filler will do
+            return None
     live = [
         row for state, row in enumerate(rows) if state not in session.probe.terminal and any(row)
     ]
