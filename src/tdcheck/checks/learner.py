@@ -65,7 +65,7 @@ class LearningAlgorithm(Algorithm[Fit]):
         return self.bootstraps or not lab.first.learns_within_episodes
 
     def plausible(self, lab: Lab) -> bool:
-        return self.suits(lab)
+        return _suits(self, lab)
 
     def explain(self, lab: Lab, tier: Tier) -> Fit | None:
         if not all(trace.learns for trace in lab.traces):
@@ -179,6 +179,11 @@ class LearningAlgorithm(Algorithm[Fit]):
     def converges(self, lab: Lab, explanation: Fit | None, findings: Findings) -> None:
         with findings.checking("convergence"):
             convergence.check(lab, self.limit, explanation, findings)
+
+
+@lru_cache(maxsize=64)
+def _suits(algorithm: LearningAlgorithm, lab: Lab) -> bool:
+    return algorithm.suits(lab)
 
 
 @lru_cache(maxsize=64)

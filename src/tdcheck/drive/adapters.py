@@ -8,7 +8,7 @@ from typing import Any, TypeVar, overload
 
 import numpy as np
 
-from tdcheck.drive.calling import Context, DrivenCall, Setting, Way
+from tdcheck.drive.calling import Context, DrivenCall, Way
 from tdcheck.drive.code import parameters, required
 from tdcheck.drive.guessing.settings import USUAL
 from tdcheck.drive.gym_envs import Sizes
@@ -73,12 +73,11 @@ class Adapted(Way):
 
     def drive(self, call: DrivenCall) -> object:
         probe = call.probe
-        call.traits |= self._traits
-        call.settings += [
-            Setting(n, n, True, None) for n in self._wanted if n in SETTINGS + POLICIES
-        ]
+        call.log.declare(**self._traits)
+        for name in (each for each in self._wanted if each in SETTINGS + POLICIES):
+            call.log.supply(name, name)
         call.session.has_budget = bool({"episodes", "steps"} & {*self._wanted})
-        call.note("it is run by an adapter")
+        call.log.note("it is run by an adapter")
         arguments = {name: getattr(probe, name) for name in SETTINGS}
         arguments |= {name: usual for name, usual in USUAL.items() if arguments[name] is None}
         arguments |= {"env": call.env, "model": call.model, "seed": call.rng.getrandbits(30)}

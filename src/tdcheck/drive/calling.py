@@ -8,8 +8,9 @@ import random
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple, TypeVar
+from typing import Any, ClassVar, TypeVar
 
+from tdcheck.drive.call_log import CallLog
 from tdcheck.drive.code import UserCode, place, plain, required, tree_of
 from tdcheck.drive.env import AnswerUse, ProbeEnv
 from tdcheck.drive.guessing.usage import Usage
@@ -19,7 +20,7 @@ from tdcheck.drive.session import Session
 from tdcheck.load import Source, real_env
 from tdcheck.load.patches import Patches
 from tdcheck.model.probe import Probe
-from tdcheck.model.run import Contract, Feeding, Tables
+from tdcheck.model.run import Contract, Feeding
 
 T = TypeVar("T")
 
@@ -94,52 +95,45 @@ class CallPlan:
     own_env: EnvOutline | None = None
 
 
-class Question(NamedTuple):
-    options: Sequence[Any]
-    is_open: bool  # several options may run, and only the author knows which is meant
-
-
-class Setting(NamedTuple):
-    name: str
-    role: str
-    is_sure: bool
-    own_value: Any
-
-
+@dataclass(frozen=True, eq=False)
 class DrivenCall:
-    """One call of the code on one probe, and the record of what it was given."""
+    """One call of the code on one probe. An `ample` budget is cut when the probe is over."""
 
-    def __init__(self, plan: CallPlan, probe: Probe, *, ample: bool = False) -> None:
-        """With an `ample` budget, the run is cut when the probe is over."""
-        self.plan, self.way, self.probe, self.ample = plan, plan.way, probe, ample
-        self.questions: dict[str, Question] = {}
-        own, actions = plan.own_env, labels("integers", probe.n_actions)
-        kinds = KINDS[:1] if plan.way.kind == "planner" else KINDS
-        states = own.states if own else labels(self.choose("states", kinds), probe.n_states)
-        self.session = Session(probe, states, actions)
-        self.rng = random.Random(f"driver {probe.seed}")  # for choices made on the code's behalf
-        self.patches = Patches()
-        self.held: dict[str, Any] = {}  # objects of ours, among which the table may be
-        self.scopes = {s.get("__name__", "?"): s for s, _ in plan.way.code.namespaces}
-        self.scopes[""] = self.held
-        self.given: Tables | None = None  # the initial values that we passed in
-        self.settings: list[Setting] = []
-        self.signatures: dict[str, dict[str, str]] = {}  # each callee's parameters, with roles
-        self.traits: dict[str, bool] = {}  # fields of `Profile`, such as `acts`
-        self.notes: dict[str, None] = {}
-        self.replies: list[list[float]] = []
-        self.answers = AnswerUse(self.session, plan.way.usage.rewritten_rewards)
+    plan: CallPlan
+    probe: Probe
+    ample: bool = False
+    log: CallLog = field(default_factory=CallLog)
+    patches: Patches = field(default_factory=Patches)
+    held: dict[str, Any] = field(default_factory=dict)  # objects of ours; one may be the table
+
+    @cached_property
+    def way(self) -> Way:
+        return self.plan.way
 
     def choose(self, question: str, options: Sequence[T], *, is_open: bool = False) -> T:
         """Questions arise as the code runs, so a search varies only those that mattered."""
-        self.questions[question] = Question(options, is_open)
+        self.log.ask(question, options, is_open=is_open)
         return self.plan.picks.get(question, options[0])  # type: ignore[no-any-return]
 
-    def note(self, sentence: str) -> None:
-        self.notes[sentence] = None
+    @cached_property
+    def session(self) -> Session:
+        own, probe = self.plan.own_env, self.probe
+        kinds = KINDS[:1] if self.way.kind == "planner" else KINDS
+        states = own.states if own else labels(self.choose("states", kinds), probe.n_states)
+        return Session(probe, states, labels("integers", probe.n_actions))
 
-    def roles(self, *, sure: bool = True) -> set[str]:
-        return {setting.role for setting in self.settings if setting.is_sure is sure}
+    @cached_property
+    def rng(self) -> random.Random:
+        """For choices made on the code's behalf."""
+        return random.Random(f"driver {self.probe.seed}")
+
+    @cached_property
+    def scopes(self) -> dict[str, dict[str, Any]]:
+        return {s.get("__name__", "?"): s for s, _ in self.way.code.namespaces} | {"": self.held}
+
+    @cached_property
+    def answers(self) -> AnswerUse:
+        return AnswerUse(self.session, self.way.usage.rewritten_rewards)
 
     @cached_property
     def model(self) -> Any:

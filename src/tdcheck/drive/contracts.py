@@ -20,12 +20,14 @@ def contract_of(trial: TrialRun, sets: Any) -> Contract:
     call, way = trial.call, trial.call.way
     parts = getattr(way, "parts", None)
     routes = [table.track.route for table in trial.tables.returned]
-    asked = {q: call.plan.picks.get(q, options[0]) for q, (options, _) in call.questions.items()}
+    asked = {
+        q: call.plan.picks.get(q, options[0]) for q, (options, _) in call.log.questions.items()
+    }
     return Contract(
         shape=way.shape,
         kind=way.kind,
         sets=sets,
-        calls={callee: tuple(roles.items()) for callee, roles in call.signatures.items()},
+        calls={callee: tuple(roles.items()) for callee, roles in call.log.signatures.items()},
         methods=parts._asdict() if parts else {"run": (way.method,)},
         forms={q: form for q, form in asked.items() if q.startswith("form of")},
         result=tuple(str(route) for route in routes if route.steps[0][1] == RESULT),

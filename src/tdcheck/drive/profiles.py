@@ -21,13 +21,15 @@ from tdcheck.model.run import Crash, Profile
 
 def profile_of(trial: TrialRun, name: str, place: tuple[str, int]) -> Profile:
     call, way, own = trial.call, trial.call.way, trial.call.plan.own_env
-    sets: Any = frozenset(call.roles() | _unread_gamma(way))
-    fields: dict[str, Any] = {"sees_truncation": True, **call.traits, **asdict(trial.sizes)}
+    sets: Any = frozenset(call.log.roles() | _unread_gamma(way))
+    fields: dict[str, Any] = {"sees_truncation": True, **call.log.traits, **asdict(trial.sizes)}
+    if not fields.pop("counts_steps", True):
+        sets -= {"steps"}
     if call.answers.sizes - {5} or way.kind != "online" or (own and not own.truncates):
         fields["sees_truncation"] = False
-    fields["guessed"] = frozenset(call.roles(sure=False)) - sets
+    fields["guessed"] = frozenset(call.log.roles(sure=False)) - sets
     fields["defaults"] = {
-        s.role: float(s.own_value) for s in call.settings if is_number(s.own_value)
+        s.role: float(s.own_value) for s in call.log.settings if is_number(s.own_value)
     }
     return Profile(
         name=name,
@@ -53,20 +55,20 @@ def _only_draws_assume(trial: TrialRun) -> bool:
     way, drawn = trial.call.way, trial.call.way.usage.drawn_actions
     if trial.call.plan.own_env or not drawn or drawn != trial.sizes.n_actions:
         return False
-    is_told = any("n_actions" in roles.values() for roles in trial.call.signatures.values())
+    is_told = any("n_actions" in roles.values() for roles in trial.call.log.signatures.values())
     asked = names.roles(way.usage.members("env")) & {"n_actions", "action_space"}
-    return trial.call.traits.get("acts", True) and (is_told or bool(asked))
+    return trial.call.log.traits.get("acts", True) and (is_told or bool(asked))
 
 
 def _constants(trial: TrialRun) -> tuple[float, ...]:
     """The numbers that the code holds, among which may be its α or γ."""
     call, frames = trial.call, trial.attempt.observer.frames.values()
     # A planner's default α or γ must not be taken for its threshold.
-    replaced = [setting.name for setting in call.settings if call.way.kind != "online"]
+    replaced = [setting.name for setting in call.log.settings if call.way.kind != "online"]
     variables = [item for frame in frames for item in frame.f_locals.items()]
     variables += getattr(call.held.get("self"), "__dict__", {}).items()
     held = {v for n, v in variables if type(v) in (int, float) and not names.step_role(n)}
-    held.update(FRACTIONS if MADE_UP in call.questions else ())
+    held.update(FRACTIONS if MADE_UP in call.log.questions else ())
     return tuple(sorted(n for n in call.way.code.numbers(replaced) | held if abs(n) < 1e9))
 
 

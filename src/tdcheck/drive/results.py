@@ -43,7 +43,7 @@ def read_tables(call: DrivenCall, late: Mapping[Located, Any], result: Any) -> T
 
 def policies_in(call: DrivenCall, result: Any, values: Sequence[Any]) -> list[Route]:
     """Where there is a policy, among all but these values. A planner may leave its own behind."""
-    found = [*search({RESULT: result})] if call.model or "policy" not in call.roles() else []
+    found = [*search({RESULT: result})] if call.model or "policy" not in call.log.roles() else []
     if call.model:
         parts = enumerate(result) if isinstance(result, tuple) else ()
         found += [(Route("", (("item", RESULT), ("item", n))), f) for n, f in parts if callable(f)]

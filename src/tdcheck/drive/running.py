@@ -115,7 +115,7 @@ def _attempt(
             outcome = _ended_by(session.stop or error, call, observer)
         if outcome.ending != "cut":
             observer.look(None)
-        if outcome.has_returned and not (call.model or "policy" in call.roles()):
+        if outcome.has_returned and not (call.model or "policy" in call.log.roles()):
             with suppress(Stop), Patches() as timed:  # while its globals are as it left them
                 set_alarm(timed, patience, lambda: 0)
                 outcome = replace(outcome, result=tabulated(outcome.result, session))

@@ -89,12 +89,12 @@ class DrivenSubject:
             crash=attempt.crash,
             calls=session.calls,
             watched=watcher.history(),
-            given=call.given,
+            given=call.log.given,
             has_returned=attempt.has_returned,
             precision=max(map(precision, tables)),
             reseeded_alike=len(seeds) > 1 and None not in seeds and len({*map(repr, seeds)}) == 1,
             own_rewards=call.answers.own_rewards,
-            replies=call.replies,
+            replies=[*call.log.replies],
             policies_aside=dict(attempt.aside),
             shares_rows=any(shares_rows(track.table) for track in watcher.tracks.values()),
             answers=session.real and session.real.answers,
@@ -111,7 +111,7 @@ class DrivenSubject:
             run,
             returned=returned,
             state_values=read_tables(call, summary, result),
-            initial=(call.given or self._initial(probe)) if needs_start else None,
+            initial=(call.log.given or self._initial(probe)) if needs_start else None,
             policy=returned_policy(call, result, trial.policies),
             by_action=[
                 array.astype(float).tolist()

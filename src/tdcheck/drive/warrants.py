@@ -43,14 +43,14 @@ _ARITHMETIC |= {"zeros_like", "ones_like", "full_like", "append", "items", "set"
 
 def reading_of(trial: TrialRun) -> Reading:
     call, way = trial.call, trial.call.way
-    notes, adapter = (*call.notes, *_more_notes(trial)), remedy(way)
+    notes, adapter = (*call.log.notes, *_more_notes(trial)), remedy(way)
     if way.is_stated:
         return Reading(otherwise=Warrant("stated"), notes=notes)
 
     def is_stated(name: str) -> bool:
         return name in way.context.bound or name.lower() in PLAIN_NAMES
 
-    taken = [pair for roles in call.signatures.values() for pair in roles.items()]
+    taken = [pair for roles in call.log.signatures.values() for pair in roles.items()]
     unclear = {n: role for n, role in taken if not is_stated(n)}
     is_plain = bool(taken) and not unclear and not _has_uncalled_methods(call)
     binding = _binding(unclear) if unclear else adapter
@@ -81,7 +81,7 @@ def reading_of(trial: TrialRun) -> Reading:
         is_returned = table.values in results
         aside = Warrant("guessed", f"`{table.name}` holds its values", adapter, is_measurable=False)
         parts[TABLE] = parts[TABLE] if is_returned else aside
-    for name, role, *_ in call.settings:
+    for name, role, *_ in call.log.settings:
         source: Source = "stated" if is_stated(name) else "guessed"
         parts[role] = Warrant(source, f"`{name}` is its {role}", _binding({name: role}))
     if "gamma" not in parts:  # then it is one that the file defines and never reads

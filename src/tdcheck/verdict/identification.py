@@ -101,7 +101,8 @@ def _with_altered_rewards(lab: Lab, nearest: Algorithm[Any]) -> Identity | None:
     views = [] if lab.demanded else nearest.reward_views(lab)
     for tiers in (RIGHT, (Tier.FAULT,)):
         for other in views:
-            if (found := _explain(other, tiers)) and found.is_whole:
+            only = None if tiers == RIGHT else nearest  # each view is a search of its own
+            if (found := _explain(other, tiers, only)) and found.is_whole:
                 return found
     return None
 
@@ -129,9 +130,11 @@ def _nearest(lab: Lab, suspects: list[Algorithm[Any]]) -> Algorithm[Any]:
     return max(plausible or suspects, key=lambda algorithm: algorithm.resemblance(lab))
 
 
-def _explain(lab: Lab, tiers: tuple[Tier, ...]) -> Identity | None:
+def _explain(
+    lab: Lab, tiers: tuple[Tier, ...], only: Algorithm[Any] | None = None
+) -> Identity | None:
     """The explanation with the fewest free choices, and of those the first."""
-    algorithms = _candidates(lab) if tiers == RIGHT else _suspects(lab)
+    algorithms = [only] if only else _candidates(lab) if tiers == RIGHT else _suspects(lab)
     best: Identity | None = None
     least = float("inf")
     for tier in tiers:

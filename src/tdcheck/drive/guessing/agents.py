@@ -21,8 +21,6 @@ from tdcheck.drive.guessing.syntax import Loop, draws, mentions, name_of, target
 from tdcheck.drive.guessing.usage import is_number
 from tdcheck.model.run import Undrivable
 
-_REPLIES = 50
-
 
 class SteppedAgent(Way):
     shape = "agent"
@@ -53,8 +51,8 @@ class SteppedAgent(Way):
         agent = instance(call, self.target)
         for name in parts.set_up if isinstance(self.target, type) else ():
             bind(call, method := getattr(agent, name)).call(method)
-            set_attributes(call, agent, call.roles())
-        call.note("it is driven through " + ", ".join(f"`{n}`" for part in parts for n in part))
+            set_attributes(call, agent, call.log.roles())
+        call.log.note("it is driven through " + ", ".join(f"`{n}`" for part in parts for n in part))
         trainer = _Trainer(call, agent, parts)
         for number in episode_numbers(call):
             trainer.episode(number)
@@ -128,9 +126,8 @@ class _Trainer:
             hook(Transition(episode_number=number))
 
     def _reply(self, result: Any) -> Any:
-        if len(replies := self._call.replies) < _REPLIES:
-            parts = result.values() if isinstance(result, dict) else [result]
-            replies.append([float(part) for part in parts if is_number(part)])
+        parts = result.values() if isinstance(result, dict) else [result]
+        self._call.log.reply([float(p) for p in parts if p is not None and is_number(p)])
         return result
 
     def _is_action(self, value: Any) -> bool:

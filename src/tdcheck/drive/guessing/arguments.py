@@ -50,9 +50,9 @@ def bind(call: DrivenCall, function: Any, given: Mapping[str, str] | None = None
     """Arguments for a function. Those in `given`, with their roles, are the caller's business."""
     bound, given, way = Arguments(), given or {}, call.way
     fixed = function.keywords if isinstance(function, functools.partial) else {}
-    roles = call.signatures[callee_name(function)] = {}
-    for name, default in _wanted(function).items():
-        roles[name] = given.get(name, OWN)
+    wanted, sign = _wanted(function), functools.partial(call.log.sign, callee_name(function))
+    sign({name: given.get(name, OWN) for name in wanted})
+    for name, default in wanted.items():
         if name in given or (name in fixed and real_env(fixed[name]) is None):
             continue
         authors = _authors_value(way, plain(function), name) if default is REQUIRED else None
@@ -65,7 +65,8 @@ def bind(call: DrivenCall, function: Any, given: Mapping[str, str] | None = None
         if value is KEEP and default is REQUIRED:
             role, value = UNKNOWN, _invent(call, name)
         if value is not KEEP:
-            roles[name], bound[name] = role or OWN, value
+            sign({name: role or OWN})
+            bound[name] = value
     return bound
 
 
@@ -164,7 +165,7 @@ def _required(call: DrivenCall, name: str, role: str | None, authors: Any) -> An
         call.held[name] = build(call, call.way.agent)
         return call.held[name]
     if isinstance(authors, int | float | str | list | tuple | dict) or inspect.isfunction(authors):
-        call.note(f"`{name}` is {getattr(authors, '__name__', authors)!r:.40}, as in the file")
+        call.log.note(f"`{name}` is {getattr(authors, '__name__', authors)!r:.40}, as in the file")
         return copy.deepcopy(authors)
     if role == "decay":
         return usage.mild_decay(name)
@@ -178,7 +179,7 @@ def _required(call: DrivenCall, name: str, role: str | None, authors: Any) -> An
 def _invent(call: DrivenCall, name: str) -> Any:
     """A fraction may well be a rate, and is then measured like any number that we cannot set."""
     usage, actions = call.way.usage, list(call.session.actions.names)
-    made = sum(role == UNKNOWN for roles in call.signatures.values() for role in roles.values())
+    made = sum(role == UNKNOWN for roles in call.log.signatures.values() for role in roles.values())
     values: dict[str, Any] = {repr(t): t for t in usage.compared_with(name) if isinstance(t, str)}
     if usage.aliases(name) & usage.called:
         values["a function giving the actions"] = lambda *args, **kwargs: list(actions)
@@ -189,7 +190,7 @@ def _invent(call: DrivenCall, name: str) -> Any:
     question = f"value of `{name}`" if values else MADE_UP
     values = values or {"a fraction": FRACTIONS[made % 3], "8": 8, "text": "x", "None": None}
     choice = call.choose(question, [*values], is_open=True)
-    call.note(f"`{name}` is made up, as {choice}")
+    call.log.note(f"`{name}` is made up, as {choice}")
     return values[choice]
 
 
@@ -209,7 +210,7 @@ def _own_function(call: DrivenCall, name: str, authors: Any) -> Any:
             *TABLES
         }:
             continue  # it reads a table of its own, which a run does not refresh
-        call.note(f"`{name}` is the file's `{function.__name__}`")
+        call.log.note(f"`{name}` is the file's `{function.__name__}`")
         return function
     raise Undrivable(f"`{name}` must be a function that reads the table, and the file has none")
 
@@ -234,7 +235,9 @@ def build(call: DrivenCall, kind: Any, given: Mapping[str, Any] | None = None) -
     """An instance of a class, with the probe's settings as its arguments and attributes."""
     arguments = bind(call, kind, dict.fromkeys(given or {}, "model"))
     agent = Arguments(arguments | dict(given or {})).call(kind)
-    set_attributes(call, agent, call.roles() | call.roles(sure=False) | argument_roles(call.way))
+    set_attributes(
+        call, agent, call.log.roles() | call.log.roles(sure=False) | argument_roles(call.way)
+    )
     return agent
 
 

@@ -35,7 +35,7 @@ class Transition(NamedTuple):
 
 def our_choice(call: DrivenCall) -> Callable[[Any], Any]:
     """For code that does not choose actions: by the probe's policy, or else uniformly."""
-    call.traits["acts"] = False
+    call.log.declare(acts=False)
     session, policy = call.session, call.probe.policy
 
     def choose(observation: Any) -> Any:
@@ -54,7 +54,8 @@ def play(
     call: DrivenCall, choose: Callable[[Any], Any], number: int, *, ahead: bool = False
 ) -> Iterator[Transition]:
     """One episode. Each action is chosen after the step before has been dealt with, or `ahead`."""
-    session, is_told = call.session, call.traits.setdefault("sees_truncation", False)
+    session, is_told = call.session, call.log.traits.get("sees_truncation", False)
+    call.log.declare(sees_truncation=is_told)
     action = choose(state := session.states.names[session.reset()])
     while True:
         index, reward, terminated, truncated = session.step(sys._getframe(), action)
@@ -139,7 +140,7 @@ class Packer:
 
     def __init__(self, call: DrivenCall) -> None:
         layout = call.choose("form of a step", _layouts(call.way), is_open=True)
-        call.note(f"a step is the tuple ({layout})")
+        call.log.note(f"a step is the tuple ({layout})")
         self.fields = layout.split(", ")
         self._mark = terminal_mark(call.way)
         self._is_padded = (
@@ -147,7 +148,7 @@ class Packer:
         )
         is_told = self._mark or {"done", "terminated"} & {*self.fields}
         if not is_told and ("next_state" in self.fields or self._is_padded):
-            call.traits["sees_termination"] = False
+            call.log.declare(sees_termination=False)
 
     def step(self, whole: Transition) -> _Step:
         if self._mark and whole.terminated:
@@ -169,7 +170,7 @@ def _ends_on_a_state(call: DrivenCall) -> bool:
 def column(call: DrivenCall, steps: list[Transition], role: str) -> list[Any]:
     values = [getattr(step, role) for step in steps]
     if role == "state" and _ends_on_a_state(call):
-        call.traits["sees_termination"] = False
+        call.log.declare(sees_termination=False)
         values.append(steps[-1].next_state)
     return values
 
@@ -183,7 +184,7 @@ def episode_maker(call: DrivenCall, name: str) -> Callable[..., Any]:
     named = [step_role(name_of(part).removesuffix("s")) for part in columns]
     roles = [role or other for role, other in zip(named, usual, strict=False)]
     packer = None if roles else Packer(call)
-    call.note(f"`{name}` is tdcheck's, and plays one episode")
+    call.log.note(f"`{name}` is tdcheck's, and plays one episode")
 
     def make(*args: object, **kwargs: object) -> Any:
         steps = list(play(call, choose, next(numbers)))

@@ -101,8 +101,9 @@ class Feeder:
         """Say what a function that learns from single steps is told."""
         if not (self.is_told_of_the_end or "next_state" in self.parts):
             raise Undrivable("it is told neither the next state nor the end of an episode")
-        self._call.traits["sees_truncation"] = "truncated" in self.parts
-        self._call.traits.setdefault("sees_termination", self.is_told_of_the_end)
+        log = self._call.log
+        is_told = log.traits.get("sees_termination", self.is_told_of_the_end)
+        log.declare(sees_truncation="truncated" in self.parts, sees_termination=is_told)
 
 
 def carry_over(call: DrivenCall, arguments: Arguments, result: object) -> None:
@@ -126,13 +127,13 @@ class StepFunction(Way):
         learn = Feeder(call, self.target)
         learn.declare()
         call.held["function"] = self.target  # it may close over its table
-        call.note("it is called once for each step")
+        call.log.note("it is called once for each step")
         choose, writes = our_choice(call), any(map(updates, self.code.syntax.nodes))
         table = next((call.held[name] for name in learn.arguments if name in call.held), None)
         for number in episode_numbers(call):
             for step in play(call, choose, number, ahead="next_action" in learn.parts):
-                if is_number(value := learn(step)) and not writes and call.given:
-                    _store(table, step, value, per_action=len(call.given.shape) > 2)
+                if is_number(value := learn(step)) and not writes and call.log.given:
+                    _store(table, step, value, per_action=len(call.log.given.shape) > 2)
         return None
 
 
@@ -159,7 +160,7 @@ class EpisodeFunction(Way):
             roles = {name: "episode" if role == "data" else role for name, role in roles.items()}
         learn, choose = Feeder(call, self.target, roles), our_choice(call)
         call.held["function"] = self.target  # it may close over its table
-        call.note(
+        call.log.note(
             "it is given all episodes at once" if is_batch else "it is called for each episode"
         )
         episodes = (list(play(call, choose, number)) for number in episode_numbers(call))

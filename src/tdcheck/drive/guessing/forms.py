@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from tdcheck.drive.calling import DrivenCall, Setting
+from tdcheck.drive.calling import DrivenCall
 from tdcheck.drive.guessing.syntax import name_of
 from tdcheck.model.probe import Policy
 from tdcheck.model.run import Tables
@@ -76,10 +76,10 @@ def policy(call: DrivenCall, name: str, role: str | None) -> Any:
         options.sort(key=lambda form: form != "an object")
     form = call.choose(f"form of {role or 'policy'}", options)
     if form == "a table of actions" or (form.endswith("an action") and call.way.kind == "planner"):
-        call.traits["stochastic_policy"] = False
+        call.log.declare(stochastic_policy=False)
     if role:
-        call.settings.append(Setting(name, role, True, None))
-        call.note(f"the {role.replace('_', ' ')} is `{name}`, as {form}")
+        call.log.supply(name, role)
+        call.log.note(f"the {role.replace('_', ' ')} is `{name}`, as {form}")
     return _Policy(call, getattr(call.probe, role) if role else ()).in_form(form)
 
 
@@ -106,8 +106,8 @@ def blank_table(call: DrivenCall, name: str, role: str) -> Any:
         live = set(call.probe.live) - set(call.probe.terminal) if call.model is None else ()
         for index in (index for index in np.ndindex(values.shape) if index[0] in live):
             values[index] = round(call.rng.uniform(0.05, 0.5), 4)
-        before = call.given.values if call.given and role == "q_pair" else []
-        call.given = Tables((1 + bool(before), *values.shape), before + values.ravel().tolist())
+        before = call.log.given.values if call.log.given and role == "q_pair" else []
+        call.log.give(Tables((1 + bool(before), *values.shape), before + values.ravel().tolist()))
     options = list(_TABLES if by_action else _TABLES[:2])
     # `s in Q` runs on an array too, and means something else.
     tests = (n for n in usage.syntax.of(ast.Compare) if isinstance(n.ops[0], ast.In | ast.NotIn))

@@ -33,16 +33,16 @@ class TrainingLoop(Way):
     def drive(self, call: DrivenCall) -> object:
         function = self.target
         if self.method:
-            call.note(f"it is trained by its method `{self.method}`")
+            call.log.note(f"it is trained by its method `{self.method}`")
             function = getattr(instance(call, self.target), self.method)
         if not self._plays_one_episode:
             result = bind(call, function).call(function)
             return list(result) if inspect.isgenerator(result) else result
-        call.note("it is called for each episode")
+        call.log.note("it is called for each episode")
         roles = names.step_roles(required(function)).items()
         varying = {n: role for n, role in roles if role in ("state", "episode_number", "episode")}
         arguments, result = bind(call, function, varying), None
-        call.settings = [setting for setting in call.settings if setting.role != "steps"]
+        call.log.declare(counts_steps=False)  # a number of steps is one episode's limit
         for number in range(1, call.probe.episodes + 1):
             state = None
             if not self.code.syntax.does(self.tree, resets):

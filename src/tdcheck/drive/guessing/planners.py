@@ -58,7 +58,7 @@ class Planning(Way):
                 outcomes[:] = [outcome[:3] for outcome in outcomes]
         if self.method:
             call.held["self"] = owner = self._arguments(call, function).call(function)
-            set_attributes(call, owner, call.roles())
+            set_attributes(call, owner, call.log.roles())
             function = getattr(owner, self.method)
         arguments = self._arguments(call, function)
         for scope, read in self.code.namespaces:
@@ -66,7 +66,7 @@ class Planning(Way):
                 if names.setting_role(name) == "model" and isinstance(scope.get(name), dict):
                     call.patches.item(scope, name, call.model)
         if self.method and not syntax.does(tree_of(function), iterates):
-            call.note(f"`{self.method}` makes one sweep, so it is called {_SWEEPS} times")
+            call.log.note(f"`{self.method}` makes one sweep, so it is called {_SWEEPS} times")
             for _ in range(_SWEEPS):
                 arguments.call(function)
         return arguments.call(function)
@@ -99,13 +99,13 @@ def _dense(call: DrivenCall) -> tuple[Any, Any]:
     axes = _AXES[order := call.choose("form of the model", [*_AXES])]
     each = np.divide(earned, chance, out=np.zeros_like(earned), where=chance > 0).transpose(axes)
     rewards = {"[s, a]": earned.sum(2), "as the model": each, "[a, s]": earned.sum(2).T}
-    call.note(f"the model is an array indexed {order}")
+    call.log.note(f"the model is an array indexed {order}")
     return chance.transpose(axes), rewards[call.choose("form of the rewards", [*rewards])]
 
 
 def _require_absorbing(call: DrivenCall) -> None:
     """Without `terminated`, a model can be told only if its episodes end in absorbing states."""
-    call.traits["sees_termination"] = False
+    call.log.declare(sees_termination=False)
     model = call.probe.model or ()
     ends = {o[1] for row in model for outcomes in row for o in outcomes if o[3]}
     if any(o[1:3] != (end, 0) and o[0] for end in ends for listed in model[end] for o in listed):

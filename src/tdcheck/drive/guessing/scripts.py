@@ -65,7 +65,7 @@ class TrainingScript(Way):
         return UserCode([], script, map(self.scope.get, sorted(mentions(script))))
 
     def drive(self, call: DrivenCall) -> object:
-        call.scopes.pop(self.scope.get("__name__"), None)
+        call.scopes.pop(self.scope.get("__name__", "?"), None)
         call.scopes[SCRIPT] = shortened_range(call)
         # What follows the loop is run only if the table does not exist without it.
         omitted = self._omitted.union(() if call.plan.picks.get(TO_THE_END) else self.after)

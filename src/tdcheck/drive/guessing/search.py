@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterator
+import time
+from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from tdcheck.drive import running
-from tdcheck.drive.calling import CallPlan, DrivenCall, Question, Way
+from tdcheck.drive.call_log import Question
+from tdcheck.drive.calling import CallPlan, DrivenCall, Way
 from tdcheck.drive.guessing import names
 from tdcheck.drive.guessing.reach import out_of_reach
 from tdcheck.drive.guessing.table_choice import FoundTables, find_tables
@@ -32,6 +34,7 @@ class TrialRun:
     sizes: Sizes
     tables: FoundTables
     policies: list[Route]
+    questions: Mapping[str, Question]  # of its sizes, and those that arose in the call
     lacks_table: tuple[str, str] | None = None
 
     @property
@@ -48,9 +51,9 @@ class TrialRun:
         call, has_stepped = self.call, bool(self.call.session.visits) or bool(self.call.model)
         if not self.attempt.ran:
             return has_stepped, False, len(call.session.calls), self.attempt.depth
-        if (call.given or "states" in call.plan.picks) and not self.works:
+        if (call.log.given or "states" in call.plan.picks) and not self.works:
             return (False,)  # what we gave it had the wrong form, and spoiled its table
-        follows = "policy" not in call.roles() or all(
+        follows = "policy" not in call.log.roles() or all(
             call.probe.policy[s][a] for s, a in call.session.visits
         )
         return has_stepped, True, self.works, follows, self.tables.learns or not self.tables.best
@@ -58,7 +61,7 @@ class TrialRun:
     def others(self, questions: Container[str]) -> Iterator[tuple[str, CallPlan]]:
         """The plans that differ in one of these answers, the question asked last coming first."""
         plan = self.call.plan
-        for question, (options, _) in reversed(self.call.questions.items()):
+        for question, (options, _) in reversed([*self.questions.items()]):
             for option in options if question in questions else ():
                 if option != plan.picks.get(question, options[0]):
                     yield question, replace(plan, picks={**plan.picks, question: option})
@@ -135,10 +138,15 @@ def _try(
             raise Undrivable("it trains on several different envs") from None
         return _try(replace(plan, own_env=outline(used.env)), haste=haste, is_gentle=is_gentle)
     call = attempt.call
-    call.questions = questions | call.questions
     tables = find_tables(call, attempt.observer.tracks.values(), attempt.result)
     values = [table.track.table for table in tables.watched + tables.returned]
-    return TrialRun(attempt, sizes or assumed, tables, policies_in(call, attempt.result, values))
+    return TrialRun(
+        attempt,
+        sizes or assumed,
+        tables,
+        policies_in(call, attempt.result, values),
+        questions | {**call.log.questions},
+    )
 
 
 def _scanner(call: DrivenCall) -> Scanner:
@@ -152,14 +160,17 @@ def _best_plan(way: Way) -> TrialRun:
     frontier, count, hangs = [best], 1, int(best.attempt.ending == "hung")
     while frontier and not (best.attempt.ran and all(best.merit)):
         parent = frontier.pop(frontier.index(max(frontier, key=lambda trial: trial.merit)))
-        for _, plan in parent.others(parent.call.questions.keys() - parent.call.plan.picks):
+        for _, plan in parent.others(parent.questions.keys() - parent.call.plan.picks):
             if (count := count + 1) > _MAX_TRIALS or hangs >= _MAX_HANGS:
                 return best
+            began = time.process_time()
             try:
                 child = _try(plan, haste=10 if hangs else 1)
             except Undrivable:
                 continue
-            hangs += child.attempt.ending == "hung"
+            is_slow = time.process_time() - began > running.PATIENCE / 10
+            is_elsewhere = way.kind == "online" and not child.call.session.calls
+            hangs += child.attempt.ending == "hung" or (is_slow and is_elsewhere)
             is_new = (child.attempt.crash, child.merit) != (parent.attempt.crash, parent.merit)
             frontier += [child] * (is_new and child.merit >= parent.merit)
             if child.merit > best.merit and (best := child).attempt.ran:
@@ -200,7 +211,7 @@ def open_question(best: TrialRun) -> str:
     def outcome(trial: TrialRun) -> object:
         return trial.tables.best and trial.tables.best.values, trial.call.session.calls
 
-    asked = [question for question, (_, is_open) in best.call.questions.items() if is_open]
+    asked = [question for question, (_, is_open) in best.questions.items() if is_open]
     for question in asked if best.works else ():
         tried = (
             _try(plan, best.sizes, haste=10) for q, plan in best.others(asked) if q == question
@@ -242,7 +253,7 @@ def _fixed_sizes(best: TrialRun) -> Sizes:
 def _terminal_rows(best: TrialRun) -> Sizes:
     """A table that starts at zero in only some rows says which states it takes to be terminal."""
     states, rows = best.call.session.states, dict[int, bool]()
-    for table in best.tables.watched[: not best.call.given]:
+    for table in best.tables.watched[: not best.call.log.given]:
         for key, value in table.track.initial.items():
             if (state := states.index.get(table.layout.part(key, "s"))) is not None:
                 rows[state] = rows.get(state, False) or value != 0

@@ -6,7 +6,7 @@ import math
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from tdcheck.drive.calling import DrivenCall, Setting, Way
+from tdcheck.drive.calling import DrivenCall, Way
 from tdcheck.drive.code import parameters
 from tdcheck.drive.guessing import names
 from tdcheck.drive.guessing.usage import is_number
@@ -75,8 +75,8 @@ def setting(call: DrivenCall, name: str, old: Any, where: str, authors: Any = No
     if role in BUDGETS:
         call.session.has_budget = not call.ample
         value = _AMPLE if call.ample else value
-    call.settings.append(Setting(name, role, is_sure, usual))
-    call.note(f"{meaning} is {'' if is_sure else 'taken to be '}the {where} `{name}`")
+    call.log.supply(name, role, is_sure=is_sure, own_value=usual)
+    call.log.note(f"{meaning} is {'' if is_sure else 'taken to be '}the {where} `{name}`")
     return value
 
 
@@ -106,7 +106,7 @@ def changed_settings(
             is_unread = role != "gamma" and name not in way.usage.read
             if not (role and is_sure) or is_counter or is_unread or way.usage.is_overwritten(name):
                 continue
-        is_supplied = any(supplied.name == name for supplied in call.settings)
+        is_supplied = any(supplied.name == name for supplied in call.log.settings)
         if role_of(way, name, old)[0] in taken and (is_supplied or not names.names_start(name)):
             continue
         if (value := setting(call, name, old, where)) is not KEEP:

@@ -246,7 +246,7 @@ def find_tables(call: DrivenCall, tracks: Iterable[TableLog], result: Any) -> Fo
 def _may_be_values(candidate: Contender, call: DrivenCall) -> bool:
     table, values = candidate.track.table, [value for value in candidate.values if value]
     is_whole = isinstance(table, dict) or candidate.extent("s") == len(call.session.states)
-    are_counts = all(value % 1 == 0 for value in values) and "policy" not in call.roles()
+    are_counts = all(value % 1 == 0 for value in values) and "policy" not in call.log.roles()
     is_policy = candidate.layout.has_actions and read_policy(table, call.session)
     return is_whole and not (values and (are_counts or is_policy))
 
