@@ -242,7 +242,9 @@ ON_REQUEST = {
 }
 IN_THE_OWN_RUN = {"max-over-unplayed", "next-state-not-reached"}  # which has tests of its own
 IN_THE_OWN_RUN |= {"wrong-old-value", "next-state-half-updated", "max-over-states"}
-IN_THE_OWN_RUN |= {"total-for-reward", "whole-number-coin"}
+IN_THE_OWN_RUN |= {"total-for-reward", "whole-number-coin", "normal-coin", "last-step-only"}
+IN_THE_OWN_RUN |= {"probabilities-not-normalised", "greedy-weight-misplaced"}
+IN_THE_OWN_RUN |= {"terminal-mask-inverted"}
 IN_THE_OWN_RUN |= {"rewards-shifted"}
 
 

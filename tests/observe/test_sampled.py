@@ -33,6 +33,8 @@ for _ in range(100_000):
 """
 UPDATE = "Q[s, a] += rate * (r + gamma * np.max(Q[t]) - Q[s, a])"
 BEST = "np.max(Q[t])"
+ROUNDED = f"Q[s, a] = round(Q[s, a] + rate * (r + gamma * {BEST} - Q[s, a]))"
+LAST_ONLY = "    last, s, a = (s, a), t, b\n    Q[last] += rate * (r - Q[last])"
 
 
 def edited(*pairs):
@@ -82,6 +84,28 @@ def test_a_right_learner_passes_however_it_is_written(watch, algorithm, edits):
             (UPDATE, f"if not over: {UPDATE}\n        else: Q[s, a] = r"),
         ),
         ("terminal-reward-twice", (f"gamma * {BEST}", f"(r if over else gamma * {BEST})")),
+        (
+            "terminal-reward-dropped",
+            (f"(r + gamma * {BEST}", f"((r + gamma * {BEST}) * (not over)"),
+        ),
+        ("terminal-mask-inverted", ("gamma * np", "over * gamma * np")),
+        ("reward-missing", ("(r + gamma", "(gamma", "np.zeros((6, 3))", "np.eye(6, 3)")),
+        ("zero-reward-skipped", (UPDATE, f"if r: {UPDATE}", "else -1.0", "else -float(way > 0)")),
+        ("no-bootstrap", (f" + gamma * {BEST}", "")),
+        ("last-step-only", (f"    {UPDATE}\n        s, a = t, b", LAST_ONLY)),
+        ("bootstraps-from-same-state", (BEST, "Q[s, a]")),
+        ("argmax-at-same-state", (BEST, "Q[t, np.argmax(Q[s])]")),
+        ("argmax-for-max", (BEST, "list(Q[t]).index(max(Q[t]))")),
+        ("max-omits-action", (BEST, "np.max(Q[t, :2])")),
+        ("integer-table", (UPDATE, ROUNDED, "-1.0", "-10.0", "4.0", "40.0")),
+        ("normal-coin", ("random.random()", "np.random.randn()")),
+        ("probabilities-not-normalised", (BEST, f"(0.6 * {BEST} + 0.05 * Q[t].sum())")),
+        ("greedy-weight-misplaced", (BEST, "(0.6 * Q[t, b] + 0.4 * Q[t].mean())")),
+        ("greedy-weight-wrong", (BEST, f"(0.4 * {BEST} + 0.6 * Q[t].mean())")),
+        (
+            "bootstraps-across-reset",
+            ("b = choose(t)", "t = 0 if over else t\n        b = choose(t)"),
+        ),
         ("next-state-not-reached", ("(6, 3)", "(12, 3)", BEST, "np.max(Q[t + 6])")),
         ("terminal-value-not-zero", ("np.zeros((6, 3))", "np.random.rand(6, 3)")),
         ("integer-table", ("(6, 3))", "(6, 3), dtype=int)", "-1.0", "-10.0", "4.0", "40.0")),
@@ -172,7 +196,7 @@ def test_binned_observations_and_their_endings(watch, mask, expected):
 WALK = """
 import random
 
-V, n = [0.0] * 9, 3
+V, n, gamma = [0.0] * 9, 3, 0.9
 for _ in range(300):
     path, paid = [4], []
     for t in range(10_000):
@@ -181,18 +205,27 @@ for _ in range(300):
             paid.append(random.random())
         due = t - n + 1
         if due >= 0:
-            G = sum(0.9**k * r for k, r in enumerate(paid[due : due + {}]))
+            G = sum(gamma**k * r for k, r in enumerate(paid[due : due + n]))
             if due + n < len(path):
-                G += 0.9**n * V[path[due + n]]
+                G += gamma**n * V[path[due + n]]
             V[path[due]] += 0.1 * (G - V[path[due]])
         if path[-1] in (0, 8) and due == len(paid) - 1:
             break
 """
 
 
-@pytest.mark.parametrize(("window", "expected"), [("n", "pass"), ("n - 1", "unchecked")])
-def test_n_step_targets_are_held_to_the_rewards_received(watch, window, expected):
-    assert watch(WALK.format(window)) == [("n-step-td", expected)]
+@pytest.mark.parametrize(
+    ("old", "new", "expected"),
+    [
+        ("", "", "pass"),
+        ("due + n]))", "due + n - 1]))", "window-short"),
+        ("gamma**k", "gamma ** (k + 1)", "exponents-off-by-one"),
+        ("gamma**n", "gamma", "bootstrap-power"),
+        ("gamma**k * r", "r * r", "unchecked"),
+    ],
+)
+def test_n_step_targets_are_held_to_the_rewards_received(watch, old, new, expected):
+    assert watch(WALK.replace(old, new)) == [("n-step-td", expected)]
 
 
 def test_rows_may_gain_their_entries_late(watch):

@@ -112,6 +112,21 @@ FAULTS = (
             "Take it over the next state's row alone.",
         ),
         (
+            "last-step-only",
+            "learns from nothing but the last step of each episode",
+            "The update belongs inside the loop over steps.",
+        ),
+        (
+            "probabilities-not-normalised",
+            "weights the next values by numbers that do not sum to 1",
+            "Each action has ε/|A|, and the best has 1 − ε besides.",
+        ),
+        (
+            "greedy-weight-misplaced",
+            "gives the weight 1 − ε to another action than the best",
+            "It belongs to the argmax of the next state's values.",
+        ),
+        (
             "max-over-unplayed",
             "bootstraps from the value of an action that it can never play",
             "Take the maximum over the actions that the next state allows.",
@@ -130,6 +145,14 @@ FAULTS = (
             "shared-rows",
             "has one row of values, which all its states share",
             "`[row] * n` repeats one list. Make a new row for each state.",
+        ),
+    )
+    | _faults(
+        "terminal",
+        (
+            "terminal-mask-inverted",
+            "bootstraps only at the end of an episode",
+            "Multiply the next value by `not terminated`.",
         ),
     )
     | _faults(
@@ -196,6 +219,11 @@ FAULTS = (
             "ties-misplayed",
             "misses the best actions when several of them tie",
             "Pick one of the tied actions, not a position in the list of them.",
+        ),
+        (
+            "normal-coin",
+            "decides whether to explore by a normal draw, so it explores more than half the time",
+            "`randn()` is not uniform. Compare ε with `rand()`.",
         ),
         (
             "whole-number-coin",

@@ -33,6 +33,8 @@ def _check_without_coin(account: Account, chain: StepChain, *, maximises: bool) 
         account.puzzle("exploration", f"it played its worst action at {worst} of its choices")
     elif worst.rate > max(0.65, best.rate):
         return
+    elif maximises and telling > _CLEAR_STEPS and not any(m.write.looked for m, _ in chain.pairs):
+        account.findings.warn("never-exploits", "never looked at its values to choose an action")
     # Now and then a row changes between a choice and its update.
     elif best.trials - best.hits > max(2, 0.01 * best.trials):
         account.findings.settle("exploration")
@@ -70,12 +72,15 @@ def _acts_for_the_state_before(account: Account, chain: StepChain) -> bool:
 
 def _check_coin(account: Account, branches: Branches) -> None:
     tosses, here = branches.coin.tosses, branches.coin.place
-    bounds = [toss.bound for toss in tosses]
+    bounds, draws = [toss.bound for toss in tosses], [toss.draw for toss in tosses]
     first, last = bounds[0], bounds[-1]
     if all(toss.is_whole for toss in tosses):
-        if {toss.draw for toss in tosses} <= {0, 1} and all(0 < b < 1 != 2 * b for b in bounds):
+        if {*draws} <= {0, 1} and all(0 < b < 1 != 2 * b for b in bounds):
             shown = f"In its own run, it compared {first:g} with a draw that was only ever 0 or 1."
             account.observe_at("whole-number-coin", here, [shown])
+    elif min(draws) < -1 and max(draws) > 1 and 0 < first <= 1 and branches.explores_under:
+        shown = f"In its own run, it compared {first:g} with draws from {min(draws):.2g} up."
+        account.observe_at("normal-coin", here, [shown])
     elif not branches.explores_under:
         shown = f"explores when its draw is over a bound, which was {first:.3g} and then {last:.3g}"
         if len(set(bounds)) > 2 and bounds == sorted(bounds, reverse=True):
@@ -115,10 +120,11 @@ def _exploits(account: Account, exploiting: Sequence[Choice], *, maximises: bool
 def _check_every_action(account: Account, explored: Sequence[Choice]) -> None:
     """However it explores, an action that is not the best is as worth trying as any no better."""
     columns = {column for each in explored for column in each.row}
+    is_blind = tally(explored, max).hits > 0.1 * len(explored)  # it does not shun the best
     for column in columns - {each.move.entry.column for each in explored}:
         chances = sum(
-            each.row[column] < max(each.row.values())
-            and (each.takes(max) or each.row[each.move.entry.column] <= each.row[column])
+            (is_blind or each.row[column] < max(each.row.values()))
+            and (is_blind or each.row[each.move.entry.column] <= each.row[column])
             for each in explored
             if column in each.row
         )

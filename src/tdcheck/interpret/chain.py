@@ -136,3 +136,17 @@ def without_set_up(moves: Sequence[Move]) -> tuple[list[Move], list[Move]]:
 def _follows(stores: Sequence[Move], move: Move) -> bool:
     """Whether it is the end of a row that is being filled in."""
     return bool(stores) and stores[-1].entry.row == move.entry.row
+
+
+def uncapped(chain: StepChain, breaks: Sequence[int], ends: Sequence[int]) -> list[int]:
+    """The breaks that do not come at the greatest length of an episode."""
+    bounds = sorted({-1, *breaks, *ends})
+    lengths = {end: end - start for start, end in pairwise(bounds)}
+    cap = Counter(lengths[i] for i in breaks).most_common(1)[0][0] if breaks else 0
+    is_limit = (
+        share(length > cap and length % cap != 0 for length in lengths.values()) < 0.2
+        if cap > 1
+        else False
+    )
+    # An episode may happen to start where the last was cut off, and so hide that break.
+    return [i for i in breaks if not (is_limit and (lengths[i] % cap == 0 or lengths[i] > cap))]

@@ -105,7 +105,7 @@ class Move:
         return (
             0 < self.alpha <= 1 + 1e-9
             and -1e-9 <= self.gamma <= 1 + 1e-6
-            and any(fitting)
+            and (any(fitting) or not self.rest)
             and (
                 self.sums_rewards
                 or all(

@@ -10,6 +10,7 @@ from typing import Any
 from tdcheck.algorithms.bootstrapping import Backup, target
 from tdcheck.checks.catalogue import Fault
 from tdcheck.interpret.account import Account
+from tdcheck.interpret.chain import StepChain
 from tdcheck.interpret.moves import Move, is_close
 from tdcheck.model.probe import Probe
 from tdcheck.model.run import Run
@@ -90,6 +91,7 @@ def _rates(
     situation: Situation,
 ) -> tuple[float, float] | None:
     factors = {abs(f) for term in move.write.terms for f in term.factors if 0 < abs(f) <= 1}
+    factors |= {round(1 - factor, 12) for factor in factors} - {0.0}
     weights = [term.weight for term in move.rest]
     for alpha, gamma in itertools.product(sorted({*factors, 1.0}), repeat=2):
 
@@ -111,7 +113,26 @@ def _rates(
     return None
 
 
-def next_value_fault(
+def name_next_value(
+    account: Account,
+    chain: StepChain,
+    faults: Sequence[Fault],
+    odd: Move,
+    value: Callable[[Move], float] = lambda move: move.next_value,
+    otherwise: str = "",
+) -> None:
+    epsilons = sorted({v for v in account.track.held.values() if 0 < v <= 1} | {0.0})[:24]
+    shown = account.sum_of(odd.write)
+    if fault := _next_value_fault(chain.pairs, faults, value, epsilons):
+        row = ", ".join(f"{value:.4g}" for _, value in sorted(odd.next_row.items()))
+        account.observe(fault, odd.write, [f"In its own run, {shown},", f"with [{row}] next."])
+    elif otherwise:
+        account.observe(otherwise, odd.write, [f"In its own run, {shown}."])
+    else:
+        account.puzzle("update", f"{shown}, and no rule takes that next value")
+
+
+def _next_value_fault(
     pairs: Sequence[tuple[Move, Move]],
     faults: Iterable[Fault],
     value: Callable[[Move], float],

@@ -3,29 +3,30 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from tdcheck.algorithms import n_step, one_step
-from tdcheck.checks.catalogue import Fault
 from tdcheck.checks.learner import LearningAlgorithm
 from tdcheck.checks.statistics import CONVINCING
+from tdcheck.interpret import expectations
 from tdcheck.interpret.account import Account
 from tdcheck.interpret.chain import StepChain
 from tdcheck.interpret.choices import greedy_tally
-from tdcheck.interpret.moves import Move, is_close, share
-from tdcheck.interpret.naming import next_value_fault
-from tdcheck.model.own_run import Errand
+from tdcheck.interpret.moves import Move, share
+from tdcheck.interpret.naming import name_next_value
+from tdcheck.model.own_run import Coin, Errand
 
 _LONGER = {
     one_step.TD0: n_step.N_STEP_TD,
     one_step.SARSA: n_step.N_STEP_SARSA,
     one_step.Q_LEARNING: n_step.N_STEP_Q,
 }
+_FAULTS = {f.id: f for a in (one_step.Q_LEARNING, one_step.DOUBLE_Q) for f in a.faults}
 _TELLING = 8  # steps on which the candidates differ
 _VISITS_AN_ACTION = 25
 
 
-def identify(account: Account, chain: StepChain, errand: Errand) -> None:
+def identify(account: Account, chain: StepChain, coins: Sequence[Coin], errand: Errand) -> None:
     ahead = [move for move in chain.moves if move.looks_ahead]
     if chain.is_paired:
         found = _double(account, chain)
@@ -34,7 +35,8 @@ def identify(account: Account, chain: StepChain, errand: Errand) -> None:
             "update", "it bootstraps from another table than the one that it writes"
         )
     elif any(len(move.ahead) > 1 for move in ahead):
-        found = _expected(account, chain, ahead)
+        found = one_step.EXPECTED_SARSA
+        expectations.check(account, chain, ahead, coins)
     elif share(len(move.reached) == 1 or bool(move.pick) for move in ahead) < 1:
         return account.puzzle("update", f"{account.sum_of(ahead[-1].write)}, which fits no rule")
     elif all(move.ahead[0].pick for move in ahead) and any(move.pick for move in ahead):
@@ -45,22 +47,6 @@ def identify(account: Account, chain: StepChain, errand: Errand) -> None:
         return account.miss("update", "it looks several steps ahead in a way that has no rule here")
     account.algorithm = (_LONGER[found] if chain.lag > 1 else found).name
     return None
-
-
-def _name(
-    account: Account,
-    chain: StepChain,
-    faults: Sequence[Fault],
-    odd: Move,
-    value: Callable[[Move], float] = lambda move: move.next_value,
-) -> None:
-    epsilons = sorted({v for v in account.track.held.values() if 0 < v <= 1} | {0.0})[:24]
-    shown = account.sum_of(odd.write)
-    if fault := next_value_fault(chain.pairs, faults, value, epsilons):
-        row = ", ".join(f"{value:.4g}" for _, value in sorted(odd.next_row.items()))
-        account.observe(fault, odd.write, [f"In its own run, {shown},", f"with [{row}] next."])
-    else:
-        account.puzzle("update", f"{shown}, and no rule takes that next value")
 
 
 def _picked(
@@ -78,12 +64,17 @@ def _picked(
     if len(picks) > 1:
         account.miss("update", "it takes now the largest next value and now the smallest")
     elif picks == {"min"} and best.above(0.6) > CONVINCING:
-        _name(account, chain, [one_step.MIN_FOR_MAX], ahead[-1])
+        name_next_value(account, chain, [one_step.MIN_FOR_MAX], ahead[-1])
     elif picks == {"min"} and worst.rate < 0.5:
         account.miss("update", "it takes the smallest next value, which is right only for costs")
     elif len(left_out) > max(3, 0.02 * len(chain.pairs)):
-        shown = account.sum_of(left_out[-1].write)
-        account.puzzle("update", f"{shown}, which leaves out the action that was played next")
+        shown = f"{account.sum_of(left_out[-1].write)}, which leaves out the action played next"
+        # Exploring may try actions that some states do not allow. No state allows this one.
+        if {move.entry.column for move in chain.moves} - {c for m in ahead for c in _columns(m)}:
+            fault = _FAULTS["max-omits-action"]
+            account.observe(fault, left_out[-1].write, [f"In its own run, {shown}."])
+        else:
+            account.puzzle("update", shown)
     elif _spans_states(ahead):
         shown = f"{account.sum_of(ahead[-1].write)}, over the rows of several states"
         # An action in two parts is chosen from several rows too, and is then their best.
@@ -169,7 +160,11 @@ def _single(account: Account, chain: StepChain, ahead: Sequence[Move]) -> Learni
     if len(telling) < 5 * _TELLING:
         account.miss("update", "its values stayed too alike to tell the rules apart", "dyed")
     elif all(move.entry.column == move.reached[0].column for move in ahead):
-        _name(account, chain, [one_step.NEXT_ACTION_STALE], ahead[-1])
+        name_next_value(account, chain, [one_step.NEXT_ACTION_STALE], ahead[-1])
+    elif len(lesser) > 2 and all(map(_reads_the_best_action_before, ahead)):
+        shown = f"In its own run, {account.sum_of(lesser[-1].write)},"
+        best = "whose action is the best of the state that it was leaving."
+        account.observe(_FAULTS["argmax-at-same-state"], lesser[-1].write, [shown, best])
     elif len(lesser) > 2:
         better = [m for m, after in misses if m.next_row[after.entry.column] > m.next_value]
         worse = [m for m, after in misses if m.next_row[after.entry.column] < m.next_value]
@@ -178,7 +173,7 @@ def _single(account: Account, chain: StepChain, ahead: Sequence[Move]) -> Learni
             for m, link in zip(chain.moves, chain.links, strict=True)
         )
         if not better or not worse:
-            _name(
+            name_next_value(
                 account,
                 chain,
                 [one_step.MIN_FOR_MAX] * (greedy_tally(chain, max).rate > 0.6),
@@ -196,6 +191,10 @@ def _single(account: Account, chain: StepChain, ahead: Sequence[Move]) -> Learni
     return one_step.Q_LEARNING
 
 
+def _reads_the_best_action_before(move: Move) -> bool:
+    return move.row.get(move.reached[0].column) == max(move.row.values())
+
+
 def _double(account: Account, chain: StepChain) -> LearningAlgorithm:
     def is_right(move: Move) -> bool:
         own = move.next_rows.get(move.entry.table, {})
@@ -210,57 +209,5 @@ def _double(account: Account, chain: StepChain) -> LearningAlgorithm:
     if len(telling) < 5 * _TELLING:
         account.miss("update", "its values stayed too alike to tell the rules apart", "dyed")
     elif len(wrong := [move for move in ahead if not is_right(move)]) > 2:
-        _name(account, chain, one_step.DOUBLE_Q.faults[:4], wrong[-1])
+        name_next_value(account, chain, one_step.DOUBLE_Q.faults[:4], wrong[-1])
     return one_step.DOUBLE_Q
-
-
-def _expected(account: Account, chain: StepChain, ahead: Sequence[Move]) -> LearningAlgorithm:
-    found = one_step.EXPECTED_SARSA
-    wide = [move for move in ahead if len(move.ahead) > 1 and move.is_complete]
-    if not (chain.per_action and wide):
-        account.puzzle("update", f"{account.sum_of(ahead[-1].write)}, which fits no rule")
-        return found
-    # The probabilities sum to 1 only if what is left is one of the numbers that it multiplies by.
-    unsummed = [
-        move for move in wide if not any(is_close(move.gamma, g, 1e-4) for g in _discounts(move))
-    ]
-    disordered = [move for move in wide if not _favours_the_better(move)]
-    if unsummed:
-        gamma = min(_discounts(wide[-1]), key=lambda each: abs(each - wide[-1].gamma))
-        faults = [fault for fault in found.faults if fault.id != "plain-mean"][:4]
-        _name(account, chain, faults, unsummed[-1], lambda m: m.next_value * m.gamma / gamma)
-    elif len(disordered) > 0.05 * len(wide):
-        _name(account, chain, found.faults[1:5], disordered[-1])
-    elif all(len({round(w, 9) for w in _weights(move).values()}) == 1 for move in wide):
-        even = 1 / len(wide[-1].reached)
-        if greedy_tally(chain, max).above(even + 0.15) > CONVINCING:
-            _name(
-                account,
-                chain,
-                found.faults[:1],
-                max(wide, key=lambda m: len(set(m.next_row.values()))),
-            )
-        elif len({value for move in wide for value in move.next_row.values()}) < _TELLING:
-            account.miss("update", "its values stayed too alike to tell the rules apart", "dyed")
-    return found
-
-
-def _discounts(move: Move) -> set[float]:
-    common = set.intersection(*({*term.factors} for term in move.ahead))
-    return {1.0, *common, *(factor / move.alpha for factor in common if move.alpha)}
-
-
-def _weights(move: Move) -> dict[int, float]:
-    weights: defaultdict[int, float] = defaultdict(float)
-    for term in move.ahead:
-        winners = [c for c, v in zip(term.cells, term.values, strict=True) if v == term.value]
-        for cell in winners:
-            weights[cell] += term.weight / len(winners)
-    return weights
-
-
-def _favours_the_better(move: Move) -> bool:
-    values = {c: v for term in move.ahead for c, v in zip(term.cells, term.values, strict=True)}
-    weights, top = _weights(move), max(values.values())
-    heaviest = max(weights.get(cell, 0.0) for cell, value in values.items() if value == top)
-    return all(weight <= heaviest + 1e-12 for weight in weights.values())

@@ -16,6 +16,7 @@ from tdcheck.model.own_run import Stream
 from tdcheck.replay.trace import Situation
 
 _GYMNASIUM_FLAGS = [2, 3]
+_MANY = 100  # writes that may come after the last answer that was kept
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +30,18 @@ class WorldSteps:
     @property
     def tells_endings_apart(self) -> bool:
         return len(self.stream.numbers) == 5 and self.stream.flags[:2] == _GYMNASIUM_FLAGS
+
+    @property
+    def unheeded_rewards(self) -> list[float] | None:
+        """The number just before the flags, in an answer that is laid out as gym's are."""
+        numbers = self.stream.numbers
+        is_like_gym = self.flags[:1] == [2] and not any(map(math.isnan, numbers[1]))
+        return numbers[1] if is_like_gym else None
+
+    def unlearned(self) -> list[int]:
+        """The answers within episodes that no write came of."""
+        answers = range(min(self.answers), max(self.answers))
+        return [i for i in answers if not self.writes[i] and i not in self.endings]
 
     @cached_property
     def writes(self) -> Counter[int]:
@@ -62,7 +75,7 @@ def find_steps(chain: StepChain, streams: Iterable[Stream]) -> WorldSteps | None
 def _aligned(chain: StepChain, stream: Stream, delay: int) -> WorldSteps | None:
     moves = chain.moves
     latest = [bisect_left(stream.times, move.write.time) - 1 for move in moves]
-    if len(set(latest)) < 0.6 * len(moves):
+    if len(set(latest)) < 0.6 * min(len(moves), latest.index(latest[-1]) + _MANY):
         return None
     # A delayed update of the last step comes straight after the one before it.
     repeats = [False, *(a == b for a, b in pairwise(latest))]

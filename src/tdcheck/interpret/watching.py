@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from tdcheck.interpret import returns, sampled, sweeps
+from tdcheck.interpret import returns, sampled, shortsighted, sweeps
 from tdcheck.interpret.account import Account, Wish
 from tdcheck.interpret.chain import by_lag
 from tdcheck.interpret.moves import read_moves
@@ -157,13 +157,13 @@ def _interpreted(account: Account, run: OwnRun, errand: Errand) -> Iterator[Acco
     if sweeps.is_planner(account.track):
         sweeps.interpret(account, has_ended=bool(errand.brief and not run.out_of_time_at))
         yield account
-    elif sampled.is_sampled(moves := read_moves(account.track)):
+    elif sampled.is_sampled(moves := read_moves(account.track), account.track):
         for lag, part in by_lag(moves).items():
             each = Account(account.track, account.claim, part=lag)
             sampled.interpret(each, part, run, errand)
             if each.is_decided or sampled.is_plainly_learning(part):
                 yield each
-    elif sampled.bootstraps_from_an_index(account, moves) or (
+    elif shortsighted.interpret(account, moves, run) or (
         returns.is_averaging(moves) and returns.interpret(account, moves, run)
     ):
         yield account

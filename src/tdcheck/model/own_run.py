@@ -146,7 +146,6 @@ class Track(Struct, frozen=True, kw_only=True):
     threshold: float = 0.0  # that something fell below as the sweeps ended
     is_floored: bool = False  # it stored 0 in place of negative backups
     is_whole: bool = False  # it was not cut short
-    is_integer: bool = False  # its table holds whole numbers only
     shares_rows: bool = False  # all its rows are one object
 
 

@@ -15,7 +15,7 @@ from tdcheck.observe.mishaps import place
 
 # The library functions, by their own names, that draw one number.
 DRAWS = frozenset({"random", "rand", "uniform", "random_sample", "ranf", "sample"})
-DRAWS |= {"randint", "randrange", "integers"}
+DRAWS |= {"randint", "randrange", "integers", "randn", "normal", "standard_normal", "gauss"}
 _FAITHFUL = 300  # tosses of a coin that are left as they fell
 _RARE = 0.03
 _TURNED = 0.35

@@ -39,7 +39,7 @@ class Numbering:
         self._is_one_table = is_one_table
         self._cells: dict[tuple[Container | None, Key], int] = {}
         self._rows: dict[Key, int] = {}
-        self._is_transposed = False
+        self._is_transposed = self._is_joined = False
         self.laps: dict[Lap, int] = {}
 
     def lap(self, lap: Lap | None) -> int:
@@ -54,9 +54,12 @@ class Numbering:
         keys = [key for _, key in self._cells]
         pairs = [(keys[group[0]], keys[group[-1]]) for group in groups if len(group) > 1]
         self._is_transposed = bool(pairs) and all(len(a) > 1 and a[1:] == b[1:] for a, b in pairs)
+        texts = [key[0] for key in keys if len(key) == 1 and isinstance(key[0], str)]
+        self._is_joined = all(map(_JOINED.fullmatch, texts))
 
     def _split(self, key: Key) -> tuple[Key, Hashable]:
-        if len(key) == 1 and isinstance(key[0], str) and (joined := _JOINED.fullmatch(key[0])):
+        text = key[0] if self._is_joined and len(key) == 1 else None
+        if isinstance(text, str) and (joined := _JOINED.fullmatch(text)):
             return (joined[1],), joined[2]
         return (key[1:], key[0]) if self._is_transposed else (key[:-1], key[-1])
 

@@ -78,6 +78,7 @@ class Recorder:
         self.lacking: dict[str, None] = {}
         self.used: set[float] = set()  # of the numbers that could be a discount
         self.skips = 0
+        self._rounded: tuple[int, Node] | None = None  # the latest such number, and what it was
         self._index: tuple[Any, Node] | None = None  # the latest argmax, and what it is of
         self.read_integers = False
         self._dyes = random.Random(errand.seed)
@@ -200,13 +201,15 @@ class Recorder:
         old = _peek(holder, index)
         node = memory.operand(value, site)
         node = node if isinstance(node, Node) else None
+        if (rounded := self._rounded) and value is rounded[0] and isinstance(rounded[1], Operation):
+            node, self._rounded = rounded[1], None
         if type(value) in FLOATS:
             widen_old_pandas(holder)
         holder[index] = value
         address = memory.locate(holder, index, value)
         if address is None or old is None:
             return
-        if type(value) in FLOATS or address[0].depth or site in self.logs:
+        if type(value) in FLOATS or node or address[0].depth or site in self.logs:
             self._stored(holder, index, address, old, value, node, site)
 
     def _stored(
@@ -257,7 +260,11 @@ class Recorder:
         if name in _FOLLOWED and not _is_users(function):
             return self._library(site, name, function, args, kwargs)
         value = function(*args, **kwargs)
-        if name in DRAWS and not _is_users(function):
+        if name == "index" and args and isinstance(best := self.memory.node(args[0]), Operation):
+            self._index = value, best.operands[0]
+        elif function is int and args and (node := self.memory.node(args[0])):
+            self._rounded = value, node
+        elif name in DRAWS and not _is_users(function):
             self.coins.drawn = value
         if len(args) > 1 and not _is_users(function):
             self._use(*args)
@@ -312,6 +319,8 @@ class Recorder:
             and args[0] <= LEAST
         ):
             self.notes.test(*args)
+        if name == "same" and type(value) is int and type(given[0]) in FLOATS:
+            self._rounded = value, operands[0]
         if name.startswith("arg"):
             self._index = value, operands[0]
             return value

@@ -7,7 +7,6 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice, pairwise
 
-import numpy as np
 from msgspec.structs import replace
 
 from tdcheck.model.own_run import LoopRun, Term, Track, Write
@@ -212,7 +211,6 @@ def _track(
         formula=_formula(stores),
         sweeps=rounds is not None,
         is_whole=is_whole,
-        is_integer=isinstance(first.live, np.ndarray) and first.live.dtype.kind in "iu",
         shares_rows=len(rows) > 2 and rows[0] is not None and all(row is rows[0] for row in rows),
     )
     return track, fed_by

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from tdcheck.algorithms import ALGORITHMS
+from tdcheck.algorithms.one_step import DOUBLE_Q, EXPECTED_SARSA, Q_LEARNING, SARSA, TD0
 from tdcheck.checks.catalogue import WARNINGS
 from tdcheck.interpret.account import Account
 from tdcheck.interpret.watching import Watched
@@ -21,6 +22,7 @@ from tdcheck.repository.overlooked import seems_to_learn
 from tdcheck.verdict.conviction import lacking
 
 SCRIPT = "__main__"
+_ONE_STEP = {each.name for each in (TD0, SARSA, EXPECTED_SARSA, Q_LEARNING, DOUBLE_Q)}
 _REMEDY = "An adapter (docs/adapters.md) has it judged on tdcheck's own probes."
 # A run in which it did explore refutes these.
 _NEEDS_NO_EPSILON = ("no-exploration", "explores-too-little")
@@ -69,7 +71,8 @@ def _distinct(accounts: Iterable[Account], file: str) -> Iterator[Account]:
     """One function may fill several tables, or be run several times."""
     seen: dict[str, list[Account]] = {}
     for account in sorted(accounts, key=lambda each: not each.is_decided):
-        script_line = 0 if account.track.places[0].function else account.track.places[0].line // 20
+        update = account.track.places[0]
+        script_line = 0 if update.function else update.line
         earlier = seen.setdefault(f"{learner_name(account.track, file)} {script_line}", [])
         faults = [fault.id for fault in account.findings.faults]
         if not any(
@@ -101,7 +104,7 @@ def _evidence(account: Account, watched: Watched, file: str, demanded: str | Non
     cause = next(iter(account.doubts.values()), "")
     if algorithm and account.claim not in (None, algorithm.name) and not (cause or findings.faults):
         other = f"{algorithm.trait}, which is {algorithm.title}"
-        is_comparable = ALGORITHMS[account.claim or ""].section[0] == algorithm.section[0] == "6"
+        is_comparable = {account.claim, algorithm.name} <= _ONE_STEP
         if demanded and is_comparable:
             findings.observe("other-algorithm", message=other)
         elif demanded and not track.sweeps:
@@ -216,5 +219,6 @@ def setback(watched: Watched) -> str:
 
 def _reading(watched: Watched, file: str, seen: str = "") -> Reading:
     entry = os.path.relpath(watched.entry.file, os.path.dirname(file))
-    note = f"watched as `{watched.entry.call or entry}` ran{', steered to its learner' * watched.is_steered}{seen}"
+    steered = ", steered to its learner" * watched.is_steered
+    note = f"watched as `{watched.entry.call or entry}` ran{steered}{seen}"
     return Reading(otherwise=Warrant("observed"), notes=(note,), entry=entry)

@@ -1,0 +1,153 @@
+"""The ends of episodes, where a call of the world returns flags for them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+from tdcheck.algorithms.common_faults import ENDING_FAULTS
+from tdcheck.algorithms.one_step import MAX_FROM_ZERO
+from tdcheck.interpret.account import Account, Wish
+from tdcheck.interpret.chain import StepChain, uncapped
+from tdcheck.interpret.moves import Move, share
+from tdcheck.interpret.steps import WorldSteps
+from tdcheck.interpret.successors import reads_unreached
+from tdcheck.model.own_run import Errand, FlagChange, OwnRun
+
+FAULTS = {fault.id: fault for fault in ENDING_FAULTS}
+_REPEATS = 3  # before something that happens at an episode's end counts as a habit
+_FORCED_LENGTH = 13
+
+
+def by_flags(
+    account: Account, chain: StepChain, steps: WorldSteps, run: OwnRun, errand: Errand
+) -> list[Move]:
+    """Gives the moves that ended in a terminal state."""
+    moves, findings = chain.moves, account.findings
+    kinds = [steps.endings.get(answer) for answer in steps.answers]
+    terminal = [move for move, kind in zip(moves, kinds, strict=True) if kind == "terminal"]
+    skipped = [
+        answer
+        for answer, kind in steps.endings.items()
+        if steps.writes[answer - 1] and not steps.writes[answer] and answer < max(steps.answers)
+    ]
+    # Any break that no flag explains must be at one length, as a limit on steps is.
+    unflagged = [
+        i
+        for i, (link, kind) in enumerate(zip(chain.links, kinds, strict=True))
+        if link is False and not kind and steps.answers[i] + 1 not in steps.endings
+    ]
+    odd = uncapped(chain, unflagged, [i for i, kind in enumerate(kinds) if kind])
+    if len(odd) > max(_REPEATS, 0.01 * len(moves)):
+        # The program may end episodes of its own accord, and then it goes back to a start.
+        starts = {chain.state(m.entry) for m, kind in zip(moves[1:], kinds, strict=False) if kind}
+        goes_on = share(chain.state(moves[i + 1].entry) not in starts for i in odd) > 0.5
+        if (
+            len(steps.endings) > 10 * len(starts) > 0
+            and goes_on
+            and reads_unreached(account, chain, odd)
+        ):
+            return []
+        shown = account.sum_of(moves[odd[-1]].write)
+        account.puzzle("update", f"{shown}, but the next step did not start from the state read")
+        return []
+    lost = [answer for answer in skipped if steps.endings[answer] == "terminal"]
+    # A made-up ending can show that the code handles one, but it may tell real ones another way.
+    if len(lost) >= _REPEATS and not (terminal or run.lacking or errand.change):
+        evidence = f"none of the {len(lost)} steps that ended an episode was learned from."
+        account.observe(
+            FAULTS["terminal-update-skipped"], moves[-1].write, [_where(errand) + evidence]
+        )
+    elif len(skipped) > len(lost):
+        findings.warn("last-steps-unlearned")
+    # Where no terminal state is known to exist, a limit on steps is the end that there is.
+    is_limited = (set(kinds) > {None} or skipped) and not run.can_terminate
+    if terminal or is_limited or (unflagged and account.track.is_whole):
+        findings.settle("terminal")
+    else:
+        wishes: list[Wish] = ["scattered"] if run.can_terminate else []
+        wishes += ["longer", _forcing(steps, steps.flags[0])]
+        account.miss("terminal", "no episode reached a terminal state", *wishes)
+    _check_masks(
+        account, chain, [k or ("cap" if i in unflagged else None) for i, k in enumerate(kinds)]
+    )
+    if steps.tells_endings_apart:
+        cut = [i for i, kind in enumerate(kinds) if kind == "truncation"]
+        _check_time_limits(account, chain, steps, cut, run, errand)
+    return [
+        move
+        for move, kind, link in zip(moves, kinds, chain.links, strict=True)
+        if kind == "terminal" and not link
+    ]
+
+
+def _where(errand: Errand) -> str:
+    if errand.change:
+        return f"In its own run, with episodes ended after {errand.change.every} steps, "
+    return "In its own run, " + "with episodes started near their ends, " * errand.scatters
+
+
+def _forcing(steps: WorldSteps, column: int) -> FlagChange:
+    return FlagChange(steps.stream.place.file, steps.stream.place.line, column, _FORCED_LENGTH)
+
+
+def _check_masks(account: Account, chain: StepChain, kinds: Sequence[str | None]) -> None:
+    """Within an episode, the next value may be left out only while it is 0."""
+    moves = chain.moves
+    masked = [
+        (move, after)
+        for move, after, kind in zip(moves, moves[1:], kinds, strict=False)
+        if not (kind or move.next_value) and move.is_complete and move.entry.row != after.entry.row
+        if (not move.looks_ahead or move.pick) and all(after.row.values()) and chain.per_action
+        if not math.isnan(sum(after.row.values())) and after.entry.table == move.entry.table
+    ]
+    if len(masked) <= max(_REPEATS, 0.02 * len(moves)):
+        return
+    move, after = masked[-1]
+    is_floored = all(max(after.row.values()) < 0 for _, after in masked)
+    if is_floored and all(move.next_value >= 0 for move in moves) and len(after.row) > 1:
+        gamma = max(move.gamma for move in moves if move.is_complete)
+        tail = max(after.row.values())
+        account.observe(
+            MAX_FROM_ZERO, move.write, account.contrast(move, move.alpha, move.reward, gamma, tail)
+        )
+    elif all(m.looks_ahead == bool(kind) for m, kind in zip(moves, kinds, strict=True)):
+        shown = f"In its own run, {account.sum_of(move.write)}, though the episode went on."
+        account.observe("terminal-mask-inverted", move.write, [shown])
+    else:
+        account.puzzle(
+            "terminal",
+            f"{account.sum_of(move.write)}, with no next value, though the episode went on",
+        )
+
+
+def _check_time_limits(
+    account: Account,
+    chain: StepChain,
+    steps: WorldSteps,
+    cut: Sequence[int],
+    run: OwnRun,
+    errand: Errand,
+) -> None:
+    moves, findings = chain.moves, account.findings
+    known = share(
+        not m.looks_ahead for m, link in zip(moves, chain.links, strict=True) if link is not False
+    )
+    masked = [moves[i] for i in cut if not moves[i].looks_ahead and moves[i].is_complete]
+    if not cut:
+        if run.has_time_limit and not errand.change and any(not m.looks_ahead for m in moves):
+            account.suspect(_forcing(steps, steps.flags[1]))
+        return None
+    findings.settle("truncation")
+    if share(bool(chain.links[i]) for i in cut) > 0.9 and len(cut) >= _REPEATS:
+        findings.warn("truncated-ignored")
+    elif len(masked) == len(cut) and (all(m.ahead for m in masked) or known ** len(cut) < 1e-3):
+        evidence = f"{_where(errand)}at a time limit {account.sum_of(masked[-1].write)},"
+        account.observe(
+            FAULTS["truncation-as-termination"],
+            masked[-1].write,
+            [evidence, "with nothing for the state that it had reached."],
+        )
+    elif masked and not errand.change:
+        account.suspect(_forcing(steps, steps.flags[1]))
+    return None

@@ -1,0 +1,95 @@
+"""Whether each write is old + α·(R + γ·next − old), and if not, what it is instead."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from tdcheck.algorithms.common_faults import ENDING_FAULTS, MOVE_FAULTS, TARGET_FAULTS
+from tdcheck.interpret.account import Account
+from tdcheck.interpret.chain import StepChain
+from tdcheck.interpret.moves import Move, is_close, share
+from tdcheck.interpret.naming import formula_fault
+
+# Between two players the next value is rightly subtracted, and a run cannot show that there is one.
+_FAULTS = [f for f in (*MOVE_FAULTS, *TARGET_FAULTS) if f.id != "bootstrap-subtracted"]
+_MANY = 30
+
+
+def check(account: Account, chain: StepChain, ahead: Sequence[Move]) -> None:
+    is_learner = chain.strength > 0.5 or share(bool(move.pick) for move in ahead) > 0.9
+    last = [m for m in chain.moves if not m.looks_ahead and m.is_complete and m.olds]
+    last = [move for move in last if any(abs(term.weight) > 1e-6 for term in move.rest)]
+    bent = [move for move in chain.moves if any(term.obscure for term in move.rest)]
+    if wrong := [m for m in ahead if not (m.has_right_form or _overweighs_a_row(m))]:
+        _name(account, ahead, wrong, is_learner=is_learner)
+    elif wrong := [move for move in last if not move.has_right_form]:
+        named = formula_fault(wrong, ENDING_FAULTS, "terminal") if len(wrong) == len(last) else None
+        if named and is_learner:
+            move = wrong[-1]
+            reward = sum(term.value for term in move.rest)
+            account.observe(named[0], move.write, account.contrast(move, named[1], reward, 0, 0))
+        else:
+            account.puzzle("terminal", f"{account.sum_of(wrong[-1].write)}, which fits no rule")
+    elif len(bent) > 3:
+        account.puzzle("update", f"{account.sum_of(bent[-1].write)}, which is no weighted sum")
+    elif (odd := _with_other_discount(ahead)) and chain.lag == 1:
+        account.puzzle("update", f"its discount varies, as where {account.sum_of(odd.write)}")
+    else:
+        account.findings.inferred |= {"alpha": round(ahead[0].alpha, 6)}
+        if not is_close(ahead[0].alpha, ahead[-1].alpha):
+            account.findings.note("alpha-schedule")
+
+
+def has_wrong_old_value(move: Move) -> bool:
+    """Whether it has the right form, with another entry in an old value's place."""
+    terms = [term for term in move.write.terms if term.cells]
+    alphas = [term.weight for term in move.rest if 0 < term.weight < 1]
+    if len(alphas) != 1 or not move.ahead:
+        return False
+    olds = [t for t in terms if any(is_close(t.weight, w) for w in (1, 1 - alphas[0], -alphas[0]))]
+    nexts = [term for term in terms if term not in olds]
+    is_weighed = is_close(sum(term.weight for term in olds), 1 - alphas[0])
+    # An actor's preferences are rightly moved by the error of another table, which has no actions.
+    is_alike = all(len(entry.key) == len(move.entry.key) for entry in move.reached)
+    return is_weighed and is_alike and len(nexts) == 1 and 0 < nexts[0].weight <= alphas[0]
+
+
+def _overweighs_a_row(move: Move) -> bool:
+    """Weights that sum to more than 1 are a matter of the next value."""
+    is_row = len(move.ahead) > 1 and len({entry.row for entry in move.reached}) == 1
+    is_paid = any(is_close(term.weight, move.alpha, 1e-4) for term in move.rest)
+    return is_row and is_paid and all(term.weight >= 0 for term in move.ahead)
+
+
+def _name(
+    account: Account, ahead: Sequence[Move], wrong: Sequence[Move], *, is_learner: bool
+) -> None:
+    is_plain = all(
+        len({entry.row for entry in move.reached}) <= 1
+        and len({term.weight > 0 for term in move.ahead}) == 1
+        for move in wrong
+    )
+    is_paid = any(move.rest for move in wrong)  # or its reward may be in the next value
+    named = formula_fault(ahead, _FAULTS) if is_learner and is_plain and is_paid else None
+    shown = account.sum_of(wrong[-1].write)
+    if named:
+        fault, alpha, gamma = named
+        move = max(wrong, key=lambda m: (bool(m.write.old), bool(m.next_value)))
+        reward = sum(term.value for term in move.rest)
+        evidence = account.contrast(move, alpha, reward, gamma, move.next_value)
+        account.observe(fault, move.write, evidence)
+    elif is_learner and len(wrong) > _MANY and all(map(has_wrong_old_value, wrong)):
+        account.observe("wrong-old-value", wrong[-1].write, [f"In its own run, {shown}."])
+    else:
+        account.puzzle("update", f"{shown}, which fits no rule")
+
+
+def _with_other_discount(ahead: Sequence[Move]) -> Move | None:
+    by_table: defaultdict[int, list[Move]] = defaultdict(list)
+    for move in ahead:
+        by_table[move.entry.table].append(move)
+    odd = [
+        m for same in by_table.values() for m in same if not is_close(m.gamma, same[0].gamma, 1e-4)
+    ]
+    return odd[0] if odd and all(len(move.ahead) == 1 for move in odd) else None
