@@ -1,25 +1,19 @@
 """Races `tdcheck.experiments.run` against rlax with JAX, and times `tdcheck reproduce`.
 
-    python benchmarks/experiments.py [--peers VENV] [--turns N]
-
 The races are Q-learning and Double Q on the cliff, both sides compiled, pinned to the same core and
-timed by CPU time. The other control learners are held against our Q-learning. The peer is
-installed with pip into its own venv on the first run, and races at the best of its settings. The
-two take turns, since a shared machine's speed drifts, and each is credited with its best turn.
-Needs Linux. Exits with 1 if a target is missed.
+timed by CPU time. The other control learners are held against our Q-learning. The peer races at
+the best of its settings. The two take turns, since a shared machine's speed drifts, and each is
+credited with its best turn.
 """
 
-import argparse
 import json
 import os
 import subprocess
 import sys
-import tempfile
 import time
-import venv
 from pathlib import Path
 
-from solver import verdict
+from table import at_least, at_most, peers_python
 
 from tdcheck.experiments import run
 from tdcheck.oracles import solve, tasks
@@ -29,6 +23,7 @@ from tdcheck.reference.td import double_q, q_learning
 
 PEERS = ("rlax==0.1.9", "jax==0.10.2")
 LEAST_RATIO, MOST_SLOWDOWN, MOST_FIGURE_SECONDS = 2, 3, 30
+TURNS = 6
 CLIFF = tasks.cliff().mdp
 START = int(CLIFF.start.argmax())
 SETTINGS = {"runs": 2048, "episodes": 500, "alpha": 0.5, "gamma": 1, "epsilon": 0.1}
@@ -42,21 +37,16 @@ OTHERS = {
 SHORTFALL = {q_learning: 0.01, double_q: 15}
 
 
-def ours(learner, workers=1, clock=time.process_time):
+def ours(learner):
     """Steps per second, with the oracle's solution and the learning curves included."""
-    settings, began = SETTINGS | OTHERS.get(learner, {}), clock()
-    result = run(learner, CLIFF, workers=workers, **settings)
-    speed = settings["runs"] * result.elapsed.mean[-1] / (clock() - began)
+    settings, began = SETTINGS | OTHERS.get(learner, {}), time.process_time()
+    result = run(learner, CLIFF, workers=1, **settings)
+    speed = settings["runs"] * result.elapsed.mean[-1] / (time.process_time() - began)
     return {"speed": speed, "value": result.table.mean[START].max()}
 
 
-def race(learner, folder, n_turns):
+def race(learner, python):
     """The peer's best speed, the setting that gave it, and our best speed."""
-    python = folder / "bin" / "python"
-    if not python.exists():
-        venv.create(folder, with_pip=True)
-    if subprocess.run([python, "-c", "import rlax"], capture_output=True).returncode:
-        subprocess.run([python, "-m", "pip", "install", "--quiet", *PEERS], check=True)
     columns = CLIFF.next_states, CLIFF.rewards, CLIFF.terminated
     model = [column.reshape(CLIFF.n_states, -1).tolist() for column in columns]
     script = Path(__file__).with_name("experiments_rlax.py")
@@ -68,7 +58,7 @@ def race(learner, folder, n_turns):
             return json.loads(peer.stdout.readline())
 
         settings = ask([learner is double_q, *model, START])
-        turns = [(ask(fastest(settings)["setting"]), ours(learner)) for _ in range(n_turns)]
+        turns = [(ask(fastest(settings)["setting"]), ours(learner)) for _ in range(TURNS)]
     theirs, mine = map(fastest, zip(*turns, strict=True))
     theirs, optimum = fastest([theirs, *settings]), solve(CLIFF, 1).start_value
     for value in theirs["value"], mine["value"]:
@@ -81,44 +71,32 @@ def fastest(results):
     return max(results, key=lambda result: result["speed"])
 
 
-def figure_seconds():
-    with tempfile.TemporaryDirectory() as out:
-        began = time.perf_counter()
-        subprocess.check_output([sys.executable, "-m", "tdcheck", "reproduce", "--out", out])
-        return time.perf_counter() - began
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    default = Path.home() / ".cache/tdcheck-peers/experiment-peers"
-    parser.add_argument("--peers", type=Path, default=default, help="the peer's venv")
-    parser.add_argument("--turns", type=int, default=20, help="each side is credited with its best")
-    arguments = parser.parse_args()
-    turns, cores, met = range(arguments.turns), os.sched_getaffinity(0), []
-
-    print("Control on the cliff, in million steps a second on one core")
+def learners(peers):
+    python, cores = peers_python(peers / "experiments", PEERS), os.sched_getaffinity(0)
     os.sched_setaffinity(0, {min(cores)})
-    for learner in q_learning, double_q:
-        rlax, setting, speed = race(learner, arguments.peers, arguments.turns)
-        line = f"{learner.__name__}: {speed / 1e6:.0f}, {speed / rlax:.1f} times rlax's "
-        line += f"{rlax / 1e6:.0f} ({setting}; target {LEAST_RATIO})"
-        met.append(verdict(line, speed >= LEAST_RATIO * rlax))
     for learner in OTHERS:
-        pairs = zip(*[(ours(q_learning), ours(learner)) for _ in turns], strict=True)
+        pairs = zip(*[(ours(q_learning), ours(learner)) for _ in range(TURNS)], strict=True)
         plain, speed = (fastest(each)["speed"] for each in pairs)
-        line = f"{learner.__name__}: {speed / 1e6:.0f}, {plain / speed:.1f} times slower than "
-        line += f"q_learning (target {MOST_SLOWDOWN})"
-        met.append(verdict(line, plain <= MOST_SLOWDOWN * speed))
-
+        work, detail = (
+            f"`{learner.__name__}` experiment",
+            f"{speed / 1e6:.0f} million steps a second",
+        )
+        yield at_most(work, plain / speed, "times Q-learning's time", MOST_SLOWDOWN, detail)
+    for learner in q_learning, double_q:
+        rlax, setting, speed = race(learner, python)
+        detail = f"{speed / 1e6:.0f} million steps a second; rlax ({setting}) {rlax / 1e6:.0f}"
+        work = f"`{learner.__name__}` experiment"
+        yield at_least(work, speed / rlax, "times rlax with JAX", LEAST_RATIO, detail)
     os.sched_setaffinity(0, cores)
-    speed = fastest(ours(q_learning, len(cores), time.perf_counter) for _ in turns)["speed"]
-    print(f"     q_learning on {len(cores)} cores: {speed / 1e6:.0f}")
-    first, compiled = figure_seconds(), figure_seconds()
-    line = f"all figures: {compiled:.1f} s (target {MOST_FIGURE_SECONDS} s), "
-    line += f"and {first:.1f} s while compiling whatever was not cached"
-    met.append(verdict(line, compiled <= MOST_FIGURE_SECONDS))
-    sys.exit(0 if all(met) else 1)
 
 
-if __name__ == "__main__":
-    main()
+def figure_seconds():
+    began = time.perf_counter()
+    subprocess.check_output([sys.executable, "-m", "tdcheck", "reproduce"])
+    return time.perf_counter() - began
+
+
+def figures():
+    """This writes in the current folder."""
+    detail = f"{figure_seconds():.1f} s while compiling whatever was not cached"
+    yield at_most("`reproduce`, all figures", figure_seconds(), "s", MOST_FIGURE_SECONDS, detail)

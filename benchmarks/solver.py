@@ -1,13 +1,9 @@
 """Races `tdcheck.oracles.solve` against QuantEcon, mdpsolver and mdplib, to an error of 1e-8.
 
-    python benchmarks/solver.py [--only TEXT] [--peers VENV]
-
-The peers are installed with pip into their own venv on the first run. Every solver starts from
-its own model object, and is timed once compiled, at the best of several runs. Needs a POSIX system.
-Exits with 1 if a target is missed or the answers disagree.
+Every solver starts from its own model object, and is timed once compiled, at the best of several
+runs. The answers must agree.
 """
 
-import argparse
 import json
 import multiprocessing
 import resource
@@ -15,7 +11,6 @@ import subprocess
 import sys
 import tempfile
 import timeit
-import venv
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -23,6 +18,7 @@ from pathlib import Path
 import gymnasium
 import numpy as np
 from gymnasium.envs.toy_text.frozen_lake import generate_random_map
+from table import Row, at_least, at_most, peers_python
 
 from tdcheck.oracles import MDP, solve, solve_soft
 
@@ -87,6 +83,7 @@ RACES = {
     },
     **{f"Garnet {n:,}": (partial(garnet, n), 2) for n in (1_000, 10_000, 100_000)},
 }
+CLOSEST = ("lake 100², 2% holes", "Garnet 10,000")  # of each kind, where the lead is least
 MILLIONS = {
     "million-state lake": partial(vast_lake, 1000),
     "million-state Garnet": partial(garnet, 10**6, 4, 3),
@@ -98,19 +95,6 @@ def best_seconds(function):
     return min(timeit.repeat(function, number=1, repeat=7))
 
 
-def verdict(line, met):
-    print(f"{'ok  ' if met else 'MISS'} {line}", flush=True)
-    return met
-
-
-def peers_python(folder):
-    python = folder / "bin" / "python"
-    if not python.exists():
-        venv.create(folder, with_pip=True)
-    subprocess.run([python, "-m", "pip", "install", "--quiet", *PEERS], check=True)
-    return python
-
-
 def race(name, mdp, gamma, target, python):
     seconds, solution = best_seconds(lambda: solve(mdp, gamma)), solve(mdp, gamma)
     with tempfile.NamedTemporaryFile(suffix=".npz") as file:
@@ -120,75 +104,56 @@ def race(name, mdp, gamma, target, python):
         command = [python, Path(__file__).with_name("solver_peers.py"), file.name]
         peers = json.loads(subprocess.check_output(command))
     seconds = min(seconds, best_seconds(lambda: solve(mdp, gamma)))  # the machine's speed drifts
-    finished = [run for run in peers.values() if "seconds" in run]
-    ratio = min(run["seconds"] for run in finished) / seconds
-    agree = all(run["difference"] <= 2 * TOLERANCE for run in finished)
-    lines = [
-        f"{name}, γ={gamma}: {ratio:.1f}× the fastest peer (target {target}×), "
-        f"answers {'agree' if agree else 'DISAGREE'}",
-        f"tdcheck   {seconds * 1e3:8.2f} ms  error bound {solution.error_bound:.1e}",
+    finished = {peer: run for peer, run in peers.items() if "seconds" in run}
+    difference = max(run["difference"] for run in finished.values())
+    if difference > 2 * TOLERANCE or solution.error_bound > TOLERANCE:
+        sys.exit(f"{name}: answers differ by {difference}, with a bound of {solution.error_bound}")
+    peer, best = min(finished.items(), key=lambda item: item[1]["seconds"])
+    detail = f"{seconds * 1e3:.1f} ms; {peer} ({best['setting']}) {best['seconds'] * 1e3:.1f} ms"
+    ratio = best["seconds"] / seconds
+    return at_least(f"`solve`, {name}, γ={gamma}", ratio, "times the best peer", target, detail)
+
+
+def races(names, peers):
+    python = peers_python(peers / "solver", PEERS)
+    for name in names:
+        build, target = RACES[name]
+        mdp = build()
+        yield from (race(name, mdp, gamma, target, python) for gamma in GAMMAS)
+
+
+def soft():
+    """The worst of two lakes and two discounts."""
+    ratios = [
+        best_seconds(partial(solve_soft, mdp, gamma, 0.1))
+        / best_seconds(partial(solve, mdp, gamma))
+        for mdp in (lake(110, 0.8), lake(110, 0.98))
+        for gamma in GAMMAS
     ]
-    for peer, run in peers.items():
-        if "seconds" in run:
-            result = f"{run['seconds'] * 1e3:8.2f} ms  differs by  {run['difference']:.1e}"
-            lines.append(f"{peer:9} {result}  ({run['setting']})")
-        else:
-            lines.append(f"{peer:9} stopped after {run['stopped_at'] * 1e3:.0f} ms")
-    met = ratio >= target and agree and solution.error_bound <= TOLERANCE
-    return verdict("\n       ".join(lines), met)
+    detail = f"{min(ratios):.1f} at best"
+    yield at_most("`solve_soft`, FrozenLake 110²", max(ratios), "times `solve`", 5, detail)
 
 
 def toy_text(env_id, options):
     env = gymnasium.make(env_id, **options)
     reading, mdp = best_seconds(lambda: MDP.from_env(env)), MDP.from_env(env)
     solving = max(best_seconds(partial(solve, mdp, gamma)) for gamma in (*GAMMAS, 1))
-    return verdict(
-        f"{' '.join([env_id, *options])}: read in {reading * 1e3:.1f} ms, solved in "
-        f"{solving * 1e3:.1f} ms at the slowest γ (target 10 ms for both together)",
-        reading + solving <= 0.01,
-    )
+    work = f"reading and solving {' '.join([env_id, *options])}"
+    return at_most(work, 1e3 * (reading + solving), "ms", 10)
 
 
-def soft(frozen, gamma):
-    mdp = lake(110, frozen)
-    plain = best_seconds(lambda: solve(mdp, gamma))
-    ratio = best_seconds(lambda: solve_soft(mdp, gamma, 0.1)) / plain
-    line = f"solve_soft, lake 110², {1 - frozen:.0%} holes, γ={gamma}, ε=0.1: "
-    return verdict(f"{line}{ratio:.1f}× the time of solve (target 5×)", ratio <= 5)
-
-
-def million(name):
+def million(name) -> Row:
     """Runs in a process of its own, whose peak memory includes building the model."""
     mdp, start = MILLIONS[name](), timeit.default_timer()
     bound = solve(mdp, 0.999).error_bound
-    seconds = timeit.default_timer() - start
-    unit = 1 if sys.platform == "darwin" else 1024
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9
-    line = f"{name}, γ=0.999: {seconds:.1f} s, error bound {bound:.1e}, {peak:.2f} GB (target 2 GB)"
-    return verdict(line, peak <= 2 and bound <= TOLERANCE)
+    detail = f"{timeit.default_timer() - start:.1f} s, error bound {bound:.1e}"
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
+    row = at_most(f"`solve`, {name}, γ=0.999", peak, "GB", 2, detail)
+    return row._replace(is_met=row.is_met and bound <= TOLERANCE)
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--only", default="", help="run the cases whose name contains this")
-    default = Path.home() / ".cache/tdcheck-peers/solver-peers"
-    parser.add_argument("--peers", type=Path, default=default)
-    arguments = parser.parse_args()
-    met = [toy_text(*case) for case in TOY_TEXT if arguments.only in f"toy-text {case[0]}"]
-    if arguments.only in "solve_soft":
-        met += [soft(frozen, gamma) for frozen in (0.8, 0.98) for gamma in GAMMAS]
+def sizes():
+    yield from (toy_text(*case) for case in TOY_TEXT)
     for name in MILLIONS:
-        if arguments.only in name:
-            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-                met.append(pool.submit(million, name).result())
-    if races := {name: case for name, case in RACES.items() if arguments.only in name}:
-        python = peers_python(arguments.peers)
-        for name, (build, target) in races.items():
-            mdp = build()
-            met += [race(name, mdp, gamma, target, python) for gamma in GAMMAS]
-    print(f"{sum(met)} of {len(met)} targets met")
-    sys.exit(not met or not all(met))
-
-
-if __name__ == "__main__":
-    main()
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+            yield pool.submit(million, name).result()
