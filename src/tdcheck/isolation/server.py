@@ -46,6 +46,7 @@ class Server:
         importlib.import_module("gymnasium.envs.toy_text")
         if for_submissions:  # which cannot read tdcheck's files
             importlib.import_module("tdcheck.backups.tracing.instruments")
+            importlib.import_module("tdcheck.backups.tracing.weights")
             _rehearse()
 
     def run(self, line: socket.socket) -> None:
