@@ -12,13 +12,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tdcheck.isolation import reads
-from tdcheck.isolation.project import root_of
 from tdcheck.load import LoadError, statements, text
 from tdcheck.load.answers import usual_value
 from tdcheck.model.own_run import Entry, Errand
 from tdcheck.observe.leads import Leads, Loop, imported_by, may_learn, name_of
 from tdcheck.observe.steering import uncommented
-from tdcheck.repository.importers import Importers
+from tdcheck.repository.importers import importers_of
 
 _MOST_IMPORTERS = 24  # that are read
 _MOST_CALLERS = 4
@@ -82,7 +81,7 @@ def _starts(module: _Module, leads: Leads) -> bool:
 def _importers(file: Path) -> Iterator[_Module]:
     """The nearest first."""
     with reads.unrecorded():
-        importers = Importers(root_of(file)).of(file) - {file.resolve()}
+        importers = importers_of(file) - {file.resolve()}
     here = file.resolve().parent
     names = {f.parent.name if f.stem == "__init__" else f.stem for f in (file, *importers)}
     for other in sorted(importers, key=lambda f: (len(os.path.relpath(f.parent, here)), f)):

@@ -23,7 +23,7 @@ from tdcheck.isolation.project import is_shared, root_of
 from tdcheck.isolation.reads import UNKNOWN, Aspect, PathRead
 from tdcheck.model.options import Options
 from tdcheck.model.report import Report
-from tdcheck.repository.importers import Importers
+from tdcheck.repository.importers import importers_of
 from tdcheck.repository.targets import FileJob
 
 KEPT_DAYS = 30
@@ -46,8 +46,7 @@ class Cache:
         self._folder = user_cache_path("tdcheck", appauthor=False).absolute()
         self._began = time.time_ns()
         self._state = functools.cache(_state)
-        self._importers = functools.cache(Importers)
-        self._software = functools.cache(_software)
+        self.software = functools.cache(_software)
 
     def get(self, job: FileJob, options: Options) -> tuple[list[Report], set[PathRead]] | None:
         if (file := self._file(job, options)) is None:
@@ -60,7 +59,7 @@ class Cache:
         if (
             any(self._state(read) != state for read, state in reads.items())
             or entry.surroundings != self._surroundings(job)
-            or entry.software != self._software()
+            or entry.software != self.software()
         ):
             return None
         with contextlib.suppress(OSError):
@@ -75,7 +74,7 @@ class Cache:
             return
         reads = reads | {PathRead("content", os.path.abspath(job.path))}
         states = [(read.aspect, os.fsencode(read.path), self._state(read)) for read in reads]
-        entry = CacheEntry(self._software(), self._surroundings(job), states, reports)
+        entry = CacheEntry(self.software(), self._surroundings(job), states, reports)
         # What was saved while we ran may not be what was checked.
         if any(map(self._is_fresh, (*reads, *self._callers(job)))):
             return
@@ -101,8 +100,7 @@ class Cache:
         return self._folder / _digest([sys.prefix, os.getcwd(), job, options])
 
     def _callers(self, job: FileJob) -> list[PathRead]:
-        path = Path(job.path).absolute()
-        return [PathRead("content", str(each)) for each in self._importers(root_of(path)).of(path)]
+        return [PathRead("content", str(each)) for each in importers_of(Path(job.path).absolute())]
 
     def _surroundings(self, job: FileJob) -> str:
         """Which files may be its driver, even if none of them was, and what it may read."""

@@ -6,9 +6,11 @@ import contextlib
 import functools
 import os
 import re
+import threading
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from tdcheck.isolation.project import code_files, folder_of
+from tdcheck.isolation.project import code_files, folder_of, root_of
 
 _NAMES = rb"\b *(?:\([^)]{0,2000}|(?:\\\n|[^\n]){0,2000})"
 # Each begins with plain text, which `re` finds many times faster than a choice.
@@ -43,3 +45,21 @@ class Importers:
             found |= new
             waiting += new
         return found
+
+
+_surveys: list[Callable[[Path], Importers]] = [Importers]
+_turn = threading.Lock()
+
+
+def importers_of(code: Path) -> set[Path]:
+    with _turn:
+        return _surveys[-1](root_of(code)).of(code)
+
+
+@contextlib.contextmanager
+def reading_projects_once() -> Iterator[None]:
+    _surveys.append(functools.cache(Importers))
+    try:
+        yield
+    finally:
+        _surveys.pop()

@@ -5,8 +5,10 @@ from __future__ import annotations
 import os
 import signal
 import sys
+import threading
 import time
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
+from importlib import import_module
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -43,12 +45,23 @@ def usable_cores() -> int:
     return min(os.cpu_count() or 1, 60)  # Windows can wait for no more
 
 
-def results(tasks: Sequence[FileTask], workers: int) -> Generator[tuple[int, Result]]:
-    """Each task's index and result, as they finish."""
+def results(
+    tasks: Sequence[FileTask], workers: int, meanwhile: Callable[[], None]
+) -> Generator[tuple[int, Result]]:
+    """Each task's index and result, as they finish.
+
+    Working alone, this process mostly waits for children, and calls `meanwhile` in that time.
+    """
+    if not tasks:
+        return
     era = time.monotonic_ns()
     tasks = [FileTask(job._replace(era=era), options) for job, options in tasks]
-    if min(workers, len(tasks)) <= 1:
+    if min(workers, len(tasks)) == 1:
+        _get_ready(tasks[0].options)
+        aside = threading.Thread(target=meanwhile, daemon=True)
+        aside.start()
         yield from enumerate(map(_perform, tasks))
+        aside.join()
         return
     import multiprocessing
     from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, as_completed
@@ -89,10 +102,15 @@ def _perform_in_worker(task: FileTask) -> Result:
         os._exit(1)
 
 
-def _perform(task: FileTask) -> Result:
-    job, options = task
+def _get_ready(options: Options) -> None:
     if not options.trust:
         line.warm_up()  # before the slow imports, so that both go on at once
+    import_module("tdcheck.fixing")
+
+
+def _perform(task: FileTask) -> Result:
+    job, options = task
+    _get_ready(options)
     from tdcheck.algorithms import require_algorithm
     from tdcheck.examining import examine_file
     from tdcheck.fixing import with_fix

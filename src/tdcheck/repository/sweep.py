@@ -6,6 +6,7 @@ import contextlib
 import functools
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -15,6 +16,7 @@ from tdcheck.model.options import Options
 from tdcheck.model.report import Report
 from tdcheck.repository import pool
 from tdcheck.repository.cache import Cache
+from tdcheck.repository.importers import importers_of, reading_projects_once
 from tdcheck.repository.pool import FileTask, Result
 from tdcheck.repository.repeats import each_once
 from tdcheck.repository.settings import ProjectSettings, TargetRule
@@ -47,7 +49,8 @@ def sweep(targets: Sequence[tuple[str, str | None]], options: Options, plan: Pla
     found = {target: jobs_for(*target, plan.selection) for target in targets}
     jobs = _each_once(job for own, _ in found.values() for job in own)
     planned = [(job, task) for job in jobs for task in _tasks(job, options, plan.settings)]
-    results, from_cache = _results([task for _, task in planned], plan)
+    with reading_projects_once():
+        results, from_cache = _results([task for _, task in planned], plan)
     _require_bindings_used(results.values(), options)
 
     reports: dict[FileJob, list[Report]] = {job: [] for job in jobs}
@@ -113,7 +116,14 @@ def _results(tasks: list[FileTask], plan: Plan) -> tuple[dict[int, Result], list
     results = {index: Result(*entry) for index, entry in enumerate(kept) if entry}
     from_cache = [*results]
     due = [index for index in range(len(tasks)) if index not in results]
-    with contextlib.closing(pool.results([tasks[i] for i in due], plan.workers)) as finishing:
+
+    def look_ahead() -> None:
+        importers_of(Path(tasks[due[0]].job.path).absolute())
+        if cache:
+            cache.software()
+
+    finishing = pool.results([tasks[index] for index in due], plan.workers, look_ahead)
+    with contextlib.closing(finishing):
         for done, (position, result) in enumerate(finishing, 1):
             results[due[position]] = result
             plan.progress(done, len(due))
