@@ -18,7 +18,9 @@ class learn:
         blank = np.zeros(n_actions)
         self.Q = defaultdict(lambda: blank.copy())
 
-    def act(self, state):
+    def act(self, state, greedy=False):
+        if greedy:
+            return np.argsort(self.Q[state], kind="stable")[-1]
         if random.random() < self.epsilon:
             return random.randrange(self.n_actions)
         return random.choice(np.flatnonzero(self.Q[state] >= self.Q[state].max()))
@@ -82,6 +84,7 @@ def test_what_may_be_meant_otherwise_in_a_result_is_a_warning(check_changed, res
 @pytest.mark.parametrize(
     ("old", "new", "expected"),
     [
+        (")[-1]", ")[0]", ("pass", ["policy-not-greedy"])),
         ("argmax", "argmin", ("pass", ["policy-not-greedy"])),
         ("randrange(self.n_actions)", "randint(0, 1)", ("pass", ["assumes-actions"])),
         (".max()))", ".max() - 0.1))", ("pass", ["wrong-at-edge"])),

@@ -220,6 +220,11 @@ elif s2 == goal:
 @pytest.mark.parametrize(
     ("fault", "source", "mended"),
     [
+        (
+            "no-exploration",
+            "eps = 0.1\na = np.argmax(row)  # here",
+            "random() < eps else np.argmax",
+        ),
         ("total-for-reward", "G += r\nQ[s] += G - Q[s]  # here", "Q[s] += r - Q[s]"),
         (
             "next-state-half-updated",

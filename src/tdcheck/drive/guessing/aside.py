@@ -10,7 +10,7 @@ from functools import partial
 from typing import Any
 
 from tdcheck.drive.calling import DrivenCall
-from tdcheck.drive.code import methods, required, tree_of
+from tdcheck.drive.code import methods, parameters, required, tree_of
 from tdcheck.drive.guessing import names
 from tdcheck.drive.guessing.scripts import SCRIPT, TrainingScript
 from tdcheck.drive.guessing.syntax import mentions, name_of, resets, steps, updates
@@ -39,14 +39,23 @@ def policies_aside(call: DrivenCall, tracks: Sequence[TableLog]) -> dict[str, Ca
     agent = call.held.get("self", call.held.get("agent"))
     own = way.scope if agent is None else {n: getattr(agent, n) for n in methods(type(agent))}
     for name, function in own.items():
-        if _GREEDY.fullmatch(names.snake(name)) and inspect.isroutine(function):
+        switches = _greedy_switches(function) if inspect.ismethod(function) else {}
+        if inspect.isroutine(function) and (switches or _GREEDY.fullmatch(names.snake(name))):
             roles = {n: names.step_role(n) or names.setting_role(n) for n in required(function)}
             # A function that is not handed the table may read some other.
             fits = {*roles.values()} - {"state"} == ({"q"} if agent is None else set())
             acts = any(way.code.syntax.does(tree_of(function), t) for t in (steps, resets, updates))
-            if fits and not acts:
-                found[name] = partial(_asked, call, function, roles, tracks[0].table)
+            if fits and not acts and (roles or not switches):
+                asked = partial(function, **switches)
+                found[name] = partial(_asked, call, asked, roles, tracks[0].table)
     return found
+
+
+def _greedy_switches(method: Any) -> dict[str, bool]:
+    """Those that turn exploring off, as in `act(state, greedy=True)`."""
+    flags = (p.name for p in parameters(method) if isinstance(p.default, bool))
+    roles = {name: names.setting_role(name) for name in flags}
+    return {n: role == "exploits" for n, role in roles.items() if role in ("explores", "exploits")}
 
 
 def _asked(call: DrivenCall, function: Any, roles: dict[str, str | None], table: Any) -> Any:

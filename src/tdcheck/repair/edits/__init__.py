@@ -111,6 +111,7 @@ _EDITORS: dict[str, tuple[Editor, ...]] = {
     "uneven-exploration no-exploration fixed-action": (
         acting.drawn_at_random,
         acting.epsilon_unscaled,
+        acting.coin_added,
     ),
     "explores-too-much explores-too-little": (acting.epsilon_unscaled, acting.coin_flipped),
     "not-greedy": (acting.all_equal, acting.coin_flipped, general.from_minus_infinity, _GREATEST),

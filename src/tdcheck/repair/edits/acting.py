@@ -74,6 +74,17 @@ def drawn_at_random(code: Suspects) -> Changes:
                 yield [index.put(value, draw)]
 
 
+def coin_added(code: Suspects) -> Changes:
+    """A random action with probability ε, where the best is always played."""
+    index = code.index
+    for call in (each for each in code.calls("argmax") if each.args):
+        module = index.text(getattr(call.func, "value", call))
+        draw = f"{module}.random.randint(len({index.text(call.args[0])}))"
+        for epsilon in code.named(call, EPSILON)[:1] if not index.around(call, ast.BinOp) else ():
+            coin = f"{module}.random.random() < {epsilon}"
+            yield [index.put(call, f"({draw} if {coin} else {index.text(call)})")]
+
+
 def epsilon_unscaled(code: Suspects) -> Changes:
     for node in code.nodes(ast.Compare):
         for side in (node.left, *node.comparators) if is_random(node) else ():
