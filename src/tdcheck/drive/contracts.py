@@ -13,6 +13,7 @@ from tdcheck.drive.guessing.search import TrialRun
 from tdcheck.drive.guessing.settings import OWN
 from tdcheck.drive.guessing.shapes import SHAPES
 from tdcheck.drive.guessing.table_choice import RESULT
+from tdcheck.drive.tables.routes import search
 from tdcheck.model.run import Contract
 
 
@@ -32,7 +33,15 @@ def contract_of(trial: TrialRun, sets: Any) -> Contract:
         forms={q: form for q, form in asked.items() if q.startswith("form of")},
         result=tuple(str(route) for route in routes if route.steps[0][1] == RESULT),
         policy=tuple(str(route) for route in trial.policies[:1] if route.steps[0][1] == RESULT),
+        returns_weights=_returns_weights(trial),
     )
+
+
+def _returns_weights(trial: TrialRun) -> bool:
+    """A log of scores has each entry written once."""
+    returned = {id(part) for _, part in search({RESULT: trial.attempt.result})}
+    logs = (log for log in trial.attempt.observer.tracks.values() if id(log.table) in returned)
+    return any(len({key for _, key, _ in log.writes}) < len(log.writes) for log in logs)
 
 
 def held_to(contract: Contract, target: Any, context: Context) -> list[Way]:

@@ -55,6 +55,7 @@ class Contract(Struct, frozen=True, kw_only=True):
     forms: dict[str, str] = {}  # of arguments: the option taken wherever there was a choice
     result: tuple[str, ...] = ()  # where in the result the values lie
     policy: tuple[str, ...] = ()  # and where the policy does
+    returns_weights: bool = False  # the result holds an array that it changed again and again
 
 
 class Profile(Struct, frozen=True, kw_only=True):

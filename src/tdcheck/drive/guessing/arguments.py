@@ -9,6 +9,7 @@ import functools
 import inspect
 import random
 from collections.abc import Mapping
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -103,7 +104,8 @@ def _authors_value(way: Way, function: Any, name: str) -> Any:
     source, taken = way.context.source, [p.name for p in parameters(function) if p.name != "self"]
     for node in ast.walk(source.tree) if source and not way.context.contract else ():
         if isinstance(node, ast.Call) and callee(node) == getattr(function, "__name__", None):
-            passed = dict(zip(taken, node.args, strict=False)) | {
+            placed = takewhile(lambda each: not isinstance(each, ast.Starred), node.args)
+            passed = dict(zip(taken, placed, strict=False)) | {
                 k.arg: k.value for k in node.keywords
             }
             given = passed.get(name)
