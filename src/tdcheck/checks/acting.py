@@ -65,14 +65,14 @@ def leans_greedy(lab: Lab) -> bool:
     )
 
 
-def epsilon_greedy(lab: Lab, rule: Rule, findings: Findings) -> None:
+def epsilon_greedy(lab: Lab, rule: Rule | None, findings: Findings) -> None:
     if lab.given("policy") and not lab.given("epsilon"):
         follows_policy(lab, rule, findings)
     else:
         improves_by_episode(lab, rule, findings)
 
 
-def improves_by_episode(lab: Lab, rule: Rule, findings: Findings) -> None:
+def improves_by_episode(lab: Lab, rule: Rule | None, findings: Findings) -> None:
     """A policy that it is given is only where it starts."""
 
     def watch(label: str, design: dict[str, Any], scale: int = 1, since: float = 0.0) -> Decisions:

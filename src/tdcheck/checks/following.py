@@ -55,7 +55,7 @@ def policy_charges(actions: PlayedActions) -> list[Charge]:
     return charges
 
 
-def follows_policy(lab: Lab, rule: Rule, findings: Findings) -> None:
+def follows_policy(lab: Lab, rule: Rule | None, findings: Findings) -> None:
     if not lab.given("policy"):
         findings.settle("exploration", "inapplicable")
         return
@@ -63,7 +63,7 @@ def follows_policy(lab: Lab, rule: Rule, findings: Findings) -> None:
     designs: list[dict[str, Any]] = [GREEDY | {"episodes": 40}]
     if lab.profile.stochastic_policy and not lab.given("target_policy"):
         certain = policy(lab.rng("certain"), shape.n_states, shape.n_actions, 1)
-        if "weighted" not in rule.variants:
+        if rule is None or "weighted" not in rule.variants:
             designs.insert(0, GREEDY | {"episodes": 6, "policy": certain})
     for index, design in enumerate(designs):
 

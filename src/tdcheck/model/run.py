@@ -91,6 +91,15 @@ class Profile(Struct, frozen=True, kw_only=True):
     policies_aside: tuple[str, ...] = ()  # names of what may be a policy, and is not returned
     update: Crash | None = None  # the line that writes the value table; its message is empty
 
+    @property
+    def takes_more(self) -> bool:
+        """Whether it has a setting that no rule of replay has a use for."""
+        roles = self.sets | self.guessed
+        return (
+            bool(roles & {"lam", "sigma", "kappa", "planning_steps"})
+            or {"n", "target_policy"} <= roles
+        )
+
 
 class Tables(Struct, frozen=True):
     """k value tables, flat in C order. NaN in `values` is the code's own NaN."""

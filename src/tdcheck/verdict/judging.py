@@ -105,7 +105,7 @@ def _reading(seen: Examination, contract: Contract | None) -> warrant.Reading:
 def _warn_of_departure(seen: Examination, reading: warrant.Reading) -> None:
     """The code may be a sound method of its own, but it is not the one that it seems to be."""
     granted = reading.raised("stated", warrant.ALGORITHM, warrant.INPUTS)
-    for each in seen.findings.observations if seen.name else ():
+    for each in seen.findings.observations if seen.name and not seen.lab.profile.takes_more else ():
         finding, title = each.finding, ALGORITHMS[seen.name or ""].title
         if finding.id != "wrong-update" or not lacking(each, reading):
             continue

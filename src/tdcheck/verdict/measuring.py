@@ -39,7 +39,7 @@ def measured(seen: Examination, reading: Reading) -> Reading:
 def _is_shaped_like_its_algorithm(seen: Examination) -> bool:
     """Sound methods are many, and we know only some. This one has nothing to set it apart."""
     lab = seen.lab
-    if not lab.profile.has_plain_update:
+    if not lab.profile.has_plain_update or lab.profile.takes_more:
         return False
     if lab.profile.kind == "planner":
         return lab.claim == seen.name and _sweeps_every_state(lab)
