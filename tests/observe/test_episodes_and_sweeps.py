@@ -190,10 +190,10 @@ def test_stopping_tests_and_whole_arrays_are_followed(watch, code, expected):
     assert watch(MODEL + code) == [expected]
 
 
-def test_a_maximum_that_starts_at_zero_does_not_pass(watch):
+def test_a_maximum_that_starts_at_zero_is_named(watch):
     code = MODEL.replace("0.1", "0.3") + VALUE_ITERATION.replace("-np.inf", "0")
     code = code.replace("max(backup(old, s, a) for a in (-1, 1))", "best")
-    assert [outcome for _, outcome in watch(code)] == ["unchecked"]
+    assert [outcome for _, outcome in watch(code)] == ["negative-values"]
 
 
 def test_a_slow_evaluation_is_left_early_so_that_the_improvement_is_seen(watch):

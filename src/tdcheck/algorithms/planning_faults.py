@@ -119,6 +119,11 @@ BACKUP_FAULTS = (
         _rewritten(lambda row, *_: tuple((p, to, r / p, ends) for p, to, r, ends in row)),
     ),
     Fault(
+        "probabilities-missing",
+        "adds up the next values of all outcomes or actions, without their probabilities",
+        help="A backup is the sum of p·(R + γ·next) over the outcomes.",
+    ),
+    Fault(
         "bootstraps-from-same-state",
         "bootstraps from the state that it is leaving, not the one that it reaches",
         _rewritten(
@@ -151,6 +156,12 @@ EVALUATION_FAULTS = (
     ),
     NEGATIVE_VALUES,
 )
+POLICY_UNDISCOUNTED = Fault(
+    "gamma-missing",
+    "finds the right values, but leaves γ out when it derives its policy from them",
+    ({"policy_gamma": 1.0},),
+    help="The policy is greedy in the same lookahead as the backup: R + γ·next.",
+)
 CONTROL_FAULTS = (
     *BACKUP_FAULTS,
     Fault(
@@ -158,12 +169,7 @@ CONTROL_FAULTS = (
         "backs up the worst action's value",
         ({"sign": -1.0}, {"sign": -1.0, "policy_sign": -1.0}),
     ),
-    Fault(
-        "gamma-missing",
-        "finds the right values, but leaves γ out when it derives its policy from them",
-        ({"policy_gamma": 1.0},),
-        help="The policy is greedy in the same lookahead as the backup: R + γ·next.",
-    ),
+    POLICY_UNDISCOUNTED,
     GENERAL["worst-policy"].written({"policy_sign": -1.0}),
     NEGATIVE_VALUES,
     GENERAL["wrong-policy"].written({"any_policy": True}),

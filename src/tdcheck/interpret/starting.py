@@ -77,6 +77,10 @@ class Starter(Generic[A]):
 
     def _reread(self, attempt: A) -> A:
         attempt = self._as_its_author_had_it(attempt)
+        if attempt.run.slow_loop and not (attempt.is_decided or attempt.is_puzzling):
+            abridged = self.attempt(replace(attempt.errand, abridged=attempt.run.slow_loop))
+            if abridged.is_decided or (abridged.size and not attempt.size):
+                return abridged
         if attempt.run.may_be_steered and not (
             attempt.size or self.is_spent or _has_trained(attempt)
         ):

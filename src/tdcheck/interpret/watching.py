@@ -155,7 +155,8 @@ def _keep_to_the_rule(account: Account) -> None:
 def _interpreted(account: Account, run: OwnRun, errand: Errand) -> Iterator[Account]:
     """A track that is no learner, such as a log of scores, gets no account."""
     if sweeps.is_planner(account.track):
-        sweeps.interpret(account, has_ended=bool(errand.brief and not run.out_of_time_at))
+        is_shortened = bool(errand.brief or errand.abridged)
+        sweeps.interpret(account, has_ended=is_shortened and not run.out_of_time_at)
         yield account
     elif sampled.is_sampled(moves := read_moves(account.track), account.track):
         for lag, part in by_lag(moves).items():

@@ -49,6 +49,7 @@ class Errand(Struct, frozen=True, kw_only=True):
     hurries: bool = False  # steered, it also leaves slow loops that lead elsewhere
     change: FlagChange | None = None
     brief: Place | None = None  # a planner's store: its loop is left after a few sweeps
+    abridged: Place | None = None  # a loop: from it on, a planner sweeps only a few states
     awaited: tuple[Place, ...] = ()  # stores; the run ends once each has shown enough
     has_learner: bool = False  # as far as driving could tell
     adopts: bool = False  # if the subject has no learner, those that it runs count as its own
@@ -144,7 +145,13 @@ class Track(Struct, frozen=True, kw_only=True):
     choices: list[Term] = []  # comparisons of sums over the table, in and after the last sweep
     earlier_choices: list[Term] = []  # those that led up to it, the latest first
     threshold: float = 0.0  # that something fell below as the sweeps ended
-    is_floored: bool = False  # it stored 0 in place of negative backups
+    tested_at: Place | None = None
+    choosers: dict[int, Place] = {}  # by the `path` of a choice
+    sweep_count: int = 0
+    floored: list[int] = []  # the times at which it stored 0 in place of negative backups
+    # By its model, the steps that end an episode in a state from which steps lead on.
+    live_ends: set[tuple[tuple[int, ...], tuple[int, ...]]] = set()
+    is_abridged: bool = False
     is_whole: bool = False  # it was not cut short
     shares_rows: bool = False  # all its rows are one object
 
@@ -176,6 +183,7 @@ class OwnRun(Struct, frozen=True, kw_only=True):
     mishap: Mishap | None = None  # the first
     lacking: list[str] = []  # for want of which, calls of the user's code were abandoned
     out_of_time_at: Place | None = None
+    slow_loop: Place | None = None  # that took all the time, if it may be a planner's
     read_integers: bool = False
     was_answered: bool = False
     may_be_steered: bool = False

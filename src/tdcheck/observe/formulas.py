@@ -27,6 +27,7 @@ EXTREMES = {name + kind: kind for kind in ("max", "min") for name in ("", "a", "
 _MOST_TERMS = 2000
 _MOST_NODES = 20_000
 _MANY_TERMS = 32
+_LONGEST_CHAIN = 64  # of additions that are read one by one
 
 
 class Sum:
@@ -226,6 +227,8 @@ class Formulas:
 
     def _operation(self, node: Operation) -> Any:
         name, options = node.name, node.options or {}
+        if name == "Add" and node.depth > _LONGEST_CHAIN and not np.ndim(node.value):
+            return self._long_sum(node)
         operands = [self._of(operand) for operand in node.operands]
         if not any(map(_depends, operands)):
             return node.value
@@ -244,6 +247,27 @@ class Formulas:
             return self._extreme(EXTREMES[name], operands, options)
         flat = np.ravel(node.value).tolist()
         return _objects([obscure(value) for value in flat], node.value)[()]
+
+    def _long_sum(self, node: Operation) -> Any:
+        """An expectation over many outcomes, with one term for each entry and one for the rest."""
+        addends, rest = [], node
+        while isinstance(rest, Operation) and rest.name == "Add":
+            addends.append(rest.operands[1])
+            rest = rest.operands[0]
+        merged: dict[object, Term] = {}
+        known, plain, work = self._known, 0.0, self.work
+        for addend in (*addends, rest):
+            self._known = {}
+            for term in terms_of(self._of(addend)):
+                if not (term.is_estimate or term.obscure):
+                    plain += term.weight * term.value
+                elif same := merged.get(key := (term.cells, term.value, term.options)):
+                    merged[key] = _changed(same, same.weight + term.weight, same.path, same.factors)
+                else:
+                    merged[key] = term
+        self._known, self.work = known, work + min(len(merged), _LONGEST_CHAIN)
+        terms = [term for term in merged.values() if term.weight] or [*merged.values()][:1]
+        return Sum([Term(1.0, plain), *terms]) if terms else node.value
 
     def _extreme(self, kind: str, operands: list[Any], options: dict[str, Any]) -> Any:
         if options.get("axis") is None:

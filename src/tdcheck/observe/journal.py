@@ -15,7 +15,7 @@ import numpy as np
 
 from tdcheck.load.placeholders import is_loaded_code, is_placeholder
 from tdcheck.observe.formulas import Formulas
-from tdcheck.observe.graph import Block, Container, Key, Node, Operation, Read
+from tdcheck.observe.graph import MAX_DEPTH, Block, Container, Key, Node, Operation, Read
 from tdcheck.observe.loops import Lap
 from tdcheck.observe.memory import FLOATS, INTEGERS, NUMBERS
 
@@ -51,6 +51,7 @@ class Test(NamedTuple):
     time: int
     bound: float
     is_met: bool  # the other number was smaller
+    line: tuple[str, int, str]
 
 
 class Product(NamedTuple):
@@ -65,6 +66,7 @@ class Products(NamedTuple):
     log: SiteLog
     first: Product
     latest: deque[Product]
+    made: int
 
 
 @dataclass(eq=False)
@@ -97,7 +99,8 @@ class SiteLog:
             return False
         self.containers.add(store.container)
         self.stores.append(store)
-        if store.node and self.moves < _TRIALS and _is_tried(len(self.stores)):
+        is_short = store.node and store.node.depth < MAX_DEPTH
+        if store.node and is_short and self.moves < _TRIALS and _is_tried(len(self.stores)):
             self._try(store, store.node)
         if len(self.stores) == self.quota // 2 and not self.learns:
             is_repeating = len({each.key for each in self.stores}) < len(self.stores) / 2
@@ -113,7 +116,9 @@ class SiteLog:
         self.foreign_paths |= {term.path for term in terms if term.pick or term.cells == (0,)}
         own = [term for term in terms if term.cells and term.path not in self.foreign_paths]
         is_picked = any(term.pick and not term.options for term in terms)
-        is_mixed = len(own) > 1 or is_picked or any(0 < abs(term.weight) < 1 for term in own)
+        # A state that may stay as it is weighs itself by two factors, γ and a probability.
+        is_kept = any(0 < abs(term.weight) < 1 and len(term.factors) < 2 for term in own)
+        is_mixed = len(own) > 1 or is_picked or is_kept
         self.readers += any(term.is_estimate for term in terms) and not math.isnan(store.old)
         self.moves += is_mixed and 0 < len(own) < len(terms)
         self.learns = self.moves >= max(_FEWEST_MOVES, 0.8 * self.readers) and self._keys() > 2

@@ -19,6 +19,7 @@ class Lap:
 class Loops:
     def __init__(self) -> None:
         self.innermost = Lap(-1, can_end_early=False)
+        self.outermost = -1  # the site of the latest
 
     def leave(self) -> None:
         """The turn of a `while` loop that only finds its test false is none."""
@@ -27,6 +28,8 @@ class Loops:
     def follow(self, site: int, has_exit: bool, items: Iterator[Any]) -> Iterator[Any]:
         outer = self.innermost
         lap = Lap(site, has_exit or outer.can_end_early)
+        if outer.site < 0:
+            self.outermost = site
         try:
             for item in items:
                 lap.turns += 1

@@ -41,6 +41,7 @@ def _single(keys: Sequence[Any], *, flat: bool = False) -> list[Key]:
 class Memory:
     def __init__(self) -> None:
         self.time = 0
+        self.max_depth = MAX_DEPTH
         self.reads: list[Read | Block] = []
         # Each entry keeps its object alive, so that no other takes its id.
         self._nodes: dict[int, Node] = {}
@@ -67,11 +68,19 @@ class Memory:
             node.value = np.array(value)
             if node.depth < MAX_DEPTH and value.size <= LARGEST_BLOCK:
                 self.derive(value, node)
-        elif node.depth < MAX_DEPTH:
+        elif node.depth < self.max_depth:
             if len(self._nodes) > _REMEMBERED:
                 self._nodes = dict(itertools.islice(self._nodes.items(), _REMEMBERED // 2, None))
             self._nodes[id(value)] = node
         return value
+
+    def recent_depth(self) -> int:
+        latest = itertools.islice(reversed(self._nodes.values()), 2000)
+        return max((node.depth for node in latest), default=0)
+
+    def roots(self) -> list[Any]:
+        """The outermost containers that were subscripted."""
+        return [holder for holder, _, key in self._addresses.values() if not key]
 
     def keep(self, node: Read) -> None:
         node.is_kept = True

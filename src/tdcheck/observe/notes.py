@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import sys
 from collections import defaultdict, deque
 from enum import Enum
 from typing import Any
 
 import numpy as np
 
-from tdcheck.load.placeholders import is_placeholder
-from tdcheck.observe.graph import Block, Node, Operation
+from tdcheck.load.placeholders import is_loaded_code, is_placeholder
+from tdcheck.observe.graph import Block, Node, Operation, Read
 from tdcheck.observe.journal import LEAST, Item, Product, Products, Test, frozen, new_log, parts_of
 from tdcheck.observe.memory import LARGEST_BLOCK, NUMBERS, Memory
 
@@ -51,11 +52,22 @@ class Notes:
             return
         node = self._memory.node
         for bound, other in ((one, two), (two, one)):
-            is_small = LEAST < bound <= 0.1 or (
-                0 <= bound <= LEAST and type(node(other)) is Operation
-            )
+            is_small = LEAST < bound <= 0.1 or (0 <= bound <= LEAST and _is_computed(node(other)))
             if is_small and type(node(bound)) is not Operation:
-                self.tests.append(Test(self._memory.time, bound, bool(other < bound)))
+                self._tested(bound, is_met=bool(other < bound))
+
+    def matched(self, array: Any, bound: float, *, is_met: bool) -> None:
+        """Two arrays were compared whole. That is no test of values if they are policies."""
+        is_real = isinstance(array, np.ndarray) and array.dtype.kind == "f" and (array % 1).any()
+        if is_real and (array.ndim < 2 or not np.allclose(array.sum(axis=-1), 1)):
+            self._tested(bound, is_met=is_met)
+
+    def _tested(self, bound: float, *, is_met: bool) -> None:
+        frame = sys._getframe(2)
+        while frame.f_back and not is_loaded_code(frame):
+            frame = frame.f_back
+        line = frame.f_code.co_filename, frame.f_lineno, frame.f_code.co_qualname
+        self.tests.append(Test(self._memory.time, bound, is_met, line))
 
     def scale(self, row: Node, factor: Any) -> None:
         """The position of the row's best value was multiplied."""
@@ -66,10 +78,17 @@ class Notes:
         value = self._memory.tag(node)
         if isinstance(value, np.ndarray) and 2 < value.size <= LARGEST_BLOCK:
             product = Product(node, self._memory.address(value)[0], self._memory.time)
-            if node.site not in self.products:
-                self.products[node.site] = Products(new_log(0), product, deque(maxlen=2))
-            self.products[node.site].latest.append(product)
+            old = self.products.get(node.site) or Products(new_log(0), product, deque(maxlen=2), 0)
+            old.latest.append(product)
+            self.products[node.site] = Products(old.log, old.first, old.latest, old.made + 1)
         return value
+
+
+def _is_computed(node: Node | None) -> bool:
+    """At once, or in a scratch entry."""
+    if isinstance(node, Read):
+        return bool(node.inner or node.container.stores.get(node.key))
+    return isinstance(node, Operation)
 
 
 def _fields(value: Any, depth: int = 2) -> tuple[Any, ...]:

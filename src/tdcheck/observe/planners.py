@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from itertools import chain, groupby
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tdcheck.observe.graph import Block, Container, Node, Operation, Read
-from tdcheck.observe.journal import LEAST, Product, SiteLog, StoredValue
+from tdcheck.observe.journal import LEAST, Product, SiteLog, StoredValue, Test
+from tdcheck.observe.memory import NUMBERS
 from tdcheck.observe.recorder import Recorder
 
 _LONGEST_CYCLE = 200  # nodes between one sweep's array and the next
@@ -20,11 +21,12 @@ _LONGEST_CYCLE = 200  # nodes between one sweep's array and the next
 class Rounds(NamedTuple):
     last: list[StoredValue]
     first: list[StoredValue]
+    sweeps: int
     tables: frozenset[Container] = frozenset()  # that earlier sweeps made
 
 
-def stopping_test(recorder: Recorder, stores: Sequence[StoredValue]) -> float:
-    """The small number that something fell below after the last store; or else 0.
+def stopping_test(recorder: Recorder, stores: Sequence[StoredValue]) -> Test | None:
+    """The test that found something to be small after the last store.
 
     A test for convergence is made once for each sweep, unlike one for ties or for each entry.
     """
@@ -33,22 +35,56 @@ def stopping_test(recorder: Recorder, stores: Sequence[StoredValue]) -> float:
     ]
     later = [test for test in tests if test.time >= stores[-1].time]
     if not (later and later[0].is_met) or sum(t.bound == later[0].bound for t in later) > 1:
-        return 0.0
+        return None
     runs = [key for key, _ in groupby(store.key for store in stores)]
     sweeps, made = runs.count(runs[-1]), sum(test.bound == later[0].bound for test in tests)
-    return later[0].bound if 0.5 * sweeps < made <= sweeps + 1 else 0.0
+    return later[0] if 0.5 * sweeps < made <= sweeps + 1 else None
 
 
-def is_floored(recorder: Recorder, stores: Sequence[StoredValue]) -> bool:
-    """Whether it holds each entry's backups against 0, and stored 0 where they were negative."""
+def floored(recorder: Recorder, stores: Sequence[StoredValue]) -> list[int]:
+    """When it stored 0 for negative backups, if it holds each entry's backups against 0."""
     ends = [store.time for store in stores]
     lost: defaultdict[int, list[bool]] = defaultdict(list)
     for test in recorder.notes.tests:
         if test.bound <= LEAST and ends[0] <= test.time < ends[-1]:
             lost[bisect_right(ends, test.time)].append(test.is_met)
-    return len(lost) > 0.6 * len(stores) and any(
-        0 <= stores[index].new <= LEAST and all(each) for index, each in lost.items()
-    )
+    zeros = [i for i, each in lost.items() if 0 <= stores[i].new <= LEAST and all(each)]
+    # One backup held against 0 may be a choice between going on and giving up.
+    is_running = len(lost) > 0.6 * len(stores) and any(len(lost[i]) > 1 for i in zeros)
+    return [stores[index].time for index in zeros] if is_running else []
+
+
+def live_ends(recorder: Recorder) -> Iterator[tuple[Any, Any]]:
+    """By a model such as gymnasium's, the steps that always end an episode in a live state."""
+    for model in filter(None, map(_outcomes, recorder.memory.roots())):
+        for state, outcomes in model.items():
+            ended = {reached for _, reached, _, ends in outcomes if ends}
+            for reached in ended - {reached for _, reached, _, ends in outcomes if not ends}:
+                if any(to != reached and not ends for _, to, _, ends in model.get(reached, ())):
+                    yield state, reached
+
+
+def _outcomes(model: Any) -> dict[Any, list[Any]]:
+    """Those of all of each state's actions, if it is `P[state][action]`."""
+    found = {}
+    for state, actions in _items(model):
+        outcomes = [each for _, listed in _items(actions) for _, each in _items(listed)]
+        if not (outcomes and all(map(_is_outcome, outcomes))):
+            return {}
+        found[state] = outcomes
+    return found
+
+
+def _items(holder: Any) -> Iterable[tuple[Any, Any]]:
+    if isinstance(holder, dict):
+        return holder.items()
+    return enumerate(holder) if isinstance(holder, list) else ()
+
+
+def _is_outcome(item: Any) -> bool:
+    if not (isinstance(item, tuple) and len(item) == 4 and type(item[3]) in (bool, np.bool_)):
+        return False
+    return type(item[0]) in NUMBERS and 0 <= item[0] <= 1 and isinstance(item[1], Hashable)
 
 
 def last_rounds(stores: Sequence[StoredValue], *, is_cut: bool, has_stopped: bool) -> Rounds | None:
@@ -56,7 +92,7 @@ def last_rounds(stores: Sequence[StoredValue], *, is_cut: bool, has_stopped: boo
     runs = [list(run) for _, run in groupby(stores, key=lambda store: store.key)]
     keys = [run[0].key for run in runs]
     if has_stopped and len(set(keys)) == len(keys) > 2:
-        return Rounds(list(stores), [])
+        return Rounds(list(stores), [], 1)
     size = len(set(keys[len(keys) // 2 :]))
     if is_cut and len(keys) > 2 * size and keys[size - 1] in keys[-size:]:
         while keys[-1] != keys[size - 1]:  # an unfinished sweep may be under a new policy
@@ -64,7 +100,7 @@ def last_rounds(stores: Sequence[StoredValue], *, is_cut: bool, has_stopped: boo
     last, before = keys[-size:], keys[-2 * size : -size]
     if size < 2 or len(set(last)) < size or set(before) != set(last):
         return None
-    return Rounds([*chain(*runs[-2 * size :])], [*chain(*runs[:size])])
+    return Rounds([*chain(*runs[-2 * size :])], [*chain(*runs[:size])], len(runs) // size)
 
 
 def array_rounds(recorder: Recorder) -> Iterator[tuple[SiteLog, Rounds]]:
@@ -75,14 +111,14 @@ def array_rounds(recorder: Recorder) -> Iterator[tuple[SiteLog, Rounds]]:
         recorder.notes.products.items(),
         key=lambda each: (each[1].latest[-1].node.value.size, -each[1].latest[-1].time),
     )
-    for site, (log, first, latest) in ranked:
+    for site, (log, first, latest, made) in ranked:
         if solved := list(_solved(latest[-1])):
-            yield log, Rounds(solved, list(_solved(first)))
+            yield log, Rounds(solved, list(_solved(first)), made)
         elif site not in taken and len(latest) > 1 and latest[-1].node.name != "Mult":
             before, last = latest
             if cycle := _cycle(last.node, before.container):
                 taken |= cycle
-                yield log, Rounds(list(_elements(last)), [], frozenset({before.container}))
+                yield log, Rounds(list(_elements(last)), [], made, frozenset({before.container}))
 
 
 def _cycle(start: Operation, goal: Container) -> set[int]:

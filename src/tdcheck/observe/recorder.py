@@ -264,6 +264,8 @@ class Recorder:
             self._index = value, best.operands[0]
         elif function is int and args and (node := self.memory.node(args[0])):
             self._rounded = value, node
+        elif name in ("allclose", "array_equal") and args:
+            self.notes.matched(args[0], kwargs.get("atol") or 1e-8, is_met=bool(value))
         elif name in DRAWS and not _is_users(function):
             self.coins.drawn = value
         if len(args) > 1 and not _is_users(function):

@@ -28,6 +28,7 @@ from tdcheck.load.placeholders import Inert, handlers
 from tdcheck.load.unit import Unit
 from tdcheck.model.own_run import Errand, Mishap, OwnRun, Place, Stream
 from tdcheck.observe import mishaps
+from tdcheck.observe.abridging import AbridgingRecorder, slow_loop
 from tdcheck.observe.journal import Item
 from tdcheck.observe.leads import Leads
 from tdcheck.observe.memory import NUMBERS
@@ -42,7 +43,7 @@ _MOST_STREAMS = 24
 
 
 def perform(errand: Errand) -> OwnRun:
-    return Performance(errand, Recorder(errand)).run()
+    return Performance(errand, (AbridgingRecorder if errand.abridged else Recorder)(errand)).run()
 
 
 def _may_be_steered(run: OwnRun, errand: Errand) -> bool:
@@ -118,6 +119,7 @@ class Performance:
             read_integers=self._recorder.read_integers,
             was_answered=self._keyboard.asked > 0,
             out_of_time_at=self._cut_at if self._recorder.pace.is_spent else None,
+            slow_loop=slow_loop(self._recorder),
         )
         if self._errand.steers or (found and self._recorder.pace.first_hurry):
             return run

@@ -15,7 +15,14 @@ from tdcheck.observe.graph import Block, Container, Key, Node, Operation
 from tdcheck.observe.journal import SiteLog, StoredValue
 from tdcheck.observe.mishaps import place
 from tdcheck.observe.numbering import Numbering, Symbols, row_of
-from tdcheck.observe.planners import Rounds, array_rounds, is_floored, last_rounds, stopping_test
+from tdcheck.observe.planners import (
+    Rounds,
+    array_rounds,
+    floored,
+    last_rounds,
+    live_ends,
+    stopping_test,
+)
 from tdcheck.observe.recorder import Recorder
 
 _FEWEST_WRITES = 6
@@ -170,10 +177,10 @@ def _track(
     containers = {store.container for store in stores}
     learns = any(log.learns for log in logs)
     is_whole = finished and not any(log.is_cut for log in logs)
-    threshold = stopping_test(recorder, stores) if is_whole and not learns else 0.0
+    test = stopping_test(recorder, stores) if is_whole and not learns else None
     rounds = computed[1] if computed else None
     if not (learns or computed):
-        rounds = last_rounds(stores, is_cut=not is_whole, has_stopped=bool(threshold))
+        rounds = last_rounds(stores, is_cut=not is_whole, has_stopped=bool(test))
     if rounds is None and len(stores) > 2 * recorder.errand.writes:
         _pass_over(stores[2 * recorder.errand.writes :])
         stores, is_whole = stores[: 2 * recorder.errand.writes], False
@@ -199,8 +206,15 @@ def _track(
         first_sweep=list(_joined(opening, learns, sweeps=True)),
         choices=later,
         earlier_choices=earlier,
-        threshold=threshold,
-        is_floored=rounds is not None and is_floored(recorder, rounds.last),
+        choosers={choice.path: recorder.places[choice.path] for choice in later},
+        threshold=test.bound if test else 0.0,
+        tested_at=place(*test.line) if test else None,
+        sweep_count=rounds.sweeps if rounds else 0,
+        floored=floored(recorder, rounds.last) if rounds else [],
+        live_ends={(symbols.of(s), symbols.of(t)) for s, t in live_ends(recorder)}
+        if plan
+        else set(),
+        is_abridged=bool(recorder.errand.abridged),
         entries=numbering.entries(symbols, before),
         laps=[
             LoopRun(lap.site, lap.turns, lap.is_exhausted, lap.can_end_early)
@@ -307,7 +321,7 @@ def _choices(
         for choice in islice(choices, _MOST_CHOICES):
             node = Operation(0.0, "max", choice, 0) if isinstance(choice, list) else choice
             picks = [term for term in formulas.terms(node)[0] if term.pick]
-            yield from picks
+            yield from (replace(pick, path=_site(choice)) for pick in picks)
             count += len(picks) - 1
             if formulas.work > done + allowance or count > len(rounds):
                 return

@@ -1,0 +1,90 @@
+"""The faults that show in the form of a planner's backups. Each must hold of them all."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+from tdcheck.algorithms import planning
+from tdcheck.interpret.account import Account
+from tdcheck.interpret.bellman import alternatives, mass
+from tdcheck.interpret.moves import is_close, share
+from tdcheck.interpret.naming import idle_discount
+from tdcheck.model.own_run import Term, Write
+
+FAULTS = {fault.id: fault for fault in planning.VALUE_ITERATION.faults[::-1]}
+_FEWEST = 4  # entries, or backups of a kind
+
+
+def name_fault(account: Account, last: Sequence[Write], table: Mapping[int, float]) -> bool:
+    backups = [(w, backup) for w in last for backup in alternatives(w.terms) if mass(backup)]
+    if len({write.cell for write, _ in backups}) < _FEWEST:
+        return False
+    _, gamma = idle_discount(account.track.held, ()) or ("", 0.0)
+    sums = [backup for _, backup in backups]
+    shown, widest = max(backups, key=lambda each: len(_ahead(each[1])))
+    outcomes = len(_ahead(widest))
+    if all(0 < mass(b) < 1 and {t.cells for t in _ahead(b)} == {(w.cell,)} for w, b in backups):
+        fault, why = "bootstraps-from-same-state", "No backup reads any entry but its own."
+    elif gamma and outcomes > 1 and all(is_close(t.weight, gamma) for b in sums for t in _ahead(b)):
+        fault, why = "probabilities-missing", f"Each of {outcomes} next values has the weight γ."
+    elif gamma and _discounts_rewards(sums, gamma):
+        fault, why = "gamma-misplaced", "Each reward has the weight of its next value, γ and all."
+    elif _repeats_rewards(sums):
+        fault, why = "reward-not-weighted", "Each outcome adds the whole reward, however likely."
+    elif past_end := _read_past_end(account, backups, table):
+        shown, cell = past_end
+        fault = "terminated-ignored"
+        why = f"Its model ends the episode at {account.label(cell)}, worth {table[cell]:.4g} here."
+    else:
+        return False
+    account.observe(FAULTS[fault], shown, [f"In its own run, {account.sum_of(shown)}.", why])
+    return True
+
+
+def _ahead(backup: Sequence[Term]) -> list[Term]:
+    return [term for term in backup if term.is_estimate and term.weight]
+
+
+def _paid(backup: Sequence[Term]) -> list[Term]:
+    return [term for term in backup if not term.is_estimate and term.weight and term.value]
+
+
+def _discounts_rewards(backups: Sequence[Sequence[Term]], gamma: float) -> bool:
+    paying = [backup for backup in backups if _paid(backup)]
+    is_discounted = is_close(max(map(mass, backups)), gamma)
+    return (
+        is_discounted
+        and len(paying) >= _FEWEST
+        and all(
+            term.weight in {each.weight for each in _ahead(backup)}
+            for backup in paying
+            for term in _paid(backup)
+        )
+    )
+
+
+def _repeats_rewards(backups: Sequence[Sequence[Term]]) -> bool:
+    """A reward that was weighted before it met the table would differ with the probability."""
+    uneven = [backup for backup in backups if len({t.weight for t in _ahead(backup)}) > 1]
+    repeated = [
+        len(paid) == len(_ahead(backup)) and len({term.value for term in paid}) == 1
+        for backup in uneven
+        if (paid := _paid(backup))
+    ]
+    is_whole = all(term.weight == 1 for backup in uneven for term in _paid(backup))
+    return is_whole and sum(repeated) >= _FEWEST and share(repeated) > 0.5
+
+
+def _read_past_end(
+    account: Account, backups: Sequence[tuple[Write, Sequence[Term]]], table: Mapping[int, float]
+) -> tuple[Write, int] | None:
+    """A write that adds the swept value of a state at which its model ends the episode."""
+    entries, ends = account.track.entries, account.track.live_ends
+    widths = {len(state) for state, _ in ends}
+    swept, least = {write.cell for write, _ in backups}, 0.02 * max(map(abs, table.values()))
+    for write, backup in backups if ends else ():
+        for cell in (cell for term in _ahead(backup) for cell in term.cells):
+            steps = {(entries[write.cell].key[:n], entries[cell].key[:n]) for n in widths}
+            if cell in swept and abs(table[cell]) > least and not steps.isdisjoint(ends):
+                return write, cell
+    return None

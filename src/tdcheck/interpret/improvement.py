@@ -1,0 +1,146 @@
+"""Whether the actions that a planner chose are the best by its own backups."""
+
+from __future__ import annotations
+
+import math
+from bisect import bisect_left, bisect_right
+from collections.abc import Mapping, Sequence
+
+from msgspec.structs import replace
+
+from tdcheck.algorithms import planning
+from tdcheck.algorithms.planning_faults import POLICY_UNDISCOUNTED
+from tdcheck.interpret.account import Account
+from tdcheck.interpret.bellman import is_among_backups, mass, reads_others, reward, scaled, value
+from tdcheck.interpret.moves import is_close, share
+from tdcheck.model.own_run import Term, Write
+
+
+def is_computed_whole(sweep: Sequence[Write]) -> bool:
+    return sweep[0].time == sweep[-1].time
+
+
+def check_discount(account: Account, gamma: float, slack: float) -> None:
+    """Actions must be compared with the γ of its backups, wherever that could matter."""
+    track = account.track
+    unlike = [
+        choice
+        for choice in filter(is_among_backups, track.choices)
+        if max(map(mass, choice.options)) > gamma + 0.02 * (1 - gamma) + 1e-6
+        and len({round(reward(option), 9) for option in choice.options}) > 1
+    ]
+    if not unlike:
+        return
+    if not all(is_close(max(map(mass, choice.options)), 1, 1e-3) for choice in unlike):
+        account.puzzle("update", "it compares actions with another discount than its backups have")
+        return
+    loss, choice = max(((_loss(each, gamma), each) for each in unlike), key=lambda pair: pair[0])
+    seen = f"it compares actions without its γ of {gamma:g}"
+    if loss > slack:
+        evidence = [f"In its own run, {seen}, and so picks one that is worth {loss:.3g} less."]
+        account.observe_at(POLICY_UNDISCOUNTED, track.choosers[choice.path], evidence)
+    else:
+        account.findings.warn("own-env-only", f"{seen}, which changes no choice in its own run")
+        mended = [_discounted(c, gamma) if c in unlike else c for c in track.choices]
+        account.track = replace(track, choices=mended)
+
+
+def _discounted(choice: Term, gamma: float) -> Term:
+    options = [[scaled(t, gamma) if t.is_estimate else t for t in each] for each in choice.options]
+    return replace(choice, options=tuple(map(tuple, options)))
+
+
+def _loss(choice: Term, gamma: float) -> float:
+    """Of its pick, at the least, by the right discount."""
+    own, right = ([value(o, {}) for o in c.options] for c in (choice, _discounted(choice, gamma)))
+    best = min if choice.pick == "min" else max
+    tied = [worth for seen, worth in zip(own, right, strict=True) if is_close(seen, best(own))]
+    return abs(best(right) - best(tied))
+
+
+def _is_among(number: float, ordered: Sequence[float], slack: float) -> bool:
+    return bisect_left(ordered, number - 2 * slack) < bisect_right(ordered, number + 2 * slack)
+
+
+def check(account: Account, last: Sequence[Write], slack: float, has_ended: bool) -> None:
+    track, claim = account.track, account.claim
+    final = {write.cell: write.new for write in last}
+    choices = [*track.choices, *track.earlier_choices]
+    readings = [(track.choices, final), (choices, final)]
+    if not track.is_whole:  # its policy need only be the best that it knew of when it chose
+        terms = (t for c in track.earlier_choices[::-1] for t in _flattened(c))
+        then = {cell: v for t in terms for cell, v in zip(t.cells, t.values, strict=True)}
+        readings.append((track.earlier_choices, final | then))
+    # A function that only evaluates is part of policy iteration if actions were compared before.
+    telling = track.earlier_choices if claim == planning.POLICY_EVALUATION.name else choices
+    if any(_is_greedy(account, last, *reading, slack) for reading in readings):
+        account.algorithm = planning.POLICY_ITERATION.name
+    elif not (track.is_whole or has_ended):
+        cause = "it was still evaluating a policy when it was cut short"
+        account.miss("update", cause, *track.places[: not is_computed_whole(last)])
+    elif claim == planning.POLICY_ITERATION.name or any(map(is_among_backups, telling)):
+        account.miss("update", "its last values were not seen to be those of its best actions")
+
+
+def _flattened(choice: Term) -> list[Term]:
+    return [choice, *(term for option in choice.options for term in option)]
+
+
+def _is_greedy(
+    account: Account,
+    last: Sequence[Write],
+    choices: Sequence[Term],
+    table: Mapping[int, float],
+    slack: float,
+) -> bool:
+    """Whether each backup is the best of some comparison, of backups or of what they reach."""
+    entries, writes = account.track.entries, [write for write in last if reads_others(write)]
+    is_per_action = len({entry.row for entry in entries}) > 1
+    rows = [c for c in choices if is_per_action and len({entries[i].row for i in c.cells}) == 1]
+    best_of_row = {cell: value([row], table) for row in rows for cell in row.cells}
+    reached = {cell for w in writes for t in w.terms if t.weight for cell in t.cells}
+    if all(abs(table.get(c, 0.0) - best_of_row.get(c, math.inf)) <= slack for c in reached):
+        return True
+    among_backups = [choice for choice in choices if is_among_backups(choice)]
+    if _are_best(last, among_backups, table, slack):
+        return True
+    if not _pays_by_state(account.track.first_sweep, writes):
+        return False
+    account.vouches = False
+    unpaid = [c for c in choices if all(t.is_estimate or not t.value for t in _flattened(c))]
+    return _are_best(
+        [replace(write, terms=_ahead(write.terms)) for write in last if mass(write.terms)],
+        [replace(c, options=tuple(map(_ahead, c.options))) for c in unpaid],
+        table,
+        slack,
+    )
+
+
+def _ahead(terms: Sequence[Term]) -> tuple[Term, ...]:
+    """The mean next value."""
+    total = mass(terms) or 1.0
+    return tuple(scaled(term, 1 / total) for term in terms if term.is_estimate)
+
+
+def _pays_by_state(first: Sequence[Write], last: Sequence[Write]) -> bool:
+    """Its policy has changed, and no state's reward has."""
+    before = {write.cell: write.terms for write in first}
+    pairs = [(before[write.cell], write.terms) for write in last if write.cell in before]
+    weights = [[[(t.cells, t.weight) for t in terms if t.cells] for terms in p] for p in pairs]
+    return share(old != new for old, new in weights) > 0.3 and all(
+        is_close(reward(old), reward(new), 1e-3) for old, new in pairs
+    )
+
+
+def _are_best(
+    last: Sequence[Write], choices: Sequence[Term], table: Mapping[int, float], slack: float
+) -> bool:
+    bests = sorted(value([choice], table) for choice in choices)
+    values = [value(write.terms, table) for write in last]
+    known = sorted([*values, 0.0])
+    is_chosen = (
+        _is_among(v, bests, slack) for v, w in zip(values, last, strict=True) if reads_others(w)
+    )
+    # A terminal state's actions are compared too, though its value is fixed.
+    is_reached = share(_is_among(best, known, slack) for best in bests) >= 0.9
+    return is_reached and all(is_chosen)

@@ -1,0 +1,101 @@
+"""The faults that a planner's own backups show, and planners too slow to finish."""
+
+import pytest
+
+PLANNER = """
+import numpy as np
+
+gamma, V = 0.9, np.zeros(8)
+
+def pay(s, a):
+    return -0.5 + 0.1 * a
+
+def moves(s):
+    return [(0.75, min(s + 1, 7)), (0.25, s)], [(0.6, s // 2), (0.4, 0)]
+
+P = {
+    s: {
+        a: [(p, t, pay(s, a) + 3 * (t == 7), t == 7) for p, t in outcomes]
+        for a, outcomes in enumerate(moves(s))
+    }
+    for s in range(8)
+}
+
+def backup(s, a):
+    total = 0.0
+    for p, t, r, ends in P[s][a]:
+        total += p * (r + gamma * V[t] * (not ends))
+    return total
+
+for _ in range(200):
+    before = V.copy()
+    for s in range(8):
+        V[s] = max(backup(s, a) for a in (0, 1))
+    if np.allclose(V, before):
+        break
+policy = [np.argmax([backup(s, a) for a in (0, 1)]) for s in range(8)]
+"""
+BACKUP = "p * (r + gamma * V[t] * (not ends))"
+UNDISCOUNTED = {"policy = ": "gamma, kept = 1.0, gamma\npolicy = "}
+
+
+@pytest.mark.parametrize(
+    ("changes", "expected"),
+    [
+        ({}, "pass"),
+        ({BACKUP: "p * r + p * gamma * V[t] * (not ends)"}, "pass"),
+        ({"(200)": "(6)"}, "pass"),
+        ({" * (not ends)": ""}, "terminated-ignored"),
+        ({"V[t]": "V[s]"}, "bootstraps-from-same-state"),
+        ({BACKUP: "r + gamma * V[t]", "(200)": "(9)"}, "probabilities-missing"),
+        ({BACKUP: "r + p * gamma * V[t] * (not ends)"}, "reward-not-weighted"),
+        ({BACKUP: "p * gamma * (r + V[t])"}, "gamma-misplaced"),
+        ({"V.copy()": "V"}, "stops-early"),
+        (UNDISCOUNTED | {"-0.5 + 0.1 * a": "-0.5 + 0.01 * a", "3 * (": "30 * ("}, "pass"),
+        (UNDISCOUNTED | {"-0.5 + 0.1 * a": "0.7 * a", "= 0.9": "= 0.5"}, "gamma-missing"),
+    ],
+    ids=[
+        *("right", "expanded", "horizon", "terminated", "same", "unweighted", "rewards"),
+        *("discounted", "alias", "harmless", "policy"),
+    ],
+)
+def test_a_fault_is_named_from_the_form_of_its_backups(watch, changes, expected):
+    code = PLANNER
+    for old, new in changes.items():
+        assert old in code
+        code = code.replace(old, new)
+    assert watch(code) == [("value-iteration", expected)]
+
+
+SLOW = """
+import numpy as np
+
+gamma, size = 0.9, 900
+V, policy = np.zeros(size), np.zeros(size, int)
+
+def backup(s, a):
+    total = -0.3 * a
+    for k in range(50):
+        total += 0.02 * (k % 3 + a * (s % 2) + gamma * V[(s + 7 * k + a) % size])
+    return total
+
+is_stable = False
+while not is_stable:
+    for _ in range(3):
+        for s in range(size):
+            V[s] = backup(s, policy[s])
+    is_stable = True
+    for s in range(size):
+        best = np.argmax([backup(s, a) for a in (0, 1)])
+        is_stable &= best == policy[s]
+        policy[s] = best
+"""
+
+
+def test_a_slow_planner_is_judged_on_its_first_states(watch):
+    assert watch(SLOW, seconds=0.25) == [("policy-iteration", "pass")]
+
+
+def test_a_slow_planner_that_picks_its_worst_actions_does_not_pass(watch):
+    outcomes = watch(SLOW.replace("np.argmax", "1 - np.argmax"), seconds=0.25)
+    assert [outcome for _, outcome in outcomes] == ["unchecked"]
