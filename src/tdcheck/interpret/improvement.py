@@ -25,24 +25,31 @@ def check_discount(account: Account, gamma: float, slack: float) -> None:
     track = account.track
     unlike = [
         choice
-        for choice in filter(is_among_backups, track.choices)
-        if max(map(mass, choice.options)) > gamma + 0.02 * (1 - gamma) + 1e-6
+        for choice in map(_without_incumbent, filter(is_among_backups, track.choices))
+        if max(map(mass, choice.options), default=0) > gamma + 0.02 * (1 - gamma) + 1e-6
         and len({round(reward(option), 9) for option in choice.options}) > 1
     ]
     if not unlike:
         return
-    if not all(is_close(max(map(mass, choice.options)), 1, 1e-3) for choice in unlike):
+    masses = [mass(option) for choice in unlike for option in choice.options]
+    if max(masses) > 1 + 1e-3 or share(is_close(each, 1, 1e-3) for each in masses) < 0.5:
         account.puzzle("update", "it compares actions with another discount than its backups have")
         return
     loss, choice = max(((_loss(each, gamma), each) for each in unlike), key=lambda pair: pair[0])
     seen = f"it compares actions without its γ of {gamma:g}"
     if loss > slack:
+        place = track.choosers.get(choice.path, track.places[0])
         evidence = [f"In its own run, {seen}, and so picks one that is worth {loss:.3g} less."]
-        account.observe_at(POLICY_UNDISCOUNTED, track.choosers[choice.path], evidence)
+        account.observe_at(POLICY_UNDISCOUNTED, place, evidence)
     else:
         account.findings.warn("own-env-only", f"{seen}, which changes no choice in its own run")
         mended = [_discounted(c, gamma) if c in unlike else c for c in track.choices]
         account.track = replace(track, choices=mended)
+
+
+def _without_incumbent(choice: Term) -> Term:
+    """A backup may be held against the state's present value."""
+    return replace(choice, options=tuple(o for o in choice.options if len(o) > 1 or mass(o) != 1))
 
 
 def _discounted(choice: Term, gamma: float) -> Term:

@@ -94,6 +94,9 @@ def last_rounds(stores: Sequence[StoredValue], *, is_cut: bool, has_stopped: boo
     if has_stopped and len(set(keys)) == len(keys) > 2:
         return Rounds(list(stores), [], 1)
     size = len(set(keys[len(keys) // 2 :]))
+    if not is_cut and keys[-1] in keys[:-1]:  # it may have solved problems of several sizes
+        period = keys[-2::-1].index(keys[-1]) + 1
+        size = period if keys[-period:] == keys[-2 * period : -period] and period > 2 else size
     if is_cut and len(keys) > 2 * size and keys[size - 1] in keys[-size:]:
         while keys[-1] != keys[size - 1]:  # an unfinished sweep may be under a new policy
             del keys[-1], runs[-1]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,8 +11,9 @@ from itertools import islice, pairwise
 from msgspec.structs import replace
 
 from tdcheck.model.own_run import LoopRun, Term, Track, Write
+from tdcheck.observe.choices import choices, until_second_improvement
 from tdcheck.observe.formulas import Formulas
-from tdcheck.observe.graph import Block, Container, Key, Node, Operation
+from tdcheck.observe.graph import Block, Container, Key, Operation
 from tdcheck.observe.journal import SiteLog, StoredValue
 from tdcheck.observe.mishaps import place
 from tdcheck.observe.numbering import Numbering, Symbols, row_of
@@ -29,7 +31,6 @@ _FEWEST_WRITES = 6
 _MOST_TRACKS = 16
 _MOST_TABLES = 40
 _MOST_ARRAYS = 4
-_MOST_CHOICES = 3000
 _MOST_TERMS = 64  # in a write that is not part of a sweep
 _MOST_WORK = 120_000
 _MOST_WORK_A_BACKUP = 600
@@ -179,8 +180,10 @@ def _track(
     is_whole = finished and not any(log.is_cut for log in logs)
     test = stopping_test(recorder, stores) if is_whole and not learns else None
     rounds = computed[1] if computed else None
+    until = math.inf
     if not (learns or computed):
-        rounds = last_rounds(stores, is_cut=not is_whole, has_stopped=bool(test))
+        swept, until = (stores, until) if is_whole else until_second_improvement(recorder, stores)
+        rounds = last_rounds(swept, is_cut=not is_whole, has_stopped=bool(test))
     if rounds is None and len(stores) > 2 * recorder.errand.writes:
         _pass_over(stores[2 * recorder.errand.writes :])
         stores, is_whole = stores[: 2 * recorder.errand.writes], False
@@ -194,7 +197,7 @@ def _track(
     # A scratch row reads like a sweep, but leads back through all the sweeps that there were.
     is_row = len(writes) <= 16 and formulas.work > _MOST_WORK_A_BACKUP * len(writes)
     plan = None if is_row else rounds
-    later, earlier = _choices(recorder, formulas, plan.last) if plan else ([], [])
+    later, earlier = choices(recorder, formulas, plan.last, until) if plan else ([], [])
     opening = list(_writes(recorder, plan.first, sites, formulas, numbering)) if plan else []
     before = {write.cell: write.old for write in reversed(writes)}
     first = stores[0].container
@@ -206,7 +209,9 @@ def _track(
         first_sweep=list(_joined(opening, learns, sweeps=True)),
         choices=later,
         earlier_choices=earlier,
-        choosers={choice.path: recorder.places[choice.path] for choice in later},
+        choosers={
+            choice.path: recorder.places[choice.path] for choice in later if choice.path >= 0
+        },
         threshold=test.bound if test else 0.0,
         tested_at=place(*test.line) if test else None,
         sweep_count=rounds.sweeps if rounds else 0,
@@ -302,33 +307,3 @@ def _joined(writes: Sequence[Write], learns: bool, *, sweeps: bool) -> Iterator[
             yield write
     if begun:
         yield begun
-
-
-def _choices(
-    recorder: Recorder, formulas: Formulas, rounds: Sequence[StoredValue]
-) -> tuple[list[Term], list[Term]]:
-    """Those after and within the last sweep, and those of other lines before it."""
-    start, end = rounds[len(rounds) // 2].time, rounds[-1].time
-    after = [choice for time, choice in recorder.choices if time >= end][:_MOST_CHOICES]
-    within = [choice for time, choice in recorder.choices if start <= time < end]
-    busy = set(map(_site, within))
-    before = [c for time, c in recorder.choices if time < start and _site(c) not in busy]
-    # Each element of a whole array is a backup, though all are read at once.
-    allowance = min(16 * formulas.work + 16 * len(rounds), _MOST_WORK)
-
-    def read(choices: Iterable[Node | list[Node]]) -> Iterator[Term]:
-        done, count = formulas.work, 0
-        for choice in islice(choices, _MOST_CHOICES):
-            node = Operation(0.0, "max", choice, 0) if isinstance(choice, list) else choice
-            picks = [term for term in formulas.terms(node)[0] if term.pick]
-            yield from (replace(pick, path=_site(choice)) for pick in picks)
-            count += len(picks) - 1
-            if formulas.work > done + allowance or count > len(rounds):
-                return
-
-    after.sort(key=lambda choice: _site(choice) in busy)
-    return list(read(after + within)), list(read(reversed(before)))
-
-
-def _site(choice: Node | list[Node]) -> int:
-    return getattr(choice[0] if isinstance(choice, list) else choice, "site", -1)

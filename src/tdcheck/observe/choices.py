@@ -1,0 +1,74 @@
+"""The comparisons that a planner makes among backups, around the sweeps that are judged."""
+
+from __future__ import annotations
+
+import math
+from bisect import bisect_right
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+
+from msgspec.structs import replace
+
+from tdcheck.model.own_run import Term
+from tdcheck.observe.formulas import Formulas
+from tdcheck.observe.graph import Node, Operation, Read
+from tdcheck.observe.journal import StoredValue
+from tdcheck.observe.recorder import Recorder
+
+_MOST_CHOICES = 3000
+_LEAST_WORK, _MOST_WORK = 8000, 120_000
+_FEWEST_STATES = 3
+
+
+def until_second_improvement(
+    recorder: Recorder, stores: list[StoredValue]
+) -> tuple[list[StoredValue], float]:
+    """A run that was cut short may end in another problem's first policy, so look at its start.
+
+    Also gives the time at which the stores that are left out begin.
+    """
+    times = [store.time for store in stores]
+    gaps: defaultdict[int, Counter[int]] = defaultdict(Counter)  # by site, between two stores
+    for time, choice in recorder.choices:
+        if times[0] < time < times[-1]:
+            gaps[site_of(choice)][bisect_right(times, time)] += 1
+    states = len({store.key for store in stores})
+    for counts in gaps.values():
+        if len(counts) > 1 and min(counts.values()) >= max(_FEWEST_STATES, states / 4):
+            first, second = sorted(counts)[:2]
+            if first > states:
+                return stores[:second], times[second]
+    return stores, math.inf
+
+
+def choices(
+    recorder: Recorder, formulas: Formulas, rounds: Sequence[StoredValue], until: float
+) -> tuple[list[Term], list[Term]]:
+    """Those after and within the last sweep, and those of other lines before it."""
+    start, end = rounds[len(rounds) // 2].time, rounds[-1].time
+    after = [choice for time, choice in recorder.choices if end <= time < until][:_MOST_CHOICES]
+    within = [choice for time, choice in recorder.choices if start <= time < end]
+    busy = set(map(site_of, within))
+    before = [c for time, c in recorder.choices if time < start and site_of(c) not in busy]
+    # Each element of a whole array is a backup, though all are read at once.
+    allowance = min(16 * formulas.work + 16 * len(rounds) + _LEAST_WORK, _MOST_WORK)
+
+    def read(made: Iterable[Node | list[Node]]) -> Iterator[Term]:
+        done, count = formulas.work, 0
+        for choice in islice(made, _MOST_CHOICES):
+            node = Operation(0.0, "max", choice, 0) if isinstance(choice, list) else choice
+            picks = [term for term in formulas.terms(node)[0] if term.pick]
+            yield from (replace(pick, path=site_of(choice)) for pick in picks)
+            count += len(picks) - 1
+            if formulas.work > done + allowance or count > len(rounds):
+                return
+
+    after.sort(key=lambda choice: site_of(choice) in busy)
+    return list(read(after + within)), list(read(reversed(before)))
+
+
+def site_of(choice: Node | list[Node]) -> int:
+    """-1 if it is not known."""
+    node = choice[0] if isinstance(choice, list) else choice
+    return getattr(node.inner if isinstance(node, Read) else node, "site", -1)
