@@ -42,7 +42,8 @@ def error(
     if evaluates and not run.returned:
         raise Stopped("undriven", Crash("it returned no values"))
     needs_both = problem.own_policy or problem.any_policy or problem.any_values
-    if needs_both and not (run.returned and run.policy):
+    has_policy = run.policy is not None if problem.any_policy else run.policy  # [] is a garbled one
+    if needs_both and not (run.returned and has_policy):
         return "It does not return both values and a policy"
     gamma = probe.gamma if problem.gamma is None else problem.gamma
     policy = np.array(probe.policy if evaluates else run.policy)
