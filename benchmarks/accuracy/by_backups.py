@@ -1,24 +1,37 @@
 """Check the programs in backups/ on many seeds, and a seeded sample of their mutants.
 
-A mutant counts as wrong if it crashes or learns other numbers than its original from the same
-random draws. Some of those are right all the same, so read the ones that pass.
+Each mutant is checked twice: under the contract of its original, and with no configuration. It
+counts as wrong if it runs to its end, learns other numbers than its original from the same random
+draws, and backups/still_right.toml gives no reason why it is right all the same. To give those
+reasons without knowing the verdicts, read the sample with --list first.
 """
 
+import ast
 import random
 import shutil
 import signal
 import sys
 import tempfile
 from collections import Counter
-from functools import partial
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache, partial
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
+import corpus
 import mutator
 import numpy as np
 import running
 
 import tdcheck
+from tdcheck.backups.probing.examining import examine
+from tdcheck.isolation import open_subjects
+from tdcheck.model.evidence import Evidence
+from tdcheck.model.report import Report
+from tdcheck.model.run import Contract, Undrivable
+from tdcheck.verdict.conviction import convict
 
 FOLDER = Path(__file__).resolve().parent / "backups"
 GRAVITY = ("fail", "unchecked", "pass")
@@ -29,6 +42,11 @@ class Program(NamedTuple):
     algorithm: str
     source: str
 
+    @property
+    def target(self) -> str:
+        """Its last definition."""
+        return [node.name for node in ast.parse(self.source).body if hasattr(node, "name")][-1]
+
 
 def programs() -> list[Program]:
     """The first line of each names its method."""
@@ -36,17 +54,47 @@ def programs() -> list[Program]:
     return [Program(name, t.split()[1], t) for name, t in texts.items() if t.startswith("#")]
 
 
-def check(job: tuple[Program, int]) -> tuple[str, str | None, str]:
-    program, seed = job
+@contextmanager
+def saved(program: Program, source: str) -> Iterator[Path]:
     with tempfile.TemporaryDirectory() as folder:
         shutil.copy(FOLDER / "worlds.py", folder)
         path = Path(folder, f"{program.name}.py")
-        path.write_text(program.source, encoding="utf-8")
+        path.write_text(source, encoding="utf-8")
+        yield path
+
+
+@cache
+def contract_of(program: Program) -> Contract | None:
+    """None for a program that takes no env."""
+    with open_subjects(str(FOLDER / f"{program.name}.py"), program.target) as (subject,):
+        try:
+            return subject.profile().contract
+        except Undrivable:
+            return None
+
+
+def as_stated(program: Program, source: str, seed: int = 0) -> Report:
+    """As an assignment whose model solution is `program` would check this source."""
+    stated = {"contract": contract_of(program)}
+    with saved(program, source) as path, open_subjects(str(path), program.target, **stated) as held:
+        evidence = examine(held[0], algorithm=program.algorithm, seed=seed, trusted=False, **stated)
+    return convict(evidence, target=program.name)
+
+
+def as_found(program: Program, source: str, seed: int = 0) -> Report:
+    """As `tdcheck check FILE` does. Of several reports, the one that decides its exit code."""
+    with saved(program, source) as path:
         reports = tdcheck.check_file(path, seed=seed, find_fix=False)
-    if not reports:
-        return "unchecked", None, "no learner was found"
-    report = min(reports, key=lambda each: GRAVITY.index(each.verdict))
-    return report.verdict, report.algorithm, running.summary(report)
+    nothing = convict(Evidence(cause="no learner was found"), target=program.name)
+    return min(reports, key=lambda each: GRAVITY.index(each.verdict), default=nothing)
+
+
+def check_right(job: tuple[Program, int]) -> Report:
+    return as_found(job[0], job[0].source, job[1])
+
+
+def check_mutant(mutant: mutator.Mutant, *, is_stated: bool) -> Report:
+    return (as_stated if is_stated else as_found)(mutant.program, mutant.source)
 
 
 def outcome(source: str) -> str:
@@ -59,7 +107,7 @@ def outcome(source: str) -> str:
     random.seed(0)
     np.random.seed(0)
     signal.signal(signal.SIGVTALRM, give_up)
-    signal.setitimer(signal.ITIMER_VIRTUAL, 1.0)
+    signal.setitimer(signal.ITIMER_VIRTUAL, 0.4)
     try:
         with np.errstate(all="ignore"), np.printoptions(precision=12):
             exec(source, scope)
@@ -70,51 +118,67 @@ def outcome(source: str) -> str:
         signal.setitimer(signal.ITIMER_VIRTUAL, 0)
 
 
-def wrong_mutants(chosen: list[Program], size: int, sample: int) -> list[mutator.Mutant]:
-    """Those that run to their end. A crash is left to Python to report."""
-    called = [program for program in chosen if "__main__" in program.source]
+def draw(chosen: list[Program], sample: int, skip: int) -> Iterator[mutator.Mutant]:
+    """Those that run to their end, and learn something else. Python reports a crash itself."""
+    called = [
+        program for program in chosen if "__main__" in program.source and contract_of(program)
+    ]
     learned = {program.name: outcome(program.source) for program in called}
-    found = []
-    for mutant in mutator.interleaved(mutator.shuffled(program, sample) for program in called):
-        is_learner = ":<module>:" not in mutant.id
-        if is_learner and outcome(mutant.source) not in ("crashes", learned[mutant.program.name]):
-            found.append(mutant)
-        if len(found) == size:
-            break
-    return found
+    mutants = mutator.interleaved(mutator.shuffled(program, sample) for program in called)
+    for mutant in islice((each for each in mutants if ":<module>:" not in each.id), skip, None):
+        if outcome(mutant.source) not in ("crashes", learned[mutant.program.name]):
+            yield mutant
+
+
+def measure_right(chosen: list[Program], seeds: int, jobs: int) -> dict[str, bool]:
+    runs = [(program, seed) for program in chosen for seed in range(seeds)]
+    reports = running.in_parallel(check_right, runs, jobs)
+    for (program, seed), report in zip(runs, reports, strict=True):
+        if (report.verdict, report.algorithm) != ("pass", program.algorithm):
+            title = f"RIGHT  {program.name}, seed {seed}"
+            running.show(title, f"{report.algorithm}: {running.summary(report)}")
+    counts = Counter(report.verdict for report in reports)
+    print(f"\n{len(chosen)} right programs on {seeds} seeds: {dict(counts)}")
+    return {f"no right program fails: {counts['fail']} runs do": not counts["fail"]}
+
+
+def measure_mutants(
+    mutants: list[mutator.Mutant], jobs: int, *, is_stated: bool
+) -> dict[str, bool]:
+    reasons = corpus.read_toml(FOLDER / "still_right.toml")
+    reports = running.in_parallel(partial(check_mutant, is_stated=is_stated), mutants, jobs)
+    wrong, right = Counter[str](), Counter[str]()
+    how = "under a contract" if is_stated else "with no configuration"
+    for mutant, report in zip(mutants, reports, strict=True):
+        is_right = mutant.digest in reasons
+        (right if is_right else wrong)[report.verdict] += 1
+        if is_right == (report.verdict == "fail"):
+            title = f"{'RIGHT' if is_right else 'WRONG'}, {how}  {mutant.digest}  {mutant.id}"
+            running.show(title, running.summary(report))
+    print(f"\nMutants {how}: wrong {dict(wrong)}; still right {dict(right)}")
+    goals = {f"no mutant read as right fails {how}: {right['fail']} do": not right["fail"]}
+    score = f"at least 99% of 400 wrong mutants fail {how}: {wrong['fail']} of {wrong.total()}"
+    return goals | {score: wrong["fail"] >= 0.99 * wrong.total() >= 396} if is_stated else goals
 
 
 def main() -> int:
     parser = running.command_line(__doc__)
     parser.add_argument("--seeds", type=int, default=100)
-    parser.add_argument("--size", type=int, default=400, help="how many mutants")
+    parser.add_argument("--size", type=int, default=500, help="how many mutants")
+    parser.add_argument("--unaided", type=int, help="how many of them to check without a contract")
     parser.add_argument("--sample", type=int, default=0, help="another number draws other mutants")
+    parser.add_argument("--skip", type=int, default=0, help="mutants at the head of the draw")
+    parser.add_argument("--list", action="store_true", help="print the mutants; check nothing")
     options = parser.parse_args()
     sys.path.insert(0, str(FOLDER))
     chosen = [p for p in programs() if running.matches(options.filter, p.name, p.algorithm)]
-    run = partial(running.in_parallel, check, jobs=options.jobs)
-
-    jobs = [(program, seed) for program in chosen for seed in range(options.seeds)]
-    right: Counter[str] = Counter()
-    for (program, seed), (verdict, algorithm, summary) in zip(jobs, run(jobs), strict=True):
-        right[verdict] += 1
-        if (verdict, algorithm) != ("pass", program.algorithm):
-            running.show(f"RIGHT  {program.name}, seed {seed}", f"{algorithm}: {summary}")
-
-    mutants = wrong_mutants(chosen, options.size, options.sample) if options.size else []
-    jobs = [(mutant.program._replace(source=mutant.source), 0) for mutant in mutants]
-    wrong: Counter[str] = Counter()
-    for mutant, (verdict, _, summary) in zip(mutants, run(jobs), strict=True):
-        wrong[verdict] += 1
-        if verdict != "fail":
-            running.show(f"{verdict.upper()}  {mutant.id}", summary)
-    print(f"\nRight programs: {dict(right)}\nMutants: {dict(wrong)}")
-    goals = {
-        f"no right program fails: {right['fail']} runs do": right and not right["fail"],
-        f"at least 99% of the mutants fail: {wrong['fail']} of {len(mutants)}": (
-            wrong["fail"] >= 0.99 * len(mutants) > 0
-        ),
-    }
+    mutants = list(islice(draw(chosen, options.sample, options.skip), options.size))
+    if options.list:
+        print(*sorted((f"{m.digest}  {m.id}" for m in mutants), key=lambda s: s[12:]), sep="\n")
+        return 0
+    goals = measure_right(chosen, options.seeds, options.jobs) if options.seeds else {}
+    for is_stated, part in ((True, mutants), (False, mutants[: options.unaided])):
+        goals |= measure_mutants(part, options.jobs, is_stated=is_stated) if part else {}
     return running.conclude(goals, partial=bool(options.filter))
 
 

@@ -18,7 +18,7 @@ from tdcheck.model.evidence import Evidence
 from tdcheck.model.options import Options
 from tdcheck.model.own_run import Entry, Errand, Track
 from tdcheck.model.report import Report
-from tdcheck.model.run import Profile, Subject, Undrivable
+from tdcheck.model.run import Subject
 from tdcheck.repository.overlooked import doubts
 from tdcheck.repository.targets import FileJob, is_readable
 from tdcheck.targets.catalogue import ESTIMATORS
@@ -39,8 +39,8 @@ def examine_object(target: Any, options: Options) -> Report:
     subject = subject_for(target, options.bind)
     report = _report(_driven(subject, options), subject.name, options)
     # Its backups are read from its source, so this takes a learner that its file defines.
-    is_open = not (report or options.bind) and os.path.isfile(report.file)
-    if options.algorithm in METHODS or (is_open and suggests_backups(Path(report.file))):
+    is_open = not report and os.path.isfile(report.file)
+    if is_open and (options.algorithm in METHODS or suggests_backups(Path(report.file))):
         report = _by_backups(report, subject.name, options)
     if report.file:
         report = replace(report, target=f"{report.file}:{subject.name}")
@@ -48,13 +48,13 @@ def examine_object(target: Any, options: Options) -> Report:
 
 
 def _by_backups(report: Report, name: str, options: Options) -> Report:
-    if not os.path.isfile(report.file):
-        return report
     job = FileJob(report.file, name, report.file)
     launcher = launcher_for(Path(job.path), map(Path, options.allow_read), trust=options.trust)
-    found = _with_backups(job, options, launcher, [Examined(name, Evidence(cause="unseen"))])
-    own = [each.evidence for each in found if each.name == name and each.evidence.checks]
-    return _report(own[0], name, options) if own else report
+    found = _with_backups(job, options, launcher, [])
+    own = (_report(each.evidence, name, options) for each in found if each.name == name)
+    # The object may hold other settings than its file gives it, so what it did here stands.
+    is_held = options.algorithm in METHODS and report.verdict == "fail"
+    return next((each for each in own if each.verdict == "fail" or not is_held), report)
 
 
 def examine_file(job: FileJob, options: Options) -> list[Report]:
@@ -115,10 +115,15 @@ def _merged(
     found = driven
     if watched:
         found = merge(watched, driven, os.path.abspath(job.path), options.algorithm)
+    # Values that no tabular rule explains may be those of another method.
     is_decided = bool(found) and all(
-        _report(each.evidence, "", options).cause == "" for each in found
+        not _report(evidence, "", options).cause
+        and all(seen.kind != "mismatch" for seen in evidence.observations)
+        for _, evidence in found
     )
-    is_suggested = watched and suggests_backups(Path(job.path), is_decided=is_decided)
+    is_suggested = (watched or options.bind) and suggests_backups(
+        Path(job.path), is_decided=is_decided
+    )
     if options.algorithm in METHODS or (is_suggested and options.algorithm is None):
         found = _with_backups(job, options, launcher, found)
     if job.name:
@@ -140,7 +145,7 @@ def _with_backups(
 
     file = os.path.abspath(job.path)
     errand = Errand(entry=Entry(file), subject=file, seed=options.seed)
-    return with_backups(found, errand, launcher, options.algorithm)
+    return with_backups(found, errand, launcher, options)
 
 
 def _watched(
@@ -162,7 +167,9 @@ def _watched(
 
 def _driven(subject: Subject, options: Options, watched: Watched | None = None) -> Evidence:
     if options.algorithm in METHODS:
-        return _awaiting_backups(subject, options.algorithm)
+        from tdcheck.backups.probing import examining as methods
+
+        return methods.examine(subject, algorithm=options.algorithm, seed=options.seed)
     if watched and _is_convicted(subject.name, watched):
         return Evidence(cause="its own run showed a fault")
     return examine(
@@ -183,15 +190,6 @@ def _is_convicted(name: str, watched: Watched) -> bool:
         for place in (account.track.places[0], *account.track.callers)
         if place.file == watched.subject
     )
-
-
-def _awaiting_backups(subject: Subject, method: str | None) -> Evidence:
-    try:
-        place: Profile | Undrivable = subject.profile()
-    except Undrivable as error:
-        place = error
-    cause = f"no update of it was seen that {method} could make"
-    return Evidence(algorithm=method, cause=cause, file=place.file, line=place.line, demanded=True)
 
 
 def _report(evidence: Evidence, target: str, options: Options) -> Report:

@@ -10,6 +10,7 @@ from tdcheck.algorithms.methods import FAULTS, METHODS
 from tdcheck.backups.verdicts import with_backups
 from tdcheck.checks import catalogue
 from tdcheck.isolation.access import launcher_for
+from tdcheck.model.options import Options
 from tdcheck.model.own_run import Entry, Errand
 from tdcheck.verdict.conviction import convict
 
@@ -79,6 +80,20 @@ WRONG = [
     ("gradient-of-next-state", "linear_td", LINEAR_STEP, LINEAR_STEP[:-10] + "cosines(after)"),
     ("features-left-out", "linear_td", LINEAR_STEP, LINEAR_STEP[:-13] + " / 9"),
     ("trace-not-cleared", "sarsa_lambda_dict", "agent.traces.clear()", "pass"),
+    (
+        "trace-applied-twice",
+        "sarsa_lambda_counts",
+        ", set()",
+        ", []",
+        "visited.add",
+        "visited.append",
+    ),
+    (
+        "trace-not-applied",
+        "sarsa_lambda_arrays",
+        "Q += ALPHA * delta * E",
+        "Q[s, a] += ALPHA * delta * E[s, a]",
+    ),
     ("trace-decay-wrong", "sarsa_lambda_arrays", "E *= GAMMA * LAMBDA", "E *= LAMBDA"),
     (
         "trace-faded-early",
@@ -126,13 +141,12 @@ WRONG = [
         "N[arm] += 1",
         "N[arm] += 1; T[arm] = t",
         "    for t",
-        "    T = np.full(ARMS, 2)\n    for t",
+        "    T = np.full(5, 2)\n    for t",
     ),
     ("bonus-wrong", "ucb_loop", "math.log(sum(counts))", "sum(counts)"),
     ("other-preferences-wrong", "gradient_bandit_loop", "-= ALPHA", "+= ALPHA"),
     ("rewards-summed-forwards", "gradient_mc", "reversed(steps)", "steps"),
     ("parameter-ignored", "sarsa_lambda_uncalled", "Q += alpha", "Q += 0.1"),
-    ("explores-too-much", "sarsa_lambda_uncalled", "< epsilon", "> epsilon"),
 ]
 
 
@@ -149,7 +163,7 @@ def saved(folder, name, *edits):
 def judged(path):
     """By its backups alone, which is quicker."""
     errand = Errand(entry=Entry(str(path)), subject=str(path), writes=700)
-    ((name, evidence),) = with_backups([], errand, launcher_for(path), None)
+    ((name, evidence),) = with_backups([], errand, launcher_for(path), Options())
     return convict(evidence, target=name)
 
 
@@ -180,12 +194,18 @@ def test_a_fault_fails_under_its_name(case, tmp_path):
 def test_a_fault_with_no_name_does_not_pass(edited, tmp_path):
     path = saved(tmp_path, *edited)
     errand = Errand(entry=Entry(str(path)), subject=str(path))
-    found = with_backups([], errand, launcher_for(path), None)
+    found = with_backups([], errand, launcher_for(path), Options())
     assert not any(convict(evidence, target=name) for name, evidence in found)
 
 
 def test_every_fault_has_a_case():
-    assert {case[0] for case in WRONG} == set(FAULTS)
+    assert {case[0] for case in WRONG} | {"features-ignore-action"} == set(FAULTS)
+
+
+def test_control_whose_features_ignore_the_action_fails(tmp_path):
+    path = saved(tmp_path, "sarsa_lambda_tiles", "18 * action + tile", "tile")
+    (report,) = tdcheck.check_file(path, algorithm="sarsa-lambda", find_fix=False)
+    assert [fault.id for fault in report.faults] == ["features-ignore-action"]
 
 
 def test_dyna_that_first_runs_with_no_planning_is_judged_as_dyna():
@@ -212,7 +232,7 @@ def test_a_zero_for_an_entry_not_yet_made_ends_no_episode(tmp_path):
 
 
 def test_a_policy_gradient_is_unchecked_and_said_to_be(tmp_path):
-    edits = "H, baseline = np.zeros(ARMS)", "actor, baseline = np.zeros((3, ARMS))"
+    edits = "H, baseline = np.zeros(env.n_actions)", "actor, baseline = np.zeros((3, 5))"
     path = saved(
         tmp_path, "gradient_bandit_arrays", *edits, "policy = ", "H = actor[t % 3]; policy = "
     )

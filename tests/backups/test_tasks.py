@@ -91,6 +91,6 @@ def test_wrong_answers_are_told_why_and_a_table_that_was_not_learned_earns_nothi
     assert marked(tmp_path, answers.replace("(paid +", "(r +")) == [
         ("fail", "trace-decay-wrong"),
         ("fail", "plans-with-real-step"),
-        ("unchecked",),
+        ("fail", "wrong-update"),
         ("fail", "terminal-value-not-zero"),
     ]

@@ -1,7 +1,7 @@
 # bandit
 import random
 
-from worlds import ARMS, EPSILON, PULLS, pull
+from worlds import EPSILON, PULLS, Arms, pull
 
 
 class EpsilonGreedy:
@@ -19,13 +19,13 @@ class EpsilonGreedy:
         self.values[arm] = ((n - 1) / n) * self.values[arm] + (1 / n) * reward
 
 
-def train():
-    agent = EpsilonGreedy(ARMS)
+def train(env):
+    agent = EpsilonGreedy(env.n_actions)
     for _ in range(PULLS):
         arm = agent.select_arm()
-        agent.update(arm, pull(arm))
+        agent.update(arm, pull(env, arm))
     return agent.values
 
 
 if __name__ == "__main__":
-    result = train()
+    result = train(Arms())

@@ -1,14 +1,14 @@
 # bandit
-from worlds import ALPHA, ARMS, PULLS, pull
+from worlds import ALPHA, PULLS, Arms, pull
 
 
-def train():
-    estimates = dict.fromkeys(range(ARMS), 5.0)
+def train(env):
+    estimates = dict.fromkeys(range(env.n_actions), 5.0)
     for _ in range(PULLS):
         arm = max(estimates, key=estimates.get)
-        estimates[arm] = estimates[arm] + ALPHA * (pull(arm) - estimates[arm])
+        estimates[arm] = estimates[arm] + ALPHA * (pull(env, arm) - estimates[arm])
     return estimates
 
 
 if __name__ == "__main__":
-    result = train()
+    result = train(Arms())

@@ -6,7 +6,7 @@ from worlds import ALPHA, EPISODES, EPSILON, GAMMA, Slope
 
 
 def features(x, action):
-    return {f"bias {action}": 1.0, f"position {action}": x, f"square {action}": x * x}
+    return {f"bias {action}": 1.0, f"position {action}": x / 8, f"square {action}": x * x / 64}
 
 
 def value(weights, x, action):

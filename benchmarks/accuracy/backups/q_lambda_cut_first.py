@@ -1,11 +1,12 @@
 # q-lambda
 import random
+from collections import defaultdict
 
 from worlds import ALPHA, EPISODES, EPSILON, GAMMA, LAMBDA, Maze
 
 
 def train(env):
-    q = {(x, y): dict.fromkeys(env.actions, 0.0) for x in range(3) for y in range(3)}
+    q = defaultdict(lambda: dict.fromkeys(env.actions, 0.0))
     for _ in range(EPISODES):
         state, done, traces = env.reset(), False, {}
         while not done:
@@ -21,7 +22,7 @@ def train(env):
                 q[s][a] += ALPHA * delta * traces[s, a]
                 traces[s, a] *= GAMMA * LAMBDA
             state = after
-    return q
+    return dict(q)
 
 
 if __name__ == "__main__":

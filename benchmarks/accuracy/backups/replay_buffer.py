@@ -4,7 +4,7 @@ from collections import deque
 
 import numpy as np
 
-from worlds import ALPHA, EPISODES, EPSILON, GAMMA, Grid
+from worlds import ALPHA, EPISODES, EPSILON, GAMMA, PLANNING_STEPS, Grid
 
 
 def learn(Q, s, a, r, s2, ended):
@@ -21,7 +21,7 @@ def train(env):
             learn(Q, s, a, r, s2, ended)
             replay.append((s, a, r, s2, ended))
             s, done = s2, ended or cut
-        for step in random.sample(replay, min(len(replay), 30)):
+        for step in random.sample(replay, min(len(replay), PLANNING_STEPS)):
             learn(Q, *step)
     return Q
 

@@ -3,7 +3,7 @@ import heapq
 import random
 
 import numpy as np
-from worlds import ALPHA, EPISODES, EPSILON, GAMMA, PLANNING_STEPS, Grid
+from worlds import ALPHA, EPISODES, EPSILON, GAMMA, PLANNING_STEPS, THETA, Grid
 
 
 def target(Q, reward, after, ended):
@@ -15,7 +15,7 @@ def train(env):
 
     def offer(pair):
         priority = abs(target(Q, *model[pair]) - Q[pair])
-        if priority > 0.01 and all(pair != queued for _, queued in queue):
+        if priority > THETA and all(pair != queued for _, queued in queue):
             heapq.heappush(queue, (-priority, pair))
 
     for _ in range(EPISODES):

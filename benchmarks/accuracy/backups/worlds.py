@@ -5,7 +5,7 @@ import random
 import numpy as np
 
 ALPHA, GAMMA, LAMBDA, EPSILON, EPISODES = 0.2, 0.9, 0.7, 0.3, 40
-PLANNING_STEPS, KAPPA, ARMS, PULLS = 4, 0.01, 5, 400
+PLANNING_STEPS, KAPPA, SIGMA, C, THETA, PULLS = 4, 0.01, 0.4, 1.5, 0.01, 400
 
 
 class Grid:
@@ -56,25 +56,44 @@ def walk(state):
 
 
 class Slope:
-    """One continuous position, from 0 to the goal at 1."""
+    """One continuous position, from 0 to the goal at 8. A probe's states are positions too."""
 
     def reset(self):
-        self.x = random.uniform(0.0, 0.3)
+        self.x = random.uniform(0.0, 2.4)
         return self.x, {}
 
     def step(self, action):
-        self.x = min(1.0, max(0.0, self.x + 0.1 * (action - 0.5) + random.gauss(0.02, 0.03)))
-        return self.x, self.x - 1.2, self.x >= 1.0, False, {}
+        self.x = min(8.0, max(0.0, self.x + 0.8 * (action - 0.5) + random.gauss(0.16, 0.24)))
+        return self.x, self.x / 8 - 1.2, self.x >= 8.0, False, {}
 
 
 def tiles(x):
     """Three tilings of six tiles."""
-    return [6 * k + int(4.9 * x + k / 3) for k in range(3)]
+    return [6 * k + int(0.6 * x + k / 3) for k in range(3)]
 
 
 def cosines(x):
-    return np.cos(np.pi * np.arange(4) * x) / 2
+    return np.cos(np.pi * np.arange(4) * x / 8) / 2
 
 
-def pull(arm):
-    return random.gauss([0.2, 1.0, -0.4, 0.6, 0.0][arm], 0.5)
+class Arms:
+    """Each pull is an episode."""
+
+    n_actions = 5
+
+    def reset(self):
+        return 0, {}
+
+    def step(self, arm):
+        return 0, random.gauss([0.2, 1.0, -0.4, 0.6, 0.0][arm], 0.5), True, False, {}
+
+
+def pull(env, arm):
+    env.reset()
+    _, reward, _, _, _ = env.step(arm)
+    return reward
+
+
+def policies():
+    """A target and a behaviour policy for the grid."""
+    return np.tile([0.1, 0.1, 0.5, 0.3], (12, 1)), np.tile([0.2, 0.2, 0.35, 0.25], (12, 1))

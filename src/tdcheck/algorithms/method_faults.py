@@ -19,7 +19,13 @@ STEP_FAULTS = (
     *known("bootstraps-from-same-state", "state-not-advanced", "wrong-entry", "min-for-max"),
     *known("next-action-redrawn", "bootstraps-from-same-action", "terminal-value-not-zero"),
     *known("terminal-update-skipped", "terminal-reward-dropped", "truncation-as-termination"),
-    *known("parameter-ignored", "explores-too-much"),
+    *known("parameter-ignored"),
+)
+FEATURES_IGNORE_ACTION = Fault(
+    "features-ignore-action",
+    "gives all the actions of a state the same features, so it can prefer none",
+    check="exploration",
+    help="Give each action weights of its own.",
 )
 GRADIENT_FAULTS = (
     Fault(
@@ -54,6 +60,16 @@ TRACE_FAULTS = (
         "trace-faded-early",
         "fades its trace between marking a step and using it",
         help="Fade the trace before adding the step to it, or after the update.",
+    ),
+    Fault(
+        "trace-applied-twice",
+        "updates an entry and fades its trace once for each visit to it, at every step",
+        help="Go over each entry once: keep those visited in a set, not a list.",
+    ),
+    Fault(
+        "trace-not-applied",
+        "keeps a trace, but gives each error only to the step just taken",
+        help="Update every entry, each in proportion to its trace.",
     ),
     Fault(
         "trace-marked-late",

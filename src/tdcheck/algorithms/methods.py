@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
 from tdcheck.algorithms.method_faults import (
     ARM_FAULTS,
     BOUND_FAULTS,
     CLOCK_FAULTS,
     CUT_FAULTS,
+    FEATURES_IGNORE_ACTION,
     GRADIENT_FAULTS,
     MODEL_FAULTS,
     PREFERENCE_FAULTS,
@@ -20,11 +21,14 @@ from tdcheck.algorithms.method_faults import (
 )
 from tdcheck.checks.catalogue import Fault
 
-# What a method keeps besides its weights, and what it bootstraps from.
-Memory = Literal[
-    "none", "trace", "true-online", "window", "tree", "episode", "model", "clock", "steps", "queue"
-]
-Target = Literal["state", "played", "best", "expected", "reward", "bound", "preference"]
+# What a method keeps besides its weights, by family, and what it bootstraps from.
+Stepwise = Literal["none", "trace", "true-online"]
+Waiting = Literal["window", "mean-window", "ratios", "tree", "sigma", "episode", "lambda-return"]
+Planning = Literal["model", "clock", "steps", "queue"]
+Memory = Stepwise | Waiting | Planning
+Payoff = Literal["reward", "bound", "preference"]
+Target = Literal["state", "played", "best", "expected"] | Payoff
+_FAMILIES = {"stepwise": Stepwise, "waiting": Waiting, "planning": Planning}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,14 +39,37 @@ class Method:
     trait: str
     memory: Memory
     targets: tuple[Target, ...]
-    checks: tuple[str, ...]
     faults: tuple[Fault, ...]
     starter: str  # the parameters of its function in an assignment
     variants: tuple[str, ...] = ()
 
     @property
+    def family(self) -> str:
+        if self.targets[0] in get_args(Payoff):
+            return "bandit"
+        return next(name for name, kind in _FAMILIES.items() if self.memory in get_args(kind))
+
+    @property
+    def checks(self) -> tuple[str, ...]:
+        endings = () if self.is_bandit else ("terminal", "truncation")
+        return "update", *endings, "exploration", "parameters", "protocol"
+
+    @property
     def is_bandit(self) -> bool:
-        return self.section.startswith("2.")
+        return self.family == "bandit"
+
+    @property
+    def plans(self) -> bool:
+        return self.family == "planning"
+
+    @property
+    def is_off_policy(self) -> bool:
+        """It may act by any policy."""
+        return self.memory in ("ratios", "tree", "sigma")
+
+    @property
+    def takes_features(self) -> bool:
+        return "linear-features" in self.variants
 
     @property
     def needs_features(self) -> bool:
@@ -66,20 +93,22 @@ VARIANTS = {
     "untried-pairs-stay": "an untried action is planned as if it led nowhere and paid 0",
     "sample-averages": "the step size is 1/n at an arm's nth pull",
     "prior-count": "the first estimate counts as one reward",
+    "baseline": "rewards are compared with an average of them",
+    "control-variate-ratios": "each ratio weights only the error after it, as in section 7.4",
+    "per-decision-ratios": "each ratio weights only the return after it",
     "constant-step": "the step size is constant",
     "optimistic-start": "estimates start above every reward seen",
 }
 
-_PREDICTS = ("update", "terminal", "truncation", "parameters")
-_CONTROLS = (*_PREDICTS, "exploration")
-_PULLS = ("update", "exploration", "parameters")
 _LINEAR = ("linear-features", "alpha-schedule")
+_RATIOS = ("alpha-schedule", "control-variate-ratios", "per-decision-ratios")
 _TRACES = (*_LINEAR, "accumulating-traces", "replacing-traces", "dutch-traces", "pruned-traces")
 _PAIR_TRACES = (*_TRACES, "clears-other-actions")
 _PLANS = ("alpha-schedule", "untried-pairs-stay")
 _ARMS = ("sample-averages", "prior-count", "constant-step", "alpha-schedule", "optimistic-start")
 
 _CONTROL = "env, num_episodes, alpha, gamma, epsilon"
+_OFF_POLICY = "env, target_policy, behavior_policy, num_episodes, alpha, gamma, n"
 _PREDICTION = "env, policy, num_episodes, alpha, gamma"
 
 _METHODS = (
@@ -90,7 +119,6 @@ _METHODS = (
         trait="moves an arm's estimate toward each of its rewards, and prefers the best",
         memory="none",
         targets=("reward",),
-        checks=_PULLS,
         faults=ARM_FAULTS,
         variants=_ARMS,
         starter="env, num_episodes, epsilon",
@@ -102,7 +130,6 @@ _METHODS = (
         trait="pulls the arm with the highest Q + c·√(ln t / N)",
         memory="none",
         targets=("bound",),
-        checks=_PULLS,
         faults=(*ARM_FAULTS, *BOUND_FAULTS),
         variants=_ARMS,
         starter="env, num_episodes, c=1.5",
@@ -114,9 +141,42 @@ _METHODS = (
         trait="moves its preferences by α·(R − R̄)·(1[a = A] − π(a))",
         memory="none",
         targets=("preference",),
-        checks=("update",),
         faults=PREFERENCE_FAULTS,
+        variants=("baseline",),
         starter="env, num_episodes, alpha",
+    ),
+    Method(
+        name="n-step-expected-sarsa",
+        title="n-step Expected SARSA",
+        section="7.2",
+        trait="moves toward n rewards and then the ε-greedy mean of the values reached",
+        memory="mean-window",
+        targets=("expected",),
+        faults=(),
+        variants=("alpha-schedule",),
+        starter=f"{_CONTROL}, n",
+    ),
+    Method(
+        name="off-policy-n-step-td",
+        title="Off-policy n-step TD",
+        section="7.3",
+        trait="weights each n-step update by the ratios of its n actions",
+        memory="ratios",
+        targets=("state",),
+        faults=(),
+        variants=_RATIOS,
+        starter=_OFF_POLICY,
+    ),
+    Method(
+        name="off-policy-n-step-sarsa",
+        title="Off-policy n-step SARSA",
+        section="7.3",
+        trait="weights each n-step update by the ratios of the actions after its first",
+        memory="ratios",
+        targets=("played", "expected"),
+        faults=(),
+        variants=(*_RATIOS, "expected-target"),
+        starter=_OFF_POLICY,
     ),
     Method(
         name="tree-backup",
@@ -125,10 +185,20 @@ _METHODS = (
         trait="backs up the actions not taken too, each weighted by the target policy",
         memory="tree",
         targets=("expected",),
-        checks=("update", "terminal"),
         faults=known("error-sign"),
         variants=("alpha-schedule",),
         starter=f"{_CONTROL}, n",
+    ),
+    Method(
+        name="q-sigma",
+        title="n-step Q(σ)",
+        section="7.6",
+        trait="takes σ of a sampled backup and 1 − σ of a tree backup, at each of n steps",
+        memory="sigma",
+        targets=("played",),
+        faults=(),
+        variants=_RATIOS,
+        starter=f"{_OFF_POLICY}, sigma=0.5",
     ),
     Method(
         name="dyna-q",
@@ -137,7 +207,6 @@ _METHODS = (
         trait="also learns from the latest outcome of pairs that it has tried",
         memory="model",
         targets=("best",),
-        checks=_CONTROLS,
         faults=(*STEP_FAULTS, *MODEL_FAULTS),
         variants=_PLANS,
         starter=f"{_CONTROL}, planning_steps=5",
@@ -149,7 +218,6 @@ _METHODS = (
         trait="plans with a bonus of κ·√τ for a pair last tried τ steps ago",
         memory="clock",
         targets=("best",),
-        checks=_CONTROLS,
         faults=(*STEP_FAULTS, *MODEL_FAULTS, *CLOCK_FAULTS),
         variants=_PLANS,
         starter=f"{_CONTROL}, planning_steps=5, kappa=0.01",
@@ -161,10 +229,9 @@ _METHODS = (
         trait="learns only from its model, working back from the values that have changed",
         memory="queue",
         targets=("best",),
-        checks=("update", "terminal"),
         faults=(),
         variants=("alpha-schedule",),
-        starter=f"{_CONTROL}, planning_steps=5",
+        starter=f"{_CONTROL}, planning_steps=5, theta=1e-4",
     ),
     Method(
         name="replay",
@@ -173,7 +240,6 @@ _METHODS = (
         trait="also learns from any step that it has taken",
         memory="steps",
         targets=("best",),
-        checks=_CONTROLS,
         faults=(*STEP_FAULTS, *MODEL_FAULTS),
         variants=_PLANS,
         starter=f"{_CONTROL}, planning_steps=5",
@@ -185,7 +251,6 @@ _METHODS = (
         trait="moves its weights along the features, toward each return",
         memory="episode",
         targets=("state", "played"),
-        checks=("update", "terminal"),
         faults=(*known("gamma-missing", "error-sign"), SUMMED_FORWARDS),
         variants=_LINEAR,
         starter=_PREDICTION,
@@ -197,7 +262,6 @@ _METHODS = (
         trait="moves its weights along the features, toward R + γ·v̂(S′)",
         memory="none",
         targets=("state",),
-        checks=_PREDICTS,
         faults=(*STEP_FAULTS, *GRADIENT_FAULTS),
         variants=_LINEAR,
         starter=_PREDICTION,
@@ -209,7 +273,6 @@ _METHODS = (
         trait="moves its weights along the features, toward the n-step return",
         memory="window",
         targets=("state",),
-        checks=("update", "terminal"),
         faults=known("gamma-missing", "error-sign"),
         variants=_LINEAR,
         starter=f"{_PREDICTION}, n",
@@ -221,8 +284,7 @@ _METHODS = (
         trait="moves its weights along the features, toward R + γ·q̂(S′, A′)",
         memory="none",
         targets=("played", "expected"),
-        checks=_CONTROLS,
-        faults=(*STEP_FAULTS, *GRADIENT_FAULTS),
+        faults=(*STEP_FAULTS, *GRADIENT_FAULTS, FEATURES_IGNORE_ACTION),
         variants=(*_LINEAR, "expected-target"),
         starter=_CONTROL,
     ),
@@ -233,7 +295,6 @@ _METHODS = (
         trait="moves its weights along the features, toward the n-step return of a pair",
         memory="window",
         targets=("played", "best", "expected"),
-        checks=("update", "terminal"),
         faults=known("gamma-missing", "error-sign"),
         variants=(*_LINEAR, "expected-target"),
         starter=f"{_CONTROL}, n",
@@ -245,10 +306,20 @@ _METHODS = (
         trait="moves its weights along the features, toward R + γ·max q̂(S′, ·)",
         memory="none",
         targets=("best",),
-        checks=_CONTROLS,
-        faults=(*STEP_FAULTS, *GRADIENT_FAULTS),
+        faults=(*STEP_FAULTS, *GRADIENT_FAULTS, FEATURES_IGNORE_ACTION),
         variants=_LINEAR,
         starter=_CONTROL,
+    ),
+    Method(
+        name="lambda-return",
+        title="The offline λ-return algorithm",
+        section="12.1",
+        trait="moves toward each λ-return when its episode is over",
+        memory="lambda-return",
+        targets=("state", "played"),
+        faults=(),
+        variants=_LINEAR,
+        starter=f"{_PREDICTION}, lam=0.8",
     ),
     Method(
         name="td-lambda",
@@ -257,7 +328,6 @@ _METHODS = (
         trait="spreads each TD error over a trace of states, which fades by γλ",
         memory="trace",
         targets=("state",),
-        checks=_PREDICTS,
         faults=(*STEP_FAULTS, *TRACE_FAULTS),
         variants=_TRACES,
         starter=f"{_PREDICTION}, lam=0.8",
@@ -269,7 +339,6 @@ _METHODS = (
         trait="has a dutch trace, and corrects for how its last update moved the value",
         memory="true-online",
         targets=("state",),
-        checks=_PREDICTS,
         faults=(*STEP_FAULTS, *TRACE_FAULTS),
         variants=_TRACES,
         starter=f"{_PREDICTION}, lam=0.8",
@@ -281,7 +350,6 @@ _METHODS = (
         trait="spreads SARSA's error over a trace of pairs, which fades by γλ",
         memory="trace",
         targets=("played", "expected"),
-        checks=_CONTROLS,
         faults=(*STEP_FAULTS, *TRACE_FAULTS),
         variants=(*_PAIR_TRACES, "expected-target"),
         starter=f"{_CONTROL}, lam=0.8",
@@ -293,7 +361,6 @@ _METHODS = (
         trait="is true online TD(λ) on pairs",
         memory="true-online",
         targets=("played",),
-        checks=_CONTROLS,
         faults=(*STEP_FAULTS, *TRACE_FAULTS),
         variants=_TRACES,
         starter=f"{_CONTROL}, lam=0.8",
@@ -305,7 +372,6 @@ _METHODS = (
         trait="spreads Q-learning's error over a trace, which any action but a greedy one cuts",
         memory="trace",
         targets=("best",),
-        checks=_CONTROLS,
         faults=(*STEP_FAULTS, *TRACE_FAULTS, *CUT_FAULTS),
         variants=(*_PAIR_TRACES, "naive-traces"),
         starter=f"{_CONTROL}, lam=0.8",

@@ -5,15 +5,15 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from itertools import pairwise, product
+from itertools import pairwise, product, takewhile
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from tdcheck.backups.errors import FEWEST, leaning
 from tdcheck.backups.ruling import Choice, Ruling, shown
 from tdcheck.backups.vectors import TOLERANCE, is_near
-from tdcheck.interpret.moves import share
 from tdcheck.model.backups import Backup
 from tdcheck.reference.rules import Vector, preference_step, softmax, upper_bound
 
@@ -30,14 +30,23 @@ class Pull(NamedTuple):
         return sum(self.backup.direction.values())
 
 
-def is_bandit(backups: Sequence[Backup]) -> bool:
-    """One row of estimates, which are compared between one update and the next."""
-    is_single = all(len(b.direction) == 1 and b.row.keys() >= b.direction.keys() for b in backups)
-    rows = {min(backup.row, default=0) for backup in backups}
-    if not is_single or len(rows) > 1 or len({backup.reward for backup in backups}) < 2:
-        return False
-    backups = [backup for backup in backups if len(backup.row) == len(backups[0].row)]
-    return share(len(backup.choice) == len(backup.row) > 1 for backup in backups) > 0.05
+def first_bandit(backups: Sequence[Backup]) -> list[Backup]:
+    """The backups of one row of estimates, if those are compared between one and the next."""
+    if not all(len(b.direction) == 1 and b.row.keys() >= b.direction.keys() for b in backups):
+        return []
+    own = [backup for backup in backups if min(backup.row) == min(backups[0].row)]
+    # A table may hold a bandit in each row. So may Monte Carlo's, but it learns from returns.
+    if len(own) < len(backups) and not all(backup.is_heard for backup in backups):
+        return []
+    sizes = Counter(len(backup.choice) for backup in own if len(backup.choice) > 1)
+    if not sizes or len({backup.reward for backup in own}) < 2:
+        return []
+    ((arms, compared),) = sizes.most_common(1)
+    pulled = list(dict.fromkeys(min(backup.direction) for backup in own))[:arms]
+    if len(own[0].row) > arms == len(pulled):  # other objects have the attribute too
+        own = [replace(b, row={c: v for c, v in b.row.items() if c in pulled}) for b in own]
+    is_whole = len(own[0].row) == arms and compared > 0.05 * len(own)
+    return list(takewhile(lambda b: b.row.keys() >= b.direction.keys(), own)) if is_whole else []
 
 
 def _pulls(backups: Sequence[Backup]) -> Iterator[Pull]:
@@ -55,9 +64,9 @@ def _pulls(backups: Sequence[Backup]) -> Iterator[Pull]:
         left[arm] += pull.alpha * backup.error + sum(backup.remainder.values())
 
 
-def check(ruling: Ruling) -> None:
+def check(ruling: Ruling, backups: Sequence[Backup]) -> None:
     ruling.target = "reward"
-    pulls = list(_pulls(ruling.ledger.backups))
+    pulls = list(_pulls(backups))
     if len(pulls) < 2 * FEWEST:
         return ruling.miss("update", f"it pulled only {len(pulls)} times before it started anew")
     if pulls[0].backup.is_total:

@@ -16,6 +16,7 @@ import numpy as np
 
 from tdcheck.backups.vectors import TOLERANCE, dense, is_near, numbering
 from tdcheck.backups.walk import Walk
+from tdcheck.model.backups import Backup
 from tdcheck.reference.rules import Vector
 from tdcheck.reference.traces import Trace, traced
 
@@ -32,7 +33,7 @@ class TraceRule:
     delay: int = 0  # the trace holds the features of this many steps earlier
 
 
-class Fit(NamedTuple):
+class TraceFit(NamedTuple):
     rule: TraceRule
     carried: dict[int, Carried]  # into each step
     alphas: list[float]
@@ -46,7 +47,7 @@ class Directions:
         self._x = dense([backup.features for backup in backups], self._columns)
         self._u = dense([backup.direction for backup in backups], self._columns)
 
-    def fit(self, delay: int = 0) -> Fit | None:
+    def fit(self, delay: int = 0) -> TraceFit | None:
         """The first episode may have begun before the weights were known for what they are."""
         starts = sorted({0, min(self._last_steps, default=-1) + 1})
         decays = self._decays()
@@ -57,6 +58,19 @@ class Directions:
             ):
                 return fit
         return None
+
+    def fits_but_for_repeats(self) -> bool:
+        """Whether a trace fits each episode up to an error that is applied twice to one entry."""
+        kept, is_spoiled, spoiled = list[Backup](), False, 0
+        ends = set[int]()
+        for t, backup in enumerate(self._walk.backups):
+            spoiled += backup.repeats and not is_spoiled
+            if not (is_spoiled := is_spoiled or backup.repeats):
+                kept.append(backup)
+            if t in self._last_steps:
+                is_spoiled = False
+                ends.add(len(kept) - 1)
+        return spoiled > 1 and Directions(Walk(kept), ends).fit() is not None
 
     def _decays(self) -> list[float]:
         found = [decay for decay in self._suggested() if 1e-6 < decay < 2]
@@ -74,8 +88,8 @@ class Directions:
             elif t:
                 yield float(np.linalg.lstsq(np.stack([u[t - 1], x[t]], 1), u[t], None)[0][0])
 
-    def _follow(self, rule: TraceRule, start: int) -> Fit | None:
-        fit, blank = Fit(rule, {}, [], set()), np.zeros(self._u.shape[1])
+    def _follow(self, rule: TraceRule, start: int) -> TraceFit | None:
+        fit, blank = TraceFit(rule, {}, [], set()), np.zeros(self._u.shape[1])
         z, alphas = blank, blank  # each entry's last step size
         for t in range(start, len(self._u) - (rule.delay < 0)):
             x, u = self._marked(t, rule.delay), self._u[t]

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from tdcheck.backups import bandits, endings, errors, planning, returns, sweeping, traces, trees
 from tdcheck.backups.ruling import Ruling
+from tdcheck.backups.signs import held_lambda
 from tdcheck.backups.walk import Walk
 from tdcheck.interpret.moves import share
 from tdcheck.model.backups import Ledger
@@ -28,8 +29,8 @@ def judge(ledger: Ledger, streams: Sequence[Stream]) -> Ruling | None:
             ruling = Ruling(ledger)
             ruling.puzzle("update", POLICY_GRADIENT)
     elif not any(backup.ahead for backup in backups):
-        if bandits.is_bandit(backups):
-            bandits.check(ruling)
+        if pulls := bandits.first_bandit(backups):
+            bandits.check(ruling, pulls)
         elif is_plain or backups[0].is_total or not all(backup.features for backup in backups):
             return None
         else:
@@ -44,7 +45,11 @@ def judge(ledger: Ledger, streams: Sequence[Stream]) -> Ruling | None:
         if ruling.is_puzzling and not Walk([backups[t] for t in real], streams).world:
             return sweeping.judge(ledger, streams) or ruling  # the step just taken may head a queue
     elif is_plain and not ledger.is_wide:
-        return sweeping.judge(ledger, streams) if walk.strength < 0.7 else None
+        if walk.strength < 0.7:
+            return sweeping.judge(ledger, streams)
+        _judge_learner(ruling, walk)
+        if ruling.memory == "none":  # it is a tabular method
+            return None
     elif walk.strength < 0.9 and (longer := returns.lagged(backups)):
         returns.check_window(ruling, longer, streams)
     else:
@@ -61,8 +66,11 @@ def _discount(ruling: Ruling, walk: Walk) -> float | None:
     errors.check_form(ruling, walk)
     if not ruling.is_closed:
         errors.name_broken_chain(ruling, walk)
-    if not ruling.is_closed and (walk.strength < 0.5 or len(walk.inner) < errors.FEWEST):
+    if not ruling.is_closed and walk.strength < 0.5:
         ruling.puzzle("update", "its updates do not lead from one step to the next")
+    if not ruling.is_closed and len(walk.inner) < errors.FEWEST:
+        ruling.miss("update", "it bootstrapped too seldom to tell")
+        return None
     known = len(walk.world.answers) if walk.world and walk.ends else 0
     breaks = [t for t in range(known) if walk.links[t] is False and t not in walk.ends]
     if len(breaks) > 0.1 * known:
@@ -78,7 +86,7 @@ def _judge_learner(ruling: Ruling, walk: Walk) -> None:
     if gamma := _discount(ruling, walk):
         traces.check(ruling, walk, errors.meant_discount(ruling, walk, gamma))
         _finish(ruling, walk, gamma)
-    named = traces.held_lambda(ruling)
+    named = held_lambda(ruling.ledger.held)
     if ruling.memory == "none" and named and not ruling.is_closed:
         cause = f"`{named[0]}` is {named[1]:g}, and no error reached earlier steps"
         (ruling.puzzle if named[1] else ruling.miss)("update", cause)

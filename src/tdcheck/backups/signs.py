@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import ast
 import re
+from collections.abc import Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 from tdcheck.load import LoadError, text
 
@@ -16,38 +18,68 @@ _SURE_SIGNS = re.compile(
 _SIGNS = re.compile(
     r"(^|_)(elig|model|memory|buffer|plan|pull|tiles?|phi|weights?|rbf|dot)(_|$)"
     r"|feature|linear|fourier|basis|gradient|^[ewz]$"
+    r"|n_?step|^(n|sigma|rho|ratio|tau)$"
+)
+_LAMBDA = re.compile(
+    r"_*(l|la?m(b|d|da|bd|bda|ba)?|λ|trace_?decay)(_(val|value|param|rate)?)?", re.I
 )
 NEURAL = "it learns with a neural network, which tdcheck does not judge"
 _NETWORKS = re.compile(r"(torch\.nn|keras|tensorflow|flax|sklearn\.neural_network)(\.|$)")
 
 
-def _nodes(file: Path) -> list[ast.AST]:
+class _Outline(NamedTuple):
+    words: frozenset[str]
+    computes: bool
+    is_neural: bool
+
+
+def _outline(file: Path) -> _Outline:
     try:
-        return list(ast.walk(text.read(file, as_python_2=True).tree))
+        return _outline_of(text.read(file, as_python_2=True).tree, file.stem)
     except LoadError:
-        return []
+        return _Outline(frozenset(), computes=False, is_neural=False)
+
+
+def _outline_of(tree: ast.Module, stem: str) -> _Outline:
+    nodes = list(ast.walk(tree))
+    caught = {node.name for node in nodes if isinstance(node, ast.ExceptHandler)}
+    fields = ("id", "attr", "arg", "name")
+    names = {name for node in nodes for f in fields if isinstance(name := getattr(node, f, 0), str)}
+    words = {re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower() for name in (*names - caught, stem)}
+    words |= {"dot" for node in nodes if isinstance(node, ast.MatMult)}
+    modules = (
+        f"{getattr(node, 'module', None) or ''}.{alias.name}".removeprefix(".")
+        for node in nodes
+        if isinstance(node, ast.Import | ast.ImportFrom)
+        for alias in node.names
+    )
+    is_neural = any(map(_NETWORKS.search, modules))
+    # Beside a network, only an update written out by hand can be followed.
+    computes = any(map(_moves_by_a_product if is_neural else _is_product, nodes))
+    return _Outline(frozenset(words), computes, is_neural)
+
+
+def _is_product(node: ast.AST) -> bool:
+    return isinstance(node, ast.Mult | ast.Div)
+
+
+def _moves_by_a_product(node: ast.AST) -> bool:
+    """As `w += a * b` does."""
+    is_sum = isinstance(node, ast.AugAssign) and isinstance(node.op, ast.Add | ast.Sub)
+    return is_sum and sum(map(_is_product, ast.walk(node))) > 1
 
 
 def suggests_backups(file: Path, *, is_decided: bool = True) -> bool:
     """It takes more where the file has a verdict already."""
-    nodes = _nodes(file)
-    caught = {node.name for node in nodes if isinstance(node, ast.ExceptHandler)}
-    fields = ("id", "attr", "arg", "name")
-    names = {name for node in nodes for f in fields if isinstance(name := getattr(node, f, 0), str)}
-    words = [
-        re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower() for name in (*names - caught, file.stem)
-    ]
-    computes = any(isinstance(node, ast.Mult | ast.Div) for node in nodes)
-    words += ["dot" for node in nodes if isinstance(node, ast.MatMult)]
-    is_sure = any(map(_SURE_SIGNS.search, words))
+    words, computes, _ = _outline(file)
+    is_sure = any(map(_SURE_SIGNS.search, words)) or {"n", "target_policy"} <= words
     return computes and (is_sure or (not is_decided and any(map(_SIGNS.search, words))))
 
 
+def held_lambda(held: Mapping[str, float]) -> tuple[str, float] | None:
+    named = {name: value for name, value in held.items() if _LAMBDA.fullmatch(name) and name[1:]}
+    return next(iter(named.items())) if len(set(named.values())) == 1 else None
+
+
 def is_neural(file: Path) -> bool:
-    modules = [
-        f"{getattr(node, 'module', None) or ''}.{alias.name}".removeprefix(".")
-        for node in _nodes(file)
-        if isinstance(node, ast.Import | ast.ImportFrom)
-        for alias in node.names
-    ]
-    return any(map(_NETWORKS.search, modules))
+    return _outline(file).is_neural

@@ -2,26 +2,17 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping, Sequence
 
 from tdcheck.backups import endings
-from tdcheck.backups.directions import Directions, Fit
+from tdcheck.backups.directions import Directions, TraceFit
 from tdcheck.backups.ruling import Ruling, shown
+from tdcheck.backups.signs import held_lambda
 from tdcheck.backups.vectors import combined, dot, is_near, largest, ratio
 from tdcheck.backups.walk import Walk
 from tdcheck.interpret.moves import share
 from tdcheck.model.backups import Backup, Sparse
 from tdcheck.reference.rules import watkins_decay
-
-_LAMBDA = re.compile(
-    r"_*(l|la?m(b|d|da|bd|bda|ba)?|λ|trace_?decay)(_(val|value|param|rate)?)?", re.I
-)
-
-
-def held_lambda(ruling: Ruling) -> tuple[str, float] | None:
-    named = {n: v for n, v in ruling.ledger.held.items() if _LAMBDA.fullmatch(n) and len(n) > 1}
-    return next(iter(named.items())) if len(set(named.values())) == 1 else None
 
 
 def step_sizes(backups: Sequence[Backup]) -> list[float] | None:
@@ -45,7 +36,11 @@ def check_step_sizes(ruling: Ruling, walk: Walk, alphas: Sequence[float]) -> Non
 def check(ruling: Ruling, walk: Walk, gamma: float) -> None:
     backups = walk.backups
     last_steps = endings.boundaries(ruling, walk)
-    if alphas := step_sizes(backups):
+    if (alphas := step_sizes(backups)) and _is_own_trace(ruling, walk, alphas, gamma):
+        ruling.memory = "trace"
+        seen = "Its step size at each visit is α times that entry's own trace."
+        return ruling.observe("trace-not-applied", backups[-1], seen)
+    if alphas:
         check_step_sizes(ruling, walk, alphas)
         return _check_remainders(ruling, walk, None)
     if _names_gradient(ruling, walk):
@@ -73,6 +68,26 @@ def check(ruling: Ruling, walk: Walk, gamma: float) -> None:
     elif share(fit.carried[t + 1] == "kept" for t in breaks if t + 1 in fit.carried) > 0.2:
         ruling.puzzle("terminal", "its trace went on where an episode seems to have ended")
     return None
+
+
+def _is_own_trace(ruling: Ruling, walk: Walk, alphas: Sequence[float], gamma: float) -> bool:
+    """Whether the step sizes are those of an accumulating trace, read at the entry just visited."""
+    if not walk.is_tabular or len(alphas) != len(walk.backups) or is_near(min(alphas), max(alphas)):
+        return False
+    ends = endings.boundaries(ruling, walk) | walk.ends.keys()
+
+    def fits(decay: float, is_cleared: bool) -> bool:
+        marks: dict[int, tuple[int, float]] = {}
+        for t, backup in enumerate(walk.backups):
+            then, trace = marks.get(cell := min(backup.features), (t, 0.0))
+            marks[cell] = t, 1 + trace * decay ** (t - then)
+            if not is_near(alphas[t], alphas[0] * marks[cell][1]):
+                return False
+            marks = {} if is_cleared and t in ends else marks
+        return True
+
+    held = {value for value in ruling.ledger.held.values() if 0 < value <= 1}
+    return any(fits(gamma * lam, is_cleared) for lam in held for is_cleared in (True, False))
 
 
 def _names_gradient(ruling: Ruling, walk: Walk) -> bool:
@@ -103,6 +118,9 @@ def _name_delay(ruling: Ruling, walk: Walk, directions: Directions) -> None:
         ruling.observe("trace-marked-late", last, "Each error went to the steps before its own.")
     elif directions.fit(delay=-1):
         ruling.observe("trace-marks-next-step", last, "Each error went to the step after it too.")
+    elif walk.is_tabular and directions.fits_but_for_repeats():
+        twice = next(backup for backup in walk.backups if backup.repeats)
+        ruling.observe("trace-applied-twice", twice, "It is right until a pair is visited again.")
     else:
         ruling.puzzle("update", "its updates are along neither its features nor a trace of them")
 
@@ -110,7 +128,7 @@ def _name_delay(ruling: Ruling, walk: Walk, directions: Directions) -> None:
 def _check_decay(ruling: Ruling, decay: float, gamma: float) -> None:
     last = ruling.ledger.backups[-1]
     seen = f"Its trace fades by {decay:.4g} at each step, with γ = {gamma:.4g}"
-    named = held_lambda(ruling)
+    named = held_lambda(ruling.ledger.held)
     if named and 0 < named[1] <= 1 and not is_near(decay, gamma * named[1]):
         # Many a variable holds 1, so for that it takes a name that could be λ's.
         others = [v for n, v in ruling.ledger.held.items() if v < 1 or n.lstrip("_")[:1] in "lL"]
@@ -124,7 +142,7 @@ def _check_decay(ruling: Ruling, decay: float, gamma: float) -> None:
         ruling.observe("trace-decay-wrong", last, f"{seen}: that makes λ more than 1.")
 
 
-def _check_order(ruling: Ruling, fit: Fit) -> None:
+def _check_order(ruling: Ruling, fit: TraceFit) -> None:
     """A trace that fades between being marked and being used only seems to shrink α."""
     held, alpha, decay = ruling.ledger.held.values(), fit.alphas[0], fit.rule.decay
     shares = [alpha * parts for parts in range(1, 65)]  # it may be divided among tilings
@@ -139,7 +157,7 @@ def change(backup: Backup) -> Sparse:
     return combined((backup.error, backup.direction), (1.0, backup.remainder))
 
 
-def _check_remainders(ruling: Ruling, walk: Walk, fit: Fit | None) -> None:
+def _check_remainders(ruling: Ruling, walk: Walk, fit: TraceFit | None) -> None:
     """Only true online methods change the weights by more than α·δ·z."""
     backups = walk.backups
     if not any(backup.remainder for backup in backups):
@@ -176,7 +194,7 @@ def _check_values_follow(ruling: Ruling, walk: Walk) -> None:
         ruling.puzzle("update", "it reads other values than its last update left")
 
 
-def _check_cuts(ruling: Ruling, walk: Walk, fit: Fit) -> None:
+def _check_cuts(ruling: Ruling, walk: Walk, fit: TraceFit) -> None:
     carried = {t: c for t in walk.inner if (c := fit.carried.get(t + 1, "either")) != "either"}
     cut = [t for t, how in carried.items() if how == "cleared"]
     if ruling.target != "best":

@@ -1,50 +1,52 @@
-"""Joins the rulings on a file's backups with what its tables and probes showed."""
+"""Joins the rulings on a file's own backups with what its tables and probes showed."""
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 from msgspec.structs import replace
 
 from tdcheck.algorithms import ALGORITHMS
-from tdcheck.algorithms.methods import METHODS, method_with
-from tdcheck.backups.watching import Hearing, Listener
+from tdcheck.algorithms.methods import METHODS
+from tdcheck.backups.hearing import Hearing, evidence_of
+from tdcheck.backups.watching import Listener
 from tdcheck.isolation.launch import Launcher
+from tdcheck.model.backups import Probing
 from tdcheck.model.evidence import Evidence
+from tdcheck.model.options import Options
 from tdcheck.model.own_run import Errand
-from tdcheck.model.warrant import CALL, Reading, Warrant
+from tdcheck.verdict.conviction import convict, lacking
 from tdcheck.verdict.merging import SCRIPT, Examined
-
-_LEARNS_MORE = "That is no rule that tdcheck knows; docs/catalogue.md lists those that it does."
 
 
 def with_backups(
-    found: Sequence[Examined], errand: Errand, launcher: Launcher, demanded: str | None
+    found: Sequence[Examined], errand: Errand, launcher: Launcher, options: Options
 ) -> list[Examined]:
-    listener, file = Listener(launcher), errand.subject
-    hearings = listener.own_run(errand)
-    if not any(each.ruling.is_decided or each.ruling.is_puzzling for each in hearings):
-        driven = listener.driven(errand)
-        hearings = driven if not hearings or any(h.ruling.is_decided for h in driven) else hearings
-    kept, added = list(found), dict[str, Examined]()
-    for hearing in _distinct(hearings, file):
+    """If a method was asked for, the learners `found` have been held to it on probes already."""
+    listener, file, demanded = Listener(launcher), errand.subject, options.algorithm
+    if not demanded and any(_crashes(each.evidence) for each in found):
+        return list(found)
+    hearings = [] if options.bind else list(_distinct(listener.own_run(errand), file))
+    probed = list(found) if demanded else []
+    if not (probed or any(each.ruling.findings.faults for each in hearings)):
+        passed = [each.name for each in found if _verdict(each.evidence) == "pass"]
+        probing = Probing(errand=errand, method=demanded, bind=options.bind, passed=passed)
+        probed = listener.probed(probing)
+    kept, added = _with_probed(found, probed), dict[str, Examined]()
+    for hearing in hearings:
         names = _names(hearing, file)
-        around = [each for each in found if any(_encloses(each.name, name) for name in names)]
-        evidence = evidence_of(hearing, file, demanded)
+        around = [each for each in kept if any(_encloses(each.name, name) for name in names)]
         is_known = hearing.ruling.memory != "none" or hearing.ruling.is_decided
         # Updates made backwards after an episode look like a queue's.
         if (not is_known or hearing.ruling.memory == "queue") and any(
-            not each.evidence.cause for each in around
+            _verdict(each.evidence) != "unchecked" for each in around
         ):
-            continue
-        # On episodes of one step, any learner of action values looks like a bandit.
-        is_bandit = hearing.traced.reading and (m := hearing.ruling.method) and m.is_bandit
-        if is_bandit and any(_bootstraps(each.evidence) for each in around):
             continue
         # A caller may have a learner of its own too, and keeps its verdict on that.
         around = [e for e in around if _encloses(e.name, names[0]) or not _is_own(e, hearing)]
+        evidence = evidence_of(hearing, file, demanded)
+        for each in [each for each in around if each in probed][:1]:
+            evidence = _joined(evidence, each.evidence, is_puzzling=hearing.ruling.is_puzzling)
         kept = [each for each in kept if each not in around]
         name = next((e.name for n in names for e in around if _encloses(e.name, n)), names[0])
         if name in added and evidence.algorithm != added[name].evidence.algorithm:
@@ -53,9 +55,62 @@ def with_backups(
     return sorted([*kept, *added.values()], key=lambda each: each.evidence.line)
 
 
-def _bootstraps(evidence: Evidence) -> bool:
-    algorithm = ALGORITHMS.get(evidence.algorithm or "")
-    return algorithm is not None and algorithm.section[0] in "67" and not evidence.cause
+def _verdict(evidence: Evidence) -> str:
+    return convict(evidence, target="").verdict
+
+
+def _crashes(evidence: Evidence) -> bool:
+    """In its own run."""
+    is_observed = evidence.reading.otherwise.source == "observed"
+    return is_observed and any(seen.kind == "crash" for seen in evidence.observations)
+
+
+def _with_probed(found: Sequence[Examined], probed: Sequence[Examined]) -> list[Examined]:
+    """A method that fits outweighs a table's rule that does not, but nothing less does."""
+    by_name = {each.name: each for each in found}
+    for each in probed:
+        earlier, method = by_name.get(each.name), METHODS.get(each.evidence.algorithm or "")
+        is_open = earlier is None or _verdict(earlier.evidence) == "unchecked"
+        # On episodes of one step, any learner of action values looks like a bandit. And a
+        # named fault may give just what another method would.
+        is_tabular = earlier and earlier.evidence.algorithm in ALGORITHMS and not is_open
+        is_named = earlier and any(seen.kind == "named" for seen in earlier.evidence.observations)
+        is_sure = method and not (is_tabular and (method.is_bandit or is_named))
+        # A table's own run takes a wrong ratio for a step size.
+        is_open |= bool(method and method.is_off_policy and each.evidence.observations)
+        if (is_sure and _verdict(each.evidence) != "unchecked") or (
+            is_open and (method or each.evidence.remedy)
+        ):
+            by_name[each.name] = each
+    return list(by_name.values())
+
+
+def _joined(own: Evidence, probed: Evidence, *, is_puzzling: bool) -> Evidence:
+    """Where its own run shows its values right, a probe adds only what that run cannot show."""
+    warranted = [seen for seen in probed.observations if lacking(seen, probed.reading) is None]
+    is_right = _verdict(probed) == "pass"
+    # Its own run is read by the rules of some methods only.
+    is_refuted = is_puzzling and own.algorithm == probed.algorithm
+    if own.observations:
+        return own
+    if own.cause:
+        return probed if warranted or (is_right and not is_refuted) else own
+    is_unseen = own.checks.get("truncation") != "pass"
+    added = ("exploration", *["truncation"] * is_unseen)
+    standing = [seen for seen in warranted if seen.finding.check in added and seen.kind != "crash"]
+    is_alike = probed.algorithm == own.algorithm and probed.checks.get("update") == "pass"
+    if not (is_alike and (is_right or standing)):
+        return own
+    reading = replace(probed.reading, notes=(*own.reading.notes, *probed.reading.notes))
+    known = {warning.id for warning in probed.warnings}
+    return replace(
+        probed,
+        observations=tuple(standing),
+        reading=reading,
+        warnings=(*probed.warnings, *(each for each in own.warnings if each.id not in known)),
+        variants=tuple(dict.fromkeys((*own.variants, *probed.variants))),
+        inferred=own.inferred,
+    )
 
 
 def _is_own(caller: Examined, hearing: Hearing) -> bool:
@@ -73,8 +128,7 @@ def _names(hearing: Hearing, file: str) -> list[str]:
     """The functions of the file that led to its updates, innermost first."""
     ledger = hearing.ruling.ledger
     places = [place for place in (ledger.places[0], *ledger.callers) if place.file == file]
-    names = [place.function or SCRIPT for place in places or ledger.places[:1]]
-    return [hearing.traced.name, *names] if hearing.traced.name else names
+    return [place.function or SCRIPT for place in places or ledger.places[:1]]
 
 
 def _distinct(hearings: Sequence[Hearing], file: str) -> Iterator[Hearing]:
@@ -96,48 +150,3 @@ def _distinct(hearings: Sequence[Hearing], file: str) -> Iterator[Hearing]:
             or richer
             or group
         )[0]
-
-
-def evidence_of(hearing: Hearing, file: str, demanded: str | None) -> Evidence:
-    ruling, traced = hearing.ruling, hearing.traced
-    findings, method, update = ruling.findings, ruling.method, ruling.ledger.places[0]
-    # While a learner only explores, nothing but its name tells its actions from its states.
-    if ruling.target == "state" and "sarsa" in f"{update.function} {Path(file).stem}".lower():
-        method = method_with(ruling.memory, "played")
-    entry = hearing.errand.entry
-    started = entry.call or os.path.relpath(entry.file, os.path.dirname(file))
-    how = "on a probe" if traced.reading else f"as `{started}` ran"
-    notes = (f"watched {how}: {len(ruling.ledger.backups)} updates at line {update.line}",)
-    reading = traced.reading or Reading(otherwise=Warrant("observed"))
-    cause = next(iter(ruling.doubts.values()), "")
-    cause = cause or "it is none of the methods that tdcheck knows" * (method is None)
-    cause = cause and f"{'as tdcheck ran it' if traced.reading else 'in its own run'} {cause}"
-    if method and demanded not in (None, method.name) and not (cause or findings.faults):
-        other = f"{method.trait}, which is {method.title}"
-        asked = METHODS.get(demanded or "")
-        # A run may fail to show a trace or a model, but not what it bootstraps from.
-        if (
-            asked
-            and asked.memory == method.memory
-            and "state" not in asked.targets + method.targets
-        ):
-            findings.observe("other-algorithm", message=other, rests_on=(CALL,))
-        else:
-            cause = f"as it ran it {other}"
-    method = METHODS.get(demanded or "", method)
-    statuses = {"update": "pass"} | findings.statuses | dict.fromkeys(ruling.doubts, "unchecked")
-    checks = method.checks if method else ("update",)
-    return Evidence(
-        algorithm=method.name if method else None,
-        observations=tuple(findings.observations),
-        reading=replace(reading, notes=(*reading.notes, *notes)),
-        checks={check: statuses.get(check, "blocked") for check in checks},  # type: ignore[misc]
-        warnings=tuple(findings.warnings),
-        variants=tuple(findings.variants),
-        inferred=findings.inferred,
-        cause=cause,
-        remedy=_LEARNS_MORE * ruling.is_puzzling,
-        file=update.file,
-        line=update.line,
-        demanded=bool(demanded),
-    )

@@ -3,70 +3,67 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
 from msgspec.structs import replace
 
-from tdcheck.backups import endings, settings
+from tdcheck.backups import endings
+from tdcheck.backups.hearing import Hearing, hearings_of
 from tdcheck.backups.judging import judge
 from tdcheck.backups.ruling import Ruling, Wish
-from tdcheck.backups.tracing import trace_driven, trace_own_run
+from tdcheck.backups.tracing import probe_learners, trace_own_run
 from tdcheck.backups.walk import Walk
+from tdcheck.interpret.starting import Starter
 from tdcheck.interpret.steps import WorldSteps
 from tdcheck.interpret.watching import LIMITS
 from tdcheck.isolation import CallFailed, ChildLost, run_confined
 from tdcheck.isolation.launch import Launcher
-from tdcheck.model.backups import Focus, Ledger, Traced, Tracing
-from tdcheck.model.own_run import Errand, FlagChange
+from tdcheck.model.backups import Focus, Ledger, Probing, Traced, Tracing
+from tdcheck.model.evidence import Evidence
+from tdcheck.model.own_run import Errand, FlagChange, OwnRun
+from tdcheck.verdict.merging import Examined
 
-_MOST_LONG_RUNS = 2
 
+class _Start(NamedTuple):
+    """One start of a file."""
 
-class Hearing(NamedTuple):
-    """A ruling, and the run that it is on."""
-
-    ruling: Ruling
-    traced: Traced
     errand: Errand
+    run: OwnRun
+    hearings: list[Hearing]
+
+    @property
+    def size(self) -> int:
+        return sum(len(each.ruling.ledger.backups) for each in self.hearings)
+
+    @property
+    def is_decided(self) -> bool:
+        return any(each.ruling.is_decided for each in self.hearings)
+
+    @property
+    def is_puzzling(self) -> bool:
+        return any(each.ruling.is_puzzling for each in self.hearings)
 
 
 class Listener(NamedTuple):
     launcher: Launcher
 
     def own_run(self, errand: Errand) -> list[Hearing]:
-        first, best = self._start(errand)
-        last, spent = first, 0
-        for entry in first.run.further:
-            spent += last.run.out_of_time_at is not None
-            if best or _size(last) >= errand.writes or spent >= _MOST_LONG_RUNS:
-                break
-            last, best = self._start(replace(errand, entry=entry, adopts=False))
-        return best
+        best = Starter(self._start).best(errand, self._pursue)
+        return best.hearings if best else []
 
-    def driven(self, errand: Errand) -> list[Hearing]:
-        found = self._confined(trace_driven, Tracing(errand=errand), list[Traced]) or []
-        return [hearing for traced in found for hearing in hearings_of(traced, errand)]
+    def probed(self, probing: Probing) -> list[Examined]:
+        found = self._confined(probe_learners, probing, list[tuple[str, Evidence]])
+        return [Examined(*each) for each in found or ()]
 
-    def _start(self, errand: Errand) -> tuple[Traced, list[Hearing]]:
-        """The imports tell neither the version of Python nor that of gym, but a crash does."""
-        first = traced = self._trace(errand)
-        if traced.run.may_be_python_2 and not _size(traced):
-            traced = self._trace(errand := replace(errand, python_2=True))
-        if traced.run.was_answered and not _size(traced):
-            traced = self._trace(errand := replace(errand, choice=1))
-        if traced.run.mishap and traced.run.made_gym_env and _size(traced) < 50:
-            older = self._trace(replace(errand, old_gym=True))
-            if _size(older) > _size(traced):
-                traced, errand = older, replace(errand, old_gym=True)
-        hearings = list(hearings_of(traced, errand))
-        self._pursue(errand, [hearing.ruling for hearing in hearings])
-        return first, hearings
+    def _start(self, errand: Errand) -> _Start:
+        traced = self._trace(errand)
+        return _Start(errand, traced.run, list(hearings_of(traced, errand)))
 
-    def _pursue(self, errand: Errand, rulings: list[Ruling]) -> None:
+    def _pursue(self, start: _Start) -> _Start:
         """Run again to see an episode end: made to, which may acquit, and then for longer."""
+        errand, rulings = start.errand, [hearing.ruling for hearing in start.hearings]
         wishes = (wish for ruling in rulings for wish in ruling.wishes)
         for wish in list(dict.fromkeys(wishes))[:2]:
             settled = {_identity(r.ledger) for r in rulings if r.is_decided}
@@ -84,40 +81,25 @@ class Listener(NamedTuple):
                 for ledger in traced.ledgers:
                     if _identity(ledger) == _identity(ruling.ledger) and not ruling.is_decided:
                         _complete(ruling, ledger, traced, wish)
+        return start
 
     def _trace(self, errand: Errand, focus: Focus | None = None) -> Traced:
         return (
             self._confined(trace_own_run, Tracing(errand=errand, focus=focus), Traced) or Traced()
         )
 
-    def _confined(self, function: Callable[[Tracing], Any], tracing: Tracing, kind: Any) -> Any:
-        home = Path(tracing.errand.entry.file)
+    def _confined(self, function: Callable[[Any], Any], task: Tracing | Probing, kind: Any) -> Any:
+        home = Path(task.errand.entry.file)
         try:
             return run_confined(
-                function, tracing, kind, home=home, limits=LIMITS, launcher=self.launcher
+                function, task, kind, home=home, limits=LIMITS, launcher=self.launcher
             )
         except (ChildLost, CallFailed):
             return None
 
 
-def _size(traced: Traced) -> int:
-    return sum(len(ledger.backups) for ledger in traced.ledgers)
-
-
 def _identity(ledger: Ledger) -> tuple[str, str]:
     return ledger.places[0].file, ledger.places[0].function
-
-
-def hearings_of(traced: Traced, errand: Errand) -> Iterator[Hearing]:
-    streams = [stream for stream in traced.run.streams if not stream.is_appended]
-    with np.errstate(all="ignore"):
-        rulings = [ruling for ledger in traced.ledgers if (ruling := judge(ledger, streams))]
-    for ruling in rulings:
-        settings.check(ruling, traced.given)
-        # A dutch trace, or a model's mean, is moved much as weights are.
-        is_aside = ruling.memory == "episode" and any(r.memory != "episode" for r in rulings)
-        if not (is_aside and ruling.is_puzzling):
-            yield Hearing(ruling, traced, errand)
 
 
 def _complete(ruling: Ruling, ledger: Ledger, traced: Traced, wish: Wish) -> None:

@@ -5,7 +5,7 @@ A table is the case of one-hot features, so "cell" means an entry of a table or 
 
 from __future__ import annotations
 
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import Struct
 
@@ -41,6 +41,7 @@ class Backup(Struct, frozen=True, kw_only=True, omit_defaults=True):
     row: Sparse = {}  # the values in the row of the one entry that `features` has
     choice: tuple[float, ...] = ()  # the numbers last compared, if the weights went into them
     is_obscure: bool = False  # it depends on the weights in a way that was not followed
+    repeats: bool = False  # its error was applied to some entry more than once
     is_total: bool = False  # it adds a reward to a sum, which is divided where it is used
     is_softmax: bool = False  # the way that was not followed has an exponential in it
 
@@ -87,9 +88,15 @@ class Tracing(Struct, frozen=True, kw_only=True):
     focus: Focus | None = None
 
 
+class Probing(Struct, frozen=True, kw_only=True):
+    errand: Errand
+    method: str | None = None
+    bind: dict[str, Any] = {}
+    passed: list[str] = []  # the learners that are right as tabular ones
+
+
 class Traced(Struct, frozen=True, kw_only=True):
     run: OwnRun = OwnRun()
     ledgers: list[Ledger] = []
-    name: str = ""  # of what tdcheck called, if it is not the author's own run
-    reading: Reading | None = None  # and how
+    reading: Reading | None = None  # how tdcheck called it, if it is not the author's own run
     given: dict[str, float] = {}  # the settings that it was handed, by role

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from tdcheck.model.backups import Traced, Tracing
+from tdcheck.model.backups import Probing, Traced, Tracing
+from tdcheck.model.evidence import Evidence
 
 
 def trace_own_run(tracing: Tracing) -> Traced:
@@ -12,7 +13,7 @@ def trace_own_run(tracing: Tracing) -> Traced:
     return own_run.trace(tracing)
 
 
-def trace_driven(tracing: Tracing) -> list[Traced]:
+def probe_learners(probing: Probing) -> list[tuple[str, Evidence]]:
     from tdcheck.backups.tracing import driving
 
-    return driving.trace(tracing)
+    return driving.probe(probing)

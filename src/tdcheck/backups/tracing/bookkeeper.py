@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
+from tdcheck.backups.signs import held_lambda
 from tdcheck.backups.tracing.expressions import EXPONENTIAL, Expression, Holding
 from tdcheck.backups.tracing.forms import add_to
 from tdcheck.backups.tracing.homes import Entries
@@ -21,6 +22,7 @@ from tdcheck.observe.memory import FLOATS
 from tdcheck.observe.numbering import Symbols
 
 _UNUSED_SUMS = 200
+_STORES_A_BACKUP = 80  # what a loop over a whole table costs of the patience
 _NUMBERS_A_UNIT = 60  # what a backup costs of the quota grows with its size
 
 
@@ -57,7 +59,8 @@ class Bookkeeper:
         self.is_a_log = False  # only sums were added to, and nothing was chosen by them
         self._weights, self._room, self._around = weights, quota, around
         self._log = new_log(quota) if quota else None
-        self.is_idle = True  # it goes over a whole table to move one entry, as with λ = 0
+        self.is_idle = True  # it moves one entry a step, as with λ = 0 or no planning
+        self.is_a_repeat = False  # of idle runs; while it is idle too, its loop may be left
         self.sites: list[int] = []
         self.backups: list[Backup] = []
         self.is_wide = self.is_misread = False
@@ -65,6 +68,9 @@ class Bookkeeper:
         self._sign = 1.0
         self._written: set[int] = set()
         self._is_closed = not quota
+        named = held_lambda(self._log.held) if self._log else None
+        self._has_no_lambda = named is not None and not named[1]
+        self._stores = self._breaks = 0
 
     @property
     def is_full(self) -> bool:
@@ -90,7 +96,10 @@ class Bookkeeper:
         elif not self._is_closed:
             self._add_obscure(old, change, moved, site, time)
         if not is_array:
+            if found and found[0] is self._error and cells in self._written:
+                self.backups[-1] = replace(self.backups[-1], repeats=True)
             self._written.add(cells)
+            self._stores += 1
 
     def add_blend(self, entry: Entries, new: Expression, site: int, time: int) -> bool:
         cell = int(entry.cells())
@@ -161,8 +170,13 @@ class Bookkeeper:
             last = self.backups[-1]
             size = len(last.direction) + len(last.features) * (2 + len(last.options))
             self._room -= (1 if len(last.direction) == 1 else 3) + size // _NUMBERS_A_UNIT
-            self.is_idle &= self.is_wide and len(last.direction) <= 1 and len(last.features) == 1
-        self._is_closed = self._room <= 0 or (self.is_idle and len(self.backups) >= self._patience)
+            is_single = len(last.features) == 1 or self._has_no_lambda
+            self.is_idle &= is_single and last.direction.keys() <= last.features.keys()
+            self.is_idle &= self.is_wide or self._follows(last, backup)
+        # A table's planning may wait for the end of a long episode.
+        patience = self._patience * (1 if self.is_wide else 3)
+        is_spent = len(self.backups) + self._stores * self.is_wide // _STORES_A_BACKUP >= patience
+        self._is_closed = self._room <= 0 or (self.is_idle and is_spent and len(self.backups) > 20)
         if self._is_closed:
             return False
         if site not in self.sites:
@@ -175,6 +189,12 @@ class Bookkeeper:
             replace(backup, time=time, place=place, is_heard=is_heard, choice=choice)
         )
         return True
+
+    def _follows(self, last: Backup, backup: Backup) -> bool:
+        """Whether nearly all its updates so far are of the state that the one before reached."""
+        reached = {cell for option in last.options for cell in option.features}
+        self._breaks += reached.isdisjoint(backup.features)
+        return self._breaks <= 3 + len(self.backups) / 5
 
     def ledger(self, places: Sequence[Place], is_finished: bool, symbols: Symbols) -> Ledger:
         assert self._log is not None

@@ -10,7 +10,7 @@ import numpy as np
 from tdcheck.backups.tracing.bookkeeper import Surroundings
 from tdcheck.backups.tracing.expressions import EXPONENTIAL, Expression, learners, value_of
 from tdcheck.backups.tracing.homes import Home, is_pandas, root_of
-from tdcheck.backups.tracing.values import SCALARS, Values, Whole
+from tdcheck.backups.tracing.lineage import SCALARS, Lineage, Whole
 from tdcheck.observe.formulas import EXTREMES
 
 _PRODUCTS = frozenset({"dot", "matmul", "inner", "vdot"})
@@ -20,7 +20,7 @@ _KINDS = (np.ndarray, np.generic, list)
 
 
 class Library:
-    def __init__(self, values: Values, around: Surroundings) -> None:
+    def __init__(self, values: Lineage, around: Surroundings) -> None:
         self._values, self._around = values, around
 
     def call(self, function: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Any:

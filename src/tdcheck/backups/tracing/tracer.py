@@ -22,8 +22,8 @@ from tdcheck.backups.tracing.expressions import (
 )
 from tdcheck.backups.tracing.homes import WIDEST_ROW, Entries, Home, is_pandas, positions, root_of
 from tdcheck.backups.tracing.library import Library
+from tdcheck.backups.tracing.lineage import Lineage, Whole
 from tdcheck.backups.tracing.reading import find_error
-from tdcheck.backups.tracing.values import Values, Whole
 from tdcheck.load.old_libraries import widen_old_pandas
 from tdcheck.load.placeholders import LOADED
 from tdcheck.model.backups import Ledger, Tracing
@@ -60,7 +60,7 @@ class Tracer(Recorder):
         self._around = Surroundings()
         self._wanting: Bookkeeper | None = None
         self._unwanted = 0  # stores since its last
-        self._values = Values()
+        self._values = Lineage()
         self._functions = Library(self._values, self._around)
         self._homes = self._values.homes
         self._books: dict[Holding, Bookkeeper] = {}
@@ -112,6 +112,7 @@ class Tracer(Recorder):
             quota = 2 * self.errand.writes * (used < _MOST_HOLDINGS)
             patience = _IDLE_BACKUPS * (1 if earlier else 5) if self._cuts_short else quota
             book = self._books[weights] = Bookkeeper(weights, quota, self._around, patience)
+            book.is_a_repeat = len(earlier) > 1 and earlier[-1].is_idle and earlier[-2].is_idle
             earlier.append(book)
         count = len(book.backups)
         if not book.is_full and (self._is_in_focus or book.is_open_at(self.memory.time)):
@@ -136,7 +137,8 @@ class Tracer(Recorder):
         self._unwanted += 1
         if book.backups and not book.is_full:
             self._wanting, self._unwanted = book, 0
-            self.pace.wanted()
+            if not (book.is_idle and book.is_a_repeat):
+                self.pace.wanted()
         elif book.is_full and (
             not self._wanting or self._wanting.is_full or self._unwanted > _LULL
         ):

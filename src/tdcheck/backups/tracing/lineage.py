@@ -26,7 +26,7 @@ class Whole(int):
 SCALARS = FLOATS | {Whole}
 
 
-class Values:
+class Lineage:
     def __init__(self) -> None:
         self.homes = Homes()
         self._nodes: dict[int, Expression] = {}  # each keeps its number alive

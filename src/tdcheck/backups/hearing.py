@@ -1,0 +1,92 @@
+"""The rulings on one traced run, and the evidence that each of them makes."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+
+from tdcheck.algorithms.methods import METHODS, method_with
+from tdcheck.backups import settings
+from tdcheck.backups.judging import judge
+from tdcheck.backups.ruling import Ruling
+from tdcheck.model.backups import Traced
+from tdcheck.model.evidence import Evidence
+from tdcheck.model.own_run import Errand
+from tdcheck.model.warrant import CALL, Reading, Warrant
+
+_REMEDY = (
+    "That is no rule that tdcheck knows; docs/catalogue.md lists those that it does. "
+    "With an adapter (docs/adapters.md) and --as, any departure from the method is a fault."
+)
+
+
+class Hearing(NamedTuple):
+    """A ruling, and the run that it is on."""
+
+    ruling: Ruling
+    traced: Traced
+    errand: Errand
+
+
+def hearings_of(traced: Traced, errand: Errand) -> Iterator[Hearing]:
+    streams = [stream for stream in traced.run.streams if not stream.is_appended]
+    with np.errstate(all="ignore"):
+        rulings = [ruling for ledger in traced.ledgers if (ruling := judge(ledger, streams))]
+    for ruling in rulings:
+        settings.check(ruling, traced.given)
+        if errand.is_contrived:
+            ruling.keep_to_the_rule()
+        # A dutch trace, or a model's mean, is moved much as weights are.
+        is_aside = ruling.memory == "episode" and any(r.memory != "episode" for r in rulings)
+        if not (is_aside and ruling.is_puzzling):
+            yield Hearing(ruling, traced, errand)
+
+
+def evidence_of(hearing: Hearing, file: str, demanded: str | None) -> Evidence:
+    ruling, traced = hearing.ruling, hearing.traced
+    findings, method, update = ruling.findings, ruling.method, ruling.ledger.places[0]
+    # While a learner only explores, nothing but its name tells its actions from its states.
+    if ruling.target == "state" and "sarsa" in f"{update.function} {Path(file).stem}".lower():
+        method = method_with(ruling.memory, "played")
+    entry = hearing.errand.entry
+    started = entry.call or os.path.relpath(entry.file, os.path.dirname(file))
+    how = "on a probe" if traced.reading else f"as `{started}` ran"
+    notes = (f"watched {how}: {len(ruling.ledger.backups)} updates at line {update.line}",)
+    reading = traced.reading or Reading(otherwise=Warrant("observed"))
+    cause = next(iter(ruling.doubts.values()), "")
+    cause = cause or "it is none of the methods that tdcheck knows" * (method is None)
+    cause = cause and f"{'as tdcheck ran it' if traced.reading else 'in its own run'} {cause}"
+    if method and demanded not in (None, method.name) and not (cause or findings.faults):
+        other = f"{method.trait}, which is {method.title}"
+        asked = METHODS.get(demanded or "")
+        # A run may fail to show a trace or a model, but not what it bootstraps from.
+        if (
+            asked
+            and asked.memory == method.memory
+            and "state" not in asked.targets + method.targets
+        ):
+            findings.observe("other-algorithm", message=other, rests_on=(CALL,))
+        else:
+            cause = f"as it ran it {other}"
+    method = METHODS.get(demanded or "", method)
+    statuses = {"update": "pass"} | findings.statuses | dict.fromkeys(ruling.doubts, "unchecked")
+    checks = method.checks if method else ("update",)
+    return Evidence(
+        algorithm=method.name if method else None,
+        observations=tuple(findings.observations),
+        reading=replace(reading, notes=(*reading.notes, *notes)),
+        checks={check: statuses.get(check, "blocked") for check in checks},  # type: ignore[misc]
+        warnings=tuple(findings.warnings),
+        variants=tuple(findings.variants),
+        inferred=findings.inferred,
+        cause=cause,
+        remedy=_REMEDY * ruling.is_puzzling,
+        file=update.file,
+        line=update.line,
+        demanded=bool(demanded),
+    )

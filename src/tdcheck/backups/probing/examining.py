@@ -1,0 +1,287 @@
+"""From a subject to its evidence. The warrants are those of tabular code, and so is the verdict."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+import numpy as np
+from msgspec.structs import replace
+
+from tdcheck.algorithms.methods import METHODS, Method
+from tdcheck.backups.hearing import Hearing, evidence_of
+from tdcheck.backups.probing import behaviour, pulls, updates
+from tdcheck.backups.probing.bench import Bench, Tuned
+from tdcheck.backups.probing.naming import hearing_on
+from tdcheck.backups.probing.updates import Match
+from tdcheck.checks import results
+from tdcheck.checks.findings import Findings
+from tdcheck.checks.lab import Lab, Runs, Stopped
+from tdcheck.model.evidence import Evidence
+from tdcheck.model.probe import Promise
+from tdcheck.model.run import Contract, Subject, Undrivable
+from tdcheck.model.warrant import ALGORITHM, CALL, INPUTS, TABLE, WORLD, Reading, Warrant
+
+# A replay knows no step sizes that fall between planned updates, and no ε that falls in a target.
+_BEYOND_REPLAY = {"alpha-schedule", "expected-target"}
+
+
+def examine(
+    subject: Subject,
+    *,
+    algorithm: str | None = None,
+    seed: int = 0,
+    trusted: bool = True,
+    contract: Contract | None = None,
+    promise: Promise | None = None,
+) -> Evidence:
+    """With no `algorithm`, it may be any. The options are as in `verdict.judging.examine`."""
+    try:
+        profile = subject.profile()
+        if profile.kind != "online":
+            cause = "it does not step an env, so it cannot be held to this method"
+            raise Undrivable(cause, "", profile.file, profile.line)
+    except Undrivable as error:
+        where = {"file": error.file, "line": error.line, "demanded": bool(algorithm)}
+        return Evidence(algorithm=algorithm, cause=error.cause, remedy=error.remedy, **where)  # type: ignore[arg-type]
+    profile = replace(profile, sets=profile.sets | (contract.sets if contract else frozenset()))
+    lab = Lab(
+        Runs(Tuned(subject, profile)), profile, seed, demanded=bool(algorithm), promise=promise
+    )
+    inquiry = _Inquiry(Bench(lab), METHODS.get(algorithm or ""), trusted, contract)
+    with np.errstate(all="ignore"):  # wrong code overflows
+        try:
+            inquiry.conduct()
+        except Stopped as stop:
+            inquiry.findings.stopped("update", stop)
+    stated = Reading(otherwise=Warrant("stated"), notes=profile.reading.notes)
+    return inquiry.evidence(stated if contract else inquiry.reading())
+
+
+class _Inquiry:
+    def __init__(
+        self, bench: Bench, demanded: Method | None, trusted: bool, contract: Contract | None
+    ) -> None:
+        self._contract = contract
+        self._bench, self._demanded, self._trusted = bench, demanded, trusted
+        self.findings, self._method = Findings(), demanded
+        self._is_explained = False  # a rule, or a named fault, gives all that it did
+        self._has_weights = False  # that it returns, or that an adapter watches
+
+    def conduct(self) -> None:
+        if self._demanded:
+            return self._hold_to(self._demanded)
+        for method in self._candidates():
+            if (found := updates.match(self._bench, method)) and _is_telling(found):
+                return self._accept(found)
+        if {"n", "target_policy"} <= self._bench.lab.profile.sets:
+            off_policy = (m for m in METHODS.values() if m.is_off_policy)
+            matches = filter(None, (updates.match(self._bench, each) for each in off_policy))
+            if nearest := max(matches, key=lambda each: each.nearness, default=None):
+                return self._hold_to(nearest.method)
+        hearing = self._hearing(is_bandit=False)
+        if hearing and (method := hearing.ruling.method) and not method.is_bandit:
+            return self._hold_to(method)
+        # On episodes of one step, any learner of action values looks like a bandit.
+        if "gamma" in self._bench.lab.profile.sets:
+            self._take_over(hearing)
+        elif not any(self._pulls_rightly(each) for each in METHODS.values() if each.is_bandit):
+            self._take_over(hearing or self._hearing(is_bandit=True))
+        return None
+
+    def _candidates(self) -> Iterator[Method]:
+        """A method that has no use for a setting that the code takes is not the one."""
+        sets = self._bench.lab.profile.sets & {"lam", "sigma", "kappa", "planning_steps"}
+        fitting = (m for m in METHODS.values() if not m.is_bandit)
+        yield from sorted(fitting, key=lambda m: -sum(role in m.starter for role in sets))
+
+    def _pulls_rightly(self, method: Method) -> bool:
+        findings = Findings()
+        with suppress(Stopped):
+            is_judged = pulls.check(self._bench, method, findings)
+            if is_judged and not (findings.observations or findings.cause):
+                self.findings, self._method, self._is_explained = findings, method, True
+        return self._is_explained
+
+    def _hearing(self, *, is_bandit: bool) -> Hearing | None:
+        return hearing_on(self._bench, is_bandit=is_bandit, trusted=self._trusted)
+
+    def _hold_to(self, method: Method) -> None:
+        self._method, bench = method, self._bench
+        if method.is_bandit:
+            return self._hold_bandit(method)
+        near = updates.match(bench, method)
+        if near and near.fits:
+            return self._accept(near)
+        if near is None and self._is_idle():
+            return None
+        hearing = self._hearing(is_bandit=False)
+        if near is None or near.is_open or (hearing and _vouches(hearing, near)):
+            self._take_over(hearing)
+            if near and hearing and hearing.ruling.is_puzzling and not self.findings.observations:
+                # Neither way of reading it finds the rule.
+                why = next(iter(hearing.ruling.doubts.values()))
+                self.findings.observe("wrong-update", [f"On a probe, {why}."])
+        elif not self._name(hearing) and (other := self._explanation(near)):
+            return self._accept(other)
+        elif not self.findings.observations:
+            updates.object_to(near, self.findings)
+        is_known = self._demanded or self._is_explained
+        if near and near.source.courses and is_known and not self.findings.is_faulted("update"):
+            self._check_play(near)
+        return None
+
+    def _is_idle(self) -> bool:
+        run = self._bench.lab.run(self._bench.probe(0))
+        if run.calls and max(run.calls) < 0:
+            self.findings.observe("episode-count", message="never steps the env")
+        elif run.returned and not any(run.returned.values):
+            self.findings.observe("no-learning")
+        elif not run.calls and run.has_returned:
+            self.findings.observe("episode-count", message="never uses the env")
+        return bool(self.findings.observations)
+
+    def _hold_bandit(self, method: Method) -> None:
+        if not pulls.check(self._bench, method, self.findings):
+            return self._take_over(self._hearing(is_bandit=True))
+        self._has_weights, self._is_explained = True, not self.findings.is_faulted("update")
+        unnamed = [seen for seen in self.findings.observations if seen.kind == "mismatch"]
+        if unnamed and self._name(self._hearing(is_bandit=True)):
+            self.findings.observations = [s for s in self.findings.observations if s not in unnamed]
+        return None
+
+    def _explanation(self, near: Match) -> Match | None:
+        """A rule that fits: with a number of its own, on another world, or of another method."""
+        bench, method = self._bench, near.method
+        if other := updates.with_own_number(bench, near):
+            return other
+        other = updates.match(bench, method, is_deterministic=True) if method.plans else None
+        if other and other.fits:
+            message = "is right only where each pair always has the same outcome"
+            self.findings.warn("wrong-at-edge", message)
+            return other
+        kin = (m for m in METHODS.values() if m is not method and m.family == method.family)
+        matches = (updates.match(bench, each) for each in kin)
+        return next((each for each in matches if each and _is_telling(each)), None)
+
+    def _accept(self, found: Match) -> None:
+        method, findings = found.method, self.findings
+        self._method, self._is_explained = self._demanded or method, True
+        if self._method is not method:
+            findings.observe("other-algorithm", message=f"{method.trait}, which is {method.title}")
+        updates.describe(self._bench, found, findings)
+        self._check_result(found)
+        self._check_play(found)
+
+    def _check_result(self, found: Match) -> None:
+        run = found.source.courses[0].trace.run
+        if found.source.name is None:
+            with self.findings.checking("update"):
+                results.check(self._bench.lab, self.findings, controls=False)
+            return
+        (own,) = (each for each in run.weights if each.name == found.source.name)
+        self._has_weights = own.is_answer
+        others = (each for each in run.weights if each.is_answer)
+        is_owed = self._contract and self._contract.returns_weights and run.has_returned
+        if not own.is_answer and (
+            is_owed or any(len(e.initial) == len(own.initial) for e in others)
+        ):
+            self.findings.observe("wrong-result")
+
+    def _check_play(self, found: Match) -> None:
+        with self.findings.checking("protocol"):
+            traces = [course.trace for course in found.source.courses]
+            behaviour.check_protocol(self._bench.lab, traces, self.findings)
+        with self.findings.checking("exploration"):
+            behaviour.check_actions(self._bench, found, self.findings)
+
+    def _name(self, hearing: Hearing | None) -> bool:
+        """Takes the faults that its backups show. A replay says better which setting is ignored."""
+        seen = hearing.ruling.findings if hearing else Findings()
+        named = [each for each in seen.observations if each.finding.id != "parameter-ignored"]
+        self.findings.observations += named
+        for check, status in seen.statuses.items() if named else ():
+            self.findings.settle(check, status)
+        if named and all(each.finding.check != "update" for each in named):
+            self.findings.settle("update")
+        self._is_explained |= bool(named)
+        return bool(named)
+
+    def _take_over(self, hearing: Hearing | None) -> None:
+        """For code of which a replay cannot tell."""
+        if hearing is None:
+            title = self._method.title if self._method else "a method that tdcheck knows"
+            return self.findings.leave_open(
+                "update", f"no update of it was seen that {title} makes"
+            )
+        asked = self._demanded.name if self._demanded else None
+        seen = evidence_of(hearing, self._bench.lab.profile.file, asked)
+        self._method = METHODS.get(seen.algorithm or "")
+        statuses = {check: status for check, status in seen.checks.items() if status != "blocked"}
+        self.findings = Findings(
+            statuses, [*seen.observations], [*seen.warnings], [*seen.variants], seen.inferred
+        )
+        self.findings.cause = seen.cause
+        return None
+
+    def reading(self) -> Reading:
+        profile = self._bench.lab.profile
+        reading = profile.reading
+        if self._demanded:
+            reading = reading.raised("stated", ALGORITHM)
+        if self._has_weights:
+            reading = reading.raised(reading.warrant(CALL).source, TABLE)
+        if self._method and self._method.is_bandit:  # it has no use for states
+            reading = reading.raised(reading.warrant(CALL).source, INPUTS)
+        # Code with a loop of its own starts its episodes itself, however it was called.
+        if profile.contract and profile.contract.shape in ("loop", "script"):
+            explained = (TABLE, INPUTS, ALGORITHM) if self._is_explained else ()
+            reading = reading.raised("measured", CALL, *explained)
+        # The probes are the assignment's inputs.
+        return reading if self._trusted else reading.raised("stated", WORLD, CALL)
+
+    def evidence(self, reading: Reading) -> Evidence:
+        profile, findings, method = self._bench.lab.profile, self.findings, self._method
+        observations = []
+        for seen in findings.observations:
+            finding, at = seen.finding, profile.update
+            if at and not finding.line and finding.check in ("update", "terminal", "truncation"):
+                finding = replace(finding, file=at.file, line=at.line, source=at.source)
+            if method and finding.id == "wrong-update":
+                rule = f"{method.title} {method.trait} (Sutton & Barto, section {method.section})"
+                finding = replace(finding, help=f"The rule: {rule}.")
+            observations.append(replace(seen, finding=finding))
+        checks = method.checks if method else ("update",)
+        return Evidence(
+            algorithm=method.name if method else None,
+            observations=tuple(observations),
+            reading=reading,
+            checks={check: findings.statuses.get(check, "blocked") for check in checks},
+            warnings=tuple(findings.warnings),
+            variants=tuple(findings.variants),
+            inferred=findings.inferred,
+            cause=findings.cause,
+            file=profile.file,
+            line=profile.line,
+            demanded=bool(self._demanded),
+        )
+
+
+def _is_telling(found: Match) -> bool:
+    """With one-hot features, or with no reach, a method is a tabular one with checks of its own."""
+    if not found.fits:
+        return False
+    course = found.source.courses[0]
+    if any((np.abs(rows) > 1e-6).sum(1).max() > 1 for rows in course.features.values()):
+        return True
+    steps = (t for episode in course.episodes for t in episode)
+    reaches = any((np.abs(course.changes[t] * (course.x(t) == 0)) > 1e-3).any() for t in steps)
+    return reaches and not found.method.needs_features
+
+
+def _vouches(hearing: Hearing, near: Match) -> bool:
+    ruling = hearing.ruling
+    is_right = ruling.is_decided and not ruling.is_closed and ruling.method is near.method
+    is_replayed = near.source.name is None and near.method.family == "stepwise"
+    beyond = _BEYOND_REPLAY - {"alpha-schedule"} if is_replayed else _BEYOND_REPLAY
+    return is_right and not beyond.isdisjoint(ruling.findings.variants)
