@@ -40,7 +40,9 @@ def examine_object(target: Any, options: Options) -> Report:
     report = _report(_driven(subject, options), subject.name, options)
     # Its backups are read from its source, so this takes a learner that its file defines.
     is_open = not report and os.path.isfile(report.file)
-    if is_open and (options.algorithm in METHODS or suggests_backups(Path(report.file))):
+    if is_open and (
+        options.algorithm in METHODS or suggests_backups(Path(report.file), is_decided=False)
+    ):
         report = _by_backups(report, subject.name, options)
     if report.file:
         report = replace(report, target=f"{report.file}:{subject.name}")
@@ -144,8 +146,7 @@ def _with_backups(
     from tdcheck.backups.verdicts import with_backups
 
     file = os.path.abspath(job.path)
-    errand = Errand(entry=Entry(file), subject=file, seed=options.seed)
-    return with_backups(found, errand, launcher, options)
+    return with_backups(found, _errand(file, options), launcher, options)
 
 
 def _watched(
@@ -159,10 +160,13 @@ def _watched(
         return options.algorithm or guess_algorithm(learner_name(track, file))
 
     adopts = job.is_named and not has_learner
-    errand = Errand(
-        entry=Entry(file), subject=file, seed=options.seed, has_learner=has_learner, adopts=adopts
-    )
+    errand = replace(_errand(file, options), has_learner=has_learner, adopts=adopts)
     return Watcher(launcher, claim).watch(errand)
+
+
+def _errand(file: str, options: Options) -> Errand:
+    may_contrive = not is_neural(Path(file))
+    return Errand(entry=Entry(file), subject=file, seed=options.seed, may_contrive=may_contrive)
 
 
 def _driven(subject: Subject, options: Options, watched: Watched | None = None) -> Evidence:

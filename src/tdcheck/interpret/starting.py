@@ -44,16 +44,20 @@ class Starter(Generic[A]):
 
     def __init__(self, attempt: Callable[[Errand], A]) -> None:
         self._attempt = attempt
-        self._runs = self._slow_runs = 0
+        self._runs = 0
+        self._stalls: list[tuple[str, str]] = []  # where runs were when their time ran out
+        self._obstacles: set[str] = set()  # that no other version, answer or steering got past
 
     @property
     def is_spent(self) -> bool:
-        return self._slow_runs >= _MOST_SLOW_RUNS or self._runs >= _MOST_RUNS
+        stalls = self._stalls
+        return len(stalls) >= min(_MOST_SLOW_RUNS, len(set(stalls)) + 1) or self._runs >= _MOST_RUNS
 
     def attempt(self, errand: Errand) -> A:
         attempt = self._attempt(errand)
         self._runs += 1
-        self._slow_runs += attempt.run.out_of_time_at is not None
+        if place := attempt.run.out_of_time_at:
+            self._stalls.append((place.file, place.function))
         return attempt
 
     def best(self, errand: Errand, pursue: Callable[[A], A]) -> A | None:
@@ -61,6 +65,8 @@ class Starter(Generic[A]):
         best: A | None = None
         for entry in entries.starts(Path(errand.subject)):
             if entry.call and best and (crash := best.run.mishap) and crash.is_own and crash.within:
+                break
+            if entry.is_made_up and not errand.may_contrive:
                 break
             start = replace(errand, entry=entry, adopts=errand.adopts and entry == errand.entry)
             other = pursue(self._reread(self.attempt(start)))
@@ -76,13 +82,23 @@ class Starter(Generic[A]):
         return best
 
     def _reread(self, attempt: A) -> A:
+        if (obstacle := _obstacle(attempt)) in self._obstacles:
+            return attempt
+        attempt = self._past_obstacles(attempt)
+        if obstacle and obstacle == _obstacle(attempt) and not attempt.size:
+            self._obstacles.add(obstacle)
+        return attempt
+
+    def _past_obstacles(self, attempt: A) -> A:
         attempt = self._as_its_author_had_it(attempt)
         if attempt.run.slow_loop and not (attempt.is_decided or attempt.is_puzzling):
             abridged = self.attempt(replace(attempt.errand, abridged=attempt.run.slow_loop))
             if abridged.is_decided or (abridged.size and not attempt.size):
                 return abridged
-        if attempt.run.may_be_steered and not (
-            attempt.size or self.is_spent or _has_trained(attempt)
+        if (
+            attempt.run.may_be_steered
+            and attempt.errand.may_contrive
+            and not (attempt.size or self.is_spent or _has_trained(attempt))
         ):
             hurries = attempt.run.out_of_time_at is not None
             steered = self.attempt(replace(attempt.errand, steers=True, hurries=hurries))
@@ -99,8 +115,7 @@ class Starter(Generic[A]):
             attempt = attempt if is_alike and mishaps[0] and mishaps[0].is_own else old
         if attempt.run.was_answered and not (attempt.is_decided or attempt.run.out_of_time_at):
             attempt = self._further(attempt, choice=1)
-        may_be_old = (mishap := attempt.run.mishap) and not (mishap.is_own or mishap.is_absence)
-        if may_be_old and attempt.run.made_gym_env and not attempt.is_decided:
+        if attempt.run.may_be_old_gym and not attempt.is_decided:
             attempt = self._further(attempt, old_gym=True)
         if (mishap := attempt.run.mishap) and attempt.run.read_integers and mishap.within:
             attempt = self.attempt(replace(attempt.errand, keeps_integers=True))
@@ -111,6 +126,11 @@ class Starter(Generic[A]):
         if errand == attempt.errand or self.is_spent:
             return attempt
         return max(attempt, self.attempt(errand), key=_progress)
+
+
+def _obstacle(attempt: Attempt) -> str:
+    mishap = attempt.run.mishap
+    return f"{mishap.message} {mishap.frames[:1]}" if mishap else ""
 
 
 def _has_trained(attempt: Attempt) -> bool:

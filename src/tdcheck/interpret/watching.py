@@ -33,6 +33,7 @@ class Watched(NamedTuple):
     run: OwnRun  # the one that the accounts are of, or else the one that got furthest
     subject: str = ""
     is_steered: bool = False
+    has_run: bool = False
 
 
 class _Attempt(NamedTuple):
@@ -61,13 +62,16 @@ class Watcher(NamedTuple):
         if not entries.is_worth_running(errand):
             return Watched(errand.entry, [], OwnRun(), errand.subject)
         starter = Starter(self._attempt)
-        best = starter.best(errand, partial(_pursue, starter)) or _Attempt(errand, OwnRun(), [])
+        started = starter.best(errand, partial(_pursue, starter))
+        best = started or _Attempt(errand, OwnRun(), [])
         if best.errand.old_gym and not best.run.imports_old_gym:
             best = _on_new_gym(starter.attempt(replace(best.errand, old_gym=False)), best)
         run = best.run
         if not (best.accounts or (run.mishap and run.mishap.is_own and run.mishap.within)):
             run = replace(run, mishap=mishaps.undefined_name(Path(errand.subject)) or run.mishap)
-        return Watched(best.errand.entry, best.accounts, run, errand.subject, best.errand.steers)
+        return Watched(
+            best.errand.entry, best.accounts, run, errand.subject, best.errand.steers, bool(started)
+        )
 
     def _attempt(self, errand: Errand) -> _Attempt:
         home = Path(errand.entry.file)

@@ -58,7 +58,19 @@ class LenientEnv(gymnasium.Env[Any, Any]):
 
 
 class OldApiEnv(LenientEnv):
-    """It answers as gym did before 0.26."""
+    """It answers as gym did before 0.26, with or without its time limit."""
+
+    def __init__(self, real: Env) -> None:
+        is_bare = real is real.unwrapped
+        vars(self).update(real=real, spec=real.spec, metadata=real.metadata)
+        vars(self)["env"] = self if is_bare else OldApiEnv(real.unwrapped)
+
+    @property
+    def unwrapped(self) -> Env:
+        return self.env
+
+    def __setattr__(self, name: str, value: object) -> None:
+        setattr(self.real.unwrapped, name, value)
 
     def reset(self, **options: Any) -> Any:
         return self.real.reset(**options)[0]

@@ -9,6 +9,7 @@ from __future__ import annotations
 import builtins
 import contextlib
 import dis
+import glob
 import importlib
 import importlib.util
 import itertools
@@ -58,7 +59,9 @@ def find_in(folders: Iterable[Path], name: str) -> Path | None:
 def _beside(home: Path, file: Any) -> Any:
     if isinstance(file, MadeUpAnswer):
         return file.file_in(home)
-    places = home / file, home / PureWindowsPath(file).name
+    name = PureWindowsPath(file).name
+    above = (folder / file for folder in (home, *home.parents[:2]))
+    places = itertools.chain(above, [home / name], sorted(home.glob(f"*/{glob.escape(name)}")))
     return next(filter(os.path.isfile, places), file)
 
 

@@ -29,8 +29,6 @@ def is_placeholder(value: object) -> bool:
 
 
 class _Placeholder:
-    __array_ufunc__ = None  # NumPy then leaves arithmetic to the methods below
-
     def __init__(self, name: str) -> None:
         self.__dict__["_stands_for"] = name
 
@@ -72,7 +70,7 @@ class _Placeholder:
         return (type("MissingBase", (), {"__init__": self._refuse, "__getattr__": inherited}),)
 
     __or__ = __ror__ = __deepcopy__ = _same
-    __instancecheck__ = _refuse
+    __instancecheck__ = __array_ufunc__ = _refuse
 
 
 class Missing(_Placeholder):
@@ -102,6 +100,9 @@ class Inert(Missing):
         return self is other
 
     __hash__ = Missing.__hash__
+
+    def __array_ufunc__(self, *args: object, **options: object) -> Any:
+        return self._refuse() if "out" in options else self
 
     def __exit__(self, *error: object) -> None:
         return None

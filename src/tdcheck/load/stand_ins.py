@@ -87,10 +87,10 @@ class _SerialPool(ProgressBar):
 class _DeferredThread:
     """Does its work in this thread, once the program waits for it or has nothing else to do."""
 
-    def __init__(self, group: None = None, target: Any = None, **options: Any) -> None:
-        self._work = target and partial(
-            target, *options.get("args", ()), **options.get("kwargs", {})
-        )
+    def __init__(
+        self, group: Any = None, target: Any = None, args: Any = (), kwargs: Any = None, **_: Any
+    ) -> None:
+        self._work = target and partial(target, *args, **(kwargs or {}))
 
     def start(self) -> None:
         windows.later(self.run)

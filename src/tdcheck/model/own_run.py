@@ -45,6 +45,7 @@ class Errand(Struct, frozen=True, kw_only=True):
     )
     scatters: bool = False  # episodes of a gymnasium env start anywhere, to reach its goal
     choice: int = 0  # which of two made-up answers it gets, if it asks
+    may_contrive: bool = True  # by steering, or by making up a call
     steers: bool = False  # towards a learner that it does not reach as it stands
     hurries: bool = False  # steered, it also leaves slow loops that lead elsewhere
     change: FlagChange | None = None
@@ -173,7 +174,6 @@ class Mishap(Struct, frozen=True):
     frames: list[Place]  # in the user's code, innermost first
     is_own: bool  # no missing package, stand-in or other version can have caused it
     within: list[str] = []  # the functions that it broke off, of those that may learn
-    is_absence: bool = False  # of a package or a file
 
 
 class OwnRun(Struct, frozen=True, kw_only=True):
@@ -188,8 +188,8 @@ class OwnRun(Struct, frozen=True, kw_only=True):
     was_answered: bool = False
     may_be_steered: bool = False
     may_be_python_2: bool = False
+    may_be_old_gym: bool = False
     imports_old_gym: bool = False
-    made_gym_env: bool = False
     # As that env's spec says:
     has_time_limit: bool = False
     can_terminate: bool = False

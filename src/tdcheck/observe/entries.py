@@ -52,20 +52,20 @@ def starts(file: Path) -> Iterator[Entry]:
     """The ways to start a file. Those that its author surely uses come first."""
     with contextlib.suppress(LoadError, RecursionError):
         code = text.read(file, as_python_2=True)
-        if does_something(code.tree) or uncommented(code, Leads(file, code.tree)):
+        leads = Leads(file, code.tree)
+        if does_something(code.tree) or uncommented(code, leads):
             yield Entry(str(file))
-        yield from further_entries(file, code.tree)
+        yield from _further(_Module(file, code.tree), leads)
 
 
-def further_entries(file: Path, tree: ast.Module) -> list[Entry]:
-    leads = Leads(file, tree)
-    importers = list(itertools.islice(_importers(file), _MOST_IMPORTERS))
+def _further(subject: _Module, leads: Leads) -> list[Entry]:
+    importers = list(itertools.islice(_importers(subject.file), _MOST_IMPORTERS))
     for importer in importers:
         leads.extend(importer.tree)
     callers = [each for each in importers if does_something(each.tree)]
     callers.sort(key=lambda each: not _starts(each, leads))
     beside = functools.cache(lambda folder: list(_beside(folder)))
-    modules = _Module(file, tree), *importers
+    modules = subject, *importers
     calls = [call for module in modules for call in _calls(module, leads, beside)]
     calls.sort(key=lambda call: call.is_made_up)
     return [*(Entry(str(each.file)) for each in callers[:_MOST_CALLERS]), *calls[:_MOST_CALLS]]
@@ -91,6 +91,7 @@ def _importers(file: Path) -> Iterator[_Module]:
 
 
 def _read(file: Path) -> Iterator[_Module]:
+    reads.note(reads.PathRead("content", str(file)))
     with contextlib.suppress(LoadError):
         yield _Module(file, text.read(file, as_python_2=True).tree)
 
@@ -101,6 +102,7 @@ def _imported(tree: ast.Module) -> set[str]:
 
 
 def _beside(folder: Path) -> Iterator[_Module]:
+    reads.note(reads.PathRead("names", str(folder)))
     files = (f for f in sorted(folder.glob("*.py")) if f.stem.isidentifier() and f.is_file())
     for file in itertools.islice(files, _MOST_IMPORTERS):
         yield from _read(file)

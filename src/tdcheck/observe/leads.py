@@ -10,7 +10,7 @@ Function = ast.FunctionDef | ast.AsyncFunctionDef
 Loop = ast.For | ast.While
 _DISPLAYS = ast.List | ast.Tuple | ast.Dict | ast.DictComp
 # Another learner's methods often have the same names, but seldom its class or module.
-_METHOD, _DEFINITION, _UPDATE = 1, 3, 10
+_METHOD, _DEFINITION, _OWN, _UPDATE = 1, 3, 30, 100
 
 
 def may_learn(tree: ast.AST) -> bool:
@@ -64,11 +64,16 @@ class Leads:
         self._definitions: list[tuple[str, int, set[str]]] = []
         functions = [node for node in ast.walk(tree) if isinstance(node, Function)]
         updating = [each for each in functions if may_learn(each)]
-        if not (updating or any(may_learn(n) for n in tree.body if isinstance(n, Loop | ast.If))):
+        if not (
+            updating
+            or any(may_learn(n) for n in tree.body if not isinstance(n, Function | ast.ClassDef))
+        ):
             updating = [each for each in functions if _computes(each)] or functions
         self.updating = {each.name for each in updating}
         self._names |= {name: _METHOD for name in self.updating if not name.startswith("__")}
         self.extend(tree)
+        own = (node.name for node in tree.body if isinstance(node, Function | ast.ClassDef))
+        self._names |= {name: _OWN for name in (subject.stem, *own) if name in self}
 
     def extend(self, tree: ast.Module) -> None:
         """Take in another file of the program."""

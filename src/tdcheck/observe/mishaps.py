@@ -52,21 +52,19 @@ def describe(
     is_faithful: bool,
     libraries: Collection[str],
     unbound: Collection[str],
+    is_early: bool,
 ) -> Mishap:
-    """`is_faithful`: nothing was guessed, skipped or cut. `unbound`: names that we left unbound."""
+    """`is_faithful`: nothing was guessed, skipped or cut. `unbound`: names that we left unbound.
+
+    `is_early`: no value has been computed from a table yet.
+    """
     frames = places(error)
     if isinstance(error, MissingImport | LoadError):
-        return Mishap(str(error), frames, is_own=False, is_absence=True)
+        return Mishap(str(error), frames, is_own=False)
     is_here = bool(frames) and frames[0].file == str(subject)
     is_own = is_faithful and is_here and _in_any_version(error, libraries, unbound)
-    within = list(_learning_scopes(subject, frames)) if is_here else []
-    return Mishap(
-        f"{type(error).__name__}: {error}"[:300],
-        frames,
-        is_own,
-        within,
-        isinstance(error, OSError | ImportError),
-    )
+    within = list(_learning_scopes(subject, frames, is_early)) if is_here else []
+    return Mishap(f"{type(error).__name__}: {error}"[:300], frames, is_own, within)
 
 
 def _in_any_version(
@@ -96,7 +94,7 @@ def _is_users(definition: object) -> bool:
     return getattr(definition, "__module__", "").startswith(_USERS)
 
 
-def _learning_scopes(subject: Path, frames: Sequence[Place]) -> Iterator[str]:
+def _learning_scopes(subject: Path, frames: Sequence[Place], is_early: bool) -> Iterator[str]:
     """A crash after a function's last loop, as in a plot, has broken off no learning."""
     tree = text.read(subject, as_python_2=True).tree
     leads = Leads(subject, tree)
@@ -107,14 +105,13 @@ def _learning_scopes(subject: Path, frames: Sequence[Place]) -> Iterator[str]:
         loops = [n for s in around for n in ast.walk(s) if isinstance(n, Loop)]
         ends = [loop.end_lineno or 0 for loop in loops if may_learn(loop)]
         owner, _, method = frame.function.rpartition(".")
+        # Another file may hand a constructor the wrong thing.
+        is_building = method == "__init__" and owner in leads and frames[-1].file == str(subject)
+        running = [loop for loop in loops if loop.lineno <= frame.line <= (loop.end_lineno or 0)]
         if (
             frame.line <= max(ends, default=0)
             or (around and not ends and may_learn(around[0]))
-            or (method == "__init__" and owner in leads)
-            or any(
-                loop.lineno <= frame.line <= (loop.end_lineno or 0) and leads.weight([loop], "")
-                for loop in loops
-            )
+            or (is_early and (is_building or leads.weight(running, "")))
         ):
             yield frame.function
 

@@ -20,7 +20,8 @@ class Enough(BaseException):
 class Pace:
     def __init__(self, seconds: float) -> None:
         self.first_hurry = 0  # the turn at which a loop was first left early
-        self.is_spent = False
+        self.is_spent = self.is_idle = False
+        self.idle_seconds = _IDLE_SECONDS
         self.is_done: Callable[[], bool] = lambda: False
         self._turn = 1
         self._hurry = self._hunger = 0  # the turns of the latest unwanted and wanted writes
@@ -59,7 +60,8 @@ class Pace:
             raise Enough
         if self._hunger > self._checked or not self._hunger:
             self._fed = now
-        elif self._hurry and now - self._fed > _IDLE_SECONDS:
+        elif self._hurry and now - self._fed > self.idle_seconds:
+            self.is_idle = True
             raise Enough
         self._checked = self._turn
 

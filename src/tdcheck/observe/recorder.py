@@ -390,7 +390,7 @@ class Recorder:
         if frames > 1:
             self.lacking[error.name] = None
         self.skips += 1
-        if self.skips > _MOST_SKIPS:
+        if self.skips > (_MOST_SKIPS if self.memory.reads else _MOST_SKIPS // 20):
             raise error
         return Inert(error.name)
 

@@ -40,6 +40,7 @@ from tdcheck.observe.steering import PILOT, Pilot, Steering, uncommented
 from tdcheck.observe.tracks import tracks
 
 _MOST_STREAMS = 24
+_OF_ANOTHER_API = (ValueError, TypeError, LookupError, AttributeError, AssertionError)
 
 
 def perform(errand: Errand) -> OwnRun:
@@ -78,9 +79,12 @@ class Performance:
         self._importer = Importer(self._file, (), self._execute, errand.python_2, **hooks)
         vars(self._importer.sys)["argv"] = CommandLine([str(self._file)], self._keyboard)
         self._mishap: Mishap | None = None
+        self._may_be_old_gym = False
         self._cut_at: Place | None = None
         self._unbound: set[str] = set()
         self._specs: list[EnvSpec | None] = []
+        if errand.hurries:
+            recorder.pace.idle_seconds = errand.seconds / 2
         if errand.awaited:
             recorder.pace.is_done = self._has_shown_awaited
 
@@ -90,7 +94,7 @@ class Performance:
 
     def run(self) -> OwnRun:
         sys.setrecursionlimit(5000)
-        finished = False
+        finished, pace = False, self._recorder.pace
         with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
             patches = Patches()
             seed_everything(patches, self._errand.seed)
@@ -100,7 +104,7 @@ class Performance:
             try:
                 with contextlib.suppress(SystemExit, LoadError), making_envs(self._deliver):
                     self._start()
-                finished = not self._recorder.pace.first_hurry
+                finished = not pace.first_hurry
             except Enough as cut:
                 self._cut_at = next(iter(mishaps.places(cut)), None)
             symbols = Symbols()
@@ -112,16 +116,17 @@ class Performance:
             mishap=self._mishap,
             lacking=list(self._recorder.lacking),
             imports_old_gym="gym" in self._importer.libraries,
-            made_gym_env=bool(self._specs),
+            may_be_old_gym=self._may_be_old_gym,
             has_time_limit=any(spec and spec.max_episode_steps for spec in self._specs),
             can_terminate=any(spec and spec.reward_threshold is not None for spec in self._specs),
             may_be_python_2=any(map(python2.has_signs, self._importer.attempted)),
             read_integers=self._recorder.read_integers,
             was_answered=self._keyboard.asked > 0,
-            out_of_time_at=self._cut_at if self._recorder.pace.is_spent else None,
+            # After other files' learners, it may have been on its way to this one.
+            out_of_time_at=self._cut_at if pace.is_spent or (pace.is_idle and not found) else None,
             slow_loop=slow_loop(self._recorder),
         )
-        if self._errand.steers or (found and self._recorder.pace.first_hurry):
+        if self._errand.steers or (found and pace.first_hurry):
             return run
         return replace(run, may_be_steered=_may_be_steered(run, self._errand))
 
@@ -156,7 +161,7 @@ class Performance:
         try:
             yield
         except (Exception, MissingImport) as error:
-            self._mishap = self._mishap or self._describe(error)
+            self._note(error)
 
     def _deliver(self, env: Any) -> Any:
         if not type(env).__module__.startswith("gymnasium"):
@@ -203,11 +208,15 @@ class Performance:
             module = ast.Module([rewriter.rewrite(node)], [])
             exec(compile(module, file, "exec", flags, dont_inherit=True), unit.namespace)
         except (Exception, MissingImport) as error:
-            self._mishap = self._mishap or self._describe(error)
+            self._note(error)
             self._unbound.update(bound)
             if isinstance(error, MissingImport):
                 for name in bound:
                     unit.namespace.setdefault(name, Inert(error.name))
+
+    def _note(self, error: BaseException) -> None:
+        self._mishap = self._mishap or self._describe(error)
+        self._may_be_old_gym |= bool(self._specs) and isinstance(error, _OF_ANOTHER_API)
 
     def _describe(self, error: BaseException) -> Mishap:
         errand, recorder = self._errand, self._recorder
@@ -220,6 +229,7 @@ class Performance:
             is_faithful=not (is_guessed or is_changed or is_cut),
             libraries=self._importer.libraries,
             unbound=self._unbound,
+            is_early=not any(log.readers for log in recorder.logs.values()),
         )
 
 

@@ -23,7 +23,7 @@ from typing import Any
 from tdcheck.load import statements
 from tdcheck.load.errors import MissingImport
 from tdcheck.load.text import Text, parse
-from tdcheck.observe.leads import Function, Leads, Loop, name_of
+from tdcheck.observe.leads import Function, Leads, Loop, may_learn, name_of
 
 PILOT = "_tdcheck_pilot"  # the builtin that holds it
 _COMMENT = re.compile(r"(\s*)#+ ?(.*)", re.DOTALL)
@@ -36,11 +36,16 @@ class Pilot:
     """What steered code calls."""
 
     Failure = (Exception, SystemExit, MissingImport)
+    aside = contextlib.nullcontext
 
     def __init__(self, *, hurries: bool) -> None:
         self._patience = _DETOUR_SECONDS * hurries
         self._depth = 0  # of the loops that lead to the learner
+        self._has_arrived = False
         self._turns: Counter[str] = Counter()
+
+    def arrive(self) -> None:
+        self._has_arrived = True
 
     def is_free(self, site: str) -> bool:
         self._turns[site] += not self._depth
@@ -60,13 +65,18 @@ class Pilot:
         finally:
             self._depth -= 1
 
-    def detour(self, is_subjects: bool) -> Callable[[], bool]:
-        """What it returns says, at each turn of a loop that leads elsewhere, whether to leave."""
-        if not self._patience or (self._depth and is_subjects):
+    def detour(self, may_lead: bool) -> Callable[[], bool]:
+        """What it returns says, at each turn of a loop, whether to leave it.
+
+        One that may lead to the learner, but has not yet, is another learner's.
+        """
+        if not self._patience or (may_lead and self._has_arrived):
             return bool
         began, turns = time.process_time(), itertools.count()
 
         def is_weary() -> bool:
+            if may_lead and self._has_arrived:
+                return False
             if next(turns) < 1 or time.process_time() - began < self._patience:
                 return False
             self._patience = max(self._patience / 2, _LEAST_SECONDS)
@@ -111,11 +121,20 @@ class Steering(ast.NodeTransformer):
         guard.body = [steered]
         return guard
 
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        """A method may have the name of a switch."""
+        function = node.func
+        self.generic_visit(node)
+        node.func = function
+        return node
+
     def _function(self, node: Function) -> ast.AST:
         outer = self._is_on_the_way, self._is_updating, self._is_guarded
         self._is_updating = self._file == self._leads.subject and node.name in self._leads.updating
         self._is_on_the_way, self._is_guarded = self._weight(node) > 0, False
         self.generic_visit(node)
+        if self._is_updating and node.name != "__init__":
+            node.body.insert(ast.get_docstring(node) is not None, _code("$.arrive()", node))
         self._is_on_the_way, self._is_updating, self._is_guarded = outer
         return node
 
@@ -143,17 +162,18 @@ class Steering(ast.NodeTransformer):
         return self._weight(*(each for each in block if isinstance(each, Loop)))
 
     def _loop(self, node: Loop) -> ast.AST:
-        leads = self._is_updating or self._weight(node)
+        leads = self._is_updating or self._weight(node) > 0
         self.generic_visit(node)
-        if leads:
-            around = _code("with $.loop(): pass", node)
-            around.body = [node]
-            return around  # type: ignore[no-any-return]
-        node.body.insert(0, _code(f"if $_{node.lineno}(): break", node))
+        around: ast.With = _code(f"with $.{'loop' if leads else 'aside'}(): pass", node)
+        around.body = [node]
         is_subjects = self._file == self._leads.subject
-        around = _code(f"if True: $_{node.lineno} = $.detour({is_subjects})", node)
-        around.body.append(node)
-        return around  # type: ignore[no-any-return]
+        if leads and is_subjects and may_learn(node):
+            node.body.insert(0, _code("$.arrive()", node))
+        elif not (leads and is_subjects):
+            weary = f"$_{node.lineno}"
+            around.body.insert(0, _code(f"{weary} = $.detour({leads or is_subjects})", node))
+            node.body.insert(0, _code(f"if {weary}(): break", node))
+        return around
 
     visit_For = visit_While = _loop
 

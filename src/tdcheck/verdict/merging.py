@@ -214,6 +214,12 @@ def setback(watched: Watched) -> str:
         return f". Running {started} needs {run.lacking[0]}, which is not available"
     if here := run.out_of_time_at:
         return f". Running {started} ran out of time at {os.path.basename(here.file)}:{here.line}"
+    if run.tracks:
+        here = run.tracks[0].places[0]
+        where = f"{os.path.basename(here.file)}:{here.line}"
+        return f". Running {started} showed writes at {where}, in no form that tdcheck knows"
+    if watched.has_run:
+        return f". Running {started} showed no update of a table"
     return ""
 
 
