@@ -67,9 +67,9 @@ class AbridgingRecorder(Recorder):
                 return
 
     def _is_enough(self, states: int, reads: float) -> bool:
-        allowed = _FEW_STATES if reads >= _HEAVY and self._states != _MANY_STATES else _MANY_STATES
+        allowed = self._states or (_FEW_STATES if reads >= _HEAVY else _MANY_STATES)
         if states >= allowed and reads > 2:
-            self._states = self._states or allowed
+            self._states = allowed
             return True
         return False
 

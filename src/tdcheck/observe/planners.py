@@ -94,10 +94,18 @@ def last_rounds(stores: Sequence[StoredValue], *, is_cut: bool, has_stopped: boo
     if has_stopped and len(set(keys)) == len(keys) > 2:
         return Rounds(list(stores), [], 1)
     size = len(set(keys[len(keys) // 2 :]))
-    if not is_cut and keys[-1] in keys[:-1]:  # it may have solved problems of several sizes
-        period = keys[-2::-1].index(keys[-1]) + 1
-        size = period if keys[-period:] == keys[-2 * period : -period] and period > 2 else size
-    if is_cut and len(keys) > 2 * size and keys[size - 1] in keys[-size:]:
+    # It may have solved problems of several sizes.
+    starts = [index for index, key in enumerate(keys) if key == keys[0]]
+    bounds = [*starts, len(keys)][-4:]
+    alike = [
+        (middle - start, stop)
+        for start, middle, stop in zip(bounds, bounds[1:], bounds[2:], strict=False)
+        if keys[start:middle] == keys[middle:stop] and (is_cut or stop == len(keys))
+    ]
+    if alike and 2 < alike[-1][0] == len(set(keys[alike[-1][1] - alike[-1][0] : alike[-1][1]])):
+        size, stop = alike[-1]
+        del keys[stop:], runs[stop:]
+    elif is_cut and len(keys) > 2 * size and keys[size - 1] in keys[-size:]:
         while keys[-1] != keys[size - 1]:  # an unfinished sweep may be under a new policy
             del keys[-1], runs[-1]
     last, before = keys[-size:], keys[-2 * size : -size]
