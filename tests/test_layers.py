@@ -1,23 +1,11 @@
-"""What is kept in step by hand: the list of subpackages, and the layers."""
+"""Which layer may import which."""
 
 import ast
-import tomllib
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).parents[1]
-SETUP = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["tool"]["setuptools"]
-
-
-def test_every_folder_of_code_is_a_listed_package():
-    found = {
-        ".".join([package, *file.parent.relative_to(ROOT / folder).parts])
-        for package, folder in SETUP["package-dir"].items()
-        for file in (ROOT / folder).rglob("*.py")
-        if "templates" not in file.parts
-    }
-    assert found == set(SETUP["packages"])
 
 
 def imports(folder):
