@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
+from tdcheck.algorithms.one_step import SARSA
 from tdcheck.checks.statistics import CONVINCING, SUSPICIOUS, Tally
 from tdcheck.interpret.account import Account
 from tdcheck.interpret.chain import StepChain
@@ -13,9 +14,9 @@ from tdcheck.model.own_run import Coin
 _CLEAR_STEPS = 300
 
 
-def check(account: Account, chain: StepChain, coins: Iterable[Coin]) -> None:
+def check(account: Account, chain: StepChain, coins: Iterable[Coin], *, is_dyed: bool) -> None:
     picks = {move.pick for move in chain.moves} - {""}
-    if "min" in picks or _acts_for_the_state_before(account, chain):
+    if "min" in picks or _acts_for_the_state_before(account, chain) or is_dyed:
         return
     if branches := find_branches(chain, coins):
         account.findings.settle("exploration")
@@ -62,7 +63,10 @@ def _acts_for_the_state_before(account: Account, chain: StepChain) -> bool:
         if is_clear and each.move.row.get(old_best, 0.0) < max(each.move.row.values()):
             followed.append((each.move.entry.column == old_best, each.takes(max)))
     old, own = sum(a for a, _ in followed), sum(b for _, b in followed)
-    if len(stale) < len(steps) / 5 or Tally(old, old + own).above(0.6) <= CONVINCING:
+    if len(stale) < len(steps) / 5 or Tally(old, old + own).above(0.5) <= CONVINCING:
+        never_ahead = not any(m.reached[0].row in m.write.looked for m, b in chain.pairs if m.entry.row != b.entry.row)
+        if len(stale) > len(steps) / 5 and never_ahead and own <= old and account.algorithm == SARSA.name:
+            account.suspect("dyed")
         return False
     shown = f"In its own run, it played the best action of the state before {old} times,"
     own_best = f"and the best of the state that it was in {own} times, where the two differed."

@@ -64,8 +64,8 @@ def _check_terminal_values(
 ) -> None:
     reading = [move for move in ends if move.looks_ahead]
     scale = max(abs(move.reward) for move in chain.moves if move.is_telling)
-    wrong = [move for move in reading if abs(move.next_value) > _NEGLIGIBLE * scale]
-    if errand.dye or errand.change or errand.scatters:  # a value that it learned may be our doing
+    wrong = [m for m in reading if abs(m.next_value) > _NEGLIGIBLE * scale * _is_unlearned(chain, m)]
+    if errand.dye or errand.change:  # a value that it learned may be our doing
         wrong = [m for m in wrong if not errand.change and chain.is_dead_end(m)]
     wrong = [move for move in wrong if not _is_prize(account, chain, move)]
     if len(wrong) >= _REPEATS:
@@ -78,6 +78,11 @@ def _check_terminal_values(
         is_live = any(not chain.is_dead_end(move) for move in reading)
         if (wrong or is_live) and not (errand.dye or errand.change or errand.scatters):
             account.suspect("longer")
+
+
+def _is_unlearned(chain: StepChain, move: Move) -> bool:
+    firsts = {entry.initial for entry in move.reached}
+    return chain.is_dead_end(move) or move.next_value in firsts
 
 
 def _is_prize(account: Account, chain: StepChain, move: Move) -> bool:

@@ -145,12 +145,7 @@ def _single(account: Account, chain: StepChain, ahead: Sequence[Move]) -> Learni
         )
 
     lesser = [move for move in ahead if not is_best(move)]
-    # A new episode may happen to start in the state where the last one was cut off.
-    starts = {chain.moves[i + 1].entry.row for i, link in enumerate(chain.links[:-1]) if not link}
-    strays = [pair for pair in misses if pair[1].entry.row not in starts]
-    is_on_policy = len(strays) < 2 and len(misses) <= 2 + 0.3 * chain.links.count(
-        False
-    ) + 0.01 * len(pairs)
+    is_on_policy = _is_by_chance(chain, misses)
     if is_on_policy and len(pairs) >= _TELLING and chain.strength > 0.5:
         if len({after.entry.column for _, after in pairs}) < 2:
             account.miss("update", "it played only one action", "dyed")
@@ -179,7 +174,7 @@ def _single(account: Account, chain: StepChain, ahead: Sequence[Move]) -> Learni
                 [one_step.MIN_FOR_MAX] * (greedy_tally(chain, max).rate > 0.6),
                 lesser[-1],
             )
-        elif min(len(better), len(worse)) > 2 and chain.strength > 0.5 and len(misses) > cut_off:
+        elif min(len(better), len(worse)) > 2 and len(misses) > max(0.05 * len(pairs), cut_off * (chain.strength > 0.5)):
             shown = f"In its own run, {account.sum_of(better[-1].write)}."
             other = (
                 f"It then played another action, as it did at {len(misses)} of {len(pairs)} steps."
@@ -189,6 +184,18 @@ def _single(account: Account, chain: StepChain, ahead: Sequence[Move]) -> Learni
             account.miss("update", "it does not always play the action that it reads", "longer")
         return one_step.SARSA
     return one_step.Q_LEARNING
+
+
+def _is_by_chance(chain: StepChain, misses: Sequence[tuple[Move, Move]]) -> bool:
+    """A new episode may happen to start in the state where the last one was cut off."""
+    breaks = [index for index, link in enumerate(chain.links[:-1]) if not link]
+    starts = Counter(chain.moves[index + 1].entry.row for index in breaks)
+    strays = [after for _, after in misses if after.entry.row not in starts]
+    cut_off = [chain.moves[i] for i in breaks if chain.moves[i].reached]
+    likely = sum(starts[move.reached[0].row] for move in cut_off) / max(len(breaks), 1)
+    # With few starts, such an episode never shows as a break.
+    hidden = 0.3 * len(cut_off) * (len(starts) < 4)
+    return len(strays) < 2 and len(misses) <= 2 + 3 * likely + hidden + 0.01 * len(chain.pairs)
 
 
 def _reads_the_best_action_before(move: Move) -> bool:

@@ -82,8 +82,8 @@ def interpret(account: Account, all_moves: Sequence[Move], run: OwnRun, errand: 
         _check_discount(account, ahead)
         endings.check(account, chain, steps, laps, run, errand)
         rewards.check(account, chain, steps)
-    if chain.per_action and chain.lag == 1 and chain.strength > 0.5 and not errand.dye:
-        behaviour.check(account, chain, run.coins)
+    if chain.per_action and chain.lag == 1 and chain.strength > 0.5:
+        behaviour.check(account, chain, run.coins, is_dyed=bool(errand.dye))
     return None
 
 
