@@ -282,3 +282,10 @@ def test_a_goal_that_chance_never_reaches_is_started_near(watch):
     code = code.replace("np.sign(", "np.round(20 * ")
     code = code.replace("        Q[s][a] +=", "        if fell: break\n        Q[s][a] +=")
     assert watch(code) == [("q-learning", "terminal-update-skipped")]
+
+
+def test_a_next_action_chosen_for_the_state_left_shows_under_sparse_rewards(watch):
+    code = edited(
+        BEST, "Q[t, b]", "b = choose(t)", "b = choose(s)", "4.0 if", "0.0 if", "-1.0", "0.0"
+    )
+    assert watch(code) == [("sarsa", "stale-state")]

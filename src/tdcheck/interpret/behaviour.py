@@ -64,8 +64,15 @@ def _acts_for_the_state_before(account: Account, chain: StepChain) -> bool:
             followed.append((each.move.entry.column == old_best, each.takes(max)))
     old, own = sum(a for a, _ in followed), sum(b for _, b in followed)
     if len(stale) < len(steps) / 5 or Tally(old, old + own).above(0.5) <= CONVINCING:
-        never_ahead = not any(m.reached[0].row in m.write.looked for m, b in chain.pairs if m.entry.row != b.entry.row)
-        if len(stale) > len(steps) / 5 and never_ahead and own <= old and account.algorithm == SARSA.name:
+        never_ahead = not any(
+            m.reached[0].row in m.write.looked for m, b in chain.pairs if m.entry.row != b.entry.row
+        )
+        if (
+            len(stale) > len(steps) / 5
+            and never_ahead
+            and own <= old
+            and account.algorithm == SARSA.name
+        ):
             account.suspect("dyed")
         return False
     shown = f"In its own run, it played the best action of the state before {old} times,"

@@ -64,7 +64,9 @@ def _check_terminal_values(
 ) -> None:
     reading = [move for move in ends if move.looks_ahead]
     scale = max(abs(move.reward) for move in chain.moves if move.is_telling)
-    wrong = [m for m in reading if abs(m.next_value) > _NEGLIGIBLE * scale * _is_unlearned(chain, m)]
+    wrong = [
+        m for m in reading if abs(m.next_value) > _NEGLIGIBLE * scale * _is_unlearned(chain, m)
+    ]
     if errand.dye or errand.change:  # a value that it learned may be our doing
         wrong = [m for m in wrong if not errand.change and chain.is_dead_end(m)]
     wrong = [move for move in wrong if not _is_prize(account, chain, move)]

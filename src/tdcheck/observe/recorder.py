@@ -225,7 +225,8 @@ class Recorder:
         memory, (container, key) = self.memory, address
         log = self.logs.get(site) or self.logs.setdefault(site, new_log(self.errand.writes))
         container.site = site
-        if log.learns and self.errand.dye:
+        awaited = self.errand.awaited
+        if log.learns and self.errand.dye and (not awaited or self.places[site] in awaited):
             value = holder[index] = value - self.errand.dye * self._dyes.uniform(0.1, 1)
         is_cut_off = isinstance(holder, np.ndarray) and holder.dtype.kind == "i" and value % 1 != 0
         memory.time += 1
