@@ -13,7 +13,7 @@ from tdcheck.replay.tables import Table
 from tdcheck.replay.trace import Situation, Trace
 
 
-class Backup(NamedTuple):
+class Bootstrap(NamedTuple):
     """All that one update can draw on, rightly or wrongly."""
 
     update: Update
@@ -53,18 +53,18 @@ class Backup(NamedTuple):
             return [self.trace.steps[following].action]
         return list(range(len(self.next_row)))
 
-    def at(self, **changes: int) -> Backup:
+    def at(self, **changes: int) -> Bootstrap:
         return self._replace(update=self.update._replace(**changes))  # type: ignore[arg-type]
 
 
-def target(backup: Backup, tail: float) -> float:
+def target(backup: Bootstrap, tail: float) -> float:
     return n_step_return(backup.rewards, backup.gamma, tail)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Bootstrapping(Rule):
-    next_values: Callable[[Backup], list[float]]
-    target: Callable[[Backup, float], float] = target
+    next_values: Callable[[Bootstrap], list[float]]
+    target: Callable[[Bootstrap, float], float] = target
     unmasked: bool = False  # a terminal state's value is read from the table
     ends: frozenset[Situation] = frozenset({"terminal"})  # where nothing is bootstrapped
     lag: int = 0  # some code makes an update only after playing the next action
@@ -107,7 +107,7 @@ class Bootstrapping(Rule):
             self.value("alpha", trace),
         )
         for layer in range(self.layers):
-            backup = Backup(update, trace, table, layer, *parameters)
+            backup = Bootstrap(update, trace, table, layer, *parameters)
             if update.situation in self.ends and not self.unmasked:
                 tails = [0.0]
             elif any(math.isnan(sum(rows[backup.next_state])) for rows in table):

@@ -8,42 +8,42 @@ from functools import partial
 
 import numpy as np
 
-from tdcheck.algorithms.bootstrapping import Backup, target
+from tdcheck.algorithms.bootstrapping import Bootstrap, target
 from tdcheck.checks.catalogue import FAULTS, Fault
 from tdcheck.reference.rules import move_toward, n_step_return
 from tdcheck.replay.rule import Update
 from tdcheck.replay.trace import Trace
 
 
-def with_target(*targets: Callable[[Backup, float], float]) -> tuple[dict[str, object], ...]:
+def with_target(*targets: Callable[[Bootstrap, float], float]) -> tuple[dict[str, object], ...]:
     return tuple({"target": wrong} for wrong in targets)
 
 
-def with_next(*values: Callable[[Backup], list[float]]) -> tuple[dict[str, object], ...]:
+def with_next(*values: Callable[[Bootstrap], list[float]]) -> tuple[dict[str, object], ...]:
     return tuple({"next_values": wrong} for wrong in values)
 
 
-def at_terminal(wrong: Callable[[Backup, float], float]) -> Callable[[Backup, float], float]:
+def at_terminal(wrong: Callable[[Bootstrap, float], float]) -> Callable[[Bootstrap, float], float]:
     return lambda b, tail: (wrong if b.update.situation == "terminal" else target)(b, tail)
 
 
-def _outright(backup: Backup, value: float) -> float:
+def _outright(backup: Bootstrap, value: float) -> float:
     """The target that would take the entry to this value in one update."""
     return backup.old + (value - backup.old) / backup.alpha
 
 
-def _reward_at_first(backup: Backup, tail: float) -> float:
+def _reward_at_first(backup: Bootstrap, tail: float) -> float:
     return target(backup, tail) if backup.old else _outright(backup, backup.rewards[0])
 
 
-def _start_of_next_episode(backup: Backup, tail: float) -> float:
+def _start_of_next_episode(backup: Bootstrap, tail: float) -> float:
     steps, following = backup.trace.steps, backup.update.last + 1
     if following == len(steps):
         return math.nan
     return target(backup, max(backup.table[backup.layer][steps[following].state]))
 
 
-def _first_action_of_next_episode(backup: Backup, tail: float) -> float:
+def _first_action_of_next_episode(backup: Bootstrap, tail: float) -> float:
     following = backup.update.last + 1
     if following == len(backup.trace.steps):
         return math.nan
@@ -94,7 +94,7 @@ def _bounded_moves(bound: Callable[[float], float]) -> list[Callable[[float, flo
 
 
 def _clipped_rewards(limit: float) -> tuple[dict[str, object], ...]:
-    def paying(paid: Callable[[float], float]) -> Callable[[Backup, float], float]:
+    def paying(paid: Callable[[float], float]) -> Callable[[Bootstrap, float], float]:
         return lambda b, tail: n_step_return([*map(paid, b.rewards)], b.gamma, tail)
 
     if not limit:

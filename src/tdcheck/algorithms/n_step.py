@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 
-from tdcheck.algorithms.bootstrapping import Backup, Bootstrapping, target
+from tdcheck.algorithms.bootstrapping import Bootstrap, Bootstrapping, target
 from tdcheck.algorithms.common_faults import TRUNCATION_AS_TERMINATION, with_next, with_target
 from tdcheck.algorithms.one_step import (
     ARGMAX_FOR_MAX,
@@ -27,7 +27,7 @@ from tdcheck.reference.rules import n_step_return
 from tdcheck.replay.rule import Rule, Update
 from tdcheck.replay.trace import Trace
 
-Target = Callable[[Backup, float], float]
+Target = Callable[[Bootstrap, float], float]
 
 
 def _rules(next_values: NextValues) -> Callable[[Lab], list[Rule]]:
@@ -35,14 +35,14 @@ def _rules(next_values: NextValues) -> Callable[[Lab], list[Rule]]:
     return lambda lab: timings(lab, rule, replace(rule, tail_first=True))
 
 
-def _discounted_tail(backup: Backup, tail: float) -> float:
+def _discounted_tail(backup: Bootstrap, tail: float) -> float:
     return target(backup, tail) - target(backup, 0.0)
 
 
 def _window(start: int, stop: int) -> Target:
     """The rewards' window with its two ends moved."""
 
-    def wrong(backup: Backup, tail: float) -> float:
+    def wrong(backup: Bootstrap, tail: float) -> float:
         update, episode = backup.update, backup.update.episode
         steps = range(update.step + start, update.last + 1 + stop)
         if update.situation != "update" and start <= 0 > stop:
@@ -76,7 +76,7 @@ def _ring_of_n_states(update: Update, trace: Trace, n: int) -> Update:
 
 def _faults(next_values: NextValues) -> tuple[Fault, ...]:
     def earlier(last: Callable[[Update], int]) -> NextValues:
-        def wrong(backup: Backup) -> list[float]:
+        def wrong(backup: Bootstrap) -> list[float]:
             step = last(backup.update)
             if step in backup.update.episode:
                 return next_values(backup.at(last=step))

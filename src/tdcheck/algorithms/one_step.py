@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from tdcheck.algorithms.bootstrapping import Backup, Bootstrapping, target
+from tdcheck.algorithms.bootstrapping import Bootstrap, Bootstrapping, target
 from tdcheck.algorithms.common_faults import (
     ENDING_FAULTS,
     GAMMA_MISSING,
@@ -27,35 +27,35 @@ from tdcheck.replay.trace import Trace
 
 CHECKS = ("update", "terminal", "truncation", "exploration", "parameters", "protocol")
 SHARED_FAULTS = TARGET_FAULTS + MOVE_FAULTS + ENDING_FAULTS
-NextValues = Callable[[Backup], list[float]]
+NextValues = Callable[[Bootstrap], list[float]]
 
 
-def state_value(backup: Backup) -> list[float]:
+def state_value(backup: Bootstrap) -> list[float]:
     return backup.next_row
 
 
-def played_value(backup: Backup) -> list[float]:
+def played_value(backup: Bootstrap) -> list[float]:
     return [backup.next_row[action] for action in backup.next_actions]
 
 
-def best_value(backup: Backup) -> list[float]:
+def best_value(backup: Bootstrap) -> list[float]:
     return [greedy_value(backup.next_row)]
 
 
-def _best_nonzero(backup: Backup) -> list[float]:
+def _best_nonzero(backup: Bootstrap) -> list[float]:
     return [max((value for value in backup.next_row if value), default=0.0)]
 
 
-def _best_held(backup: Backup) -> list[float]:
+def _best_held(backup: Bootstrap) -> list[float]:
     """Of the entries that a dict holds. It may hold a 0, or lack that entry."""
     return [*best_value(backup), *_best_nonzero(backup)]
 
 
-def expected_value(backup: Backup) -> list[float]:
+def expected_value(backup: Bootstrap) -> list[float]:
     return [epsilon_greedy_value(backup.next_row, backup.epsilon)]
 
 
-def double_value(backup: Backup) -> list[float]:
+def double_value(backup: Bootstrap) -> list[float]:
     return [_other_row(backup)[action] for action in _best(backup.next_row)]
 
 
@@ -63,23 +63,23 @@ def _best(row: Sequence[float]) -> list[int]:
     return [action for action, value in enumerate(row) if not value < max(row) - 1e-12]
 
 
-def _other_row(backup: Backup) -> list[float]:
+def _other_row(backup: Bootstrap) -> list[float]:
     return backup.table[1 - backup.layer][backup.next_state]
 
 
-def _expected_apart_from_best(backup: Backup) -> list[float]:
+def _expected_apart_from_best(backup: Bootstrap) -> list[float]:
     actions = len(backup.next_row)
     return expected_value(backup._replace(epsilon=backup.epsilon * actions / max(actions - 1, 1)))
 
 
-def _expected_apart_from_ties(backup: Backup) -> list[float]:
+def _expected_apart_from_ties(backup: Bootstrap) -> list[float]:
     best = greedy_value(backup.next_row)
     rest = [value for value in backup.next_row if value < best] or [best]
     return [(1 - backup.epsilon) * best + backup.epsilon * sum(rest) / len(rest)]
 
 
 def _expected_under_softmax(temperature: float) -> NextValues:
-    def value(backup: Backup) -> list[float]:
+    def value(backup: Bootstrap) -> list[float]:
         row = backup.next_row
         weights = [math.exp((each - max(row)) / temperature) for each in row]
         return [sum(w * each for w, each in zip(weights, row, strict=True)) / sum(weights)]
@@ -87,7 +87,7 @@ def _expected_under_softmax(temperature: float) -> NextValues:
     return value
 
 
-def _expected_under_policy(backup: Backup) -> list[float]:
+def _expected_under_policy(backup: Bootstrap) -> list[float]:
     probe = backup.trace.probe
     shares = (probe.target_policy or probe.policy)[backup.next_state]
     return [sum(share * value for share, value in zip(shares, backup.next_row, strict=False))]
@@ -98,7 +98,7 @@ def _weighted(
 ) -> NextValues:
     """An expectation with these weights, as functions of ε and the number of actions."""
 
-    def value(backup: Backup) -> list[float]:
+    def value(backup: Bootstrap) -> list[float]:
         row, epsilon = backup.next_row, backup.epsilon
         return [
             best(epsilon, len(row)) * max(row) + other(epsilon, len(row)) * (sum(row) - max(row))
@@ -107,7 +107,7 @@ def _weighted(
     return value
 
 
-def _weights_from_same_state(backup: Backup) -> list[float]:
+def _weights_from_same_state(backup: Bootstrap) -> list[float]:
     row, epsilon, best = backup.next_row, backup.epsilon, _best(backup.row)
     greedy = [row[action] for action in best]
     return [
@@ -116,7 +116,7 @@ def _weights_from_same_state(backup: Backup) -> list[float]:
     ]
 
 
-def _every_tie_greedy(backup: Backup) -> list[float]:
+def _every_tie_greedy(backup: Bootstrap) -> list[float]:
     row, epsilon = backup.next_row, backup.epsilon
     return [epsilon * sum(row) / len(row) + (1 - epsilon) * max(row) * len(_best(row))]
 
@@ -138,7 +138,7 @@ def timings(lab: Lab, *rules: Bootstrapping) -> list[Rule]:
 
 
 def from_same_state(value: NextValues) -> Fault:
-    def wrong(backup: Backup) -> list[float]:
+    def wrong(backup: Bootstrap) -> list[float]:
         table = [rows | {backup.next_state: rows[backup.update.state]} for rows in backup.table]
         return value(backup._replace(table=table))
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from tdcheck.checks.catalogue import Fault
-from tdcheck.checks.findings import Findings
 from tdcheck.interpret.moves import Move
+from tdcheck.interpret.standing import Standing
 from tdcheck.model.own_run import FlagChange, Mishap, Place, Term, Track, Write
 from tdcheck.model.run import Crash
 
@@ -16,26 +16,14 @@ Wish = Literal["longer", "dyed", "scattered"] | FlagChange | Place  # whose swee
 
 
 @dataclass
-class Account:
+class Account(Standing):
     track: Track
     claim: str | None = None  # the algorithm that it is named like, or held to
     algorithm: str | None = None
     part: int = 0  # of a track that holds several learners
-    findings: Findings = field(default_factory=Findings)
-    doubts: dict[str, str] = field(default_factory=dict)  # why a check is open
     # For runs that may show what this one did not, each with the doubt that it is to settle.
     wishes: list[tuple[Wish, str]] = field(default_factory=list)
-    is_puzzling: bool = False  # it did something that no rule allows, rather than too little
     vouches: bool = True  # a pass shows it right on its world, not just consistent with itself
-
-    @property
-    def is_closed(self) -> bool:
-        """No further evidence could make it pass."""
-        return self.is_puzzling or bool(self.findings.faults)
-
-    @property
-    def is_decided(self) -> bool:
-        return bool(self.findings.faults) or not self.doubts
 
     @property
     def pending_wishes(self) -> list[Wish]:
@@ -54,9 +42,6 @@ class Account:
 
     def observe(self, fault: Fault | str, write: Write, evidence: Iterable[str]) -> None:
         self.observe_at(fault, self.track.places[write.place], evidence)
-
-    def observe_at(self, fault: Fault | str, place: Place, evidence: Iterable[str]) -> None:
-        self.findings.observe(fault, evidence, at=Crash("", place.file, place.line, place.source))
 
     def crash(self, mishap: Mishap) -> None:
         here = mishap.frames[0]

@@ -7,7 +7,7 @@ import math
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import Any
 
-from tdcheck.algorithms.bootstrapping import Backup, target
+from tdcheck.algorithms.bootstrapping import Bootstrap, target
 from tdcheck.checks.catalogue import Fault
 from tdcheck.interpret.account import Account
 from tdcheck.interpret.chain import StepChain
@@ -52,7 +52,7 @@ def _backup(
     gamma: float = 1.0,
     epsilon: float = 0.0,
     situation: Situation = "update",
-) -> Backup:
+) -> Bootstrap:
     """A world of two states, for one step."""
     steps = [
         TraceStep(_HERE, action, reward, _THERE, situation == "terminal", False),
@@ -60,7 +60,7 @@ def _backup(
     ]
     trace = Trace(Probe(seed=0), Run(), steps, [range(2)], None)
     update = Update(0, 0, 1, range(2), _HERE, action, situation)
-    return Backup(update, trace, table, 0, gamma, epsilon, 1, alpha)
+    return Bootstrap(update, trace, table, 0, gamma, epsilon, 1, alpha)
 
 
 def _spread(items: Sequence[Any]) -> Sequence[Any]:
@@ -87,7 +87,7 @@ def formula_fault(
 def _rates(
     move: Move,
     moved: Callable[[float, float, float], float],
-    aim: Callable[[Backup, float], float],
+    aim: Callable[[Bootstrap, float], float],
     situation: Situation,
 ) -> tuple[float, float] | None:
     factors = {abs(f) for term in move.write.terms for f in term.factors if 0 < abs(f) <= 1}
@@ -152,7 +152,9 @@ def _next_value_fault(
 
 
 def _offers(
-    next_values: Callable[[Backup], list[float]], epsilon: float, cases: Sequence[tuple[Any, ...]]
+    next_values: Callable[[Bootstrap], list[float]],
+    epsilon: float,
+    cases: Sequence[tuple[Any, ...]],
 ) -> Iterator[bool]:
     for used, table, action, next_action in cases:
         backup = _backup(table, action=action, next_action=next_action, epsilon=epsilon)

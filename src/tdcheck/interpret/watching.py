@@ -24,7 +24,6 @@ LIMITS = Limits(cpu=20.0, idle=3.0, wall=120.0, memory=2**31)
 _DYE = 1e-3
 _MOST_WISHES = 4
 _FEW_WRITES = 200
-_RULE_CHECKS = ("update", "terminal", "on-policy")
 
 
 class Watched(NamedTuple):
@@ -143,17 +142,9 @@ def _accounts(run: OwnRun, errand: Errand, claim: Claim) -> Iterator[Account]:
             if run.mishap and run.mishap.is_own and _is_within(run.mishap, track):
                 account.crash(run.mishap)
             if errand.is_contrived:
-                _keep_to_the_rule(account)
+                account.keep_to_the_rule()
             account.findings.settle("update")
             yield account
-
-
-def _keep_to_the_rule(account: Account) -> None:
-    """Settings that its author did not choose may be to blame for anything else."""
-    for fault in account.findings.faults:
-        if fault.check not in _RULE_CHECKS:
-            account.findings.withdraw(fault.id)
-            account.doubts[fault.check] = f"with settings that tdcheck chose, it {fault.message}"
 
 
 def _interpreted(account: Account, run: OwnRun, errand: Errand) -> Iterator[Account]:

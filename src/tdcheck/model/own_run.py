@@ -193,4 +193,3 @@ class OwnRun(Struct, frozen=True, kw_only=True):
     # As that env's spec says:
     has_time_limit: bool = False
     can_terminate: bool = False
-    further: list[Entry] = []  # other ways to start the subject, if this one showed no learner

@@ -154,7 +154,11 @@ def _joined(account: Account, own: Evidence, driven: Evidence) -> Evidence:
         fresh = [w for w in own.warnings if w.id not in {each.id for each in driven.warnings}]
         reading = replace(driven.reading, notes=notes, entry=own.reading.entry)
         warnings = (*driven.warnings, *(w for w in fresh if w.id == "own-rewards"))
-        return replace(driven, observations=tuple(standing), reading=reading, warnings=warnings)
+        unseen = seen.intersection(c for c, s in driven.checks.items() if s == "inapplicable")
+        checks = {**driven.checks, **{check: own.checks[check] for check in unseen}}
+        return replace(
+            driven, observations=tuple(standing), reading=reading, warnings=warnings, checks=checks
+        )
     return replace(own, warnings=(*own.warnings, *map(_as_warning, elsewhere[:1])))
 
 
