@@ -33,6 +33,7 @@ class Promise(Struct, frozen=True, kw_only=True):
     repeats_outcomes: bool = True  # False when no row of `P` names a next state twice
     n_states: int | None = None
     n_actions: int | None = None
+    model: Model = ()  # if given, planners are tried on this one in place of random ones
 
 
 class Probe(Struct, frozen=True, kw_only=True):
