@@ -19,7 +19,7 @@ from tdcheck.checks.lab import Lab, Stopped
 from tdcheck.checks.models import corridor, random_model
 from tdcheck.checks.space import MODEL_EDGES
 from tdcheck.checks.stopping import discounts
-from tdcheck.model.probe import Probe
+from tdcheck.model.probe import Model, Probe
 
 # Values that only rise, only fall, or do both: a stopping test can be blind to one of them.
 REWARDS = ((-1.0, 1.0), (-1.0, 0.0), (0.0, 1.0))
@@ -31,6 +31,7 @@ SIZES: tuple[dict[str, int], ...] = (
 )
 MODELS = {True: 6, False: 12}  # by whether values are returned; a policy alone says less
 MOST_PINNED = 4
+CAPS = range(10, 101)  # on sweeps; fewer is no slip, and more is no harm
 PLAIN = 3  # the probe whose rewards are not scaled up
 OF_EPISODES = {"lengths", "episodes", "live_states", "alpha", "epsilon", "n"}
 
@@ -93,6 +94,12 @@ class PlanningAlgorithm(Algorithm[PlannerFit]):
             yield from map(PlannerFit, right)
         elif tier is Tier.FAULT:
             yield from with_faults(is_open=False)
+            caps = [int(c) for c in lab.profile.constants if c in CAPS]
+            # Outside an assignment, a cap may be a safeguard that suits its author's model.
+            is_owed = "threshold" in lab.profile.sets and lab.promise is not None
+            for cap in caps[:MOST_PINNED] if is_owed else ():
+                capped = (replace(p, sweeps=cap, fewest_sweeps=cap) for p in right)
+                yield from (PlannerFit(p, (planning_faults.SWEEPS_CAPPED,)) for p in capped)
             own = [gamma for gamma in discounts(lab, ignoring=True) if gamma is not None]
             for is_loose in (False, True)[: 1 + ("threshold" in lab.profile.sets)]:
                 loose, also = (
@@ -141,7 +148,7 @@ class PlanningAlgorithm(Algorithm[PlannerFit]):
             with findings.checking("terminal"):
                 self._terminal(lab, explanation, findings)
         findings.settle("terminal")
-        if not findings.faults:
+        if not findings.faults and "edges" not in lab.omits:
             self._edges(lab, problem, findings)
 
     def _edges(self, lab: Lab, problem: Problem, findings: Findings) -> None:
@@ -215,12 +222,27 @@ def model_probe(
     if max(map(abs, fields.get("rewards", [0]))) > 100:
         scale["threshold"] *= 1000  # or rounding could keep the changes above it for ever
     shape = lab.probe(label, **{"gamma": GAMMAS[index % 6]} | scale | fields)
+    if (own := lab.world.model) and (len(own), len(own[0])) == (shape.n_states, shape.n_actions):
+        return _on_promised(lab, label, shape, own)
     if not lab.profile.live:  # a sweep that misses a state must miss a live one
         terminal = lab.profile.terminal or ((shape.n_states - 1, 2, 0)[index % 3],)
         live = tuple(state for state in range(shape.n_states) if state not in terminal)
         shape = lab.varied(shape, live=live, terminal=terminal)
     model = random_model(lab.rng(f"{label} rows"), shape, absorbing=absorbing, world=lab.world)
     return lab.varied(shape, model=model)
+
+
+def _on_promised(lab: Lab, label: str, shape: Probe, own: Model) -> Probe:
+    """Its γ follows the seed, so that answers cannot be learned by heart."""
+    scale = max(map(abs, shape.rewards))
+    model = tuple(
+        tuple(tuple((p, to, scale * r, ends) for p, to, r, ends in row) for row in rows)
+        for rows in own
+    )
+    terminal = {to for rows in own for row in rows for _, to, _, ends in row if ends}
+    live = tuple(state for state in range(len(own)) if state not in terminal)
+    gamma = round(shape.gamma * lab.rng(f"{label} gamma").uniform(0.9, 1), 3)
+    return lab.varied(shape, model=model, live=live, terminal=tuple(sorted(terminal)), gamma=gamma)
 
 
 @lru_cache(maxsize=32)

@@ -61,7 +61,7 @@ def error(
     if run.returned and not problem.any_values:
         values = np.reshape(run.returned.values, run.returned.shape[1:])
         wrong = _value_error(values, q if values.ndim == 2 else v, probe, slack)
-        early = _early_values(model, gamma, policy if evaluates else None, problem.sweeps)
+        early = _early_values(model, gamma, policy if evaluates else None, problem)
         if wrong and values.ndim == 1 and any(np.allclose(values, each) for each in early):
             return None
         if wrong:
@@ -86,16 +86,19 @@ def _lookahead(
     return [sum(p * (r + gamma * v[to] * (not ends)) for p, to, r, ends in row) for row in rows]
 
 
-def _early_values(model: Model, gamma: float, policy: Array | None, sweeps: int) -> Iterator[Array]:
+def _early_values(
+    model: Model, gamma: float, policy: Array | None, problem: Problem
+) -> Iterator[Array]:
     """After each of the first sweeps from 0, made in place or with two arrays."""
     for in_place in (True, False):
         values = np.zeros(len(model))
-        for _ in range(sweeps):
+        for done in range(1, problem.sweeps + 1):
             read = values if in_place else values.copy()
             for state, rows in enumerate(model):
                 q = _lookahead(rows, read, gamma)
                 values[state] = max(q) if policy is None else policy[state] @ q
-            yield values.copy()
+            if done >= problem.fewest_sweeps:
+                yield values.copy()
 
 
 def _slack(lab: Lab, probe: Probe, problem: Problem, size: float) -> float:

@@ -28,6 +28,7 @@ class Problem:
     least_ending: float = LEAST_ENDING  # of the model, which bounds the error of stopping
     own_threshold: bool = False  # in place of the one given
     sweeps: int = 0  # it may have stopped after this many
+    fewest_sweeps: int = 1  # and no fewer than this many
     # Its policy may be greedy in another lookahead than its values are.
     policy_gamma: float | None = None
     policy_sign: float = 1.0
@@ -138,6 +139,11 @@ BACKUP_FAULTS = (
         help="Stop when the largest absolute change of a whole sweep is below the threshold.",
         is_open=True,
     ),
+)
+SWEEPS_CAPPED = Fault(
+    "parameter-ignored",
+    "stops after a fixed number of sweeps, before it has reached the threshold that it is given",
+    check="parameters",
 )
 NEGATIVE_VALUES = Fault(
     "negative-values",
