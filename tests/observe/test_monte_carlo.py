@@ -59,6 +59,7 @@ def changed(code, changes):
         ({"G = 0.9 * G + reward": "", MOVE: MOVE + "; G = 0.9 * G + reward"}, "rewards-shifted"),
         ({"    episode = []\n": "", "150": "20"} | UNSHIFTED, "buffer-not-cleared"),
         ({"Q[at] +=": "Q[at] ="}, "old-value-dropped"),
+        ({"(G - Q[at])": "G"}, "old-value-not-subtracted"),
         ({MOVE: "Q[at] = float(G)"}, "returns-not-averaged"),
         (
             {MOVE: MEAN, "reversed(episode)": "episode[:3]", "G = 0\n": "G, gamma = 0, 0.9\n"}
@@ -67,10 +68,24 @@ def changed(code, changes):
         ),
         ({"0.9 * G + reward": "0.9 * G + reward + random.random()"}, "unchecked"),
     ],
-    ids=["objects", "prior", "own", "shifted", "kept", "move", "latest", "some", "noisy"],
+    ids=["objects", "prior", "own", "shifted", "kept", "move", "added", "latest", "some", "noisy"],
 )
 def test_states_may_be_objects_and_steps_need_no_flag(watch, changes, expected):
     assert [outcome for _, outcome in watch(changed(GAME, changes))] == [expected]
+
+
+def test_a_step_that_learns_only_its_own_reward_is_named_without_a_list(watch):
+    at_once = f"""at = hand.shown - 1, hand.total, action
+        N[at] += 1
+        G, hand = reward, after
+        {MOVE}
+    """
+    code = GAME[: GAME.index("episode += ")] + at_once
+    code = changed(
+        code,
+        {"2, 4, 10": "4, 10, 2", "a, hand.shown - 1, hand.total": "hand.shown - 1, hand.total, a"},
+    )
+    assert watch(code) == [("mc-control", "immediate-reward-only")]
 
 
 WALK = """

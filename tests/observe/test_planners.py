@@ -99,3 +99,34 @@ def test_a_slow_planner_is_judged_on_its_first_states(watch):
 def test_a_slow_planner_that_picks_its_worst_actions_does_not_pass(watch):
     outcomes = watch(SLOW.replace("np.argmax", "1 - np.argmax"), seconds=0.25)
     assert [outcome for _, outcome in outcomes] == ["unchecked"]
+
+
+ANEW = """
+gamma = 0.9
+
+def backup(V, s, a):
+    return sum(p * ((t == 5) + gamma * V[t]) for p, t in [(0.8, min(5, s + a)), (0.2, s // 2)])
+
+V = dict.fromkeys(range(6), 0.0)
+V[5] = 1.0
+for _ in range(70):
+    V = {s: max([backup(V, s, a) for a in (0, 1, 2)]) for s in range(6)}
+"""
+APPENDED = """new = []
+    for s in range(6):
+        new.append(max(backup(V, s, a) for a in (0, 1)))
+    V = new
+"""
+
+
+@pytest.mark.parametrize(
+    ("code", "expected"),
+    [
+        (ANEW, "pass"),
+        (ANEW.replace("gamma * ", ""), "gamma-missing"),
+        (ANEW[: ANEW.index("V = {")] + APPENDED, "pass"),
+    ],
+    ids=["comprehension", "undiscounted", "appended"],
+)
+def test_a_table_may_be_made_anew_for_each_sweep(watch, code, expected):
+    assert watch(code) == [("value-iteration", expected)]

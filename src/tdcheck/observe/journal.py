@@ -69,6 +69,14 @@ class Products(NamedTuple):
     made: int
 
 
+class Built(NamedTuple):
+    """The last two lists or dicts that a line made, each with the time."""
+
+    log: SiteLog
+    latest: tuple[tuple[Any, int], ...]
+    made: int
+
+
 @dataclass(eq=False)
 class SiteLog:
     quota: int

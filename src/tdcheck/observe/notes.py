@@ -11,7 +11,17 @@ import numpy as np
 
 from tdcheck.load.placeholders import is_loaded_code, is_placeholder
 from tdcheck.observe.graph import Block, Node, Operation, Read
-from tdcheck.observe.journal import LEAST, Item, Product, Products, Test, frozen, new_log, parts_of
+from tdcheck.observe.journal import (
+    LEAST,
+    Built,
+    Item,
+    Product,
+    Products,
+    Test,
+    frozen,
+    new_log,
+    parts_of,
+)
 from tdcheck.observe.memory import LARGEST_BLOCK, NUMBERS, Memory
 
 _MOST_FIELDS = 12
@@ -24,11 +34,14 @@ class Notes:
         self.scaled: list[Block] = []
         self.tests: list[Test] = []
         self.products: dict[int, Products] = {}
+        self.tables: dict[int, Built] = {}
         self._lists: dict[int, tuple[Any, int]] = {}  # each with the site of its latest append
 
     def append(self, site: int, holder: Any, item: Any) -> None:
         if not isinstance(holder, list | deque | set):
             return
+        if type(holder) is list and len(holder) == 1:
+            self.built(holder, site)
         items = self.appended[site]
         _, before = self._lists.get(id(holder), (None, None))
         if before is not None and (others := self.appended[before]) is not items:
@@ -46,6 +59,17 @@ class Notes:
                 parts = parts_of(each)
                 fields = filter(None, map(_fields, parts))
                 items.append(Item(self._memory.time, position, (*map(frozen, parts), *fields)))
+
+    def built(self, holder: Any, site: int) -> Any:
+        """A list or dict that a line makes anew may be the next sweep's table."""
+        old = self.tables.get(site)
+        if old or (holder and type(next(iter(_values(holder)))) in NUMBERS):
+            self._memory.time += 1
+            latest = *(old.latest[-1:] if old else ()), (holder, self._memory.time)
+            self.tables[site] = Built(
+                old.log if old else new_log(0), latest, old.made + 1 if old else 1
+            )
+        return holder
 
     def test(self, one: Any, two: Any) -> None:
         if type(one) not in NUMBERS or type(two) not in NUMBERS:
@@ -82,6 +106,10 @@ class Notes:
             old.latest.append(product)
             self.products[node.site] = Products(old.log, old.first, old.latest, old.made + 1)
         return value
+
+
+def _values(holder: Any) -> Any:
+    return holder.values() if isinstance(holder, dict) else holder
 
 
 def _is_computed(node: Node | None) -> bool:

@@ -15,6 +15,7 @@ from tdcheck.observe.journal import LEAST, Product, SiteLog, StoredValue, Test
 from tdcheck.observe.memory import NUMBERS
 from tdcheck.observe.recorder import Recorder
 
+_FEWEST_ENTRIES = 4
 _LONGEST_CYCLE = 200  # nodes between one sweep's array and the next
 
 
@@ -130,6 +131,25 @@ def array_rounds(recorder: Recorder) -> Iterator[tuple[SiteLog, Rounds]]:
             if cycle := _cycle(last.node, before.container):
                 taken |= cycle
                 yield log, Rounds(list(_elements(last)), [], made, frozenset({before.container}))
+
+
+def built_rounds(recorder: Recorder) -> Iterator[tuple[SiteLog, Rounds]]:
+    """Lists and dicts that are made anew from their own forerunners."""
+    memory = recorder.memory
+    for site, (log, latest, made) in recorder.notes.tables.items():
+        (before, _), (last, time) = latest[0], latest[-1]
+        if made < 2 or len(last) != len(before) or not (block := memory.block(last)):
+            continue
+        table, forerunner = memory.address(last)[0], memory.address(before)[0]
+        nodes = [node for node in block.inners if isinstance(node, Operation)]
+        if table.site >= 0 or len(nodes) < _FEWEST_ENTRIES:
+            continue
+        if all(_cycle(node, forerunner) for node in nodes[:: len(nodes) // 2]):
+            entries = zip(block.keys(), block.value, block.inners, strict=True)
+            stores = [
+                StoredValue(site, table, k, np.nan, v, node, time, 0) for k, v, node in entries
+            ]
+            yield log, Rounds(stores, [], made, frozenset({forerunner}))
 
 
 def _cycle(start: Operation, goal: Container) -> set[int]:

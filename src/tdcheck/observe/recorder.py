@@ -73,7 +73,7 @@ class Recorder:
         self.logs: dict[int, SiteLog] = {}
         self.returned: defaultdict[int, list[Item]] = defaultdict(list)
         self.notes = Notes(self.memory, 4 * errand.writes)
-        self.appended = self.notes.appended
+        self.appended, self.built = self.notes.appended, self.notes.built
         self.choices: deque[tuple[int, Node | list[Node]]] = deque(maxlen=_MOST_CHOICES)
         self.lacking: dict[str, None] = {}
         self.used: set[float] = set()  # of the numbers that could be a discount

@@ -118,6 +118,12 @@ class Rewriter(ast.NodeTransformer):
             node.func = _hook("call")
         return node
 
+    def _comprehension(self, node: ast.ListComp | ast.DictComp) -> ast.expr:
+        self.generic_visit(node)
+        return _call("built", node, self._site(node))
+
+    visit_ListComp = visit_DictComp = _comprehension
+
     def visit_AugAssign(self, node: ast.AugAssign) -> ast.stmt:
         target, name, value = node.target, f"i{self._operator(node.op)}", self.visit(node.value)
         if isinstance(node.op, _ARITHMETIC):

@@ -6,7 +6,7 @@ import math
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice, pairwise
+from itertools import chain, islice, pairwise
 
 from msgspec.structs import replace
 
@@ -20,6 +20,7 @@ from tdcheck.observe.numbering import Numbering, Symbols, row_of
 from tdcheck.observe.planners import (
     Rounds,
     array_rounds,
+    built_rounds,
     floored,
     last_rounds,
     live_ends,
@@ -54,9 +55,10 @@ def tracks(recorder: Recorder, symbols: Symbols, *, finished: bool) -> list[Trac
         if len(found) < _MOST_TRACKS and not is_scratch:
             track, fed = _track(recorder, group, learned, symbols, finished)
             found.append((track, rewrites, {container.site for container in fed}))
+    computed = () if learned else chain(array_rounds(recorder), built_rounds(recorder))
     whole = [
         _track(recorder, rounds.last, set(rounds.tables), symbols, finished, (log, rounds))[0]
-        for log, rounds in islice(() if learned else array_rounds(recorder), _MOST_ARRAYS)
+        for log, rounds in islice(computed, _MOST_ARRAYS)
         if errand.adopts or recorder.places[rounds.last[0].site].file == errand.subject
     ]
     return [track for track, *_ in found] + whole
