@@ -47,7 +47,7 @@ def test_an_accident_costs_only_the_task_it_touches(tmp_path, write, grade, righ
             "in/torn.zip": "",
         },
     )
-    rows = marks(grade(tmp_path), "q_learning", "sarsa", "status")
+    rows = marks(grade(tmp_path, "--layout=plain"), "q_learning", "sarsa", "status")
     for partly_right in ("notebook", "odd"):
         assert 0 < float(rows.pop(partly_right)[0]) < 10
     assert rows == {

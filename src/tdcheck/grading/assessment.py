@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import dataclasses
 import hashlib
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
@@ -12,12 +11,13 @@ from msgspec.structs import replace
 
 from tdcheck.algorithms.methods import METHODS
 from tdcheck.backups import assessing
-from tdcheck.checks.lab import Lab, Runs
+from tdcheck.checks.lab import Extra, Lab, Runs
 from tdcheck.grading.assignment import RESULT, Task
 from tdcheck.grading.candidate import Candidate, OutOfTime
 from tdcheck.grading.terms import Conduct
 from tdcheck.model.evidence import Evidence, Observation
-from tdcheck.model.report import Finding
+from tdcheck.model.probe import Promise
+from tdcheck.model.report import Finding, Report
 from tdcheck.targets import judging as targets
 from tdcheck.targets.protocol import Function
 from tdcheck.verdict.conviction import convict
@@ -68,11 +68,18 @@ def assess(subject: Candidate, task: Task, seed: int | None) -> Evidence:
     if task.algorithm in METHODS:
         return _confirmed(partial(assessing.examine, subject, task.algorithm), seed)
 
-    def is_plainly_right(private: int) -> bool:
-        lab = Lab(Runs(subject), subject.profile(), private, task.algorithm, demanded=True)
-        return keeps_its_rule(dataclasses.replace(lab, promise=task.terms.promise))
+    def follows(algorithm: str, seed: int) -> bool:
+        promise = task.terms.promise
+        lab = Lab(Runs(subject), subject.profile(), seed, algorithm, demanded=True, promise=promise)
+        return keeps_its_rule(lab)
 
-    evidence = _confirmed(partial(_examine, subject, task), seed, is_plainly_right)
+    evidence = _confirmed(partial(_examine, subject, task), seed, partial(follows, task.algorithm))
+    # Without exploration, the action played next is the best one, whichever the code looks up.
+    is_hidden = evidence.checks.get("on-policy") == "pass" and any(
+        seen.finding.check == "exploration" for seen in evidence.observations
+    )
+    if is_hidden and follows("q-learning", PUBLIC_SEED):
+        return replace(evidence, checks={**evidence.checks, "on-policy": "blocked"})
     is_unexplained = any(seen.finding.id == "wrong-update" for seen in evidence.observations)
     if is_unexplained and subject.ignores_rewards():
         message = "learns nothing: its values are the same whatever the rewards"
@@ -86,15 +93,15 @@ def _private_seeds(seed: int) -> Iterator[int]:
         yield int.from_bytes(hashlib.sha256(f"{seed} {index}".encode()).digest()[:8])
 
 
-def _examine(subject: Candidate, task: Task, seed: int, *, anywhere: bool = False) -> Evidence:
+def _examine(subject: Candidate, task: Task, seed: int) -> Evidence:
     evidence = examine(
         subject,
         algorithm=task.algorithm,
         seed=seed,
         trusted=False,
-        convergence=task.weights["convergence"] > 0 and not anywhere,
+        convergence=task.weights["convergence"] > 0,
         contract=task.terms.contract,
-        promise=None if anywhere else task.terms.promise,
+        promise=task.terms.promise,
     )
     observations = tuple(
         replace(seen, finding=replace(seen.finding, check=RESULT))
@@ -113,10 +120,12 @@ def with_comments(evidence: Evidence, subject: Candidate, task: Task) -> Evidenc
     """What is wrong only outside the promised world is worth telling, and costs nothing."""
     if task.terms.promise is None or task.algorithm in METHODS or not _updates_rightly(evidence):
         return evidence
+    if any(seen.finding.check == "terminal" for seen in evidence.observations):
+        return evidence  # a promise is mostly of how episodes end, and that is wrong even here
     known = {seen.finding.id for seen in evidence.observations}
     known |= {warning.id for warning in evidence.warnings}
     with contextlib.suppress(OutOfTime, Exception):  # a comment is never worth a mark
-        elsewhere = convict(_examine(subject, task, PUBLIC_SEED, anywhere=True), target="")
+        elsewhere = _without_the_promise(subject, task, task.terms.promise)
         comments = [
             replace(found, message=f"is fine on {task.terms.world}, but elsewhere: {found.message}")
             for found in elsewhere.faults
@@ -125,6 +134,20 @@ def with_comments(evidence: Evidence, subject: Candidate, task: Task) -> Evidenc
         comments += [warning for warning in elsewhere.warnings if warning.id not in known]
         return replace(evidence, warnings=(*evidence.warnings, *comments))
     return evidence
+
+
+def _without_the_promise(subject: Candidate, task: Task, promise: Promise) -> Report:
+    """The choice of actions is tried again only if it has not yet met negative values."""
+    omits: set[Extra] = {"edges"} if promise.lowest_reward >= 0 else {"edges", "exploration"}
+    evidence = examine(
+        subject,
+        algorithm=task.algorithm,
+        seed=PUBLIC_SEED,
+        trusted=False,
+        contract=task.terms.contract,
+        omits=frozenset(omits),
+    )
+    return convict(evidence, target="")
 
 
 def _parameters_for(role: str, conduct: Conduct) -> list[str]:

@@ -17,7 +17,7 @@ from tdcheck.isolation import Limits, open_subjects
 from tdcheck.isolation.limits import MB
 from tdcheck.isolation.proxy import BadBinding
 from tdcheck.isolation.sandbox import Sandbox
-from tdcheck.model.run import Subject
+from tdcheck.model.run import Contract, Subject
 from tdcheck.targets import protocol
 
 # A student's whole wall time, in multiples of the CPU time that one run may take.
@@ -63,8 +63,7 @@ class Booth:
         if task.name is not None and len(self._code.definitions(task.name)) > 1:
             every = self.load(task, None)
             return {name: each for name, each in every.items() if task.name in name.split(".")}
-        is_asked_for = self._loaded and self._loaded[0] == (_setting(task), task.name)
-        if task.name and (task.terms.conduct or is_asked_for):
+        if self._loaded and self._loaded[0] == (_setting(task), task.name):
             return self.load(task, task.name)
         every = self.load(task, None)
         if task.name in every:
@@ -100,9 +99,8 @@ class Booth:
         # A folder may be a package, or just hold the modules.
         search += [course[module] for module in task.modules if course[module].is_dir()]
         readable = [self._folder, *search]
-        contract = task.terms.contract if name else None
         if task.adapter:
-            location, contract = course[split_adapter(task.adapter)[0]], None
+            location = course[split_adapter(task.adapter)[0]]
             readable.append(location.parent)
             search.insert(0, self._folder)
         opening = open_subjects(
@@ -110,7 +108,7 @@ class Booth:
             name,
             overrides=task.bind,
             search=search,
-            contract=contract,
+            contract=_contract(task),
             limits=self._limits,
             launcher=self._hall.sandbox.launcher(readable, task.forbid),
             functions=functions,
@@ -136,5 +134,10 @@ class Booth:
             path.write_bytes(original)
 
 
+def _contract(task: Task) -> Contract | None:
+    """A learner that may serve any task is called as it suggests itself."""
+    return task.terms.contract if task.name and not task.adapter else None
+
+
 def _setting(task: Task) -> object:
-    return task.modules, task.forbid, task.bind, task.adapter
+    return task.modules, task.forbid, task.bind, task.adapter, _contract(task)

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from tdcheck.grading import canvas, lateness, moodle, overrides, pages
 from tdcheck.grading.assignment import Assignment
-from tdcheck.grading.crowding import look_for_crowds
+from tdcheck.grading.crowding import with_rivals
 from tdcheck.grading.download import Download
 from tdcheck.grading.errors import Refusal, UsageError
 from tdcheck.grading.examiner import Job, Record
@@ -119,8 +119,8 @@ def _take_in(
             ours = _ours(order, assignment, shared=True)
             submissions = read_submissions(download, order.layout, ignoring=ours)
             platforms = {entry.student.platform for entry in submissions}
-            is_guessed = order.layout is None and platforms == {""}
-            remarks = look_for_crowds(download, submissions, assignment) if is_guessed else []
+            if order.layout is None and platforms == {""}:
+                submissions = with_rivals(download, submissions, assignment)
     except Refusal as refusal:
         raise UsageError(f"{refusal}; give a folder or zip of submissions") from None
     for option, platform in (("worksheet", "moodle"), ("gradebook", "canvas")):
@@ -131,10 +131,7 @@ def _take_in(
             )
     if worksheet:
         submissions = worksheet.timed(submissions)
-    if order.roster:
-        submissions, strangers = Roster(order.roster).joined(submissions)
-        remarks += strangers
-    return submissions, remarks
+    return Roster(order.roster).joined(submissions) if order.roster else (submissions, [])
 
 
 def _examine(

@@ -6,6 +6,8 @@ import contextlib
 import re
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from tdcheck.grading.assignment import Assignment
 from tdcheck.grading.download import Download
 from tdcheck.grading.errors import Refusal, UsageError
@@ -14,10 +16,10 @@ from tdcheck.grading.unpacking import CODE, Files, Unpacker, imported_names
 from tdcheck.isolation.scratch import temporary_folder
 
 
-def look_for_crowds(
+def with_rivals(
     download: Download, submissions: Sequence[Submission], assignment: Assignment
-) -> list[str]:
-    """Refuses the download if half of it is crowded. A few such folders are drafts, and noted."""
+) -> list[Submission]:
+    """Marks the crowded ones for review, and refuses the download if half of it is crowded."""
     crowds, with_code = dict[str, str](), 0
     with temporary_folder() as spare:
         for submission in submissions:
@@ -35,15 +37,13 @@ def look_for_crowds(
             "Pass --layout nested if each entry in such a folder is a student (unzip it first), "
             "or --layout plain if it is all one student's"
         )
-    return [
-        f'"{name}" was graded as one student, though {pair} are each an answer; '
-        "pass --layout nested if they are different people's"
-        for name, pair in crowds.items()
-    ]
+    return [replace(each, rivals=crowds.get(each.student.name, "")) for each in submissions]
 
 
 def _rivals(code: Files, assignment: Assignment, *, alone: bool) -> list[str]:
-    """Files of which one student would hand in just one."""
+    """Files of which one student would hand in just one. An untouched starter is no answer."""
+    given = assignment.starter_code.values()
+    code = {p: data for p, data in code.items() if data.decode("utf-8-sig", "replace") not in given}
     for task in assignment.tasks:
         if task.name:
             name = re.escape(task.name.partition(".")[0]).encode()

@@ -77,6 +77,14 @@ def absence(assignment: Assignment, lookalikes: tuple[str, ...]) -> Record:
     )
 
 
+def _crowding(assignment: Assignment, submission: Submission) -> Flag:
+    doubt = (
+        f"{submission.rivals} are each an answer, and may be different people's: "
+        "move them apart if so, and otherwise pass --layout plain"
+    )
+    return Flag(doubt, tuple(range(len(assignment.tasks))))
+
+
 def _digest(*things: object) -> str:
     return hashlib.sha256(msgspec.msgpack.encode(things, order="sorted")).hexdigest()
 
@@ -145,7 +153,9 @@ class Examiner:
         try:
             files = unpacker.latest(unpacker.read(download, submission.files))
             stored = records / f"{_digest(submission.student.name)[:32]}.json"
-            return replace(self._remembered(files, stored), notes=unpacker.notes)
+            record = self._remembered(files, stored)
+            flags = [*record.flags, *[_crowding(assignment, submission)] * bool(submission.rivals)]
+            return replace(record, notes=unpacker.notes, flags=flags)
         except Refusal as refusal:
             cause = f"the submission was refused: {refusal}"
             return Record(attempts=unchecked(assignment, cause), refusal=str(refusal))

@@ -34,6 +34,7 @@ class Code:
         self._modules = {path.stem for path in names}
         self._modules |= {part for name in names.values() for part in Path(name).parent.parts}
         self._modules |= {path.stem for root in supplied for path in (root, *root.rglob("*"))}
+        self._mentions = functools.cache(_mentions)
         self.complete = self._read(names)
 
     def _read(self, names: Mapping[Path, str]) -> bool:
@@ -91,7 +92,7 @@ class Code:
             places = self._binding.get(name, [])
             others = [place for place in places if not isinstance(place[1], _Definition)]
             for file, statement in (*self.definitions(name), *others):
-                fresh = set() if statement in reached else _mentions(statement) - names
+                fresh = set() if statement in reached else self._mentions(statement) - names
                 reached[statement] = file
                 names |= fresh
                 pending += sorted(fresh)
@@ -181,7 +182,7 @@ class Code:
         prefixes = tuple(f"{package}." for package in packages)
         reached, _ = self._reach(caller)
         own = [statement for _, statement in reached if not starter.has(statement)]
-        wanted = {name for statement in own for name in _mentions(statement)}
+        wanted = {name for statement in own for name in self._mentions(statement)}
         for file, statement in reached:
             for line, bound, module in _imports(statement):
                 if f"{module}.".startswith(prefixes) and (statement in own or bound in wanted):

@@ -30,6 +30,7 @@ class Submission(Struct, frozen=True):
     places: tuple[str, ...] = ()  # of its files in the download
     is_absent: bool = False
     lookalikes: tuple[str, ...] = ()  # submissions that may be this absent student's
+    rivals: str = ""  # two of its files that may be different people's
 
 
 def read_submissions(
