@@ -1,125 +1,150 @@
-"""Makes a class of distinct submissions, of which a quarter of the tasks have a known bug."""
+"""Makes a class of distinct notebooks of three tasks. A fifth of the tasks have a known bug.
 
+They have the habits of public coursework: old gym, an ε of the student's own, progress reports,
+cells that train for thousands of episodes, and saved plots.
+"""
+
+import base64
 import json
 import random
 from pathlib import Path
 
-TASKS = {
-    "q_learning": "q-learning",
-    "sarsa": "sarsa",
-    "expected_sarsa": "expected-sarsa",
-    "mc_control": "mc-control",
-}
-HEADER = """import random
+TASKS = {"sarsa": "sarsa", "q_learning": "q-learning", "expected_sarsa": "expected-sarsa"}
+SETUP = """%matplotlib inline
+import random
+import sys
 from collections import defaultdict
 
+import gym
+import matplotlib.pyplot as plt
 import numpy as np
+
+env = gym.make("CliffWalking-v0")
+"""
+HELPERS = """def chances(row, {epsilon}):
+    shares = np.full(len(row), {epsilon} / len(row))
+    shares[np.argmax(row)] += 1 - {epsilon}
+    return shares
 
 
 def {choose}(row, {epsilon}):
-    if {coin} < {epsilon}:
-        return {any_action}
-    return {best_action}
+    return {choice}
 """
-START = """def {name}(env, {episodes}, {rate}{gamma}, {epsilon}):
-    {Q} = {table}
+HEADER = """def {name}(env, num_episodes, alpha, gamma=1.0):
+    {Q} = defaultdict(lambda: np.zeros(env.nA))
+    scores, averages = [], []
+    for {i} in range(1, num_episodes + 1):
+        if {i} % 100 == 0:
+            print(f"\\rEpisode {{{i}}} of {{num_episodes}}", end="")
+            sys.stdout.flush()
+            averages.append(np.mean(scores[-100:]))
 """
-ONE_STEP = """    for _ in range({episodes}):
-        {s}, _ = env.reset()
+LOOP = """        {epsilon} = {schedule}
+        {s} = env.reset()
         {a}, done = {choose}({Q}[{s}], {epsilon}), False
+        scores.append(0)
         while not done:
-            {s2}, reward, terminated, truncated, _ = env.step({a})
+            {s2}, reward, done, info = env.step({a})
+            scores[-1] += reward
             {a2} = {choose}({Q}[{s2}], {epsilon})
-            future = 0.0 if terminated else FUTURE
-            {Q}[{s}][{a}] += {alpha} * (reward + {gamma} * future - {Q}[{s}][{a}])
-            {s}, {a}, done = {s2}, {a2}, terminated or truncated
-    return {Q}
-"""
-BODIES = {
-    "q_learning": ONE_STEP.replace("FUTURE", "max({Q}[{s2}])"),
-    "sarsa": ONE_STEP.replace("FUTURE", "{Q}[{s2}][{a2}]"),
-    "expected_sarsa": ONE_STEP.replace(
-        "FUTURE", "(1 - {epsilon}) * max({Q}[{s2}]) + {epsilon} * np.mean({Q}[{s2}])"
-    ),
-    "mc_control": """    visits = defaultdict(int)
-    for _ in range({episodes}):
-        {s}, _ = env.reset()
-        steps, done = [], False
-        while not done:
-            {a} = {choose}({Q}[{s}], {epsilon})
-            {s2}, reward, terminated, truncated, _ = env.step({a})
-            steps.append(({s}, {a}, reward))
-            {s}, done = {s2}, terminated or truncated
-        future = 0.0
-        for {s}, {a}, reward in reversed(steps):
-            future = reward + {gamma} * future
-            visits[{s}, {a}] += 1
-            {Q}[{s}][{a}] += (future - {Q}[{s}][{a}]) / visits[{s}, {a}]
-    return {Q}
-""",
+            future = {mask}FUTURE
+            {Q}[{s}][{a}] += alpha * (reward + gamma * future - {Q}[{s}][{a}])
+            {s}, {a} = {s2}, {a2}
+{report}"""
+RETURN = "    return {Q}\n"
+FUTURES = {
+    "sarsa": "{Q}[{s2}][{a2}]",
+    "q_learning": "np.max({Q}[{s2}])",
+    "expected_sarsa": "np.dot(chances({Q}[{s2}], {epsilon}), {Q}[{s2}])",
 }
-# A bug applies to each body that holds its first half.
+TRAINING = """learned = {name}(env, 5000, 0.01)
+values = [np.max(learned[state]) for state in range(48)]
+plt.imshow(np.reshape(values, (4, 12)))
+plt.show()
+"""
+# A bug applies to each loop that holds its first half.
 BUGS = [
-    ("{gamma} * future", "future"),
-    ("range({episodes})", "range({episodes} - 1)"),
-    ("if terminated else", "if terminated or truncated else"),
+    ("gamma * future", "future"),
+    ("reward + gamma * future", "gamma * (reward + future)"),
     (" - {Q}[{s}][{a}])\n", ")\n"),
-    ("max({Q}[{s2}])", "max({Q}[{s}])"),
-    ("{Q}[{s2}][{a2}]", "max({Q}[{s2}])"),
-    ("{choose}({Q}[{s2}], {epsilon})", "{choose}({Q}[{s2}], 0)"),
-    ("np.mean(", "np.sum("),
-    ("reversed(steps)", "steps"),
+    ("scores[-1] += reward", "if done:\n                break"),
+    ("np.max({Q}[{s2}])", "np.max({Q}[{s}])"),
+    ("{Q}[{s2}][{a2}]", "np.max({Q}[{s2}])"),
+    ("chances({Q}[{s2}]", "chances({Q}[{s}]"),
     ("= env.step({a})", "= env.step(chosen)"),
 ]
 STYLES = {
     "choose": ["choose", "epsilon_greedy", "select_action", "act"],
-    "episodes": ["num_episodes", "n_episodes", "episodes"],
-    "alpha": ["alpha", "lr", "step_size", "learning_rate"],
-    "gamma": ["gamma", "discount", "discount_factor"],
+    "choice": [
+        "np.random.choice(len(row), p=chances(row, EPSILON))",
+        "random.randrange(len(row)) if random.random() < EPSILON else np.argmax(row)",
+    ],
+    "schedule": ["1 / EPISODE", "1.0 / EPISODE", "max(1 / EPISODE, 0.01)", "0.99**EPISODE"],
+    "mask": ["", "0 if done else "],
+    "report": ["", "", "    plt.plot(averages)\n    print('Best:', np.max(averages))\n"],
     "epsilon": ["epsilon", "eps"],
+    "i": ["i_episode", "episode"],
     "Q": ["Q", "q", "q_table", "values"],
     "s": ["s", "state", "obs"],
     "s2": ["s2", "next_state", "new_state"],
     "a": ["a", "action"],
     "a2": ["a2", "next_action"],
-    "coin": ["random.random()", "np.random.rand()", "np.random.uniform(0, 1)"],
-    "any_action": ["random.randrange(len(row))", "np.random.randint(len(row))"],
-    "best_action": ["int(np.argmax(row))", "random.choice(np.flatnonzero(row == row.max()))"],
-    "table": [
-        "np.zeros((env.observation_space.n, env.action_space.n))",
-        "defaultdict(lambda: np.zeros(env.action_space.n))",
-    ],
 }
+PLOT_BYTES = 50_000
+
+
+def _cells(style: dict[str, str], loops: dict[str, str]) -> list[str]:
+    cells = [SETUP, HELPERS.format(**style)]
+    for name, loop in loops.items():
+        cells += [(HEADER + loop + RETURN).format(name=name, **style), TRAINING.format(name=name)]
+    return [c.replace("EPSILON", style["epsilon"]).replace("EPISODE", style["i"]) for c in cells]
+
+
+def _write_notebook(path: Path, sources: list[str], rng: random.Random) -> None:
+    cells = []
+    for count, source in enumerate(sources, 1):
+        plots = [rng.randbytes(PLOT_BYTES)] if "plt.show" in source else []
+        outputs = [
+            {"output_type": "display_data", "data": {"image/png": base64.b64encode(plot).decode()}}
+            for plot in plots
+        ]
+        lines = source.splitlines(keepends=True)
+        cells += [
+            {"cell_type": "markdown", "source": [f"## Part {count}"]},
+            {"cell_type": "code", "source": lines, "execution_count": count, "outputs": outputs},
+        ]
+    path.write_text(json.dumps({"cells": cells, "nbformat": 4}, indent=1))
 
 
 def write_class(folder: Path, size: int) -> dict[str, set[str]]:
-    """Writes assignment.toml and submissions/. Returns each student's buggy tasks."""
+    """Writes the assignment and submissions/. Returns each student's buggy tasks."""
     tasks = (
-        f'[[task]]\nalgorithm = "{algorithm}"\nname = "{name}"\npoints = 10\n'
-        for name, algorithm in TASKS.items()
+        f'[[task]]\nalgorithm = "{kind}"\nname = "{name}"\npoints = 10\nenv = "CliffWalking-v1"\n'
+        for name, kind in TASKS.items()
     )
+    top = 'title = "Control"\nsolution = "solution.ipynb"\nstarter = "starter.ipynb"\n'
     (folder / "submissions").mkdir(parents=True)
-    (folder / "assignment.toml").write_text('title = "Control"\n' + "".join(tasks))
+    (folder / "assignment.toml").write_text(top + "".join(tasks))
     rng = random.Random(size)
+    right = {name: LOOP.replace("FUTURE", future) for name, future in FUTURES.items()}
+    plain = {part: options[0] for part, options in STYLES.items()}
+    _write_notebook(folder / "solution.ipynb", _cells(plain, right), rng)
+    blank = _cells(plain, dict.fromkeys(TASKS, ""))
+    _write_notebook(folder / "starter.ipynb", [SETUP, *blank[2:]], rng)
+
     slots = [(number, task) for number in range(size) for task in TASKS]
-    buggy = set(rng.sample(slots, len(slots) // 4))
+    buggy = set(rng.sample(slots, len(slots) // 5))
     key, seen = {}, set()
     while (number := len(key)) < size:
-        style = {part: rng.choice(options) for part, options in STYLES.items()}
-        cells = [HEADER.format(**style)]
-        for name, body in BODIES.items():
-            if (number, name) in buggy:
-                body = body.replace(*rng.choice([bug for bug in BUGS if bug[0] in body]))
-            rate = "" if name == "mc_control" else style["alpha"] + ", "
-            cells.append((START + body).format(name=name, rate=rate, **style))
-        if (code := "\n\n".join(cells)) in seen:
-            continue
-        seen.add(code)
-        path = folder / "submissions" / f"student{number:04}.py"
-        if number % 3:
-            path.write_text(code)
-        else:
-            notebook = {"cells": [{"cell_type": "code", "source": cell} for cell in cells]}
-            path.with_suffix(".ipynb").write_text(json.dumps(notebook | {"nbformat": 4}))
-        key[path.stem] = {task for task in TASKS if (number, task) in buggy}
+        loops = {
+            name: loop.replace(*rng.choice([bug for bug in BUGS if bug[0] in loop]))
+            if (number, name) in buggy
+            else loop
+            for name, loop in right.items()
+        }
+        cells = _cells({part: rng.choice(options) for part, options in STYLES.items()}, loops)
+        if (code := "".join(cells)) not in seen:
+            seen.add(code)
+            _write_notebook(folder / "submissions" / f"student{number:04}.ipynb", cells, rng)
+            key[f"student{number:04}"] = {task for task in TASKS if (number, task) in buggy}
     return key
