@@ -1,15 +1,34 @@
 import csv
 import io
+import sys
 import zipfile
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from click.testing import CliRunner
 
+from tdcheck.isolation import sandbox
 from tdcheck.isolation.sandbox import Confinement
 from tdcheck.ui.cli import app
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "course"
+
+
+@pytest.fixture(scope="session")
+def fork_server():
+    """It holds nothing of any run, so one serves them all, and each is spared its start."""
+    if sys.platform != "linux":
+        yield None
+        return
+    line = sandbox.Line(for_submissions=True)
+    yield SimpleNamespace(ask=line.ask, close=lambda: None)
+    line.close()
+
+
+@pytest.fixture(autouse=True)
+def _shared_server(fork_server, monkeypatch):
+    monkeypatch.setattr(sandbox, "Line", lambda for_submissions: fork_server)
 
 
 @pytest.fixture(scope="session")

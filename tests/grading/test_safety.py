@@ -40,6 +40,22 @@ def test_a_folder_of_students_is_not_taken_for_one(tmp_path, write, attempt, gra
     assert [*grade(tmp_path, "--layout=nested")] == ["alice", "bob", "carol"][: len(files)]
 
 
+def test_one_folder_of_rival_answers_has_no_final_mark(tmp_path, write, grade):
+    answer = START + "    raise NotImplementedError\n"
+    files = ["a.py", "b.py", "c/hw.py", "late/dora.py", "late/emil.py"]
+    course = {"assignment.toml": 'starter = "given.py"\n' + ONE_TASK, "given.py": BLANK}
+    write(tmp_path, course | {f"in/{file}": answer for file in files} | {"in/c/given.py": BLANK})
+
+    def held(*options):
+        return [
+            name for name, row in grade(tmp_path, *options).items() if row["status"] != "graded"
+        ]
+
+    assert held() == ["late"]
+    assert "dora.py and emil.py are each an answer" in grade.output
+    assert held("--layout=plain") == []
+
+
 def test_another_assignment_leaves_the_results_alone(tmp_path, write, attempt):
     other = ONE_TASK.replace('"T"', '"U"')
     files = {"assignment.toml": ONE_TASK, "u.toml": other, "twin.toml": ONE_TASK}

@@ -65,6 +65,7 @@ def test_a_planner_loses_only_what_it_gets_wrong_on_the_promised_env(tmp_path, w
         "barely_touched": STARTER.replace("    v = ", "    print(nS)\n    v = "),
         "no_return": PLANNER.partition("    return v, q")[0],
         "no_tol": PLANNER.replace(", tol=1e-3", "").replace("< tol", "< 1e-6"),
+        "own_tol": PLANNER.replace("< tol", "< 1e-8"),
         "no_policy": PLANNER.replace(", q.argmax(1)", ""),
         "last_print": PLANNER.replace(ending, f"    print('done in ' +\n          nS)\n{ending}"),
         "untouched": STARTER.replace("    v = ", "    # to do\n    v = "),
@@ -81,6 +82,7 @@ def test_a_planner_loses_only_what_it_gets_wrong_on_the_promised_env(tmp_path, w
         "barely_touched": (0, "no-learning"),
         "no_return": (0, "other-result", "wrong-result"),
         "no_tol": (10, "parameter-dropped"),
+        "own_tol": (10, "parameter-ignored"),
         "no_policy": (9, "other-result"),
         "last_print": (9, "crash"),
         "untouched": (0,),
@@ -248,6 +250,43 @@ def predict(env, policy, num_episodes, gamma):
     grade(write(tmp_path, {"assignment.toml": task + 'env = "Blackjack-v1"', **files}))
     marks = outcomes(tmp_path)
     assert marks["undiscounted"][0] < marks["right"][0] == 10
+
+
+ON_THE_CLIFF = """from collections import defaultdict
+import numpy as np
+
+def choose(row, epsilon):
+    explores = np.random.choice(np.arange(2), p=[1 - epsilon, epsilon])
+    return np.random.randint(len(row)) if explores else np.argmax(row)
+
+def sarsa(env, num_episodes, alpha, gamma=1.0):
+    Q = defaultdict(lambda: np.zeros(env.nA))
+    for episode in range(1, num_episodes + 1):
+        state, done = env.reset(), False
+        action = choose(Q[state], 1 / episode)
+        while not done:
+            reached, reward, done, _ = env.step(action)
+            following = choose(Q[reached], 1 / episode)
+            Q[state][action] += alpha * (reward + gamma * Q[reached][following] - Q[state][action])
+            state, action = reached, following
+    return Q
+"""
+
+
+def test_exploration_is_marked_under_a_schedule_of_the_students_own(tmp_path, write, grade):
+    task = ONE_TASK.replace("q-learning", "sarsa").replace("q_learning", "sarsa")
+    files = {
+        "assignment.toml": task + 'env = "CliffWalking-v1"',
+        "in/right.py": ON_THE_CLIFF,
+        "in/never_the_last.py": ON_THE_CLIFF.replace("(len(row))", "(len(row) - 1)"),
+        "in/greedy.py": ON_THE_CLIFF.replace("(Q[reached], 1 / episode)", "(Q[reached], 0)"),
+    }
+    grade(write(tmp_path, files))
+    assert outcomes(tmp_path) == {
+        "right": (10,),
+        "never_the_last": (7.89, "action-never-explored"),
+        "greedy": (6.84, "explores-too-little"),  # nothing shows that it is not Q-learning
+    }
 
 
 def test_a_loops_slip_costs_one_check(tmp_path, write, grade, right):

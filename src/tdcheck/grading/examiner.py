@@ -5,7 +5,9 @@ from __future__ import annotations
 import contextlib
 import functools
 import hashlib
+import os
 import shutil
+import sys
 import tempfile
 from collections.abc import Sequence
 from importlib import metadata
@@ -126,7 +128,9 @@ class Examiner:
 
     @functools.cached_property
     def _packages(self) -> str:
-        return _digest(sorted(f"{each.name} {each.version}" for each in metadata.distributions()))
+        """The names of their folders give their versions, and are far quicker to read."""
+        found = (entry for folder in sys.path for entry in Path(folder).glob("*.*-info"))
+        return _digest(sorted(os.fsencode(entry.name) for entry in found))
 
     @functools.cached_property
     def _tasks(self) -> list[str]:
