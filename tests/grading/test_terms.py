@@ -65,7 +65,6 @@ def test_a_planner_loses_only_what_it_gets_wrong_on_the_promised_env(tmp_path, w
         "barely_touched": STARTER.replace("    v = ", "    print(nS)\n    v = "),
         "no_return": PLANNER.partition("    return v, q")[0],
         "no_tol": PLANNER.replace(", tol=1e-3", "").replace("< tol", "< 1e-6"),
-        "own_tol": PLANNER.replace("< tol", "< 1e-8"),
         "no_policy": PLANNER.replace(", q.argmax(1)", ""),
         "last_print": PLANNER.replace(ending, f"    print('done in ' +\n          nS)\n{ending}"),
         "untouched": STARTER.replace("    v = ", "    # to do\n    v = "),
@@ -82,7 +81,6 @@ def test_a_planner_loses_only_what_it_gets_wrong_on_the_promised_env(tmp_path, w
         "barely_touched": (0, "no-learning"),
         "no_return": (0, "other-result", "wrong-result"),
         "no_tol": (10, "parameter-dropped"),
-        "own_tol": (10, "parameter-ignored"),
         "no_policy": (9, "other-result"),
         "last_print": (9, "crash"),
         "untouched": (0,),
@@ -91,6 +89,36 @@ def test_a_planner_loses_only_what_it_gets_wrong_on_the_promised_env(tmp_path, w
     pages = tmp_path / "out" / "students"
     assert "is fine on FrozenLake-v1, but" in (pages / "no_mask.html").read_text(encoding="utf-8")
     assert "&#39;done in &#39; +\n      nS)" in (pages / "last_print.html").read_text("utf-8")
+
+
+ITERATION = """import numpy as np
+
+def backup(P, v, s, a, gamma):
+    return sum(p * (r + gamma * v[t]) for p, t, r, _ in P[s][a])
+
+def evaluate(P, policy, gamma, tol=1e-8):
+    v = np.zeros(len(P))
+    while True:
+        old, v = v, np.array([backup(P, v, s, policy[s], gamma) for s in P])
+        if np.abs(v - old).max() < tol:
+            return v
+
+def plan(P, nS, nA, gamma=0.9, tol=1e-8):
+    policy = [0] * nS
+    while True:
+        v = evaluate(P, policy, gamma, tol)
+        old, policy = policy, [np.argmax([backup(P, v, s, a, gamma) for a in P[s]]) for s in P]
+        if policy == old and tol < 0.01:  # rough values can make it cycle
+            return v, np.array(policy)
+"""
+
+
+def test_only_a_threshold_that_is_not_passed_on_costs_marks(tmp_path, write, grade):
+    unsolved = PLANNING.replace('solution = "solution.py"\nstarter = "starter.py"', "")
+    kept = ITERATION.replace("gamma, tol)", "gamma)").replace(" and tol < 0.01", "")
+    files = {"in/passed_on.py": ITERATION, "in/kept.py": kept}
+    grade(write(tmp_path, {"assignment.toml": unsolved.replace("value-", "policy-"), **files}))
+    assert outcomes(tmp_path) == {"passed_on": (12,), "kept": (10, "parameter-ignored")}
 
 
 AGENT = """import random
