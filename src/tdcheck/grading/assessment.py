@@ -26,8 +26,8 @@ from tdcheck.verdict.judging import examine
 
 PUBLIC_SEED = 0
 _CONFIRMATIONS = 3
-# The values are right, and the fault lies in what is made of them.
-_AFTER_LEARNING = {"wrong-result", "wrong-policy", "worst-policy"}
+# Either the values or the policy show the learning to be right, so the fault is in the result.
+_AFTER_LEARNING = {"wrong-result", "wrong-policy", "worst-policy", "wrong-values"}
 _BUDGETS = {"episodes", "steps", "budget"}
 _ROLES = {"alpha": "α", "gamma": "γ", "epsilon": "ε", "target_policy": "target policy"}
 _VALUES = {1: "a value for each state", 2: "a value for each state and action"}

@@ -17,6 +17,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from tdcheck.grading import older_python
 from tdcheck.grading.archives import package_files
 from tdcheck.grading.assignment import Assignment, Task
 from tdcheck.grading.booth import Hall
@@ -191,6 +192,17 @@ class Examiner:
         self, files: Files, tasks: Sequence[Task], known: dict[int, Attempt] | None = None
     ) -> Record:
         """Judge the tasks that are not `known` already."""
+        record = self._sit(files, tasks, known or {})
+        settled = {i: made for i, made in enumerate(record.attempts) if made.outcome != "unchecked"}
+        if len(settled) == len(tasks) or not (newer := older_python.translated(files)):
+            return record
+        again = self._sit(files | newer, tasks, settled)
+        original = {path: files[path] for path in files if path.suffix.lower() in CODE}
+        pairs = zip(record.attempts, again.attempts, strict=True)
+        made = [new if older_python.stands(new, original) else old for old, new in pairs]
+        return replace(again, attempts=made)
+
+    def _sit(self, files: Files, tasks: Sequence[Task], known: dict[int, Attempt]) -> Record:
         job, folder = self._job, self._desk / "submission"
         files, renamed = self._prepared(files)
         if not (names := _laid_out(files, folder, renamed)):
@@ -199,7 +211,7 @@ class Examiner:
         if job.confinement.user is not None:
             for path in (self._desk.parent, self._desk, *self._desk.rglob("*")):
                 path.chmod(0o755)
-        attempts = dict(known or {})
+        attempts = dict(known)
         with contextlib.closing(Sitting(self._hall, folder, names)) as sitting:
             tasks = [_named(task, sitting.code) for task in tasks]
             taken = {task.name for task in tasks if task.name}
