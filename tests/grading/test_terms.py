@@ -27,6 +27,8 @@ def plan(P, nS, nA, gamma=0.9, tol=1e-3):
 """
 HEADER = "import numpy as np\n\ndef plan(P, nS, nA, gamma=0.9, tol=1e-3):\n"
 STARTER = HEADER + "    v = np.zeros(nS)\n    return v, np.zeros(nS, int)\n"
+HELPER = PLANNER.replace("def plan", "def policy_improvement")
+GIVEN = STARTER + "\ndef policy_improvement(P, nS, nA, gamma=0.9, tol=1e-3):\n    pass\n"
 PLANNING = """title = "T"
 solution = "solution.py"
 starter = "starter.py"
@@ -70,13 +72,17 @@ def test_a_planner_loses_only_what_it_gets_wrong_on_the_promised_env(tmp_path, w
         "garbled_policy": PLANNER.replace("q.argmax(1)", "q.argmax(1) + 1"),
         "blank_values": PLANNER.replace("return v,", "return np.zeros(nS),"),
         "old_main": PLANNER + "\nif __name__ == '__main__':\n    print 'done'\n",
+        "old_range": PLANNER.replace("range", "xrange") + "\nprint 'done'\n",
+        "even_chances": PLANNER.replace("p * (r", "1 / len(P[s][a]) * (r"),
+        "twenty_sweeps": PLANNER.replace("while True", "for _ in range(20)"),
         "old_print": PLANNER.replace(ending, f"    print 'done'\n{ending}"),
         "last_print": PLANNER.replace(ending, f"    print('done in ' +\n          nS)\n{ending}"),
         "untouched": STARTER.replace("    v = ", "    # to do\n    v = "),
+        "only_a_helper": HELPER,
         "renamed": PLANNER.replace("def plan", "def value_iteration"),
     }
     files = {f"in/{name}.py": code for name, code in submissions.items()}
-    course = {"assignment.toml": PLANNING, "solution.py": PLANNER, "starter.py": STARTER}
+    course = {"assignment.toml": PLANNING, "solution.py": PLANNER, "starter.py": GIVEN}
     grade(write(tmp_path, course | files))
     assert outcomes(tmp_path) == {
         "no_mask": (12,),
@@ -91,13 +97,18 @@ def test_a_planner_loses_only_what_it_gets_wrong_on_the_promised_env(tmp_path, w
         "garbled_policy": (9, "wrong-policy"),
         "blank_values": (9, "wrong-values"),
         "old_main": (12,),
+        "old_range": (12,),
+        "even_chances": (12,),
+        "twenty_sweeps": (10, "parameter-ignored"),
         "old_print": ("review",),
         "last_print": (9, "crash"),
         "untouched": (0,),
+        "only_a_helper": (0,),
         "renamed": ("review",),
     }
     pages = tmp_path / "out" / "students"
     assert "is fine on FrozenLake-v1, but" in (pages / "no_mask.html").read_text(encoding="utf-8")
+    assert "is fine on FrozenLake-v1, but" in (pages / "even_chances.html").read_text("utf-8")
     assert "&#39;done in &#39; +\n      nS)" in (pages / "last_print.html").read_text("utf-8")
 
 
@@ -325,6 +336,23 @@ def test_exploration_is_marked_under_a_schedule_of_the_students_own(tmp_path, wr
         "never_the_last": (7.89, "action-never-explored"),
         "greedy": (6.84, "explores-too-little"),  # nothing shows that it is not Q-learning
     }
+
+
+def test_a_task_keeps_the_helper_that_it_was_called_with(tmp_path, write, grade, right):
+    head, learner, _ = right.rpartition("def q_learning")[0], *right.split("\n\n\n")[-2:]
+    call, again = "Q = q_learning(env, 500, 0.1, 1, 0.1)", "def choose(row):\n    return 0"
+
+    def notebook(*sources):
+        return json.dumps({"cells": [{"cell_type": "code", "source": code} for code in sources]})
+
+    files = {
+        "in/called_first.ipynb": notebook(head, learner, call, again),
+        "in/replaced_first.ipynb": notebook(head, learner, again, call),
+    }
+    grade(write(tmp_path, {"assignment.toml": ONE_TASK, **files}))
+    assert outcomes(tmp_path) == {"called_first": (10,), "replaced_first": (0, "crash")}
+    page = (tmp_path / "out" / "students" / "called_first.html").read_text("utf-8")
+    assert "def choose(row, epsilon)" in page
 
 
 def test_a_loops_slip_costs_one_check(tmp_path, write, grade, right):

@@ -7,6 +7,7 @@ import hashlib
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
+import msgspec
 from msgspec.structs import replace
 
 from tdcheck.algorithms.methods import METHODS
@@ -16,7 +17,7 @@ from tdcheck.grading.assignment import RESULT, Task
 from tdcheck.grading.candidate import Candidate, OutOfTime
 from tdcheck.grading.terms import Conduct
 from tdcheck.model.evidence import Evidence, Observation
-from tdcheck.model.probe import Promise
+from tdcheck.model.probe import Model, Promise
 from tdcheck.model.report import Finding, Report
 from tdcheck.targets import judging as targets
 from tdcheck.targets.protocol import Function
@@ -68,17 +69,18 @@ def assess(subject: Candidate, task: Task, seed: int | None) -> Evidence:
     if task.algorithm in METHODS:
         return _confirmed(partial(assessing.examine, subject, task.algorithm), seed)
 
-    def follows(algorithm: str, seed: int) -> bool:
-        promise = task.terms.promise
-        lab = Lab(Runs(subject), subject.profile(), seed, algorithm, demanded=True, promise=promise)
-        return keeps_its_rule(lab)
-
-    evidence = _confirmed(partial(_examine, subject, task), seed, partial(follows, task.algorithm))
+    promise = task.terms.promise
+    evidence = _within(promise, subject, task, seed)
+    if promise and task.terms.model and not _updates_rightly(evidence):
+        # No list of promises holds all that is true of an env, so the env has the last word.
+        model = msgspec.json.decode(task.terms.model, type=Model)
+        there = _within(replace(promise, model=model), subject, task, seed)
+        evidence = there if _updates_rightly(there) else evidence
     # Without exploration, the action played next is the best one, whichever the code looks up.
     is_hidden = evidence.checks.get("on-policy") == "pass" and any(
         seen.finding.check == "exploration" for seen in evidence.observations
     )
-    if is_hidden and follows("q-learning", PUBLIC_SEED):
+    if is_hidden and _follows("q-learning", subject, promise, PUBLIC_SEED):
         return replace(evidence, checks={**evidence.checks, "on-policy": "blocked"})
     is_unexplained = any(seen.finding.id == "wrong-update" for seen in evidence.observations)
     if is_unexplained and subject.ignores_rewards():
@@ -88,12 +90,22 @@ def assess(subject: Candidate, task: Task, seed: int | None) -> Evidence:
     return evidence
 
 
+def _within(promise: Promise | None, subject: Candidate, task: Task, seed: int | None) -> Evidence:
+    is_plainly_right = partial(_follows, task.algorithm, subject, promise)
+    return _confirmed(partial(_examine, subject, task, promise), seed, is_plainly_right)
+
+
+def _follows(algorithm: str, subject: Candidate, promise: Promise | None, seed: int) -> bool:
+    lab = Lab(Runs(subject), subject.profile(), seed, algorithm, demanded=True, promise=promise)
+    return keeps_its_rule(lab)
+
+
 def _private_seeds(seed: int) -> Iterator[int]:
     for index in range(_CONFIRMATIONS):
         yield int.from_bytes(hashlib.sha256(f"{seed} {index}".encode()).digest()[:8])
 
 
-def _examine(subject: Candidate, task: Task, seed: int) -> Evidence:
+def _examine(subject: Candidate, task: Task, promise: Promise | None, seed: int) -> Evidence:
     evidence = examine(
         subject,
         algorithm=task.algorithm,
@@ -101,7 +113,8 @@ def _examine(subject: Candidate, task: Task, seed: int) -> Evidence:
         trusted=False,
         convergence=task.weights["convergence"] > 0,
         contract=task.terms.contract,
-        promise=task.terms.promise,
+        promise=promise,
+        omits=frozenset({"edges"} if promise and promise.model else ()),
     )
     observations = tuple(
         replace(seen, finding=replace(seen.finding, check=RESULT))

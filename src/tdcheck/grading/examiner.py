@@ -199,7 +199,7 @@ class Examiner:
         again = self._sit(files | newer, tasks, settled)
         original = {path: files[path] for path in files if path.suffix.lower() in CODE}
         pairs = zip(record.attempts, again.attempts, strict=True)
-        made = [new if older_python.stands(new, original) else old for old, new in pairs]
+        made = [older_python.standing(new, original) or old for old, new in pairs]
         return replace(again, attempts=made)
 
     def _sit(self, files: Files, tasks: Sequence[Task], known: dict[int, Attempt]) -> Record:
@@ -218,7 +218,7 @@ class Examiner:
             left = {index: task for index, task in enumerate(tasks) if index not in attempts}
             for index, task in left.items():
                 if task.is_named:
-                    attempts |= sitting.attempts({index: task}, taken)
+                    attempts[index] = sitting.best_attempt(task, taken)
             if unnamed := {index: task for index, task in left.items() if not task.is_named}:
                 attempts |= sitting.attempts(unnamed, taken)
         made = [attempts[index] for index in range(len(tasks))]

@@ -11,6 +11,7 @@ import re
 import sys
 import time
 from collections.abc import Hashable, Iterable, Iterator, Mapping
+from itertools import chain
 from pathlib import Path
 
 from tdcheck.grading.results import Excerpt
@@ -100,6 +101,22 @@ class Code:
 
     def reaches(self, caller: str, function: Function) -> bool:
         return any(function in ast.walk(statement) for _, statement in self._reach(caller)[0])
+
+    def superseding(self, name: str) -> dict[SourceFile, list[ast.stmt]]:
+        """The definitions that replace helpers of `name` only after its file has called it."""
+        found = {}
+        for file, definition in self.definitions(name):
+            later = [s for s in _top_level(file.tree.body) if s.lineno > definition.lineno]
+            uses = (s for s in later if not isinstance(s, _Definition) and name in _mentions(s))
+            if (called := min((use.lineno for use in uses), default=None)) is None:
+                continue
+            placed = (s for f, s in chain(*self._binding.values()) if f is file)
+            defined = [s for s in placed if isinstance(s, _Definition)]
+            before = {s.name for s in defined if s.lineno < called}
+            again: list[ast.stmt] = [s for s in defined if s.lineno > called and s.name in before]
+            if {*again} & {statement for _, statement in self._reach(name)[0]}:
+                found[file] = again
+        return found
 
     def _break(self, name: str) -> LoadError | None:
         """Why the definition of `name` does not parse, or its whole file."""

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import contextlib
+import json
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from msgspec.structs import replace
 
+from tdcheck.algorithms import ALGORITHMS
+from tdcheck.algorithms.planning import PlanningAlgorithm
 from tdcheck.grading.assignment import Assignment, Task, envs, read_assignment
 from tdcheck.grading.errors import UsageError
 from tdcheck.grading.examiner import Examiner, Job
@@ -45,7 +48,7 @@ def as_set(path: Path, work: Iterable[Path] = ()) -> Assignment:
         assignment = replace(assignment, starter_code=code)
     promises = {names: promise_of(names, home) for names in {*map(envs, assignment.tasks)} - {()}}
     tasks = [
-        replace(task, terms=Terms(promise=_for(task, promises[names]), world=" and ".join(names)))
+        replace(task, terms=_promised(task, promises[names], " and ".join(names)))
         if (names := envs(task))
         else task
         for task in assignment.tasks
@@ -56,9 +59,15 @@ def as_set(path: Path, work: Iterable[Path] = ()) -> Assignment:
     return replace(assignment, tasks=tuple(tasks))
 
 
-def _for(task: Task, promise: Promise) -> Promise:
-    """Rewards on the way are what shows a bootstrapped update, so only Monte Carlo does without."""
-    return replace(promise, pays_at_end=False) if "terminal" in task.weights else promise
+def _promised(task: Task, promise: Promise, world: str) -> Terms:
+    # Rewards on the way are what shows a bootstrapped update, so only Monte Carlo does without.
+    pays_at_end = promise.pays_at_end and "terminal" not in task.weights
+    plans = isinstance(ALGORITHMS.get(task.algorithm), PlanningAlgorithm)
+    return Terms(
+        promise=replace(promise, pays_at_end=pays_at_end, model=()),
+        model=json.dumps(promise.model) if plans and promise.model else "",
+        world=world,
+    )
 
 
 def _learned(examiner: Examiner, tasks: list[Task], solution: Path) -> list[Task]:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from msgspec.structs import replace
+
 from tdcheck.grading.results import Attempt
 from tdcheck.grading.unpacking import Files
 from tdcheck.load import python2, text
 
-# What may come of running it under another Python than its own.
-_DOUBTFUL = frozenset({"crash", "hang", "wrong-update", "no-learning"})
+_BUILTINS = "xrange = range"  # goes last, so that no line moves
+_UNEXPLAINED = frozenset({"wrong-update", "no-learning"})
 
 
 def translated(files: Files) -> Files:
@@ -18,7 +20,7 @@ def translated(files: Files) -> Files:
         if path.suffix.lower() == ".py" and len(data) <= text.MAX_CODE_BYTES
     }
     newer = {path: python2.parseable(code) for path, code in scripts.items() if not _parses(code)}
-    return {path: code.encode() for path, code in newer.items() if _parses(code)}
+    return {p: f"{code}\n{_BUILTINS}\n".encode() for p, code in newer.items() if _parses(code)}
 
 
 def _parses(code: str) -> bool:
@@ -28,10 +30,13 @@ def _parses(code: str) -> bool:
         return False
 
 
-def stands(attempt: Attempt, original: Files) -> bool:
-    """Whether a verdict on the translation is one on lines that are all as they were written."""
+def standing(attempt: Attempt, original: Files) -> Attempt | None:
+    """A verdict on the translation, if it is on lines that are as they were written."""
     scripts = (data.decode("utf-8-sig", "replace") for data in original.values())
     written = {line.strip() for code in scripts for line in code.expandtabs().splitlines()}
-    used = {line.strip() for excerpt in attempt.code for line in excerpt.lines}
-    is_sure = attempt.outcome != "unchecked" and _DOUBTFUL.isdisjoint(f.id for f in attempt.faults)
-    return is_sure and used <= written
+    own = tuple(excerpt for excerpt in attempt.code if excerpt.lines != (_BUILTINS,))
+    used = {line.strip() for excerpt in own for line in excerpt.lines}
+    # Python 2 runs some code that crashes here, and divides whole numbers in another way.
+    doubtful = {"crash", "hang", *(_UNEXPLAINED if any("/" in line for line in used) else ())}
+    is_sure = attempt.outcome != "unchecked" and doubtful.isdisjoint(f.id for f in attempt.faults)
+    return replace(attempt, code=own) if is_sure and used <= written else None

@@ -22,6 +22,7 @@ from tdcheck.grading.booth import Booth, Hall
 from tdcheck.grading.candidate import Candidate, OutOfTime
 from tdcheck.grading.doubts import doubt_about
 from tdcheck.grading.inspection import Code, Function
+from tdcheck.grading.marking import mark_task
 from tdcheck.grading.matching import match
 from tdcheck.grading.results import Attempt
 from tdcheck.grading.syllabus import TOPICS
@@ -41,13 +42,28 @@ _RETURNS_NOTHING = Finding(id="other-result", message="returns nothing", check="
 
 class Sitting:
     def __init__(self, hall: Hall, folder: Path, names: Mapping[Path, str]) -> None:
-        self._hall, self._folder = hall, folder
+        self._hall, self._folder, self._names = hall, folder, names
         self.code = Code(names, hall.course.values())
         self.conducts: dict[str, Conduct] = {}  # by learner
         self._booth = Booth(hall, folder, self.code, sorted(names))
 
     def close(self) -> None:
         self._booth.close()
+
+    def best_attempt(self, task: Task, taken: set[str]) -> Attempt:
+        """For a named task. A notebook may give each task its own helper, under one name."""
+        (made,) = self.attempts({0: task}, taken).values()
+        if made.outcome == "pass" or not (later := self.code.superseding(task.name or "")):
+            return made
+        with contextlib.ExitStack() as stack:
+            for file, definitions in later.items():
+                stack.enter_context(self._booth.in_place_of(file.path, file.lacking(definitions)))
+            earlier = Sitting(self._hall, self._folder, self._names)
+            stack.callback(earlier.close)
+            (as_called,) = earlier.attempts({0: task}, taken).values()
+        self.conducts |= earlier.conducts
+        # On a tie, the faults to tell of are those that its author met.
+        return max(as_called, made, key=lambda attempt: mark_task(task, attempt).earned)
 
     def attempts(self, tasks: Mapping[int, Task], taken: set[str]) -> dict[int, Attempt]:
         """One named task, or all the unnamed ones. `taken` names the other tasks' learners."""
@@ -128,7 +144,9 @@ class Sitting:
             return self._unloaded(error, name)
         cause = f"nothing in it is called `{task.name}`"
         with contextlib.suppress(LookupError, LoadFailure):
-            if task.terms.conduct and (others := _free(list(self._booth.load(task, None)), taken)):
+            loaded = self._booth.load(task, None) if task.terms.conduct else ()
+            own = [each for each in loaded if not self._hall.starter.binds(each.partition(".")[0])]
+            if others := _free(own, taken):
                 cause += f", though `{others[0]}` may be its answer"
                 return self._told(Evidence(cause=cause))
         return Attempt(outcome="missing", cause=cause)

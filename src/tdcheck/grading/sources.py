@@ -111,6 +111,19 @@ class SourceFile:
             before = lines[node.lineno - 1].encode()[: node.col_offset].decode(errors="replace")
             blanks = [""] * (node.end_lineno - node.lineno)
             lines[node.lineno - 1 : node.end_lineno] = [f"{before}pass", *blanks]
+        return self._holding(lines)
+
+    def lacking(self, definitions: Iterable[ast.stmt]) -> bytes:
+        """The file with `pass` for each of these, and every other line in its place."""
+        lines = self.lines
+        for node in definitions:
+            first = min(n.lineno for n in (node, *getattr(node, "decorator_list", ())))
+            blanks = [""] * ((node.end_lineno or first) - first)
+            margin = lines[node.lineno - 1][: node.col_offset]
+            lines[first - 1 : node.end_lineno] = [f"{margin}pass", *blanks]
+        return self._holding(lines)
+
+    def _holding(self, lines: list[str]) -> bytes:
         if not self.is_notebook:
             return "\n".join(lines).encode()
         notebook = _notebook(self._data)

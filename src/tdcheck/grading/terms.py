@@ -29,6 +29,7 @@ class Terms(Struct, frozen=True, kw_only=True):
     conduct: Conduct | None = None  # the model answer's
     waived: tuple[str, ...] = ()  # checks that do not apply to the model answer
     promise: Promise | None = None
+    model: str = ""  # the promised env's `P`, for a planner; as JSON, which TOML keeps on one line
     world: str = ""  # the promised envs, in words
 
     @property

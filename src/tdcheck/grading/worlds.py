@@ -17,7 +17,7 @@ import gymnasium
 
 from tdcheck.grading.assignment import is_file_env
 from tdcheck.grading.errors import UsageError
-from tdcheck.model.probe import Promise
+from tdcheck.model.probe import Model, Promise
 
 _SHORT = 3  # probes need short episodes, and hardly any code minds one of three steps
 _LARGEST = 64  # states, for probes of the env's own size
@@ -41,8 +41,8 @@ def promise_of(names: Sequence[str], home: Path) -> Promise:
     def joint(field: str, join: Callable[[Any], Any]) -> Any:
         return join([getattr(promise, field) for promise in promises])
 
-    def shared(sizes: list[int | None]) -> int | None:
-        return sizes[0] if len(set(sizes)) == 1 else None
+    def shared(values: list[object]) -> object:
+        return values[0] if len(set(values)) == 1 else None
 
     return Promise(
         lowest_reward=joint("lowest_reward", min),
@@ -56,6 +56,7 @@ def promise_of(names: Sequence[str], home: Path) -> Promise:
         repeats_outcomes=joint("repeats_outcomes", any),
         n_states=joint("n_states", shared),
         n_actions=joint("n_actions", shared),
+        model=joint("model", shared) or (),
     )
 
 
@@ -133,6 +134,14 @@ def _from_model(model: Any, shortest: int | None, *, truncates: bool) -> Promise
         repeats_outcomes=any(len({outcome[1] for outcome in row}) < len(row) for row in rows),
         n_states=len(states) if len(states) <= _LARGEST else None,
         n_actions=len(next(iter(states.values()))),
+        model=_plain(states) if set(states) == set(range(min(len(states), _LARGEST))) else (),
+    )
+
+
+def _plain(states: Mapping[int, list[list[Any]]]) -> Model:
+    return tuple(
+        tuple(tuple((float(p), int(to), float(r), bool(e)) for p, to, r, e in row) for row in rows)
+        for _, rows in sorted(states.items())
     )
 
 
