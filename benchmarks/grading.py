@@ -1,6 +1,6 @@
 """Times `tdcheck grade` on a class of notebooks, verifies every mark, and times nbgrader beside it.
 
-    python benchmarks/grading.py [--students 60] [--tenfold] [--peers FOLDER]
+    python benchmarks/grading.py [--students 100] [--tenfold] [--peers FOLDER]
 
 tdcheck's time is the whole command's, on all cores. nbgrader's is for a notebook of two trivial
 cells, and leaves out its start. Exits with 1 if a mark is wrong or a goal is missed.
@@ -22,7 +22,7 @@ import psutil
 from grading_class import TASKS, write_class
 
 MB = 2**20
-STUDENTS = 60
+STUDENTS = 100
 BATCH = 7  # nbgrader's
 GOAL = 0.2  # of nbgrader's time
 MOST_GROWTH = 11  # for ten times the class

@@ -11,7 +11,7 @@ import msgspec
 from msgspec.structs import replace
 
 from tdcheck.algorithms.methods import METHODS
-from tdcheck.backups import assessing
+from tdcheck.backups.probing import examining as methods
 from tdcheck.checks.lab import Extra, Lab, Runs
 from tdcheck.grading.assignment import RESULT, Task
 from tdcheck.grading.candidate import Candidate, OutOfTime
@@ -66,10 +66,9 @@ def assess_estimator(function: Function, task: Task, seed: int | None) -> Eviden
 
 
 def assess(subject: Candidate, task: Task, seed: int | None) -> Evidence:
-    if task.algorithm in METHODS:
-        return _confirmed(partial(assessing.examine, subject, task.algorithm), seed)
-
     promise = task.terms.promise
+    if task.algorithm in METHODS:
+        return _confirmed(partial(_examine, subject, task, promise), seed)
     evidence = _within(promise, subject, task, seed)
     if promise and task.terms.model and not _updates_rightly(evidence):
         # No list of promises holds all that is true of an env, so the env has the last word.
@@ -106,15 +105,15 @@ def _private_seeds(seed: int) -> Iterator[int]:
 
 
 def _examine(subject: Candidate, task: Task, promise: Promise | None, seed: int) -> Evidence:
-    evidence = examine(
+    omits = frozenset[Extra]({"edges"} if promise and promise.model else ())
+    core = partial(examine, convergence=task.weights["convergence"] > 0, omits=omits)
+    evidence = (methods.examine if task.algorithm in METHODS else core)(
         subject,
         algorithm=task.algorithm,
         seed=seed,
         trusted=False,
-        convergence=task.weights["convergence"] > 0,
         contract=task.terms.contract,
         promise=promise,
-        omits=frozenset({"edges"} if promise and promise.model else ()),
     )
     observations = tuple(
         replace(seen, finding=replace(seen.finding, check=RESULT))
