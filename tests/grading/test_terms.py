@@ -328,11 +328,13 @@ def test_exploration_is_marked_under_a_schedule_of_the_students_own(tmp_path, wr
         "assignment.toml": task + 'env = "CliffWalking-v1"',
         "in/right.py": ON_THE_CLIFF,
         "in/never_the_last.py": ON_THE_CLIFF.replace("(len(row))", "(len(row) - 1)"),
+        "in/knows_the_goal.py": ON_THE_CLIFF.replace("not done", "state != 47"),
         "in/greedy.py": ON_THE_CLIFF.replace("(Q[reached], 1 / episode)", "(Q[reached], 0)"),
     }
     grade(write(tmp_path, files))
     assert outcomes(tmp_path) == {
         "right": (10,),
+        "knows_the_goal": (10,),
         "never_the_last": (7.89, "action-never-explored"),
         "greedy": (6.84, "explores-too-little"),  # nothing shows that it is not Q-learning
     }

@@ -79,6 +79,9 @@ class Candidate:
         """A result is located in a trial that keeps no promise, so only if that got so far."""
         probe, run = self._finished[0]
         anywhere = replace(probe, lengths=_TRIAL.lengths, rewards=_TRIAL.rewards)
+        if not (self.profile().n_states or probe.model or probe.policy):  # nor the env's size
+            sizes = {name: getattr(_TRIAL, name) for name in ("n_states", "live", "terminal")}
+            anywhere = replace(anywhere, **sizes)
         runs = [run, self._in_time().run(anywhere), *(self.first[1:] if self.first else ())]
         return all(each.ending == "finished" and each.has_returned for each in runs)
 
