@@ -110,3 +110,25 @@ for _ in range(100_000):
 )
 def test_a_player_bootstraps_from_where_it_moves_next(watch, state, expected):
     assert [outcome for _, outcome in watch(GAME.format(state))] == [expected]
+
+
+SELF_PLAY = """
+import random
+from collections import defaultdict
+
+Q, gamma = defaultdict(lambda: [0.0] * 3), 0.9
+for _ in range(100_000):
+    pile, player, last = random.randrange(20, 30), 0, {}
+    while pile > 0:
+        if player in last:
+            row, take = last[player]
+            row[take] += 0.5 * (0 + gamma * max(Q[pile, player]) - row[take])
+        last[player] = Q[pile, player], random.randrange(3)
+        pile, player = pile - last[player][1] - 1, 1 - player
+    for each, (row, take) in last.items():
+        row[take] += 0.5 * ((-1 if each == player else 1) - row[take])
+"""
+
+
+def test_players_may_take_turns_at_one_table(watch):
+    assert watch(SELF_PLAY) == [("q-learning", "pass")]

@@ -289,3 +289,14 @@ def test_a_next_action_chosen_for_the_state_left_shows_under_sparse_rewards(watc
         BEST, "Q[t, b]", "b = choose(t)", "b = choose(s)", "4.0 if", "0.0 if", "-1.0", "0.0"
     )
     assert watch(code) == [("sarsa", "stale-state")]
+
+
+@pytest.mark.parametrize(
+    "edits",
+    [
+        ("b = choose(t)", "b = choose(t) if random.random() < 0.4 else a"),
+        ("while not over:", "while not over and random.random() < 0.9:"),
+    ],
+)
+def test_it_may_hold_an_action_or_leave_an_episode(watch, edits):
+    assert watch(edited(*edits)) == [("q-learning", "pass")]

@@ -60,7 +60,12 @@ def _acts_for_the_state_before(account: Account, chain: StepChain) -> bool:
     for each, before in stale:
         old_best = max(before.row, key=before.row.__getitem__)
         is_clear = list(before.row.values()).count(before.row[old_best]) == 1
-        if is_clear and each.move.row.get(old_best, 0.0) < max(each.move.row.values()):
+        is_repeat = old_best == before.entry.column  # an action may rightly be held for a while
+        if (
+            is_clear
+            and not is_repeat
+            and each.move.row.get(old_best, 0.0) < max(each.move.row.values())
+        ):
             followed.append((each.move.entry.column == old_best, each.takes(max)))
     old, own = sum(a for a, _ in followed), sum(b for _, b in followed)
     if len(stale) < len(steps) / 5 or Tally(old, old + own).above(0.5) <= CONVINCING:

@@ -86,6 +86,19 @@ def follow(moves: Sequence[Move]) -> StepChain:
     return best
 
 
+def one_by_one(chain: StepChain) -> StepChain:
+    """Players who take turns at one table each have a thread of moves. Lays those end to end."""
+    threads: list[list[Move]] = []
+    waiting: dict[State, list[Move]] = {}  # by the state that each has reached
+    for move in chain.moves:
+        if (thread := waiting.pop(chain.state(move.entry), None)) is None:
+            threads.append(thread := [])
+        thread.append(move)
+        if move.looks_ahead:
+            waiting[chain.state(move.reached[0])] = thread
+    return StepChain([move for thread in threads for move in thread], chain.per_action, 1)
+
+
 def by_lag(moves: Sequence[Move]) -> dict[int, list[Move]]:
     """One function may fill many tables, each with its own n."""
     tables: defaultdict[int, list[Move]] = defaultdict(list)

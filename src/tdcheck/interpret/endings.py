@@ -31,7 +31,7 @@ def check(
     if _reads_next_start(account, chain, steps, laps):
         return
     if chain.lag == 1 and steps and steps.flags:
-        ends = by_flags(account, chain, steps, run, errand)
+        ends = by_flags(account, chain, steps, laps, run, errand)
     else:
         ends = by_chain(account, chain, steps, laps)
     _check_terminal_values(account, chain, ends, errand)

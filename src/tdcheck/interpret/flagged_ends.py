@@ -9,6 +9,7 @@ from tdcheck.algorithms.common_faults import ENDING_FAULTS
 from tdcheck.algorithms.one_step import MAX_FROM_ZERO
 from tdcheck.interpret.account import Account, Wish
 from tdcheck.interpret.chain import StepChain, uncapped
+from tdcheck.interpret.laps import Laps
 from tdcheck.interpret.moves import Move, share
 from tdcheck.interpret.steps import WorldSteps
 from tdcheck.interpret.successors import reads_unreached
@@ -20,7 +21,12 @@ _FORCED_LENGTH = 13
 
 
 def by_flags(
-    account: Account, chain: StepChain, steps: WorldSteps, run: OwnRun, errand: Errand
+    account: Account,
+    chain: StepChain,
+    steps: WorldSteps,
+    laps: Laps | None,
+    run: OwnRun,
+    errand: Errand,
 ) -> list[Move]:
     """Gives the moves that ended in a terminal state."""
     moves, findings = chain.moves, account.findings
@@ -37,7 +43,9 @@ def by_flags(
         for i, (link, kind) in enumerate(zip(chain.links, kinds, strict=True))
         if link is False and not kind and steps.answers[i] + 1 not in steps.endings
     ]
+    looped = set(laps.last if laps else ())  # its loop may end episodes for reasons of its own
     odd = uncapped(chain, unflagged, [i for i, kind in enumerate(kinds) if kind])
+    odd = [i for i in odd if i not in looped]
     if len(odd) > max(_REPEATS, 0.01 * len(moves)):
         # The program may end episodes of its own accord, and then it goes back to a start.
         starts = {chain.state(m.entry) for m, kind in zip(moves[1:], kinds, strict=False) if kind}
@@ -69,7 +77,9 @@ def by_flags(
         wishes += ["longer", _forcing(steps, steps.flags[0])]
         account.miss("terminal", "no episode reached a terminal state", *wishes)
     _check_masks(
-        account, chain, [k or ("cap" if i in unflagged else None) for i, k in enumerate(kinds)]
+        account,
+        chain,
+        [k or ("cap" if i in unflagged or i in looped else None) for i, k in enumerate(kinds)],
     )
     if steps.tells_endings_apart:
         cut = [i for i, kind in enumerate(kinds) if kind == "truncation"]

@@ -9,7 +9,7 @@ from dataclasses import replace
 from tdcheck.algorithms.one_step import Q_LEARNING
 from tdcheck.interpret import behaviour, endings, formula, next_values, rewards, successors, windows
 from tdcheck.interpret.account import Account
-from tdcheck.interpret.chain import follow, without_set_up
+from tdcheck.interpret.chain import follow, one_by_one, without_set_up
 from tdcheck.interpret.laps import read_laps
 from tdcheck.interpret.moves import Move, is_close, share
 from tdcheck.interpret.naming import missing_discount
@@ -59,6 +59,8 @@ def interpret(account: Account, all_moves: Sequence[Move], run: OwnRun, errand: 
         return account.puzzle("update", "its table came to hold NaN or infinity")
     chain = follow(moves)
     steps, laps = find_steps(chain, run.streams), read_laps(chain, account.track)
+    if chain.lag > 1 and windows.are_single_steps(account, chain):
+        chain = one_by_one(chain)
     flagged = (
         [i for i, answer in enumerate(steps.answers) if answer in steps.endings] if steps else []
     )

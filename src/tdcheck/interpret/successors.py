@@ -22,7 +22,9 @@ def check(account: Account, chain: StepChain, steps: WorldSteps | None, laps: La
     ahead = [move for move in chain.moves if move.looks_ahead]
     stays = share(chain.state(m.entry) in map(chain.state, m.reached) for m in ahead)
     shown = f"In its own run, {account.sum_of(ahead[-1].write)}."
-    is_unchained = chain.strength < 0.9 and len(chain.live) > 2
+    # Players with no state may each have a row, and take turns.
+    is_round = share(lap.turns == len(chain.live) for lap in account.track.laps) > 0.9
+    is_unchained = chain.strength < 0.9 and len(chain.live) > 2 and not is_round
     if stays == 1 and is_unchained and (chain.per_action or (laps and not ahead[-1].pick)):
         evidence = [shown, f"All {len(ahead)} updates read the state that they wrote."]
         account.observe(FAULTS["bootstraps-from-same-state"], ahead[-1].write, evidence)

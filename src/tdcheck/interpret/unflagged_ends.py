@@ -36,9 +36,10 @@ def by_chain(
     breaks = [i for i, link in enumerate(chain.links) if link is False and i not in ends]
     if chain.lag == -1:
         breaks, ends = [i - 1 for i in breaks if i], {i - 1 for i in ends}
-    if laps and _skips_last_steps(account, chain, laps):
-        return []
     signalled = _signalled(chain, uncapped(chain, sorted({*breaks, *dead}), masked))
+    is_rewarded = any(moves[i].reward != moves[i - 1].reward for i in signalled)
+    if laps and not is_rewarded and _skips_last_steps(account, chain, laps):
+        return []
     ends |= {*signalled, *(laps.last if laps else ())}
     odd = uncapped(chain, [i for i in breaks if i not in ends], sorted(ends))
     if chain.strength < 0.5 and len(odd) > len(moves) / 3:

@@ -48,6 +48,16 @@ def check(account: Account, chain: StepChain, streams: Iterable[Stream]) -> None
     return None
 
 
+def are_single_steps(account: Account, chain: StepChain) -> bool:
+    """Whether the updates in between are other players', and not a window's."""
+    gamma = chain.pairs[0][0].gamma
+    is_held = any(is_close(gamma, value) for value in account.track.held.values())
+    last = {round(abs(m.reward), 6) for m in chain.moves if m.is_telling and not m.looks_ahead}
+    is_discounted = any(round(gamma * reward, 6) in last for reward in last if reward)
+    ordinary = {round(move.reward, 6) for move, _ in chain.pairs}
+    return is_held and gamma < 1 and not is_discounted and ordinary <= {0.0}
+
+
 def _sizes(moves: Sequence[Move], paid: Rewards, gamma: float, n: int) -> Iterator[set[int]]:
     """For each move, how many of the latest rewards its target may hold. Stops at one with none."""
     times, rewards = paid
@@ -82,8 +92,9 @@ def _name(account: Account, chain: StepChain, columns: Sequence[Rewards]) -> Non
     """By the full windows, with a discount that the code holds."""
     full = [move for move, _ in chain.pairs if move.is_telling]
     full = [move for move in full if move.write.turn != chain.lag][:_SAMPLE]
+    is_telling = sum(bool(move.reward) for move in full) > 20
     gammas = {value for value in account.track.held.values() if 0 < value < 1}
-    for gamma, paid in itertools.product(sorted(gammas), columns if len(full) > 20 else ()):
+    for gamma, paid in itertools.product(sorted(gammas), columns if is_telling else ()):
         if _fits(full, paid, [gamma**k for k in range(chain.lag)], gamma**chain.lag):
             break
         for fault, weights, tail in _faulty_weights(gamma, chain.lag):
