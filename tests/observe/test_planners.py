@@ -130,3 +130,30 @@ APPENDED = """new = []
 )
 def test_a_table_may_be_made_anew_for_each_sweep(watch, code, expected):
     assert watch(code) == [("value-iteration", expected)]
+
+
+AVERAGED = """
+import numpy as np
+
+gamma, V = 0.9, np.zeros(8)
+
+def worth(t):
+    return 1.0 if t in (0, 7) else V[t]
+
+for _ in range(90):
+    new = np.zeros(8)
+    for s in range(1, 7):
+        for t in (s - 1, s + 1, (s + 3) % 8, (s + 4) % 8):
+            new[s] += gamma * worth(t)
+        new[s] /= 4
+    V = new
+"""
+
+
+def test_a_sum_that_is_divided_afterwards_is_one_backup(watch):
+    assert watch(AVERAGED) == [("policy-evaluation", "pass")]
+
+
+def test_a_table_that_is_divided_between_sweeps_is_not_convicted(watch):
+    code = AVERAGED.replace("new[s] /= 4", "").replace("V = new", "V = new / 4")
+    assert {outcome for _, outcome in watch(code)} <= {"pass", "unchecked"}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from tdcheck.algorithms import planning
@@ -17,13 +18,14 @@ _FEWEST = 4  # entries, or backups of a kind
 
 def name_fault(account: Account, last: Sequence[Write], table: Mapping[int, float]) -> bool:
     backups = [(w, backup) for w in last for backup in alternatives(w.terms) if mass(backup)]
-    if len({write.cell for write, _ in backups}) < _FEWEST:
+    if len({write.cell for write, _ in backups}) < _FEWEST or not _is_read_back(account, backups):
         return False
     _, gamma = idle_discount(account.track.held, ()) or ("", 0.0)
     sums = [backup for _, backup in backups]
     shown, widest = max(backups, key=lambda each: len(_ahead(each[1])))
     outcomes = len(_ahead(widest))
-    if all(0 < mass(b) < 1 and {t.cells for t in _ahead(b)} == {(w.cell,)} for w, b in backups):
+    every = [(w, b) for w in account.track.writes for b in alternatives(w.terms) if mass(b)]
+    if all(0 < mass(b) < 1 and {t.cells for t in _ahead(b)} == {(w.cell,)} for w, b in every):
         fault, why = "bootstraps-from-same-state", "No backup reads any entry but its own."
     elif gamma and outcomes > 1 and all(is_close(t.weight, gamma) for b in sums for t in _ahead(b)):
         fault, why = "probabilities-missing", f"Each of {outcomes} next values has the weight γ."
@@ -41,6 +43,21 @@ def name_fault(account: Account, last: Sequence[Write], table: Mapping[int, floa
     return True
 
 
+def _is_read_back(account: Account, backups: Sequence[tuple[Write, Sequence[Term]]]) -> bool:
+    """Otherwise its table is worked on between sweeps, and these are only parts of backups."""
+    stored: defaultdict[int, list[float]] = defaultdict(list)
+    for write in account.track.writes:
+        stored[write.cell].append(write.new)
+    read = [
+        any(is_close(seen, each, 1e-3) for each in stored[cell])
+        for _, backup in backups
+        for term in _ahead(backup)
+        for cell, seen in zip(term.cells, term.values, strict=True)
+        if len(stored[cell]) > 1
+    ]
+    return not read or share(read) > 0.9
+
+
 def _ahead(backup: Sequence[Term]) -> list[Term]:
     return [term for term in backup if term.is_estimate and term.weight]
 
@@ -52,15 +69,13 @@ def _paid(backup: Sequence[Term]) -> list[Term]:
 def _discounts_rewards(backups: Sequence[Sequence[Term]], gamma: float) -> bool:
     paying = [backup for backup in backups if _paid(backup)]
     is_discounted = is_close(max(map(mass, backups)), gamma)
-    return (
-        is_discounted
-        and len(paying) >= _FEWEST
-        and all(
-            term.weight in {each.weight for each in _ahead(backup)}
-            for backup in paying
-            for term in _paid(backup)
-        )
+    are_paired = all(
+        sorted(t.weight for t in backup if t.factors and t.weight and not t.is_estimate)
+        == sorted(t.weight for t in _ahead(backup))
+        for backup in paying
     )
+    is_all = all(term.factors for backup in paying for term in _paid(backup))
+    return is_discounted and are_paired and is_all and len(paying) >= _FEWEST
 
 
 def _repeats_rewards(backups: Sequence[Sequence[Term]]) -> bool:

@@ -156,4 +156,4 @@ def _are_ratios(fit: EpisodeFit, links: Sequence[Link]) -> bool:
     met = [ratios[listing.keys[step]] for step in steps if listing.states[step] not in unknown]
     if len(met) < 5 * _FEWEST or share(ratio <= 1 for ratio in met) in (0, 1):
         return False
-    return abs(statistics.fmean(met) - 1) < 0.05 + 4 * statistics.pstdev(met) / len(met) ** 0.5
+    return abs(statistics.fmean(met) - 1) < 0.05 + 4 * statistics.pstdev(met) / math.sqrt(len(met))

@@ -24,7 +24,7 @@ from tdcheck.interpret.credits import (
 )
 from tdcheck.interpret.episode_fits import best_fit, fits_of, identify
 from tdcheck.interpret.listing import Listing
-from tdcheck.interpret.moves import Move, is_close
+from tdcheck.interpret.moves import Move, is_close, share
 from tdcheck.interpret.naming import DISCOUNTS
 from tdcheck.interpret.payments import Rewards, is_chancy
 from tdcheck.model.own_run import OwnRun, Track
@@ -40,11 +40,14 @@ _FEWEST_LONG = 20  # episodes of several steps
 
 def name_returns(account: Account, fits: Sequence[EpisodeFit], best: EpisodeFit | None) -> bool:
     """A right reading stands, unless it took other numbers for rewards than a call paid."""
-    if best and (best.rewards.is_confirmed or best.listing.per_action is None):
+    is_myopic = 0 in _discounts_held(account.track)
+    if is_myopic or (best and (best.rewards.is_confirmed or best.listing.per_action is None)):
         return False
     fits = [fit for fit in fits if fit.rewards.is_confirmed or not best]
     for (fault, form), fit in itertools.product(_faulty_forms(account.track), fits):
         if best and not (best.rewards.is_outcome or fault.id == "rewards-shifted"):
+            continue
+        if fault.id == "gamma-misplaced" and fit.gamma <= 0.5:  # it may be a scale for rewards
             continue
         if _is_warranted(fault, fit.rewards, fit.listing) and _is_made_by(fit, form):
             _convict(account, fit, fault)
@@ -57,12 +60,16 @@ def _faulty_forms(track: Track) -> Iterator[tuple[Fault, Form]]:
     # Where every state gets to start, it is sound to credit the first alone.
     faults = [fault for fault in FAULTS.values() if fault.id != "first-state-only"]
     # Where only last steps pay, sums that go forwards are the steps' own rewards too.
-    if not any(name.lower().replace("_", "") in DISCOUNTS for name in track.held):
+    if not _discounts_held(track):
         faults.sort(key=lambda fault: fault.id != "immediate-reward-only")
     forms = [(f, form) for f in faults for form in f.forms if form.keys() <= FOLLOWED]
     for (fault, form), visits in itertools.product(forms, VISITS.values()):
         yield fault, {**visits, **form}
     yield from ((fault, form) for fault, form in forms if form.keys() == {"returns"})
+
+
+def _discounts_held(track: Track) -> list[float]:
+    return [v for name, v in track.held.items() if name.lower().replace("_", "") in DISCOUNTS]
 
 
 def _is_warranted(fault: Fault, rewards: Rewards, listing: Listing) -> bool:
@@ -80,7 +87,8 @@ def _is_made_by(fit: EpisodeFit, form: Form) -> bool:
         return False
     if "credited" in form:
         return explains(fit, form)
-    return explains_some_visits(fit, form) and not explains_some_visits(fit, {})
+    goes_on = share(len(episode.moves) > 1 for episode in fit.listing.episodes) > 0.1
+    return goes_on and explains_some_visits(fit, form) and not explains_some_visits(fit, {})
 
 
 def name_move(
@@ -116,7 +124,7 @@ def name_addends(
     if not (_is_acted_on(moves) and found):
         return False
     added, counts = targets_of(moves), Counter[int]()
-    visits = {}
+    visits: dict[Move, float] = {}
     for move in moves:
         counts[move.write.cell] += 1
         visits[move] = counts[move.write.cell]
@@ -162,7 +170,7 @@ def takes_own_rewards(account: Account, moves: Sequence[Move], run: OwnRun) -> b
         for episode in episodes
         for turn, move in enumerate(episode, 1)
     )
-    if not is_stepwise or len(long) < _FEWEST_LONG:
+    if not is_stepwise or len(long) < _FEWEST_LONG or 0 in _discounts_held(account.track):
         return False
     account.algorithm = monte_carlo.MC_CONTROL.name
     early, final = long[-1][-2].write, long[-1][-1]

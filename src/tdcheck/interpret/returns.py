@@ -73,7 +73,9 @@ def interpret(account: Account, all_moves: Sequence[Move], run: OwnRun) -> bool:
         account.miss("update", "all its returns were alike", "scattered", "longer")
     elif found and any(move.olds and move.alpha > 0 for move in moves):
         cause = "its targets are not the plain returns of the episodes that it keeps"
-        account.miss("update", cause, *["longer"] * (len(found[0].episodes) == 1))
+        account.miss("update", cause)
+        if len(found[0].episodes) == 1:
+            account.miss("update", cause, "longer")
     return bool(best or account.doubts)
 
 

@@ -11,11 +11,12 @@ from tdcheck.interpret.account import Account
 from tdcheck.interpret.backup_faults import FAULTS, name_fault
 from tdcheck.interpret.bellman import alternatives, mass, reads_others, value
 from tdcheck.interpret.moves import is_close, share
-from tdcheck.interpret.naming import missing_discount
+from tdcheck.interpret.naming import idle_discount, missing_discount
 from tdcheck.model.own_run import Term, Track, Write
 
 _SETTLED = 0.02  # of the largest value: the most that one more sweep may change
 _MANY_OUTCOMES, _TAILS = 25, 0.05
+_MOST_TERMINALS = 2
 _FEWEST_SWEEPS = 5  # for their number to be a choice, rather than a test that went unseen
 
 
@@ -74,11 +75,14 @@ def _discount(account: Account, last: Sequence[Write]) -> float | None:
         is_close(gamma, each, 2e-2) or 0 < each - gamma < cut_off
         for each in {1.0, *factors, *track.held.values()}
     )
+    # Where most states can end an episode, few backups have the whole discount.
+    is_named = is_close(gamma, (idle_discount(track.held, ()) or ("", 0.0))[1], 1e-3)
+    is_common = is_named or share(is_close(mass(b), gamma, 2e-2) for b in backups) >= 0.3
     if write := next(filter(_is_odd, last), None):
         account.puzzle("update", f"{account.sum_of(write)}, which is no Bellman backup")
     elif name_fault(account, last, {write.cell: write.new for write in last}):
         return None
-    elif not is_discount or share(is_close(mass(b), gamma, 2e-2) for b in backups) < 0.3:
+    elif not (is_discount and is_common):
         unlike = "the next values' weights do not sum to one discount"
         account.puzzle("update", f"{account.sum_of(widest)}, and {unlike}")
     else:
@@ -103,12 +107,12 @@ def _picks(terms: Iterable[Term]) -> Iterator[str]:
 
 
 def _report_floor(account: Account, last: Sequence[Write]) -> None:
-    """An entry that nothing reads, such as a wall's, may hold anything."""
+    """An entry that nothing reads may hold anything, and 0 is right for a terminal state."""
     floored = {write.cell: write for write in last if write.time in account.track.floored}
     terms = ((w, t) for w in last for b in alternatives(w.terms) for t in b if t.weight)
     read = [c for w, term in terms for c in term.cells if c in floored and c != w.cell]
     seen = "its maximum starts at 0, and so hides negative backups"
-    if read or len(floored) > len(last) / 4:
+    if len(floored) > _MOST_TERMINALS and (read or len(floored) > len(last) / 4):
         write = floored[read[0] if read else min(floored)]
         entry = f"All those of {account.label(write.cell)} were negative, and it became 0."
         account.observe(FAULTS["negative-values"], write, [f"In its own run, {seen}.", entry])

@@ -115,7 +115,7 @@ def _values(holder: Any) -> Any:
 def _is_computed(node: Node | None) -> bool:
     """At once, or in a scratch entry."""
     if isinstance(node, Read):
-        return bool(node.inner or node.container.stores.get(node.key))
+        return bool(node.inner or node.container.stores.get(node.key, [(0, None)])[-1][1])
     return isinstance(node, Operation)
 
 

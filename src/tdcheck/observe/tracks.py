@@ -298,6 +298,8 @@ def _joined(writes: Sequence[Write], learns: bool, *, sweeps: bool) -> Iterator[
         if begun and begun.cell == write.cell and len(own) == 1:
             terms = (*begun.terms, *(term for term in write.terms if term is not own[0]))
             write, own = replace(write, old=begun.old, terms=terms, looked=begun.looked), []
+        elif begun and begun.cell == write.cell and sweeps and _is_rescaling(write):
+            write = replace(write, old=begun.old, terms=_substituted(write, begun.terms))
         elif begun:
             yield begun
         if sweeps and len(own) == 1 and not write.old:  # the first addend to a fresh array
@@ -309,3 +311,16 @@ def _joined(writes: Sequence[Write], learns: bool, *, sweeps: bool) -> Iterator[
             yield write
     if begun:
         yield begun
+
+
+def _is_rescaling(write: Write) -> bool:
+    """As `V[s] /= 4` is, after the sum has been made in the entry itself."""
+    return [term.cells for term in write.terms if term.is_estimate] == [(write.cell,)]
+
+
+def _substituted(write: Write, terms: Sequence[Term]) -> tuple[Term, ...]:
+    own = next(term for term in write.terms if term.cells)
+    scaled = (
+        replace(t, weight=t.weight * own.weight, factors=t.factors + own.factors) for t in terms
+    )
+    return (*scaled, *(term for term in write.terms if term is not own))
