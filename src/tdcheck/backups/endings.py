@@ -79,6 +79,8 @@ def check(ruling: Ruling, walk: Walk) -> None:
         if not ends:
             cause = f"where an episode seems to end {shown(backups[last[-1]])}"
             return ruling.puzzle("terminal", cause)
+    if not (ruling.ledger.can_end or (world and world.flags)):  # its task is a continuing one
+        return ruling.findings.settle("terminal", "inapplicable")
     ruling.miss("terminal", "no episode reached a terminal state")
     if world:
         place, flags = world.stream.place, world.flags

@@ -98,6 +98,10 @@ def identify(ruling: Ruling, walk: Walk) -> float | None:
         ]
         gammas = [gamma for gamma in found if gamma is not None]
         is_spared = spare and target == "played" and len(gammas) + _restarts(walk) >= len(found)
+        # Among equal values any action is a best one, so it takes a max, or many that differ.
+        telling = sum(len({o.value for o in backups[t].options}) > 1 for t in inner)
+        if target != "played" and walk.controls and not walk.compares and telling < 6 * FEWEST:
+            break
         if gammas and (len(gammas) == len(found) or is_spared):
             ruling.target = target
             ruling.findings.note(*["expected-target"] * (target == "expected"))

@@ -87,7 +87,7 @@ def _judge_learner(ruling: Ruling, walk: Walk) -> None:
         traces.check(ruling, walk, errors.meant_discount(ruling, walk, gamma))
         _finish(ruling, walk, gamma)
     named = held_lambda(ruling.ledger.held)
-    if ruling.memory == "none" and named and not ruling.is_closed:
+    if gamma and ruling.memory == "none" and named and not ruling.is_closed:
         cause = f"`{named[0]}` is {named[1]:g}, and no error reached earlier steps"
         (ruling.puzzle if named[1] else ruling.miss)("update", cause)
 

@@ -29,9 +29,20 @@ class Walk:
         )
 
     @cached_property
-    def controls(self) -> bool:
-        """Whether the values are compared, as those of actions are."""
+    def compares(self) -> bool:
         return share(bool(backup.choice or backup.pick) for backup in self.backups) > 0.02
+
+    @cached_property
+    def controls(self) -> bool:
+        """Whether the values are those of actions."""
+        if self.compares:
+            return True
+        # The comparison may be out of sight, but a state's value would be of just what came next.
+        pairs = [(a, b) for a, b in self._pairs if len(a.ahead) == 1 == len(b.features)]
+        is_in_row = [any(o.features == b.features for o in a.options) for a, b in pairs]
+        is_played = [a.ahead.keys() == b.features.keys() for a, b in pairs]
+        is_plural = len({min(b.row, default=0) for _, b in pairs}) > 2
+        return is_plural and share(is_in_row) > 0.6 and share(is_played) < 0.9 * share(is_in_row)
 
     @cached_property
     def has_rows(self) -> bool:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -22,8 +23,10 @@ from tdcheck.isolation import CallFailed, ChildLost, run_confined
 from tdcheck.isolation.launch import Launcher
 from tdcheck.model.backups import Focus, Ledger, Probing, Traced, Tracing
 from tdcheck.model.evidence import Evidence
-from tdcheck.model.own_run import Errand, FlagChange, OwnRun
+from tdcheck.model.own_run import Errand, FlagChange, OwnRun, Stream
 from tdcheck.verdict.merging import Examined
+
+_FEW_BACKUPS = 23
 
 
 class _Start(NamedTuple):
@@ -64,6 +67,8 @@ class Listener(NamedTuple):
     def _pursue(self, start: _Start) -> _Start:
         """Run again to see an episode end: made to, which may acquit, and then for longer."""
         errand, rulings = start.errand, [hearing.ruling for hearing in start.hearings]
+        if start.run.out_of_time_at and start.size < _FEW_BACKUPS:
+            return start  # another run would get no further
         wishes = (wish for ruling in rulings for wish in ruling.wishes)
         for wish in list(dict.fromkeys(wishes))[:2]:
             settled = {_identity(r.ledger) for r in rulings if r.is_decided}
@@ -102,6 +107,15 @@ def _identity(ledger: Ledger) -> tuple[str, str]:
     return ledger.places[0].file, ledger.places[0].function
 
 
+def _terminal_answers(stream: Stream, flags: Sequence[int]) -> set[int]:
+    """It holds only the answers that ended an episode. With one flag, a time limit is a long one."""
+    steps = WorldSteps(stream, [], None, list(flags), 0)
+    if steps.tells_endings_apart:
+        return {i for i, kind in steps.endings.items() if kind == "terminal"}
+    lengths = {i: b - a for i, (a, b) in enumerate(pairwise(stream.times), 1)}
+    return {i for i, length in lengths.items() if length < 0.9 * max(lengths.values())}
+
+
 def _complete(ruling: Ruling, ledger: Ledger, traced: Traced, wish: Wish) -> None:
     """Take the ends of episodes from a later run."""
     later = Ruling(ledger)
@@ -115,9 +129,9 @@ def _complete(ruling: Ruling, ledger: Ledger, traced: Traced, wish: Wish) -> Non
         endings.check(later, Walk(ledger.backups, traced.run.streams))
     else:
         for stream in (s for s in traced.run.streams if s.place.line == wish.line):
-            kinds = WorldSteps(stream, [], None, list(wish.flags), 0).endings
+            terminal = _terminal_answers(stream, wish.flags)
             over = {bisect_right(stream.times, b.time) - 1: b for b in reversed(ledger.backups)}
-            if last := [b for i, b in over.items() if kinds.get(i) == "terminal"]:
+            if last := [b for i, b in over.items() if i in terminal]:
                 later.ledger = replace(ledger, backups=[*ruling.ledger.backups, *ledger.backups])
                 endings.check_terminal(later, last)
     if later.findings.statuses.get("terminal") == "pass" and not later.is_puzzling:

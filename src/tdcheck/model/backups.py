@@ -59,6 +59,7 @@ class Ledger(Struct, frozen=True, kw_only=True):
     backups: list[Backup]
     states: dict[int, tuple[int, ...]] = {}  # for entries of a table: symbols, as in streams
     is_wide: bool = False  # one error is applied to a whole array, or in a loop
+    can_end: bool = True  # some loop around it has a test or a `break`
     is_misread: bool = False  # some update could not be read, and is missing
 
     def involves(self, file: str) -> bool:

@@ -63,7 +63,7 @@ class Bookkeeper:
         self.is_a_repeat = False  # of idle runs; while it is idle too, its loop may be left
         self.sites: list[int] = []
         self.backups: list[Backup] = []
-        self.is_wide = self.is_misread = False
+        self.is_wide = self.is_misread = self.can_end = False
         self._error: Expression | None = None  # of the last backup
         self._sign = 1.0
         self._written: set[int] = set()
@@ -191,9 +191,12 @@ class Bookkeeper:
         return True
 
     def _follows(self, last: Backup, backup: Backup) -> bool:
-        """Whether nearly all its updates so far are of the state that the one before reached."""
+        """Whether nearly all its updates so far are as those of a tabular method."""
         reached = {cell for option in last.options for cell in option.features}
-        self._breaks += reached.isdisjoint(backup.features)
+        if last.ahead:
+            self._breaks += reached.isdisjoint(backup.features)
+        else:  # Monte Carlo goes from row to row, and a bandit does not
+            self._breaks += not last.row or last.row.keys() == backup.row.keys()
         return self._breaks <= 3 + len(self.backups) / 5
 
     def ledger(self, places: Sequence[Place], is_finished: bool, symbols: Symbols) -> Ledger:
@@ -214,6 +217,7 @@ class Bookkeeper:
             else self.backups[:-1],  # it may be half done
             is_wide=self.is_wide,
             is_misread=self.is_misread,
+            can_end=self.can_end,
         )
 
 

@@ -15,7 +15,7 @@ from tdcheck.observe.formulas import EXTREMES
 
 _PRODUCTS = frozenset({"dot", "matmul", "inner", "vdot"})
 _ARITHMETIC = {"multiply": "Mult", "add": "Add", "subtract": "Sub", "divide": "Div"}
-_TOTALS = {"sum": "sum", "fsum": "sum", "mean": "mean"}
+_TOTALS = {"sum": "sum", "fsum": "sum", "mean": "mean", "average": "mean"}
 _KINDS = (np.ndarray, np.generic, list)
 
 
@@ -66,7 +66,14 @@ class Library:
                 return result("Mult" if is_scaling else "MatMult", value, operands)
         if name in _ARITHMETIC and len(operands) == 2:
             return result(_ARITHMETIC[name], value, operands)
-        if name in _TOTALS and (len(operands) == 1 or isinstance(value, np.ndarray)):
+        if name == "average" and "weights" in kwargs and len(shapes[0]) == 1:
+            shares = np.divide(kwargs["weights"], np.sum(kwargs["weights"]))
+            return result("MatMult", value, [operands[0], shares])
+        if (
+            name in _TOTALS
+            and "weights" not in kwargs
+            and (len(operands) == 1 or isinstance(value, np.ndarray))
+        ):
             axis = operands[1] if len(operands) > 1 else kwargs.get("axis")
             return result(_TOTALS[name], value, operands[:1], axis)
         first = value_of(operands[0])

@@ -27,8 +27,9 @@ SCALARS = FLOATS | {Whole}
 
 
 class Lineage:
-    def __init__(self) -> None:
-        self.homes = Homes()
+    def __init__(self, *, is_bandit: bool) -> None:
+        """A bandit's first error is often between whole numbers, and its count matters."""
+        self.homes, self._is_bandit = Homes(), is_bandit
         self._nodes: dict[int, Expression] = {}  # each keeps its number alive
 
     def node(self, number: Any) -> Expression | None:
@@ -75,7 +76,8 @@ class Lineage:
             return self.tag(Expression(name, value * 1.0, operands, detail))
         if type(value) is int:
             node = Expression(name, Whole(value), operands, detail)
-            return self.tag(node) if learners(node.sources) else value
+            is_error = self._is_bandit and name == "Sub" and isinstance(operands[1], Entries)
+            return self.tag(node) if is_error or learners(node.sources) else value
         if isinstance(value, np.ndarray) and value.dtype.kind == "f":
             home = self.homes.of(value)
             if not home.holding.learns:

@@ -60,7 +60,7 @@ class Tracer(Recorder):
         self._around = Surroundings()
         self._wanting: Bookkeeper | None = None
         self._unwanted = 0  # stores since its last
-        self._values = Lineage()
+        self._values = Lineage(is_bandit=self._tallies)
         self._functions = Library(self._values, self._around)
         self._homes = self._values.homes
         self._books: dict[Holding, Bookkeeper] = {}
@@ -114,7 +114,8 @@ class Tracer(Recorder):
             book = self._books[weights] = Bookkeeper(weights, quota, self._around, patience)
             book.is_a_repeat = len(earlier) > 1 and earlier[-1].is_idle and earlier[-2].is_idle
             earlier.append(book)
-        count = len(book.backups)
+        count, lap = len(book.backups), self.loops.innermost
+        book.can_end |= lap.can_end_early or lap.site < 0
         if not book.is_full and (self._is_in_focus or book.is_open_at(self.memory.time)):
             try:
                 write(book, old, *what, site, self.memory.time)
