@@ -14,7 +14,7 @@ import numpy as np
 
 from tdcheck.load.errors import MissingImport
 from tdcheck.load.old_libraries import widen_old_pandas
-from tdcheck.load.placeholders import LOADED, Inert, is_loaded_code
+from tdcheck.load.placeholders import LOADED, Inert, is_loaded_code, is_placeholder
 from tdcheck.model.own_run import Errand, Place
 from tdcheck.observe.coins import DRAWS, Coins
 from tdcheck.observe.formulas import EXTREMES, LINEAR, OPERATORS
@@ -190,6 +190,9 @@ class Recorder:
         if _is_single(value) and isinstance(holder, np.ndarray) and np.ndim(holder[index]) == 0:
             value = self.call(site, value.item)  # as NumPy did before 2.4
         if type(value) not in FLOATS and type(value) not in INTEGERS:
+            is_lacking = isinstance(holder, np.ndarray) and is_placeholder(value)
+            if is_lacking and not memory.address(holder)[0].depth:  # a log, and no table
+                return
             holder[index] = value
             is_row = isinstance(value, list | dict | np.ndarray) and isinstance(holder, list | dict)
             if is_row and (address := memory.locate(holder, index, value)):
