@@ -44,6 +44,7 @@ def profile_of(trial: TrialRun, name: str, place: tuple[str, int]) -> Profile:
         contract=contract_of(trial, sets),
         has_plain_update=has_plain_update(trial),
         lacks_table=trial.lacks_table,
+        trial_returned=trial.attempt.has_returned,
         update=_update_line(trial),
         only_draws_assume=_only_draws_assume(trial),
         policies_aside=tuple(policies_aside(call, [table.track for table in trial.tables.watched])),

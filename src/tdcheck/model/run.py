@@ -89,6 +89,7 @@ class Profile(Struct, frozen=True, kw_only=True):
     # The cause and the remedy, if no table was found. It may still learn weights of other kinds.
     lacks_table: tuple[str, str] | None = None
     policies_aside: tuple[str, ...] = ()  # names of what may be a policy, and is not returned
+    trial_returned: bool = True  # or else nobody has looked for a table in its result
     update: Crash | None = None  # the line that writes the value table; its message is empty
 
     @property
