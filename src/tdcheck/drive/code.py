@@ -16,6 +16,7 @@ from types import CodeType, FrameType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 from tdcheck.drive.guessing.syntax import Syntax, mentions, name_of
+from tdcheck.load.helpers import codes_in
 from tdcheck.signatures import signature
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__))
@@ -23,19 +24,12 @@ _OURS = tuple(os.path.join(_PACKAGE, part, "") for part in ("drive", "load", "is
 _LIBRARIES = (*(sysconfig.get_path(p) for p in ("stdlib", "purelib", "platlib")), "<frozen")
 
 
-def _codes_in(code: CodeType) -> Iterator[CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _codes_in(constant)
-
-
 @lru_cache(maxsize=1024)
 def _names(code: CodeType) -> tuple[list[str], list[str]]:
     """The globals that a function reads, and every global or attribute that it mentions."""
-    steps = (step for inner in _codes_in(code) for step in dis.get_instructions(inner))
+    steps = (step for inner in codes_in(code) for step in dis.get_instructions(inner))
     read = {step.argval for step in steps if step.opname == "LOAD_GLOBAL"}
-    return sorted(read), sorted({name for inner in _codes_in(code) for name in inner.co_names})
+    return sorted(read), sorted({name for inner in codes_in(code) for name in inner.co_names})
 
 
 _unpackings: dict[int, tuple[CodeType, tuple[str, ...] | None]] = {}
@@ -231,7 +225,7 @@ class UserCode:
         found: list[Any] = [scope.get(name) for scope, names in self.namespaces for name in names]
         for function in self.functions:
             found += [p.default for p in parameters(function) if p.name not in replaced]
-            found += [c for code in _codes_in(function.__code__) for c in code.co_consts]
+            found += [c for code in codes_in(function.__code__) for c in code.co_consts]
             found += [cell.cell_contents for cell in closure(function).values()]
         defaults = {node for each in self.syntax.of(ast.arguments) for node in each.defaults}
         found += [node.value for node in self.syntax.of(ast.Constant) if node not in defaults]

@@ -9,12 +9,13 @@ import sys
 import warnings
 from collections.abc import Callable, Container
 from pathlib import Path
-from types import CodeType, ModuleType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 from tdcheck.load import statements
 from tdcheck.load.errors import LoadError, MissingImport, NotAConstant
 from tdcheck.load.guard import Guard, tracing
+from tdcheck.load.helpers import functions_in, keep_helpers
 from tdcheck.load.placeholders import Missing
 from tdcheck.load.statements import Definition, Import
 from tdcheck.load.text import Text
@@ -46,10 +47,12 @@ class Unit:
         self._flags = 0
         self._compiled: dict[ast.AST, CodeType] = {}
         self._made: set[str] = set()
+        self._calls: dict[str, dict[str, FunctionType]] = {}
 
     def load(self) -> None:
         with warnings.catch_warnings(action="ignore"):
             self._load_block(self.text.tree.body)
+        keep_helpers(self._calls, self.namespace)
         self.loading = False
         self.broken = {n: error for n, error in self.broken.items() if n not in self._made}
         self.definitions = [
@@ -72,6 +75,8 @@ class Unit:
 
     def _load_block(self, block: list[ast.stmt]) -> None:
         for node in block:
+            if not isinstance(node, ast.If | Definition | Import):
+                self._note_calls(node)
             if isinstance(node, ast.If):
                 self._load_block(self._branch(node))
             elif isinstance(node, Definition | Import):
@@ -83,6 +88,11 @@ class Unit:
                     self._note(node, NotAConstant("it is set by code that loading does not run"))
             elif not self._replaces_definition(node):
                 self._load_statement(node)
+
+    def _note_calls(self, node: ast.stmt) -> None:
+        if named := statements.read_names(node).intersection(self.definitions):
+            functions = functions_in(self.namespace)
+            self._calls |= dict.fromkeys(named & functions.keys(), functions)
 
     def _replaces_definition(self, node: ast.stmt) -> bool:
         """As in `agent = agent(env)`, which would leave nothing to check."""
