@@ -300,3 +300,24 @@ def test_a_next_action_chosen_for_the_state_left_shows_under_sparse_rewards(watc
 )
 def test_it_may_hold_an_action_or_leave_an_episode(watch, edits):
     assert watch(edited(*edits)) == [("q-learning", "pass")]
+
+
+def test_one_setter_may_fill_a_large_table_and_then_update_it(watch):
+    setter = "Q = np.ones((3000, 3))\ndef put(s, a, v):\n    Q[s, a] = v\n"
+    setter += "for s in range(3000):\n    for a in range(3):\n        put(s, a, 0.0)\n"
+    update = f"put(s, a, Q[s, a] + rate * (r + gamma * {BEST} - Q[s, a]))"
+    assert watch(edited("Q = np.zeros((6, 3))", setter, UPDATE, update)) == [("q-learning", "pass")]
+
+
+@pytest.mark.parametrize(
+    ("warning", "edits"),
+    [
+        ("own-endings", ("else -1.0", "else -1.0 - way", "gamma *", "(r > -3) * gamma *")),
+        ("steps-unlearned", ("b = choose(t)", "t, _, over = world.push(2)\n        b = choose(t)")),
+        ("never-exploits", ("< 0.4", "< 1")),
+    ],
+)
+def test_what_may_be_meant_is_a_warning(accounts, warning, edits):
+    (account,) = accounts(edited(*edits))
+    assert warning in [each.id for each in account.findings.warnings]
+    assert account.is_decided and not account.findings.faults

@@ -261,6 +261,12 @@ WARNINGS = {
             "drops the updates still pending when an episode is cut short",
             check="truncation",
         ),
+        Fault(
+            "own-endings",
+            "leaves out the next value after some rewards, though its env goes on there",
+            check="terminal",
+        ),
+        Fault("steps-unlearned", "steps its env twice for each update, and learns one reward"),
         Fault("cap-as-terminal", "treats its own step limit as terminal", check="truncation"),
         Fault(
             "other-exploration",

@@ -89,13 +89,17 @@ def follow(moves: Sequence[Move]) -> StepChain:
 def one_by_one(chain: StepChain) -> StepChain:
     """Players who take turns at one table each have a thread of moves. Lays those end to end."""
     threads: list[list[Move]] = []
-    waiting: dict[State, list[Move]] = {}  # by the state that each has reached
+    waiting: defaultdict[State, list[list[Move]]] = defaultdict(
+        list
+    )  # by the state that each has reached
     for move in chain.moves:
-        if (thread := waiting.pop(chain.state(move.entry), None)) is None:
+        if there := waiting[chain.state(move.entry)]:
+            thread = there.pop(0)
+        else:
             threads.append(thread := [])
         thread.append(move)
         if move.looks_ahead:
-            waiting[chain.state(move.reached[0])] = thread
+            waiting[chain.state(move.reached[0])].append(thread)
     return StepChain([move for thread in threads for move in thread], chain.per_action, 1)
 
 

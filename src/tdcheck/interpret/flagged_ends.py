@@ -112,6 +112,12 @@ def _check_masks(account: Account, chain: StepChain, kinds: Sequence[str | None]
         if not math.isnan(sum(after.row.values())) and after.entry.table == move.entry.table
     ]
     if len(masked) <= max(_REPEATS, 0.02 * len(moves)):
+        going_on = [m for m, kind in zip(moves[:-1], kinds, strict=False) if not kind and m.olds]
+        unmasked = {round(move.reward, 6) for move in going_on if move.looks_ahead}
+        own = [m for m in going_on if m.is_telling and round(m.reward, 6) not in unmasked]
+        if len(own) >= _REPEATS and len({move.reward for move in own}) < len(own) / 2:
+            shown = f"In its own run, {account.sum_of(own[-1].write)}, and the episode went on."
+            account.findings.warn("own-endings", evidence=[shown])
         return
     move, after = masked[-1]
     is_floored = all(max(after.row.values()) < 0 for _, after in masked)

@@ -10,19 +10,39 @@ from tdcheck.interpret.account import Account
 from tdcheck.interpret.chain import StepChain
 from tdcheck.interpret.moves import Move, is_close
 from tdcheck.interpret.steps import WorldSteps
+from tdcheck.model.own_run import Stream
 
 FAULTS = {fault.id: fault for fault in Q_LEARNING.faults}
 _REPEATS = 3
 _MANY = 30
 
 
-def check(account: Account, chain: StepChain, steps: WorldSteps | None) -> None:
+def check(
+    account: Account, chain: StepChain, steps: WorldSteps | None, streams: Sequence[Stream]
+) -> None:
     rewards = steps and (steps.rewards or steps.unheeded_rewards)
     if steps and rewards:
         _check_amounts(account, chain, steps, rewards)
         _check_skipped(account, chain, steps, rewards)
+        if _steps_twice(steps, streams) and all(
+            w.id != "own-rewards" for w in account.findings.warnings
+        ):
+            account.findings.warn("steps-unlearned")
     elif not any(move.rest for move in chain.moves) and not _has_prizes(chain):
         account.puzzle("update", f"{account.sum_of(chain.moves[-1].write)}, with no reward")
+
+
+def _steps_twice(steps: WorldSteps, streams: Sequence[Stream]) -> bool:
+    """Whether another line of the same function gets as many answers of the same kind."""
+    own = steps.stream
+    return any(
+        other.place.line != own.place.line
+        and (other.place.file, other.place.function) == (own.place.file, own.place.function)
+        and (other.flags, len(other.numbers)) == (own.flags, len(own.numbers))
+        and 0.5 * len(own.times) < sum(own.times[0] < t < own.times[-1] for t in other.times)
+        for other in streams
+        if steps.flags and not other.is_appended
+    )
 
 
 def _has_prizes(chain: StepChain) -> bool:

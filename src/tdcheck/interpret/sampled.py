@@ -59,7 +59,7 @@ def interpret(account: Account, all_moves: Sequence[Move], run: OwnRun, errand: 
         return account.puzzle("update", "its table came to hold NaN or infinity")
     chain = follow(moves)
     steps, laps = find_steps(chain, run.streams), read_laps(chain, account.track)
-    if chain.lag > 1 and windows.are_single_steps(account, chain):
+    if chain.lag > 1 and windows.are_single_steps(account, chain, run.streams):
         chain = one_by_one(chain)
     flagged = (
         [i for i, answer in enumerate(steps.answers) if answer in steps.endings] if steps else []
@@ -83,7 +83,7 @@ def interpret(account: Account, all_moves: Sequence[Move], run: OwnRun, errand: 
     else:
         _check_discount(account, ahead)
         endings.check(account, chain, steps, laps, run, errand)
-        rewards.check(account, chain, steps)
+        rewards.check(account, chain, steps, run.streams)
     if chain.per_action and chain.lag == 1 and chain.strength > 0.5:
         behaviour.check(account, chain, run.coins, is_dyed=bool(errand.dye))
     return None

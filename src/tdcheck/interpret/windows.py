@@ -23,7 +23,7 @@ def check(account: Account, chain: StepChain, streams: Iterable[Stream]) -> None
     moves = [move for move in chain.moves if move.is_telling]
     gamma = min(move.gamma for move, _ in chain.pairs if move.is_complete) ** (1 / chain.lag)
     account.findings.inferred |= {"gamma": round(gamma, 6), "n": chain.lag}
-    columns = [(s.times, c) for s in streams for c in s.numbers if not math.isnan(c[-1])]
+    columns = _columns(streams)
     fits = (list(_sizes(moves, rewards, gamma, chain.lag)) for rewards in columns)
     if not (sizes := next((each for each in fits if each and all(each)), [])):
         return _name(account, chain, columns)
@@ -48,14 +48,20 @@ def check(account: Account, chain: StepChain, streams: Iterable[Stream]) -> None
     return None
 
 
-def are_single_steps(account: Account, chain: StepChain) -> bool:
+def are_single_steps(account: Account, chain: StepChain, streams: Iterable[Stream]) -> bool:
     """Whether the updates in between are other players', and not a window's."""
     gamma = chain.pairs[0][0].gamma
     is_held = any(is_close(gamma, value) for value in account.track.held.values())
     last = {round(abs(m.reward), 6) for m in chain.moves if m.is_telling and not m.looks_ahead}
     is_discounted = any(round(gamma * reward, 6) in last for reward in last if reward)
     ordinary = {round(move.reward, 6) for move, _ in chain.pairs}
-    return is_held and gamma < 1 and not is_discounted and ordinary <= {0.0}
+    moves = [move for move, _ in chain.pairs]
+    is_latest = any(_fits(moves, paid, [1.0], gamma) for paid in _columns(streams))
+    return is_held and gamma < 1 and not is_discounted and (ordinary <= {0.0} or is_latest)
+
+
+def _columns(streams: Iterable[Stream]) -> list[Rewards]:
+    return [(s.times, c) for s in streams for c in s.numbers if not math.isnan(c[-1])]
 
 
 def _sizes(moves: Sequence[Move], paid: Rewards, gamma: float, n: int) -> Iterator[set[int]]:

@@ -96,6 +96,8 @@ class SiteLog:
 
     def admit(self, store: StoredValue, allowance: int) -> bool:
         sites = store.node.sites if store.node else 0
+        if sites and self.formulas == {0} and len(self.stores) > allowance // 2:
+            self.stores, self.is_cut = [], False  # a setter that has filled its table
         is_new = store.container not in self.containers and sites not in self.formulas
         if is_new and self.learns and self.renewals < _MOST_RENEWALS:
             self.renewals += 1
@@ -207,4 +209,8 @@ def frozen(value: Any) -> Hashable:
         return tuple(value.ravel().tolist()) if value.size <= _LONGEST_SYMBOL else None
     if isinstance(value, list | tuple):
         return tuple(map(frozen, value)) if len(value) <= _LONGEST_SYMBOL else None
-    return value if isinstance(value, Hashable) and not is_placeholder(value) else None
+    try:
+        hash(value)
+    except TypeError:
+        return None
+    return None if is_placeholder(value) else value  # type: ignore[no-any-return]
