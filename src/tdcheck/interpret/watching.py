@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from tdcheck.interpret import returns, sampled, shortsighted, sweeps
+from tdcheck.interpret import batches, estimates, returns, sampled, shortsighted, sweeps
 from tdcheck.interpret.account import Account, Wish
 from tdcheck.interpret.chain import by_lag
 from tdcheck.interpret.moves import read_moves
@@ -149,7 +149,10 @@ def _accounts(run: OwnRun, errand: Errand, claim: Claim) -> Iterator[Account]:
 
 def _interpreted(account: Account, run: OwnRun, errand: Errand) -> Iterator[Account]:
     """A track that is no learner, such as a log of scores, gets no account."""
-    if sweeps.is_planner(account.track):
+    if (kind := account.track.kind) != "table":
+        if (batches if kind == "errors" else estimates).interpret(account, run):
+            yield account
+    elif sweeps.is_planner(account.track):
         is_shortened = bool(errand.brief or errand.abridged)
         sweeps.interpret(account, has_ended=is_shortened and not run.out_of_time_at)
         yield account

@@ -141,6 +141,8 @@ class Track(Struct, frozen=True, kw_only=True):
     held: dict[str, float]  # the numbers within reach of the write, by their variables
     unused: list[str] = []  # those of them that could be a discount, and that nothing used
     formula: int = 0  # tells apart the learners that share a store
+    # Its writes may be the errors that a batch method sums, or the addends of one running mean.
+    kind: Literal["table", "errors", "series"] = "table"
     sweeps: bool = False  # it goes over its entries again and again; these are the last rounds
     first_sweep: list[Write] = []
     choices: list[Term] = []  # comparisons of sums over the table, in and after the last sweep

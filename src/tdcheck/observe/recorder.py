@@ -16,6 +16,7 @@ from tdcheck.load.errors import MissingImport
 from tdcheck.load.old_libraries import widen_old_pandas
 from tdcheck.load.placeholders import LOADED, Inert, is_loaded_code, is_placeholder
 from tdcheck.model.own_run import Errand, Place
+from tdcheck.observe.batches import Batches
 from tdcheck.observe.coins import DRAWS, Coins
 from tdcheck.observe.formulas import EXTREMES, LINEAR, OPERATORS
 from tdcheck.observe.graph import Node, Operation, Read
@@ -31,6 +32,7 @@ from tdcheck.observe.loops import Loops
 from tdcheck.observe.memory import FLOATS, INTEGERS, NUMBERS, Address, Memory
 from tdcheck.observe.notes import Notes
 from tdcheck.observe.pacing import Enough, Pace
+from tdcheck.observe.series import Series
 
 _IN_PLACE = (operator.iadd, operator.isub, operator.imul, operator.itruediv, operator.imatmul)
 _OPERATORS = OPERATORS | dict(zip(("i" + name for name in OPERATORS), _IN_PLACE, strict=True))
@@ -74,6 +76,7 @@ class Recorder:
         self.returned: defaultdict[int, list[Item]] = defaultdict(list)
         self.notes = Notes(self.memory, 4 * errand.writes)
         self.appended, self.built = self.notes.appended, self.notes.built
+        self.batches, self.series = Batches(errand.writes), Series(self.pace)
         self.choices: deque[tuple[int, Node | list[Node]]] = deque(maxlen=_MOST_CHOICES)
         self.lacking: dict[str, None] = {}
         self.used: set[float] = set()  # of the numbers that could be a discount
@@ -102,13 +105,20 @@ class Recorder:
         self._use(left, right)
         if name == "Mult" and (index := self._index) and (left is index[0] or right is index[0]):
             self.notes.scale(index[1], right if left is index[0] else left)
+        if type(left) is np.ndarray and type(right) is np.ndarray:
+            left, right = self.series.paired(name, left, right, site)
         operands = memory.operand(left, site), memory.operand(right, site)
         value = _OPERATORS[name](left, right)
         if name == "iAdd" and type(right) is list and len(right) == 1:
-            self.notes.append(site, value, right[0])
+            self._append(site, value, right[0])
         if (operands[0] is left and operands[1] is right) or not _is_traceable(value):
             return value
         return self.notes.computed(Operation(value, name.removeprefix("i"), operands, site))
+
+    def _append(self, site: int, holder: Any, item: Any) -> None:
+        self.notes.append(site, holder, item)
+        self.batches.played_on()
+        self.series.admit(site, holder, item, self.memory.time)
 
     def _use(self, *values: Any) -> None:
         for value in values:
@@ -252,7 +262,10 @@ class Recorder:
             container.unlogged.setdefault(key, old)
         if not container.depth and (log.learns or is_cut_off or (node and _is_uniform(holder))):
             container.depth = len(key)
-        if log.learns or log.averages:
+        self.series.stores += 1
+        if (is_error_wanted := self.batches.admit(store, log)) is not None:
+            self.pace.wanted() if is_error_wanted else self.pace.unwanted()
+        elif log.learns or log.averages:
             self.pace.wanted() if is_wanted else self.pace.unwanted()
         elif len(memory.reads) > _MOST_READS + 100 * self.errand.writes:
             raise Enough
@@ -281,7 +294,7 @@ class Recorder:
         elif isinstance(value, tuple) or (type(value) is list and _is_users(function)):
             return self._answered(site, value) if 2 <= len(value) <= 7 else value
         elif name in ("append", "appendleft", "add") and len(args) == 1:
-            self.notes.append(site, getattr(function, "__self__", None), args[0])
+            self._append(site, getattr(function, "__self__", None), args[0])
         return value
 
     def _scalar(self, site: int, name: Any, function: Any, args: Any, value: Any) -> Any:

@@ -45,6 +45,7 @@ def tracks(recorder: Recorder, symbols: Symbols, *, finished: bool) -> list[Trac
         g for sites in _clusters(recorder, learned) for g in _learners(recorder, sites, learned)
     ]
     groups = [group for group in groups if len(group) >= _FEWEST_WRITES]
+    groups = [group for group in groups if not recorder.batches.sums_errors(group[-1].site)]
     own = [g for g in groups if errand.adopts or _involves(recorder, g, errand.subject)]
     own.sort(key=lambda group: (not _learns(recorder, group), -len({s.key for s in group})))
     found: list[tuple[Track, float, set[int]]] = []
@@ -55,11 +56,16 @@ def tracks(recorder: Recorder, symbols: Symbols, *, finished: bool) -> list[Trac
         if len(found) < _MOST_TRACKS and not is_scratch:
             track, fed = _track(recorder, group, learned, symbols, finished)
             found.append((track, rewrites, {container.site for container in fed}))
-    computed = () if learned else chain(array_rounds(recorder), built_rounds(recorder))
+    summed = list(recorder.batches.tracks(recorder.places, symbols))
+    computed = () if learned or summed else chain(array_rounds(recorder), built_rounds(recorder))
     whole = [
         _track(recorder, rounds.last, set(rounds.tables), symbols, finished, (log, rounds))[0]
         for log, rounds in islice(computed, _MOST_ARRAYS)
         if errand.adopts or recorder.places[rounds.last[0].site].file == errand.subject
+    ]
+    beside = chain(summed, recorder.series.tracks(recorder.places))
+    whole += [
+        t for t in beside if t.writes and (errand.adopts or t.places[0].file == errand.subject)
     ]
     return [track for track, *_ in found] + whole
 
