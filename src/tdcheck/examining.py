@@ -124,7 +124,7 @@ def _merged(
         for _, evidence in found
     )
     is_suggested = (watched or options.bind) and suggests_backups(
-        Path(job.path), is_decided=is_decided
+        Path(job.path), is_decided=is_decided or not options.diagnoses
     )
     if options.algorithm in METHODS or (is_suggested and options.algorithm is None):
         found = _with_backups(job, options, launcher, found)

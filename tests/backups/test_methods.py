@@ -231,6 +231,23 @@ def test_a_zero_for_an_entry_not_yet_made_ends_no_episode(tmp_path):
     assert all(report.verdict != "fail" for report in tdcheck.check_file(path))
 
 
+def test_a_best_value_among_whole_zeros_ends_no_episode(tmp_path):
+    edits = "(state, action), 0.0) for", "(state, action), 0) for", "* max(", "* np.max("
+    path = saved(tmp_path, "dyna_q_agent", *edits, "import random", "import random, numpy as np")
+    assert judged(path).verdict == "pass"
+
+
+def test_a_task_whose_loops_cannot_be_left_has_no_terminal_state(tmp_path):
+    edits = (
+        "while state not in (0, 8):",
+        "for _ in range(7):",
+        "walk(state)",
+        "(state + 2) % 9, state",
+    )
+    report = judged(saved(tmp_path, "td_lambda_walk", *edits))
+    assert (report.verdict, report.checks["terminal"]) == ("pass", "inapplicable")
+
+
 def test_a_policy_gradient_is_unchecked_and_said_to_be(tmp_path):
     edits = "H, baseline = np.zeros(env.n_actions)", "actor, baseline = np.zeros((3, 5))"
     path = saved(

@@ -98,6 +98,9 @@ class Directions:
                 continue
             alpha = fit.alphas[-1] if fit.alphas else float(u @ x / (x @ x or 1.0))
             kept, cleared = (traced(rule.kind, each, x, rule.decay, alpha) for each in (z, blank))
+            if rule.is_per_entry and t + 1 < len(self._x):  # a visit may be counted as it is chosen
+                is_next = (self._x[t + 1] != 0) & (x == 0) & (kept * u != 0)
+                alphas = np.where(is_next, np.minimum(alphas, u / (kept + ~is_next)), alphas)
             sizes = [_step_size(u, each, x, alphas, rule.is_per_entry) for each in (kept, cleared)]
             if t == start and sizes[1] is None:  # the trace may be older than the first backup
                 kept, sizes[0] = u / alpha, alpha

@@ -6,6 +6,7 @@ import math
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise
 from statistics import median
 from typing import NamedTuple
 
@@ -28,6 +29,7 @@ class Planned(NamedTuple):
     now: int  # in real steps
     elapsed: int  # since its pair was tried
     arrivals: Sequence[Backup]  # the real steps that led to its state
+    has_ended: bool  # its pair's last real step valued no future, and the next began elsewhere
 
 
 def real_steps(backups: Sequence[Backup], streams: Sequence[Stream]) -> list[int] | None:
@@ -85,17 +87,21 @@ def _planned(backups: Sequence[Backup], real: Sequence[int]) -> Iterator[Planned
     tried: defaultdict[int, tuple[Backup, ...]] = defaultdict(tuple)
     arrivals: defaultdict[int | None, tuple[Backup, ...]] = defaultdict(tuple)
     times, now, last = dict[int, int](), 0, None
-    is_real = set(real)
+    is_real, sequels = set(real), dict[int, int]()
+    following = {t: _state(backups[later]) for t, later in pairwise(real)}
     for t, backup in enumerate(backups):
         pair = _pair(backup)
         if t in is_real:
             now, last = now + 1, backup
             tried[pair] += (backup,)
             arrivals[_next_state(backup)] += (backup,)
-            times[pair] = now
+            times[pair], sequels[pair] = now, following.get(t, -1)
         elif last:
             elapsed = now - times.get(pair, 0)
-            yield Planned(backup, tried[pair], last, now, elapsed, arrivals[_state(backup)])
+            is_left = sequels.get(pair) not in (_next_state(backup), None)
+            has_ended = is_left and not tried[pair][-1].ahead
+            arrived = arrivals[_state(backup)]
+            yield Planned(backup, tried[pair], last, now, elapsed, arrived, has_ended)
 
 
 def check(ruling: Ruling, real: Sequence[int], gamma: float) -> None:
@@ -134,9 +140,7 @@ def _check_tried(ruling: Ruling, known: Sequence[Planned], untried: Sequence[Pla
         ruling.observe("plans-with-real-step", stray.backup, seen)
     elif len(strays) >= 3 and all(map(_is_misfiled, (*known, *untried))):
         ruling.observe("model-wrong-entry", stray.backup, seen)
-    elif all(
-        is_near(e.backup.reward, e.tried[-1].reward) and not e.tried[-1].ahead for e in strays
-    ):
+    elif all(is_near(e.backup.reward, e.tried[-1].reward) and e.has_ended for e in strays):
         ruling.observe("terminal-value-not-zero", stray.backup, seen)
     elif all(_leads_as(each.backup, each.tried[-1]) for each in known):
         _check_bonus(ruling, known, seen)

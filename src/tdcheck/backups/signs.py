@@ -45,6 +45,8 @@ def _outline_of(tree: ast.Module, stem: str) -> _Outline:
     caught = {node.name for node in nodes if isinstance(node, ast.ExceptHandler)}
     fields = ("id", "attr", "arg", "name")
     names = {name for node in nodes for f in fields if isinstance(name := getattr(node, f, 0), str)}
+    if not any("n" in (getattr(node, "id", ""), getattr(node, "arg", "")) for node in nodes):
+        names.discard("n")  # as in `env.action_space.n`
     words = {re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower() for name in (*names - caught, stem)}
     words |= {"dot" for node in nodes if isinstance(node, ast.MatMult)}
     modules = (

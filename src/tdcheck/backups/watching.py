@@ -108,7 +108,7 @@ def _identity(ledger: Ledger) -> tuple[str, str]:
 
 
 def _terminal_answers(stream: Stream, flags: Sequence[int]) -> set[int]:
-    """It holds only the answers that ended an episode. With one flag, a time limit is a long one."""
+    """It holds only the ends of episodes. With one flag, a time limit ends the longest."""
     steps = WorldSteps(stream, [], None, list(flags), 0)
     if steps.tells_endings_apart:
         return {i for i, kind in steps.endings.items() if kind == "terminal"}

@@ -17,7 +17,8 @@ from tdcheck.backups.probing.recipes import Numbers, planning_role, recipes
 from tdcheck.checks.catalogue import WARNINGS
 from tdcheck.checks.findings import Findings
 from tdcheck.checks.lab import Stopped
-from tdcheck.model.warrant import CALL, INPUTS, TABLE
+from tdcheck.model.evidence import Kind
+from tdcheck.model.warrant import ALGORITHM, CALL, INPUTS, TABLE
 
 SYMBOLS = {"alpha": "α", "gamma": "γ", "lam": "λ", "sigma": "σ", "kappa": "κ", "n": "n"}
 SYMBOLS |= {"epsilon": "ε", "planning_steps": "the number of planning steps"}
@@ -126,15 +127,17 @@ def _used(found: Match) -> float:
     return next((getattr(recipe, name) for name in names if hasattr(recipe, name)), replay.alpha)
 
 
-def _ignores(role: str, seen: str, findings: Findings) -> None:
+def _ignores(role: str, seen: str, findings: Findings, kind: Kind = "named") -> None:
     message = f"does not use {SYMBOLS[role]} as it is given"
-    premises = CALL, TABLE, INPUTS, role
-    findings.observe("parameter-ignored", [seen], message=message, rests_on=premises)
+    premises = CALL, TABLE, INPUTS, ALGORITHM, role
+    findings.observe("parameter-ignored", [seen], message=message, kind=kind, rests_on=premises)
 
 
 def _check_share(course: Course, findings: Findings) -> None:
     if not shares_out(course, given := course.trace.probe.alpha):
-        _ignores("alpha", f"Given {given:g} for α, it used {course.alpha:.4g}.", findings)
+        # There are other sound ways to share it out, so this is no known fault.
+        seen = f"Given {given:g} for α, it used {course.alpha:.4g}."
+        _ignores("alpha", seen, findings, "mismatch")
 
 
 def _warn_of_mask(bench: Bench, found: Match, findings: Findings) -> None:

@@ -12,6 +12,7 @@ from tdcheck.backups.tracing.expressions import EXPONENTIAL, Expression, learner
 from tdcheck.backups.tracing.homes import Home, is_pandas, root_of
 from tdcheck.backups.tracing.lineage import SCALARS, Lineage, Whole
 from tdcheck.observe.formulas import EXTREMES
+from tdcheck.observe.memory import INTEGERS
 
 _PRODUCTS = frozenset({"dot", "matmul", "inner", "vdot"})
 _ARITHMETIC = {"multiply": "Mult", "add": "Add", "subtract": "Sub", "divide": "Div"}
@@ -115,7 +116,8 @@ class Library:
             self._around.choose(candidates)
         if name.startswith(("arg", "idx")):
             return value
-        if type(value) in (int, Whole):
+        is_entry = type(value) in INTEGERS and (not value or _is_of_floats(candidates))
+        if type(value) in (int, Whole) or is_entry:
             return self._values.tag(Expression(EXTREMES[name], Whole(value), [candidates]))
         return self._values.result(EXTREMES[name], value, [candidates])
 

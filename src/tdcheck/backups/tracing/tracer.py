@@ -25,7 +25,7 @@ from tdcheck.backups.tracing.library import Library
 from tdcheck.backups.tracing.lineage import Lineage, Whole
 from tdcheck.backups.tracing.reading import find_error
 from tdcheck.load.old_libraries import widen_old_pandas
-from tdcheck.load.placeholders import LOADED
+from tdcheck.load.placeholders import LOADED, is_placeholder
 from tdcheck.model.backups import Ledger, Tracing
 from tdcheck.observe.formulas import OPERATORS
 from tdcheck.observe.memory import FLOATS, INTEGERS, NUMBERS
@@ -163,6 +163,8 @@ class Tracer(Recorder):
     def put(self, holder: Any, index: Any, value: Any, site: int) -> None:
         values = self._values
         is_array = isinstance(holder, np.ndarray)
+        if is_array and is_placeholder(value) and not values.homes.of(holder).holding.learns:
+            return  # a score that needs something absent
         is_single = is_array and isinstance(value, np.ndarray) and value.size == 1
         if is_single and np.ndim(holder[index]) == 0:
             value = self.call(site, value.item)  # as NumPy did before 2.4
