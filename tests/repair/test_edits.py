@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from tdcheck.algorithms import ALGORITHMS
+from tdcheck.algorithms.methods import METHODS
 from tdcheck.checks.catalogue import FAULTS
 from tdcheck.model.report import Finding, Report
 from tdcheck.repair import files
@@ -15,7 +16,9 @@ from tdcheck.repair.index import SourceIndex, edits_for
 from tdcheck.repair.locating import suspects_of
 
 ROOT = Path(__file__).parents[2]
-CHECK_OF = {f.id: f.check for a in ALGORITHMS.values() for f in (*a.faults, *FAULTS.values())}
+CHECK_OF = {
+    f.id: f.check for a in (ALGORITHMS | METHODS).values() for f in (*a.faults, *FAULTS.values())
+}
 UPDATE = "Q[s, a] += alpha * (r + gamma * ahead - Q[s, a])"
 
 
@@ -207,6 +210,16 @@ class Agent:
     def update(self, s, a, r, s2):
         self.q[s][a] += 0.1 * (r + 0.9 * self.q[s2][self.act(s2)] - self.q[s][a])  # here
 """
+RETURNS = "gamma = 0.9\nfor s, r in steps:\n    {}\n    {}\n"
+MOVE = "V[s] += G - V[s]  # here"
+TRACES = """
+gamma, lam = 0.9, 0.8
+E = np.zeros(9)
+for _ in range(9):
+    s = env.reset()
+    V += delta * E  # here
+    E *= lam
+"""
 OUTRIGHT = """
 s2, r, done = env.step(a)
 if not done:
@@ -225,6 +238,17 @@ elif s2 == goal:
             "eps = 0.1\na = np.argmax(row)  # here",
             "random() < eps else np.argmax",
         ),
+        ("terminal-mask-inverted", "Q[s] += r + done * Q[s2] - Q[s]  # here", "(not done) * Q[s2]"),
+        (
+            "last-step-only",
+            "while on:\n    s2 = move(s)\n    s = s2\nV[s] += r - V[s]  # here\n",
+            "    V[s] += r - V[s]  # here\n    s = s2",
+        ),
+        ("immediate-reward-only", RETURNS.format("G = r", MOVE), "G = gamma * G + r"),
+        ("rewards-shifted", RETURNS.format(MOVE, "G += r"), "G += r\n    V[s]"),
+        ("probabilities-missing", "for p, t in P:\n    V[s] += r + V[t]  # here", "p * (r + V[t])"),
+        ("trace-decay-wrong", TRACES, "E *= gamma * lam"),
+        ("trace-not-cleared", TRACES, "reset()\n    E = np.zeros(9)"),
         ("total-for-reward", "G += r\nQ[s] += G - Q[s]  # here", "Q[s] += r - Q[s]"),
         (
             "next-state-half-updated",

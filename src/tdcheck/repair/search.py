@@ -181,6 +181,8 @@ class _FixSearch:
             if depth > 1 and _has_progressed(report, fault, after):
                 if rest := self.mend(edited, after, depth - 1):
                     return rest._replace(places=rest.places | places)
+            elif depth > 1 and _crashes_later(fault, after):
+                doubtful.append((edited, after, {fault.id: place}))
             elif depth > 1 and left and left.isdisjoint({fault.id, *UNNAMED}):
                 doubtful.append((edited, after, places))
         # Another named fault may be the edit's doing, or one that this fault hid.
@@ -228,6 +230,11 @@ class _FixSearch:
         evasions = {warning for part in parts for warning in EVASIONS.get(part, ())}
         is_same = after.algorithm == before.algorithm or not is_known
         return bool(after) and is_same and not (new & evasions or is_dodged)
+
+
+def _crashes_later(fault: Finding, after: Report) -> bool:
+    crashes = (each for each in after.faults if each.id == fault.id == "crash")
+    return any(each.message != fault.message and each.line != fault.line for each in crashes)
 
 
 def _has_ended(fault: Finding, after: Report) -> bool:

@@ -13,6 +13,7 @@ from tdcheck.repair.edits import (
     next_values,
     on_policy,
     returns,
+    traces,
     updates,
 )
 from tdcheck.repair.edits.general import Changes, Editor, calling
@@ -70,7 +71,15 @@ _EDITORS: dict[str, tuple[Editor, ...]] = {
     "wrong-old-value": (next_values.old_entry_read,),
     "next-state-half-updated max-over-states": (next_values.next_row_read,),
     "total-for-reward": (updates.reward_for_total,),
-    "whole-number-coin": (acting.fraction_drawn,),
+    "terminal-mask-inverted": (endings.mask_inverted,),
+    "last-step-only": (updates.into_the_loop,),
+    "immediate-reward-only": (returns.return_accumulated,),
+    "rewards-shifted": (returns.return_advanced_first,),
+    "rewards-undiscounted": (updates.discounted,),
+    "probabilities-missing": (returns.outcomes_weighted,),
+    "trace-not-cleared": (traces.cleared,),
+    "trace-decay-wrong": (traces.decayed_by_both,),
+    "whole-number-coin normal-coin": (acting.fraction_drawn,),
     "wrong-entry": (next_values.not_advanced,),
     "state-not-advanced": (next_values.state_advanced,),
     "max-of-other-table max-of-same-table tables-swapped": (

@@ -126,6 +126,17 @@ def _only_exits(branch: ast.If) -> bool:
     )
 
 
+def mask_inverted(code: Suspects) -> Changes:
+    index = code.index
+    for flag in code.nodes(ast.Name, ast.Attribute, within=3):
+        if ENDING.search(name_of(flag)) and isinstance(flag.ctx, ast.Load):
+            parent = index.parent[flag]
+            if isinstance(parent, ast.UnaryOp) or is_op(parent, ast.Sub):
+                yield [index.put(parent, index.text(flag))]
+            elif not _ends_the_loop(code, flag):
+                yield [index.put(flag, f"(not {index.text(flag)})")]
+
+
 def mask_narrowed(code: Suspects) -> Changes:
     """The mask belongs on the next value, not on the whole change."""
     index = code.index

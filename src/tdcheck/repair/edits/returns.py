@@ -64,6 +64,28 @@ def before_the_test(code: Suspects) -> Changes:
             yield [index.instead(statement, ""), index.before(branch, index.unindented(statement))]
 
 
+def return_accumulated(code: Suspects) -> Changes:
+    """G = γ·G + R, where G is only R."""
+    index = code.index
+    for statement in code.nodes(ast.Assign, within=2):
+        total, value = statement.targets[0], statement.value
+        if isinstance(total, ast.Name) and mentions(value, REWARD) and not mentions(value, GAMMA):
+            for gamma in code.named(statement, GAMMA)[:1]:
+                yield [index.put(value, f"{gamma} * {total.id} + {index.text(value)}")]
+
+
+def return_advanced_first(code: Suspects) -> Changes:
+    index = code.index
+    for statement in code.nodes(ast.Assign, ast.AugAssign, within=3):
+        first = index.block(statement)[0]
+        if mentions(statement, REWARD) and statement not in (first, *code.writes):
+            lines = index.unindented(statement)
+            for place in index.block(statement)[:2]:
+                yield [index.instead(statement, ""), index.before(place, lines)] * (
+                    place is not statement
+                )
+
+
 def cleared(code: Suspects) -> Changes:
     """Start each episode with an empty buffer, or a return of 0."""
     index = code.index
@@ -117,6 +139,12 @@ def largest_change(code: Suspects) -> Changes:
         for target, value in pairs(statement):
             if name_of(value) in ("abs", "fabs"):
                 yield [index.put(value, f"max({index.text(target)}, {index.text(value)})")]
+
+
+def outcomes_weighted(code: Suspects) -> Changes:
+    for node in code.nodes(ast.AugAssign, within=3):
+        for chance in code.named(node, _PROBABILITY)[: not mentions(node, _PROBABILITY)]:
+            yield [code.index.put(node.value, f"{chance} * {code.index.factor(node.value)}")]
 
 
 def weighted(code: Suspects) -> Changes:

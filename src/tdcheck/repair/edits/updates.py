@@ -6,7 +6,7 @@ import ast
 from collections.abc import Callable, Iterator
 
 from tdcheck.repair.edits.general import Changes, argument_added, unconditional
-from tdcheck.repair.slicing import name_of
+from tdcheck.repair.slicing import name_of, stores
 from tdcheck.repair.suspects import (
     ALPHA,
     EPSILON,
@@ -146,6 +146,20 @@ def reward_for_total(code: Suspects) -> Changes:
             is_sum = isinstance(setter, ast.AugAssign) or total.id in map(name_of, added[:-1])
             if is_sum and code.index.statement(total) is not setter:
                 yield [code.index.put(total, code.index.text(added[-1]))]
+
+
+def into_the_loop(code: Suspects) -> Changes:
+    """An update that stands just after the loop over steps, before the state is advanced in it."""
+    index = code.index
+    for write in code.writes[:1]:
+        block = index.block(write)
+        earlier = block[: block.index(write)]
+        keys = set(map(ast.unparse, variables(target_of(write))))
+        for loop in [each for each in earlier if isinstance(each, ast.For | ast.While)][-1:]:
+            moved = [each for each in block if loop.lineno < each.lineno <= write.lineno]
+            advances = [s for s in loop.body[1:] if keys & {*map(ast.unparse, stores(s))}]
+            lines, gone = index.unindented(*moved), [index.instead(each, "") for each in moved]
+            yield from ([*gone, index.before(each, lines)] for each in advances[::-1][:2])
 
 
 def first_update_like_the_rest(code: Suspects) -> Changes:

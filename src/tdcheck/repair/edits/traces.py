@@ -1,0 +1,48 @@
+"""Edits to eligibility traces."""
+
+from __future__ import annotations
+
+import ast
+import re
+
+from tdcheck.repair.edits.general import Changes
+from tdcheck.repair.slicing import base, name_of
+from tdcheck.repair.suspects import GAMMA, Suspects, mentions, pairs, target_of, variables
+
+_LAMBDA = re.compile(r"lam|lmb|λ|trace_?decay", re.IGNORECASE)
+
+
+def _decays(code: Suspects) -> list[ast.Assign | ast.AugAssign]:
+    """The statements that multiply a variable by λ or γ, and add nothing."""
+    return [
+        each
+        for each in code.nodes(ast.Assign, ast.AugAssign)
+        if mentions(each.value, _LAMBDA) or mentions(each.value, GAMMA)
+        if not any(isinstance(node, ast.Add | ast.Sub) for node in ast.walk(each))
+        if isinstance(each, ast.AugAssign)
+        or name_of(base(target_of(each))) in map(name_of, variables(each.value))
+    ]
+
+
+def decayed_by_both(code: Suspects) -> Changes:
+    for decay in _decays(code):
+        entry = code.index.text(target_of(decay))
+        named = code.named(decay, _LAMBDA)
+        gammas = [each for each in code.named(decay, GAMMA) if each not in named]
+        for gamma, lam in zip(gammas[:1], named, strict=False):
+            yield [code.index.put(decay, f"{entry} *= {gamma} * {lam}")]
+
+
+def cleared(code: Suspects) -> Changes:
+    """Make the traces anew wherever the env is reset."""
+    index = code.index
+    for name in dict.fromkeys(name_of(base(target_of(decay))) for decay in _decays(code)):
+        made = [
+            statement
+            for statement in index.statements
+            for target, value in pairs(statement)
+            if name_of(target) == name and name not in map(name_of, variables(value))
+        ]
+        resets = map(index.statement, code.calls("reset"))
+        for start in (each for each in resets if made and index.around(each, ast.For, ast.While)):
+            yield [index.after(start, index.unindented(made[0]))]
