@@ -245,7 +245,7 @@ IN_THE_OWN_RUN |= {"wrong-old-value", "next-state-half-updated", "max-over-state
 IN_THE_OWN_RUN |= {"total-for-reward", "whole-number-coin", "normal-coin", "last-step-only"}
 IN_THE_OWN_RUN |= {"probabilities-not-normalised", "greedy-weight-misplaced"}
 IN_THE_OWN_RUN |= {"terminal-mask-inverted"}
-IN_THE_OWN_RUN |= {"rewards-shifted", "probabilities-missing"}
+IN_THE_OWN_RUN |= {"rewards-shifted", "credits-state-reached", "probabilities-missing"}
 
 
 def ids(report):

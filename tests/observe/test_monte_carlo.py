@@ -148,6 +148,15 @@ def test_episodes_that_are_all_played_first_are_learned_from_in_turn(watch):
     assert watch(changed(WALK, changes)) == [("mc-control", "pass")]
 
 
+def test_the_state_that_a_step_reached_is_named_if_it_is_listed_with_the_action(watch):
+    changes = NEVER_STOPS | {
+        "W / 0.5": "W",
+        "= [0], [], [], False": "= [], [], [], False\n    s = 0",
+    }
+    changes |= {"states[-1]": "s", "(4, 2)": "(5, 2)", "(2 * a - 1, 1)": "(2 * a - 1, a, a)"}
+    assert watch(changed(WALK, changes)) == [("mc-control", "credits-state-reached")]
+
+
 def test_sums_may_be_kept_in_two_tables(watch):
     split = """at = hand.shown - 1, hand.total
         if action:

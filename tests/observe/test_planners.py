@@ -101,6 +101,19 @@ def test_a_slow_planner_that_picks_its_worst_actions_does_not_pass(watch):
     assert [outcome for _, outcome in outcomes] == ["unchecked"]
 
 
+def test_a_series_that_holds_its_discount_in_a_matrix_is_not_convicted(watch):
+    squared = """
+    import numpy as np
+    gamma, V = 0.9, np.zeros(5)
+    V[2] = 1.0
+    M = gamma * np.full((5, 5), 0.2)
+    while M.max() > 1e-16:
+        V, M = V + M @ V, M @ M
+    print(V[0])
+    """
+    assert {outcome for _, outcome in watch(squared)} == {"unchecked"}
+
+
 ANEW = """
 gamma = 0.9
 

@@ -246,6 +246,11 @@ FAULTS = (
     *RETURN_FAULTS,
     REWARDS_SHIFTED.written(),
     Fault(
+        "credits-state-reached",
+        "credits each step's return to the state that it reached, not the one that it left",
+        help="List the state before the step overwrites it.",
+    ),
+    Fault(
         "last-visit",
         "counts an entry's last visit in an episode, not its first",
         ({"credited": _last_visits},),

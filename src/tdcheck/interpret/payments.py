@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from tdcheck.interpret.listing import Listing, spans
@@ -78,12 +78,17 @@ def lists_states_reached(listing: Listing, streams: Sequence[Stream]) -> bool:
     return False
 
 
+def surprises(pairs: Iterable[tuple[Hashable, object]]) -> float:
+    """The share of causes that had another result than they first had."""
+    results: dict[Hashable, object] = {}
+    return share(results.setdefault(cause, result) != result for cause, result in pairs)
+
+
 def is_chancy(listing: Listing, rewards: Rewards) -> bool:
     """Whether one entry's step often has different results, as no policy could make it."""
-    results: dict[tuple[int, ...], object] = {}
-    differing = []
-    for episode, paid in zip(listing.episodes, rewards.by_episode, strict=True):
-        for step, reward in zip(episode.steps[:-1], paid, strict=False):
-            result = reward, listing.states[step + 1]
-            differing.append(results.setdefault(listing.keys[step], result) != result)
-    return bool(listing.per_action) and share(differing) > 0.1
+    steps = (
+        (listing.keys[step], (reward, listing.states[step + 1]))
+        for episode, paid in zip(listing.episodes, rewards.by_episode, strict=True)
+        for step, reward in zip(episode.steps[:-1], paid, strict=False)
+    )
+    return bool(listing.per_action) and surprises(steps) > 0.1

@@ -26,7 +26,7 @@ from tdcheck.interpret.episode_fits import best_fit, fits_of, identify
 from tdcheck.interpret.listing import Listing
 from tdcheck.interpret.moves import Move, is_close, share
 from tdcheck.interpret.naming import DISCOUNTS
-from tdcheck.interpret.payments import Rewards, is_chancy
+from tdcheck.interpret.payments import Rewards, is_chancy, surprises
 from tdcheck.model.own_run import OwnRun, Track
 
 FAULTS = {fault.id: fault for fault in (*monte_carlo.FAULTS, monte_carlo.REWARDS_SHIFTED)}
@@ -89,6 +89,30 @@ def _is_made_by(fit: EpisodeFit, form: Form) -> bool:
         return explains(fit, form)
     goes_on = share(len(episode.moves) > 1 for episode in fit.listing.episodes) > 0.1
     return goes_on and explains_some_visits(fit, form) and not explains_some_visits(fit, {})
+
+
+def name_state_reached(account: Account, fit: EpisodeFit) -> None:
+    """It is sound where rewards belong to states, or for afterstates, which are acted on."""
+    listing = fit.listing
+    keys, states = listing.keys, listing.states
+    steps = [step for episode in listing.episodes for step in episode.steps]
+    paid = [reward for rewards in fit.rewards.by_episode for reward in rewards]
+    if listing.per_action:
+        later = [step for episode in listing.episodes for step in episode.steps[1:]]
+        by_own, by_earlier = (
+            surprises(((states[s - 1], keys[s - lag][-1]), states[s]) for s in later)
+            for lag in (0, 1)
+        )
+        is_wrong = by_own + 0.1 < by_earlier
+    else:
+        is_of_state = surprises(zip((states[s] for s in steps), paid, strict=True)) < 0.05
+        is_wrong = not (is_of_state or _is_acted_on([*fit.targets]))
+    seen = "it credits a step's reward to the state reached, not the one left"
+    if is_wrong:
+        evidence = [f"In its own run, {seen}, in all {len(listing.episodes)} episodes."]
+        account.observe_at(FAULTS["credits-state-reached"], listing.stream.place, evidence)
+    else:
+        account.puzzle("update", seen)
 
 
 def name_move(

@@ -26,6 +26,7 @@ from tdcheck.interpret.return_faults import (
     name_addends,
     name_move,
     name_returns,
+    name_state_reached,
     takes_own_rewards,
 )
 from tdcheck.model.own_run import OwnRun, Track
@@ -117,9 +118,7 @@ def _acquit(account: Account, fit: EpisodeFit, run: OwnRun) -> None:
     account.vouches = bool(source and not source.is_appended and fit.listing.states)
     _check_discount(account, fit)
     if not account.is_closed and lists_states_reached(fit.listing, run.streams):
-        account.puzzle(
-            "update", "it credits a step's reward to the state reached, not the one left"
-        )
+        name_state_reached(account, fit)
 
 
 def _check_discount(account: Account, fit: EpisodeFit) -> None:

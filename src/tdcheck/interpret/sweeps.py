@@ -76,22 +76,36 @@ def _discount(account: Account, last: Sequence[Write]) -> float | None:
         for each in {1.0, *factors, *track.held.values()}
     )
     # Where most states can end an episode, few backups have the whole discount.
-    is_named = is_close(gamma, (idle_discount(track.held, ()) or ("", 0.0))[1], 1e-3)
+    is_named = is_close(gamma, (idle_discount(track.held, ()) or ("", 0.0))[1], 1e-6)
     is_common = is_named or share(is_close(mass(b), gamma, 2e-2) for b in backups) >= 0.3
     if write := next(filter(_is_odd, last), None):
         account.puzzle("update", f"{account.sum_of(write)}, which is no Bellman backup")
     elif name_fault(account, last, {write.cell: write.new for write in last}):
         return None
+    elif _only_accumulates(last):
+        account.puzzle("update", f"{account.sum_of(widest)}, which only adds to the old value")
     elif not (is_discount and is_common):
         unlike = "the next values' weights do not sum to one discount"
         account.puzzle("update", f"{account.sum_of(widest)}, and {unlike}")
     else:
         account.findings.inferred["gamma"] = round(gamma, 6)
-        if is_close(gamma, 1, 1e-3) and (idle := missing_discount(account, factors)):
+        if (
+            is_close(gamma, 1, 1e-3)
+            and (idle := missing_discount(account, factors))
+            and not is_named
+        ):
             unused = f"`{idle[0]}` is {idle[1]:g}, and the next values' weights sum to 1."
             shown = f"In its own run, {account.sum_of(widest)}."
             account.observe(FAULTS["gamma-missing"], widest, [shown, unused])
     return None if account.is_closed else gamma
+
+
+def _only_accumulates(last: Sequence[Write]) -> bool:
+    """The terms of a series do, and its discount is in them."""
+    return all(
+        any(term.cells == (write.cell,) and term.weight == 1 for term in write.terms)
+        for write in last
+    )
 
 
 def _is_odd(write: Write) -> bool:
