@@ -64,6 +64,28 @@ def test_a_budget_may_count_rounds_in_which_the_env_is_reset(check_changed, text
     assert "budget-in-rounds" in report.variants
 
 
+SPLIT = """
+import numpy as np
+
+def learn(env, episodes, alpha, gamma, epsilon):
+    V, rest = np.zeros(env.nS), np.zeros((env.nS, env.nA))
+    for _ in range(episodes):
+        (s, _), ended, cut = env.reset(), False, False
+        while not (ended or cut):
+            a = env.action_space.sample() if np.random.rand() < epsilon else rest[s].argmax()
+            s2, r, ended, cut, _ = env.step(a)
+            whole = rest[s] + V[s]
+            whole[a] += alpha * (r + gamma * V[s2] * (not ended) - whole[a])
+            V[s] = max(whole)
+            rest[s], s = whole - V[s], s2
+    return rest + V[:, None]
+"""
+
+
+def test_action_values_may_be_kept_in_two_parts(check_source):
+    assert outcome(check_source(SPLIT)) == ("pass", [])
+
+
 def test_more_episodes_than_asked_are_not_taken_for_rounds(check_changed):
     report = check_changed("one_step", "range(episodes)", "range(episodes + 1)")
     assert outcome(report) == ("fail", ["episode-count"])

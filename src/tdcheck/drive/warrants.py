@@ -39,6 +39,7 @@ _ARITHMETIC = {"max", "min", "argmax", "argmin", "amax", "sum", "mean", "dot", "
 _ARITHMETIC |= {"range", "enumerate", "zip", "reversed", "int", "float", "list", "array", "values"}
 _ARITHMETIC |= {"zeros", "ones", "full", "get", "defaultdict", "copy", "deepcopy"}
 _ARITHMETIC |= {"zeros_like", "ones_like", "full_like", "append", "items", "set", "add", "dict"}
+_ARITHMETIC |= {"flatnonzero", "count_nonzero", "bincount", "divide", "pop", "popleft", "tolist"}
 
 
 def reading_of(trial: TrialRun) -> Reading:
@@ -164,7 +165,9 @@ def has_plain_update(trial: TrialRun) -> bool:
         if targets(n) and n.value and not any(does(n.value, use) for use in (steps, resets))
     ]
     terms: list[ast.AST] = [line.value for line in lines if updates(line)]
-    if not trial.tables.watched:  # the values are made at the end, from who knows what
+    if not (
+        trial.tables.watched or way.kind == "planner"
+    ):  # the values are made at the end, from who knows what
         terms += getattr(way.tree, "body", [])
     known = {"", table.track.route.name if table else ""}
     for term in terms:

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from tdcheck.algorithms import ALGORITHMS
 from tdcheck.checks.acting import greedy_share
 from tdcheck.checks.lab import Lab, Stopped
+from tdcheck.checks.results import returns_other_table
 from tdcheck.checks.watching import GREEDY, WILD, long_trace
 from tdcheck.model.probe import Probe
 from tdcheck.model.warrant import ALGORITHM, CALL, INPUTS, TABLE, Reading
@@ -27,6 +28,8 @@ def measured(seen: Examination, reading: Reading) -> Reading:
     premises = {part for each in seen.findings.observations for part in each.rests_on}
     if ALGORITHM in premises and (is_explained or _is_shaped_like_its_algorithm(seen)):
         reading = reading.raised(reading.warrant(CALL).source, ALGORITHM)
+    if lab.view.result and is_explained:  # then it does not matter which table was watched
+        reading = replace(reading, parts=reading.parts | {TABLE: reading.warrant(CALL)})
     if not is_explained:
         return reading
     doubtful = sorted(
@@ -52,6 +55,8 @@ def _is_shaped_like_its_algorithm(seen: Examination) -> bool:
         labs = (lab, lab.designed(one_episode=True)) * bool(trace.record and lab.claim == seen.name)
         with suppress(Stopped):
             return any(ALGORITHMS[seen.name or ""].resemblance(each) > MOSTLY for each in labs)
+        return False
+    if returns_other_table(trace):  # what was watched may be only a part of its values
         return False
     return sum(len(writes) for _, writes in trace.record.looks) <= len(trace.steps)
 

@@ -228,6 +228,14 @@ def find_tables(call: DrivenCall, tracks: Iterable[TableLog], result: Any) -> Fo
     late = [c for c in followed if c.is_named and c.is_reward_like and c.looks == {last}]
     if any(c.looks for c in results + late) and not any(c.looks - {last} for c in chosen):
         chosen = []  # filled in after the last episode, so there was nothing to watch
+    is_part = (
+        chosen
+        and not chosen[0].layout.has_actions
+        and not any(_summarises(c, chosen) for c in given)
+    )
+    if is_part and any(c.layout.has_actions and c.is_reward_like for c in given):
+        # It returns action values, so one number a state is only something that they are made of.
+        chosen, results = [], [c for c in given if c.layout.has_actions and c.is_reward_like]
     if not (chosen or results or late):
         chosen, results = ([], others) if len(others) == 1 else (_written(followed, call), [])
     summary = None
