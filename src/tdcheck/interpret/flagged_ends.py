@@ -112,12 +112,7 @@ def _check_masks(account: Account, chain: StepChain, kinds: Sequence[str | None]
         if not math.isnan(sum(after.row.values())) and after.entry.table == move.entry.table
     ]
     if len(masked) <= max(_REPEATS, 0.02 * len(moves)):
-        going_on = [m for m, kind in zip(moves[:-1], kinds, strict=False) if not kind and m.olds]
-        unmasked = {round(move.reward, 6) for move in going_on if move.looks_ahead}
-        own = [m for m in going_on if m.is_telling and round(m.reward, 6) not in unmasked]
-        if len(own) >= _REPEATS and len({move.reward for move in own}) < len(own) / 2:
-            shown = f"In its own run, {account.sum_of(own[-1].write)}, and the episode went on."
-            account.findings.warn("own-endings", evidence=[shown])
+        _check_own_endings(account, moves, kinds)
         return
     move, after = masked[-1]
     is_floored = all(max(after.row.values()) < 0 for _, after in masked)
@@ -135,6 +130,21 @@ def _check_masks(account: Account, chain: StepChain, kinds: Sequence[str | None]
             "terminal",
             f"{account.sum_of(move.write)}, with no next value, though the episode went on",
         )
+
+
+def _check_own_endings(
+    account: Account, moves: Sequence[Move], kinds: Sequence[str | None]
+) -> None:
+    going_on = [
+        move
+        for move, after, kind in zip(moves, moves[1:], kinds, strict=False)
+        if not kind and move.olds and move.is_telling and move.write.lap == after.write.lap
+    ]
+    unmasked = {round(move.reward, 6) for move in going_on if move.looks_ahead}
+    own = [move for move in going_on if round(move.reward, 6) not in unmasked]
+    if len(own) >= _REPEATS and len({move.reward for move in own}) < len(own) / 2:
+        shown = f"In its own run, {account.sum_of(own[-1].write)}, and the episode went on."
+        account.findings.warn("own-endings", evidence=[shown])
 
 
 def _check_time_limits(
