@@ -240,7 +240,7 @@ def test_a_best_value_among_whole_zeros_ends_no_episode(tmp_path):
 def test_a_task_whose_loops_cannot_be_left_has_no_terminal_state(tmp_path):
     edits = (
         "while state not in (0, 8):",
-        "for _ in range(7):",
+        "for _ in range(11):",
         "walk(state)",
         "(state + 2) % 9, state",
     )

@@ -45,7 +45,7 @@ def first_bandit(backups: Sequence[Backup]) -> list[Backup]:
     pulled = list(dict.fromkeys(min(backup.direction) for backup in own))[:arms]
     if len(own[0].row) > arms == len(pulled):  # other objects have the attribute too
         own = [replace(b, row={c: v for c, v in b.row.items() if c in pulled}) for b in own]
-    is_whole = len(own[0].row) == arms and compared > 0.05 * len(own)
+    is_whole = len(own[0].row) == arms and compared >= FEWEST
     return list(takewhile(lambda b: b.row.keys() >= b.direction.keys(), own)) if is_whole else []
 
 
@@ -133,9 +133,10 @@ def _check_choices(ruling: Ruling, pulls: Sequence[Pull]) -> None:
     ruling.choices = choices
     if (leans := leaning(choices)) == "best":
         ruling.findings.settle("exploration")
-    elif not ruling.is_closed:
-        how = "pulls its worst arm, which is right only for costs" if leans else "favours no arm"
-        ruling.puzzle("exploration", f"it {how}: {shown(last)}")
+    elif leans and not ruling.is_closed:
+        ruling.puzzle("exploration", "it pulls its worst arm, which is right only for costs")
+    elif not ruling.is_closed:  # it may be the random baseline of an experiment
+        ruling.miss("exploration", f"it favours no arm: {shown(last)}")
 
 
 Bonus = Callable[[Pull, int, int, float], float]  # from a pull, an arm, t and that arm's count

@@ -28,9 +28,15 @@ def _needs(method: Any) -> list[str]:
     return [name for name in required(method) if name != "self"]
 
 
+def _needs_at_most_time(method: Any) -> bool:
+    return [*map(step_role, _needs(method))] in ([], ["episode_number"])
+
+
 def _methods(kind: type) -> tuple[list[str], list[str]]:
     own = methods(kind)
-    choosers = [n for n, m in own.items() if snake(n).startswith(_CHOOSING) and not _needs(m)]
+    choosers = [
+        n for n, m in own.items() if snake(n).startswith(_CHOOSING) and _needs_at_most_time(m)
+    ]
     roles = {name: sorted(str(_role(p)) for p in _needs(method)) for name, method in own.items()}
     return choosers, [name for name in own if roles[name] == ["action", "reward"]]
 
@@ -54,8 +60,8 @@ def play(kind: type, seed: int, hear: Callable[[float], None]) -> Reading:
         seed_everything(patches, seed)
         agent = kind(**{name: _argument(name) for name in _needs(kind)})
         names = {_role(p.name): p.name for p in parameters(getattr(agent, learn))}
-        for _ in range(_PULLS):
-            arm = getattr(agent, choose)()
+        for t in range(1, _PULLS + 1):
+            arm = getattr(agent, choose)(*[t] * len(_needs(getattr(agent, choose))))
             hear(reward := rng.gauss(_MEANS[arm % len(_MEANS)], 0.3))
             getattr(agent, learn)(**{names["action"]: arm, names["reward"]: reward})
     others = [n for n in methods(kind) if n not in (choose, learn, "reset") and n[0] != "_"]

@@ -49,7 +49,13 @@ class Surroundings:
         for choice in reversed(self.choices):
             if weights in choice.sources and 1 < np.size(choice.value) <= 256:
                 return tuple(np.ravel(choice.value).tolist())
-        return tuple(float(e.value) for e in self.compared.values() if weights in e.sources)
+        # A loop that looks for the best may read an entry twice.
+        own = {
+            each.cells() if isinstance(each, Entries) and each.holding is weights else -key: each
+            for key, each in self.compared.items()
+            if weights in each.sources
+        }
+        return tuple(float(each.value) for each in own.values())
 
 
 class Bookkeeper:
@@ -174,7 +180,7 @@ class Bookkeeper:
             self.is_idle &= is_single and last.direction.keys() <= last.features.keys()
             self.is_idle &= self.is_wide or self._follows(last, backup)
         # A table's planning may wait for the end of a long episode.
-        patience = self._patience * (1 if self.is_wide else 3)
+        patience = self._patience * (0 if self._has_no_lambda else 1 if self.is_wide else 3)
         is_spent = len(self.backups) + self._stores * self.is_wide // _STORES_A_BACKUP >= patience
         self._is_closed = self._room <= 0 or (self.is_idle and is_spent and len(self.backups) > 20)
         if self._is_closed:

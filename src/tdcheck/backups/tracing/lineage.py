@@ -10,7 +10,7 @@ import numpy as np
 
 from tdcheck.backups.tracing.expressions import Expression, is_worth_keeping, joined, learners
 from tdcheck.backups.tracing.homes import Entries, Homes, is_pandas
-from tdcheck.observe.memory import FLOATS
+from tdcheck.observe.memory import FLOATS, INTEGERS
 
 _REMEMBERED = 200_000
 _LONGEST_LIST = 4096
@@ -74,9 +74,9 @@ class Lineage:
         """Gives the value, from now on known as the result of this operation."""
         if type(value) in FLOATS:
             return self.tag(Expression(name, value * 1.0, operands, detail))
-        if type(value) is int:
+        is_error = self._is_bandit and name == "Sub" and isinstance(operands[1], Entries)
+        if type(value) is int or (is_error and type(value) in INTEGERS):
             node = Expression(name, Whole(value), operands, detail)
-            is_error = self._is_bandit and name == "Sub" and isinstance(operands[1], Entries)
             return self.tag(node) if is_error or learners(node.sources) else value
         if isinstance(value, np.ndarray) and value.dtype.kind == "f":
             home = self.homes.of(value)
