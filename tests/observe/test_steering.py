@@ -80,3 +80,18 @@ def test_a_crash_before_any_write_convicts_unless_something_was_made_up(tmp_path
     (tmp_path / "learner.py").write_text(LEARNER + WALK + start, encoding="utf-8")
     reports = tdcheck.check_file(tmp_path / "learner.py", find_fix=False)
     assert ("fail" in {report.verdict for report in reports}) == (verdict == "fail")
+
+
+def test_a_flag_that_each_step_passes_is_no_switch(watch):
+    learner = """
+    Q = {s: [0.0, 0.0] for s in range(5)}
+
+    def learn(s, a, reward, t, is_last=False):
+        if is_last:
+            Q[s][a] += 0.5 * (reward - Q[s][a])
+            return
+        Q[s][a] += 0.5 * (reward + 0.9 * max(Q[t]) - Q[s][a])
+    """
+    loop = LEARNER.partition("Q[s][a] +=")[0] + "learn(s, a, reward, t, t == 4); s = t\n"
+    main = f"from learner import learn\n{loop}{WALK}{STARTS['if-false']}"
+    assert watch(learner, main=main) == PASSES

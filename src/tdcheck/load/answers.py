@@ -15,7 +15,7 @@ _USUAL = {
     "choice|choose|select|option|state|action": None,
     "decay": 0.99,
     "theta|tol|thresh": 0.0001,
-    "episode|epoch|iter|trial|games|runs|steps|^n$": 300,
+    "episode|epoch|iter|trial|games|runs|steps(?!ize)|^n$": 300,
     "gamma|discount": 0.9,
     "alpha|learning|^lr$|step.?size": 0.1,
     "eps|explor": 0.2,

@@ -16,6 +16,7 @@ from tdcheck.load import LoadError, statements, text
 from tdcheck.load.answers import usual_value
 from tdcheck.model.own_run import Entry, Errand
 from tdcheck.observe.leads import Leads, Loop, imported_by, may_learn, name_of
+from tdcheck.observe.series import may_estimate
 from tdcheck.observe.steering import uncommented
 from tdcheck.repository.importers import importers_of
 
@@ -44,7 +45,8 @@ def does_something(tree: ast.Module) -> bool:
 def is_worth_running(errand: Errand) -> bool:
     with contextlib.suppress(RecursionError):
         for subject in _read(Path(errand.subject)):
-            return errand.has_learner or errand.adopts or may_learn(subject.tree)
+            is_likely = may_learn(subject.tree) or may_estimate(subject.tree)
+            return errand.has_learner or errand.adopts or is_likely
     return False
 
 

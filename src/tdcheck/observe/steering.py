@@ -187,7 +187,7 @@ def _leaves(block: list[ast.stmt]) -> bool:
 @functools.lru_cache(maxsize=1)
 def _switches(leads: Leads, files_seen: int) -> set[str]:
     """Names such as `is_training`: learning waits on them, and the program never sets them."""
-    tested, off, varying = set(), set(), set()
+    tested, off, varying = set[str](), set[str | None](), set[str]()
     for tree in leads.trees:
         given: dict[ast.AST, ast.expr] = {}
         for node in ast.walk(tree):
@@ -195,6 +195,9 @@ def _switches(leads: Leads, files_seen: int) -> set[str]:
                 file = leads.subject if tree is leads.trees[0] else ""
                 if leads.weight(node.body, file) and not leads.weight(node.orelse, file):
                     tested.add(name_of(node.test))
+            elif isinstance(node, Function):
+                off |= _arguments(node)
+                varying |= _passed_each_step(node, leads)
             elif isinstance(node, ast.Assign):
                 given |= dict.fromkeys(node.targets, node.value)
             elif isinstance(node, ast.keyword) and getattr(node.value, "value", None) is False:
@@ -205,8 +208,21 @@ def _switches(leads: Leads, files_seen: int) -> set[str]:
                     off.add(name_of(node))
                 elif name_of(value) != name_of(node):
                     varying.add(name_of(node))
-    arguments = {n.arg for tree in leads.trees for n in ast.walk(tree) if isinstance(n, ast.arg)}
-    return (tested & (off | arguments)) - varying
+    return tested.intersection(off) - varying
+
+
+def _passed_each_step(function: Function, leads: Leads) -> set[str]:
+    """The arguments of a function that learns from one step, such as its `done`."""
+    if function.name == "__init__" or function.name not in leads:
+        return set()
+    loops = (node for node in ast.walk(function) if isinstance(node, Loop))
+    if any(leads.weight([loop], leads.subject) for loop in loops):
+        return set()
+    return _arguments(function)
+
+
+def _arguments(function: Function) -> set[str]:
+    return {each.arg for each in ast.walk(function.args) if isinstance(each, ast.arg)}
 
 
 def uncommented(code: Text, leads: Leads) -> ast.Module | None:
