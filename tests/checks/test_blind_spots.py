@@ -170,3 +170,19 @@ def test_a_reproduction_carries_the_bindings(learn_of):
     learn = learn_of(RECORDED.replace("gamma", "g").replace("reward + g", "reward - g"))
     report = tdcheck.check(learn, algorithm="mc-prediction", bind={"g": "gamma"}, find_fix=False)
     assert " --bind g=gamma " in str(report).splitlines()[-1]
+
+
+def test_wrong_values_on_an_everyday_edge_fail_only_code_that_is_meant_for_any_env(check_changed):
+    slip = ("in P[s][a]:", "in set(P[s][a]):")
+    report = check_changed("planner", *slip)
+    assert outcome(report) == ("fail", ["wrong-update"])
+    assert "same outcome twice" in report.faults[0].message
+    unplain = check_changed("planner", *slip, "theta):", "theta, verbose=False, cap=None):")
+    assert outcome(unplain) == ("pass", ["wrong-at-edge"])
+
+
+def test_expected_sarsa_is_told_when_it_plays_another_policy(check_changed):
+    expected = ("max(Q[s2])", "(1 - epsilon) * max(Q[s2]) + epsilon * Q[s2].mean()")
+    others = ("random.randrange(len(row))", "(row.argmax() + random.randrange(1, 4)) % len(row)")
+    report = check_changed("one_step", *expected, *others)
+    assert "expects-other-policy" in outcome(report)[1]

@@ -58,7 +58,6 @@ def test_right_code_passes_every_edge_without_a_warning(check_changed, learner):
             ("while True:", "for sweep in range(101):", "< theta", "< theta or sweep == 100"),
             "hundreds of sweeps",
         ),
-        ("planner", ("in P[s][a]:", "in set(P[s][a]):"), "same outcome twice"),
         ("monte_carlo", ("np.zeros_like(Q)", "np.zeros_like(Q, np.int8)"), "hundreds of visits"),
         ("n_step", ("    V = np", "    n = max(n, 2)\n    V = np"), "n is 1"),
         ("planner", ("P[0]), len(P)))", "P[0]), len(P)))[:, :] + 0 / (1 - gamma)"), "γ is 1"),

@@ -16,10 +16,12 @@ from tdcheck.checks.lab import Lab, Stopped
 from tdcheck.checks.space import LARGE_LOSSES, TEN_ACTIONS, TINY_REWARDS, ZERO_REWARDS
 from tdcheck.checks.statistics import CONVINCING, SUSPICIOUS, Tally
 from tdcheck.checks.watching import BRIEF, GREEDY, LONGER, MILD, SPARSE, WILD, Watch, convict
+from tdcheck.replay.rule import Rule
 
 LEAST_DEFAULT = 0.012  # the rate of strays below which a default ε goes unnoticed
 LOW_FLOOR = 0.04
 SHORT_LIFE = 12  # episodes
+CLOSE = {"rewards": (-1030.0, -1000.0)}  # values then differ by little beside their size
 AT_ZERO = GREEDY | {"epsilon": 0.0, "patience": PATIENCE}
 AT_ONE = GREEDY | {"epsilon": 1.0, "episodes": 8, "patience": PATIENCE}
 
@@ -77,8 +79,11 @@ def warn_of_edges(lab: Lab, watch: Watch, findings: Findings) -> None:
     for edge in (
         edge for edge in open_edges(lab) if edge in (TEN_ACTIONS, LARGE_LOSSES, TINY_REWARDS)
     ):
-        if charge := _exploits(watch, edge.where, dict(edge.fields)):
+        if charge := _exploits(
+            watch, edge.where, CLOSE if edge is LARGE_LOSSES else dict(edge.fields)
+        ):
             message = f"misses its best action {edge.where}"
+            message += ", and values are close" * (edge is not TEN_ACTIONS)
             findings.warn("wrong-at-edge", message, [charge.evidence])
     for warn in (_of_gaps, _of_epsilon_one, _of_small_epsilon, _of_many_actions):
         with suppress(Stopped):
@@ -117,6 +122,17 @@ def _of_small_epsilon(lab: Lab, watch: Watch, findings: Findings) -> None:
     if is_steady and (first := d.explores(d.part(0, 0.25))).below(0.6 * due) > CONVINCING / 2:
         text = f"It left the best action in {first} steps, not about {due:.0%}."
         findings.warn("wrong-at-edge", "explores less than it should when ε is 0.3", [text])
+
+
+def of_expectation(rule: Rule, findings: Findings) -> None:
+    """Expected SARSA may be off-policy on purpose, so this only warns."""
+    apart = "explores-non-greedy-only"
+    if apart in findings.variants and apart not in rule.variants:
+        message = "explores only its other actions, but takes its expectation as if it explored all"
+        findings.warn("expects-other-policy", message)
+    elif "epsilon-schedule" in findings.variants and rule.exploration == "constant":
+        message = "explores less and less, but takes its expectation under the first ε"
+        findings.warn("expects-other-policy", message)
 
 
 def _of_many_actions(lab: Lab, watch: Watch, findings: Findings) -> None:

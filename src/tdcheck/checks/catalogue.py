@@ -286,6 +286,10 @@ WARNINGS = {
         Fault("own-rewards", "changes the env's rewards, so it learns the values of another task"),
         Fault("altered-update", "changes the rule on purpose, so its values tend to other limits"),
         Fault("departs-from-rule", "does not follow the rule that it is named for, or nearest to"),
+        Fault(
+            "expects-other-policy",
+            "takes its expectation under another policy than the one that it follows",
+        ),
         Fault("wrong-axis", "returns a maximum over states, where one over actions is meant"),
         Fault("policy-not-greedy", "offers a policy that is not greedy in the values it learned"),
         Fault("env-reseeded", "gives the env the same seed every episode", check="protocol"),

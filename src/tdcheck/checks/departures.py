@@ -83,6 +83,11 @@ def described(rule: Rule, trace: Trace) -> str:
         return f"changes entries that a step does not belong to, such as {entry}"
     if w.is_right.all():
         return "changes both of its tables in one step" * (rule.layers == 2)
+    first = int(np.argmin(w.is_right))
+    if first >= 5 * ENOUGH and w.is_right[first:].mean() < 0.9:
+        episodes = sum(episode.stop <= w.step[first] for episode in trace.episodes)
+        what = "its discount or its next value" if w.is_right[w.tail == 0].all() else "its update"
+        return f"follows the rule for {episodes} episodes, and then {what} changes"
     error, change = w.target - w.old, w.new - w.old
     if w.is_right.mean() > 0.3:
         kinds = [(kind.sum(), words) for words, kind in _kinds(trace, w) if w.is_right[~kind].all()]
@@ -105,6 +110,9 @@ def _kinds(trace: Trace, w: Writes) -> Iterator[tuple[str, Any]]:
         yield f"where the {words} is negative", values < 0
         yield f"where the {words} is positive", values > 0
     yield "where a step leaves the state as it was", state == following
+    yield "where the reward is 0", reward == 0
+    repeats = [step > 0 and trace.steps[step][:4] == trace.steps[step - 1][:4] for step in w.step]
+    yield "where a step repeats the one before", np.array(repeats)
     yield "at an entry's first update", np.isclose(w.old, 0)
     yield "after an entry's first update", ~np.isclose(w.old, 0)
     yield "at an episode's first step", np.isin(w.step, starts)

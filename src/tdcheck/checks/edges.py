@@ -1,7 +1,8 @@
 """Hold code that is right on ordinary probes to the edges of their space.
 
 An edge may lie outside what the code was written for. So only a named fault that reproduces
-every write, on an edge that its world may have, is observed. Anything else is a warning.
+every write, on an edge that its world may have, is observed; or wrong values on an everyday edge,
+from code that is plainly meant for any env. Anything else is a warning.
 """
 
 from __future__ import annotations
@@ -13,10 +14,12 @@ from tdcheck.checks.catalogue import FAULTS, Fault
 from tdcheck.checks.findings import Findings
 from tdcheck.checks.lab import Lab, Stopped
 from tdcheck.checks.space import EDGES, SPANS, Edge
+from tdcheck.model.warrant import CALL, INPUTS, TABLE
 
 PATIENCE = 0.4  # seconds; an edge is not worth a long wait
 ALMOST_ZERO = 1e-9
 MOST_SHOWN = 3
+WRONG = ("has wrong values", "has a wrong answer")
 FARTHEST = {False: 1000, True: 10_000}  # by whether the check is thorough
 
 
@@ -27,6 +30,7 @@ class Slip(NamedTuple):
     fault: Fault | None = None
     warning: str = "wrong-at-edge"
     what: str = "has wrong values"
+    how: str = ""  # completes "there it …"
 
 
 # Runs a probe with these fields and, if the second argument says so, looks for a slip's cause.
@@ -71,16 +75,43 @@ def check(
         if slip.fault and not slip.fault.may_be_meant and (own is None or edge.is_met(own)):
             findings.observe(slip.fault, [f"It goes wrong {where}.", *slip.evidence])
             return
+        is_unexplained = slip.what in WRONG and slip.warning == "wrong-at-edge" and not slip.fault
+        # An edge that came before it in its dimension may be what it really goes wrong on.
+        if is_unexplained and edge.dimension not in shown and _is_meant_for(lab, edge):
+            findings.observe("wrong-update", slip.evidence, message=_told(slip, where))
+            return
         if slip.warning != "wrong-at-edge":
             findings.warn(slip.warning, evidence=slip.evidence)
             known.add(slip.warning)
         elif edge.dimension not in shown:
-            shown[edge.dimension] = f"{slip.fault.message if slip.fault else slip.what} {where}"
+            shown[edge.dimension] = _told(slip, where, shows_case=not shown)
             evidence = evidence or slip.evidence
     if shown:
         findings.warn("wrong-at-edge", "; ".join([*shown.values()][:MOST_SHOWN]), evidence)
     elif lab.thorough and not known:
         _search(lab, edges, trial, findings)
+
+
+def _is_meant_for(lab: Lab, edge: Edge) -> bool:
+    """A planner may tell its terminal states by their rewards, so those edges are not for it."""
+    profile = lab.profile
+    parts = CALL, INPUTS, TABLE, *profile.sets
+    is_stated = all(profile.reading.warrant(part).source == "stated" for part in parts)
+    is_for_it = edge.is_everyday and (profile.kind == "planner") == (edge.dimension == "model")
+    return (
+        is_for_it
+        and is_stated
+        and profile.has_plain_update
+        and not (profile.own_env or lab.promise)
+    )
+
+
+def _told(slip: Slip, where: str, *, shows_case: bool = False) -> str:
+    text = f"{slip.fault.message if slip.fault else slip.what} {where}"
+    if slip.how:
+        return f"{text}: there it {slip.how}"
+    cases = slip.evidence[-1:] if shows_case and slip.what in WRONG and not slip.fault else []
+    return text + "".join(f" ({case})" for case in cases)
 
 
 def _attempt(trial: Trial, fields: Mapping[str, Any], *, explain: bool = True) -> Slip | None:

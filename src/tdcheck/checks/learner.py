@@ -7,7 +7,16 @@ from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from typing import Literal
 
-from tdcheck.checks import acting, convergence, diagnosis, protocol, replayed_edges, results, values
+from tdcheck.checks import (
+    acting,
+    acting_edges,
+    convergence,
+    diagnosis,
+    protocol,
+    replayed_edges,
+    results,
+    values,
+)
 from tdcheck.checks.algorithm import Algorithm, Tier
 from tdcheck.checks.catalogue import VARIANTS
 from tdcheck.checks.evidence import smallest_case
@@ -173,6 +182,8 @@ class LearningAlgorithm(Algorithm[Fit]):
             with findings.checking("exploration"):
                 self.behaviour(lab, rule, findings)
         findings.settle("exploration", "inapplicable")
+        if explanation and "epsilon" in rule.uses and rule.epsilon is None and not findings.faults:
+            acting_edges.of_expectation(rule, findings)
         if explanation and lab.real_trace and not lab.design.real:
             values.on_own_env(lab, self, explanation, findings)
 

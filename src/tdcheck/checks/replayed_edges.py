@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from tdcheck.checks import edges
+from tdcheck.checks import departures, edges
 from tdcheck.checks.catalogue import FAULTS, Fault
 from tdcheck.checks.edges import Slip
 from tdcheck.checks.evidence import arithmetic, describe_cell, number
@@ -170,7 +170,7 @@ class _Trial:
         altered = rewards.as_held, rewards.shaped(rule, lab.profile.constants)
         if any(fits(rule, trace.paying(view(trace))) for view in altered):
             return Slip(evidence, warning="own-rewards")
-        return Slip(evidence)
+        return Slip(evidence, how=departures.described(rule, trace))
 
 
 def _leaves_early(trace: Trace) -> bool:

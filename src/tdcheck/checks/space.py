@@ -6,7 +6,7 @@ The default check visits each edge once. `tdcheck.strategies.probe_fields` draws
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from tdcheck.model.probe import Promise
@@ -36,6 +36,7 @@ class Edge:
     is_allowed: Callable[[Promise], bool] = lambda world: True
     is_met: Callable[[Trace], bool] = lambda own: True  # in a run on the code's own env
     needs_episodes: bool = False  # so that it means nothing to a planner
+    is_everyday: bool = False  # any code that is written for envs in general is meant for it
 
 
 def _pays_zero(world: Promise) -> bool:
@@ -54,6 +55,7 @@ ZERO_REWARDS = Edge(
     "rewards",
     "where rewards are 0",
     {"zero_share": 0.5},
+    is_everyday=True,
     is_allowed=_pays_zero,
     is_met=lambda own: 0 in own.rewards,
 )
@@ -106,7 +108,12 @@ MODEL_EDGES = (
     _corridor("where only the last state pays, and each of its actions ends", _pays_zero),
     _corridor("where values take hundreds of sweeps to settle", lambda w: w.stochastic, stay=0.96),
     _corridor("where an outcome has a chance of 0.005", lambda w: w.stochastic, slip=0.005),
-    _corridor("where a row lists the same outcome twice", lambda w: w.repeats_outcomes, parts=2),
+    replace(
+        _corridor(
+            "where a row lists the same outcome twice", lambda w: w.repeats_outcomes, parts=2
+        ),
+        is_everyday=True,
+    ),
 )
 
 EDGES = (
@@ -128,6 +135,7 @@ EDGES = (
         "rewards",
         "where rewards are equal, and values tie",
         {"rewards": (-1.0, -1.0), "live_states": 2, "lengths": (1,) * 16 + (2, 3, 2, 4, 2, 3)},
+        is_everyday=True,
     ),
     OWN_NUMBERS,
     TINY_REWARDS,
