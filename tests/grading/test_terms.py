@@ -349,10 +349,13 @@ def test_a_task_keeps_the_helper_that_it_was_called_with(tmp_path, write, grade,
 
     files = {
         "in/called_first.ipynb": notebook(head, learner, call, again),
+        "in/never_called.ipynb": notebook(head, learner, again),
+        "in/shadowed.ipynb": notebook(head, learner, call, "choose = 3"),
         "in/replaced_first.ipynb": notebook(head, learner, again, call),
     }
     grade(write(tmp_path, {"assignment.toml": ONE_TASK, **files}))
-    assert outcomes(tmp_path) == {"called_first": (10,), "replaced_first": (0, "crash")}
+    kept = dict.fromkeys(["called_first", "never_called", "shadowed"], (10,))
+    assert outcomes(tmp_path) == kept | {"replaced_first": (0, "crash")}
     page = (tmp_path / "out" / "students" / "called_first.html").read_text("utf-8")
     assert "def choose(row, epsilon)" in page
 
@@ -362,9 +365,12 @@ def test_a_loops_slip_costs_one_check(tmp_path, write, grade, right):
     endings = {
         "extra_step": "    env.step(0)\n    return Q",
         "state_values": "return Q.max(1)",
+        "nothing": "return",
         "average_of_a_hundred": "print(max(range(num_episodes // 100)))\n    return Q",
     }
     files = {f"in/{name}.py": loop.replace("return Q", end) for name, end in endings.items()}
+    tenths = "        print(1 % (num_episodes // 10))\n        done = False\n"
+    files["in/tenths.py"] = loop.replace("        done = False\n", tenths)
     # On the cliff no first step ends an episode.
     first = """        cell = state, choose(Q[state], epsilon)
         state, reward, *_ = env.step(cell[1])
@@ -378,6 +384,8 @@ def test_a_loops_slip_costs_one_check(tmp_path, write, grade, right):
     assert outcomes(tmp_path) == {
         "extra_step": (9.44, "step-after-end"),
         "state_values": (8.18, "other-result"),
+        "nothing": (8.18, "other-result"),
         "average_of_a_hundred": (10,),
+        "tenths": (10,),
         "first_step_apart": (10,),
     }

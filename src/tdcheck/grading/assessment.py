@@ -70,8 +70,9 @@ def assess(subject: Candidate, task: Task, seed: int | None) -> Evidence:
     if task.algorithm in METHODS:
         return _confirmed(partial(_examine, subject, task, promise), seed)
     evidence = _within(promise, subject, task, seed)
-    if promise and task.terms.model and not _updates_rightly(evidence):
-        # No list of promises holds all that is true of an env, so the env has the last word.
+    is_named = any((o.kind, o.finding.check) == ("named", "update") for o in evidence.observations)
+    if promise and task.terms.model and not (is_named or _updates_rightly(evidence)):
+        # The promises cover the named faults; other code may count on some other trait of the env.
         model = msgspec.json.decode(task.terms.model, type=Model)
         there = _within(replace(promise, model=model), subject, task, seed)
         evidence = there if _updates_rightly(there) else evidence

@@ -13,7 +13,6 @@ from tdcheck.model.run import Profile, Run, Subject
 from tdcheck.targets.protocol import Answer, Function, Invocation
 
 _REMEMBERED = 3
-_TRIAL = Probe(seed=0)
 _LONG_RUN = 1000  # episodes
 
 
@@ -70,20 +69,11 @@ class Candidate:
             takes=tuple(sorted(profile.sets | profile.guessed)),
             acts=profile.acts or profile.kind != "online",
             axes=max(len(run.returned.shape) - 1 if run.returned else 0 for run in runs),
-            has_returned=any(run.returned for run in runs) or self._always_returns(),
+            has_returned=any(run.returned for run in runs)
+            or (profile.trial_returned and runs[0].has_returned),
             policy=any(run.policy is not None for run in runs),
             echoes=_echoes(runs[0]),
         )
-
-    def _always_returns(self) -> bool:
-        """A result is located in a trial that keeps no promise, so only if that got so far."""
-        probe, run = self._finished[0]
-        anywhere = replace(probe, lengths=_TRIAL.lengths, rewards=_TRIAL.rewards)
-        if not (self.profile().n_states or probe.model or probe.policy):  # nor the env's size
-            sizes = {name: getattr(_TRIAL, name) for name in ("n_states", "live", "terminal")}
-            anywhere = replace(anywhere, **sizes)
-        runs = [run, self._in_time().run(anywhere), *(self.first[1:] if self.first else ())]
-        return all(each.ending == "finished" and each.has_returned for each in runs)
 
     def ignores_rewards(self) -> bool:
         """Whether its first runs give the very same tables when only the rewards are changed."""

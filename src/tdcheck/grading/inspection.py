@@ -11,7 +11,6 @@ import re
 import sys
 import time
 from collections.abc import Hashable, Iterable, Iterator, Mapping
-from itertools import chain
 from pathlib import Path
 
 from tdcheck.grading.results import Excerpt
@@ -22,6 +21,7 @@ from tdcheck.model.report import Finding
 _MAX_NODES = 500_000
 _MAX_SECONDS = 20
 _MAX_JSON_MARKS = 2_000_000  # each becomes an object when a notebook is parsed
+_MAX_STAGES = 2
 _MAX_LISTED = 500  # lines
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 _Definition = Function | ast.ClassDef
@@ -102,21 +102,27 @@ class Code:
     def reaches(self, caller: str, function: Function) -> bool:
         return any(function in ast.walk(statement) for _, statement in self._reach(caller)[0])
 
-    def superseding(self, name: str) -> dict[SourceFile, list[ast.stmt]]:
-        """The definitions that replace helpers of `name` only after its file has called it."""
-        found = {}
-        for file, definition in self.definitions(name):
-            later = [s for s in _top_level(file.tree.body) if s.lineno > definition.lineno]
-            uses = (s for s in later if not isinstance(s, _Definition) and name in _mentions(s))
-            if (called := min((use.lineno for use in uses), default=None)) is None:
-                continue
-            placed = (s for f, s in chain(*self._binding.values()) if f is file)
-            defined = [s for s in placed if isinstance(s, _Definition)]
-            before = {s.name for s in defined if s.lineno < called}
-            again: list[ast.stmt] = [s for s in defined if s.lineno > called and s.name in before]
-            if {*again} & {statement for _, statement in self._reach(name)[0]}:
-                found[file] = again
-        return found
+    def earlier_stages(self, name: str) -> list[tuple[SourceFile, int]]:
+        """Lines by which `name` was ready to run, though something that it uses is set later."""
+        if len(own := self.definitions(name)) != 1:
+            return []
+        file, reached = own[0][0], [s for f, s in self._reach(name)[0] if f is own[0][0]]
+        used, bound, is_uncalled = {n for s in reached for n in _binds(s)}, set[str](), False
+        first_calls, before_changes = list[int](), list[int]()
+        for statement in file.tree.body:
+            binds = _binds(statement)
+            if isinstance(statement, _Definition):
+                is_uncalled |= name in binds
+            elif is_uncalled and name in self._mentions(statement):
+                first_calls.append(statement.end_lineno or 0)
+                is_uncalled = False
+            if name in bound and binds & bound & used:
+                before_changes.append(_first_line(statement) - 1)
+            bound |= binds
+        # In a notebook, the cell that called it may have been deleted.
+        ends = first_calls[::-1] or before_changes * file.is_notebook
+        last = max(statement.lineno for statement in reached)
+        return [(file, end) for end in ends if end < last][:_MAX_STAGES]
 
     def _break(self, name: str) -> LoadError | None:
         """Why the definition of `name` does not parse, or its whole file."""
@@ -136,10 +142,7 @@ class Code:
     def listing(self, caller: str) -> tuple[Excerpt, ...]:
         """A task's function and its helpers or, if there is no such function, everything."""
         reached, _ = self._reach(caller)
-        spans = [
-            (file, min(n.lineno for n in (s, *getattr(s, "decorator_list", ()))), s.end_lineno or 0)
-            for file, s in reached
-        ]
+        spans = [(file, _first_line(s), s.end_lineno or 0) for file, s in reached]
         spans = list(dict.fromkeys(spans))  # one line may import several of its names
         if (error := self.break_in(caller)) and (file := self.files.get(error.file)):
             spans.insert(0, (file, *file.block(error.line)))
@@ -212,6 +215,10 @@ class Code:
                         line=line,
                     )
         return None
+
+
+def _first_line(statement: ast.stmt) -> int:
+    return min(node.lineno for node in (statement, *getattr(statement, "decorator_list", ())))
 
 
 def _essence(node: object) -> Hashable:

@@ -51,19 +51,21 @@ class Sitting:
         self._booth.close()
 
     def best_attempt(self, task: Task, taken: set[str]) -> Attempt:
-        """For a named task. A notebook may give each task its own helper, under one name."""
-        (made,) = self.attempts({0: task}, taken).values()
-        if made.outcome == "pass" or not (later := self.code.superseding(task.name or "")):
-            return made
-        with contextlib.ExitStack() as stack:
-            for file, definitions in later.items():
-                stack.enter_context(self._booth.in_place_of(file.path, file.lacking(definitions)))
-            earlier = Sitting(self._hall, self._folder, self._names)
-            stack.callback(earlier.close)
-            (as_called,) = earlier.attempts({0: task}, taken).values()
-        self.conducts |= earlier.conducts
-        # On a tie, the faults to tell of are those that its author met.
-        return max(as_called, made, key=lambda attempt: mark_task(task, attempt).earned)
+        """For a named task. A notebook may reuse a name for each task, and run them in turn."""
+        (best,) = self.attempts({0: task}, taken).values()
+        for file, end in self.code.earlier_stages(task.name or ""):
+            if best.outcome == "pass":
+                break
+            with (
+                self._booth.in_place_of(file.path, file.up_to(end)),
+                contextlib.closing(Sitting(self._hall, self._folder, self._names)) as earlier,
+            ):
+                (then,) = earlier.attempts({0: task}, taken).values()
+            # On a tie, the faults to tell of are those that its author met.
+            if then.checks and mark_task(task, then).earned >= mark_task(task, best).earned:
+                best = then
+                self.conducts |= earlier.conducts
+        return best
 
     def attempts(self, tasks: Mapping[int, Task], taken: set[str]) -> dict[int, Attempt]:
         """One named task, or all the unnamed ones. `taken` names the other tasks' learners."""

@@ -113,15 +113,10 @@ class SourceFile:
             lines[node.lineno - 1 : node.end_lineno] = [f"{before}pass", *blanks]
         return self._holding(lines)
 
-    def lacking(self, definitions: Iterable[ast.stmt]) -> bytes:
-        """The file with `pass` for each of these, and every other line in its place."""
+    def up_to(self, line: int) -> bytes:
+        """The file with every later line left empty."""
         lines = self.lines
-        for node in definitions:
-            first = min(n.lineno for n in (node, *getattr(node, "decorator_list", ())))
-            blanks = [""] * ((node.end_lineno or first) - first)
-            margin = lines[node.lineno - 1][: node.col_offset]
-            lines[first - 1 : node.end_lineno] = [f"{margin}pass", *blanks]
-        return self._holding(lines)
+        return self._holding(lines[:line] + [""] * len(lines[line:]))
 
     def _holding(self, lines: list[str]) -> bytes:
         if not self.is_notebook:
