@@ -249,6 +249,11 @@ elif s2 == goal:
         ("probabilities-missing", "for p, t in P:\n    V[s] += r + V[t]  # here", "p * (r + V[t])"),
         ("trace-decay-wrong", TRACES, "E *= gamma * lam"),
         ("trace-not-cleared", TRACES, "reset()\n    E = np.zeros(9)"),
+        (
+            "terminal-step-size-missing",
+            "lr = 0.1\nif won:\n    value = PRIZE\nQ[s] = value  # here",
+            "value = Q[s] + lr * (PRIZE - Q[s])",
+        ),
         ("total-for-reward", "G += r\nQ[s] += G - Q[s]  # here", "Q[s] += r - Q[s]"),
         (
             "next-state-half-updated",

@@ -240,7 +240,7 @@ class Suspects:
         flags = [*self._from_step(node, 2), *self.own_flags(node)]
         tests: list[str] = []
         loop = self.index.around(node, ast.While, ast.For)
-        for each in ast.walk(loop) if loop else ():
+        for each in ast.walk(loop) if loop else ():  # the least nested come first
             if isinstance(each, ast.If) and _leaves(each):
                 tests.append(self._of_next_state(each.test))
         if isinstance(loop, ast.While) and not isinstance(loop.test, ast.Constant):
@@ -251,7 +251,7 @@ class Suspects:
 
     def _of_next_state(self, test: ast.expr) -> str:
         text = ast.unparse(test)
-        for variable in variables(test):
+        for variable in (each for each in variables(test) if not mentions(each, REWARD)):
             for successor in self.successors(variable)[:1]:
                 whole = rf"(?<![\w.]){re.escape(ast.unparse(variable))}\b"
                 text = re.sub(whole, successor, text)

@@ -64,9 +64,13 @@ def _with_callers_flag(code: Suspects, term: ast.expr) -> Changes:
     index, function = code.index, code.index.function(term)
     if function is None or not function.args.args or code.own_flags(term):
         return
-    if code.flow.has_namesake(function) or function not in map(index.function, code.seeds):
+    if function not in map(index.function, code.seeds):
         return
-    calls = [call for call in code.flow.callers(function) if code.endings(call)]
+    # A call that may reach a namesake would break it.
+    own = (
+        call for call in code.flow.callers(function) if code.flow.definitions(call) == [function]
+    )
+    calls = [call for call in own if code.endings(call)]
     last = (function.args.defaults or function.args.args)[-1]
     parameter = index.put(last, f"{index.text(last)}, terminated=False")
     for choice in range(2) if calls else ():
@@ -167,9 +171,14 @@ def last_value_learned(code: Suspects) -> Changes:
             for target, value in pairs(statement):
                 is_outright = isinstance(getattr(value, "operand", value), ast.Constant | ast.Name)
                 is_entry = isinstance(target, ast.Subscript) and ast.unparse(base(target)) == table
-                if is_outright and is_entry and not mentions(value, _COMPUTED):
-                    old, reward = index.text(target), [*code.reward(write), index.text(value)][0]
-                    changes.append(index.put(statement, f"{old} += {rate} * ({reward} - {old})"))
+                is_stored = isinstance(write.value, ast.Name) and name_of(target) == write.value.id
+                if is_outright and (is_entry or is_stored) and not mentions(value, _COMPUTED):
+                    old = index.text(target if is_entry else target_of(write))
+                    change = f"{rate} * ({[*code.reward(write), index.text(value)][0]} - {old})"
+                    stored = f"{name_of(target)} = {old} + {change}"
+                    changes.append(
+                        index.put(statement, f"{old} += {change}" if is_entry else stored)
+                    )
         yield from filter(None, (changes, *([change] for change in changes)))
 
 
