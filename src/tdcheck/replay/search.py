@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import combinations, islice, product
+from itertools import combinations, islice, product, takewhile
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,7 @@ FALLING: tuple[Schedule, ...] = ("falling", "falling-per-entry")
 CEILINGS: dict[Parameter, float] = {"alpha": 1.0, "epsilon": 1.0}
 ENOUGH = 5  # updates that moved a value; with fewer, nothing has been observed
 SHORT_SEARCH = 600
+MOST_EXHAUSTED = 3
 MOST_CONSTANTS = 24
 LONGEST_WINDOW = 20
 
@@ -51,7 +52,11 @@ def fits(rule: Rule, traces: Iterable[Trace], ignore: frozenset[Situation] = fro
 
 
 def first_fit(lab: Lab, candidates: Iterable[Fit]) -> Fit | None:
-    return next((fit for fit in candidates if explains(lab, fit)), None)
+    """Where no table is watched, the hidden choices that defeat a few rules defeat the rest too."""
+    first = lab.first
+    limit = math.inf if first.table.watched else len(first.exhausted) + MOST_EXHAUSTED
+    hopeful = takewhile(lambda _: len(first.exhausted) < limit, candidates)
+    return next((fit for fit in hopeful if explains(lab, fit)), None)
 
 
 def explains(lab: Lab, fit: Fit) -> bool:

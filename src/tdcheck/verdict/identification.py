@@ -99,6 +99,8 @@ def _held_rewards(lab: Lab) -> list[Lab]:
 
 def _with_altered_rewards(lab: Lab, nearest: Algorithm[Any]) -> Identity | None:
     views = [] if lab.demanded else nearest.reward_views(lab)
+    if views and lab.first.exhausted and not lab.first.table.watched:
+        views = views[:1]  # each would be as long a search again
     for tiers in (RIGHT, (Tier.FAULT,)):
         for other in views:
             only = None if tiers == RIGHT else nearest  # each view is a search of its own
