@@ -42,8 +42,7 @@ def examine(
             cause = "it does not step an env, so it cannot be held to this method"
             raise Undrivable(cause, "", profile.file, profile.line)
     except Undrivable as error:
-        where = {"file": error.file, "line": error.line, "demanded": bool(algorithm)}
-        return Evidence(algorithm=algorithm, cause=error.cause, remedy=error.remedy, **where)  # type: ignore[arg-type]
+        return _undriven(error, algorithm, is_stated=contract is not None)
     profile = replace(profile, sets=profile.sets | (contract.sets if contract else frozenset()))
     lab = Lab(
         Runs(Tuned(subject, profile)), profile, seed, demanded=bool(algorithm), promise=promise
@@ -56,6 +55,23 @@ def examine(
             inquiry.findings.stopped("update", stop)
     stated = Reading(otherwise=Warrant("stated"), notes=profile.reading.notes)
     return inquiry.evidence(stated if contract else inquiry.reading())
+
+
+def _undriven(error: Undrivable, algorithm: str | None, *, is_stated: bool) -> Evidence:
+    from tdcheck.drive.remedies import OWN_CALL
+
+    findings = Findings()
+    if is_stated and error.remedy == OWN_CALL:
+        findings.observe("episode-count", message="never steps the env it is given", rests_on=())
+    return Evidence(
+        algorithm=algorithm,
+        observations=tuple(findings.observations),
+        cause=error.cause,
+        remedy=error.remedy,
+        file=error.file,
+        line=error.line,
+        demanded=bool(algorithm),
+    )
 
 
 class _Inquiry:
@@ -210,7 +226,7 @@ class _Inquiry:
     def _take_over(self, hearing: Hearing | None) -> None:
         """For code of which a replay cannot tell."""
         if hearing is None:
-            title = self._method.title if self._method else "a method that tdcheck knows"
+            title = self._method.name if self._method else "any known method"
             return self.findings.leave_open(
                 "update", f"no update of it was seen that {title} makes"
             )

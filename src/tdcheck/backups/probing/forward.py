@@ -57,7 +57,7 @@ class Forward(Recipe):
             actions = next_actions(course, t, episode)
             yield from (made(pending, action) for action in actions)
             yield from (made(ripe, action, "last-steps-unlearned") for action in actions)
-            if self.n == WHOLE:  # Monte Carlo has no value to bootstrap from
+            if self.n == WHOLE and self.lam == 1:  # Monte Carlo has no value to bootstrap from
                 yield made(pending, None)
             elif not step.truncated:
                 yield made(pending, None, "cap-as-terminal")

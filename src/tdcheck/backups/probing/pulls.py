@@ -180,7 +180,8 @@ def _is_schedule(trace: Trace, values: Vector, numbers: Numbers) -> bool:
 def _baselines(rewards: list[float], numbers: Numbers) -> Iterator[list[float]]:
     """None, or an average of the rewards before each or up to it."""
     yield [0.0] * len(rewards)
-    for size in (None, *numbers.fractions("alpha"), *numbers.without("alpha").fractions("alpha")):
+    own = (each for each in numbers.without("alpha").fractions("alpha") if each < 1)
+    for size in (None, *numbers.fractions("alpha"), *own):
         for first in (0.0, rewards[0]):
             means = [first]
             for n, reward in enumerate(rewards, 1):
@@ -208,6 +209,12 @@ def _preferences(trace: Trace, start: Vector, seen: _Seen, numbers: Numbers) -> 
 
 def _object(bench: Bench, method: Method, trace: Trace, findings: Findings) -> bool:
     candidates = _candidates(bench, trace)
+    arms, kept = trace.probe.n_actions, (w for w in trace.run.weights if w.is_answer and w.writes)
+    if not candidates and any(w.is_watched and abs(len(w.initial) - arms) == 1 for w in kept):
+        findings.observe(
+            "wrong-update", [f"It does not keep one estimate for each of {arms} arms."]
+        )
+        return True
     has_loop = (contract := bench.lab.profile.contract) and contract.shape in ("loop", "adapter")
     if not (candidates and (candidates[0].is_answer or (len(candidates) == 1 and not has_loop))):
         return False

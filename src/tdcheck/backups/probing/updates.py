@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
@@ -82,7 +83,11 @@ def _alphas(course: Course, numbers: Numbers) -> list[float]:
     x, first = course.x(0), course.steps[0]
     error = first.reward - float(x @ course.weights[0])
     shown = float(x @ course.changes[0]) / error if first.terminated and error else 0.0
-    return [shown] * (0 < shown <= 1) + numbers.fractions("alpha", 1.0)
+    own = numbers.fractions("alpha", 1.0)
+    # A trace that fades before it is used only seems to shrink α.
+    decay = numbers.probe.gamma * (numbers.probe.lam or 1.0)
+    is_faded = any(math.isclose(shown, decay * each, rel_tol=1e-6) for each in own)
+    return [shown] * (0 < shown <= 1 and not is_faded) + own
 
 
 def with_own_number(bench: Bench, near: Match) -> Match | None:
