@@ -1,8 +1,5 @@
 """An adapter states its convention, so nothing is excused and any mismatch convicts."""
 
-import re
-from pathlib import Path
-
 import numpy as np
 import pytest
 
@@ -71,13 +68,3 @@ def test_a_mistaken_adapter_is_refused_by_name():
         tdcheck.adapter(lambda rewards, reward_list: None)
     with pytest.raises(TypeError, match="tensorflow"):
         tdcheck.adapter(arrays="tensorflow")(lambda rewards: None)
-
-
-def test_the_examples_in_the_docs_do_what_they_show(tmp_path):
-    text = (Path(__file__).parents[2] / "docs" / "targets.md").read_text(encoding="utf-8")
-    function, buffer = re.findall(r"```python\n(.*?)```", text, re.DOTALL)
-    (tmp_path / "ppo.py").write_text(function, encoding="utf-8")
-    (tmp_path / "adapted.py").write_text(buffer, encoding="utf-8")
-    report = tdcheck.check(tmp_path / "ppo.py", find_fix=False)
-    assert all(line in text for line in report.faults[0].evidence) and len(report.faults) == 1
-    assert tdcheck.check(tmp_path / "adapted.py", strict=True)

@@ -30,6 +30,13 @@ def test_only_what_imports_a_changed_file_is_rechecked(project, run, right):
     assert (verdicts[0] != "pass", verdicts[1], cached) == (True, "pass", 2)
 
 
+def test_an_unchecked_file_is_tried_again_beside_a_new_one(project, run, right):
+    project({"a.py": right, "b.py": "import absent\n" + right.replace("gamma * Q", "absent.g * Q")})
+    verdicts, _ = run()
+    project({"worlds.py": "class World: ..."})
+    assert (verdicts, run()) == (["pass", "unchecked"], (verdicts, 1))
+
+
 @pytest.mark.parametrize(
     ("factor", "change"),
     [

@@ -73,6 +73,8 @@ class Cache:
         if UNKNOWN in reads or (file := self._file(job, options)) is None:
             return
         reads = reads | {PathRead("content", os.path.abspath(job.path))}
+        if any(report.verdict == "unchecked" for report in reports):
+            reads |= _neighbours(Path(job.path).absolute().parent)
         states = [(read.aspect, os.fsencode(read.path), self._state(read)) for read in reads]
         entry = CacheEntry(self.software(), self._surroundings(job), states, reports)
         # What was saved while we ran may not be what was checked.
@@ -116,6 +118,13 @@ class Cache:
             return is_watched and self._is_fresh(PathRead("names", str(folder)))
         is_only_named = read.aspect == "kind" and stat.S_ISDIR(status.st_mode)
         return not is_only_named and max(status.st_mtime_ns, status.st_ctime_ns) >= self._began
+
+
+def _neighbours(folder: Path) -> set[PathRead]:
+    """Any of them may come to hold the env without which a learner could not be run."""
+    return {PathRead("names", str(folder))} | {
+        PathRead("content", str(f)) for f in folder.glob("*.py")
+    }
 
 
 def _digest(value: object) -> str:
