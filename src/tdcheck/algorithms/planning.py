@@ -19,7 +19,7 @@ from tdcheck.checks.lab import Lab, Stopped
 from tdcheck.checks.models import corridor, random_model
 from tdcheck.checks.space import MODEL_EDGES
 from tdcheck.checks.stopping import discounts
-from tdcheck.model.probe import Model, Probe
+from tdcheck.model.probe import Probe
 
 # Values that only rise, only fall, or do both: a stopping test can be blind to one of them.
 REWARDS = ((-1.0, 1.0), (-1.0, 0.0), (0.0, 1.0))
@@ -215,15 +215,17 @@ def model_probe(
     lab: Lab, label: str, index: int = 0, *, absorbing: bool = True, **fields: Any
 ) -> Probe:
     pilot = lab.probe("pilot model", rewards=(-1.0, 1.0), threshold=1e-4)
-    pilot = lab.varied(pilot, model=random_model(lab.rng("pilot rows"), pilot, world=lab.world))
+    pilot = _on_promised(lab, "pilot", pilot) or lab.varied(
+        pilot, model=random_model(lab.rng("pilot rows"), pilot, world=lab.world)
+    )
     scale = stopping.scaled(
         lab, lab.run(pilot).precision, *REWARDS[index % 3], plain=index == PLAIN
     )
     if max(map(abs, fields.get("rewards", [0]))) > 100:
         scale["threshold"] *= 1000  # or rounding could keep the changes above it for ever
     shape = lab.probe(label, **{"gamma": GAMMAS[index % 6]} | scale | fields)
-    if (own := lab.world.model) and (len(own), len(own[0])) == (shape.n_states, shape.n_actions):
-        return _on_promised(lab, label, shape, own)
+    if promised := _on_promised(lab, label, shape):
+        return promised
     if not lab.profile.live:  # a sweep that misses a state must miss a live one
         terminal = lab.profile.terminal or ((shape.n_states - 1, 2, 0)[index % 3],)
         live = tuple(state for state in range(shape.n_states) if state not in terminal)
@@ -232,8 +234,11 @@ def model_probe(
     return lab.varied(shape, model=model)
 
 
-def _on_promised(lab: Lab, label: str, shape: Probe, own: Model) -> Probe:
+def _on_promised(lab: Lab, label: str, shape: Probe) -> Probe | None:
     """Its γ follows the seed, so that answers cannot be learned by heart."""
+    own = lab.world.model
+    if not own or (len(own), len(own[0])) != (shape.n_states, shape.n_actions):
+        return None
     scale = max(map(abs, shape.rewards))
     model = tuple(
         tuple(tuple((p, to, scale * r, ends) for p, to, r, ends in row) for row in rows)
