@@ -37,13 +37,16 @@ def examine_object(target: Any, options: Options) -> Report:
     ):
         return _judge_function(function, function.signature.file, options)
     subject = subject_for(target, options.bind)
-    report = _report(_driven(subject, options), subject.name, options)
+    evidence = _driven(subject, options)
+    report = _report(evidence, subject.name, options)
     # Its backups are read from its source, so this takes a learner that its file defines.
-    is_open = not report and os.path.isfile(report.file)
-    if is_open and (
-        options.algorithm in METHODS or suggests_backups(Path(report.file), is_decided=False)
-    ):
-        report = _by_backups(report, subject.name, options)
+    is_explained = any(seen.kind == "named" for seen in evidence.observations)
+    if not (report or is_explained) and os.path.isfile(report.file):
+        is_suggested = options.algorithm is None and suggests_backups(
+            Path(report.file), is_decided=report.verdict == "fail"
+        )
+        if options.algorithm in METHODS or is_suggested:
+            report = _by_backups(report, subject.name, options)
     if report.file:
         report = replace(report, target=f"{report.file}:{subject.name}")
     return report
@@ -56,7 +59,8 @@ def _by_backups(report: Report, name: str, options: Options) -> Report:
     own = (_report(each.evidence, name, options) for each in found if each.name == name)
     # The object may hold other settings than its file gives it, so what it did here stands.
     is_held = options.algorithm in METHODS and report.verdict == "fail"
-    return next((each for each in own if each.verdict == "fail" or not is_held), report)
+    better = ("fail",) if is_held else ("pass", "fail")
+    return next((each for each in own if each.verdict in better), report)
 
 
 def examine_file(job: FileJob, options: Options) -> list[Report]:

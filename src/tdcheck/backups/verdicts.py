@@ -66,23 +66,28 @@ def _crashes(evidence: Evidence) -> bool:
 
 
 def _with_probed(found: Sequence[Examined], probed: Sequence[Examined]) -> list[Examined]:
-    """A method that fits outweighs a table's rule that does not, but nothing less does."""
-    by_name = {each.name: each for each in found}
+    kept = list(found)
     for each in probed:
-        earlier, method = by_name.get(each.name), METHODS.get(each.evidence.algorithm or "")
-        is_open = earlier is None or _verdict(earlier.evidence) == "unchecked"
-        # On episodes of one step, any learner of action values looks like a bandit. And a
-        # named fault may give just what another method would.
-        is_tabular = earlier and earlier.evidence.algorithm in ALGORITHMS and not is_open
-        is_named = earlier and any(seen.kind == "named" for seen in earlier.evidence.observations)
-        is_sure = method and not (is_tabular and (method.is_bandit or is_named))
-        # A table's own run takes a wrong ratio for a step size.
-        is_open |= bool(method and method.is_off_policy and each.evidence.observations)
-        if (is_sure and _verdict(each.evidence) != "unchecked") or (
-            is_open and (method or each.evidence.remedy)
-        ):
-            by_name[each.name] = each
-    return list(by_name.values())
+        namesakes = [other for other in found if other.name == each.name]
+        if all(_outweighs(each.evidence, other.evidence) for other in namesakes):
+            kept = [other for other in kept if other not in namesakes]
+            is_telling = namesakes or each.evidence.algorithm or each.evidence.remedy
+            kept += [each] * bool(is_telling)
+    return kept
+
+
+def _outweighs(probed: Evidence, tabular: Evidence) -> bool:
+    """A method that fits outweighs a table's rule that does not, but nothing less does."""
+    method, was = METHODS.get(probed.algorithm or ""), _verdict(tabular)
+    if method is None or any(seen.kind == "named" for seen in tabular.observations):
+        return False
+    if _verdict(probed) != "unchecked":
+        # On episodes of one step, any learner of action values looks like a bandit.
+        return was == "unchecked" or not (method.is_bandit and tabular.algorithm in ALGORITHMS)
+    # A table's own run takes a wrong ratio for a step size.
+    return was == "unchecked" or (
+        was == "pass" and method.is_off_policy and bool(probed.observations)
+    )
 
 
 def _joined(own: Evidence, probed: Evidence, *, is_puzzling: bool) -> Evidence:

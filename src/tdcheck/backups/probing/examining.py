@@ -106,9 +106,16 @@ class _Inquiry:
         return None
 
     def _candidates(self) -> Iterator[Method]:
-        """A method that has no use for a setting that the code takes is not the one."""
-        sets = self._bench.lab.profile.sets & {"lam", "sigma", "kappa", "planning_steps"}
+        """The likeliest first. Some could explain a slip away, unless it takes their settings."""
+        taken = self._bench.lab.profile.sets
+        sets = taken & {"lam", "sigma", "kappa", "planning_steps"}
+        needs = {
+            "ratios": {"target_policy", "epsilon"},
+            "sigma": {"sigma"},
+            "lambda-return": {"lam"},
+        }
         fitting = (m for m in METHODS.values() if not m.is_bandit)
+        fitting = (m for m in fitting if m.memory not in needs or needs[m.memory] & taken)
         yield from sorted(fitting, key=lambda m: -sum(role in m.starter for role in sets))
 
     def _pulls_rightly(self, method: Method) -> bool:

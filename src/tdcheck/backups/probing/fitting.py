@@ -67,12 +67,13 @@ class Rehearsal:
     misfits: list[Misfit] = field(default_factory=list)
     notes: Counter[str] = field(default_factory=Counter)
     matched: int = 0  # steps that changed the weights as they should
+    excused: int = 0  # steps that did not, where right code has other ways too
     last_alpha: float = 0.0
 
     @property
     def fits(self) -> bool:
         has_fallen = self.pacing == "constant" or self.last_alpha < 0.999 * self.alpha
-        is_shown = self.matched >= min(_FEWEST_MATCHED, len(self.course.episodes) // 2)
+        is_shown = self.matched >= max(2 * self.excused, _FEWEST_MATCHED)
         is_credible = not self.misfits and self.recipe.is_credible(self.course, self.notes)
         return is_credible and has_fallen and is_shown
 
@@ -115,6 +116,7 @@ def replayed(replay: Rehearsal, patience: int) -> Rehearsal:
                 break  # it met a pair whose features are not known
             found = _matching(replay, t, offered, sequels, ceilings)
             replay.matched += bool(found) and bool(course.changes[t].any())
+            replay.excused += not found
             if not (found := found or [each for each in offered if not each.is_sure]):
                 replay.misfits.append(Misfit(t, episode, offered[0].change if offered else None))
                 break

@@ -120,6 +120,8 @@ def _windows(method: Method, gamma: float, target: Target, numbers: Numbers) -> 
     pis: list[PolicyKind] = [0.0, *epsilons]
     if "target_policy" in numbers.given:
         pis = ["target_policy"]
+    elif target == "state" and not is_on_policy:  # values of states give no greedy policy
+        pis = []
     elif is_on_policy:
         pis = epsilons if target == "expected" else [0.0]
     behaviours: list[PolicyKind] = ["policy"] if "policy" in numbers.given else [*epsilons, 1.0]
