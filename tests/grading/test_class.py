@@ -162,7 +162,7 @@ def test_a_disguised_copy_of_the_reference_is_flagged(tmp_path, write, right):
 
 
 def test_a_killed_run_resumes_and_a_rerun_regrades_only_changes(tmp_path, write, grade, right):
-    wrong = right.replace("gamma * future", "future")
+    wrong = right.replace(START, START + "    1 / 0\n")
     files = {f"in/s{n}.py": f"{wrong if n % 2 else right}# {n}" for n in range(6)}
     write(tmp_path, {"assignment.toml": ONE_TASK, **files})
     command = "grade assignment.toml in --out out --seed=1 --jobs=2 --trust-submissions"

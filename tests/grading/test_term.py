@@ -92,7 +92,8 @@ def test_one_call_marks_the_cells_that_a_notebook_has_run(example, right, tmp_pa
     monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])
     shell = InteractiveShell.instance()
     try:
-        for cell in ("def sarsa(:", right, right.replace("gamma * future", "future", 1)):
+        tried = right + "Q = q_learning(env, 500, 0.1, 1, 0.1)"
+        for cell in ("def sarsa(:", tried, right.replace("gamma * future", "future", 1)):
             shell.history_manager.store_inputs(len(shell.history_manager.input_hist_raw), cell)
         own = marks(assignment=example / "assignment.toml")
     finally:

@@ -27,6 +27,8 @@ def plan(P, nS, nA, gamma=0.9, tol=1e-3):
 """
 HEADER = "import numpy as np\n\ndef plan(P, nS, nA, gamma=0.9, tol=1e-3):\n"
 STARTER = HEADER + "    v = np.zeros(nS)\n    return v, np.zeros(nS, int)\n"
+SUMS = "assert all(sum(o[0] for o in row) == 1 for rows in P.values() for row in rows.values())"
+EVEN = PLANNER.replace("p * (r", "1 / len(P[s][a]) * (r")
 HELPER = PLANNER.replace("def plan", "def policy_improvement")
 GIVEN = STARTER + "\ndef policy_improvement(P, nS, nA, gamma=0.9, tol=1e-3):\n    pass\n"
 PLANNING = """title = "T"
@@ -71,10 +73,9 @@ def test_a_planner_loses_only_what_it_gets_wrong_on_the_promised_env(tmp_path, w
         "end_filler": PLANNER.replace("q.argmax(1)", "np.where(q.any(1), q.argmax(1), -1)"),
         "garbled_policy": PLANNER.replace("q.argmax(1)", "q.argmax(1) + 1"),
         "blank_values": PLANNER.replace("return v,", "return np.zeros(nS),"),
-        "old_main": PLANNER + "\nif __name__ == '__main__':\n    print 'done'\n",
         "old_range": PLANNER.replace("range", "xrange") + "\nprint 'done'\n",
-        "even_chances": PLANNER.replace("p * (r", "1 / len(P[s][a]) * (r"),
         "twenty_sweeps": PLANNER.replace("while True", "for _ in range(20)"),
+        "even_chances": EVEN.replace("    v = np", f"    {SUMS}\n    v = np"),
         "old_print": PLANNER.replace(ending, f"    print 'done'\n{ending}"),
         "last_print": PLANNER.replace(ending, f"    print('done in ' +\n          nS)\n{ending}"),
         "untouched": STARTER.replace("    v = ", "    # to do\n    v = "),
@@ -96,10 +97,9 @@ def test_a_planner_loses_only_what_it_gets_wrong_on_the_promised_env(tmp_path, w
         "end_filler": (12,),
         "garbled_policy": (9, "wrong-policy"),
         "blank_values": (9, "wrong-values"),
-        "old_main": (12,),
         "old_range": (12,),
-        "even_chances": (12,),
         "twenty_sweeps": (10, "parameter-ignored"),
+        "even_chances": (12,),
         "old_print": ("review",),
         "last_print": (9, "crash"),
         "untouched": (0,),

@@ -131,14 +131,18 @@ def _updates_rightly(evidence: Evidence) -> bool:
 
 def with_comments(evidence: Evidence, subject: Candidate, task: Task) -> Evidence:
     """What is wrong only outside the promised world is worth telling, and costs nothing."""
-    if task.terms.promise is None or task.algorithm in METHODS or not _updates_rightly(evidence):
+    promise = task.terms.promise
+    if (
+        not (promise and task.terms.world and _updates_rightly(evidence))
+        or task.algorithm in METHODS
+    ):
         return evidence
     if any(seen.finding.check == "terminal" for seen in evidence.observations):
         return evidence  # a promise is mostly of how episodes end, and that is wrong even here
     known = {seen.finding.id for seen in evidence.observations}
     known |= {warning.id for warning in evidence.warnings}
     with contextlib.suppress(OutOfTime, Exception):  # a comment is never worth a mark
-        elsewhere = _without_the_promise(subject, task, task.terms.promise)
+        elsewhere = _without_the_promise(subject, task, promise)
         comments = [
             replace(found, message=f"is fine on {task.terms.world}, but elsewhere: {found.message}")
             for found in elsewhere.faults

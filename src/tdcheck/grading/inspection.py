@@ -99,6 +99,9 @@ class Code:
                 pending += sorted(fresh)
         return [(file, statement) for statement, file in reached.items()], names
 
+    def uses(self, caller: str) -> set[str]:
+        return self._reach(caller)[1] if self._knows(caller) else set()
+
     def reaches(self, caller: str, function: Function) -> bool:
         return any(function in ast.walk(statement) for _, statement in self._reach(caller)[0])
 
@@ -116,7 +119,7 @@ class Code:
             elif is_uncalled and name in self._mentions(statement):
                 first_calls.append(statement.end_lineno or 0)
                 is_uncalled = False
-            if name in bound and binds & bound & used:
+            if statement.lineno > own[0][1].lineno and binds & bound & used:
                 before_changes.append(_first_line(statement) - 1)
             bound |= binds
         # In a notebook, the cell that called it may have been deleted.
@@ -136,12 +139,16 @@ class Code:
 
     def break_in(self, caller: str) -> LoadError | None:
         """A syntax error in what `caller` needs."""
-        names = self._reach(caller)[1] if self._knows(caller) else ()
-        return next(filter(None, map(self._break, sorted(names))), None)
+        return next(filter(None, map(self._break, sorted(self.uses(caller)))), None)
 
     def listing(self, caller: str) -> tuple[Excerpt, ...]:
         """A task's function and its helpers or, if there is no such function, everything."""
         reached, _ = self._reach(caller)
+        # A notebook's task may have run with an earlier helper of the same name.
+        helpers = {s.name for _, s in reached if isinstance(s, _Definition)} - {caller}
+        reached += [
+            p for n in sorted(helpers) for p in self._binding[n] if isinstance(p[1], _Definition)
+        ]
         spans = [(file, _first_line(s), s.end_lineno or 0) for file, s in reached]
         spans = list(dict.fromkeys(spans))  # one line may import several of its names
         if (error := self.break_in(caller)) and (file := self.files.get(error.file)):

@@ -13,7 +13,7 @@ from tdcheck.algorithms import ALGORITHMS
 from tdcheck.algorithms.planning import PlanningAlgorithm
 from tdcheck.grading.assignment import Assignment, Task, envs, read_assignment
 from tdcheck.grading.errors import UsageError
-from tdcheck.grading.examiner import Examiner, Job
+from tdcheck.grading.examiner import Examiner, Job, Record
 from tdcheck.grading.marking import mark_task
 from tdcheck.grading.results import Attempt
 from tdcheck.grading.terms import Terms
@@ -72,13 +72,18 @@ def _promised(task: Task, promise: Promise, world: str) -> Terms:
 
 def _learned(examiner: Examiner, tasks: list[Task], solution: Path) -> list[Task]:
     files = gather([solution])
-    seen = examiner.sit(files, tasks)
+
+    def sit() -> Record:
+        """With no world to name, no time goes on comments about other worlds."""
+        return examiner.sit(files, [_with_terms(task, world="") for task in tasks])
+
+    seen = sit()
     tasks = [
         _with_terms(task, name=attempt.target, conduct=seen.conducts.get(attempt.target))
         for task, attempt in zip(tasks, seen.attempts, strict=True)
     ]
     # Now as a student's work, called in the way that was learned from it.
-    marked = list(zip(tasks, examiner.sit(files, tasks).attempts, strict=True))
+    marked = list(zip(tasks, sit().attempts, strict=True))
     for task, attempt in marked:
         _require_full_marks(task, attempt, solution.name)
     return [

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import sys
 from pathlib import Path, PurePosixPath
 
 import msgspec
 
+from tdcheck.grading.assignment import Assignment
 from tdcheck.grading.errors import UsageError
 from tdcheck.grading.model_answer import as_set, examiner_for
 from tdcheck.grading.results import FORMAT, Results, Student
@@ -53,7 +55,7 @@ def marks(
     """The marks for these files or, without any, for the cells that this notebook has run."""
     path, paths = Path(assignment), [*map(Path, files)]
     settled = as_set(path, paths)
-    work = gather(paths) if paths else _notebook()
+    work = gather(paths) if paths else _notebook(settled)
     with examiner_for(settled, path.parent) as examiner:
         record = examiner.sit(work, settled.tasks)
     # Resemblance to the reference is for the instructor alone.
@@ -62,13 +64,19 @@ def marks(
     return Marks(results, [task.algorithm for task in settled.tasks])
 
 
-def _notebook() -> Files:
+def _notebook(assignment: Assignment) -> Files:
     shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
     if shell is None:
         raise UsageError('outside a notebook, name your file: tdcheck.marks("homework.py")')
+    history = list(shell.history_manager.input_hist_raw)
+    for name in filter(None, (task.name or task.terms.name for task in assignment.tasks)):
+        # Earlier runs of an edited cell will not be in the notebook that is handed in.
+        header = re.compile(rf"(?m)^(def|class) +({re.escape(name.partition('.')[0])})\b")
+        for count in [n for n, source in enumerate(history) if header.search(source)][:-1]:
+            history[count] = header.sub(r"\1 _earlier_\2", history[count])
     cells = [
         {"cell_type": "code", "source": source, "execution_count": count}
-        for count, source in enumerate(shell.history_manager.input_hist_raw)
+        for count, source in enumerate(history)
         if count
     ]
     data = json.dumps({"cells": cells}).encode()

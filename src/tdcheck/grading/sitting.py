@@ -147,11 +147,15 @@ class Sitting:
         cause = f"nothing in it is called `{task.name}`"
         with contextlib.suppress(LookupError, LoadFailure):
             loaded = self._booth.load(task, None) if task.terms.conduct else ()
-            own = [each for each in loaded if not self._hall.starter.binds(each.partition(".")[0])]
-            if others := _free(own, taken):
+            if others := [each for each in _free(list(loaded), taken) if self._is_new(each, taken)]:
                 cause += f", though `{others[0]}` may be its answer"
                 return self._told(Evidence(cause=cause))
         return Attempt(outcome="missing", cause=cause)
+
+    def _is_new(self, learner: str, taken: set[str]) -> bool:
+        """Neither a helper that the starter asks for, nor something that runs another task."""
+        name = learner.partition(".")[0]
+        return not (self._hall.starter.binds(name) or self.code.uses(name) & taken)
 
     def _unloaded(self, failure: LoadFailure | LoadError, name: str = "") -> Attempt:
         where = failure.file, failure.line
