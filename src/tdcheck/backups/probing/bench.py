@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -65,6 +65,7 @@ class Holder(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Bench:
     lab: Lab
+    _read: dict[object, list[Holder]] = field(default_factory=dict)  # many methods share runs
 
     def numbers(self, probe: Probe) -> Numbers:
         profile = self.lab.profile
@@ -80,15 +81,20 @@ class Bench:
     def sources(self, method: Method, *, is_deterministic: bool = False) -> Iterator[Holder]:
         is_tabular = False
         if not (method.needs_features or self.lab.profile.lacks_table):
-            for source in self._tables(method, is_deterministic):
+            for source in self._once(self._tables, method.plans, is_deterministic):
                 is_tabular = _moves_one_entry_first(source.courses[0])
                 yield source
         if method.takes_features and not is_tabular:
             for per_action in {each != "state": None for each in method.targets}:
-                yield from self._weights(per_action)
+                yield from self._once(self._weights, per_action)
 
-    def _tables(self, method: Method, is_deterministic: bool) -> Iterator[Holder]:
-        wide = {} if method.plans else {"n_states": 15, "live_states": 14}
+    def _once(self, read: Callable[..., Iterator[Holder]], *how: bool) -> list[Holder]:
+        if (key := (read.__name__, *how)) not in self._read:
+            self._read[key] = list(read(*how))
+        return self._read[key]
+
+    def _tables(self, plans: bool, is_deterministic: bool) -> Iterator[Holder]:
+        wide = {} if plans else {"n_states": 15, "live_states": 14}
         probes = [self.probe(0), self.probe(1, **wide)]
         if is_deterministic:
             probes = [replace(each, model=self._model(each), episodes=30) for each in probes]

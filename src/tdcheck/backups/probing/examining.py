@@ -92,7 +92,9 @@ class _Inquiry:
                 return self._accept(found)
         if {"n", "target_policy"} <= self._bench.lab.profile.sets:
             off_policy = (m for m in METHODS.values() if m.is_off_policy)
-            matches = filter(None, (updates.match(self._bench, each) for each in off_policy))
+            matches = filter(
+                None, (updates.match(self._bench, m, diagnoses=True) for m in off_policy)
+            )
             if nearest := max(matches, key=lambda each: each.nearness, default=None):
                 return self._hold_to(nearest.method)
         hearing = self._hearing(is_bandit=False)
@@ -133,7 +135,7 @@ class _Inquiry:
         self._method, bench = method, self._bench
         if method.is_bandit:
             return self._hold_bandit(method)
-        near = updates.match(bench, method)
+        near = updates.match(bench, method, diagnoses=True)
         if near and near.fits:
             return self._accept(near)
         if near is None and self._is_idle():

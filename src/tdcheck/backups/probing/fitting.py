@@ -84,15 +84,19 @@ class Rehearsal:
         return {steps[t].ending if t == episode[-1] else "update" for t, episode, _ in self.misfits}
 
 
-def best(course: Course, recipes: Sequence[Recipe], alphas: Sequence[float]) -> Rehearsal | None:
-    """The first replay that fits, or else the one that comes nearest."""
+def best(
+    course: Course, recipes: Sequence[Recipe], alphas: Sequence[float], *, diagnoses: bool
+) -> Rehearsal | None:
+    """The first replay that fits, or else, to diagnose it, the one that comes nearest."""
     for pacing in Recipe.pacings[: 1 + 2 * course.is_tabular]:
         for recipe in (recipe for recipe in recipes if pacing in recipe.pacings):
             for alpha in alphas:
                 if (replay := replayed(Rehearsal(recipe, course, alpha, pacing), 0)).fits:
                     return replay
     trials = (Rehearsal(recipe, course, alpha) for recipe in recipes for alpha in alphas)
-    nearest = (replayed(each, _MOST_MISFITS) for each in islice(trials, _MOST_DIAGNOSED))
+    nearest = (
+        replayed(each, _MOST_MISFITS) for each in islice(trials, _MOST_DIAGNOSED * diagnoses)
+    )
     return max(nearest, key=lambda each: each.matched, default=None)
 
 

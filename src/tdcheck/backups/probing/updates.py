@@ -41,14 +41,16 @@ class Match(NamedTuple):
         return self.source.is_sure, sum(replay.matched for replay in self.replays)
 
 
-def match(bench: Bench, method: Method, *, is_deterministic: bool = False) -> Match | None:
+def match(
+    bench: Bench, method: Method, *, is_deterministic: bool = False, diagnoses: bool = False
+) -> Match | None:
     """One that fits, or else the nearest. None if its weights were not seen."""
     is_deterministic |= method.plans and not bench.lab.world.stochastic
     is_deterministic |= method.memory == "queue"
     found = []
     for source in bench.sources(method, is_deterministic=is_deterministic):
         try:
-            found.append(_matched(bench, method, source))
+            found.append(_matched(bench, method, source, diagnoses=diagnoses))
         except Undecidable:
             return Match(method, source, [], is_open=True)
         if found[-1].fits:
@@ -57,14 +59,17 @@ def match(bench: Bench, method: Method, *, is_deterministic: bool = False) -> Ma
     return nearest if nearest and nearest.source.is_sure else None
 
 
-def _matched(bench: Bench, method: Method, source: Holder, ignored: str = "") -> Match:
+def _matched(
+    bench: Bench, method: Method, source: Holder, ignored: str = "", *, diagnoses: bool = False
+) -> Match:
     replays = []
     for course in source.courses:
         numbers = bench.numbers(course.trace.probe)
         numbers = numbers.without(ignored) if ignored else numbers
         if method.plans and method.memory != "queue" and _plans_too_much(course, numbers):
             raise Undecidable
-        replay = fitting.best(course, recipes(method, course, numbers), _alphas(course, numbers))
+        options = recipes(method, course, numbers), _alphas(course, numbers)
+        replay = fitting.best(course, *options, diagnoses=diagnoses)
         replays += [replay] if replay else []
         if not (replay and replay.fits):
             break
