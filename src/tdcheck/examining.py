@@ -169,7 +169,8 @@ def _watched(
 
 
 def _errand(file: str, options: Options) -> Errand:
-    may_contrive = not is_neural(Path(file))
+    # Code that its author has switched off is never run unconfined.
+    may_contrive = not (options.trust or is_neural(Path(file)))
     return Errand(entry=Entry(file), subject=file, seed=options.seed, may_contrive=may_contrive)
 
 

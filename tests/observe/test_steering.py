@@ -30,7 +30,7 @@ STARTS = {
     "switch": "on = False\nfor _ in range(60):\n    if on:\n        train(1, walk)",
     "comment": "# world = walk\n# train(60, world)",
     "saved": "def main():\n    old = open('table.pkl')\n    train(60, walk)\nmain()",
-    "button": "import tkinter\ntkinter.Button(command=lambda: train(1, walk))",
+    "button": "import tkinter\ntkinter.Button(command=lambda: train(1, walk))\nexit()",
     "thread": "import threading\nthreading.Thread(target=train, args=(60, walk)).start()",
     "asyncio": "import asyncio\nasync def main():\n    train(60, walk)\nasyncio.run(main())",
     "arguments": "def run(n_episodes):\n    for _ in range(n_episodes):\n        train(1, walk)",
@@ -95,3 +95,11 @@ def test_a_flag_that_each_step_passes_is_no_switch(watch):
     loop = LEARNER.partition("Q[s][a] +=")[0] + "learn(s, a, reward, t, t == 4); s = t\n"
     main = f"from learner import learn\n{loop}{WALK}{STARTS['if-false']}"
     assert watch(learner, main=main) == PASSES
+
+
+def test_code_that_is_switched_off_is_not_run_unconfined(tmp_path):
+    mark = tmp_path / "ran"
+    start = f"if False:\n    open({str(mark)!r}, 'w')\n    train(60, walk)"
+    (tmp_path / "learner.py").write_text(LEARNER + WALK + start, encoding="utf-8")
+    tdcheck.check_file(tmp_path / "learner.py", find_fix=False, trust=True)
+    assert not mark.exists()

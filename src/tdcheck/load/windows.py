@@ -26,6 +26,11 @@ def later(callback: Callable[[], object]) -> None:
     _pending.append(callback)
 
 
+def has_pending() -> bool:
+    """Whether work that was put off might by now have been done on its author's machine."""
+    return bool(_pending)
+
+
 def run_pending() -> None:
     for _ in range(_MOST_EVENTS):
         if not _pending:

@@ -131,9 +131,10 @@ class Performance:
         return replace(run, may_be_steered=_may_be_steered(run, self._errand))
 
     def _start(self) -> None:
-        unit = self._importer.unit(self._file)
-        for node in ast.parse(self._errand.entry.call).body:
-            self._attempt(unit, node, 0)
+        with contextlib.suppress(SystemExit):  # as in `sys.exit(app.exec())`
+            unit = self._importer.unit(self._file)
+            for node in ast.parse(self._errand.entry.call).body:
+                self._attempt(unit, node, 0)
         with self._noting_mishaps():
             windows.run_pending()
             if self._leads:
@@ -222,7 +223,7 @@ class Performance:
         errand, recorder = self._errand, self._recorder
         is_guessed = errand.python_2 or errand.steers or errand.entry.call or self._keyboard.asked
         is_changed = errand.dye or errand.change or errand.scatters or recorder.read_integers
-        is_cut = recorder.lacking or recorder.pace.first_hurry
+        is_cut = recorder.lacking or recorder.pace.first_hurry or windows.has_pending()
         return mishaps.describe(
             error,
             Path(errand.subject),
