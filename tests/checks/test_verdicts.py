@@ -178,12 +178,12 @@ def test_a_method_outside_the_catalogue_is_unchecked(check_source):
             V = np.zeros(env.observation_space.n)
             for _ in range(episodes):
                 s, _ = env.reset()
-                z, done = np.zeros_like(V), False
+                momentum, done = np.zeros_like(V), False
                 while not done:
                     s2, r, terminated, truncated, _ = env.step(policy(s))
-                    z *= 0.8 * gamma
-                    z[s] += 1
-                    V += alpha * z * (r + gamma * V[s2] * (not terminated) - V[s])
+                    error = r + gamma * V[s2] * (not terminated) - V[s]
+                    momentum[s] = 0.6 * momentum[s] + 0.4 * error
+                    V[s] += alpha * momentum[s]
                     s, done = s2, terminated or truncated
             return V
     """)
