@@ -93,7 +93,6 @@ def _importers(file: Path) -> Iterator[_Module]:
 
 
 def _read(file: Path) -> Iterator[_Module]:
-    reads.note(reads.PathRead("content", str(file)))
     with contextlib.suppress(LoadError):
         yield _Module(file, text.read(file, as_python_2=True).tree)
 
@@ -104,7 +103,6 @@ def _imported(tree: ast.Module) -> set[str]:
 
 
 def _beside(folder: Path) -> Iterator[_Module]:
-    reads.note(reads.PathRead("names", str(folder)))
     files = (f for f in sorted(folder.glob("*.py")) if f.stem.isidentifier() and f.is_file())
     for file in itertools.islice(files, _MOST_IMPORTERS):
         yield from _read(file)
