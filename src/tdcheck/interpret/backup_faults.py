@@ -33,7 +33,7 @@ def name_fault(account: Account, last: Sequence[Write], table: Mapping[int, floa
         fault, why = "gamma-misplaced", "Each reward has the weight of its next value, γ and all."
     elif _repeats_rewards(sums):
         fault, why = "reward-not-weighted", "Each outcome adds the whole reward, however likely."
-    elif past_end := _read_past_end(account, backups, table):
+    elif _never_masks(backups) and (past_end := _read_past_end(account, backups, table)):
         shown, cell = past_end
         fault = "terminated-ignored"
         why = f"Its model ends the episode at {account.label(cell)}, worth {table[cell]:.4g} here."
@@ -88,6 +88,13 @@ def _repeats_rewards(backups: Sequence[Sequence[Term]]) -> bool:
     ]
     is_whole = all(term.weight == 1 for backup in uneven for term in _paid(backup))
     return is_whole and sum(repeated) >= _FEWEST and share(repeated) > 0.5
+
+
+def _never_masks(backups: Sequence[tuple[Write, Sequence[Term]]]) -> bool:
+    """Code that ignores the flag gives every action of a swept state the whole discount."""
+    writes = {write.cell: write for write, _ in backups}.values()
+    masses = [mass(backup) for write in writes for backup in alternatives(write.terms)]
+    return is_close(min(masses), max(masses), 2e-2)
 
 
 def _read_past_end(

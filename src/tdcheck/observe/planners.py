@@ -55,14 +55,21 @@ def floored(recorder: Recorder, stores: Sequence[StoredValue]) -> list[int]:
     return [stores[index].time for index in zeros] if is_running else []
 
 
-def live_ends(recorder: Recorder) -> Iterator[tuple[Any, Any]]:
-    """By a model such as gymnasium's, the steps that always end an episode in a live state."""
+def live_ends(recorder: Recorder) -> set[tuple[Any, Any]]:
+    """By models such as gymnasium's, the steps that always end an episode in a live state.
+
+    It may have solved several, and which one its last sweep used is not known. So all must agree.
+    """
+    ending: set[tuple[Any, Any]] = set()
+    harmless: set[tuple[Any, Any]] = set()
     for model in filter(None, map(_outcomes, recorder.memory.roots())):
         for state, outcomes in model.items():
-            ended = {reached for _, reached, _, ends in outcomes if ends}
-            for reached in ended - {reached for _, reached, _, ends in outcomes if not ends}:
-                if any(to != reached and not ends for _, to, _, ends in model.get(reached, ())):
-                    yield state, reached
+            for _, reached, _, ends in outcomes:
+                is_live = ends and any(
+                    to != reached and not stops for _, to, _, stops in model.get(reached, ())
+                )
+                (ending if is_live else harmless).add((state, reached))
+    return ending - harmless
 
 
 def _outcomes(model: Any) -> dict[Any, list[Any]]:

@@ -55,7 +55,9 @@ def tracks(recorder: Recorder, symbols: Symbols, *, finished: bool) -> list[Trac
         is_scratch = any(rewrites > 1.9 * rate and sites & fed for _, rate, fed in found)
         if len(found) < _MOST_TRACKS and not is_scratch:
             track, fed = _track(recorder, group, learned, symbols, finished)
-            found.append((track, rewrites, {container.site for container in fed}))
+            # A table that never reads itself, such as a copy to print, is made from the result.
+            is_backup = any(term.is_estimate for write in track.writes for term in write.terms)
+            found.append((track, rewrites, {container.site for container in fed if is_backup}))
     summed = list(recorder.batches.tracks(recorder.places, symbols))
     computed = () if learned or summed else chain(array_rounds(recorder), built_rounds(recorder))
     whole = [

@@ -1,0 +1,58 @@
+"""Programs that hold more than the one model, table or list that is judged."""
+
+import pytest
+
+MOVING_GOAL = """
+import numpy as np
+
+def outcomes(s, a, goal):
+    reached = [(0.8, (s + 2 * a - 1) % 9), (0.2, (s + 3) % 9)]
+    return [(p, t, 5.0 if t == goal else -0.1, t == goal) for p, t in reached]
+
+P = {}
+for goal in (2, 6):
+    P = {}
+    for s in range(9):
+        P[s] = {a: outcomes(s, a, goal) for a in (0, 1)}
+    V = np.zeros(9)
+    for _ in range(60):
+        for s in range(9):
+            V[s] = max(
+                sum(p * (r + 0.8 * V[t] * (not ends)) for p, t, r, ends in P[s][a]) for a in (0, 1)
+            )
+"""
+MASK = " * (not ends)"
+
+
+@pytest.mark.parametrize(
+    ("code", "expected"),
+    [
+        (MOVING_GOAL, "pass"),
+        (MOVING_GOAL + "for s in P:\n    P[s] = {0: outcomes(s, 0, 4)}\n", "pass"),
+        (MOVING_GOAL.replace("(2, 6)", "(2, 2)").replace(MASK, ""), "terminated-ignored"),
+    ],
+    ids=["earlier", "changed", "ignored"],
+)
+def test_a_sweep_is_not_held_to_the_ends_of_another_model(watch, code, expected):
+    assert watch(code) == [("value-iteration", expected)]
+
+
+def test_a_copy_for_printing_does_not_hide_the_table(watch):
+    code = """
+    def show(values):
+        rows = [[0] * 3 for _ in range(2)]
+        for s in range(6):
+            rows[s // 3][s % 3] = values[s]
+
+    V = dict.fromkeys(range(6), 0.0)
+    show(V)
+    for _ in range(40):
+        new = {}
+        for s in range(6):
+            new[s] = 0
+            for p, t in ((0.7, (s + 1) % 6), (0.3, s // 2)):
+                new[s] += p * (t + 0.8 * V[t])
+        V = new
+    show(V)
+    """
+    assert watch(code) == [("policy-evaluation", "pass")]
