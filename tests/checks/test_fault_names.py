@@ -244,7 +244,7 @@ IN_THE_OWN_RUN = {"max-over-unplayed", "next-state-not-reached"}  # which has te
 IN_THE_OWN_RUN |= {"wrong-old-value", "next-state-half-updated", "max-over-states"}
 IN_THE_OWN_RUN |= {"total-for-reward", "whole-number-coin", "normal-coin", "last-step-only"}
 IN_THE_OWN_RUN |= {"probabilities-not-normalised", "greedy-weight-misplaced"}
-IN_THE_OWN_RUN |= {"terminal-mask-inverted"}
+IN_THE_OWN_RUN |= {"terminal-mask-inverted", "gamma-above-one"}
 IN_THE_OWN_RUN |= {"rewards-shifted", "credits-state-reached", "probabilities-missing"}
 
 

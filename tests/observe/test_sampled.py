@@ -57,7 +57,13 @@ def edited(*pairs):
             ("(6, 3)", "(3, 6)", "Q[s, a]", "Q[a, s]", "Q[t]", "Q[:, t]", "Q[s]", "Q[:, s]"),
         ),
         ("q-learning", ("np.zeros((6, 3))", "[[0] * 3 for _ in range(6)]", "s, a]", "s][a]")),
+        ("q-learning", (UPDATE, f"{UPDATE}\n        Q[s, a] = round(Q[s, a], 2)")),
         ("sarsa", (BEST, "Q[t, b]")),
+        ("expected-sarsa", (BEST, f"(0.6 * {BEST} + sum(0.4 / 3 * q for q in Q[t]))")),
+        (
+            "expected-sarsa",
+            (BEST, f"(0.6 * {BEST} + sum(p * q for p, q in zip([0.4 / 3] * 3, Q[t])))"),
+        ),
         ("expected-sarsa", (BEST, f"(0.6 * {BEST} + 0.4 * Q[t].mean())")),
     ],
 )
@@ -92,12 +98,13 @@ def test_a_right_learner_passes_however_it_is_written(watch, algorithm, edits):
         ("reward-missing", ("(r + gamma", "(gamma", "np.zeros((6, 3))", "np.eye(6, 3)")),
         ("zero-reward-skipped", (UPDATE, f"if r: {UPDATE}", "else -1.0", "else -float(way > 0)")),
         ("no-bootstrap", (f" + gamma * {BEST}", "")),
-        ("last-step-only", (f"    {UPDATE}\n        s, a = t, b", LAST_ONLY)),
+        ("last-step-only", (f"    {UPDATE}\n        s, a = t, b", LAST_ONLY, "100_000", "60")),
         ("bootstraps-from-same-state", (BEST, "Q[s, a]")),
         ("argmax-at-same-state", (BEST, "Q[t, np.argmax(Q[s])]")),
         ("argmax-for-max", (BEST, "list(Q[t]).index(max(Q[t]))")),
         ("max-omits-action", (BEST, "np.max(Q[t, :2])")),
         ("integer-table", (UPDATE, ROUNDED, "-1.0", "-10.0", "4.0", "40.0")),
+        ("gamma-above-one", ("0.3, 0.9", "0.01, 9")),
         ("normal-coin", ("random.random()", "np.random.randn()")),
         ("probabilities-not-normalised", (BEST, f"(0.6 * {BEST} + 0.05 * Q[t].sum())")),
         ("greedy-weight-misplaced", (BEST, "(0.6 * Q[t, b] + 0.4 * Q[t].mean())")),
@@ -321,3 +328,24 @@ def test_what_may_be_meant_is_a_warning(accounts, warning, edits):
     (account,) = accounts(edited(*edits))
     assert warning in [each.id for each in account.findings.warnings]
     assert account.is_decided and not account.findings.faults
+
+
+def test_a_write_that_is_taken_back_is_no_skipped_update(watch):
+    undo = f"kept = Q[s, a]\n        {UPDATE}\n        if random.random() < 0.1: Q[s, a] = kept"
+    assert watch(edited(UPDATE, undo))[0][1] in ("pass", "unchecked")
+
+
+def test_two_frames_with_the_same_columns_are_two_tables(watch):
+    frames = "import pandas as pd\nA, B = (pd.DataFrame(np.zeros((6, 3))) for _ in 'AB')\n"
+    update = """own, other = random.sample([A, B], 2)
+        best = own.loc[t].idxmax()
+        own.loc[s, a] += rate * (r + gamma * other.loc[t, best] - own.loc[s, a])"""
+    code = edited(
+        UPDATE, update, "def choose", f"{frames}def choose", "< 0.4", "< 1", "100_000", "25"
+    )
+    assert watch(code) == [("double-q", "pass")]
+
+
+def test_a_short_program_is_judged_by_all_that_it_does(watch):
+    code = edited(BEST, "Q[t, np.argmax(Q[t])]", "100_000", "6", "(1, -1, 0)", "(1, 1, 0)")
+    assert watch(code) == [("q-learning", "pass")]

@@ -111,6 +111,7 @@ FAULTS = (
             "takes its maximum over the values of several states",
             "Take it over the next state's row alone.",
         ),
+        ("gamma-above-one", "multiplies the next value by more than 1", "γ lies between 0 and 1."),
         (
             "last-step-only",
             "learns from nothing but the last step of each episode",

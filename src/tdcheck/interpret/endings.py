@@ -124,6 +124,8 @@ def _check_last_updates(account: Account, chain: StepChain, ends: Sequence[Move]
         account.observe(FAULTS["terminal-step-size-missing"], move.write, evidence)
     elif outright and not account.track.is_whole:
         account.suspect("longer")
-    elif len(idle) == len(last) >= _REPEATS:
+    elif len(idle) == len(last) >= _REPEATS and {chain.moves[i] for i in chain.ends} >= {
+        *idle[:-1]
+    }:
         evidence = [f"In its own run, at the end of an episode {account.sum_of(idle[-1].write)}."]
         account.observe(FAULTS["terminal-update-skipped"], idle[-1].write, evidence)

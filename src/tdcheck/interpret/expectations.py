@@ -21,13 +21,17 @@ _TELLING = 8
 
 
 def check(account: Account, chain: StepChain, ahead: Sequence[Move], coins: Sequence[Coin]) -> None:
-    wide = [move for move in ahead if len(move.ahead) > 1 and move.is_complete]
+    # An entry that is still a whole 0 may go unfollowed, and is then one more plain number.
+    fewest = min(len(move.rest) for move in ahead)
+    wide = [m for m in ahead if len(m.ahead) > 1 and m.is_complete and len(m.rest) == fewest]
     if not (chain.per_action and wide):
         return account.puzzle("update", f"{account.sum_of(ahead[-1].write)}, which fits no rule")
     # The probabilities sum to 1 only if what is left is one of the numbers that it multiplies by.
     unsummed = [m for m in wide if not any(is_close(m.gamma, g, 1e-4) for g in _discounts(m))]
     disordered = [move for move in wide if not _favours_the_better(move)]
-    if unsummed:
+    if unsummed and len(unsummed) < _TELLING:
+        account.puzzle("update", f"{account.sum_of(unsummed[-1].write)}, which fits no rule")
+    elif unsummed:
         _name_unsummed(account, chain, unsummed[-1])
     elif len(disordered) > 0.05 * len(wide):
         otherwise = "greedy-weight-misplaced" * _favours_at_random(wide)

@@ -13,6 +13,7 @@ from tdcheck.interpret.naming import formula_fault
 
 # Between two players the next value is rightly subtracted, and a run cannot show that there is one.
 _FAULTS = [f for f in (*MOVE_FAULTS, *TARGET_FAULTS) if f.id != "bootstrap-subtracted"]
+_AT_ENDS = [f for f in ENDING_FAULTS if f.id != "bootstraps-across-reset"]  # no formula shows it
 _MANY = 30
 
 
@@ -24,7 +25,7 @@ def check(account: Account, chain: StepChain, ahead: Sequence[Move]) -> None:
     if wrong := [m for m in ahead if not (m.has_right_form or _overweighs_a_row(m))]:
         _name(account, ahead, wrong, is_learner=is_learner)
     elif wrong := [move for move in last if not move.has_right_form]:
-        named = formula_fault(wrong, ENDING_FAULTS, "terminal") if len(wrong) == len(last) else None
+        named = formula_fault(wrong, _AT_ENDS, "terminal") if len(wrong) == len(last) else None
         if named and is_learner:
             move = wrong[-1]
             reward = sum(term.value for term in move.rest)
@@ -62,6 +63,11 @@ def _overweighs_a_row(move: Move) -> bool:
     return is_row and is_paid and all(term.weight >= 0 for term in move.ahead)
 
 
+def _inflates(move: Move) -> bool:
+    is_paid = any(is_close(term.weight, move.alpha, 1e-4) for term in move.rest)
+    return is_paid and 0 < move.alpha < 1 and len(move.ahead) == 1 and move.gamma > 1.001
+
+
 def _name(
     account: Account, ahead: Sequence[Move], wrong: Sequence[Move], *, is_learner: bool
 ) -> None:
@@ -81,6 +87,11 @@ def _name(
         account.observe(fault, move.write, evidence)
     elif is_learner and len(wrong) > _MANY and all(map(has_wrong_old_value, wrong)):
         account.observe("wrong-old-value", wrong[-1].write, [f"In its own run, {shown}."])
+    elif is_learner and is_plain and all(map(_inflates, wrong)) and len(wrong) > _MANY:
+        message = f"discounts the next value by {wrong[-1].gamma:.4g}, which is above 1"
+        account.observe(
+            "gamma-above-one", wrong[-1].write, [f"In its own run it {message}: {shown}."]
+        )
     else:
         account.puzzle("update", f"{shown}, which fits no rule")
 

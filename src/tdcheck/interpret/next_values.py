@@ -4,17 +4,18 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from itertools import pairwise
 
 from tdcheck.algorithms import n_step, one_step
 from tdcheck.checks.learner import LearningAlgorithm
-from tdcheck.checks.statistics import CONVINCING
+from tdcheck.checks.statistics import CONVINCING, Tally
 from tdcheck.interpret import expectations
 from tdcheck.interpret.account import Account
 from tdcheck.interpret.chain import StepChain
 from tdcheck.interpret.choices import greedy_tally
 from tdcheck.interpret.moves import Move, share
 from tdcheck.interpret.naming import name_next_value
-from tdcheck.model.own_run import Coin, Errand
+from tdcheck.model.own_run import Coin
 
 _LONGER = {
     one_step.TD0: n_step.N_STEP_TD,
@@ -23,10 +24,10 @@ _LONGER = {
 }
 _FAULTS = {f.id: f for a in (one_step.Q_LEARNING, one_step.DOUBLE_Q) for f in a.faults}
 _TELLING = 8  # steps on which the candidates differ
-_VISITS_AN_ACTION = 25
+_SETTLED = 3  # visits to a state for each of its actions
 
 
-def identify(account: Account, chain: StepChain, coins: Sequence[Coin], errand: Errand) -> None:
+def identify(account: Account, chain: StepChain, coins: Sequence[Coin]) -> None:
     ahead = [move for move in chain.moves if move.looks_ahead]
     if chain.is_paired:
         found = _double(account, chain)
@@ -40,7 +41,7 @@ def identify(account: Account, chain: StepChain, coins: Sequence[Coin], errand: 
     elif share(len(move.reached) == 1 or bool(move.pick) for move in ahead) < 1:
         return account.puzzle("update", f"{account.sum_of(ahead[-1].write)}, which fits no rule")
     elif all(move.ahead[0].pick for move in ahead) and any(move.pick for move in ahead):
-        found = _picked(account, chain, ahead, errand)
+        found = _picked(account, chain, ahead)
     else:
         found = _single(account, chain, ahead)
     if chain.lag > 1 and found not in _LONGER:
@@ -49,9 +50,7 @@ def identify(account: Account, chain: StepChain, coins: Sequence[Coin], errand: 
     return None
 
 
-def _picked(
-    account: Account, chain: StepChain, ahead: Sequence[Move], errand: Errand
-) -> LearningAlgorithm:
+def _picked(account: Account, chain: StepChain, ahead: Sequence[Move]) -> LearningAlgorithm:
     picks = {m.pick for m in ahead if m.pick and len(set(m.ahead[0].values)) > 1} or {"max"}
     # A row may gain its entries as its actions are first played.
     first = {move.write.cell: move for move in reversed(chain.moves)}
@@ -82,8 +81,6 @@ def _picked(
             account.observe("max-over-states", ahead[-1].write, [f"In its own run, {shown}."])
         else:
             account.puzzle("update", shown)
-    elif chain.per_action and picks == {"max"} and not errand.dye:
-        _check_unplayable(account, chain, ahead)
     return one_step.Q_LEARNING
 
 
@@ -98,25 +95,28 @@ def _columns(move: Move) -> set[int]:
     return {entry.column for entry in move.reached}
 
 
-def _check_unplayable(account: Account, chain: StepChain, ahead: Sequence[Move]) -> None:
-    """An action that stays the best of its row and is never played cannot be played."""
-    played: defaultdict[tuple[int, int], set[int]] = defaultdict(set)
-    for move in chain.moves:
-        played[move.entry.table, move.entry.row].add(move.entry.column)
-    passed_over: Counter[tuple[int, int]] = Counter()
-    for move, after in chain.pairs:
-        row = after.entry.table, after.entry.row
-        values = [value for column, value in move.next_row.items() if column in played[row]]
-        is_entry = move.pick and move.ahead[0].value in move.ahead[0].values
-        if is_entry and move.next_value > max(values) + 1e-3 * (1 + abs(max(values))):
-            passed_over[row] += 1
-            if passed_over[row] > _VISITS_AN_ACTION * len(move.reached):
-                shown = f"In its own run, {account.sum_of(move.write)}."
-                never = f"That best action was never played in {passed_over[row]} visits."
-                return account.observe("max-over-unplayed", move.write, [shown, never])
-    if max(passed_over.values(), default=0) > _VISITS_AN_ACTION:
+def check_unplayable(account: Account, chain: StepChain, ahead: Sequence[Move]) -> None:
+    """Greedy or random, it would soon play an untried action that is the best, if it could."""
+    plays: defaultdict[tuple[int, int], Counter[int]] = defaultdict(Counter)
+    tried, passed_over = 0, []
+    linked = {move for move, _ in chain.pairs}
+    for move, after in pairwise(chain.moves):
+        plays[move.entry.table, move.entry.row][move.entry.column] += 1
+        played = plays[after.entry.table, after.entry.row]
+        if move in linked and move.pick and played.total() >= _SETTLED * len(move.reached):
+            top = max(move.next_row[column] for column in played)
+            is_entry = move.ahead[0].value in move.ahead[0].values
+            if is_entry and move.next_value > top + 1e-3 * (1 + abs(top)):
+                tried += after.entry.column not in played
+                passed_over += [move] * (after.entry.column in played)
+    width = max(len(move.reached) for move in ahead)
+    evidence = Tally(tried, tried + len(passed_over)).below(0.7 / width)
+    if evidence > CONVINCING:
+        shown = f"In its own run, {account.sum_of(passed_over[-1].write)}."
+        never = f"Such a best action, never played, was passed over {len(passed_over)} times."
+        account.observe("max-over-unplayed", passed_over[-1].write, [shown, never])
+    elif len(passed_over) > 3 * width * (1 + tried):
         account.suspect("longer")
-    return None
 
 
 def _single(account: Account, chain: StepChain, ahead: Sequence[Move]) -> LearningAlgorithm:
@@ -153,7 +153,7 @@ def _single(account: Account, chain: StepChain, ahead: Sequence[Move]) -> Learni
         return one_step.TD0 if account.claim == one_step.TD0.name else one_step.SARSA
     telling = [move for move in ahead if len(set(move.next_row.values())) > 1]
     if len(telling) < 5 * _TELLING:
-        account.miss("update", "its values stayed too alike to tell the rules apart", "dyed")
+        _doubt(account, is_borne_out=len(telling) >= _TELLING and not lesser)
     elif all(move.entry.column == move.reached[0].column for move in ahead):
         name_next_value(account, chain, [one_step.NEXT_ACTION_STALE], ahead[-1])
     elif len(lesser) > 2 and all(map(_reads_the_best_action_before, ahead)):
@@ -188,6 +188,12 @@ def _single(account: Account, chain: StepChain, ahead: Sequence[Move]) -> Learni
     return one_step.Q_LEARNING
 
 
+def _doubt(account: Account, *, is_borne_out: bool) -> None:
+    """A few telling steps will do, if they are all that the program takes."""
+    if not (is_borne_out and account.track.is_whole):
+        account.miss("update", "its values stayed too alike to tell the rules apart", "dyed")
+
+
 def _is_by_chance(chain: StepChain, misses: Sequence[tuple[Move, Move]]) -> bool:
     """A new episode may happen to start in the state where the last one was cut off."""
     breaks = [index for index, link in enumerate(chain.links[:-1]) if not link]
@@ -216,7 +222,7 @@ def _double(account: Account, chain: StepChain) -> LearningAlgorithm:
     ahead = [move for move, _ in chain.pairs]
     telling = [m for m in ahead if all(len(set(row.values())) > 1 for row in m.next_rows.values())]
     if len(telling) < 5 * _TELLING:
-        account.miss("update", "its values stayed too alike to tell the rules apart", "dyed")
+        _doubt(account, is_borne_out=len(telling) >= _TELLING and all(map(is_right, ahead)))
     elif len(wrong := [move for move in ahead if not is_right(move)]) > 2:
         name_next_value(account, chain, one_step.DOUBLE_Q.faults[:4], wrong[-1])
     return one_step.DOUBLE_Q

@@ -32,7 +32,9 @@ def is_sampled(moves: Sequence[Move], track: Track) -> bool:
 
 def is_plainly_learning(moves: Sequence[Move]) -> bool:
     """Whether it is worth a report even if nothing explains it."""
-    ahead = [move for move in moves if move.looks_ahead and (move.olds or move.rest)]
+    ahead = [
+        move for move in moves if move.looks_ahead and (move.rest or (move.olds and move.alpha))
+    ]
     is_mixing = (
         share(
             0 < abs(move.keep - 1) < 1
@@ -75,7 +77,7 @@ def interpret(account: Account, all_moves: Sequence[Move], run: OwnRun, errand: 
         return None
     if chain.lag == 1 and (summed := [move for move in ahead if move.sums_rewards]):
         return account.puzzle("update", f"{account.sum_of(summed[-1].write)}, which fits no rule")
-    next_values.identify(account, chain, run.coins, errand)
+    next_values.identify(account, chain, run.coins)
     if account.is_closed:
         return None
     if chain.lag > 1:
@@ -84,6 +86,9 @@ def interpret(account: Account, all_moves: Sequence[Move], run: OwnRun, errand: 
         _check_discount(account, ahead)
         endings.check(account, chain, steps, laps, run, errand)
         rewards.check(account, chain, steps, run.streams)
+    is_maximising = chain.per_action and {move.pick for move in ahead} - {""} == {"max"}
+    if is_maximising and chain.lag == 1 and not (errand.dye or account.is_closed):
+        next_values.check_unplayable(account, chain, ahead)
     if chain.per_action and chain.lag == 1 and chain.strength > 0.5:
         behaviour.check(account, chain, run.coins, is_dyed=bool(errand.dye))
     return None

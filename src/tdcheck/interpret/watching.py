@@ -138,7 +138,12 @@ def _granting(errand: Errand, wish: Wish) -> Errand:
 
 def _accounts(run: OwnRun, errand: Errand, claim: Claim) -> Iterator[Account]:
     for track in run.tracks:
-        for account in _interpreted(Account(track, claim(track)), run, errand):
+        try:
+            accounts = list(_interpreted(Account(track, claim(track)), run, errand))
+        except (ArithmeticError, AssertionError, LookupError, ValueError) as error:
+            accounts = [Account(track, claim(track))]
+            accounts[0].puzzle("update", f"tdcheck could not read its writes ({error!r})")
+        for account in accounts:
             if run.mishap and run.mishap.is_own and _is_within(run.mishap, track):
                 account.crash(run.mishap)
             if errand.is_contrived:

@@ -37,7 +37,7 @@ class Errand(Struct, frozen=True, kw_only=True):
     seed: int = 0
     writes: int = 1500  # for each learner; then its loops are left early
     seconds: float = 2.5  # of CPU time
-    dye: float = 0.0  # the most that is added to each value written, to tell equal ones apart
+    dye: float = 0.0  # the most that is taken from each value written, to tell equal ones apart
     old_gym: bool = False  # envs answer `reset` with a state alone, and `step` with four values
     python_2: bool = False
     keeps_integers: bool = (

@@ -17,6 +17,7 @@ INTEGERS = frozenset({int, np.int64, np.int32, np.int16, np.int8, np.uint8})
 NUMBERS = FLOATS | INTEGERS | {bool, np.bool_}
 LARGEST_BLOCK = 4096
 _REMEMBERED = 200_000
+_MOST_FRAMES = 8
 _ALL = slice(None)
 _INDEXERS = frozenset({"_LocIndexer", "_AtIndexer", "_iLocIndexer", "_iAtIndexer"})
 
@@ -47,7 +48,7 @@ class Memory:
         self._nodes: dict[int, Node] = {}
         self._kept: dict[int, Node] = {}
         self._addresses: dict[int, tuple[Any, Container, Key]] = {}
-        self._frames: dict[Key, Container] = {}
+        self._frames: dict[Key, list[Container]] = {}
 
     def node(self, number: Any) -> Node | None:
         return self._nodes.get(id(number)) or self._kept.get(id(number))
@@ -132,10 +133,17 @@ class Memory:
             return container, key + parts
         if kind not in _INDEXERS or not parts:
             return None
-        # A frame is replaced whenever it gains a row, so it is known by its columns.
-        container = self._frames.setdefault(tuple(table.columns), Container(table))
+        return self._frame(table), parts
+
+    def _frame(self, table: Any) -> Container:
+        """A frame is replaced whenever it gains a row: one that starts as another is that one."""
+        frames = self._frames.setdefault(tuple(table.columns), [])
+        known = [each for each in frames if each.live is table]
+        known = known or [each for each in reversed(frames) if _continues(table, each.live)]
+        container = known[0] if known else Container(table)
+        frames[:] = *(each for each in frames[-_MOST_FRAMES:] if each is not container), container
         container.live = table
-        return container, parts
+        return container
 
     def settle(self, row: Any, address: Address) -> None:
         """A row keeps the container in which it was first met."""
@@ -209,6 +217,12 @@ def _listed(holder: Any) -> tuple[Sequence[Any], list[Any]] | None:
     if not all(type(value) in NUMBERS for value in values):
         return None
     return list(holder.keys()) if hasattr(holder, "keys") else range(len(values)), values
+
+
+def _continues(frame: Any, earlier: Any) -> bool:
+    before = earlier.to_numpy()
+    is_alike = np.array_equal(frame.to_numpy()[: len(before)], before)
+    return bool(is_alike and (len(frame) > len(before) or before.any()))
 
 
 def _is_index(part: Any) -> bool:

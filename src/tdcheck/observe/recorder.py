@@ -45,6 +45,7 @@ _COPIES = frozenset(
 )
 _FOLLOWED = _COPIES | LINEAR | EXTREMES.keys() | {"solve", "inv"}
 _REDUCTIONS = {"sum", "mean", *EXTREMES}
+_WIDEST_ITERATED = 64
 _MOST_SKIPS = 50_000
 _MOST_READS = 400_000
 _MOST_CHOICES = 60_000
@@ -93,7 +94,14 @@ class Recorder:
     def loop(
         self, site: int, has_exit: bool, iterable: Iterable[Any] | None = None
     ) -> Iterator[Any]:
-        return self.loops.follow(site, has_exit, self.pace.loop(iterable))
+        return self.loops.follow(site, has_exit, self.pace.loop(self.items(iterable)))
+
+    def items(self, row: Any) -> Any:
+        """What is iterated over. A row of a table gives entries that can be followed."""
+        is_row = type(row) is np.ndarray and row.ndim == 1 and row.dtype.kind == "f"
+        if is_row and len(row) <= _WIDEST_ITERATED and self.memory.address(row)[1]:
+            return (self.get(row, index) for index in range(len(row)))
+        return row
 
     def operate(self, name: str, left: Any, right: Any, site: int) -> Any:
         if name[-1] == "2":

@@ -113,9 +113,16 @@ class Rewriter(ast.NodeTransformer):
         is_fixed = len(node.args) > 1 and all(_is_literal(each) for each in node.args)
         is_fixed &= [getattr(each, "value", None) for each in node.args] != [0, 1]  # a coin's draw
         self.generic_visit(node)
+        if isinstance(node.func, ast.Name) and node.func.id in ("enumerate", "zip"):
+            node.args = [a if isinstance(a, ast.Starred) else _call("items", a) for a in node.args]
         if not (is_fixed or (isinstance(node.func, ast.Name) and node.func.id in _DIRECT)):
             node.args = [ast.Constant(self._site(node)), node.func, *node.args]
             node.func = _hook("call")
+        return node
+
+    def visit_comprehension(self, node: ast.comprehension) -> ast.comprehension:
+        self.generic_visit(node)
+        node.iter = _call("items", node.iter)
         return node
 
     def _comprehension(self, node: ast.ListComp | ast.DictComp) -> ast.expr:

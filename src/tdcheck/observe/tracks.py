@@ -28,6 +28,7 @@ from tdcheck.observe.planners import (
 )
 from tdcheck.observe.recorder import Recorder
 
+_ROUNDING = 0.02
 _FEWEST_WRITES = 6
 _MOST_TRACKS = 16
 _MOST_TABLES = 40
@@ -215,7 +216,7 @@ def _track(
     track = Track(
         places=[recorder.places[site] for site in sites],
         callers=[place(*caller) for caller in logs[0].callers],
-        writes=list(_joined(writes, learns, sweeps=bool(rounds))),
+        writes=list(_joined(_rounded(writes) if learns else writes, learns, sweeps=bool(rounds))),
         first_sweep=list(_joined(opening, learns, sweeps=True)),
         choices=later,
         earlier_choices=earlier,
@@ -296,6 +297,19 @@ def _corners(block: Block) -> list[Key]:
     """Its first and last entries, which share a row only if all do."""
     keys = block.keys()
     return [block.prefix + key for key in {*keys[:1], *keys[-1:]}]
+
+
+def _rounded(writes: Sequence[Write]) -> list[Write]:
+    """A line that only rounds what was just written is part of that write."""
+    kept: list[Write] = []
+    for write in writes:
+        is_again = kept and kept[-1].cell == write.cell and kept[-1].place != write.place
+        is_plain = [term.weight for term in write.terms] == [1]
+        if is_again and is_plain and abs(write.new - kept[-1].new) < _ROUNDING:
+            kept[-1] = replace(kept[-1], new=write.new)
+        else:
+            kept.append(write)
+    return kept
 
 
 def _joined(writes: Sequence[Write], learns: bool, *, sweeps: bool) -> Iterator[Write]:
