@@ -74,6 +74,17 @@ def test_states_may_be_objects_and_steps_need_no_flag(watch, changes, expected):
     assert [outcome for _, outcome in watch(changed(GAME, changes))] == [expected]
 
 
+@pytest.mark.parametrize(("stop", "expected"), [("t", "pass"), ("t - 1", "step-skipped")])
+def test_a_first_visit_slice_that_wraps_round_skips_the_first_step(watch, stop, expected):
+    numbered = {
+        "hand, action, reward in reversed(episode)": "t, (hand, action, reward) in "
+        "reversed([*enumerate(episode)])",
+        "        N[at] += 1": f"        if episode[t] in episode[:{stop}]: continue\n"
+        "        N[at] += 1",
+    }
+    assert [outcome for _, outcome in watch(changed(GAME, numbered | UNSHIFTED))] == [expected]
+
+
 def test_a_step_that_learns_only_its_own_reward_is_named_without_a_list(watch):
     at_once = f"""at = hand.shown - 1, hand.total, action
         N[at] += 1

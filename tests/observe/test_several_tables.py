@@ -56,3 +56,43 @@ def test_a_copy_for_printing_does_not_hide_the_table(watch):
     show(V)
     """
     assert watch(code) == [("policy-evaluation", "pass")]
+
+
+PARALLEL = """
+import random
+
+def play():
+    s, a = random.randrange(5), random.choice("LR")
+    states, actions, rewards = [s], [a], [0]
+    for _ in range(4):
+        s = max(s + (1 if a == "R" else -1), 0)
+        rewards.append(1.0 if s == 5 else -0.1 * s)
+        states.append(s)
+        if s == 5:
+            break
+        a = random.choice("LRR")
+        actions.append(a)
+    return states, actions, rewards
+
+Q = {s: {"L": 0, "R": 0} for s in range(5)}
+for _ in range(120):
+    states, actions, rewards = play()
+    pairs, G = list(zip(states, actions)), 0
+    for t in range(len(states) - 2, -1, -1):
+        G = rewards[t + 1] + 0.9 * G
+        if pairs[t] not in pairs[:t]:
+            s, a = pairs[t]
+            Q[s][a] += 0.1 * (G - Q[s][a])
+"""
+
+
+def test_lists_beside_each_other_may_differ_by_their_last_item(watch):
+    assert watch(PARALLEL) == [("mc-control", "pass")]
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong"),
+    [("[t + 1]", "[t]"), ("- 2,", "- 3,"), ("-1, -1)", "0, -1)"), ("[:t]", "[t + 1 :]")],
+)
+def test_a_slip_of_one_among_those_lists_does_not_pass(watch, right, wrong):
+    assert "pass" not in [outcome for _, outcome in watch(PARALLEL.replace(right, wrong))]

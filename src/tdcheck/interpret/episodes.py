@@ -122,6 +122,24 @@ def _exact_spans(episodes: Sequence[Episode], stream: Stream) -> list[range]:
     return []
 
 
+def _leading_spans(episodes: Sequence[Episode], stream: Stream) -> list[range]:
+    """A list may end with an item for a step that was not taken, as at a step limit."""
+    for early in (0, 1):
+        found = list(spans(episodes, stream, early))
+        if len(found) == len(episodes) and all(
+            len(span) >= len(episode.steps) and not stream.positions[span.start]
+            for span, episode in zip(found, episodes, strict=True)
+        ):
+            return [span[: len(each.steps)] for span, each in zip(found, episodes, strict=True)]
+    return []
+
+
+def _is_ever_shorter(shorter: Sequence[Episode], other: Stream) -> bool:
+    """Whether a list has an item for each of these steps, and at times no more."""
+    found = _leading_spans(shorter, other) if other.is_appended else []
+    return any(other.positions[span.stop : span.stop + 1] == [0] for span in found)
+
+
 def _readings(
     stream: Stream, episodes: list[Episode], streams: Sequence[Stream]
 ) -> Iterator[list[Episode]]:
@@ -129,14 +147,16 @@ def _readings(
     yield episodes
     shorter, others = _trimmed(episodes), [each for each in streams if each is not stream]
     answers = [each for each in others if each.flags and not each.is_appended]
-    if any(_exact_spans(shorter, each) for each in answers or others):
+    if any(_exact_spans(shorter, each) for each in answers or others) or (
+        not answers and any(_is_ever_shorter(shorter, each) for each in others)
+    ):
         yield shorter
 
 
 def _beside(stream: Stream, episodes: list[Episode], streams: Sequence[Stream]) -> Iterator[Column]:
     """The columns of other lists that grow in step with it."""
     for other in (each for each in streams if each.is_appended and each is not stream):
-        found = _exact_spans(episodes, other)
+        found = _exact_spans(episodes, other) or _leading_spans(episodes, other)
         items = {
             step: item
             for episode, span in zip(episodes, found, strict=False)

@@ -52,7 +52,24 @@ def name_returns(account: Account, fits: Sequence[EpisodeFit], best: EpisodeFit 
         if _is_warranted(fault, fit.rewards, fit.listing) and _is_made_by(fit, form):
             _convict(account, fit, fault)
             return True
-    return False
+    if wrapping := None if best else next(filter(_wraps_round, fits), None):
+        _convict(account, wrapping, FAULTS["step-skipped"])
+    return bool(wrapping)
+
+
+def _wraps_round(fit: EpisodeFit) -> bool:
+    """`not in episode[:t - 1]` finds the first step in its own past, unless it is the only one.
+
+    A list whose first item is no step would leave that item out of the shortest episodes too.
+    """
+    is_lone_credited = any(len(e.steps) == 1 and e.moves for e in fit.listing.episodes)
+    forms = {"credited": _unseen}, {"credited": lambda cells: _unseen([s for s, _ in cells])}
+    is_sure = fit.rewards.is_confirmed or (is_lone_credited and _is_paid_as_told(fit))
+    return is_sure and any(explains(fit, form) for form in forms)
+
+
+def _unseen(visits: Sequence[object]) -> list[int]:
+    return [t for t, visit in enumerate(visits) if visit not in visits[: t - 1]]
 
 
 def _faulty_forms(track: Track) -> Iterator[tuple[Fault, Form]]:

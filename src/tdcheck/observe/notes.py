@@ -36,12 +36,28 @@ class Notes:
         self.products: dict[int, Products] = {}
         self.tables: dict[int, Built] = {}
         self._lists: dict[int, tuple[Any, int]] = {}  # each with the site of its latest append
+        self.starts: set[int] = set()  # the sites that make a list of one item
+        self._grown_at = 0
+
+    def started(self, holder: list[Any], site: int) -> list[Any]:
+        """`actions = [first]` is all of an episode that ends at once, unless nothing follows it."""
+        self.starts.add(site)
+        items = self.appended[site]
+        if items and items[-1].time > self._grown_at:
+            items.pop()
+        if len(holder) == 1:
+            self._note(site, holder, holder[0])
+        return holder
 
     def append(self, site: int, holder: Any, item: Any) -> None:
         if not isinstance(holder, list | deque | set):
             return
         if type(holder) is list and len(holder) == 1:
             self.built(holder, site)
+        self._note(site, holder, item)
+        self._grown_at = self._memory.time
+
+    def _note(self, site: int, holder: Any, item: Any) -> None:
         items = self.appended[site]
         _, before = self._lists.get(id(holder), (None, None))
         if before is not None and (others := self.appended[before]) is not items:
@@ -51,7 +67,7 @@ class Notes:
             items = others
         if len(items) < self._most_items:
             self._lists[id(holder)] = holder, site
-            # A list that starts as [first] has an item that was never appended.
+            # A list may have got its first item unseen, as from a comprehension.
             is_started = len(holder) == 2 and (before is None or items[-1].position > 0)
             added = [next(iter(holder)), item] if is_started else [item]
             for position, each in enumerate(added, len(holder) - len(added)):

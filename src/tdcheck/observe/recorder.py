@@ -77,6 +77,7 @@ class Recorder:
         self.returned: defaultdict[int, list[Item]] = defaultdict(list)
         self.notes = Notes(self.memory, 4 * errand.writes)
         self.appended, self.built = self.notes.appended, self.notes.built
+        self.started = self.notes.started
         self.batches, self.series = Batches(errand.writes), Series(self.pace)
         self.choices: deque[tuple[int, Node | list[Node]]] = deque(maxlen=_MOST_CHOICES)
         self.lacking: dict[str, None] = {}

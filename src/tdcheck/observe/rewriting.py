@@ -55,6 +55,7 @@ class Rewriter(ast.NodeTransformer):
         self._file, self._places = file, places
         self._floors = floors  # as Python 2 divides integers
         self._scope: list[str] = []
+        self._named: list[ast.expr] = []  # the values that the latest assignment gives names to
 
     def rewrite(self, statement: ast.stmt) -> ast.stmt:
         rewritten: ast.stmt = ast.fix_missing_locations(self.visit(statement))
@@ -107,6 +108,11 @@ class Rewriter(ast.NodeTransformer):
         if site is not None:
             node.value = _call("slot", node.value, site)
         return node
+
+    def visit_List(self, node: ast.List) -> ast.expr:
+        self.generic_visit(node)
+        is_start = node in self._named and len(node.elts) == 1
+        return _call("started", node, self._site(node)) if is_start else node
 
     def visit_Call(self, node: ast.Call) -> ast.expr:
         # As in `uniform(-1, 0)`, which may be called a million times to fill a table.
@@ -173,6 +179,7 @@ class Rewriter(ast.NodeTransformer):
         if any(isinstance(part, ast.Subscript) for t in node.targets for part in ast.walk(t)):
             self.generic_visit(node)
             return node
+        self._named = [*node.value.elts] if isinstance(node.value, ast.Tuple) else [node.value]
         return self._optional(node, ast.Assign(node.targets, _call("go_without")))
 
     def _optional(self, node: ast.stmt, instead: ast.stmt) -> ast.stmt:

@@ -236,7 +236,8 @@ class Performance:
 
 def streams(recorder: Recorder, symbols: Symbols) -> Iterator[Stream]:
     for log in (recorder.returned, recorder.appended):
-        sites = {id(items): site for site, items in log.items()}.values()
+        growing = (site for site in log if site not in recorder.notes.starts)
+        sites = {id(log[site]): site for site in growing}.values()
         busiest = sorted(sites, key=lambda site: -len(log[site]))[:_MOST_STREAMS]
         for site in busiest:
             if len(log[site]) >= 4:
