@@ -103,3 +103,22 @@ def test_code_that_is_switched_off_is_not_run_unconfined(tmp_path):
     (tmp_path / "learner.py").write_text(LEARNER + WALK + start, encoding="utf-8")
     tdcheck.check_file(tmp_path / "learner.py", find_fix=False, trust=True)
     assert not mark.exists()
+
+
+def test_the_command_in_its_readme_starts_it(watch, tmp_path):
+    (tmp_path / "README.md").write_text("Run `python learner.py walk`.", encoding="utf-8")
+    start = "import sys\ntrain(60, {'walk': walk}[sys.argv[1]])"
+    assert watch(LEARNER + WALK + start) == PASSES
+
+
+def test_it_gets_as_many_arguments_as_it_takes(watch):
+    start = "import sys\nif len(sys.argv) > 1:\n    games = int(sys.argv[1])\ntrain(games, walk)"
+    assert watch(LEARNER + WALK + start) == PASSES
+
+
+@pytest.mark.parametrize(("before", "fails"), [("s = 0", True), ("s = over = 0", False)])
+def test_a_loop_that_tests_what_is_not_yet_set_cannot_run(tmp_path, before, fails):
+    code = LEARNER.replace("s = 0", before).replace("s < 4", "not over")
+    (tmp_path / "learner.py").write_text(code.replace("s = t", "s, over = t, t == 4"), "utf-8")
+    reports = tdcheck.check_file(tmp_path / "learner.py", find_fix=False)
+    assert ("fail" in {report.verdict for report in reports}) == fails

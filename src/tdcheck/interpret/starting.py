@@ -91,7 +91,10 @@ class Starter(Generic[A]):
 
     def _past_obstacles(self, attempt: A) -> A:
         attempt = self._as_its_author_had_it(attempt)
-        if attempt.run.slow_loop and not (attempt.is_decided or attempt.is_puzzling):
+        # A slow loop of another file, before this one's learner was seen, is left by steering.
+        slow = attempt.run.slow_loop
+        is_worth_abridging = slow and (attempt.run.tracks or slow.file == attempt.errand.subject)
+        if is_worth_abridging and not (attempt.is_decided or attempt.is_puzzling):
             abridged = self.attempt(replace(attempt.errand, abridged=attempt.run.slow_loop))
             if abridged.is_decided or (abridged.size and not attempt.size):
                 return abridged

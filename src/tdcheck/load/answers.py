@@ -3,13 +3,21 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
+import linecache
+import os
 import re
+import shlex
+import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from tdcheck.load.placeholders import Missing
+from tdcheck.load.placeholders import Missing, is_loaded_code
 
 _MOST_ANSWERS = 200
+_DATA = ("*.txt", "*.csv", "*.json")
+_NO_DATA = re.compile("readme|requirements|licen", re.IGNORECASE)
 # The first that a name or a prompt matches. No number is usual for how many states there are.
 _USUAL = {
     "choice|choose|select|option|state|action": None,
@@ -40,11 +48,6 @@ class MadeUpAnswer(str):
         answer._choice, answer._usual, answer._rivals = choice, usual, []
         return answer
 
-    def file_in(self, folder: Path) -> Path | str:
-        files = sorted(f for suffix in ("txt", "csv", "json") for f in folder.glob(f"*.{suffix}"))
-        data = [f for f in files if not re.match("readme|requirements|licen", f.name.lower())]
-        return data[self._choice % len(data)] if data else self
-
     def __eq__(self, other: object) -> bool:
         if other and other not in self._rivals:
             self._rivals.append(other)
@@ -67,32 +70,79 @@ class MadeUpAnswer(str):
 
 
 class Keyboard:
-    def __init__(self, choice: int) -> None:
-        self.choice, self.asked = choice, 0
+    """The second choice is the command that the project's README gives, if it gives one."""
 
-    def __call__(self, prompt: object = "") -> MadeUpAnswer:
+    def __init__(self, choice: int, program: Path) -> None:
+        self.choice, self.asked = choice, 0
+        self._program = program
+        self.words, self._typed = _documented(program) if choice else ([], [])
+
+    def __call__(self, prompt: object = "") -> str:
         self.asked += 1
+        if self._typed:
+            return self._typed.pop(0)
         if self.asked > _MOST_ANSWERS:
             raise SystemExit  # it is a game, or a menu
-        return MadeUpAnswer(self.choice, str(prompt))
+        return MadeUpAnswer(self.choice, str(prompt) if usual_value(str(prompt)) else _asking())
+
+    def count_words(self) -> int:
+        """In the second choice, as many as the program takes."""
+        self.asked += 1
+        source = self._program.read_bytes() if self.choice and not self.words else b""
+        return 1 + max(map(int, re.findall(rb"argv\[(\d)\]", source)), default=len(self.words))
+
+    def file_for(self, name: str) -> Path | None:
+        """A data file, if this name is an answer."""
+        home = self._program.parent
+        is_answer = self.asked and re.fullmatch(r"[\d.]+(\.\w+)?", os.path.basename(name))
+        found = (f for top in ("", "*/") for kind in _DATA for f in sorted(home.glob(top + kind)))
+        data = [f for f in found if not _NO_DATA.match(f.name)] if is_answer else []
+        return data[self.choice % len(data)] if data else None
 
     def argument(self, wanted: argparse.Action) -> Any:
-        answer = self(wanted.dest)
+        self.asked += 1
+        answer = MadeUpAnswer(self.choice, wanted.dest)
         if choices := [*(wanted.choices or ())]:
             return choices[self.choice % len(choices)]
         value = wanted.type(answer) if wanted.type in (int, float) else answer
         return [value] * wanted.nargs if isinstance(wanted.nargs, int) else value
 
 
+def _asking() -> str:
+    """The variable that is to get an answer."""
+    frame = sys._getframe()
+    while frame.f_back and not is_loaded_code(frame):
+        frame = frame.f_back
+    return linecache.getline(frame.f_code.co_filename, frame.f_lineno).partition("=")[0].strip()
+
+
+def _documented(program: Path) -> tuple[list[str], list[str]]:
+    """The arguments of the first plain command for it in a README, and the lines piped to it."""
+    command = rf"python\S* +(?:\S*/)?{re.escape(program.name)} +([-\w ./=,]*)(?:< *([\w./]+))?"
+    for readme in (
+        f for folder in program.parents[:2] for f in sorted(folder.glob("[Rr][Ee][Aa]*"))
+    ):
+        with contextlib.suppress(OSError):
+            text = readme.read_text(encoding="utf-8", errors="replace")
+            for words, piped in re.findall(rf"(?m){command} *(?:`|#|$)", text):
+                with contextlib.suppress(OSError, ValueError):
+                    typed = (readme.parent / piped).read_text(encoding="utf-8") if piped else ""
+                    if words or piped:
+                        return shlex.split(words), typed.splitlines()
+    return [], []
+
+
 class DefaultsParser(argparse.ArgumentParser):
     """Parses an empty command line, not tdcheck's own, and insists on no argument."""
+
+    words: Sequence[str] = ()
 
     def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
         for action in self._actions:
             if action.required and action.default is None:
                 action.default = False if action.nargs == 0 else self.some_value(action)
             action.required = False
-        return super().parse_known_args(args or [], namespace)
+        return super().parse_known_args([*(self.words if args is None else args)], namespace)
 
     @staticmethod
     def some_value(argument: argparse.Action) -> Any:
@@ -108,11 +158,15 @@ class DefaultsParser(argparse.ArgumentParser):
 class CommandLine(list[str]):
     """It has no arguments, until one is asked for."""
 
-    def __init__(self, words: list[str], keyboard: Keyboard) -> None:
+    def __init__(self, words: list[str], keyboard: Keyboard, dropped: int = 0) -> None:
         super().__init__(words)
-        self._keyboard = keyboard
+        self._keyboard, self._dropped = keyboard, dropped
 
     def __getitem__(self, index: Any) -> Any:
         if isinstance(index, slice):
-            return CommandLine(super().__getitem__(index), self._keyboard)
-        return super().__getitem__(index) if index < len(self) else self._keyboard()
+            dropped = self._dropped + (index.start or 0)
+            return CommandLine(super().__getitem__(index), self._keyboard, dropped)
+        return super().__getitem__(index) if index < super().__len__() else self._keyboard()
+
+    def __len__(self) -> int:
+        return max(0, self._keyboard.count_words() - self._dropped)

@@ -23,7 +23,6 @@ from types import ModuleType
 from typing import Any
 
 from tdcheck.load import python2, statements, text
-from tdcheck.load.answers import MadeUpAnswer
 from tdcheck.load.course import absent_member, absent_module
 from tdcheck.load.errors import LoadError, MissingImport
 from tdcheck.load.guard import tracing
@@ -57,8 +56,6 @@ def find_in(folders: Iterable[Path], name: str) -> Path | None:
 
 
 def _beside(home: Path, file: Any) -> Any:
-    if isinstance(file, MadeUpAnswer):
-        return file.file_in(home)
     name = PureWindowsPath(file).name
     above = (folder / file for folder in (home, *home.parents[:2]))
     places = itertools.chain(above, [home / name], sorted(home.glob(f"*/{glob.escape(name)}")))
@@ -89,6 +86,7 @@ class Importer:
         self.libraries: set[str] = set()  # the top-level names of those imported
         self._start, self._as_python_2 = start, as_python_2
         self.search = list(search)
+        self.answered: Callable[[str], Path | None] = lambda name: None  # the file that is meant
         self.units: dict[str, Unit] = {}  # by file; once loaded, each follows those it imports
         self.attempted: list[Path] = []  # also those that did not parse
         self.written: dict[str, Unit] = {}  # by a notebook's cells, and then imported
@@ -136,7 +134,7 @@ class Importer:
             with contextlib.suppress(OSError):
                 os.makedirs(os.path.dirname(file), exist_ok=True)
         elif isinstance(file, str | os.PathLike) and "+" not in mode and not os.path.exists(file):
-            file = _beside(self.home, file)
+            file = self.answered(os.fspath(file)) or _beside(self.home, file)
         return self._plain_open(file, mode, *args, **kwargs)
 
     def _import(

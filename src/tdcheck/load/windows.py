@@ -47,6 +47,9 @@ class Widget:
             return Inert("tkinter")
         raise AttributeError(name)
 
+    def __setitem__(self, option: str, value: object) -> None:
+        pass
+
     def after(self, delay: object, callback: Any = None, *args: object) -> None:
         if callback:
             later(partial(callback, *args))
@@ -80,6 +83,23 @@ class Canvas(Widget):
             self._shapes[shape] = [x + d for x, d in zip(self._shapes[shape], shifts, strict=False)]
 
 
+class Variable:
+    """What a field of a form shows."""
+
+    def __init__(self, master: object = None, value: Any = 0, name: object = None) -> None:
+        self._value = value
+
+    def get(self) -> Any:
+        return self._value
+
+    def set(self, value: object) -> None:
+        self._value = value
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(Inert("tkinter"), name)
+
+
 def tkinter() -> ModuleType:
-    windows = dict.fromkeys(("Tk", "Toplevel", "Frame"), Widget)
+    windows: dict[str, type] = dict.fromkeys(("Tk", "Toplevel", "Frame"), Widget)
+    windows |= dict.fromkeys(("IntVar", "DoubleVar", "BooleanVar", "StringVar"), Variable)
     return overlay("tkinter", Inert("tkinter").__getattr__, **windows, Canvas=Canvas)

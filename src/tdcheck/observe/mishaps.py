@@ -131,7 +131,50 @@ def undefined_name(subject: Path) -> Mishap | None:
                 here = place(str(subject), node.lineno, function)
                 message = f"NameError: name '{node.id}' is not defined"
                 return Mishap(message, [here], is_own=True, within=[function])
-    return None
+    return next(_read_too_soon(subject, code.tree, "", {*shared, *dir(builtins), *_NOT_OURS}), None)
+
+
+def _read_too_soon(subject: Path, scope: ast.AST, prefix: str, known: set[str]) -> Iterator[Mishap]:
+    """What a learner's class or function reads on every path, before anything can have set it."""
+    for node in ast.iter_child_nodes(scope):
+        if not (isinstance(node, ast.ClassDef | ast.FunctionDef) and _has_update(node)):
+            continue
+        name = f"{prefix}.{node.name}".lstrip(".")
+        if isinstance(node, ast.ClassDef):
+            unset = [n for n in node.bases if isinstance(n, ast.Name) and n.id not in known]
+            yield from _read_too_soon(subject, node, name, known)
+        else:
+            unset = list(_unset_locals(node))
+        for each in unset:
+            message = f"NameError: '{each.id}' is read before anything sets it"
+            yield Mishap(message, [place(str(subject), each.lineno, name)], True, [name])
+
+
+def _has_update(definition: ast.stmt) -> bool:
+    stores = (n for n in ast.walk(definition) if isinstance(n, ast.Assign | ast.AugAssign))
+    return any(map(may_learn, stores))
+
+
+def _unset_locals(function: ast.FunctionDef) -> Iterator[ast.Name]:
+    """In the test of a `while` loop that is sure to be reached, as `done` often is."""
+    nodes = list(ast.walk(function))
+    outer = {name for n in nodes if isinstance(n, ast.Global | ast.Nonlocal) for name in n.names}
+    outer |= {n.arg for n in nodes if isinstance(n, ast.arg)}
+    stores = [n for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)]
+    local = {name for statement in function.body for name in statements.bound_names(statement)}
+    blocks = [function.body]
+    for statement in (statement for block in blocks for statement in block):
+        if isinstance(statement, Loop):
+            blocks.append(statement.body)
+        if isinstance(statement, ast.While):
+            earlier = {n.id for n in stores if n.lineno <= (statement.test.end_lineno or 0)}
+            first = statement.test
+            while isinstance(first, ast.UnaryOp | ast.Compare | ast.BoolOp):
+                first = next(n for n in ast.iter_child_nodes(first) if isinstance(n, ast.expr))
+            if isinstance(first, ast.Name) and first.id in local - outer - earlier:
+                yield first
+        elif isinstance(statement, ast.If) and ast.Continue in map(type, ast.walk(statement)):
+            return  # an earlier turn may have set it
 
 
 def _updates(

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import operator
+import signal
 import time
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
@@ -32,6 +34,24 @@ class Pace:
         self._began = self._fed = time.process_time()
         self._latest_start = self._began + 2 * seconds
         self._checked = self._built = 0
+
+    @contextlib.contextmanager
+    def backstop(self) -> Iterator[None]:
+        """For time spent outside loops, as in a recursion or a comprehension."""
+
+        def stop(*unused: object) -> None:
+            self.is_spent = True
+            raise Enough
+
+        if not hasattr(signal, "setitimer"):
+            yield
+            return
+        signal.signal(signal.SIGVTALRM, stop)
+        signal.setitimer(signal.ITIMER_VIRTUAL, 3 * self._seconds + 1)
+        try:
+            yield
+        finally:
+            signal.setitimer(signal.ITIMER_VIRTUAL, 0)
 
     def wanted(self) -> None:
         self._turn += 1

@@ -72,12 +72,14 @@ class Performance:
     def __init__(self, errand: Errand, recorder: Recorder) -> None:
         self._errand, self._recorder = errand, recorder
         self._file = Path(errand.entry.file)
-        self._keyboard = Keyboard(errand.choice)
+        self._keyboard = Keyboard(errand.choice, self._file)
         self._leads = _leads_to(Path(errand.subject)) if errand.steers else None
         hooks: dict[str, Any] = {HOOKS: recorder, PILOT: Pilot(hurries=errand.hurries)}
         hooks |= dict.fromkeys(("input", "raw_input"), self._keyboard)
         self._importer = Importer(self._file, (), self._execute, errand.python_2, **hooks)
-        vars(self._importer.sys)["argv"] = CommandLine([str(self._file)], self._keyboard)
+        words = [str(self._file), *self._keyboard.words]
+        vars(self._importer.sys)["argv"] = CommandLine(words, self._keyboard)
+        self._importer.answered = self._keyboard.file_for
         self._mishap: Mishap | None = None
         self._may_be_old_gym = False
         self._cut_at: Place | None = None
@@ -101,8 +103,13 @@ class Performance:
             restore_old_numpy(patches)
             patches.attribute(builtins, "open", self._importer.open)  # for pandas and NumPy too
             patches.attribute(DefaultsParser, "some_value", self._keyboard.argument)
+            patches.attribute(DefaultsParser, "words", self._keyboard.words)
             try:
-                with contextlib.suppress(SystemExit, LoadError), making_envs(self._deliver):
+                with (
+                    contextlib.suppress(SystemExit, LoadError),
+                    making_envs(self._deliver),
+                    pace.backstop(),
+                ):
                     self._start()
                 finished = not pace.first_hurry
             except Enough as cut:
@@ -221,7 +228,13 @@ class Performance:
 
     def _describe(self, error: BaseException) -> Mishap:
         errand, recorder = self._errand, self._recorder
-        is_guessed = errand.python_2 or errand.steers or errand.entry.call or self._keyboard.asked
+        is_guessed = (
+            errand.python_2
+            or errand.steers
+            or errand.entry.call
+            or errand.choice
+            or self._keyboard.asked
+        )
         is_changed = errand.dye or errand.change or errand.scatters or recorder.read_integers
         is_cut = recorder.lacking or recorder.pace.first_hurry or windows.has_pending()
         return mishaps.describe(
