@@ -122,3 +122,8 @@ def test_a_loop_that_tests_what_is_not_yet_set_cannot_run(tmp_path, before, fail
     (tmp_path / "learner.py").write_text(code.replace("s = t", "s, over = t, t == 4"), "utf-8")
     reports = tdcheck.check_file(tmp_path / "learner.py", find_fix=False)
     assert ("fail" in {report.verdict for report in reports}) == fails
+
+
+def test_a_tuple_that_is_made_a_tuple_again_is_not_its_own_origin(watch):
+    heaps = "heaps = tuple([4, 3, 2])\nheaps = tuple(heaps)\nprint(sum(heaps))\n"
+    assert watch(LEARNER + WALK + heaps + "train(60, walk)", seconds=1) == PASSES

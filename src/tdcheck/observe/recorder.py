@@ -366,7 +366,8 @@ class Recorder:
         is_listing = kind == "dict_values" or (
             kind in ("list", "tuple") and not isinstance(given[0], dict)
         )
-        if name == "same" and is_listing:
+        # `tuple` hands a tuple back, which must not become its own origin.
+        if name == "same" and is_listing and value is not given[0]:
             memory.derive(value, operands[0])
         return value
 
@@ -376,8 +377,9 @@ class Recorder:
         return self.memory.block(value) or value
 
     def _is_of_table(self, operands: list[Any]) -> bool:
-        holder = getattr(operands[0], "container", None)
-        while holder and not holder.depth and holder.origins:
+        holder, seen = getattr(operands[0], "container", None), set()
+        while holder and not holder.depth and holder.origins and holder not in seen:
+            seen.add(holder)
             holder = getattr(holder.origins[-1][1], "container", None)
         return bool(holder and holder.depth)
 
