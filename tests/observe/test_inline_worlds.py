@@ -132,3 +132,14 @@ for _ in range(100_000):
 
 def test_players_may_take_turns_at_one_table(watch):
     assert watch(SELF_PLAY) == [("q-learning", "pass")]
+
+
+@pytest.mark.parametrize(
+    ("then", "expected"), [("else:", "first-update-reward-only"), ("if True:", "pass")]
+)
+def test_a_new_entry_is_updated_like_any_other(watch, then, expected):
+    first = f"if (x, y, a) not in Q: Q[x, y, a] = -1.0\n        {then} {UPDATE}"
+    row = "[Q.get(({}, b), 0.0) for b in range(4)]".format
+    code = edited(UPDATE, first, "np.zeros((4, 4, 4))", "{}", "5.0", "-1.0")
+    code = code.replace("Q[u, v]", row("u, v")).replace("Q[x, y]", row("x, y"))
+    assert [outcome for _, outcome in watch(code)] == [expected]

@@ -349,3 +349,10 @@ def test_two_frames_with_the_same_columns_are_two_tables(watch):
 def test_a_short_program_is_judged_by_all_that_it_does(watch):
     code = edited(BEST, "Q[t, np.argmax(Q[t])]", "100_000", "6", "(1, -1, 0)", "(1, 1, 0)")
     assert watch(code) == [("q-learning", "pass")]
+
+
+def test_replayed_updates_are_not_taken_for_plays(watch):
+    replay = "past.append((s, a, r, t))\n        for i, j, p, k in random.choices(past[:9], k=8):"
+    update = "Q[i, j] += rate * (p + gamma * np.max(Q[k]) - Q[i, j])"
+    code = edited(UPDATE, f"{replay} {update}", "world = C", "past = []\nworld = C")
+    assert {outcome for _, outcome in watch(code)} <= {"pass", "unchecked"}

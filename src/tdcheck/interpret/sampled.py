@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -54,6 +55,8 @@ def interpret(account: Account, all_moves: Sequence[Move], run: OwnRun, errand: 
     ahead = [move for move in moves if move.looks_ahead and move.is_telling]
     ahead = ahead or [move for move in moves if formula.has_wrong_old_value(move)]
     account.algorithm = account.claim
+    if _stores_first_rewards(account, all_moves, moves):
+        return None
     ahead = ahead or [move for move in moves if move.weight_ahead > 1e-6 and move.is_complete]
     if len(ahead) < _FEWEST or len({move.write.cell for move in moves}) < 3:
         return account.miss("update", f"it made only {len(ahead)} telling updates", "longer")
@@ -86,12 +89,34 @@ def interpret(account: Account, all_moves: Sequence[Move], run: OwnRun, errand: 
         _check_discount(account, ahead)
         endings.check(account, chain, steps, laps, run, errand)
         rewards.check(account, chain, steps, run.streams)
-    is_maximising = chain.per_action and {move.pick for move in ahead} - {""} == {"max"}
-    if is_maximising and chain.lag == 1 and not (errand.dye or account.is_closed):
-        next_values.check_unplayable(account, chain, ahead)
-    if chain.per_action and chain.lag == 1 and chain.strength > 0.5:
+    # Updates that are replayed say nothing of what was played.
+    if chain.per_action and chain.lag == 1 and chain.strength > 0.8:
+        picks = {move.pick for move in ahead} - {""}
+        if picks == {"max"} and not (errand.dye or account.is_closed):
+            next_values.check_unplayable(account, chain, ahead)
         behaviour.check(account, chain, run.coins, is_dyed=bool(errand.dye))
     return None
+
+
+def _stores_first_rewards(account: Account, moves: Sequence[Move], updates: Sequence[Move]) -> bool:
+    """Whether a new entry gets its step's reward, in place of an update and not before one."""
+    firsts = [i for i, m in enumerate(moves[:-2]) if math.isnan(m.write.old) and not m.ahead]
+    firsts = [i for i in firsts if len(moves[i].write.terms) == 1]
+    later = {move.write.cell: move for move in reversed(updates) if move.olds and move.is_telling}
+    pairs = [(moves[i], later[moves[i].write.cell]) for i in firsts if moves[i].write.cell in later]
+    is_reward = share(is_close(first.write.new, then.reward) for first, then in pairs) > 0.9
+    at_once = share(
+        moves[i].write.cell in (m.write.cell for m in moves[i + 1 : i + 3]) for i in firsts
+    )
+    turns = Counter((move.write.lap, move.write.turn) for move in moves)
+    is_alone = share(turns[m.write.lap, m.write.turn] == 1 for m, _ in pairs) > 0.9
+    loops = {account.track.laps[m.write.lap].loop for pair in pairs for m in pair}
+    paid = [first for first, _ in pairs if first.write.new]
+    is_so = len(paid) >= _FEWEST and is_reward and is_alone and len(loops) == 1 and at_once < 0.5
+    if is_so:
+        shown = f"In its own run, at its first update {account.sum_of(paid[-1].write)}."
+        account.observe(FAULTS["first-update-reward-only"], paid[-1].write, [shown])
+    return is_so
 
 
 def _keeps_what_it_writes(account: Account, moves: Sequence[Move], stores: Sequence[Move]) -> bool:
