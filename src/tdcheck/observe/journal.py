@@ -213,4 +213,4 @@ def frozen(value: Any) -> Hashable:
         hash(value)
     except TypeError:
         return None
-    return None if is_placeholder(value) else value  # type: ignore[no-any-return]
+    return None if is_placeholder(value) else value

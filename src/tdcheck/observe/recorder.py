@@ -18,16 +18,16 @@ from tdcheck.load.placeholders import LOADED, Inert, is_loaded_code, is_placehol
 from tdcheck.model.own_run import Errand, Place
 from tdcheck.observe.batches import Batches
 from tdcheck.observe.coins import DRAWS, Coins
-from tdcheck.observe.formulas import EXTREMES, LINEAR, OPERATORS
+from tdcheck.observe.formulas import OPERATORS
 from tdcheck.observe.graph import Node, Operation, Read
 from tdcheck.observe.journal import (
-    LEAST,
     Item,
     SiteLog,
     StoredValue,
     frozen,
     new_log,
 )
+from tdcheck.observe.library import FOLLOWED, Choices, Library, is_traceable
 from tdcheck.observe.loops import Loops
 from tdcheck.observe.memory import FLOATS, INTEGERS, NUMBERS, Address, Memory
 from tdcheck.observe.notes import Notes
@@ -37,14 +37,6 @@ from tdcheck.observe.series import Series
 _IN_PLACE = (operator.iadd, operator.isub, operator.imul, operator.itruediv, operator.imatmul)
 _OPERATORS = OPERATORS | dict(zip(("i" + name for name in OPERATORS), _IN_PLACE, strict=True))
 _ORDERINGS = {"Lt": operator.lt, "LtE": operator.le, "Gt": operator.gt, "GtE": operator.ge}
-# Library functions, by their own names, that hand on the same numbers.
-_COPIES = frozenset(
-    {"array", "asarray", "copy", "deepcopy", "list", "tuple", "values", "tolist", "astype"}
-    | {"flatten", "ravel", "reshape", "squeeze", "item", "float", "float32", "float64"}
-    | {"round", "around", "A", "A1", "asanyarray"}
-)
-_FOLLOWED = _COPIES | LINEAR | EXTREMES.keys() | {"solve", "inv"}
-_REDUCTIONS = {"sum", "mean", *EXTREMES}
 _WIDEST_ITERATED = 64
 _MOST_SKIPS = 50_000
 _MOST_READS = 400_000
@@ -79,14 +71,16 @@ class Recorder:
         self.appended, self.built = self.notes.appended, self.notes.built
         self.started = self.notes.started
         self.batches, self.series = Batches(errand.writes), Series(self.pace)
-        self.choices: deque[tuple[int, Node | list[Node]]] = deque(maxlen=_MOST_CHOICES)
+        self.choices: Choices = deque(maxlen=_MOST_CHOICES)
         self.lacking: dict[str, None] = {}
         self.used: set[float] = set()  # of the numbers that could be a discount
         self.skips = 0
-        self._rounded: tuple[int, Node] | None = None  # the latest such number, and what it was
-        self._index: tuple[Any, Node] | None = None  # the latest argmax, and what it is of
-        self.read_integers = False
+        self._library = Library(self.memory, self.notes, self.choices, errand.keeps_integers)
         self._dyes = random.Random(errand.seed)
+
+    @property
+    def read_integers(self) -> bool:
+        return self._library.read_integers
 
     def prepared(self, statement: ast.stmt) -> ast.stmt:
         """For another recorder to change before it is rewritten."""
@@ -112,7 +106,11 @@ class Recorder:
             return _OPERATORS[name](left, right)
         memory = self.memory
         self._use(left, right)
-        if name == "Mult" and (index := self._index) and (left is index[0] or right is index[0]):
+        if (
+            name == "Mult"
+            and (index := self._library.index)
+            and (left is index[0] or right is index[0])
+        ):
             self.notes.scale(index[1], right if left is index[0] else left)
         if type(left) is np.ndarray and type(right) is np.ndarray:
             left, right = self.series.paired(name, left, right, site)
@@ -120,7 +118,7 @@ class Recorder:
         value = _OPERATORS[name](left, right)
         if name == "iAdd" and type(right) is list and len(right) == 1:
             self._append(site, value, right[0])
-        if (operands[0] is left and operands[1] is right) or not _is_traceable(value):
+        if (operands[0] is left and operands[1] is right) or not is_traceable(value):
             return value
         return self.notes.computed(Operation(value, name.removeprefix("i"), operands, site))
 
@@ -174,7 +172,7 @@ class Recorder:
             address = memory.locate(holder, index, item)
             if address is None or (kind in INTEGERS and address[0].depth != len(address[1])):
                 return item
-            self.read_integers |= kind in INTEGERS
+            self._library.read_integers |= kind in INTEGERS
             return memory.read(item, address)
         if isinstance(item, np.ndarray | list | dict) or kind.__name__ == "Series":
             if address := memory.locate(holder, index, item):
@@ -223,8 +221,12 @@ class Recorder:
         old = _peek(holder, index)
         node = memory.operand(value, site)
         node = node if isinstance(node, Node) else None
-        if (rounded := self._rounded) and value is rounded[0] and isinstance(rounded[1], Operation):
-            node, self._rounded = rounded[1], None
+        if (
+            (rounded := self._library.rounded)
+            and value is rounded[0]
+            and isinstance(rounded[1], Operation)
+        ):
+            node, self._library.rounded = rounded[1], None
         if type(value) in FLOATS:
             widen_old_pandas(holder)
         holder[index] = value
@@ -283,13 +285,17 @@ class Recorder:
         name = getattr(function, "__name__", None)
         if (function is int or function is float) and args and _is_single(args[0]):
             args = (self.call(site, args[0].item),)  # as NumPy did before 2.4
-        if name in _FOLLOWED and not _is_users(function):
-            return self._library(site, name, function, args, kwargs)
+        if name in FOLLOWED and not _is_users(function):
+            if args and isinstance(args[0], Iterator):
+                args = list(args[0]), *args[1:]
+            if callable(rank := kwargs.get("key")):
+                return function(*args, **kwargs | {"key": self._ranking(site, rank)})
+            return self._library.follow(site, name, function, args, kwargs)
         value = function(*args, **kwargs)
         if name == "index" and args and isinstance(best := self.memory.node(args[0]), Operation):
-            self._index = value, best.operands[0]
+            self._library.index = value, best.operands[0]
         elif function is int and args and (node := self.memory.node(args[0])):
-            self._rounded = value, node
+            self._library.rounded = value, node
         elif name in ("allclose", "array_equal") and args:
             self.notes.matched(args[0], kwargs.get("atol") or 1e-8, is_met=bool(value))
         elif name in DRAWS and not _is_users(function):
@@ -317,71 +323,6 @@ class Recorder:
             return value
         is_same = type(args[0]) in FLOATS and args[0] == value
         return self.memory.tag(Operation(value * 1.0, "same" if is_same else "?", operands, site))
-
-    def _library(self, site: int, name: Any, function: Any, args: Any, kwargs: Any) -> Any:
-        memory = self.memory
-        if args and isinstance(args[0], Iterator):
-            args = list(args[0]), *args[1:]
-        if callable(rank := kwargs.get("key")):
-            return function(*args, **kwargs | {"key": self._ranking(site, rank)})
-        value = function(*args, **kwargs)
-        owner = getattr(function, "__self__", None)
-        is_method = isinstance(owner, np.ndarray | np.generic | list | dict) or _is_series(owner)
-        given = [owner, *args] if is_method else list(args)
-        options = {key: kwargs[key] for key in ("axis", "axes") if key in kwargs}
-        if name in _COPIES:
-            name, given = "same", given[:1]
-        elif "weights" in kwargs:
-            options["weights"] = np.array(kwargs["weights"], dtype=float)
-        elif name in _REDUCTIONS and [*map(type, given)] == [np.ndarray, int]:
-            options["axis"] = given.pop()
-        operands = [self._whole(each, site) for each in given]
-        if not any(isinstance(operand, Node) for operand in operands):
-            return value
-        if name in EXTREMES:
-            self.choices.append((memory.time, Operation(value, name, operands, site, options)))
-        if (
-            name == "max"
-            and len(args) == 2
-            and isinstance(args[0], int | float)
-            and args[0] <= LEAST
-        ):
-            self.notes.test(*args)
-        if name == "same" and type(value) is int and type(given[0]) in FLOATS:
-            self._rounded = value, operands[0]
-        if name.startswith("arg"):
-            self._index = value, operands[0]
-            return value
-        if (
-            type(value) in INTEGERS
-            and not self.errand.keeps_integers
-            and self._is_of_table(operands)
-        ):
-            self.read_integers = True
-            value = float(value)
-        if _is_traceable(value):
-            value = value * 1.0 if type(value) in FLOATS else value
-            return self.notes.computed(Operation(value, name, operands, site, options))
-        kind = type(value).__name__
-        is_listing = kind == "dict_values" or (
-            kind in ("list", "tuple") and not isinstance(given[0], dict)
-        )
-        # `tuple` hands a tuple back, which must not become its own origin.
-        if name == "same" and is_listing and value is not given[0]:
-            memory.derive(value, operands[0])
-        return value
-
-    def _whole(self, value: Any, site: int) -> Any:
-        if type(value) in NUMBERS or isinstance(value, np.ndarray):
-            return self.memory.operand(value, site)
-        return self.memory.block(value) or value
-
-    def _is_of_table(self, operands: list[Any]) -> bool:
-        holder, seen = getattr(operands[0], "container", None), set()
-        while holder and not holder.depth and holder.origins and holder not in seen:
-            seen.add(holder)
-            holder = getattr(holder.origins[-1][1], "container", None)
-        return bool(holder and holder.depth)
 
     def _ranking(self, site: int, rank: Callable[[Any], Any]) -> Callable[[Any], Any]:
         nodes: list[Node | None] = []
@@ -429,14 +370,6 @@ def _is_users(function: Any) -> bool:
 
 def _is_single(value: Any) -> bool:
     return isinstance(value, np.ndarray) and value.size == 1
-
-
-def _is_series(value: Any) -> bool:
-    return type(value).__name__ == "Series"
-
-
-def _is_traceable(value: Any) -> bool:
-    return type(value) in FLOATS or (isinstance(value, np.ndarray) and value.dtype.kind == "f")
 
 
 def _is_uniform(holder: Any) -> bool:

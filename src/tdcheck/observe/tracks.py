@@ -185,6 +185,8 @@ def _track(
 ) -> tuple[Track, set[Container]]:
     """Also gives the containers that its values passed through. `computed` is for whole arrays."""
     sites = [site for site, _ in Counter(store.site for store in stores).most_common()]
+    if not computed:  # the line that fills new rows may store more often than the update
+        sites.sort(key=lambda site: not recorder.logs[site].learns)
     logs = [computed[0]] if computed else [recorder.logs[site] for site in sites]
     containers = {store.container for store in stores}
     learns = any(log.learns for log in logs)
