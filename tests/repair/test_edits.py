@@ -254,6 +254,11 @@ elif s2 == goal:
             "lr = 0.1\nif won:\n    value = PRIZE\nQ[s] = value  # here",
             "value = Q[s] + lr * (PRIZE - Q[s])",
         ),
+        (
+            "terminal-value-not-zero",
+            "def learn(s, done=False):\n    V[s] += r * done  # here\ndone = step()\nlearn(s)",
+            "learn(s, done=done)",
+        ),
         ("total-for-reward", "G += r\nQ[s] += G - Q[s]  # here", "Q[s] += r - Q[s]"),
         (
             "next-state-half-updated",

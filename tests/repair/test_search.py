@@ -75,6 +75,7 @@ def test_an_edit_that_passes_as_something_else_is_no_fix(learner, tmp_path, chan
         )
 
     assert find_fix(failing(path), path, recheck()).fix
+    assert find_fix(replace(failing(path), algorithm=None), path, recheck()).fix
     assert not find_fix(failing(path), path, recheck(**changes)).fix
     assert not find_fix(failing(path), path, lambda *_: passing).fix  # nor if no edit was needed
 

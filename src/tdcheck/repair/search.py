@@ -228,7 +228,7 @@ class _FixSearch:
         is_dodged = not after.entry and any(fault.check in skipped for fault in before.faults)
         parts = {part for f in before.faults if f.id != "crash" for part in (f.check, f.id)}
         evasions = {warning for part in parts for warning in EVASIONS.get(part, ())}
-        is_same = after.algorithm == before.algorithm or not is_known
+        is_same = before.algorithm in (None, after.algorithm) or not is_known
         return bool(after) and is_same and not (new & evasions or is_dodged)
 
 

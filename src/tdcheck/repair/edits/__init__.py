@@ -97,7 +97,7 @@ _EDITORS: dict[str, tuple[Editor, ...]] = {
         on_policy.chosen_action_read,
         on_policy.action_promised,
     ),
-    "terminal-value-not-zero": (endings.masked, endings.zero_start),
+    "terminal-value-not-zero": (endings.flag_passed, endings.masked, endings.zero_start),
     "terminated-ignored bootstraps-across-reset wrong-terminal": (
         endings.masked,
         endings.last_value_learned,

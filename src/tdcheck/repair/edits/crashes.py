@@ -23,7 +23,7 @@ IMPORTS = {
 # What the libraries have, besides the attributes that the code itself spells.
 ATTRIBUTES = ("observation_space", "action_space", "argmax", "idxmax", "append", "sample", "choice")
 ALIKE = 0.75
-_NOT_PYTHON = re.compile(r"""\s*([%!]|//|pip install|('{3}|"{3})\s*$)""")
+_NOT_PYTHON = re.compile(r"""\s*([%!]|//|pip install|[A-Z][a-z]+( [A-Za-z]+){3}|('{3}|"{3})\s*$)""")
 
 
 def is_unloaded(fault: Finding) -> bool:

@@ -6,7 +6,7 @@ import ast
 import re
 from itertools import product
 
-from tdcheck.repair.edits.general import Changes, argument_added, unconditional
+from tdcheck.repair.edits.general import Changes, argument_added, passed_on, unconditional
 from tdcheck.repair.index import Splice
 from tdcheck.repair.slicing import base, name_of, own_nodes
 from tdcheck.repair.suspects import (
@@ -43,6 +43,15 @@ def masked(code: Suspects) -> Changes:
         for flag in _discarded_flags(code, term):
             yield [_masked(code, term, "terminated"), code.index.put(flag, "terminated")]
         yield from _with_callers_flag(code, term)
+
+
+def flag_passed(code: Suspects) -> Changes:
+    """The update has a parameter for the end, which its caller leaves at the default."""
+    return (
+        change
+        for change in passed_on(code)
+        if ENDING.search(change[0].text.lstrip(", ").partition("=")[0])
+    )
 
 
 def _discarded_flags(code: Suspects, node: ast.AST) -> list[ast.expr]:
