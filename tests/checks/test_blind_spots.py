@@ -86,6 +86,19 @@ def test_action_values_may_be_kept_in_two_parts(check_source):
     assert outcome(check_source(SPLIT)) == ("pass", [])
 
 
+def test_a_table_that_may_be_one_part_of_the_values_convicts_of_no_mismatch(check_source):
+    report = check_source(SPLIT.replace("return rest + V[:, None]", "return None"))
+    assert report.verdict == "unchecked"
+    assert "holds its values without" in report.cause
+
+
+def test_double_q_tosses_its_coin_at_the_end_of_an_episode_too(check_changed):
+    report = check_changed(
+        "double", "if random.random() < 0.5", "if ended or random.random() < 0.5"
+    )
+    assert outcome(report) == ("fail", ["unfair-coin"])
+
+
 def test_more_episodes_than_asked_are_not_taken_for_rounds(check_changed):
     report = check_changed("one_step", "range(episodes)", "range(episodes + 1)")
     assert outcome(report) == ("fail", ["episode-count"])

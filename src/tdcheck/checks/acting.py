@@ -304,6 +304,12 @@ def _note_habits(d: Decisions, findings: Findings) -> None:
         findings.note("random-ties")
 
 
+def _is_tossed(turns: list[list[int]]) -> bool:
+    """Turns that follow a clock may fall on one table at every end, as episodes' lengths recur."""
+    changes = [a != b for turn in turns for a, b in pairwise(turn)]
+    return 0.35 < np.mean(changes) < 0.65 and len({tuple(turn) for turn in turns}) > 20
+
+
 def two_tables(lab: Lab, rule: Rule, findings: Findings) -> None:
     """Double Q acts on both tables, and gives them turns by a fair coin or in strict order."""
     if lab.profile.acts:
@@ -318,12 +324,18 @@ def two_tables(lab: Lab, rule: Rule, findings: Findings) -> None:
         turns = [turn for turn in turns if turn]
         if all(len(set(turn)) == 1 for turn in turns):
             turns = [[turn[0] for turn in turns]]  # a whole episode is one turn
+        occasions = {"turns": np.concatenate([[], *turns])}
         if all(a != b for turn in turns for a, b in pairwise(turn)):
             findings.note("alternating")
-        tosses = np.concatenate([[], *turns]) == 1
-        tally = Tally.of(tosses, tosses | True)
-        weight = max(tally.above(0.53), tally.below(0.47))
-        return [Charge("unfair-coin", weight, f"The second table got {tally} turns.")]
+        elif len(turns) > 1 and _is_tossed(turns):
+            ends = (episode.stop for episode in trace.episodes if episode.stop in layers)
+            occasions["turns at an episode's end"] = np.array([layers[end] for end in ends])
+        found = []
+        for words, tosses in occasions.items():
+            tally = Tally.of(tosses == 1, tosses >= 0)
+            weight = max(tally.above(0.53), tally.below(0.47))
+            found.append(Charge("unfair-coin", weight, f"The second table got {tally} {words}."))
+        return found
 
     if charge := convict(charges):
         findings.observe(charge.fault, [charge.evidence])

@@ -77,6 +77,9 @@ def reading_of(trial: TrialRun) -> Reading:
             "If it is, name it with --as.",
         ),
     }
+    if table and (rival := trial.tables.rival):
+        alone = f"`{table.track.route}` holds its values without `{rival.track.route}`"
+        parts[TABLE] = Warrant("guessed", alone, adapter)
     results = [result.values for result in trial.tables.returned]
     if table and results and not table.is_named and len(table.members) == len(trial.tables.watched):
         is_returned = table.values in results

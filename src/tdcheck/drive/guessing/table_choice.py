@@ -73,6 +73,7 @@ class FoundTables:
     watched: tuple[Contender, ...] = ()
     returned: tuple[Contender, ...] = ()  # in the result, or in a variable once it has ended
     summary: Contender | None = None  # in the result: one number a state, where actions are watched
+    rival: Contender | None = None  # another table that it learns as it goes
 
     @property
     def best(self) -> Contender | None:
@@ -248,7 +249,15 @@ def find_tables(call: DrivenCall, tracks: Iterable[TableLog], result: Any) -> Fo
     results.sort(key=lambda c: (not c.is_reward_like, not c.layout.has_actions, not c.is_named))
     halves = [member for candidate in chosen for member in candidate.members]
     pairs = (p for p in itertools.permutations(results, 2) if [c.values for c in p] == halves)
-    return FoundTables(tuple(chosen), next(pairs, tuple(results[:1])), summary)
+    rival = next((c for c in followed if chosen and _is_rival(c, chosen)), None)
+    return FoundTables(tuple(chosen), next(pairs, tuple(results[:1])), summary, rival)
+
+
+def _is_rival(other: Contender, chosen: list[Contender]) -> bool:
+    """Then the values may be made of both, as of a state's value and its advantages."""
+    is_learned = other.is_reward_like and len(other.looks) > 2 and not other.is_bookkeeping
+    is_copy = names.COPY.search(other.name) or _summarises(other, chosen)
+    return bool(is_learned and other.track.rebindings <= 0 and not is_copy and other not in chosen)
 
 
 def _may_be_values(candidate: Contender, call: DrivenCall) -> bool:
