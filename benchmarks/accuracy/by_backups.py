@@ -13,7 +13,7 @@ import signal
 import sys
 import tempfile
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache, partial
 from itertools import islice
@@ -24,11 +24,19 @@ import corpus
 import mutator
 import numpy as np
 import running
+from msgspec.structs import replace
 
 import tdcheck
+from tdcheck.algorithms.methods import METHODS
+from tdcheck.backups.hearing import evidence_of
 from tdcheck.backups.probing.examining import examine
+from tdcheck.backups.watching import Listener
+from tdcheck.drive import discover
 from tdcheck.isolation import open_subjects
+from tdcheck.isolation.access import launcher_for
+from tdcheck.load import load
 from tdcheck.model.evidence import Evidence
+from tdcheck.model.own_run import Entry, Errand
 from tdcheck.model.report import Report
 from tdcheck.model.run import Contract, Undrivable
 from tdcheck.verdict.conviction import convict
@@ -82,15 +90,41 @@ def as_stated(program: Program, source: str, seed: int = 0) -> Report:
 
 
 def as_found(program: Program, source: str, seed: int = 0) -> Report:
-    """As `tdcheck check FILE` does. Of several reports, the one that decides its exit code."""
+    """As `tdcheck check FILE` does."""
     with saved(program, source) as path:
-        reports = tdcheck.check_file(path, seed=seed, find_fix=False)
-    nothing = convict(Evidence(cause="no learner was found"), target=program.name)
+        return gravest(tdcheck.check_file(path, seed=seed, find_fix=False))
+
+
+def gravest(reports: list[Report]) -> Report:
+    """The one that decides the exit code."""
+    nothing = convict(Evidence(cause="no learner was found"), target="")
     return min(reports, key=lambda each: GRAVITY.index(each.verdict), default=nothing)
 
 
-def check_right(job: tuple[Program, int]) -> Report:
-    return as_found(job[0], job[0].source, job[1])
+def on_probes(program: Program, seeds: int) -> list[Report]:
+    """As `as_stated`, but in this process and with one load, which is far quicker."""
+    stated = {"contract": contract_of(program)}
+    if not stated["contract"]:
+        return []
+    (subject,) = discover(load(str(FOLDER / f"{program.name}.py")), program.target, **stated)
+    hold = partial(examine, subject, algorithm=program.algorithm, trusted=False, **stated)
+    return [convict(hold(seed=seed), target=program.name) for seed in range(seeds)]
+
+
+def in_own_run(program: Program, seeds: int) -> list[Report]:
+    """By its backups alone."""
+    path = FOLDER / f"{program.name}.py"
+    errand = Errand(entry=Entry(str(path)), subject=str(path))
+    listener = Listener(launcher_for(path))
+    if "__main__" not in program.source or METHODS[program.algorithm].needs_probes:
+        return []
+    runs = (listener.own_run(replace(errand, seed=seed)) for seed in range(seeds))
+    found = ([convict(evidence_of(h, str(path), None), target="") for h in run] for run in runs)
+    return [gravest(reports) for reports in found]
+
+
+def in_full(program: Program, seeds: int) -> list[Report]:
+    return [as_found(program, program.source, seed) for seed in range(seeds)]
 
 
 def check_mutant(mutant: mutator.Mutant, *, is_stated: bool) -> Report:
@@ -130,16 +164,19 @@ def draw(chosen: list[Program], sample: int, skip: int) -> Iterator[mutator.Muta
             yield mutant
 
 
-def measure_right(chosen: list[Program], seeds: int, jobs: int) -> dict[str, bool]:
-    runs = [(program, seed) for program in chosen for seed in range(seeds)]
-    reports = running.in_parallel(check_right, runs, jobs)
-    for (program, seed), report in zip(runs, reports, strict=True):
-        if (report.verdict, report.algorithm) != ("pass", program.algorithm):
-            title = f"RIGHT  {program.name}, seed {seed}"
-            running.show(title, f"{report.algorithm}: {running.summary(report)}")
-    counts = Counter(report.verdict for report in reports)
-    print(f"\n{len(chosen)} right programs on {seeds} seeds: {dict(counts)}")
-    return {f"no right program fails: {counts['fail']} runs do": not counts["fail"]}
+def measure_right(
+    check: Callable[..., list[Report]], chosen: list[Program], seeds: int, jobs: int
+) -> dict[str, bool]:
+    how = check.__name__.replace("_", " ")
+    results = running.in_parallel(partial(check, seeds=seeds), chosen, jobs)
+    for program, reports in zip(chosen, results, strict=True):
+        for seed, report in enumerate(reports):
+            if (report.verdict, report.algorithm) != ("pass", program.algorithm):
+                title = f"RIGHT, {how}  {program.name}, seed {seed}"
+                running.show(title, f"{report.algorithm}: {running.summary(report)}")
+    counts = Counter(report.verdict for reports in results for report in reports)
+    print(f"\n{sum(map(bool, results))} right programs {how}, on {seeds} seeds: {dict(counts)}")
+    return {f"no right program fails {how}: {counts['fail']} runs do": not counts["fail"]}
 
 
 def measure_mutants(
@@ -163,11 +200,13 @@ def measure_mutants(
 
 def main() -> int:
     parser = running.command_line(__doc__)
-    parser.add_argument("--seeds", type=int, default=100)
+    parser.add_argument("--seeds", type=int, default=100, help="for right programs, on probes")
+    parser.add_argument("--own-seeds", type=int, default=100, help="in their own runs")
+    parser.add_argument("--full-seeds", type=int, default=1, help="by the whole check")
     parser.add_argument("--size", type=int, default=500, help="how many mutants")
     parser.add_argument("--unaided", type=int, help="how many of them to check without a contract")
     parser.add_argument("--sample", type=int, default=0, help="another number draws other mutants")
-    parser.add_argument("--skip", type=int, default=0, help="mutants at the head of the draw")
+    parser.add_argument("--skip", type=int, default=900, help="the mutants used in development")
     parser.add_argument("--list", action="store_true", help="print the mutants; check nothing")
     options = parser.parse_args()
     sys.path.insert(0, str(FOLDER))
@@ -176,7 +215,10 @@ def main() -> int:
     if options.list:
         print(*sorted((f"{m.digest}  {m.id}" for m in mutants), key=lambda s: s[12:]), sep="\n")
         return 0
-    goals = measure_right(chosen, options.seeds, options.jobs) if options.seeds else {}
+    goals = {}
+    counts = options.seeds, options.own_seeds, options.full_seeds
+    for check, seeds in zip((on_probes, in_own_run, in_full), counts, strict=True):
+        goals |= measure_right(check, chosen, seeds, options.jobs) if seeds else {}
     for is_stated, part in ((True, mutants), (False, mutants[: options.unaided])):
         goals |= measure_mutants(part, options.jobs, is_stated=is_stated) if part else {}
     return running.conclude(goals, partial=bool(options.filter))

@@ -7,10 +7,10 @@ import pytest
 
 import tdcheck
 from tdcheck.algorithms.methods import FAULTS, METHODS
-from tdcheck.backups.verdicts import with_backups
+from tdcheck.backups.hearing import evidence_of
+from tdcheck.backups.watching import Listener
 from tdcheck.checks import catalogue
 from tdcheck.isolation.access import launcher_for
-from tdcheck.model.options import Options
 from tdcheck.model.own_run import Entry, Errand
 from tdcheck.verdict.conviction import convict
 
@@ -160,14 +160,19 @@ def saved(folder, name, *edits):
     return folder / f"{name}.py"
 
 
-def judged(path):
-    """By its backups alone, which is quicker."""
+def heard(path):
+    """By the backups of its own run alone, which is quicker."""
     errand = Errand(entry=Entry(str(path)), subject=str(path), writes=700)
-    ((name, evidence),) = with_backups([], errand, launcher_for(path), Options())
-    return convict(evidence, target=name)
+    hearings = Listener(launcher_for(path)).own_run(errand)
+    return [convict(evidence_of(each, str(path), None), target="") for each in hearings]
 
 
-@pytest.mark.parametrize("method", METHODS)
+def judged(path):
+    (report,) = heard(path) or tdcheck.check_file(path, find_fix=False)
+    return report
+
+
+@pytest.mark.parametrize("method", [name for name, m in METHODS.items() if not m.needs_probes])
 def test_a_right_program_passes_as_what_it_is(method):
     report = judged(FOLDER / f"{RIGHT[method]}.py")
     assert (report.verdict, report.algorithm) == ("pass", method), report
@@ -192,10 +197,7 @@ def test_a_fault_fails_under_its_name(case, tmp_path):
     ],
 )
 def test_a_fault_with_no_name_does_not_pass(edited, tmp_path):
-    path = saved(tmp_path, *edited)
-    errand = Errand(entry=Entry(str(path)), subject=str(path))
-    found = with_backups([], errand, launcher_for(path), Options())
-    assert not any(convict(evidence, target=name) for name, evidence in found)
+    assert not any(heard(saved(tmp_path, *edited)))
 
 
 def test_every_fault_has_a_case():
@@ -206,6 +208,15 @@ def test_control_whose_features_ignore_the_action_fails(tmp_path):
     path = saved(tmp_path, "sarsa_lambda_tiles", "18 * action + tile", "tile")
     (report,) = tdcheck.check_file(path, algorithm="sarsa-lambda", find_fix=False)
     assert [fault.id for fault in report.faults] == ["features-ignore-action"]
+
+
+def test_every_method_has_a_program():
+    assert set(RIGHT) == set(METHODS)
+
+
+def test_a_method_that_its_own_run_cannot_show_is_found_on_probes():
+    (report,) = tdcheck.check_file(FOLDER / "q_sigma.py")
+    assert (report.verdict, report.algorithm) == ("pass", "q-sigma")
 
 
 def test_dyna_that_first_runs_with_no_planning_is_judged_as_dyna():

@@ -68,6 +68,11 @@ class Method:
         return self.memory in ("ratios", "tree", "sigma")
 
     @property
+    def needs_probes(self) -> bool:
+        """No rule reads it from the backups of its own run."""
+        return self.memory in ("mean-window", "ratios", "sigma", "lambda-return")
+
+    @property
     def takes_features(self) -> bool:
         return "linear-features" in self.variants
 

@@ -94,8 +94,8 @@ def _joined(own: Evidence, probed: Evidence, *, is_puzzling: bool) -> Evidence:
     """Where its own run shows its values right, a probe adds only what that run cannot show."""
     warranted = [seen for seen in probed.observations if lacking(seen, probed.reading) is None]
     is_right = _verdict(probed) == "pass"
-    # Its own run is read by the rules of some methods only.
-    is_refuted = is_puzzling and own.algorithm == probed.algorithm
+    method = METHODS.get(probed.algorithm or "")
+    is_refuted = is_puzzling and not (method and method.needs_probes)
     if own.observations:
         return own
     if own.cause:

@@ -73,7 +73,10 @@ class Bench:
 
     def probe(self, index: int, label: str = "backups", **fields: Any) -> Probe:
         is_cut = self.lab.profile.sees_truncation and self.lab.world.truncates
-        usual = {"lengths": _LENGTHS, "truncate_at": _TIME_LIMITS if is_cut else (0,)}
+        usual: dict[str, Any] = {
+            "lengths": _LENGTHS,
+            "truncate_at": _TIME_LIMITS if is_cut else (0,),
+        }
         usual |= _SETTINGS[index] | (_OTHERS if index else {})
         always = {"steady": True, "pays_at_end": False, "threshold": 0.03}
         return self.lab.probe(f"{label} {index}", **usual | always | fields)
@@ -94,7 +97,7 @@ class Bench:
         return self._read[key]
 
     def _tables(self, plans: bool, is_deterministic: bool) -> Iterator[Holder]:
-        wide = {} if plans else {"n_states": 15, "live_states": 14}
+        wide: dict[str, Any] = {} if plans else {"n_states": 15, "live_states": 14}
         probes = [self.probe(0), self.probe(1, **wide)]
         if is_deterministic:
             probes = [replace(each, model=self._model(each), episodes=30) for each in probes]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import pairwise
 
 import numpy as np
 from msgspec.structs import replace
@@ -19,6 +20,7 @@ from tdcheck.checks.findings import Findings
 from tdcheck.checks.lab import Lab, Runs, Stopped
 from tdcheck.model.evidence import Evidence
 from tdcheck.model.probe import Promise
+from tdcheck.model.report import Status
 from tdcheck.model.run import Contract, Subject, Undrivable
 from tdcheck.model.warrant import ALGORITHM, CALL, INPUTS, TABLE, WORLD, Reading, Warrant
 
@@ -87,6 +89,10 @@ class _Inquiry:
     def conduct(self) -> None:
         if self._demanded:
             return self._hold_to(self._demanded)
+        if self._only_pulls():
+            if not any(self._pulls_rightly(each) for each in METHODS.values() if each.is_bandit):
+                self._take_over(self._hearing(is_bandit=True))
+            return None
         for method in self._candidates():
             if (found := updates.match(self._bench, method)) and _is_telling(found):
                 return self._accept(found)
@@ -98,14 +104,16 @@ class _Inquiry:
             if nearest := max(matches, key=lambda each: each.nearness, default=None):
                 return self._hold_to(nearest.method)
         hearing = self._hearing(is_bandit=False)
-        if hearing and (method := hearing.ruling.method) and not method.is_bandit:
-            return self._hold_to(method)
-        # On episodes of one step, any learner of action values looks like a bandit.
-        if "gamma" in self._bench.lab.profile.sets:
-            self._take_over(hearing)
-        elif not any(self._pulls_rightly(each) for each in METHODS.values() if each.is_bandit):
-            self._take_over(hearing or self._hearing(is_bandit=True))
-        return None
+        if hearing and (heard := hearing.ruling.method) and not heard.is_bandit:
+            return self._hold_to(heard)
+        return self._take_over(hearing)
+
+    def _only_pulls(self) -> bool:
+        """On episodes of one step any learner of action values looks like a bandit, so ask more."""
+        run = self._bench.lab.runs[self._bench.probe(0)]
+        if run.ending not in ("finished", "cut"):
+            return "gamma" not in self._bench.lab.profile.sets and run.ending == "misuse"
+        return not any(one >= 0 <= other for one, other in pairwise(run.calls))
 
     def _candidates(self) -> Iterator[Method]:
         """The likeliest first. Some could explain a slip away, unless it takes their settings."""
@@ -242,7 +250,7 @@ class _Inquiry:
         asked = self._demanded.name if self._demanded else None
         seen = evidence_of(hearing, self._bench.lab.profile.file, asked)
         self._method = METHODS.get(seen.algorithm or "")
-        statuses = {check: status for check, status in seen.checks.items() if status != "blocked"}
+        statuses: dict[str, Status] = {c: s for c, s in seen.checks.items() if s != "blocked"}
         self.findings = Findings(
             statuses, [*seen.observations], [*seen.warnings], [*seen.variants], seen.inferred
         )

@@ -200,7 +200,10 @@ def told(replay: Rehearsal) -> list[str]:
         f" → reward {step.reward:.4g}, state {step.next_state}{ending}"
     ]
     if due is None:
-        moved = [f"{course.label(cell)} by {actual[cell]:.4g}" for cell in np.flatnonzero(actual)]
+        moved = [
+            f"{course.label(cell)} by {actual[cell]:.4g}"
+            for cell in np.flatnonzero(actual).tolist()
+        ]
         seen = f"It changed {', '.join(moved[:4]) or 'nothing'}{', …' * (len(moved) > 4)}"
         return [*lines, f"{seen}, which no order of the updates that were due gives."]
     cell = int(np.abs(np.nan_to_num(actual - due, nan=np.inf)).argmax())

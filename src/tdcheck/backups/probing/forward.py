@@ -137,4 +137,4 @@ class _Backups:
         is_best = np.arange(len(row)) == row.argmax()
         is_mean_only = self._recipe.sigma == 1 and not self._recipe.correction
         self._is_sure &= kind == 1 or is_mean_only or int((row == row.max()).sum()) == 1
-        return (1 - kind) * is_best + kind / len(row)
+        return np.asarray((1 - kind) * is_best + kind / len(row))

@@ -99,14 +99,9 @@ class Drawing(Recipe):
         width, early = course.trace.probe.n_actions, range(len(course.steps) // 3)
         tried = {_memo(course, t).cell for t in early}
         drawn = {cell for cell in tried if notes[f"cell {cell}"]}
-        return (
-            self.waits
-            or not self.planning_steps
-            or all(
-                {part(cell) for cell in drawn} == {part(cell) for cell in tried}
-                for part in (lambda cell: cell // width, lambda cell: cell % width)
-            )
-        )
+        states, actions = ({divmod(cell, width)[part] for cell in drawn} for part in (0, 1))
+        is_wide = all(cell // width in states and cell % width in actions for cell in tried)
+        return is_wide or self.waits or not self.planning_steps
 
 
 class _Ordering:

@@ -172,7 +172,7 @@ def _sweeping(method: Method, gamma: float, target: Target, numbers: Numbers) ->
         plain = Sweeping(
             gamma=gamma, planning_steps=count, threshold=threshold, requeuing=requeuing
         )
-        yield replace(plain, real=real, forgets=forgets, counts_first=counts_first)  # type: ignore[arg-type]
+        yield replace(plain, real=real, forgets=forgets, counts_first=counts_first)
 
 
 _BY_MEMORY: dict[Memory, Callable[[Method, float, Target, Numbers], Iterator[Recipe]]] = {
