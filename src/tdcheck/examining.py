@@ -43,7 +43,7 @@ def examine_object(target: Any, options: Options) -> Report:
     is_explained = any(seen.kind == "named" for seen in evidence.observations)
     if not (report or is_explained) and os.path.isfile(report.file):
         is_suggested = options.algorithm is None and suggests_backups(
-            Path(report.file), is_decided=report.verdict == "fail"
+            Path(report.file), is_decided=report.verdict == "fail", has_learner=True
         )
         if options.algorithm in METHODS or is_suggested:
             report = _by_backups(report, subject.name, options)
@@ -128,7 +128,7 @@ def _merged(
         for _, evidence in found
     )
     is_suggested = (watched or options.bind) and suggests_backups(
-        Path(job.path), is_decided=is_decided or not options.diagnoses
+        Path(job.path), is_decided=is_decided or not options.diagnoses, has_learner=bool(found)
     )
     if options.algorithm in METHODS or (is_suggested and options.algorithm is None):
         found = _with_backups(job, options, launcher, found)

@@ -71,9 +71,10 @@ def _moves_by_a_product(node: ast.AST) -> bool:
     return is_sum and sum(map(_is_product, ast.walk(node))) > 1
 
 
-def suggests_backups(file: Path, *, is_decided: bool = True) -> bool:
+def suggests_backups(file: Path, *, is_decided: bool = True, has_learner: bool = False) -> bool:
     """It takes more where the file has a verdict already."""
-    words, computes, _ = _outline(file)
+    words, computes, is_neural = _outline(file)
+    computes |= has_learner and not (is_decided or is_neural)  # its arithmetic may be imported
     is_sure = any(map(_SURE_SIGNS.search, words)) or {"n", "target_policy"} <= words
     return computes and (is_sure or (not is_decided and any(map(_SIGNS.search, words))))
 

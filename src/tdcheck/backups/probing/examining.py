@@ -90,7 +90,10 @@ class _Inquiry:
         if self._demanded:
             return self._hold_to(self._demanded)
         if self._only_pulls():
-            if not any(self._pulls_rightly(each) for each in METHODS.values() if each.is_bandit):
+            # With no ε to hold it to, any way of exploring passes as ε-greedy's.
+            names = ["ucb", "gradient-bandit", "bandit"]
+            names = names[:1] if "c" in self._bench.lab.profile.sets else names
+            if not any(self._pulls_rightly(METHODS[name]) for name in names):
                 self._take_over(self._hearing(is_bandit=True))
             return None
         for method in self._candidates():
