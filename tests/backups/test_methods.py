@@ -168,7 +168,7 @@ def heard(path):
 
 
 def judged(path):
-    (report,) = heard(path) or tdcheck.check_file(path, find_fix=False)
+    report, *_ = heard(path) or tdcheck.check_file(path, find_fix=False)
     return report
 
 
@@ -257,6 +257,14 @@ def test_a_task_whose_loops_cannot_be_left_has_no_terminal_state(tmp_path):
     )
     report = judged(saved(tmp_path, "td_lambda_walk", *edits))
     assert (report.verdict, report.checks["terminal"]) == ("pass", "inapplicable")
+
+
+def test_the_draw_behind_a_reward_is_not_taken_for_the_reward(tmp_path):
+    coin = "def toss(arm):\n    return int(np.random.rand() < arm / 5)\n\n\ndef train"
+    path = saved(
+        tmp_path, "gradient_bandit_arrays", "def train", coin, "pull(env, arm)", "toss(arm)"
+    )
+    assert judged(path).verdict == "pass"
 
 
 def test_a_policy_gradient_is_unchecked_and_said_to_be(tmp_path):

@@ -227,7 +227,8 @@ def _check_ascent(ruling: Ruling, moved: Sequence[Backup], advantages: Sequence[
     rewards = [backup.reward for backup in moved]
     if len(Counter(rewards)) < 2:
         return ruling.miss("update", "its rewards were not seen")
-    if (agreement := float(np.corrcoef(rewards, advantages)[0, 1])) < -0.6:
+    # The number taken for the reward may be the draw behind it, which agrees less closely.
+    if (agreement := float(np.corrcoef(rewards, advantages)[0, 1])) < -0.95:
         ruling.observe("error-sign", moved[-1], "The higher a reward, the less it liked the arm.")
     elif not agreement > 0.6:
         ruling.puzzle("update", "its preferences do not move with its rewards")

@@ -86,7 +86,7 @@ def check(ruling: Ruling, walk: Walk) -> None:
         place, flags = world.stream.place, world.flags
         ruling.wishes += [FlagChange(place.file, place.line, c, _FORCED_EVERY) for c in flags[:1]]
         ruling.wishes.append(Focus(place.file, place.line, tuple(flags)))
-    elif ruling.memory not in ("model", "clock", "steps"):
+    else:
         ruling.wishes.append("longer")
     return None
 

@@ -98,16 +98,24 @@ def identify(ruling: Ruling, walk: Walk) -> float | None:
         ]
         gammas = [gamma for gamma in found if gamma is not None]
         is_spared = spare and target == "played" and len(gammas) + _restarts(walk) >= len(found)
-        # Among equal values any action is a best one, so it takes a max, or many that differ.
-        telling = sum(len({o.value for o in backups[t].options}) > 1 for t in inner)
-        if target != "played" and walk.controls and not walk.compares and telling < 6 * FEWEST:
-            break
+        if target == "best" and not _shows_greed(ruling.ledger.backups):
+            if len(gammas) < len(found):
+                continue
+            ruling.miss("update", "its values were too alike to show what it bootstraps from")
+            return None
         if gammas and (len(gammas) == len(found) or is_spared):
             ruling.target = target
             ruling.findings.note(*["expected-target"] * (target == "expected"))
             return _steady(ruling, gammas, backups[inner[-1]])
     _name_next_value(ruling, walk)
     return None
+
+
+def _shows_greed(backups: Sequence[Backup]) -> bool:
+    """Among equal values any action is a best one, so it takes a max, or many that differ."""
+    ahead = [backup for backup in backups if backup.ahead]
+    telling = sum(len({option.value for option in backup.options}) > 1 for backup in ahead)
+    return telling >= 6 * FEWEST or share(bool(b.pick or b.choice) for b in ahead) > 0.95
 
 
 def meant_discount(ruling: Ruling, walk: Walk, gamma: float) -> float:
@@ -144,7 +152,8 @@ def _name_next_value(ruling: Ruling, walk: Walk) -> None:
     strays = [t for t in inner if not walk.played[t]]
     last = backups[(strays or inner)[-1]]
     is_single = all(
-        not backups[t].pick and any(ratio(backups[t].ahead, o.features) for o in backups[t].options)
+        not backups[t].pick
+        and (walk.played[t] or any(ratio(backups[t].ahead, o.features) for o in backups[t].options))
         for t in inner
     )
     if all(backups[t].pick == "min" for t in inner) and leaning(choices(walk)) == "best":
@@ -152,7 +161,9 @@ def _name_next_value(ruling: Ruling, walk: Walk) -> None:
         return ruling.observe("min-for-max", last, f"At one step {shown(last)}.")
     if is_single and walk.has_rows and _is_either_side(walk, strays):
         ruling.target = "played"
-        is_stale = all(_column(backups[t]) == _column_ahead(backups[t]) for t in inner)
+        is_stale = walk.is_tabular and all(
+            _column(backups[t]) == _column_ahead(backups[t]) for t in inner
+        )
         seen = f"In {len(strays)} of {len(inner)} steps it then played another action."
         return ruling.observe(
             "bootstraps-from-same-action" if is_stale else "next-action-redrawn", last, seen

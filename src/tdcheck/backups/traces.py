@@ -99,12 +99,19 @@ def _names_gradient(ruling: Ruling, walk: Walk) -> bool:
     elif all(_is_along_next(backup) for backup in backups):
         fault = "wrong-entry" if walk.is_tabular else "gradient-of-next-state"
         ruling.observe(fault, last, "Each update went to the state that the step reached.")
-    elif not walk.is_tabular and all(
-        b.direction.keys() >= b.features.keys() and len(set(b.direction.values())) == 1
-        for b in backups
-    ):
+    elif not walk.is_tabular and _ignores_features(backups):
         ruling.observe("features-left-out", last, "Each update moved all its weights alike.")
     return ruling.is_closed
+
+
+def _ignores_features(backups: Sequence[Backup]) -> bool:
+    """It moves whole blocks of weights alike, one for each action at most, whatever the state."""
+    blocks = {frozenset(backup.direction) for backup in backups}
+    are_apart = sum(map(len, blocks)) == len(frozenset().union(*blocks))
+    return are_apart and all(
+        b.direction.keys() >= b.features.keys() and len(set(b.direction.values())) == 1
+        for b in backups
+    )
 
 
 def _is_along_next(backup: Backup) -> bool:

@@ -29,13 +29,9 @@ class Walk:
         )
 
     @cached_property
-    def compares(self) -> bool:
-        return share(bool(backup.choice or backup.pick) for backup in self.backups) > 0.02
-
-    @cached_property
     def controls(self) -> bool:
         """Whether the values are those of actions."""
-        if self.compares:
+        if share(bool(backup.choice or backup.pick) for backup in self.backups) > 0.02:
             return True
         # The comparison may be out of sight, but a state's value would be of just what came next.
         pairs = [(a, b) for a, b in self._pairs if len(a.ahead) == 1 == len(b.features)]

@@ -33,15 +33,17 @@ class Surroundings:
         self.choices: list[Any] = []
         self.compared: dict[int, Expression] = {}
         self.heard: list[Any] = []
+        self.returned: Any = None  # the last number that the user's own code returned
 
     def clear(self) -> None:
-        self.choices, self.compared, self.heard = [], {}, []
+        self.choices, self.compared, self.heard, self.returned = [], {}, [], None
 
     def choose(self, candidates: Any) -> None:
         if isinstance(candidates, Expression):
             self.choices = [*self.choices[-3:], candidates]
 
-    def hear(self, number: Any) -> None:
+    def hear(self, number: Any, *, is_returned: bool = False) -> None:
+        self.returned = number if is_returned else None if type(number) in FLOATS else self.returned
         self.heard.append(number)
         del self.heard[:-32]
 
@@ -160,7 +162,8 @@ class Bookkeeper:
         is_open = is_open and self._written.isdisjoint(np.ravel(cells).tolist())
         if not is_open:
             is_softmax = EXPONENTIAL in change.sources
-            paid = [each for each in self._around.heard if type(each) in FLOATS]
+            floats = [each for each in self._around.heard if type(each) in FLOATS]
+            paid = floats if self._around.returned is None else [self._around.returned]
             backup = Backup(time=0, place=0, is_obscure=True, is_softmax=is_softmax, row=old.row())
             backup = replace(backup, reward=float((paid or self._around.heard or [0])[-1]))
             if not self._open(backup, *when):

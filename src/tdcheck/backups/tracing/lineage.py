@@ -60,6 +60,8 @@ class Lineage:
         """As `operand`, but a list of numbers is read too."""
         if not isinstance(value, list | tuple) or not 0 < len(value) <= _LONGEST_LIST:
             return self.operand(value)
+        if all(isinstance(item, np.ndarray) and item.size == 1 for item in value):
+            return Expression("stack", np.ravel(value).astype(float), [*map(self.operand, value)])
         if not all(isinstance(item, int | float | np.floating) for item in value):
             return value
         home = self.homes.of(value)

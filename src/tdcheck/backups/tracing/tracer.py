@@ -204,7 +204,7 @@ class Tracer(Recorder):
             self._note(entry, site, Bookkeeper.add_blend, new)
 
     def call(self, site: int, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-        if LOADED in getattr(function, "__builtins__", ()):
+        if is_users := LOADED in getattr(function, "__builtins__", ()):
             value = function(*args, **kwargs)
         else:
             value = self._functions.call(function, args, kwargs)
@@ -213,7 +213,7 @@ class Tracer(Recorder):
         if type(value) in _HEARD and not learners(
             getattr(self._values.node(value), "sources", frozenset())
         ):
-            self._around.hear(value)
+            self._around.hear(value, is_returned=is_users)
         elif isinstance(value, tuple | list) and 2 <= len(value) <= 7:
             return self.answered(site, value)
         return value
