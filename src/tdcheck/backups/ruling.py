@@ -22,6 +22,7 @@ class Ruling(Standing):
     memory: Memory = "none"
     target: Target | None = None
     choices: Sequence[Choice] = ()
+    step_sizes: Sequence[float] = ()
     wishes: list[Wish] = field(default_factory=list)  # for runs that may show an end
 
     @property

@@ -28,7 +28,7 @@ def check_step_sizes(ruling: Ruling, walk: Walk, alphas: Sequence[float]) -> Non
         ruling.observe("error-sign", last, seen)
     elif min(alphas) < 0 or (walk.is_tabular and max(alphas) > 1 + 1e-6):
         ruling.puzzle("update", f"its step size ranges from {min(alphas):.4g} to {max(alphas):.4g}")
-    ruling.findings.inferred["alpha"] = round(alphas[0], 6)
+    ruling.step_sizes, ruling.findings.inferred["alpha"] = alphas, round(alphas[0], 6)
     if not is_near(min(alphas), max(alphas)):
         ruling.findings.note("alpha-schedule")
 

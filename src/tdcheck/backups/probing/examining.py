@@ -319,5 +319,8 @@ def _vouches(hearing: Hearing, near: Match) -> bool:
     ruling = hearing.ruling
     is_right = ruling.is_decided and not ruling.is_closed and ruling.method is near.method
     is_replayed = near.source.name is None and near.method.family == "stepwise"
-    beyond = _BEYOND_REPLAY - {"alpha-schedule"} if is_replayed else _BEYOND_REPLAY
+    # With features, no entry has a step size of its own, so a schedule never rises.
+    rises = any(b > 1.001 * a for a, b in pairwise(ruling.step_sizes))
+    is_scheduled = not (is_replayed or (near.source.name and rises))
+    beyond = _BEYOND_REPLAY if is_scheduled else _BEYOND_REPLAY - {"alpha-schedule"}
     return is_right and not beyond.isdisjoint(ruling.findings.variants)

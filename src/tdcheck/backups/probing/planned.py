@@ -90,7 +90,8 @@ class Drawing(Recipe):
             yield from (paid(memo, then) for then, memo in reversed(kept))
         for state, arrival in past.arrivals.items() if self.plans_untried else ():
             row = _row(course, state)
-            for cell in {*range(row.start, row.stop)} - past.steps.keys():
+            known = {cell for cell, tried in past.steps.items() if tried[0][0] < t}
+            for cell in {*range(row.start, row.stop)} - known:
                 starts = {-1, 0, arrival - 1, arrival} if self.kappa else {0}
                 yield from (paid(_Memo(cell, 0.0, row), then) for then in starts)
 
