@@ -7,13 +7,13 @@ from dataclasses import replace
 
 from tdcheck.algorithms.bootstrapping import Bootstrap, Bootstrapping, target
 from tdcheck.algorithms.common_faults import TRUNCATION_AS_TERMINATION, with_next, with_target
+from tdcheck.algorithms.expectations import NextValues
 from tdcheck.algorithms.one_step import (
     ARGMAX_FOR_MAX,
     CHECKS,
     MIN_FOR_MAX,
     NEXT_ACTION_REDRAWN,
     SHARED_FAULTS,
-    NextValues,
     best_value,
     played_value,
     state_value,

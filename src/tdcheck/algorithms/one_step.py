@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -17,17 +16,28 @@ from tdcheck.algorithms.common_faults import (
     with_next,
     with_target,
 )
+from tdcheck.algorithms.expectations import (
+    NextValues,
+    best_actions,
+    every_tie_greedy,
+    expected_apart_from_best,
+    expected_apart_from_ties,
+    expected_under_policy,
+    expected_under_softmax,
+    expected_value,
+    weighted,
+    weights_from_same_state,
+)
 from tdcheck.checks import acting, following
 from tdcheck.checks.catalogue import Fault
 from tdcheck.checks.lab import Lab
 from tdcheck.checks.learner import LearningAlgorithm
-from tdcheck.reference.rules import epsilon_greedy_value, greedy_value
+from tdcheck.reference.rules import greedy_value
 from tdcheck.replay.rule import Rule
 from tdcheck.replay.trace import Trace
 
 CHECKS = ("update", "terminal", "truncation", "exploration", "parameters", "protocol")
 SHARED_FAULTS = TARGET_FAULTS + MOVE_FAULTS + ENDING_FAULTS
-NextValues = Callable[[Bootstrap], list[float]]
 
 
 def state_value(backup: Bootstrap) -> list[float]:
@@ -51,74 +61,12 @@ def _best_held(backup: Bootstrap) -> list[float]:
     return [*best_value(backup), *_best_nonzero(backup)]
 
 
-def expected_value(backup: Bootstrap) -> list[float]:
-    return [epsilon_greedy_value(backup.next_row, backup.epsilon)]
-
-
 def double_value(backup: Bootstrap) -> list[float]:
-    return [_other_row(backup)[action] for action in _best(backup.next_row)]
-
-
-def _best(row: Sequence[float]) -> list[int]:
-    return [action for action, value in enumerate(row) if not value < max(row) - 1e-12]
+    return [_other_row(backup)[action] for action in best_actions(backup.next_row)]
 
 
 def _other_row(backup: Bootstrap) -> list[float]:
     return backup.table[1 - backup.layer][backup.next_state]
-
-
-def _expected_apart_from_best(backup: Bootstrap) -> list[float]:
-    actions = len(backup.next_row)
-    return expected_value(backup._replace(epsilon=backup.epsilon * actions / max(actions - 1, 1)))
-
-
-def _expected_apart_from_ties(backup: Bootstrap) -> list[float]:
-    best = greedy_value(backup.next_row)
-    rest = [value for value in backup.next_row if value < best] or [best]
-    return [(1 - backup.epsilon) * best + backup.epsilon * sum(rest) / len(rest)]
-
-
-def _expected_under_softmax(temperature: float) -> NextValues:
-    def value(backup: Bootstrap) -> list[float]:
-        row = backup.next_row
-        weights = [math.exp((each - max(row)) / temperature) for each in row]
-        return [sum(w * each for w, each in zip(weights, row, strict=True)) / sum(weights)]
-
-    return value
-
-
-def _expected_under_policy(backup: Bootstrap) -> list[float]:
-    probe = backup.trace.probe
-    shares = (probe.target_policy or probe.policy)[backup.next_state]
-    return [sum(share * value for share, value in zip(shares, backup.next_row, strict=False))]
-
-
-def _weighted(
-    best: Callable[[float, int], float], other: Callable[[float, int], float]
-) -> NextValues:
-    """An expectation with these weights, as functions of ε and the number of actions."""
-
-    def value(backup: Bootstrap) -> list[float]:
-        row, epsilon = backup.next_row, backup.epsilon
-        return [
-            best(epsilon, len(row)) * max(row) + other(epsilon, len(row)) * (sum(row) - max(row))
-        ]
-
-    return value
-
-
-def _weights_from_same_state(backup: Bootstrap) -> list[float]:
-    row, epsilon, best = backup.next_row, backup.epsilon, _best(backup.row)
-    greedy = [row[action] for action in best]
-    return [
-        (1 - epsilon) * value + epsilon * sum(row) / len(row)
-        for value in (*greedy, sum(greedy) / len(greedy))
-    ]
-
-
-def _every_tie_greedy(backup: Bootstrap) -> list[float]:
-    row, epsilon = backup.next_row, backup.epsilon
-    return [epsilon * sum(row) / len(row) + (1 - epsilon) * max(row) * len(_best(row))]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -151,15 +99,15 @@ def _expected_sarsa_rules(lab: Lab) -> list[Rule]:
     apart = ("explores-non-greedy-only",)
     rules: list[Bootstrapping] = [
         rule,
-        replace(rule, next_values=_expected_apart_from_best, variants=apart),
-        replace(rule, next_values=_expected_apart_from_ties, variants=apart),
+        replace(rule, next_values=expected_apart_from_best, variants=apart),
+        replace(rule, next_values=expected_apart_from_ties, variants=apart),
     ]
     if lab.given("policy") or lab.given("target_policy"):
-        rules.append(Bootstrapping(next_values=_expected_under_policy, variants=("given-policy",)))
+        rules.append(Bootstrapping(next_values=expected_under_policy, variants=("given-policy",)))
     if "epsilon" not in lab.profile.sets:
         positive = [c for c in lab.profile.constants if 0.001 <= c <= 100][:12]
         rules += [
-            Bootstrapping(next_values=_expected_under_softmax(temperature), variants=("softmax",))
+            Bootstrapping(next_values=expected_under_softmax(temperature), variants=("softmax",))
             for temperature in dict.fromkeys([1.0, *positive, *(1 / c for c in positive)])
         ]
     return timings(lab, *rules)
@@ -214,7 +162,7 @@ NEXT_ACTION_FALSY = Fault(
 ARGMAX_FOR_MAX = Fault(
     "argmax-for-max",
     "bootstraps from the best action's index, not its value",
-    with_next(lambda b: [float(action) for action in _best(b.next_row)]),
+    with_next(lambda b: [float(action) for action in best_actions(b.next_row)]),
 )
 MIN_FOR_MAX = Fault(
     "min-for-max", "bootstraps from the worst next action", with_next(lambda b: [min(b.next_row)])
@@ -322,30 +270,30 @@ EXPECTED_SARSA = LearningAlgorithm(
             "epsilon-not-divided",
             "weights each action by ε, not ε/|A|",
             with_next(
-                _weighted(lambda e, n: 1.0, lambda e, n: e),
-                _weighted(lambda e, n: 1 - e, lambda e, n: e),
-                _weighted(lambda e, n: 1 - e + e / n, lambda e, n: e),
+                weighted(lambda e, n: 1.0, lambda e, n: e),
+                weighted(lambda e, n: 1 - e, lambda e, n: e),
+                weighted(lambda e, n: 1 - e + e / n, lambda e, n: e),
             ),
         ),
         Fault(
             "greedy-weight-wrong",
             "weights the best action by something other than 1 − ε + ε/|A|",
             with_next(
-                _weighted(lambda e, n: 1 - e, lambda e, n: e / n),
-                _weighted(lambda e, n: 1 + e / n, lambda e, n: e / n),
-                _weighted(lambda e, n: 1 - e + e / n, lambda e, n: 0.0),
-                _weighted(lambda e, n: 1 - e, lambda e, n: 0.0),
+                weighted(lambda e, n: 1 - e, lambda e, n: e / n),
+                weighted(lambda e, n: 1 + e / n, lambda e, n: e / n),
+                weighted(lambda e, n: 1 - e + e / n, lambda e, n: 0.0),
+                weighted(lambda e, n: 1 - e, lambda e, n: 0.0),
             ),
         ),
         Fault(
             "ties-overweighted",
             "gives every tied best action the whole weight 1 − ε",
-            with_next(_every_tie_greedy),
+            with_next(every_tie_greedy),
         ),
         Fault(
             "weights-from-same-state",
             "weights the next values by the policy of the state that it is leaving",
-            with_next(_weights_from_same_state),
+            with_next(weights_from_same_state),
         ),
         from_same_state(expected_value),
         *SHARED_FAULTS,
@@ -357,7 +305,7 @@ PAIR_FAULTS = (
     Fault(
         "argmax-at-same-state",
         "picks the best action at the state that it is leaving",
-        with_next(lambda b: [_other_row(b)[action] for action in _best(b.row)]),
+        with_next(lambda b: [_other_row(b)[action] for action in best_actions(b.row)]),
     ),
     Fault(
         "max-of-other-table",
@@ -373,7 +321,7 @@ PAIR_FAULTS = (
     Fault(
         "tables-swapped",
         "picks the next action in the other table and values it in its own",
-        with_next(lambda b: [b.next_row[action] for action in _best(_other_row(b))]),
+        with_next(lambda b: [b.next_row[action] for action in best_actions(_other_row(b))]),
     ),
     from_same_state(double_value),
 )

@@ -307,7 +307,7 @@ def _note_habits(d: Decisions, findings: Findings) -> None:
 def _is_tossed(turns: list[list[int]]) -> bool:
     """Turns that follow a clock may fall on one table at every end, as episodes' lengths recur."""
     changes = [a != b for turn in turns for a, b in pairwise(turn)]
-    return 0.35 < np.mean(changes) < 0.65 and len({tuple(turn) for turn in turns}) > 20
+    return 0.35 < float(np.mean(changes)) < 0.65 and len({tuple(turn) for turn in turns}) > 20
 
 
 def two_tables(lab: Lab, rule: Rule, findings: Findings) -> None:
