@@ -40,7 +40,8 @@ def examine_object(target: Any, options: Options) -> Report:
     evidence = _driven(subject, options)
     report = _report(evidence, subject.name, options)
     # Its backups are read from its source, so this takes a learner that its file defines.
-    is_explained = any(seen.kind == "named" for seen in evidence.observations)
+    kinds = {seen.kind for seen in evidence.observations}
+    is_explained = "named" in kinds and "mismatch" not in kinds
     if not (report or is_explained) and os.path.isfile(report.file):
         is_suggested = options.algorithm is None and suggests_backups(
             Path(report.file), is_decided=report.verdict == "fail", has_learner=True

@@ -219,6 +219,12 @@ def test_a_method_that_its_own_run_cannot_show_is_found_on_probes():
     assert (report.verdict, report.algorithm) == ("pass", "q-sigma")
 
 
+def test_an_off_policy_method_need_not_act_by_its_epsilon(tmp_path):
+    path = saved(tmp_path, "tree_backup_book", "if ended or cut else", "if ended else")
+    (report,) = tdcheck.check_file(path, find_fix=False)
+    assert (report.verdict, report.algorithm) == ("pass", "tree-backup")
+
+
 def test_dyna_that_first_runs_with_no_planning_is_judged_as_dyna():
     (report,) = tdcheck.check_file(FOLDER / "dyna_q_arrays.py")
     assert (report.verdict, report.algorithm) == ("pass", "dyna-q")

@@ -79,7 +79,9 @@ def _with_probed(found: Sequence[Examined], probed: Sequence[Examined]) -> list[
 def _outweighs(probed: Evidence, tabular: Evidence) -> bool:
     """A method that fits outweighs a table's rule that does not, but nothing less does."""
     method, was = METHODS.get(probed.algorithm or ""), _verdict(tabular)
-    if method is None or any(seen.kind == "named" for seen in tabular.observations):
+    # A fault in its play means little while its values are unexplained.
+    kinds = {seen.kind for seen in tabular.observations}
+    if method is None or ("named" in kinds and "mismatch" not in kinds):
         return False
     if _verdict(probed) != "unchecked":
         # On episodes of one step, any learner of action values looks like a bandit.
