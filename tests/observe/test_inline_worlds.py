@@ -143,3 +143,19 @@ def test_a_new_entry_is_updated_like_any_other(watch, then, expected):
     code = edited(UPDATE, first, "np.zeros((4, 4, 4))", "{}", "5.0", "-1.0")
     code = code.replace("Q[u, v]", row("u, v")).replace("Q[x, y]", row("x, y"))
     assert [outcome for _, outcome in watch(code)] == [expected]
+
+
+def test_a_penalty_at_a_time_limit_ends_nothing(watch):
+    limited = (LOOP, "for t in range(9):", STEP, f"{STEP}\n        if r > 0: break")
+    code = edited(*limited, "else -1.0", "else -3.0 if t == 8 else -1.0", "100_000", "150")
+    assert watch(code) == [("q-learning", "pass")]
+
+
+def test_replaying_the_episode_backwards_after_each_choice_is_no_wrong_entry(watch):
+    replay = """past.append((x, y, a, r, u, v))
+        np.argmax(Q[u, v])
+        for i, j, b, p, k, m in reversed(past[-4:]):
+            Q[i, j, b] += rate * (p + gamma * np.max(Q[k, m]) - Q[i, j, b])"""
+    update = f"{UPDATE} rate * (r + gamma * {BEST} - Q[x, y, a])"
+    code = edited(update, replay, START, "x, y, past = 0, 0, []", "0.9, 0.3", "0.9, 1")
+    assert {outcome for _, outcome in watch(code)} <= {"pass", "unchecked"}

@@ -130,7 +130,11 @@ def _policy_error(
     if not policy:
         return "The policy that it returns does not give one action for each state"
     for state in probe.live:
-        shortfall = max(sign * q[state]) - np.dot(policy[state], sign * q[state])
+        weights = np.array(policy[state])
+        if np.isclose(weights.sum(), 1):  # an ε-greedy policy is judged by what it favours
+            favoured = np.isclose(weights, weights.max())
+            weights = favoured / favoured.sum()
+        shortfall = max(sign * q[state]) - np.dot(weights, sign * q[state])
         if not abs(shortfall) <= 2 * slack:
             action, row = int(np.argmax(policy[state])), ", ".join(map(number, q[state]))
             return f"In state {state} its policy favours action {action}, but q* is [{row}]"

@@ -61,7 +61,9 @@ def _observe(account: Account, fault: str, chain: StepChain, index: int) -> None
 
 
 def _acts_on_the_row_it_reads(ahead: Sequence[Move]) -> bool:
-    telling = [m for m in ahead if m.write.looked and m.entry.row != m.reached[0].row]
+    # A loop that replays an episode backwards chooses no action, but may follow a choice.
+    telling = [m for m in ahead if m.write.looked and m.write.turn != 1]
+    telling = [move for move in telling if move.entry.row != move.reached[0].row]
     return len(telling) > 20 and share(m.write.looked == (m.reached[0].row,) for m in telling) > 0.9
 
 

@@ -90,7 +90,11 @@ def _signalled(chain: StepChain, breaks: Sequence[int]) -> list[int]:
     ):
         met, ended = Counter(signs.values()), Counter(signs[i] for i in breaks if i in signs)
         final = {sign for sign, count in ended.items() if count >= max(_REPEATS, 0.9 * met[sign])}
-        found |= {i for i in breaks if signs.get(i) in final}
+        for sign in final:
+            ends = [i for i in breaks if signs.get(i) == sign]
+            # What always comes at the same turn of its loop belongs to a time limit.
+            if len({moves[i].write.turn for i in ends}) > 1:
+                found.update(ends)
     return sorted(found)
 
 

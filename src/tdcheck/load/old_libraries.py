@@ -41,7 +41,7 @@ def restore_old_pandas(patches: Patches) -> None:
         rows = pandas.DataFrame([other]) if isinstance(other, pandas.Series | dict) else other
         return pandas.concat([frame, rows], ignore_index=ignore_index)
 
-    for name, member in (("append", append), ("ix", pandas.DataFrame.loc)):
+    for name, member in (("append", append), ("_append", append), ("ix", pandas.DataFrame.loc)):
         if not hasattr(pandas.DataFrame, name):
             patches.attribute(pandas.DataFrame, name, member)
 

@@ -319,7 +319,8 @@ def _joined(writes: Sequence[Write], learns: bool, *, sweeps: bool) -> Iterator[
     begun: Write | None = None
     for write in writes:
         own = [term for term in write.terms if term.cells == (write.cell,) and term.weight == 1]
-        if begun and begun.cell == write.cell and len(own) == 1:
+        is_addend = not any(t.cells == (write.cell,) and t.weight < 0 for t in write.terms)
+        if begun and begun.cell == write.cell and len(own) == 1 and is_addend:
             terms = (*begun.terms, *(term for term in write.terms if term is not own[0]))
             write, own = replace(write, old=begun.old, terms=terms, looked=begun.looked), []
         elif begun and begun.cell == write.cell and sweeps and _is_rescaling(write):
