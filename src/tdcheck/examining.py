@@ -157,7 +157,7 @@ def _with_backups(
 def _watched(
     job: FileJob, options: Options, launcher: Launcher, *, has_learner: bool
 ) -> Watched | None:
-    if options.bind or options.algorithm in (*ESTIMATORS, *METHODS):
+    if options.bind or not options.watches or options.algorithm in (*ESTIMATORS, *METHODS):
         return None
     file = os.path.abspath(job.path)
 

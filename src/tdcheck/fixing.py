@@ -7,6 +7,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from tdcheck.algorithms.methods import METHODS
 from tdcheck.examining import examine_file
 from tdcheck.model.options import Options
 from tdcheck.model.report import Report
@@ -22,11 +23,14 @@ def with_fix(report: Report, job: FileJob, options: Options) -> Report:
     from tdcheck.repair import find_fix
 
     plain = replace(options, strict=False, convergence=False, thorough=False)
+    # An own run that showed nothing is slow, and is made again only for an edit that probes pass.
+    is_driven = not (report.entry or is_unloaded or report.algorithm in METHODS)
 
     def recheck(copy: Path, seed: int, diagnose: bool) -> Report | None:
         again = job._replace(path=os.fspath(copy), name=name, search=())
+        trial = replace(plain, seed=seed, diagnoses=diagnose, watches=diagnose or not is_driven)
         try:
-            reports = examine_file(again, replace(plain, seed=seed, diagnoses=diagnose))
+            reports = examine_file(again, trial)
         except (LookupError, ValueError):
             return None
         alike = (each for each in reports if is_unloaded or each.target == report.target)
