@@ -7,6 +7,9 @@ import os
 import re
 from pathlib import Path
 
+# Before numpy loads. Idle BLAS threads spin, on cores that other workers need.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
 import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings

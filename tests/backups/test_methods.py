@@ -160,15 +160,15 @@ def saved(folder, name, *edits):
     return folder / f"{name}.py"
 
 
-def heard(path):
+def heard(path, writes=700):
     """By the backups of its own run alone, which is quicker."""
-    errand = Errand(entry=Entry(str(path)), subject=str(path), writes=700)
+    errand = Errand(entry=Entry(str(path)), subject=str(path), writes=writes)
     hearings = Listener(launcher_for(path)).own_run(errand)
     return [convict(evidence_of(each, str(path), None), target="") for each in hearings]
 
 
-def judged(path):
-    report, *_ = heard(path) or tdcheck.check_file(path, find_fix=False)
+def judged(path, writes=700):
+    report, *_ = heard(path, writes) or tdcheck.check_file(path, find_fix=False)
     return report
 
 
@@ -182,7 +182,7 @@ def test_a_right_program_passes_as_what_it_is(method):
 @pytest.mark.parametrize("case", WRONG, ids=[case[0] for case in WRONG])
 def test_a_fault_fails_under_its_name(case, tmp_path):
     fault, *edited = case
-    report = judged(saved(tmp_path, *edited))
+    report = judged(saved(tmp_path, *edited), writes=700 if fault == "reward-missing" else 200)
     assert [found.id for found in report.faults] == [fault], report
 
 

@@ -1,4 +1,5 @@
 import textwrap
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -6,7 +7,7 @@ import pytest
 import tdcheck
 from tdcheck.drive import subject_for
 from tdcheck.model.probe import Promise
-from tdcheck.verdict.judging import judge
+from tdcheck.verdict.judging import examine, judge
 
 LOOP = """
 import random
@@ -76,6 +77,14 @@ def check_source(learn_of):
     """The report on the function `learn` of some source code, run in this process."""
     return lambda source, **options: tdcheck.check(
         learn_of(source), **{"find_fix": False} | options
+    )
+
+
+@pytest.fixture
+def omit(monkeypatch):
+    """Leaves "edges" or "exploration", the costly parts, out of this test's checks."""
+    return lambda *parts: monkeypatch.setattr(
+        "tdcheck.examining.examine", partial(examine, omits=frozenset(parts))
     )
 
 

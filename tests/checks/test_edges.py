@@ -63,7 +63,9 @@ def test_right_code_passes_every_edge_without_a_warning(check_changed, learner):
         ("planner", ("P[0]), len(P)))", "P[0]), len(P)))[:, :] + 0 / (1 - gamma)"), "γ is 1"),
     ],
 )
-def test_a_slip_at_an_edge_is_a_warning_that_says_where(check_changed, learner, texts, words):
+def test_a_slip_at_an_edge_is_a_warning_that_says_where(check_changed, omit, learner, texts, words):
+    if "row" not in texts[0]:  # the slip is not in the choice of an action
+        omit("exploration")
     report = check_changed(learner, *texts)
     assert report.verdict == "pass", report
     assert words in warnings(report)["wrong-at-edge"]
@@ -99,7 +101,8 @@ def test_what_may_be_meant_is_a_warning(check_changed, texts, warning):
     assert (report.verdict, list(warnings(report))) == ("pass", [warning]), report
 
 
-def test_exploration_that_is_over_within_an_episode_is_no_pass(check_changed):
+def test_exploration_that_is_over_within_an_episode_is_no_pass(check_changed, omit):
+    omit("edges")
     report = check_changed(
         "one_step", "            a2 =", "            epsilon *= 0.6\n            a2 ="
     )

@@ -3,7 +3,6 @@
 import pytest
 
 from tdcheck.algorithms import ALGORITHMS
-from tdcheck.checks import acting
 from tdcheck.checks.catalogue import FAULTS
 
 TARGET = "r + gamma * ahead"
@@ -258,10 +257,9 @@ def test_every_fault_has_a_case():
 
 
 @pytest.mark.parametrize("fault", CASES)
-def test_a_fault_is_named(check_changed, monkeypatch, fault):
+def test_a_fault_is_named(check_changed, omit, fault):
     learner, texts = CASES[fault]
-    if fault not in FAULTS or FAULTS[fault].check != "exploration":
-        monkeypatch.setattr(acting, "improves_by_episode", lambda *_: None)  # it takes the longest
+    omit("edges" if fault in FAULTS and FAULTS[fault].check == "exploration" else "exploration")
     report = check_changed(learner, *texts)
     assert fault in ids(report), report
 

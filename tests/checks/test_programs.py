@@ -1,4 +1,7 @@
-"""The benchmark's correct programs and named faults, on one seed."""
+"""Representatives of the benchmark's correct programs and named faults, on one seed.
+
+In benchmarks/accuracy/, false_alarms.py runs all the programs and named_faults.py all the faults.
+"""
 
 import importlib.util
 import sys
@@ -16,11 +19,38 @@ spec = importlib.util.spec_from_file_location("corpus", ROOT / "benchmarks/accur
 corpus = sys.modules["corpus"] = importlib.util.module_from_spec(spec)
 spec.loader.exec_module(corpus)
 PROGRAMS = corpus.programs()
-NAMED = {name: fault for name, fault in corpus.faults().items() if fault.expect != "hang"}
+FAULTS = corpus.faults()
 
 
-@pytest.mark.parametrize("program", PROGRAMS.values(), ids=PROGRAMS)
-def test_a_correct_program_passes_as_what_it_is(program):
+def first_of_each(cases, kind):
+    firsts = {}
+    for name, case in cases.items():
+        firsts.setdefault(kind(case), name)
+    return list(firsts.values())
+
+
+RIGHT = [
+    *first_of_each(PROGRAMS, lambda program: (program.algorithm, program.shape)),
+    *("q_softmax", "q_ucb", "mc_blackjack", "mc_control_set_start", "off_policy_control"),
+]
+# test_fault_names.py names every fault, but in plain code with no schedule or hard-coded number.
+WRONG = [
+    *first_of_each(FAULTS, lambda fault: fault.algorithm),
+    *("discount-missing-behind-schedules", "expectation-epsilon-undivided-hard-coded"),
+    *("sarsa-with-max-hard-coded", "terminal-update-without-old-value-in-agent"),
+    *("action-for-stale-state-behind-schedules", "last-action-never-explored-hard-coded"),
+    *("action-zero-is-false-in-target", "truncation-as-termination-in-n-step"),
+    *("alpha-rises", "epsilon-rises", "epsilon-ignored", "gamma-ignored", "n-ignored"),
+]
+
+
+def test_every_fault_of_the_benchmark_still_changes_its_program():
+    assert all(fault.source != fault.program.source for fault in FAULTS.values())
+
+
+@pytest.mark.parametrize("name", RIGHT)
+def test_a_correct_program_passes_as_what_it_is(name):
+    program = PROGRAMS[name]
     (report,) = tdcheck.check_file(program.path, program.target, seed=1, find_fix=False)
     assert (report.verdict, report.algorithm) == ("pass", program.algorithm), report
     assert len(report.warnings) == len(program.warnings), report
@@ -32,8 +62,9 @@ def test_a_long_search_or_unusual_first_actions_are_no_fault(name, seed):
     assert all(tdcheck.check_file(PROGRAMS[name].path, PROGRAMS[name].target, seed=seed))
 
 
-@pytest.mark.parametrize("fault", NAMED.values(), ids=NAMED)
-def test_a_known_fault_fails_under_its_name(fault, tmp_path):
+@pytest.mark.parametrize("name", WRONG)
+def test_a_known_fault_fails_under_its_name(name, tmp_path):
+    fault = FAULTS[name]
     path = tmp_path / fault.program.path.name
     path.write_text(fault.source, encoding="utf-8")
     with open_subjects(str(path), fault.program.target) as (subject,):

@@ -151,7 +151,8 @@ def test_rewards_of_the_codes_own_making_warn_unless_an_algorithm_is_demanded(ch
     assert check_loop({"algorithm": "q-learning"}, **shaped).verdict != "pass"
 
 
-def test_the_evidence_is_arithmetic_that_holds(check_loop):
+def test_the_evidence_is_arithmetic_that_holds(check_loop, omit):
+    omit("exploration")
     *_, verdict = check_loop(gamma="1").faults[0].evidence
     actual, working = verdict.replace("−", "-").replace("·", "*").split(", but should be ")
     formula, expected = working.split(" = ")
@@ -159,7 +160,8 @@ def test_the_evidence_is_arithmetic_that_holds(check_loop):
     assert float(actual.split()[-1]) != pytest.approx(float(expected))
 
 
-def test_an_unseeded_generator_gets_the_same_report_from_the_same_seed(check_loop):
+def test_an_unseeded_generator_gets_the_same_report_from_the_same_seed(check_loop, omit):
+    omit("edges")
     act = "return rng.integers(nA) if rng.random() < epsilon / 2 else int(np.argmax(Q[s]))"
     first, again, other = (
         check_loop({"seed": seed}, setup="rng = np.random.default_rng()", act=act)
@@ -190,7 +192,8 @@ def test_a_method_outside_the_catalogue_is_unchecked(check_source):
     assert report.verdict == "unchecked"
 
 
-def test_convergence_is_checked_only_on_request(check_loop):
+def test_convergence_is_checked_only_on_request(check_loop, omit):
+    omit("edges", "exploration")
     assert "convergence" not in check_loop().checks
     assert check_loop({"convergence": True}).checks["convergence"] == "pass"
     assert check_loop({"convergence": True}, gamma="1").checks["convergence"] == "fail"

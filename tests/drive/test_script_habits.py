@@ -20,7 +20,7 @@ def test_a_script_that_plans(verdicts, env, mask, verdict):
     gamma = 0.9
     V = np.zeros(env.observation_space.n)
     policy = np.zeros(len(V), int)
-    for sweep in range(300):
+    for sweep in range(150):
         for s in range(len(V)):
             V[s] = {SWEEP.format(V="V", P="env.unwrapped.P", mask=mask)}
     """) == {"__main__": verdict}

@@ -20,6 +20,8 @@ SCHEDULES |= {"initial": 0.3, "max_steps": 5}
 CONSTANT = {"alpha": 0.4, "epsilon": 0.3}
 ENDLESS = MDP.from_table([[[(1.0, 0, 1.0, False)]]])
 CONTROL = {"episodes": 20, "alpha": 0.5, "gamma": 1, "epsilon": 0.1}
+# The same numbers as schedules, for which lone runs are compiled already.
+AS_SCHEDULES = CONTROL | {"alpha": Decay(0.5, power=0), "epsilon": Decay(0.1, power=0)}
 
 
 class Stream:
@@ -158,7 +160,7 @@ def test_pooling_and_bands_match_the_textbook():
 
 def test_errors_cover_only_what_can_be_visited():
     mdp = tasks.cliff().mdp
-    result = run(td.q_learning, mdp, runs=1, errors=True, **CONTROL)
+    result = run(td.q_learning, mdp, runs=1, errors=True, **AS_SCHEDULES)
     gaps = (result.table.mean - solve(mdp, 1).q)[:37]  # the rest is cliff and goal
     assert result.errors.mean[-1] == pytest.approx(np.sqrt((gaps**2).mean()))
 
@@ -176,7 +178,7 @@ def test_an_endless_task_is_refused_and_does_not_hang():
     with pytest.raises(ValueError, match="give max_steps"):
         run(td.td0, ENDLESS, **given)
     with pytest.raises(ValueError, match="give max_steps"):
-        run(td.q_learning, MDP.from_table([[[(1.0, 0, 1.0, False)]] * 4]), runs=64, **CONTROL)
+        run(td.q_learning, MDP.from_table([[[(1.0, 0, 1.0, False)]] * 4]), runs=64, **AS_SCHEDULES)
     with pytest.raises(DivergenceError):
         run(td.td0, ENDLESS, max_steps=5, errors=True, **given)
     assert run(td.td0, ENDLESS, max_steps=5, **given).exact_table is None

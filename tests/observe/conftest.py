@@ -9,12 +9,12 @@ from tdcheck.model.own_run import Entry, Errand
 
 @pytest.fixture
 def accounts(tmp_path):
-    def accounts(code, name="learner.py", seconds=20, **siblings):
+    def accounts(code, name="learner.py", seconds=20, writes=800, **siblings):
         for stem, text in siblings.items():
             (tmp_path / f"{stem}.py").write_text(dedent(text), encoding="utf-8")
         file = tmp_path / name
         file.write_text(dedent(code), encoding="utf-8")
-        errand = Errand(entry=Entry(str(file)), subject=str(file), writes=800, seconds=seconds)
+        errand = Errand(entry=Entry(str(file)), subject=str(file), writes=writes, seconds=seconds)
         return Watcher(launcher_for(file), lambda track: None).watch(errand).accounts
 
     return accounts

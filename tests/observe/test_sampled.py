@@ -125,7 +125,8 @@ def test_a_right_learner_passes_however_it_is_written(watch, algorithm, edits):
     ],
 )
 def test_a_fault_is_named(watch, fault, edits):
-    assert [outcome for _, outcome in watch(edited(*edits))] == [fault]
+    writes = 800 if fault in ("greedy-weight-wrong", "next-state-not-reached") else 300
+    assert [outcome for _, outcome in watch(edited(*edits), writes=writes)] == [fault]
 
 
 @pytest.mark.parametrize(

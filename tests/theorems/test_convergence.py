@@ -99,7 +99,8 @@ def distances(arguments_for):
         target, behaviour = (np.tile(row, (mdp.n_states, 1)) for row in (TARGET, BEHAVIOUR))
         given = {"policy": target, "target_policy": target, "behaviour_policy": behaviour}
         given |= {"episodes": episodes, "alpha": Decay(scale=2), "n": N}
-        given |= {"gamma": GAMMA, "epsilon": EPSILON} | faults
+        # A constant ε, but of the type that the other tests have compiled the learners for.
+        given |= {"gamma": GAMMA, "epsilon": Decay(EPSILON, power=0)} | faults
         arguments = arguments_for(METHODS[learner].loop, target.shape, **given)
         for seed in itertools.count():
             table = run(learner, mdp, runs=1, seed=seed, **arguments).table.mean
