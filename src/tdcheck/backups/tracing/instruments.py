@@ -79,7 +79,7 @@ def instrumented(source: Source, *, is_bandit: bool = False) -> Iterator[Tracer]
         for function in functions:
             code = rewritten.get(_identity(function.__code__))
             if code and code.co_freevars == function.__code__.co_freevars:
-                patches.item(function.__builtins__, HOOKS, tracer)  # type: ignore[attr-defined]
+                patches.item(function.__builtins__, HOOKS, tracer)
                 patches.attribute(function, "__code__", code)
         yield tracer
 
