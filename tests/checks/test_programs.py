@@ -1,6 +1,6 @@
-"""Representatives of the benchmark's correct programs and named faults, on one seed.
+"""The benchmark's correct programs, and representatives of its named faults, on one seed.
 
-In benchmarks/accuracy/, false_alarms.py runs all the programs and named_faults.py all the faults.
+benchmarks/accuracy/named_faults.py runs all the faults.
 """
 
 import importlib.util
@@ -29,10 +29,6 @@ def first_of_each(cases, kind):
     return list(firsts.values())
 
 
-RIGHT = [
-    *first_of_each(PROGRAMS, lambda program: (program.algorithm, program.shape)),
-    *("q_softmax", "q_ucb", "mc_blackjack", "mc_control_set_start", "off_policy_control"),
-]
 # test_fault_names.py names every fault, but in plain code with no schedule or hard-coded number.
 WRONG = [
     *first_of_each(FAULTS, lambda fault: fault.algorithm),
@@ -48,7 +44,7 @@ def test_every_fault_of_the_benchmark_still_changes_its_program():
     assert all(fault.source != fault.program.source for fault in FAULTS.values())
 
 
-@pytest.mark.parametrize("name", RIGHT)
+@pytest.mark.parametrize("name", PROGRAMS)
 def test_a_correct_program_passes_as_what_it_is(name):
     program = PROGRAMS[name]
     (report,) = tdcheck.check_file(program.path, program.target, seed=1, find_fix=False)
@@ -79,10 +75,11 @@ def test_the_reference_passes_every_check():
     names = ("td", "n_step", "monte_carlo", "off_policy", "batch")
     files = [ROOT / "reference" / f"{name}.py" for name in names]
     reports = [r for file in files for r in tdcheck.check_file(file, strict=True, find_fix=False)]
-    # Driving has no rule for n-step Expected SARSA.
-    assert [r for r in reports if not (r or r.target.endswith(":n_step_expected_sarsa"))] == []
+    assert [report for report in reports if not report] == []
     planners = {"policy-evaluation", "value-iteration", "policy-iteration"}
-    assert {report.algorithm for report in reports if report} == set(ALGORITHMS) - planners
+    assert {report.algorithm for report in reports} - {"n-step-expected-sarsa"} == set(
+        ALGORITHMS
+    ) - planners
 
 
 @pytest.mark.parametrize(

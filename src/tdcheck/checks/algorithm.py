@@ -34,6 +34,7 @@ class Tier(IntEnum):
     SCHEDULED = 1
     FAULT = 2
     TWO_FAULTS = 4
+    SCHEDULED_FAULT = 5
     LOOSE = 8  # right, but with so many free numbers that a fault which fits exactly goes first
     PARTIAL = 9  # some steps are taken on trust
 
