@@ -139,8 +139,8 @@ def _check_every_action(account: Account, explored: Sequence[Choice]) -> None:
     is_blind = tally(explored, max).hits > 0.1 * len(explored)  # it does not shun the best
     for column in columns - {each.move.entry.column for each in explored}:
         chances = sum(
-            (is_blind or each.row[column] < max(each.row.values()))
-            and (is_blind or each.row[each.move.entry.column] <= each.row[column])
+            is_blind
+            or each.row[each.move.entry.column] <= each.row[column] < max(each.row.values())
             for each in explored
             if column in each.row
         )

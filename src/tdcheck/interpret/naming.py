@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import Any
 
 from tdcheck.algorithms.bootstrapping import Bootstrap, target
+from tdcheck.algorithms.one_step import Q_LEARNING
 from tdcheck.checks.catalogue import Fault
 from tdcheck.interpret.account import Account
 from tdcheck.interpret.chain import StepChain
@@ -18,6 +19,7 @@ from tdcheck.reference.rules import move_toward
 from tdcheck.replay.rule import Update
 from tdcheck.replay.trace import Situation, Trace, TraceStep
 
+FAULTS = {fault.id: fault for fault in Q_LEARNING.faults}
 # A discount is known by these names alone, as under a plain signature.
 DISCOUNTS = frozenset({"gamma", "γ", "discount", "discountfactor", "discountrate"})
 _HERE, _THERE = 0, 1

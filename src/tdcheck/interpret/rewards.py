@@ -5,14 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from itertools import pairwise
 
-from tdcheck.algorithms.one_step import Q_LEARNING
 from tdcheck.interpret.account import Account
 from tdcheck.interpret.chain import StepChain
 from tdcheck.interpret.moves import Move, is_close
+from tdcheck.interpret.naming import FAULTS
 from tdcheck.interpret.steps import WorldSteps
 from tdcheck.model.own_run import Stream
 
-FAULTS = {fault.id: fault for fault in Q_LEARNING.faults}
 _REPEATS = 3
 _MANY = 30
 

@@ -7,17 +7,15 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from tdcheck.algorithms.one_step import Q_LEARNING
 from tdcheck.interpret import behaviour, endings, formula, next_values, rewards, successors, windows
 from tdcheck.interpret.account import Account
 from tdcheck.interpret.chain import follow, one_by_one, without_set_up
 from tdcheck.interpret.laps import read_laps
 from tdcheck.interpret.moves import Move, is_close, share
-from tdcheck.interpret.naming import missing_discount
+from tdcheck.interpret.naming import FAULTS, missing_discount
 from tdcheck.interpret.steps import find_steps
 from tdcheck.model.own_run import Errand, OwnRun, Track
 
-FAULTS = {fault.id: fault for fault in Q_LEARNING.faults}
 _FEWEST = 10
 
 

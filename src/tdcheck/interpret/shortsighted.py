@@ -5,16 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from itertools import pairwise
 
-from tdcheck.algorithms.one_step import Q_LEARNING
 from tdcheck.interpret.account import Account
 from tdcheck.interpret.chain import follow, without_set_up
 from tdcheck.interpret.laps import read_laps
 from tdcheck.interpret.moves import Move, is_close, share
-from tdcheck.interpret.naming import missing_discount
+from tdcheck.interpret.naming import FAULTS, missing_discount
 from tdcheck.interpret.steps import WorldSteps, find_steps
 from tdcheck.model.own_run import OwnRun
 
-FAULTS = {fault.id: fault for fault in Q_LEARNING.faults}
 _MANY = 30
 
 
@@ -42,7 +40,11 @@ def interpret(account: Account, all_moves: Sequence[Move], run: OwnRun) -> bool:
         index = "just after it had multiplied the position of the next state's best value."
         shown = f"In its own run, {account.sum_of(scaled[-1].write)},"
         account.observe(FAULTS["argmax-for-max"], scaled[-1].write, [shown, index])
-    elif len(own) > len(moves) / 2 and len(chain.live) > 2 and (is_online or _laps(account, moves)):
+    elif (
+        len(own) > len(moves) / 2
+        and len(chain.live) > 2
+        and (is_online or read_laps(chain, account.track))
+    ):
         shown = f"In its own run, {account.sum_of(own[-1].write)}."
         account.observe(FAULTS["bootstraps-from-same-state"], own[-1].write, [shown])
     elif steps and steps.rewards and is_online and is_acted_on:
@@ -62,10 +64,6 @@ def _check_immediate(account: Account, moves: Sequence[Move], steps: WorldSteps)
         factors = {f for move in moves for term in move.write.terms for f in term.factors}
         if missing_discount(account, factors):
             account.observe(FAULTS["no-bootstrap"], write, [shown])
-
-
-def _laps(account: Account, moves: Sequence[Move]) -> bool:
-    return read_laps(follow(moves), account.track) is not None
 
 
 def _bootstraps_from_itself(move: Move) -> bool:

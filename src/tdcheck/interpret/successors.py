@@ -6,14 +6,13 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
 
-from tdcheck.algorithms.one_step import Q_LEARNING
 from tdcheck.interpret.account import Account
 from tdcheck.interpret.chain import StepChain
 from tdcheck.interpret.laps import Laps
 from tdcheck.interpret.moves import Move, share
+from tdcheck.interpret.naming import FAULTS
 from tdcheck.interpret.steps import WorldSteps
 
-FAULTS = {fault.id: fault for fault in Q_LEARNING.faults}
 _REPEATS = 3
 _MANY = 30
 

@@ -15,7 +15,7 @@ from tdcheck.model.run import Crash
 from tdcheck.replay import rewards
 
 RIGHT = Tier.EXACT, Tier.SCHEDULED
-WRONG = tuple(tier for tier in Tier if tier not in (*RIGHT, Tier.PARTIAL))
+WRONG = Tier.FAULT, Tier.TWO_FAULTS, Tier.SCHEDULED_FAULT, Tier.LOOSE
 
 
 class Identity(NamedTuple):
