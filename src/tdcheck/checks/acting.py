@@ -216,6 +216,10 @@ def _wanders(lab: Lab) -> bool:
 
 def _without_epsilon(lab: Lab, watch: Watch, findings: Findings) -> Charge | None:
     d = watch("mild", MILD)
+    late = d.explores(d.part(WARM, 1))
+    # Any rate may be meant, but a normal draw is under a bound of 0 to 1 at least half the time.
+    if lab.profile.has_normal_coin and late.above(0.3 * (1 - 1 / d.count)) > SUSPICIOUS:
+        return Charge("normal-coin", CONVINCING, f"It left the best action in {late} late steps.")
     unsure = 0 < exploration.explores_by_merit(d) < CONVINCING / 2
     is_spent = d.explores().rate <= 0.05 and _explores_at_first(watch, d)
     if not is_spent and (unsure or not 0.05 < d.explores().rate < 0.6 * (1 - 1 / d.count)):

@@ -46,6 +46,7 @@ def profile_of(trial: TrialRun, name: str, place: tuple[str, int]) -> Profile:
         lacks_table=trial.lacks_table,
         trial_returned=trial.attempt.has_returned,
         update=_update_line(trial),
+        has_normal_coin=way.usage.has_normal_coin,
         only_draws_assume=_only_draws_assume(trial),
         policies_aside=tuple(policies_aside(call, [table.track for table in trial.tables.watched])),
         **fields,

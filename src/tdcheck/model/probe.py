@@ -33,6 +33,7 @@ class Promise(Struct, frozen=True, kw_only=True):
     repeats_outcomes: bool = True  # False when no row of `P` names a next state twice
     n_states: int | None = None
     n_actions: int | None = None
+    starts: tuple[int, ...] = ()  # the state that every episode starts in, if there is one
     model: Model = ()  # if given, planners are tried on this one in place of random ones
 
 

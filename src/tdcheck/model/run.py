@@ -11,7 +11,7 @@ from typing import Literal, Protocol
 from msgspec import Struct
 
 from tdcheck.model.backups import Traced, Weights
-from tdcheck.model.probe import Probe
+from tdcheck.model.probe import Probe, Promise
 from tdcheck.model.warrant import Reading
 
 # A run's `calls` hold an action for each step, RESET for each reset, and JUMP − s when the
@@ -56,6 +56,7 @@ class Contract(Struct, frozen=True, kw_only=True):
     result: tuple[str, ...] = ()  # where in the result the values lie
     policy: tuple[str, ...] = ()  # and where the policy does
     returns_weights: bool = False  # the result holds an array that it changed again and again
+    world: Promise | None = None  # whose sizes the code may count on, in trials too
 
 
 class Profile(Struct, frozen=True, kw_only=True):
@@ -76,6 +77,7 @@ class Profile(Struct, frozen=True, kw_only=True):
     n_states: int | None = None
     n_actions: int | None = None
     only_draws_assume: bool = False  # it reads the number of actions, but explores `n_actions`
+    has_normal_coin: bool = False  # it compares a standard normal draw with something
     live: tuple[int, ...] | None = None
     starts: tuple[int, ...] | None = None
     terminal: tuple[int, ...] | None = None

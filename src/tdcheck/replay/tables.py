@@ -64,7 +64,7 @@ class TableRecord:
     @cached_property
     def rounding(self) -> float:
         values = [value for _, writes in self.looks for value in writes.values()]
-        return 0.0 if self.round_inputs else _rounding(values)
+        return 0.0 if self.round_inputs else rounding_of(values)
 
     @cached_property
     def tolerance(self) -> float:
@@ -84,7 +84,7 @@ def copied(table: Table) -> Table:
     return [{state: row.copy() for state, row in layer.items()} for layer in table]
 
 
-def _rounding(values: list[float]) -> float:
+def rounding_of(values: list[float]) -> float:
     """The unit to which the code rounds its values, if it does."""
     decimals = next((d for d in range(6) if all(round(v, d) == v for v in values)), 0)
     return 10.0**-decimals if decimals >= COARSEST_ROUNDING and len(values) > 3 else 0.0
@@ -171,7 +171,7 @@ def returns_its_table(watched: TableRecord, result: Tables) -> bool:
             start = watched.initial[0][state][column]
             held[layer, states.index(state), column] = live[0, states.index(state), column] != start
     held &= ~np.isnan(live).any(0)
-    slack = watched.tolerance + _rounding(given.ravel().tolist())
+    slack = watched.tolerance + rounding_of(given.ravel().tolist())
     views = [live, live[::-1]] if len(given) == len(live) else [live.sum(0), live.mean(0), *live]
     return any(np.isclose(view, given, 0, slack, equal_nan=True)[held].all() for view in views)
 

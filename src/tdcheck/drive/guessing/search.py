@@ -20,7 +20,7 @@ from tdcheck.drive.remedies import OWN_CALL, remedy
 from tdcheck.drive.results import policies_in
 from tdcheck.drive.tables.routes import Route
 from tdcheck.drive.tables.watching import Scanner
-from tdcheck.model.probe import Model, Probe
+from tdcheck.model.probe import Model, Probe, Promise
 from tdcheck.model.run import Undrivable
 
 _MAX_TRIALS = 40
@@ -79,6 +79,9 @@ def _assumed_sizes(plan: CallPlan) -> tuple[Sizes, dict[str, Question]]:
             declared[role] = int(value)
         elif role in ("states", "actions", "action_space") and isinstance(value, list | range):
             declared["n_states" if role == "states" else "n_actions"] = len(value) or None
+    world = (way.context.contract and way.context.contract.world) or Promise()
+    if world.n_states not in (None, world.n_actions):  # a square table would hide its layout
+        declared["n_states"] = world.n_states
     written = way.code.numbers()
     options = {
         "n_states": [None, *(k for k in _USUAL_STATES if k in written)],
@@ -86,7 +89,11 @@ def _assumed_sizes(plan: CallPlan) -> tuple[Sizes, dict[str, Question]]:
     }
     questions = {q: Question(o, False) for q, o in options.items() if q not in declared}
     picked = {question: plan.picks.get(question, options[question][0]) for question in options}
-    return Sizes(**picked | declared), questions  # type: ignore[arg-type]
+    sizes = Sizes(**picked | declared)  # type: ignore[arg-type]
+    if world.starts and sizes.n_states == world.n_states and way.usage.discards_start:
+        live = sorted({*world.starts, *range(min(sizes.n_states or 0, 5) - 1)})
+        sizes = replace(sizes, live=tuple(live), starts=world.starts)
+    return sizes, questions
 
 
 def _model(n_states: int, n_actions: int, terminal: tuple[int, ...]) -> Model:

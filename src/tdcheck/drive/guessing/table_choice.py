@@ -224,7 +224,8 @@ def find_tables(call: DrivenCall, tracks: Iterable[TableLog], result: Any) -> Fo
     # Wrong code may return nothing like its values, which are then known by their place alone.
     others = [c for c, a in aliases.items() if not a.is_bookkeeping and _may_be_values(c, call)]
     if (contract := call.way.context.contract) and contract.result:
-        results = others = [c for c in given if str(c.track.route) in contract.result]
+        places = (*contract.result, *[f"{RESULT}[0]"] * (RESULT in contract.result))
+        results = others = [c for c in given if str(c.track.route) in places]  # more may follow
     chosen = [] if call.model else _watched(followed, results, last)
     late = [c for c in followed if c.is_named and c.is_reward_like and c.looks == {last}]
     if any(c.looks for c in results + late) and not any(c.looks - {last} for c in chosen):

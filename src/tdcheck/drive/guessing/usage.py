@@ -213,6 +213,12 @@ class Usage:
         return any(1 in map(literal, (*c.args[1:], *(k.value for k in c.keywords))) for c in calls)
 
     @cached_property
+    def has_normal_coin(self) -> bool:
+        tests = (n for tree in self.reached for n in within(tree) if isinstance(n, ast.Compare))
+        sides = (side for test in tests for side in (test.left, *test.comparators))
+        return any(callee(side) in ("randn", "standard_normal", "normal") for side in sides)
+
+    @cached_property
     def discards_start(self) -> bool:
         """Whether it never looks at what `reset` returns."""
         calls = set(filter(resets, self.syntax.nodes))
