@@ -132,7 +132,7 @@ def _merged(
         Path(job.path), is_decided=is_decided or not options.diagnoses, has_learner=bool(found)
     )
     if options.algorithm in METHODS or (is_suggested and options.algorithm is None):
-        found = _with_backups(job, options, launcher, found)
+        found = _with_backups(job, options, launcher, found, watched)
     if job.name:
         names = {job.name, *(each.name for each in driven)}
         found = [each for each in found if each.name in names] or driven
@@ -146,12 +146,19 @@ def _merged(
 
 
 def _with_backups(
-    job: FileJob, options: Options, launcher: Launcher, found: list[Examined]
+    job: FileJob,
+    options: Options,
+    launcher: Launcher,
+    found: list[Examined],
+    watched: Watched | None = None,
 ) -> list[Examined]:
     from tdcheck.backups.verdicts import with_backups
 
-    file = os.path.abspath(job.path)
-    return with_backups(found, _errand(file, options), launcher, options)
+    errand = _errand(os.path.abspath(job.path), options)
+    if watched:  # the tracer gets what is left of the file's time, and at least one whole run
+        left = max(errand.allowance - watched.seconds, errand.seconds)
+        errand = replace(errand, allowance=left, avoided=watched.dead_ends)
+    return with_backups(found, errand, launcher, options)
 
 
 def _watched(
@@ -172,7 +179,10 @@ def _watched(
 def _errand(file: str, options: Options) -> Errand:
     # Code that its author has switched off is never run unconfined.
     may_contrive = not (options.trust or is_neural(Path(file)))
-    return Errand(entry=Entry(file), subject=file, seed=options.seed, may_contrive=may_contrive)
+    only = os.path.basename(options.entry)
+    return Errand(
+        entry=Entry(file), subject=file, seed=options.seed, may_contrive=may_contrive, only=only
+    )
 
 
 def _driven(subject: Subject, options: Options, watched: Watched | None = None) -> Evidence:

@@ -22,7 +22,9 @@ def with_fix(report: Report, job: FileJob, options: Options) -> Report:
         return report
     from tdcheck.repair import find_fix
 
-    plain = replace(options, strict=False, convergence=False, thorough=False)
+    # Only the start that showed the fault is made again. Past a crash, another may show more.
+    entry = "" if any(fault.id == "crash" for fault in faults) else report.entry
+    plain = replace(options, strict=False, convergence=False, thorough=False, entry=entry)
     # An own run that showed nothing is slow, and is made again only for an edit that probes pass.
     is_driven = not (report.entry or is_unloaded or report.algorithm in METHODS)
 

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from tdcheck.model.own_run import Errand, OwnRun
 from tdcheck.observe import entries
 
-_MOST_SLOW_RUNS = 3
+_SHORTEST_RUN = 1.2  # seconds
 _MOST_RUNS = 20
 
 
@@ -46,16 +46,19 @@ class Starter(Generic[A]):
         self._attempt = attempt
         self._runs = 0
         self._stalls: list[tuple[str, str]] = []  # where runs were when their time ran out
+        self.seconds_left = 0.0
         self._obstacles: set[str] = set()  # that no other version, answer or steering got past
 
     @property
     def is_spent(self) -> bool:
-        stalls = self._stalls
-        return len(stalls) >= min(_MOST_SLOW_RUNS, len(set(stalls)) + 1) or self._runs >= _MOST_RUNS
+        is_stuck = len(self._stalls) > len(set(self._stalls))
+        return is_stuck or self.seconds_left <= 0 or self._runs >= _MOST_RUNS
 
     def attempt(self, errand: Errand) -> A:
-        attempt = self._attempt(errand)
+        seconds = min(errand.seconds, max(self.seconds_left, _SHORTEST_RUN))
+        attempt = self._attempt(replace(errand, seconds=seconds))
         self._runs += 1
+        self.seconds_left -= attempt.run.seconds
         if place := attempt.run.out_of_time_at:
             self._stalls.append((place.file, place.function))
         return attempt
@@ -63,7 +66,10 @@ class Starter(Generic[A]):
     def best(self, errand: Errand, pursue: Callable[[A], A]) -> A | None:
         """None if nothing starts it. `pursue` may run a start again, for what it did not show."""
         best: A | None = None
+        self.seconds_left = errand.allowance
         for entry in entries.starts(Path(errand.subject)):
+            if entry in errand.avoided or errand.only not in ("", Path(entry.file).name):
+                continue
             if entry.call and best and (crash := best.run.mishap) and crash.is_own and crash.within:
                 break
             if entry.is_made_up and not errand.may_contrive:

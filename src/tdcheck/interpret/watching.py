@@ -33,6 +33,8 @@ class Watched(NamedTuple):
     subject: str = ""
     is_steered: bool = False
     has_run: bool = False
+    dead_ends: tuple[Entry, ...] = ()  # starts that fell quiet, and in no way showed a write
+    seconds: float = 0.0  # that all its runs took
 
 
 class _Attempt(NamedTuple):
@@ -49,6 +51,12 @@ class _Attempt(NamedTuple):
         return any(account.is_puzzling for account in self.accounts)
 
     @property
+    def has_shown_all(self) -> bool:
+        """The program ended by itself, and nothing that it did was left unrecorded."""
+        are_whole = all(len(each.times) < 4 * self.errand.writes for each in self.run.streams)
+        return are_whole and all(account.track.is_whole for account in self.accounts)
+
+    @property
     def size(self) -> int:
         return sum(len(account.track.writes) for account in self.accounts)
 
@@ -60,7 +68,14 @@ class Watcher(NamedTuple):
     def watch(self, errand: Errand) -> Watched:
         if not entries.is_worth_running(errand):
             return Watched(errand.entry, [], OwnRun(), errand.subject)
-        starter = Starter(self._attempt)
+        runs: list[tuple[Entry, OwnRun]] = []
+
+        def noted(each: Errand) -> _Attempt:
+            attempt = self._attempt(each)
+            runs.append((each.entry, attempt.run))
+            return attempt
+
+        starter = Starter(noted)
         started = starter.best(errand, partial(_pursue, starter))
         best = started or _Attempt(errand, OwnRun(), [])
         if best.errand.old_gym and not best.run.imports_old_gym:
@@ -68,8 +83,16 @@ class Watcher(NamedTuple):
         run = best.run
         if not (best.accounts or (run.mishap and run.mishap.is_own and run.mishap.within)):
             run = replace(run, mishap=mishaps.undefined_name(Path(errand.subject)) or run.mishap)
+        writing = {entry for entry, each in runs if each.tracks}
         return Watched(
-            best.errand.entry, best.accounts, run, errand.subject, best.errand.steers, bool(started)
+            best.errand.entry,
+            best.accounts,
+            run,
+            errand.subject,
+            best.errand.steers,
+            bool(started),
+            tuple(entry for entry, each in runs if each.is_quiet and entry not in writing),
+            sum(each.seconds for _, each in runs),
         )
 
     def _attempt(self, errand: Errand) -> _Attempt:
@@ -79,7 +102,7 @@ class Watcher(NamedTuple):
                 perform, errand, OwnRun, home=home, limits=LIMITS, launcher=self.launcher
             )
         except (ChildLost, CallFailed) as error:
-            run = OwnRun(mishap=Mishap(str(error), [], is_own=False))
+            run = OwnRun(mishap=Mishap(str(error), [], is_own=False), seconds=errand.seconds)
         return _Attempt(errand, run, list(_accounts(run, errand, self.claim)))
 
 
@@ -102,10 +125,12 @@ def _on_new_gym(new: _Attempt, old: _Attempt) -> _Attempt:
 def _pursue(starter: Starter[_Attempt], attempt: _Attempt) -> _Attempt:
     """Run again, with one change at a time, for what was not seen."""
     granted: list[Wish] = []
-    while len(granted) < _MOST_WISHES:
+    while len(granted) < _MOST_WISHES and (starter.seconds_left > 0 or not granted):
         wishes = [w for each in attempt.accounts for w in each.pending_wishes]
         if attempt.run.out_of_time_at or starter.is_spent:  # a longer run would end there too
             wishes = [wish for wish in wishes if wish != "longer" or attempt.size < _FEW_WRITES]
+        if attempt.has_shown_all:
+            wishes = [wish for wish in wishes if wish != "longer"]
         if (wish := next((w for w in wishes if w not in granted), None)) is None:
             break
         granted.append(wish)

@@ -99,7 +99,7 @@ def _learning_scopes(subject: Path, frames: Sequence[Place], is_early: bool) -> 
     tree = text.read(subject, as_python_2=True).tree
     leads = Leads(subject, tree)
     functions = [node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)]
-    for frame in (frame for frame in frames if frame.file == str(subject)):
+    for frame in dict.fromkeys(frame for frame in frames if frame.file == str(subject)):
         scopes: Sequence[ast.stmt] = functions if frame.function else tree.body
         around = [s for s in scopes if s.lineno <= frame.line <= (s.end_lineno or 0)][-1:]
         loops = [n for s in around for n in ast.walk(s) if isinstance(n, Loop)]

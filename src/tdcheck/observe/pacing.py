@@ -7,12 +7,14 @@ import itertools
 import operator
 import signal
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sized
 from typing import Any
 
 _SHORT = 8  # a loop over no more than this may choose between learners, so it is never left
 _BRIEF = 3  # sweeps in a row
 _IDLE_SECONDS = 0.4  # without any learning, after some was seen
+_QUIET_SECONDS = 0.8  # without even a look at a table
+_LONGEST_PAUSE = 0.1  # of one import or library call, no more than this counts as quiet
 
 
 class Enough(BaseException):
@@ -20,9 +22,10 @@ class Enough(BaseException):
 
 
 class Pace:
-    def __init__(self, seconds: float) -> None:
+    def __init__(self, seconds: float, reads: Sized) -> None:
+        """`reads` grows whenever the program looks at an entry of any table."""
         self.first_hurry = 0  # the turn at which a loop was first left early
-        self.is_spent = self.is_idle = False
+        self.is_spent = self.is_idle = self.is_quiet = False
         self.idle_seconds = _IDLE_SECONDS
         self.is_done: Callable[[], bool] = lambda: False
         self._turn = 1
@@ -31,9 +34,10 @@ class Pace:
             0  # the turns of the latest sweep, and of the loop that repeats it
         )
         self._seconds = seconds
-        self._began = self._fed = time.process_time()
-        self._latest_start = self._began + 2 * seconds
-        self._checked = self._built = 0
+        self._began = self._fed = self._now = time.process_time()
+        self._latest_start = self._began + seconds
+        self._checked = self._built = self._stirred = 0
+        self._reads, self._read, self._quiet = reads, 0, 0.0
 
     @contextlib.contextmanager
     def backstop(self) -> Iterator[None]:
@@ -47,7 +51,7 @@ class Pace:
             yield
             return
         signal.signal(signal.SIGVTALRM, stop)
-        signal.setitimer(signal.ITIMER_VIRTUAL, 3 * self._seconds + 1)
+        signal.setitimer(signal.ITIMER_VIRTUAL, 2 * self._seconds + 1)
         try:
             yield
         finally:
@@ -67,6 +71,10 @@ class Pace:
         """A large table may take longer to fill in than its learner needs to show itself."""
         self._built = self._turn
 
+    def stir(self) -> None:
+        """The program did something that a learner does, if not yet anything that is wanted."""
+        self._stirred = self._turn
+
     def lap(self) -> None:
         """A planner that is to be brief begins another sweep."""
         self._lap = self._turn
@@ -75,7 +83,8 @@ class Pace:
         now = time.process_time()
         if self._built > self._checked and not self._hunger:
             self._began = min(now, self._latest_start)
-        if now - self._began > self._seconds:
+        self._check_quiet(now)
+        if self.is_quiet or now - self._began > self._seconds:
             self.is_spent = True
             raise Enough
         if self._hunger > self._checked or not self._hunger:
@@ -84,6 +93,13 @@ class Pace:
             self.is_idle = True
             raise Enough
         self._checked = self._turn
+
+    def _check_quiet(self, now: float) -> None:
+        is_busy = max(self._stirred, self._built, self._hunger) > self._checked
+        is_busy |= len(self._reads) > self._read
+        self._quiet = 0.0 if is_busy else self._quiet + min(now - self._now, _LONGEST_PAUSE)
+        self._now, self._read = now, len(self._reads)
+        self.is_quiet = self._quiet > _QUIET_SECONDS
 
     def loop(self, iterable: Iterable[Any] | None = None) -> Iterator[Any]:
         """With no iterable, the turns of a `while` loop."""

@@ -62,7 +62,8 @@ class Recorder:
     def __init__(self, errand: Errand) -> None:
         self.errand = errand
         self.places: list[Place] = []
-        self.memory, self.pace = Memory(), Pace(errand.seconds)
+        self.memory = Memory()
+        self.pace = Pace(errand.seconds, self.memory.reads)
         self.loops, self.coins = Loops(), Coins(errand.seed, 4 * errand.writes)
         self.leave = self.loops.leave
         self.logs: dict[int, SiteLog] = {}

@@ -8,6 +8,7 @@ import builtins
 import contextlib
 import math
 import sys
+import time
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
@@ -96,6 +97,7 @@ class Performance:
 
     def run(self) -> OwnRun:
         sys.setrecursionlimit(5000)
+        began = time.process_time()
         finished, pace = False, self._recorder.pace
         with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
             patches = Patches()
@@ -132,6 +134,8 @@ class Performance:
             # After other files' learners, it may have been on its way to this one.
             out_of_time_at=self._cut_at if pace.is_spent or (pace.is_idle and not found) else None,
             slow_loop=slow_loop(self._recorder),
+            is_quiet=pace.is_quiet,
+            seconds=time.process_time() - began,
         )
         if self._errand.steers or (found and pace.first_hurry):
             return run

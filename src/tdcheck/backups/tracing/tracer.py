@@ -106,6 +106,7 @@ class Tracer(Recorder):
 
     def _note(self, old: Entries, site: int, write: Callable[..., Any], *what: Any) -> None:
         weights = old.holding
+        self.pace.stir()
         if (book := self._books.get(weights)) is None:
             earlier = self._opened.setdefault(site, [])
             used = sum(_IDLE_SHARE if each.is_idle else 1 for each in earlier[:100])
