@@ -136,7 +136,8 @@ class Booth:
 
 def _contract(task: Task) -> Contract | None:
     """A learner that may serve any task is called as it suggests itself."""
-    return task.terms.contract if task.name and not task.adapter else None
+    contract = task.terms.contract if task.name and not task.adapter else None
+    return contract and replace(contract, world=task.terms.promise)
 
 
 def _setting(task: Task) -> object:

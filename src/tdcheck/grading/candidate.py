@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import time
 
 import msgspec
@@ -9,10 +10,12 @@ from msgspec.structs import replace
 
 from tdcheck.grading.terms import Conduct
 from tdcheck.model.probe import Probe
-from tdcheck.model.run import Profile, Run, Subject
+from tdcheck.model.run import Profile, Run, Subject, Undrivable
+from tdcheck.model.warrant import CALL
 from tdcheck.targets.protocol import Answer, Function, Invocation
 
 _REMEMBERED = 3
+_ROUNDINGS = range(2, 11)
 _LONG_RUN = 1000  # episodes
 
 
@@ -59,6 +62,12 @@ class Candidate:
             self._finished.append((probe, run))
         return run
 
+    def is_called_by_guess(self) -> bool:
+        """It cannot take the model answer's call, as when it needs an argument of its own."""
+        with contextlib.suppress(Undrivable):
+            return self.profile().reading.warrant(CALL).source != "stated"
+        return False
+
     def conduct(self) -> Conduct | None:
         """As its runs so far have shown it. None until one has finished."""
         if not self._finished:
@@ -96,6 +105,7 @@ def _echoes(run: Run) -> bool | None:
     if not (run.replies and run.watched):
         return None
     held = {*run.watched.initial.values, *(value for *_, value in run.watched.writes)}
+    held |= {round(value, decimals) for value in held for decimals in _ROUNDINGS}
     return all(reply and held.issuperset(reply) for reply in run.replies)
 
 

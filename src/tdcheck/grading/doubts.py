@@ -39,6 +39,8 @@ def doubt_about(crash: Finding, code: Code) -> str:
         return f"it may use syntax that is newer than the grader's {python}" * is_newer
     if package := code.absent_package(crash.file, crash.line):
         return f"it uses {package}, which the grader does not have"
+    if (member := _NO_MEMBER.search(crash.message)) and code.sets_on_itself(member[2], member[3]):
+        return f"`{member[3]}` is set by a method that may be meant to be called first"
     if _is_library_call(crash.message, code):
         return f"it may use something that the grader's {python} or packages are too old for"
     return ""

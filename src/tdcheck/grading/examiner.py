@@ -197,9 +197,8 @@ class Examiner:
         if len(settled) == len(tasks) or not (newer := older_python.translated(files)):
             return record
         again = self._sit(files | newer, tasks, settled)
-        original = {path: files[path] for path in files if path.suffix.lower() in CODE}
         pairs = zip(record.attempts, again.attempts, strict=True)
-        made = [older_python.standing(new, original) or old for old, new in pairs]
+        made = [older_python.standing(new) or old for old, new in pairs]
         return replace(again, attempts=made)
 
     def _sit(self, files: Files, tasks: Sequence[Task], known: dict[int, Attempt]) -> Record:

@@ -77,6 +77,14 @@ class Code:
             isinstance(node, _Definition) and node.name == name for node in nodes
         )
 
+    def sets_on_itself(self, owner: str, attribute: str) -> bool:
+        """Whether the class `owner` is its own, and some method but a constructor sets this."""
+        nodes = (node for file in self.files.values() for node in ast.walk(file.tree))
+        methods = (node for node in nodes if isinstance(node, Function) and node.name != "__init__")
+        lines = (n for method in methods for n in ast.walk(method) if isinstance(n, ast.Assign))
+        targets = (target for line in lines for target in line.targets)
+        return self.defines(owner) and any(getattr(t, "attr", "") == attribute for t in targets)
+
     def definitions(self, name: str) -> list[_Placed]:
         """The last in each file, which is the one that counts."""
         places = self._binding.get(name, ())

@@ -1,4 +1,4 @@
-"""Python 2 statements elsewhere in a file need not keep a task from being marked."""
+"""A Python 2 script is marked as it would run there, where that is sure."""
 
 from __future__ import annotations
 
@@ -13,13 +13,14 @@ _UNEXPLAINED = frozenset({"wrong-update", "no-learning"})
 
 
 def translated(files: Files) -> Files:
-    """Only those scripts that parse as Python 2 and not as they are."""
+    """Only those scripts that need it, and parse as Python 2."""
     scripts = {
         path: data.decode("utf-8-sig", "replace")
         for path, data in files.items()
         if path.suffix.lower() == ".py" and len(data) <= text.MAX_CODE_BYTES
     }
-    newer = {path: python2.parseable(code) for path, code in scripts.items() if not _parses(code)}
+    old = (path for path, code in scripts.items() if "xrange" in code or not _parses(code))
+    newer = {path: python2.parseable(scripts[path]) for path in old}
     return {p: f"{code}\n{_BUILTINS}\n".encode() for p, code in newer.items() if _parses(code)}
 
 
@@ -30,13 +31,11 @@ def _parses(code: str) -> bool:
         return False
 
 
-def standing(attempt: Attempt, original: Files) -> Attempt | None:
-    """A verdict on the translation, if it is on lines that are as they were written."""
-    scripts = (data.decode("utf-8-sig", "replace") for data in original.values())
-    written = {line.strip() for code in scripts for line in code.expandtabs().splitlines()}
+def standing(attempt: Attempt) -> Attempt | None:
+    """A verdict on the translation, if Python 2 would have given the same."""
     own = tuple(excerpt for excerpt in attempt.code if excerpt.lines != (_BUILTINS,))
     used = {line.strip() for excerpt in own for line in excerpt.lines}
     # Python 2 runs some code that crashes here, and divides whole numbers in another way.
     doubtful = {"crash", "hang", *(_UNEXPLAINED if any("/" in line for line in used) else ())}
     is_sure = attempt.outcome != "unchecked" and doubtful.isdisjoint(f.id for f in attempt.faults)
-    return replace(attempt, code=own) if is_sure and used <= written else None
+    return replace(attempt, code=own) if is_sure else None

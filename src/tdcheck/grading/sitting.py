@@ -189,7 +189,7 @@ class Sitting:
                 return _unfilled(name)
             if evidence.cause and self._withholds_its_result(task, subject):
                 return self._told(with_faults(evidence, [_RETURNS_NOTHING]), name)
-        if doubted := self._doubted(evidence):
+        if doubted := self._doubted(evidence) or self._miscalled(task, subject, evidence):
             return self._told(doubted, name)
         if _crash(evidence):
             return self._told(self._past_slips(task, subject, evidence), name)
@@ -228,6 +228,15 @@ class Sitting:
         for crash in (seen.finding for seen in evidence.observations if seen.finding.id == "crash"):
             if doubt := doubt_about(crash, self.code):
                 return self._for_review(doubt, crash)
+        return None
+
+    def _miscalled(self, task: Task, subject: Candidate, evidence: Evidence) -> Evidence | None:
+        """With a made-up argument, only a fault that explains every update is surely its own."""
+        unexplained = (seen for seen in evidence.observations if seen.kind != "named")
+        seen = next((each for each in unexplained if each.rests_on), None)
+        if seen and task.terms.contract and subject.is_called_by_guess():
+            doubt = "it needs other arguments than the task gives it, so they were guessed"
+            return self._for_review(doubt, seen.finding)
         return None
 
     def _for_review(self, doubt: str, crash: Finding) -> Evidence:

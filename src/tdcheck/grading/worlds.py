@@ -10,10 +10,12 @@ import runpy
 import sys
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
 import gymnasium
+from msgspec.structs import replace
 
 from tdcheck.grading.assignment import is_file_env
 from tdcheck.grading.errors import UsageError
@@ -21,7 +23,7 @@ from tdcheck.model.probe import Model, Promise
 
 _SHORT = 3  # probes need short episodes, and hardly any code minds one of three steps
 _LARGEST = 64  # states, for probes of the env's own size
-_SAMPLED_STEPS, _LONGEST = 20_000, 500
+_SAMPLED_STEPS, _SAMPLED_STARTS, _LONGEST = 20_000, 100, 500
 
 
 def promise_of(names: Sequence[str], home: Path) -> Promise:
@@ -56,6 +58,7 @@ def promise_of(names: Sequence[str], home: Path) -> Promise:
         repeats_outcomes=joint("repeats_outcomes", any),
         n_states=joint("n_states", shared),
         n_actions=joint("n_actions", shared),
+        starts=joint("starts", shared) or (),
         model=joint("model", shared) or (),
     )
 
@@ -88,21 +91,22 @@ def _importing_from(folder: Path) -> Iterator[None]:
 def _examine(env: Any) -> Promise:
     core = getattr(env, "unwrapped", env)
     if isinstance(env, Mapping | Sequence):
-        return _from_model(env, None, truncates=False)
+        return _from_model(env, Promise(truncates=False))
     steps = _SAMPLED_STEPS // (10 if hasattr(core, "P") else 1)  # `P` tells most of it
     sampled = _from_play(env, steps) if hasattr(env, "step") else Promise(truncates=False)
     if not hasattr(core, "P"):
         if not hasattr(env, "step"):
             raise TypeError("it has neither `step` nor `P`")
         return sampled
-    return _from_model(core.P, sampled.shortest_episode, truncates=sampled.truncates)
+    return _from_model(core.P, sampled)
 
 
 def _items(table: Any) -> list[tuple[Any, Any]]:
     return list(table.items() if isinstance(table, Mapping) else enumerate(table))
 
 
-def _from_model(model: Any, shortest: int | None, *, truncates: bool) -> Promise:
+def _from_model(model: Any, played: Promise) -> Promise:
+    """`played` has what the model does not tell: how episodes start, and are cut short."""
     states = {
         state: [[outcome for outcome in row if outcome[0]] for _, row in _items(actions)]
         for state, actions in _items(model)
@@ -117,10 +121,10 @@ def _from_model(model: Any, shortest: int | None, *, truncates: bool) -> Promise
         for _, following, _, is_end in row
         if not is_end
     }
-    return Promise(
+    return replace(
+        played,
         lowest_reward=min(rewards),
         highest_reward=max(rewards),
-        shortest_episode=shortest or 1,
         ends_absorb=all(
             following in ends and not reward
             for end in ends
@@ -129,7 +133,6 @@ def _from_model(model: Any, shortest: int | None, *, truncates: bool) -> Promise
         ),
         ends_apart=ends.isdisjoint(passed),
         pays_at_end=not any(reward for row in rows for _, _, reward, is_end in row if not is_end),
-        truncates=truncates,
         stochastic=any(len(row) > 1 for row in rows),
         repeats_outcomes=any(len({outcome[1] for outcome in row}) < len(row) for row in rows),
         n_states=len(states) if len(states) <= _LARGEST else None,
@@ -143,6 +146,14 @@ def _plain(states: Mapping[int, list[list[Any]]]) -> Model:
         tuple(tuple((float(p), int(to), float(r), bool(e)) for p, to, r, e in row) for row in rows)
         for _, rows in sorted(states.items())
     )
+
+
+def _only_start(env: Any) -> tuple[int, ...]:
+    first, *others = (env.reset() for _ in range(_SAMPLED_STARTS))
+    match first:
+        case (Integral() as state, dict()) | (Integral() as state):
+            return (int(state),) * all(repr(other) == repr(first) for other in others)
+    return ()
 
 
 def _from_play(env: Any, steps: int) -> Promise:
@@ -175,4 +186,5 @@ def _from_play(env: Any, steps: int) -> Promise:
         truncates=truncates,
         n_states=n_states if 0 < n_states <= _LARGEST else None,
         n_actions=n_actions,
+        starts=_only_start(env),
     )
