@@ -26,6 +26,7 @@ from tdcheck.load import python2, statements, text
 from tdcheck.load.course import absent_member, absent_module
 from tdcheck.load.errors import LoadError, MissingImport
 from tdcheck.load.guard import tracing
+from tdcheck.load.misplaced import find_misplaced
 from tdcheck.load.old_gym import gym_module
 from tdcheck.load.old_libraries import restore_old_pandas
 from tdcheck.load.patches import Patches
@@ -40,6 +41,7 @@ _SLOW_FUNCTIONS = re.compile(
     r"|pandas:(DataFrame|Series|read_csv)"
 )
 _NEVER_SHADOWED = frozenset({"gym", "gymnasium", "numpy", "random", "math", "time", "sys", "os"})
+_OF_OLD_SCIPY = frozenset(stand_in("numpy").__all__) - {"linalg", "fft", "test", "__version__"}
 _PROJECT_MARKS = (".git", "pyproject.toml", "setup.py", "requirements.txt")
 
 
@@ -87,8 +89,10 @@ class Importer:
         self._start, self._as_python_2 = start, as_python_2
         self.search = list(search)
         self.answered: Callable[[str], Path | None] = lambda name: None  # the file that is meant
+        self.may_guess = self.has_guessed = False  # where a module is
         self.units: dict[str, Unit] = {}  # by file; once loaded, each follows those it imports
         self.attempted: list[Path] = []  # also those that did not parse
+        self._finished: set[str] = set()
         self.written: dict[str, Unit] = {}  # by a notebook's cells, and then imported
         self.members: set[Path] = set()
         self._modules: dict[tuple[str, str], Any] = {}
@@ -119,6 +123,7 @@ class Importer:
                 self.units[file] = unit
                 self._start(unit)
             self.units[file] = self.units.pop(file)
+            self._finished.add(file)
         return self.units[file]
 
     def _written(self, name: str, code: text.Text) -> Unit:
@@ -156,7 +161,7 @@ class Importer:
                 package = self._local([folder, *folder.parents][level - 1], run_init=not name)
                 module = self._descend(package, name.split(".")) if name else package
             else:
-                module = self._resolve(name, folder)
+                module = self._resolve(name, folder, fromlist or ())
         except ImportError as error:
             if optional:
                 raise
@@ -250,7 +255,7 @@ class Importer:
             module.__path__ = [str(path)]
         return module
 
-    def _resolve(self, name: str, folder: Path) -> Any:
+    def _resolve(self, name: str, folder: Path, members: Sequence[str] = ()) -> Any:
         key = name, str(folder)
         if key in self._modules:
             return self._modules[key]
@@ -259,10 +264,14 @@ class Importer:
             if name in notebook.text.written:
                 return self._written(name, notebook.text.written[name]).module
         path = self._find_local(top, folder)
+        if not (path or _is_library(top)) and self.may_guess:
+            found = find_misplaced(self.home, name, members)
+            # A file does not import itself, nor one that is waiting for it.
+            if found and (found[0] not in self.attempted or str(found[0]) in self._finished):
+                (path, rest), self.has_guessed = found, True
         if path and path.is_file() and _is_library(top):
-            # The author's Python would take the file, so its names come first.
             library = self._library(name, folder)
-            module = library if rest else amended(library, **_public(self._local(path)))
+            module = library if rest else _shadowed(library, self._local(path))
         else:
             module = self._descend(self._local(path), rest) if path else self._library(name, folder)
         self._modules[key] = module
@@ -315,6 +324,8 @@ class Importer:
         return self._installed(name)
 
     def _slow_member(self, name: str, member: str) -> Any:
+        if name == "scipy" and (member == "__all__" or member in _OF_OLD_SCIPY):
+            return getattr(stand_in("numpy"), member)  # it used to export NumPy's names
         try:
             module = self._installed(name)
             if member.startswith("__"):
@@ -346,5 +357,12 @@ def _is_library(top: str) -> bool:
     return stand_in(top) is not None or _is_installed(top)
 
 
-def _public(module: ModuleType) -> dict[str, Any]:
-    return {name: value for name, value in vars(module).items() if not name.startswith("__")}
+def _shadowed(library: Any, file: ModuleType) -> ModuleType:
+    """The author's Python would take the file, so its names come first."""
+
+    def member(name: str) -> Any:
+        if name == "__all__":
+            return [*amended(library).__all__, *amended(file).__all__]
+        return getattr(file if name in vars(file) and name[:2] != "__" else library, name)
+
+    return overlay(file.__name__, member)

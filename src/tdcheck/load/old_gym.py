@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import importlib.util
 from collections.abc import Callable
 from functools import cache
@@ -88,6 +89,12 @@ def gym_module(name: str, resolve: Callable[[str], Any]) -> ModuleType:
             entry_point = getattr(resolve(module), attribute)
         envs.register(id, entry_point, **options)
 
+    def make(id: Any, *args: Any, **options: Any) -> Any:
+        if isinstance(id, str) and ":" in id:  # the module that registers it
+            with contextlib.suppress(ImportError):
+                resolve(id.partition(":")[0])
+        return envs.make(id, *args, **options)
+
     def rest(attribute: str) -> Any:
         if attribute.startswith("__"):
             return getattr(amended(real), attribute)
@@ -103,7 +110,7 @@ def gym_module(name: str, resolve: Callable[[str], Any]) -> ModuleType:
         return value
 
     replaced = {
-        "make": envs.make,
+        "make": make,
         "spec": envs.find_spec,
         "register": register,
         "np_random": _np_random,

@@ -41,7 +41,10 @@ def seed_everything(patches: Patches, seed: int) -> None:
     plain_seed = random.Random.seed
 
     def seeded(rng: random.Random, a: Any = None, version: int = 2) -> None:
-        plain_seed(rng, entropy.getrandbits(64) if a is None else a, version)
+        a = entropy.getrandbits(64) if a is None else a
+        if not isinstance(a, int | float | str | bytes):  # until Python 3.11, anything would do
+            a = repr(a).partition(" at 0x")[0]
+        plain_seed(rng, a, version)
 
     patches.attribute(random.Random, "seed", seeded)
     patches.attribute(random, "seed", seeded.__get__(vars(random)["_inst"]))

@@ -29,6 +29,7 @@ _OUTSIDE = "subprocess webbrowser google.colab import_ipynb jdc"
 _NETWORK = "requests urllib.request http.client urllib3 httpx socket wget gdown huggingface_hub"
 _INERT = frozenset(f"{_DRAWING} {_SCREENS} {_TOOLKITS} {_RECORDERS} {_TERMINAL} {_OUTSIDE}".split())
 _WITHHELD = frozenset(_NETWORK.split())
+_BUILT_IN = ("max", "min", "abs", "round")  # which a star import of NumPy used to leave alone
 _PARALLEL = frozenset({"multiprocessing", "concurrent", "joblib"})
 
 
@@ -144,7 +145,8 @@ def _numpy() -> Any:
     }
     # Copied, because inner loops look these names up.
     members = {name: value for name, value in vars(np).items() if not name.startswith("_")}
-    return amended(np, **(removed | members | {"random": np.random}))
+    starred = [name for name in np.__all__ if name not in _BUILT_IN]
+    return amended(np, **(removed | members | {"random": np.random, "__all__": starred}))
 
 
 def _sample(population: Any, k: int, **options: Any) -> list[Any]:
@@ -167,7 +169,7 @@ def _os() -> Any:
 def _pylab() -> Any:
     def rest(name: str) -> Any:
         homes = [home for home in (np.random, np) if hasattr(home, name)]
-        if homes and name not in ("__all__", "max", "min", "abs", "round"):
+        if homes and name not in ("__all__", *_BUILT_IN):
             return getattr(homes[0], name)
         return getattr(Inert("pylab"), name)
 

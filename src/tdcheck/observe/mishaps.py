@@ -14,10 +14,12 @@ from pathlib import Path
 import numpy as np
 
 from tdcheck.load import LoadError, MissingImport, python2, statements, text
+from tdcheck.load.importer import Importer
 from tdcheck.load.placeholders import is_loaded_code, is_placeholder
 from tdcheck.model.own_run import Mishap, Place
-from tdcheck.observe.leads import Leads, Loop, may_learn
+from tdcheck.observe.leads import Function, Leads, Loop, may_learn, name_of
 
+CAUGHT = "_tdcheck_caught"  # the builtin that a handler reports to
 _PYTHON_2_BUILTINS = frozenset(
     {"apply", "basestring", "cmp", "execfile", "file", "long", "reduce", "reload", "unichr"}
 )
@@ -45,32 +47,26 @@ def place(file: str, line: int, qualified_name: str) -> Place:
     return Place(file, line, linecache.getline(file, line).strip(), function)
 
 
-def describe(
-    error: BaseException,
-    subject: Path,
-    *,
-    is_faithful: bool,
-    libraries: Collection[str],
-    unbound: Collection[str],
-    is_early: bool,
-) -> Mishap:
-    """`is_faithful`: nothing was guessed, skipped or cut. `unbound`: names that we left unbound.
-
-    `is_early`: no value has been computed from a table yet.
-    """
+def describe(error: BaseException, subject: Path, *, is_certain: bool, is_early: bool) -> Mishap:
+    """`is_certain`: its author gets it too. `is_early`: nothing was computed from a table yet."""
     frames = places(error)
     if isinstance(error, MissingImport | LoadError):
         return Mishap(str(error), frames, is_own=False)
     is_here = bool(frames) and frames[0].file == str(subject)
-    is_own = is_faithful and is_here and _in_any_version(error, libraries, unbound)
     within = list(_learning_scopes(subject, frames, is_early)) if is_here else []
-    return Mishap(f"{type(error).__name__}: {error}"[:300], frames, is_own, within)
+    return Mishap(f"{type(error).__name__}: {error}"[:300], frames, is_certain and is_here, within)
 
 
-def _in_any_version(
-    error: BaseException, libraries: Collection[str], unbound: Collection[str]
-) -> bool:
-    """Only a disagreement between two parts of the user's own code is sure to be."""
+def in_any_version(error: BaseException, program: Importer, unbound: Collection[str]) -> bool:
+    """Only a disagreement between two parts of the user's own code is sure to be.
+
+    `unbound`: the names that we left unbound.
+    """
+    libraries = program.libraries
+    if _plays_nothing(error):
+        return True
+    if isinstance(error, ValueError) and "values to unpack" in str(error):
+        return libraries.isdisjoint(("gym", "gymnasium")) and _miscounts(error, program)
     if isinstance(error, NameError):
         return not any(error.name in names for names in (_PYTHON_2_BUILTINS, unbound, vars(np)))
     if isinstance(error, AttributeError) and not is_placeholder(error.obj):
@@ -83,6 +79,45 @@ def _in_any_version(
         return any(_is_users(vars(module).get(owner)) for module in modules)
     # Any other library, or a made-up argument, may have given the index.
     return bool(_BAD_INDEX.match(str(error))) and all(map(_gives_no_index, libraries))
+
+
+def _plays_nothing(error: BaseException) -> bool:
+    """No env of gymnasium has ever taken None for an action."""
+    frames = (frame for frame, _ in traceback.walk_tb(error.__traceback__))
+    steps = (f for f in frames if f.f_code.co_name == "step" and not is_loaded_code(f))
+    return any(frame.f_locals.get("action", 0) is None for frame in steps)
+
+
+def _miscounts(error: BaseException, program: Importer) -> bool:
+    """Whether it unpacks a call of the user's functions that always return another number."""
+    here = next(iter(places(error)), None)
+    if not here or here.file not in program.units:
+        return False
+    # Those that it runs have been rewritten.
+    trees = {file: text.read(Path(file), as_python_2=True).tree for file in program.units}
+    nodes = [node for tree in trees.values() for node in ast.walk(tree)]
+    for node in ast.walk(trees[here.file]):
+        match node:
+            case ast.Assign([ast.Tuple(names)], ast.Call(called)) if node.lineno == here.line:
+                alike = (n for n in nodes if isinstance(n, Function) and n.name == name_of(called))
+                results = [r.value for f in alike for r in ast.walk(f) if isinstance(r, ast.Return)]
+                return bool(results) and all(
+                    isinstance(result, ast.Tuple)
+                    and len(result.elts) != len(names)
+                    and not any(isinstance(each, ast.Starred) for each in (*names, *result.elts))
+                    for result in results
+                )
+    return False
+
+
+def noting_catches(statement: ast.stmt) -> None:
+    """Have a handler that swallows a crash of the learner's loop report it first."""
+    for node in (node for node in ast.walk(statement) if isinstance(node, ast.Try)):
+        inner = (each for part in node.body for each in ast.walk(part))
+        if any(isinstance(each, Loop) and may_learn(each) for each in inner):
+            for handler in node.handlers:
+                report = ast.Expr(ast.Call(ast.Name(CAUGHT, ast.Load()), [], []))
+                handler.body.insert(0, ast.fix_missing_locations(ast.copy_location(report, node)))
 
 
 def _gives_no_index(library: str) -> bool:

@@ -77,11 +77,16 @@ class Performance:
         self._leads = _leads_to(Path(errand.subject)) if errand.steers else None
         hooks: dict[str, Any] = {HOOKS: recorder, PILOT: Pilot(hurries=errand.hurries)}
         hooks |= dict.fromkeys(("input", "raw_input"), self._keyboard)
+        hooks[mishaps.CAUGHT] = self._note_caught
         self._importer = Importer(self._file, (), self._execute, errand.python_2, **hooks)
         words = [str(self._file), *self._keyboard.words]
         vars(self._importer.sys)["argv"] = CommandLine(words, self._keyboard)
         self._importer.answered = self._keyboard.file_for
+        self._importer.may_guess = errand.may_contrive
         self._mishap: Mishap | None = None
+        self._caught: Mishap | None = None
+        self._is_doomed = False  # its author gets no further than the first mishap either
+        self._fallout: set[str] = set()  # the names that are unbound because of that
         self._may_be_old_gym = False
         self._cut_at: Place | None = None
         self._unbound: set[str] = set()
@@ -122,7 +127,7 @@ class Performance:
             tracks=found,
             streams=list(streams(self._recorder, symbols)) if found else [],
             coins=self._recorder.coins.tossed() if found else [],
-            mishap=self._mishap,
+            mishap=self._mishap or (None if found else self._caught),
             lacking=list(self._recorder.lacking),
             imports_old_gym="gym" in self._importer.libraries,
             may_be_old_gym=self._may_be_old_gym,
@@ -212,6 +217,8 @@ class Performance:
         bound = statements.bound_names(node)
         try:
             is_old = self._errand.python_2
+            if file == self._errand.subject:
+                mishaps.noting_catches(node)
             if self._leads and not isinstance(node, statements.Import):
                 node = Steering(self._leads, file).visit(node)
             node = recorder.prepared(python2.ListingDicts().visit(node) if is_old else node)
@@ -220,17 +227,45 @@ class Performance:
             module = ast.Module([rewriter.rewrite(node)], [])
             exec(compile(module, file, "exec", flags, dont_inherit=True), unit.namespace)
         except (Exception, MissingImport) as error:
+            if not unit.text.cell_starts and (not self._mishap or self._is_fallout(error)):
+                self._fallout.update(bound)
             self._note(error)
             self._unbound.update(bound)
             if isinstance(error, MissingImport):
                 for name in bound:
                     unit.namespace.setdefault(name, Inert(error.name))
 
+    def _is_fallout(self, error: BaseException) -> bool:
+        return isinstance(error, NameError) and error.name in self._fallout
+
     def _note(self, error: BaseException) -> None:
-        self._mishap = self._mishap or self._describe(error)
         self._may_be_old_gym |= bool(self._specs) and isinstance(error, _OF_ANOTHER_API)
+        first = self._mishap
+        if first is None:
+            self._mishap, self._is_doomed = self._describe(error), self._is_certain(error)
+        elif self._is_doomed and not first.within and not self._has_learned():
+            later = self._describe(error)
+            if self._is_fallout(error):  # the first crash is what kept the learner from running
+                self._mishap = replace(first, within=later.within)
+            elif later.is_own and later.message == first.message:
+                self._mishap = later
+
+    def _note_caught(self) -> None:
+        error = sys.exception()
+        assert error
+        self._may_be_old_gym |= bool(self._specs) and isinstance(error, _OF_ANOTHER_API)
+        self._caught = self._caught or self._describe(error)
+
+    def _has_learned(self) -> bool:
+        return any(log.readers for log in self._recorder.logs.values())
 
     def _describe(self, error: BaseException) -> Mishap:
+        subject, is_early = Path(self._errand.subject), not self._has_learned()
+        return mishaps.describe(
+            error, subject, is_certain=self._is_certain(error), is_early=is_early
+        )
+
+    def _is_certain(self, error: BaseException) -> bool:
         errand, recorder = self._errand, self._recorder
         is_guessed = (
             errand.python_2
@@ -238,17 +273,12 @@ class Performance:
             or errand.entry.call
             or errand.choice
             or self._keyboard.asked
+            or self._importer.has_guessed
         )
         is_changed = errand.dye or errand.change or errand.scatters or recorder.read_integers
         is_cut = recorder.lacking or recorder.pace.first_hurry or windows.has_pending()
-        return mishaps.describe(
-            error,
-            Path(errand.subject),
-            is_faithful=not (is_guessed or is_changed or is_cut),
-            libraries=self._importer.libraries,
-            unbound=self._unbound,
-            is_early=not any(log.readers for log in recorder.logs.values()),
-        )
+        is_faithful = not (is_guessed or is_changed or is_cut)
+        return is_faithful and mishaps.in_any_version(error, self._importer, self._unbound)
 
 
 def streams(recorder: Recorder, symbols: Symbols) -> Iterator[Stream]:

@@ -1,0 +1,73 @@
+"""What stands between a program and its learner: its author's own crash, or our want of a file."""
+
+import pytest
+
+from tdcheck.interpret.watching import Watcher
+from tdcheck.isolation.access import launcher_for
+from tdcheck.load.misplaced import find_misplaced
+from tdcheck.model.own_run import Entry, Errand
+
+WORLD = """
+def walk(s, a):
+    t = max(0, s + 2 * a - 1)
+    return t, float(t == 4)
+"""
+LOOP = """
+for _ in range(60):
+    s = 0
+    while s < 4:
+        a = random.randrange(2)
+        t, reward = walk(s, a)
+        Q[s][a] += 0.5 * (reward + 0.9 * max(Q[t]) - Q[s][a])
+        s = t
+"""
+TABLE = "import random\nQ = {s: [0.0, 0.0] for s in range(5)}\n"
+RIGHT = TABLE + WORLD + LOOP
+CAUGHT = "try:" + LOOP.replace("\n", "\n    ") + "\nexcept Exception as error:\n    print(error)\n"
+MISCOUNTED = WORLD.replace("return t,", "return t, s,")
+GYM = "import gymnasium\nenv = gymnasium.make('FrozenLake-v1')\nenv.reset()\n"
+PASSES = [("q-learning", "pass")]
+CRASHES = {
+    "miscounted": (TABLE + MISCOUNTED + LOOP, True),
+    "swallowed": (TABLE + MISCOUNTED + CAUGHT, True),
+    "tried-again": (TABLE + MISCOUNTED + CAUGHT + LOOP.replace("t, r", "t, _, r"), False),
+    "gym-miscounted": (TABLE + GYM + LOOP.replace("walk(s, a)", "env.step(a)"), False),
+    "no-action": (TABLE + GYM + LOOP.replace("walk(s, a)", "env.step(None)[:2]"), True),
+    "set-up": (RIGHT.replace("range(5)", "range(n_cells)"), True),
+    "absent-set-up": (RIGHT.replace("range(5)", "range(len(open('map.txt').read()))"), False),
+    "aside": ("title = name\n" + RIGHT, False),
+}
+
+
+@pytest.mark.parametrize(("code", "is_own"), CRASHES.values(), ids=CRASHES)
+def test_only_a_crash_that_its_author_gets_too_breaks_a_learner(tmp_path, code, is_own):
+    (file := tmp_path / "learner.py").write_text(code, encoding="utf-8")
+    errand = Errand(entry=Entry(str(file)), subject=str(file), writes=300, may_contrive=False)
+    mishap = Watcher(launcher_for(file), lambda track: None).watch(errand).run.mishap
+    assert bool(mishap and mishap.is_own and mishap.within) == is_own
+
+
+@pytest.mark.parametrize(
+    ("name", "members", "expected"),
+    [
+        ("gym_walk.envs", [], ("gym-walk/gym_walk", ["envs"])),
+        ("OldName.grid", [], ("grid.py", [])),
+        ("renamed", ["Grid", "SIZE"], ("grid.py", [])),
+        ("renamed", ["SIZE"], None),  # two files have it
+        ("simulator.grid", ["Robot"], None),
+    ],
+)
+def test_a_misplaced_module_is_found_if_one_file_fits(tmp_path, name, members, expected):
+    (tmp_path / "gym-walk/gym_walk").mkdir(parents=True)
+    (tmp_path / "gym-walk/gym_walk/__init__.py").touch()
+    (tmp_path / "grid.py").write_text("SIZE = 4\nclass Grid: pass", encoding="utf-8")
+    (tmp_path / "other.py").write_text("SIZE = 5", encoding="utf-8")
+    found = find_misplaced(tmp_path, name, members)
+    assert found == (expected and (tmp_path / expected[0], expected[1]))
+
+
+def test_a_renamed_file_a_librarys_namesake_and_old_habits_do_not_stop_it(watch):
+    start = "from lost import walk\nimport test\nfrom numpy import *\nrandom.seed(max(1, 2))\n"
+    namesake = "import test, random\ndef reseed(): random.seed((1, 2))"
+    code = start + "test.reseed()\n" + TABLE + LOOP
+    assert watch(code, world=WORLD, test=namesake) == PASSES
