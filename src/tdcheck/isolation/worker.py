@@ -61,6 +61,7 @@ def _silence() -> None:
 def _answer(request: m.Request, subjects: list[Subject], functions: list[Function]) -> m.Reply:
     try:
         if isinstance(request, m.Call):
+            gc.set_threshold(500_000)  # a recorder keeps nearly all that it makes
             argument = m.decode(request.request, pkgutil.resolve_name(request.request_type))
             return m.Returned(m.encode(pkgutil.resolve_name(request.function)(argument)))
         if isinstance(request, m.Open):

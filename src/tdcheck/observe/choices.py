@@ -18,6 +18,7 @@ from tdcheck.observe.recorder import Recorder
 
 _MOST_CHOICES = 3000
 _LEAST_WORK, _MOST_WORK = 8000, 120_000
+_MOST_SIZE = 500_000
 _FEWEST_STATES = 3
 
 
@@ -55,13 +56,14 @@ def choices(
     allowance = min(16 * formulas.work + 16 * len(rounds) + _LEAST_WORK, _MOST_WORK)
 
     def read(made: Iterable[Node | list[Node]]) -> Iterator[Term]:
-        done, count = formulas.work, 0
+        done, size, count = formulas.work, formulas.size, 0
         for choice in islice(made, _MOST_CHOICES):
             node = Operation(0.0, "max", choice, 0) if isinstance(choice, list) else choice
             picks = [term for term in formulas.terms(node)[0] if term.pick]
             yield from (replace(pick, path=site_of(choice)) for pick in picks)
             count += len(picks) - 1
-            if formulas.work > done + allowance or count > len(rounds):
+            is_spent = formulas.work > done + allowance or formulas.size > size + _MOST_SIZE
+            if is_spent or count > len(rounds):
                 return
 
     after.sort(key=lambda choice: site_of(choice) in busy)

@@ -12,6 +12,7 @@ import numpy as np
 
 from tdcheck.model.own_run import Term
 from tdcheck.observe.graph import Block, Container, Key, Node, Operation, Read
+from tdcheck.observe.memory import NUMBERS
 
 OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
     "Add": operator.add,
@@ -24,6 +25,7 @@ OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
 LINEAR = frozenset({"sum", "mean", "average", "dot", "inner", "matmul", "multiply", "where"})
 LINEAR |= {"einsum", "tensordot", "add", "subtract"}
 EXTREMES = {name + kind: kind for kind in ("max", "min") for name in ("", "a", "nan", "arg")}
+_WHEN = operator.itemgetter(0)
 _MOST_TERMS = 2000
 _MOST_NODES = 20_000
 _MANY_TERMS = 32
@@ -135,6 +137,8 @@ class Formulas:
         self._tables, self._number, self._depth = tables, number, depth
         self.passed_through: set[Container] = set()
         self.work = 0  # nodes read so far
+        self.size = 0  # terms and entries that those had
+        self._keys: dict[Block, Sequence[Key]] = {}
         self._plain: set[Node] = set()
         self._known: dict[Node, Any] = {}
         self._expanding: list[tuple[Container, Key]] = []
@@ -167,7 +171,11 @@ class Formulas:
             else:
                 assert isinstance(node, Block)
                 found = self._block(node)
-            if not _depends(found):
+            if type(found) is Sum:
+                self.size += len(found.terms)
+            elif _depends(found):
+                self.size += found.size
+            else:
                 self._plain.add(node)
                 return node.value
             self._known[node] = found
@@ -191,9 +199,9 @@ class Formulas:
             return Sum([Term(1.0, value, 0, (), (self._number(container, key),), (value,))])
         stored_at = 0
         if stores := container.stores.get(key):
-            index = bisect_left(stores, time, key=lambda store: store[0])
+            index = bisect_left(stores, time, key=_WHEN)
             stored_at, inner = stores[index - 1] if index else (0, inner)
-        index = bisect_left(container.origins, time, key=lambda origin: origin[0])
+        index = bisect_left(container.origins, time, key=_WHEN)
         made_at, origin = container.origins[index - 1] if index else (0, None)
         copied = self._copied(origin, key) if made_at > stored_at else None
         if copied is not None and _is_close(copied, value):
@@ -207,7 +215,8 @@ class Formulas:
             if len(key) == len(shape) and origin.value is not None and np.size(origin.value) > 16:
                 flat = int(np.ravel_multi_index(key, shape))
                 inner = origin.inners[flat] if origin.inners else None
-                source, value = origin.prefix + origin.keys()[flat], np.ravel(origin.value)[flat]
+                keys = self._keys.get(origin) or self._keys.setdefault(origin, origin.keys())
+                source, value = origin.prefix + keys[flat], np.ravel(origin.value)[flat]
                 return self._entry(origin.container, source, value, origin.time, inner)
         whole = self._of(origin)
         is_position = len(key) == np.ndim(whole) and all(type(part) is int for part in key)
@@ -229,11 +238,11 @@ class Formulas:
         name, options = node.name, node.options or {}
         if name == "Add" and node.depth > _LONGEST_CHAIN and not np.ndim(node.value):
             return self._long_sum(node)
-        operands = [self._of(operand) for operand in node.operands]
+        operands = [*map(self._of, node.operands)]
         if not any(map(_depends, operands)):
             return node.value
         if name in OPERATORS:
-            left, right = (_marked(each, node.site, side) for side, each in enumerate(operands))
+            left, right = _marked(operands[0], node.site, 0), _marked(operands[1], node.site, 1)
             if name == "Add" or name == "Sub":
                 left, right = _summand(left, node.site, 0), _summand(right, node.site, 1)
             return OPERATORS[name](left, right)
@@ -285,7 +294,7 @@ def _marked(value: Any, site: int, side: int) -> Any:
 
 def _summand(value: Any, site: int, side: int) -> Any:
     """A plain number gets the path that an entry would have in its place."""
-    if isinstance(value, Sum) or np.ndim(value):
+    if isinstance(value, Sum) or (type(value) not in NUMBERS and np.ndim(value)):
         return value
     return Sum([Term(1.0, float(value), hash((0, site, side)))])
 

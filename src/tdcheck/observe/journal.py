@@ -208,7 +208,9 @@ def frozen(value: Any) -> Hashable:
     if isinstance(value, np.ndarray):
         return tuple(value.ravel().tolist()) if value.size <= _LONGEST_SYMBOL else None
     if isinstance(value, list | tuple):
-        return tuple(map(frozen, value)) if len(value) <= _LONGEST_SYMBOL else None
+        if len(value) > _LONGEST_SYMBOL:
+            return None
+        return tuple(value if NUMBERS.issuperset(map(type, value)) else map(frozen, value))
     try:
         hash(value)
     except TypeError:

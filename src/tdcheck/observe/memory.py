@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import operator
 from collections.abc import Sequence
 from functools import cache, partial
 from numbers import Integral
@@ -56,7 +57,7 @@ class Memory:
     def operand(self, value: Any, site: int) -> Any:
         """Its node, if it has one or is a small array; otherwise the value."""
         if type(value) in FLOATS:
-            node = self.node(value)
+            node = self._nodes.get(id(value)) or self._kept.get(id(value))
             return value if node is None else node if node.rivals is None else _chosen(node, site)
         if isinstance(value, np.ndarray):
             return self.block(value) or value
@@ -105,13 +106,14 @@ class Memory:
             parts = index if type(index) is tuple else (index,)
             while parts and type(parts[-1]) is slice and parts[-1] == _ALL:
                 parts = parts[:-1]
-            if not all(type(part) in INTEGERS or _is_index(part) for part in parts):
-                return None
+            for part in parts:
+                if type(part) not in INTEGERS and not _is_index(part):
+                    return None
             if type(holder) is np.matrix and key:
                 parts, shape = parts[1:], holder.shape[1:]
             else:
                 shape = holder.shape
-            return container, key + tuple([int(p) % n for p, n in zip(parts, shape, strict=False)])
+            return container, (*key, *map(operator.mod, map(int, parts), shape))
         if isinstance(holder, list):
             container, key = self.address(holder)
             return None if type(index) is slice else (container, (*key, int(index) % len(holder)))
@@ -156,11 +158,20 @@ class Memory:
         elif known[1] is address[0] and known[2] != address[1]:
             self._addresses[id(row)] = row, *address
 
+    def is_settled(self, rows: list[Any], index: int, row: Any) -> bool:
+        """A short cut, for boards and mazes: whether `settle` would change nothing."""
+        outer, known = self._addresses.get(id(rows)), self._addresses.get(id(row))
+        return bool(outer and known and known[1] is outer[1] and known[2] == (*outer[2], index))
+
+    def is_table(self, holder: Any) -> bool:
+        known = self._addresses.get(id(holder))
+        return (known[1] if known else self.address(holder)[0]).depth > 0
+
     def read(self, number: Any, address: Address) -> Any:
         """A new object for an entry's value, so that this one reading can be followed."""
-        inner = self.node(number)
+        inner = self._nodes.get(id(number)) or self._kept.get(id(number))
         self.time += 1
-        node = Read(number * 1.0, *address, self.time, inner)
+        node = Read(number * 1.0, address[0], address[1], self.time, inner)
         self.reads.append(node)
         return self.tag(node)
 
@@ -214,7 +225,7 @@ def _listed(holder: Any) -> tuple[Sequence[Any], list[Any]] | None:
     if not 0 < len(holder) <= LARGEST_BLOCK:
         return None
     values = list(holder.values() if isinstance(holder, dict) else holder)
-    if not all(type(value) in NUMBERS for value in values):
+    if not NUMBERS.issuperset(map(type, values)):
         return None
     return list(holder.keys()) if hasattr(holder, "keys") else range(len(values)), values
 

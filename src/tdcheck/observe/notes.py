@@ -88,7 +88,7 @@ class Notes:
         return holder
 
     def test(self, one: Any, two: Any) -> None:
-        if type(one) not in NUMBERS or type(two) not in NUMBERS:
+        if type(one) not in NUMBERS or type(two) not in NUMBERS or (one > 0.1 and two > 0.1):
             return
         node = self._memory.node
         for bound, other in ((one, two), (two, one)):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
+from itertools import chain
 from numbers import Number
 from typing import Any
 
@@ -15,6 +16,7 @@ from tdcheck.observe.graph import Container, Key
 from tdcheck.observe.loops import Lap
 from tdcheck.observe.memory import NUMBERS
 
+_PLAIN = NUMBERS | {str}
 _WIDEST_ROW = 256
 _JOINED = re.compile(r"(.+)[_,:;| ](-?\w+)\)?", re.DOTALL)  # a state and an action in one string
 
@@ -26,8 +28,10 @@ class Symbols:
         self._numbers: dict[Hashable, int] = {}
 
     def of(self, key: Any) -> tuple[int, ...]:
+        if type(key) in _PLAIN:
+            return (self._numbers.setdefault((None, key), len(self._numbers)),)
         if isinstance(key, tuple):
-            return tuple(symbol for part in key for symbol in self.of(part))
+            return tuple(chain.from_iterable(map(self.of, key)))
         # An object's own `__eq__` may refuse any other kind of thing.
         kind: object = None if isinstance(key, Number | str | np.generic) else type(key)
         return (self._numbers.setdefault((kind, key), len(self._numbers)),)

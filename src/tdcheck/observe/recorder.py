@@ -100,13 +100,16 @@ class Recorder:
         return row
 
     def operate(self, name: str, left: Any, right: Any, site: int) -> Any:
+        if type(left) is int and type(right) is int and name in _OPERATORS:
+            return _OPERATORS[name](left, right)
         if name[-1] == "2":
             are_whole = type(left) in INTEGERS and type(right) in INTEGERS
             return left // right if are_whole else self.operate(name[:-1], left, right, site)
-        if type(left) is int and type(right) is int:
-            return _OPERATORS[name](left, right)
         memory = self.memory
-        self._use(left, right)
+        if type(left) is float and 0.5 <= left < 1:
+            self.used.add(left)
+        if type(right) is float and 0.5 <= right < 1:
+            self.used.add(right)
         if (
             name == "Mult"
             and (index := self._library.index)
@@ -145,7 +148,8 @@ class Recorder:
             is_less = self.coins.toss(left, right, sys._getframe(1), self.memory.time)
             if is_less is not None:
                 return is_less == name.startswith("L")
-        self.notes.test(left, right)
+        if type(left) is not int or type(right) is not int:
+            self.notes.test(left, right)
         return _ORDERINGS[name](left, right)
 
     def _pit(self, one: Node | None, other: Node | None) -> None:
@@ -161,7 +165,15 @@ class Recorder:
             one.rivals.append(other)
 
     def get(self, holder: Any, index: Any) -> Any:
-        return self._got(holder, index, holder[index])
+        item, kind = holder[index], type(holder)
+        if kind is tuple or kind is str:
+            return item
+        if kind is list and type(index) is int:
+            if type(item) is int and not self.memory.is_table(holder):
+                return item
+            if type(item) is list and self.memory.is_settled(holder, index, item):
+                return item
+        return self._got(holder, index, item)
 
     def _got(self, holder: Any, index: Any, item: Any) -> Any:
         kind, memory = type(item), self.memory
@@ -191,7 +203,7 @@ class Recorder:
         is_plain = isinstance(holder, np.ndarray | list | dict)
         if not (is_plain or hasattr(type(holder), "obj") or type(holder).__name__ == "Series"):
             return False
-        return not is_plain or self.memory.address(holder)[0].depth > 0
+        return not is_plain or self.memory.is_table(holder)
 
     def slot(self, holder: Any, site: int) -> Slot:
         return Slot(self, holder, site)
@@ -283,6 +295,8 @@ class Recorder:
             raise Enough
 
     def call(self, site: int, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        if type(function) is Inert:
+            return function(*args, **kwargs)
         name = getattr(function, "__name__", None)
         if (function is int or function is float) and args and _is_single(args[0]):
             args = (self.call(site, args[0].item),)  # as NumPy did before 2.4
