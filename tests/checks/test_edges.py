@@ -44,7 +44,7 @@ def test_right_code_passes_every_edge_without_a_warning(check_changed, learner):
     [
         ("one_step", (BEST, "max(-99, *Q[s2])"), "below −1000"),
         ("one_step", (BEST, f"min(500, {BEST})"), "above 1000"),
-        ("one_step", (BEST, "max(Q[s2][:4])"), "10 actions"),
+        ("one_step", (BEST, "max(Q[s2][:4])"), "18 actions"),
         ("one_step", ("np.argmax(row)", "np.argmax(row[:4])"), "10 actions"),
         ("one_step", ("gamma * ahead", "gamma % 1 * ahead"), "γ is 1"),
         ("one_step", ("gamma * ahead", "ahead / (1 / gamma)"), "crashes when γ is 0"),

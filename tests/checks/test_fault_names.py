@@ -118,6 +118,7 @@ ONE_STEP = {
     "terminal-update-skipped": (UPDATE, f"if not ended: {UPDATE}"),
     "terminal-reward-dropped": (TARGET, f"({TARGET}) * (not ended)"),
     "terminal-value-not-zero": ("0.0 if ended else ", "", TABLE, f"{TABLE} + 1"),
+    "last-action-not-chosen": (BEST, "Q[s2][a2]", NEXT, "a2 = a if cut else choose(Q[s2])"),
     "truncation-as-termination": ("0.0 if ended", "0.0 if ended or cut"),
     "bootstraps-across-reset": (
         *(f"for _ in range(episodes):\n        {START}", f"{START}\n    for _ in range(episodes):"),
@@ -259,7 +260,8 @@ def test_every_fault_has_a_case():
 @pytest.mark.parametrize("fault", CASES)
 def test_a_fault_is_named(check_changed, omit, fault):
     learner, texts = CASES[fault]
-    omit("edges" if fault in FAULTS and FAULTS[fault].check == "exploration" else "exploration")
+    is_of_actions = fault in FAULTS and FAULTS[fault].check in ("exploration", "truncation")
+    omit("edges" if is_of_actions else "exploration")
     report = check_changed(learner, *texts)
     assert fault in ids(report), report
 

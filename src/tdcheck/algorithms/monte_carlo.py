@@ -353,7 +353,8 @@ def _improves_its_policy(lab: Lab) -> bool:
         return True
     if lab.given("policy") and lab.claim == MC_PREDICTION.name:
         return False
-    return lab.claim == MC_CONTROL.name or lab.given("epsilon") or acting.leans_greedy(lab)
+    is_meant = lab.claim == MC_CONTROL.name or lab.given("epsilon")
+    return is_meant or acting.leans_greedy(lab) or following.changes_its_policy(lab)
 
 
 MC_PREDICTION = LearningAlgorithm(

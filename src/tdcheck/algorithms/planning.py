@@ -16,8 +16,9 @@ from tdcheck.checks.catalogue import FAULTS, Fault
 from tdcheck.checks.evidence import number
 from tdcheck.checks.findings import Findings
 from tdcheck.checks.lab import Lab, Stopped
-from tdcheck.checks.models import corridor, random_model
-from tdcheck.checks.space import MODEL_EDGES
+from tdcheck.checks.models import random_model
+from tdcheck.checks.probing import policy
+from tdcheck.checks.space import MODEL_EDGES, SPARSE_POLICY, TWINS
 from tdcheck.checks.stopping import discounts
 from tdcheck.model.probe import Probe
 
@@ -155,10 +156,15 @@ class PlanningAlgorithm(Algorithm[PlannerFit]):
         def trial(fields: Mapping[str, Any], explain: bool) -> edges.Slip | None:
             kept: dict[str, Any] = {"gamma": 0.6}
             kept |= {name: fields[name] for name in fields.keys() - OF_EPISODES}
-            shape = kept.pop("corridor", None)
+            layout, support = kept.pop("layout", None), kept.pop("support", None)
+            if not lab.design.vary_actions:
+                kept.pop("n_actions", None)
             probe, held = model_probe(lab, "edge", PLAIN, **kept), problem
-            if shape is not None:
-                probe = lab.varied(probe, model=corridor(probe, **shape))
+            if support:
+                sparse = policy(lab.rng("sparse"), probe.n_states, probe.n_actions, support)
+                probe = lab.varied(probe, policy=sparse)
+            if layout:
+                probe = lab.varied(probe, model=layout(probe))
                 held = replace(problem, least_ending=0.0)
             if not (evidence := self.mismatch(lab, probe, held)):
                 return None
@@ -170,7 +176,10 @@ class PlanningAlgorithm(Algorithm[PlannerFit]):
         probes = {
             edge: edge.fields for edge in edges.open_edges(lab) if edge.role in (None, "gamma")
         }
-        probes |= {edge: edge.fields for edge in MODEL_EDGES if edge.is_allowed(lab.world)}
+        own = [SPARSE_POLICY] * lab.profile.stochastic_policy if self.evaluates else [TWINS]
+        for edge in (*MODEL_EDGES, *own):
+            if edge.is_allowed(lab.world) and edge.role in (None, *lab.profile.sets):
+                probes[edge] = edge.fields
         edges.check(lab, probes, trial, findings)
         if not self.evaluates and lab.profile.defaults.get("gamma", problem.gamma) == 1:
             _endless_policies(lab, findings)

@@ -245,7 +245,8 @@ def _without_epsilon(lab: Lab, watch: Watch, findings: Findings) -> Charge | Non
     if is_spent:
         findings.note("hard-coded", "epsilon-schedule")
     elif "exploring-starts" in findings.variants and not explores.hits and late_openings.rate > 0.2:
-        return None
+        omitted = strongest(exploration.starts_omitted(watch("mild", MILD, LONGER)))
+        return omitted if omitted.weight > CONVINCING else None
     elif _never_strays(lab, watch, d):
         text = f"After an episode's first step, it left the best action in {explores} steps."
         fault = "no-exploration" if d.best_either_way.all() else "explores-too-little"
@@ -334,6 +335,16 @@ def two_tables(lab: Lab, rule: Rule, findings: Findings) -> None:
         elif len(turns) > 1 and _is_tossed(turns):
             ends = (episode.stop for episode in trace.episodes if episode.stop in layers)
             occasions["turns at an episode's end"] = np.array([layers[end] for end in ends])
+            d = decisions_in(trace, None)
+            tossed = np.array([layers.get(step + 1, NONE) for step in d.time.tolist()])
+            kinds = {
+                "turns of steps that explore": d.clear & d.explored,
+                "turns with a positive reward": np.array(trace.rewards)[d.time] > 0,
+                "turns at an episode's start": d.opening,
+                "turns of action 0": d.action == 0,
+                "turns in one state": d.state == trace.probe.live[-1],
+            }
+            occasions |= {words: tossed[kind] for words, kind in kinds.items()}
         found = []
         for words, tosses in occasions.items():
             tally = Tally.of(tosses == 1, tosses >= 0)

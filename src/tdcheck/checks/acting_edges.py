@@ -15,11 +15,26 @@ from tdcheck.checks.findings import Findings
 from tdcheck.checks.lab import Lab, Stopped
 from tdcheck.checks.space import LARGE_LOSSES, TEN_ACTIONS, TINY_REWARDS, ZERO_REWARDS
 from tdcheck.checks.statistics import CONVINCING, SUSPICIOUS, Tally
-from tdcheck.checks.watching import BRIEF, GREEDY, LONGER, MILD, SPARSE, WILD, Watch, convict
+from tdcheck.checks.watching import (
+    BRIEF,
+    CUT_SHORT,
+    GREEDY,
+    LATE,
+    LONGER,
+    MILD,
+    SPARSE,
+    WILD,
+    Watch,
+    convict,
+    decisions_in,
+    long_trace,
+)
+from tdcheck.replay.engine import replay
 from tdcheck.replay.rule import Rule
 
 LEAST_DEFAULT = 0.012  # the rate of strays below which a default ε goes unnoticed
 LOW_FLOOR = 0.04
+SELDOM = 0.25  # above any floor on ε
 SHORT_LIFE = 12  # episodes
 CLOSE = {"rewards": (-1030.0, -1000.0)}  # values then differ by little beside their size
 AT_ZERO = GREEDY | {"epsilon": 0.0, "patience": PATIENCE}
@@ -79,10 +94,9 @@ def warn_of_edges(lab: Lab, watch: Watch, findings: Findings) -> None:
     for edge in (
         edge for edge in open_edges(lab) if edge in (TEN_ACTIONS, LARGE_LOSSES, TINY_REWARDS)
     ):
-        if charge := _exploits(
-            watch, edge.where, CLOSE if edge is LARGE_LOSSES else dict(edge.fields)
-        ):
-            message = f"misses its best action {edge.where}"
+        where = edge.where.format(**edge.fields)
+        if charge := _exploits(watch, where, CLOSE if edge is LARGE_LOSSES else dict(edge.fields)):
+            message = f"misses its best action {where}"
             message += ", and values are close" * (edge is not TEN_ACTIONS)
             findings.warn("wrong-at-edge", message, [charge.evidence])
     for warn in (_of_gaps, _of_epsilon_one, _of_small_epsilon, _of_many_actions):
@@ -142,7 +156,7 @@ def _of_many_actions(lab: Lab, watch: Watch, findings: Findings) -> None:
         WILD | {"episodes": 2, "rewards": (0.1, 2.0), "patience": PATIENCE} | {**TEN_ACTIONS.fields}
     )
     if charge := convict(lambda scale: exploration.evenness(watch("ten", design, scale))):
-        findings.warn("wrong-at-edge", f"explores unevenly {TEN_ACTIONS.where}", [charge.evidence])
+        findings.warn("wrong-at-edge", "explores unevenly with 10 actions", [charge.evidence])
 
 
 def late_in_a_run(lab: Lab, watch: Watch) -> Charge | None:
@@ -150,14 +164,42 @@ def late_in_a_run(lab: Lab, watch: Watch) -> Charge | None:
     if (episodes := beyond_its_numbers(lab)) <= MILD["episodes"]:
         return None
     with suppress(Stopped):
-        d = watch(
-            "late", MILD | {"lengths": (2,), "episodes": episodes + 120, "patience": PATIENCE}
-        )
+        d = watch("late", LATE | {"episodes": episodes + 120})
         late = d.explores(d.part(1 - 110 / (episodes + 120), 1))
         text = f"With ε=0.3, it missed the best action in {late} steps after episode {episodes}."
         if late.above(MILD["epsilon"]) > CONVINCING:
             return Charge("explores-too-much", CONVINCING, text)
     return None
+
+
+def at_time_limits(lab: Lab, rule: Rule, findings: Findings) -> None:
+    """The action that is bootstrapped from there is never played, but is chosen like any other."""
+
+    def charges(scale: int) -> list[Charge]:
+        trace = long_trace(lab, "cut short", CUT_SHORT, scale)
+        d, made = decisions_in(trace, None), reversed(replay(rule, trace, limit=1000).made)
+        tails = {u.last: e.choice.tail for u, e in made if u.situation == "truncation" and e.rate}
+        looks, states = (
+            np.array([(t, trace.steps[t].next_state) for t in tails], int).reshape(-1, 2).T
+        )
+        before, after = (
+            trace.timeline.rows(states, np.maximum(looks + lag, 0)).sum(1) for lag in (-1, 1)
+        )
+        is_clear = (before == after).all(1) & (d.best_of(before) != NONE)
+        missed = Tally.of(np.array([*tails.values()], float) < before.max(1) - 1e-3, is_clear)
+        played = d.explores()
+        text = f"It passed over the best action in {missed} of them, but in {played} other steps."
+        weight = min(missed.above(SELDOM), played.below(SELDOM))
+        openings = [
+            c._replace(weight=min(c.weight, played.below(exploration.HIGHEST_FLOOR)))
+            for c in exploration.opening(d, 0.0)
+        ]
+        return [Charge("last-action-not-chosen", weight, text), *openings]
+
+    is_cut = lab.profile.sees_truncation and lab.world.truncates and not lab.design.real
+    with suppress(Stopped):
+        if is_cut and lab.profile.acts and lab.first.table.watched and (charge := convict(charges)):
+            findings.observe(charge.fault, [charge.evidence])
 
 
 def _exploits(watch: Watch, label: str, fields: dict[str, Any]) -> Charge | None:

@@ -167,6 +167,14 @@ FAULTS = (
         kind="local",
     )
     | _faults(
+        "truncation",
+        (
+            "last-action-not-chosen",
+            "at a time limit, bootstraps from an action that its policy did not choose",
+            "Choose the next action there too: only a termination has none.",
+        ),
+    )
+    | _faults(
         "parameters",
         ("parameter-ignored", "ignores a parameter that it is given", ""),
         (
@@ -291,6 +299,18 @@ WARNINGS = {
             "expects-other-policy",
             "takes its expectation under another policy than the one that it follows",
         ),
+        Fault(
+            "odd-schedule",
+            "has an α or ε that rises, drops at once, compounds, passes its floor, or never decays",
+            check="parameters",
+        ),
+        Fault(
+            "random-openings",
+            "opens each episode with a random action, whatever its values and ε",
+            check="exploration",
+        ),
+        Fault("wrong-log", "keeps a wrong total for each episode, or one table in place of copies"),
+        Fault("spoils-episodes", "changes the episodes that it is given, so they cannot be reused"),
         Fault("wrong-axis", "returns a maximum over states, where one over actions is meant"),
         Fault("policy-not-greedy", "offers a policy that is not greedy in the values it learned"),
         Fault("env-reseeded", "gives the env the same seed every episode", check="protocol"),

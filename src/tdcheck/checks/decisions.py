@@ -122,6 +122,7 @@ class Decisions(PlayedActions):
             ("stale-state", "the previous state's best action", rows(left, before).sum(1)),
             ("stale-state", "the previous state's best action", rows(left, self.time).sum(1)),
             ("stale-state", "the first state's best action", rows(first, self.time).sum(1)),
+            ("stale-state", "state 0's best action", rows(0 * self.state, self.time).sum(1)),
             *(
                 ("one-table-behaviour", "one table's best action", one)
                 for one in here.swapaxes(0, 1)

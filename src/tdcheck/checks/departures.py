@@ -75,7 +75,10 @@ def wrong_weights(rule: Rule, traces: Sequence[Trace]) -> str:
 
 def described(rule: Rule, trace: Trace) -> str:
     """Completes "it …", or is empty. It rests on one run, and so never convicts."""
-    w = _writes(rule, trace)
+    w, record = _writes(rule, trace), trace.table
+    start, end = (np.abs([*table[0].values()]).max() for table in (record.initial, record.final))
+    if rule.suits_long_episodes and end > 100 * (start + sum(map(abs, trace.rewards))):
+        return f"lets its values grow without bound, to {end:.2g}, as a negative α would"
     if not trace.table.watched or len(w.step) < ENOUGH:
         return ""
     if stray := next(_strays(rule, trace), None):
@@ -84,11 +87,18 @@ def described(rule: Rule, trace: Trace) -> str:
     if w.is_right.all():
         return "changes both of its tables in one step" * (rule.layers == 2)
     first = int(np.argmin(w.is_right))
-    if first >= 5 * ENOUGH and w.is_right[first:].mean() < 0.9:
-        episodes = sum(episode.stop <= w.step[first] for episode in trace.episodes)
+    episodes = sum(episode.stop <= w.step[first] for episode in trace.episodes)
+    error, change = w.target - w.old, w.new - w.old
+    if (
+        first
+        and len(change) > first + 5
+        and (error * change <= 0)[first:][:ENOUGH].all()
+        and change[first + 5]
+    ):
+        return f"moves values away from their targets after {episodes} episodes: α turns negative"
+    if first >= 2 * ENOUGH and w.is_right[first:].mean() < 0.9:
         what = "its discount or its next value" if w.is_right[w.tail == 0].all() else "its update"
         return f"follows the rule for {episodes} episodes, and then {what} changes"
-    error, change = w.target - w.old, w.new - w.old
     if w.is_right.mean() > 0.3:
         kinds = [(kind.sum(), words) for words, kind in _kinds(trace, w) if w.is_right[~kind].all()]
         if kinds and min(kinds)[0] <= 1.5 * np.count_nonzero(~w.is_right):

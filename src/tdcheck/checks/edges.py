@@ -13,13 +13,15 @@ from typing import Any, NamedTuple
 from tdcheck.checks.catalogue import FAULTS, Fault
 from tdcheck.checks.findings import Findings
 from tdcheck.checks.lab import Lab, Stopped
-from tdcheck.checks.space import EDGES, SPANS, Edge
+from tdcheck.checks.space import EDGES, OF_SETTINGS, SPANS, Edge
+from tdcheck.model.probe import CAP, hastened
 from tdcheck.model.warrant import CALL, INPUTS, TABLE
 
 PATIENCE = 0.4  # seconds; an edge is not worth a long wait
 ALMOST_ZERO = 1e-9
 MOST_SHOWN = 3
 WRONG = ("has wrong values", "has a wrong answer")
+HASTENED = 180  # steps or episodes, which are more than any number that was lowered
 FARTHEST = {False: 1000, True: 10_000}  # by whether the check is thorough
 
 
@@ -30,18 +32,21 @@ class Slip(NamedTuple):
     fault: Fault | None = None
     warning: str = "wrong-at-edge"
     what: str = "has wrong values"
-    how: str = ""  # completes "there it …"
+    how: str = ""  # completes "there it …", or is the message of a warning of its own
 
 
 # Runs a probe with these fields and, if the second argument says so, looks for a slip's cause.
 Trial = Callable[[Mapping[str, Any], bool], Slip | None]
 
 
+def has_own_states(lab: Lab) -> bool:
+    return any((lab.profile.n_states, lab.world.n_states, lab.profile.live, lab.profile.terminal))
+
+
 def open_edges(lab: Lab) -> Iterator[Edge]:
     """Those that the code can be taken to, within its world."""
     fixes_actions = lab.profile.n_actions or lab.world.n_actions or not lab.design.vary_actions
-    fixes_states = lab.profile.n_states or lab.world.n_states or lab.profile.live
-    sizes = {"n_actions": fixes_actions, "n_states": fixes_states}
+    sizes = {"n_actions": fixes_actions, "n_states": has_own_states(lab)}
     for edge in EDGES:
         is_fixed = edge.role not in (None, *lab.profile.sets) or sizes.get(edge.dimension)
         is_moot = edge.needs_episodes and lab.profile.kind == "planner"
@@ -49,10 +54,23 @@ def open_edges(lab: Lab) -> Iterator[Edge]:
             yield edge
 
 
+def _own_numbers(lab: Lab) -> set[float]:
+    return set(lab.profile.constants) - {*lab.profile.defaults.values(), CAP}
+
+
 def beyond_its_numbers(lab: Lab) -> int:
     """A limit on steps, episodes or visits is a number in the code, to be gone past."""
-    own = set(lab.profile.constants) - set(lab.profile.defaults.values())
-    return int(1.1 * max((c for c in own if c <= FARTHEST[lab.thorough]), default=0))
+    return int(1.1 * max((c for c in _own_numbers(lab) if c <= FARTHEST[lab.thorough]), default=0))
+
+
+def has_far_numbers(lab: Lab) -> bool:
+    return any(map(hastened, _own_numbers(lab)))
+
+
+def payouts(lab: Lab) -> tuple[float, ...]:
+    """Code may test for the rewards of the env that it was written for."""
+    whole = sorted({abs(c) for c in _own_numbers(lab) if c == int(c) and 1 < abs(c) <= 1000})[:5]
+    return tuple(sign * float(c) for c in whole for sign in (1, -1))
 
 
 def check(
@@ -64,13 +82,11 @@ def check(
     known: set[str] = set()
     for edge, fields in edges.items():
         slip = _attempt(trial, fields)
-        if slip and edge.role and not fields[edge.role]:
+        if slip and edge.role and fields[edge.role] == 0:
             slip = _at_zero(edge, slip, _attempt(trial, {**fields, edge.role: ALMOST_ZERO}))
         if not slip:
             continue
-        where = edge.where.format(
-            length=max(fields.get("lengths", [0])), episodes=fields.get("episodes")
-        )
+        where = edge.where.format(length=max(fields.get("lengths", [0])), **fields)
         own = None if lab.promise else lab.real_trace
         if slip.fault and not slip.fault.may_be_meant and (own is None or edge.is_met(own)):
             findings.observe(slip.fault, [f"It goes wrong {where}.", *slip.evidence])
@@ -81,7 +97,7 @@ def check(
             findings.observe("wrong-update", slip.evidence, message=_told(slip, where))
             return
         if slip.warning != "wrong-at-edge":
-            findings.warn(slip.warning, evidence=slip.evidence)
+            findings.warn(slip.warning, slip.how, slip.evidence)
             known.add(slip.warning)
         elif edge.dimension not in shown:
             shown[edge.dimension] = _told(slip, where, shows_case=not shown)
@@ -151,7 +167,9 @@ def _search(
     # At 0 itself, a floor on a schedule would look like a slip.
     space = probe_fields(
         spans={name: span for name, span in SPANS.items() if name not in fixed},
-        edges=[edge for edge in edges if edge.fields.get("epsilon") != 0],
+        edges=[
+            edge for edge in edges if edge.fields.get("epsilon") != 0 and edge not in OF_SETTINGS
+        ],
     )
     try:
         fields = hypothesis.find(

@@ -98,6 +98,18 @@ def opening(d: Decisions, epsilon: float) -> list[Charge]:
     return [Charge("stale-state", min(strays.above(max(epsilon, HIGHEST_FLOOR)), uneven), text)]
 
 
+def starts_omitted(d: Decisions) -> list[Charge]:
+    """Exploring starts that are all the exploration there is must begin with every action."""
+    charges = []
+    for action in range(min(d.count, 16)):
+        tally = Tally.of(d.action == action, d.clear_openings & (d.best != action))
+        text = f"It explores only by its starts, and played action {action} in {tally} of them."
+        charges.append(
+            Charge("action-never-explored", tally.below(0.15 / d.count) * (not tally.hits), text)
+        )
+    return charges
+
+
 def unequal_openings(d: Decisions, starts_at_random: bool) -> list[Charge]:
     """A schedule falls for an episode's first action and for its later ones alike."""
     first, later = Tally.of(d.explored, d.clear_openings), d.explores()

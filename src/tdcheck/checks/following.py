@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -9,11 +10,12 @@ import numpy as np
 from tdcheck.checks.decisions import NONE, PlayedActions
 from tdcheck.checks.exploration import Charge
 from tdcheck.checks.findings import Findings
-from tdcheck.checks.lab import Lab
+from tdcheck.checks.lab import Lab, Stopped
 from tdcheck.checks.probing import policy
 from tdcheck.checks.statistics import Tally
 from tdcheck.checks.watching import (
     GREEDY,
+    MILD,
     NEVER,
     WILD,
     convict,
@@ -53,6 +55,20 @@ def policy_charges(actions: PlayedActions) -> list[Charge]:
             0 if varied else len(charges), Charge(fault, tally.above(shares.max()), text)
         )
     return charges
+
+
+def changes_its_policy(lab: Lab) -> bool:
+    """In some state it keeps to one action and later to another, as no fixed policy does."""
+    try:
+        actions = PlayedActions(long_trace(lab, "mild", MILD))
+    except Stopped:
+        return False
+    for state in actions.trace.probe.live:
+        played = actions.action[~actions.opening & (actions.state == state)].tolist()
+        spells = [(action, len([*alike])) for action, alike in groupby(played)]
+        if len({a for a, length in spells if length >= 6}) > 1 and 6 * len(spells) < len(played):
+            return True
+    return False
 
 
 def follows_policy(lab: Lab, rule: Rule | None, findings: Findings) -> None:

@@ -12,9 +12,11 @@ from tdcheck.checks import (
     acting_edges,
     convergence,
     diagnosis,
+    logs,
     protocol,
     replayed_edges,
     results,
+    schedules,
     values,
 )
 from tdcheck.checks.algorithm import Algorithm, Tier
@@ -167,10 +169,12 @@ class LearningAlgorithm(Algorithm[Fit]):
         rule = explanation.rule if explanation else _closest(self, lab)
         with findings.checking("protocol"):
             protocol.check(lab, findings)
-        values.check(lab, self, explanation, rule, findings)
+        rules = partial(_suspected, self, lab, Tier.EXACT)
+        values.check(lab, self, explanation, rule, rules, findings)
         controls = self.limit != "policy" and not lab.given("target_policy")
         if explanation:
             results.check(lab, findings, controls=controls)
+            logs.check(lab, findings)
         if explanation and not findings.faults and "edges" not in lab.omits:
             others = partial(self._variants_of, lab)
             replayed_edges.check(lab, rule, others, self.faults, findings, controls=controls)
@@ -182,6 +186,12 @@ class LearningAlgorithm(Algorithm[Fit]):
             with findings.checking("exploration"):
                 self.behaviour(lab, rule, findings)
         findings.settle("exploration", "inapplicable")
+        if explanation and not findings.faults and "exploration" not in lab.omits:
+            schedules.check(lab, rule, findings)
+            if "on-policy" in self.checks:
+                acting_edges.at_time_limits(lab, rule, findings)
+        if self.bootstraps and "exploring-starts" in findings.variants:
+            findings.warn("random-openings")
         if explanation and "epsilon" in rule.uses and rule.epsilon is None and not findings.faults:
             acting_edges.of_expectation(rule, findings)
         if explanation and lab.real_trace and not lab.design.real:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import random
+from collections.abc import Callable
 from itertools import pairwise
 
 from tdcheck.model.probe import Model, Probe, Promise
@@ -52,8 +53,6 @@ def corridor(shape: Probe, *, stay: float = 0.0, slip: float = 0.0, parts: int =
     following = dict(pairwise(shape.live))
 
     def row(state: int, action: int) -> Outcomes:
-        if state not in shape.live:
-            return ((1.0, state, 0.0, True),)
         if state not in following:
             return ((1.0, end, pay / (1 + action), True),)
         moves = (1 - stay - slip) / (1 + bool(stay) * action / 4)
@@ -64,4 +63,46 @@ def corridor(shape: Probe, *, stay: float = 0.0, slip: float = 0.0, parts: int =
         )
         return tuple((p / parts, to, r, ends) for p, to, r, ends in outcomes * parts if p > 1e-9)
 
-    return tuple(tuple(row(s, a) for a in range(shape.n_actions)) for s in range(shape.n_states))
+    return _model(shape, row)
+
+
+def twins(shape: Probe) -> Model:
+    """Two rows of states, in each of which improvement spreads back by one state a round.
+
+    Actions 1 and 2 leave or go on, the other way round in the second row, so that the changes of
+    a round cancel in any sum or count. The rest leave for less.
+    """
+    pay, end, half = max(shape.rewards), shape.terminal[0], len(shape.live) // 2
+    first, second = shape.live[:half], shape.live[half : 2 * half]
+    following = dict(pairwise(first)) | dict(pairwise(second))
+
+    def row(state: int, action: int) -> Outcomes:
+        leaves, goes = (2, 1) if state in second else (1, 2)
+        if action == goes and state in following:
+            return ((1.0, following[state], 0.0, False),)
+        return ((1.0, end, pay * {leaves: 0.5, goes: 1.0}.get(action, 0.25), True),)
+
+    return _model(shape, row)
+
+
+def loops(shape: Probe, *, signs: tuple[float, ...]) -> Model:
+    """One state for each sign keeps returning to itself, and pays that. All others end at once."""
+    pay, end = max(map(abs, shape.rewards)), shape.terminal[0]
+    paid = dict(zip(shape.live[len(shape.live) // 2 :], signs, strict=False))
+
+    def row(state: int, action: int) -> Outcomes:
+        if state not in paid:
+            return ((1.0, end, 0.0, True),)
+        return (0.98, state, pay * paid[state], False), (0.02, end, 0.0, True)
+
+    return _model(shape, row)
+
+
+def _model(shape: Probe, row: Callable[[int, int], Outcomes]) -> Model:
+    """With these rows for the live states. The others absorb."""
+    return tuple(
+        tuple(
+            row(s, a) if s in shape.live else ((1.0, s, 0.0, True),) for a in range(shape.n_actions)
+        )
+        for s in range(shape.n_states)
+    )

@@ -108,6 +108,7 @@ class ProbeBuilder:
         """They differ in every parameter and size."""
         small = self.design.small
         fields: dict[str, Any] = {"lengths": (SMALL_LENGTHS if small else LENGTHS)[index]}
+        fields["shows_logs"] = True
         if index % 2:
             rng = self.rng(f"parameters {index}")
             fields |= {

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -14,17 +15,25 @@ from tdcheck.checks.catalogue import FAULTS, Fault
 from tdcheck.checks.edges import Slip
 from tdcheck.checks.evidence import arithmetic, describe_cell, number
 from tdcheck.checks.findings import Findings
-from tdcheck.checks.lab import Lab
+from tdcheck.checks.lab import Lab, Stopped
 from tdcheck.checks.results import policy_error, returns_other_table
 from tdcheck.checks.space import (
+    CROWDED,
+    HASTE,
     LONG,
     LONG_EPISODE,
     MANY,
     MANY_EPISODES,
+    OF_SETTINGS,
+    OPPOSED,
     OWN_NUMBERS,
     SMALL_ALPHA,
+    STEP_LIMIT,
+    TEN_ACTIONS,
+    TWO_RUNS,
     Edge,
 )
+from tdcheck.model.probe import CAP, Policy, Probe
 from tdcheck.replay import rewards
 from tdcheck.replay.engine import Replay, replay
 from tdcheck.replay.rule import Rule
@@ -51,16 +60,25 @@ def check(
         or (rule.layers > 1 and not lab.first.table.watched)
     ):
         return
-    probes = {
-        edge: _fields(lab, rule, edge) for edge in edges.open_edges(lab) if _tells(lab, rule, edge)
-    }
+    tried = (edge for edge in (*edges.open_edges(lab), *OF_SETTINGS) if _tells(lab, rule, edge))
+    probes = {edge: _fields(lab, rule, edge) for edge in tried}
     edges.check(lab, probes, _Trial(lab, rule, right_rules, faults, controls), findings)
 
 
 def _tells(lab: Lab, rule: Rule, edge: Edge) -> bool:
     if edge is LONG:
         return rule.suits_long_episodes
-    if edge is OWN_NUMBERS and not _payouts(lab):
+    if edge is HASTE:
+        return rule.suits_long_episodes and edges.has_far_numbers(lab)
+    if edge is OPPOSED:
+        return (
+            lab.given("policy") and lab.profile.stochastic_policy and not rule.suits_long_episodes
+        )
+    if edge in (STEP_LIMIT, TWO_RUNS):
+        # Monte Carlo has no one right way with an episode that it cuts short.
+        is_plain = lab.first.learns_within_episodes or edge is TWO_RUNS
+        return edge.dimension in lab.profile.limits and lab.first.table.watched and is_plain
+    if edge is OWN_NUMBERS and not edges.payouts(lab):
         return False
     if edge is SMALL_ALPHA:
         return rule.step_size == "constant"  # a schedule may have a floor
@@ -68,23 +86,31 @@ def _tells(lab: Lab, rule: Rule, edge: Edge) -> bool:
     return not (lab.first.evaluates and edge.dimension == "rewards")
 
 
-def _payouts(lab: Lab) -> tuple[float, ...]:
-    """Code may test for the rewards of the env that it was written for."""
-    own = set(lab.profile.constants) - set(lab.profile.defaults.values())
-    whole = sorted({abs(c) for c in own if c == int(c) and 1 < abs(c) <= 1000})[:5]
-    return tuple(sign * float(c) for c in whole for sign in (1, -1))
-
-
 def _fields(lab: Lab, rule: Rule, edge: Edge) -> dict[str, Any]:
     fields, beyond = dict(edge.fields), edges.beyond_its_numbers(lab)
     if edge is LONG:
         fields["lengths"] = (max(LONG_EPISODE, beyond), *fields["lengths"][1:])
     elif edge is OWN_NUMBERS:
-        fields = {"payouts": _payouts(lab), "episodes": 18}
+        fields = {"payouts": edges.payouts(lab), "episodes": 18}
+    elif edge is TEN_ACTIONS and rule.suits_long_episodes and not edges.has_own_states(lab):
+        fields = dict(CROWDED)
+    elif edge is OPPOSED:
+        shape = lab.probe("edge", **fields)
+        roles = [role for role in ("policy", "target_policy") if getattr(shape, role)]
+        fields |= {role: _sharp(shape, offset) for offset, role in enumerate(roles)}
     elif edge is MANY:
         # A count of visits is shared among the actions, so it takes longer to grow.
         fields["episodes"] = max(MANY_EPISODES, beyond * (3 if rule.step_size == "average" else 1))
     return fields
+
+
+def _sharp(shape: Probe, offset: int) -> Policy:
+    """Each state plays one action nine times in ten, or more."""
+    actions, rare = range(shape.n_actions), 0.1 / shape.n_actions
+    return tuple(
+        tuple(rare + 0.9 * (action == (state + offset) % len(actions)) for action in actions)
+        for state in range(shape.n_states)
+    )
 
 
 @dataclass(frozen=True)
@@ -102,14 +128,41 @@ class _Trial:
         return [rule for rule in alike if rule != self.rule and explains(self.lab, Fit(rule, rule))]
 
     def __call__(self, fields: Mapping[str, Any], explain: bool) -> Slip | None:
+        lab, shown = self.lab, {"shows_coins": "second_call" in fields}
+        probe = lab.probe("edge", **ORDINARY | lab.probes.held_still() | shown | {**fields})
+        if probe.hastens or probe.runs > 1:
+            with suppress(Stopped):  # the code was not written for such a probe
+                return (self._late if probe.hastens else self._rerun)(self._trace(probe))
+            return None
+        return self._slip(self._trace(probe), explain)
+
+    def _trace(self, probe: Probe) -> Trace:
+        trace = self.lab.comparable(probe)
+        trace.table.rounding = self.lab.first.table.rounding
+        return trace
+
+    def _late(self, trace: Trace) -> Slip | None:
+        """What is wrong from the start comes of lowering a number that counts nothing."""
+        mismatch = replay(self.rule, trace, limit=SEARCH_LIMIT).mismatch
+        if not (mismatch and mismatch.look >= 50) or self._other_right_rule(trace):
+            return None
+        how = departures.described(self.rule, trace)
+        return Slip(arithmetic(self.rule, trace, mismatch), how=how)
+
+    def _rerun(self, trace: Trace) -> Slip | None:
+        goes_on = len(trace.episodes) == 2 * trace.probe.episodes
+        if goes_on and replay(self.rule, trace, limit=SEARCH_LIMIT).matches:
+            how = "starts each of its runs from what the one before has learned"
+            return Slip([], warning="remembers-calls", how=how)
+        return None
+
+    def _slip(self, trace: Trace, explain: bool) -> Slip | None:
         lab = self.lab
-        trace = lab.comparable(lab.probe("edge", **ORDINARY | lab.probes.held_still() | {**fields}))
-        trace.table.rounding = lab.first.table.rounding
         if found := trace.non_finite:
             text = f"{describe_cell(trace, found[0])} became {found[1]}."
             return Slip([text], what=FAULTS["nan"].message)
         if trace.probe.second_call and (kept := self._kept(trace)):
-            return Slip(kept, warning="remembers-calls")
+            return kept
         result = replay(self.rule, trace, limit=SEARCH_LIMIT)
         if result.mismatch and not result.exhausted:
             other = self._other_right_rule(trace)
@@ -117,27 +170,22 @@ class _Trial:
                 evidence = arithmetic(self.rule, trace, result.mismatch)
                 return self._explained(trace, evidence) if explain else Slip(evidence)
             result = other
-        if trace.probe.payouts and _leaves_early(trace) and not _leaves_early(lab.first):
-            return Slip([], what="leaves an episode before it ends")
+        if what := _cut_short(lab, trace):
+            return Slip([], what=what)
         if returns_other_table(trace) and not returns_other_table(lab.first):
             return Slip([], what=FAULTS["wrong-result"].message)
         wrong = policy_error(trace) if self.controls else []
         if wrong and not any(map(policy_error, lab.traces)):
             return Slip(wrong, what=FAULTS["wrong-policy"].message)
-        cuts = (
-            effect.choice.warning for update, effect in result.made if update.situation == "cap"
-        )
-        if (
-            trace.run.ending == "finished"
-            and "steps" not in lab.profile.sets
-            and "cap-as-terminal" in cuts
-        ):
-            return Slip([], warning="cap-as-terminal")
+        cuts = {e.choice.warning for update, e in result.made if update.situation == "cap"} - {""}
+        if cuts and trace.run.ending == "finished" and "steps" not in lab.profile.sets:
+            return Slip([], warning=min(cuts))
         return _vanishing(trace, result)
 
-    def _kept(self, trace: Trace) -> list[str]:
+    def _kept(self, trace: Trace) -> Slip | None:
         """The second call starts from what the first has learned."""
-        fresh = self.lab.comparable(self.lab.varied(trace.probe, second_call=False)).table
+        first = self.lab.comparable(self.lab.varied(trace.probe, second_call=False))
+        fresh, odds = first.table, [t.run.coins[0][0][1] for t in (first, trace) if t.run.coins]
         for state, row in trace.table.initial[0].items():
             before, after = fresh.initial[0].get(state, row), fresh.final[0].get(state, row)
             if (
@@ -146,8 +194,12 @@ class _Trial:
                 and not np.allclose(row, before, equal_nan=True)
             ):
                 values = ", ".join(map(number, row))
-                return [f"In a second call, state {state} starts with the values [{values}]."]
-        return []
+                text = f"In a second call, state {state} starts with the values [{values}]."
+                return Slip([text], warning="remembers-calls")
+        if len({*odds}) > 1:
+            how = "starts a second call with the ε that the first has left, not the one given"
+            return Slip([], warning="remembers-calls", how=how)
+        return None
 
     def _other_right_rule(self, trace: Trace) -> Replay | None:
         results = (replay(rule, trace, limit=SEARCH_LIMIT) for rule in self._rivals)
@@ -173,8 +225,26 @@ class _Trial:
         return Slip(evidence, how=departures.described(rule, trace))
 
 
-def _leaves_early(trace: Trace) -> bool:
-    return any(trace.steps[episode[-1]].ending == "cap" for episode in trace.episodes[:-1])
+def _left_early(trace: Trace) -> list[range]:
+    return [episode for episode in trace.episodes[:-1] if trace.steps[episode[-1]].ending == "cap"]
+
+
+def _cut_short(lab: Lab, trace: Trace) -> str:
+    """How it leaves episodes or the run, where it has neither won nor converged."""
+    probe, left = trace.probe, [] if _left_early(lab.first) else _left_early(trace)
+    if left and probe.payouts:
+        return "leaves an episode before it ends"
+    if (
+        len({*map(len, left)}) > 1
+        and len(left[-1]) < len(left[0])
+        and "steps" not in lab.profile.sets
+    ):
+        return f"leaves its episodes ever sooner, down to {len(left[-1])} step(s),"
+    has_learned_nothing = probe.zero_share > 0.8 or max(probe.rewards) < -100 or probe.cap < CAP
+    is_owed = "episodes" in lab.profile.sets and trace.run.ending == "finished"
+    if has_learned_nothing and is_owed and 2 * len(trace.episodes) <= probe.episodes:
+        return f"stops after {len(trace.episodes)} of {probe.episodes} episodes"
+    return ""
 
 
 def _vanishing(trace: Trace, result: Replay) -> Slip | None:

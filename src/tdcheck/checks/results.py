@@ -14,7 +14,15 @@ from tdcheck.checks.lab import Lab, Stopped
 from tdcheck.replay.tables import from_result, returns_its_table
 from tdcheck.replay.trace import Trace
 
-REDUCTIONS: dict[str, Callable[..., Any]] = {"mean": np.mean, "sum": np.sum, "minimum": np.min}
+REDUCTIONS: dict[str, Callable[..., Any]] = {
+    "mean": np.mean,
+    "sum": np.sum,
+    "minimum": np.min,
+    "first": lambda rows, axis: rows[:, 0],
+    "last": lambda rows, axis: rows[:, -1],
+    "largest magnitude": lambda rows, axis: abs(rows).max(axis),
+    "positive part of the best": lambda rows, axis: rows.max(axis, initial=0),
+}
 
 
 def returns_other_table(trace: Trace) -> bool:

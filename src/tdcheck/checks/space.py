@@ -7,8 +7,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
+from tdcheck.checks.models import corridor, loops, twins
 from tdcheck.model.probe import Promise
 from tdcheck.model.run import Role
 from tdcheck.replay.trace import Trace
@@ -47,8 +49,8 @@ def _setting(role: Role, symbol: str, value: float) -> Edge:
     return Edge(role, f"when {symbol} is {value:g}", {role: value}, role)
 
 
-def _actions(count: int, words: str) -> Edge:
-    return Edge("n_actions", f"with {words}", {"n_actions": count}, is_met=lambda own: False)
+def _actions(count: int, where: str = "with {n_actions} actions") -> Edge:
+    return Edge("n_actions", where, {"n_actions": count}, is_met=lambda own: False)
 
 
 ZERO_REWARDS = Edge(
@@ -82,7 +84,7 @@ OWN_NUMBERS = Edge(
     needs_episodes=True,
 )
 SMALL_ALPHA = _setting("alpha", "α", 0.01)
-TEN_ACTIONS = _actions(10, "10 actions")
+TEN_ACTIONS = _actions(10)
 LONG = Edge(
     "lengths",
     "in an episode of {length} steps",
@@ -97,10 +99,36 @@ MANY = Edge(
     needs_episodes=True,
 )
 SECOND_CALL = Edge("second_call", "when it is called a second time", {"second_call": True})
+# Pairs of these states and actions collide as digits, and as 10·s + a or 16·s + a.
+CROWDED = {
+    "n_actions": 18,
+    "n_states": 13,
+    "live": (1, 2, 11),
+    "lengths": (100, 3, 1, 2, 1, 2),
+    "epsilon": 0.95,
+}
+STEP_LIMIT = Edge("cap", "when its limit on an episode's steps is 4", {"cap": 4, "episodes": 12})
+TWO_RUNS = Edge("runs", "in the second of two runs", {"runs": 2})
+HASTE = Edge(
+    "hastens",
+    "late in a run, with its numbers above 1,000 lowered to about 100",
+    {"hastens": True, "lengths": (2,) * 180 + (180,), "live_states": 1},
+)
+# Its policies are filled in for the probe's sizes.
+OPPOSED = Edge(
+    "policies",
+    "where its policies differ sharply, so that ratios are far from 1",
+    {"n_states": 13, "live_states": 12, "lengths": (9, 7, 12, 3), "episodes": 16},
+    is_met=lambda own: False,
+)
+# For learners that have such a setting. Hypothesis does not combine them with others.
+OF_SETTINGS = (STEP_LIMIT, TWO_RUNS, HASTE, OPPOSED)
 
 
-def _corridor(where: str, is_allowed: Callable[[Promise], bool], **shape: float) -> Edge:
-    return Edge("model", where, {"corridor": shape, "gamma": 0.98}, is_allowed=is_allowed)
+def _corridor(where: str, is_allowed: Callable[[Promise], bool], **shape: Any) -> Edge:
+    return Edge(
+        "model", where, {"layout": partial(corridor, **shape), "gamma": 0.98}, is_allowed=is_allowed
+    )
 
 
 # For planners alone.
@@ -114,7 +142,30 @@ MODEL_EDGES = (
         ),
         is_everyday=True,
     ),
+    Edge(
+        "model",
+        "where rises and falls of its values cancel, as they must not in a test for convergence",
+        {"layout": partial(loops, signs=(1, -1)), "gamma": 0.7},
+        is_allowed=lambda world: (
+            world.stochastic and world.lowest_reward < 0 < world.highest_reward
+        ),
+    ),
+    Edge(
+        "model",
+        "where one state of many is slow to settle, so it stops before its largest change is small",
+        {"layout": partial(loops, signs=(0.1,)), "gamma": 0.9, "threshold": 1e-3, "n_states": 24},
+        "threshold",
+        is_allowed=lambda world: world.stochastic and world.highest_reward > 0,
+    ),
 )
+TWINS = Edge(
+    "model",
+    "where its policy takes 12 rounds to settle, and two states swap their actions in each",
+    {"layout": twins, "gamma": 0.98, "n_states": 25, "n_actions": 3},
+    is_allowed=lambda world: _pays_zero(world) and world.highest_reward > 0,
+)
+# Its policy is filled in for the probe's sizes.
+SPARSE_POLICY = Edge("policies", "where its policy never plays some actions", {"support": 2})
 
 EDGES = (
     ZERO_REWARDS,
@@ -155,13 +206,14 @@ EDGES = (
     _setting("epsilon", "ε", 1.0),
     _setting("n", "n", 1),
     _setting("n", "n", 12),
-    _actions(1, "one action"),
-    _actions(2, "two actions"),
+    _actions(1, "with one action"),
+    _actions(2),
     TEN_ACTIONS,
     Edge(
         "n_states",
-        "with 260 states",
-        {"n_states": 260, "live": (71, 111, 171, 257)},  # which collide in a byte, or in two digits
+        "with 260 states, of which the first is terminal and the last is not",
+        # They collide in a byte, or in two digits.
+        {"n_states": 260, "live": (3, 71, 111, 171, 259), "terminal": (0,)},
         is_met=lambda own: False,
         needs_episodes=True,
     ),

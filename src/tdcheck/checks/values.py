@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -9,10 +10,12 @@ import numpy as np
 
 from tdcheck.checks import departures
 from tdcheck.checks.algorithm import Algorithm
+from tdcheck.checks.edges import has_own_states
 from tdcheck.checks.evidence import case_of, describe_cell, smallest_case
 from tdcheck.checks.findings import Findings
 from tdcheck.checks.lab import Lab, Stopped
 from tdcheck.checks.protocol import check_budget
+from tdcheck.model.run import Role
 from tdcheck.model.warrant import WORLD
 from tdcheck.replay.engine import Replay, replay
 from tdcheck.replay.rule import SYMBOLS, Rule
@@ -24,20 +27,39 @@ WITHIN: frozenset[Situation] = frozenset({"update", "cap"})
 UNTRUNCATED: frozenset[Situation] = frozenset({"update", "cap", "terminal"})
 # One episode is truncated at the very step that terminates it.
 TRUNCATING = {"lengths": (24, 6, 12, 3, 8, 5, 10, 7), "truncate_at": (22, 0, 7, 3, 1, 0, 6, 2)}
+SIMPLER: tuple[tuple[str, Role | None, dict[str, Any]], ...] = (
+    ("where rewards are positive", None, {"rewards": (0.5, 2.0)}),
+    ("where rewards are negative", None, {"rewards": (-2.0, -0.5)}),
+    ("when γ is 1, so it discounts wrongly", "gamma", {"gamma": 1.0}),
+    ("when n is 1", "n", {"n": 1}),
+    ("in a run of one episode, so it goes wrong from one to the next", None, {"lengths": (24,)}),
+    (
+        "while no state recurs within an episode",
+        None,
+        {"lengths": (2,) * 12, "starts": (0, 1), "live": (2, 3)},
+    ),
+    ("where episodes have one step", None, {"lengths": (1,) * 16}),
+)
 TRUNCATION_ATTEMPTS = 5
 TRUNCATING_SMALL = {"lengths": (7, 3, 6), "truncate_at": (6, 0, 4)}
 
 
 def check(
-    lab: Lab, algorithm: Algorithm[Any], fit: Fit | None, rule: Rule, findings: Findings
+    lab: Lab,
+    algorithm: Algorithm[Any],
+    fit: Fit | None,
+    rule: Rule,
+    rules: Callable[[], Sequence[Rule]],
+    findings: Findings,
 ) -> None:
+    """`rule` is the closest of the right `rules`."""
     if not all(trace.learns for trace in lab.traces):
         _not_learning(lab, findings)
         return
     if fit:
         _report(lab, algorithm, fit, findings)
     else:
-        _unexplained(lab, rule, findings)
+        _unexplained(lab, rule, rules(), findings)
         findings.settle("parameters", "pass" if _parameters_matter(lab) else "blocked")
     if "terminal" in algorithm.checks:
         _terminal(lab, fit, rule, findings)
@@ -49,7 +71,7 @@ def check(
             _truncation(lab, algorithm, fit, rule, findings)
 
 
-def _unexplained(lab: Lab, rule: Rule, findings: Findings) -> None:
+def _unexplained(lab: Lab, rule: Rule, rules: Sequence[Rule], findings: Findings) -> None:
     case = smallest_case(lab, rule)
     if lab.first.run.shares_rows:  # no reading of the code makes its rows one object
         findings.observe("shared-rows", case, rests_on=())
@@ -60,7 +82,21 @@ def _unexplained(lab: Lab, rule: Rule, findings: Findings) -> None:
     elif mix := departures.wrong_weights(rule, lab.traces):
         findings.observe("wrong-weights", [mix, *case])
     else:
-        findings.observe("wrong-update", case, message=departures.described(rule, lab.first))
+        message = departures.described(rule, lab.first) or _narrowed(lab, rules)
+        findings.observe("wrong-update", case, message=message)
+
+
+def _narrowed(lab: Lab, rules: Sequence[Rule]) -> str:
+    """The first of some simpler probes on which a right rule does fit."""
+    for words, role, fields in SIMPLER:
+        if role in (None, *lab.profile.sets) and not (
+            lab.design.real or ("live" in fields and has_own_states(lab))
+        ):
+            with suppress(Stopped):
+                trace = lab.comparable(lab.probe("simpler", **{"lengths": (5, 3, 6, 4)} | fields))
+                if trace.learns and any(replay(rule, trace, limit=200).matches for rule in rules):
+                    return f"follows the rule only {words}"
+    return ""
 
 
 def _shares_rows(trace: Trace) -> bool:
@@ -209,13 +245,33 @@ def _terminal(lab: Lab, fit: Fit | None, rule: Rule, findings: Findings) -> None
     if not (lab.profile.sees_termination or lab.world.ends_apart):
         findings.warn("no-terminal-mask")
     elif not (findings.is_faulted("terminal") or lab.design.real or lab.world.ends_apart):
-        first = lab.first.probe
-        try:
-            aliased = lab.trace(lab.varied(first, terminal=first.live))
-            if not (aliased.record and replay(rule, aliased).matches):
-                findings.warn("no-terminal-mask")
-        except Stopped:
-            findings.warn("no-terminal-mask")
+        _aliased_ends(lab, rule, findings)
+
+
+def _aliased_ends(lab: Lab, rule: Rule, findings: Findings) -> None:
+    """Episodes end in live states, so that a value which is read there shows."""
+    probe = lab.varied(lab.first.probe, terminal=lab.first.probe.live)
+
+    def holds(held: Rule, **changes: Any) -> bool:
+        with suppress(Stopped):
+            trace = lab.trace(lab.varied(probe, **changes))
+            return bool(trace.record and replay(held, trace).matches)
+        return False
+
+    if holds(rule, numpy_answers=True):
+        return
+    if holds(rule):
+        message = "goes wrong where the env's flags and rewards are NumPy's, as `done is True` does"
+        findings.warn("wrong-at-edge", message)
+    elif holds(rule.changed({"unmasked": True}) or rule):
+        findings.warn("no-terminal-mask")
+    else:
+        message = (
+            "has wrong values where a terminal observation is also a live one, as on Blackjack"
+        )
+        findings.warn(
+            "no-terminal-mask", f"{message}: it tells an ending by the state, not the step"
+        )
 
 
 def _truncation(

@@ -8,6 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from tdcheck.checks.decisions import Decisions
+from tdcheck.checks.edges import PATIENCE
 from tdcheck.checks.exploration import Charge, strongest
 from tdcheck.checks.lab import Lab, Stopped
 from tdcheck.checks.statistics import CONVINCING, SUSPICIOUS
@@ -31,9 +32,16 @@ SPARSE: dict[str, Any] = GREEDY | {
     "n_states": 15,
     "live_states": 14,
 }
-MILD: dict[str, Any] = {"epsilon": 0.3, "lengths": (14, 2, 2, 2), "episodes": 120}
+MILD: dict[str, Any] = {
+    "epsilon": 0.3,
+    "lengths": (14, 2, 2, 2),
+    "episodes": 120,
+    "shows_coins": True,
+}
+LATE: dict[str, Any] = MILD | {"lengths": (2,), "patience": PATIENCE}
 WILD: dict[str, Any] = {"epsilon": 0.9, "lengths": (70,), "episodes": 8}
 BRIEF: dict[str, Any] = {"epsilon": 0.9, "lengths": (3,), "episodes": 70}
+CUT_SHORT: dict[str, Any] = GREEDY | {"lengths": (5,), "truncate_at": (3,), "episodes": 40}
 MANY: dict[str, Any] = {"lengths": (2,), "episodes": 5000}
 LONG_OPENING: dict[str, Any] = {"lengths": (400, *[4] * 600), "episodes": 601}
 FRESH: dict[str, Any] = {"lengths": (50,), "episodes": 3}

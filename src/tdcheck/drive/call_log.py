@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from typing import Any, NamedTuple
 
 from tdcheck.model.run import Tables
@@ -28,6 +28,7 @@ class CallLog:
         self._settings: list[Setting] = []
         self._signatures: dict[str, dict[str, str]] = {}
         self._traits: dict[str, bool] = {}
+        self._limits: set[str] = set()
         self._notes: list[str] = []
         self._replies: list[list[float]] = []
         self._tables: list[Tables] = []
@@ -36,6 +37,7 @@ class CallLog:
         # Each callee's parameters, with their roles.
         self.signatures: Mapping[str, Mapping[str, str]] = self._signatures
         self.traits: Mapping[str, bool] = self._traits  # fields of `Profile`, such as `acts`
+        self.limits: Set[str] = self._limits  # as in `Profile`
         self.notes: Sequence[str] = self._notes
         self.replies: Sequence[list[float]] = self._replies
 
@@ -44,6 +46,9 @@ class CallLog:
 
     def supply(self, name: str, role: str, *, is_sure: bool = True, own_value: Any = None) -> None:
         self._settings.append(Setting(name, role, is_sure, own_value))
+
+    def limit(self, role: str) -> None:
+        self._limits.add(role)
 
     def sign(self, callee: str, roles: Mapping[str, str]) -> None:
         self._signatures.setdefault(callee, {}).update(roles)

@@ -12,6 +12,7 @@ from typing import Any, ClassVar, TypeVar
 
 from tdcheck.drive.call_log import CallLog
 from tdcheck.drive.code import UserCode, place, plain, required, tree_of
+from tdcheck.drive.coins import Coins
 from tdcheck.drive.env import AnswerUse, ProbeEnv
 from tdcheck.drive.guessing.usage import Usage
 from tdcheck.drive.gym_envs import EnvOutline, Sizes
@@ -130,6 +131,10 @@ class DrivenCall:
     @cached_property
     def scopes(self) -> dict[str, dict[str, Any]]:
         return {s.get("__name__", "?"): s for s, _ in self.way.code.namespaces} | {"": self.held}
+
+    @cached_property
+    def coins(self) -> Coins:
+        return Coins(lambda: len(self.session.visits))
 
     @cached_property
     def answers(self) -> AnswerUse:

@@ -63,7 +63,10 @@ def _product(*sizes: int) -> spaces.Space[Any]:
 def labels(kind: str, count: int) -> Labels:
     indexes = range(count)
     if kind == "Blackjack's tuples":
-        hands = [(12 + 3 * s % 10, 1 + (7 * s + s // 10) % 10, (s + s // 100) % 2) for s in indexes]
+        hands = [
+            ((12 + 3 * s % 10 - s // 200 * 10) % 32, 1 + (7 * s + s // 10) % 10, (s + s // 100) % 2)
+            for s in indexes
+        ]
         return Labels(hands, _product(32, 11, 2))
     if kind == "grid cells":
         cells = [divmod(s, _GRID_WIDTH) for s in indexes]

@@ -13,7 +13,15 @@ from tdcheck.drive.guessing import names
 from tdcheck.drive.guessing.arguments import FRACTIONS, MADE_UP
 from tdcheck.drive.guessing.aside import policies_aside
 from tdcheck.drive.guessing.search import TrialRun
-from tdcheck.drive.guessing.syntax import base_of, literal, name_of, targets, updates, within
+from tdcheck.drive.guessing.syntax import (
+    base_of,
+    literal,
+    mentions,
+    name_of,
+    targets,
+    updates,
+    within,
+)
 from tdcheck.drive.guessing.usage import is_number
 from tdcheck.drive.warrants import has_plain_update, reading_of
 from tdcheck.model.run import Crash, Profile
@@ -38,6 +46,7 @@ def profile_of(trial: TrialRun, name: str, place: tuple[str, int]) -> Profile:
         kind=way.kind,
         sets=sets,
         own_env=own is not None and way.kind == "online",
+        limits=_limits(trial),
         constants=_constants(trial),
         declared_gamma=None if "gamma" in sets else _declared_gamma(way),
         reading=reading_of(trial),
@@ -50,6 +59,18 @@ def profile_of(trial: TrialRun, name: str, place: tuple[str, int]) -> Profile:
         only_draws_assume=_only_draws_assume(trial),
         policies_aside=tuple(policies_aside(call, [table.track for table in trial.tables.watched])),
         **fields,
+    )
+
+
+def _limits(trial: TrialRun) -> frozenset[str]:
+    """A decay counts only where the code that we run should apply it, and has a γ besides."""
+    log, way = trial.call.log, trial.call.way
+    is_applied = way.has_loop or "decay" in names.roles(
+        n for t in way.usage.reached for n in mentions(t)
+    )
+    has_decay = is_applied and "gamma" in log.roles()
+    return frozenset(
+        log.limits & {"cap", "runs", "alpha_floor", "epsilon_floor", *["decay"] * has_decay}
     )
 
 

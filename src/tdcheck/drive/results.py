@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from tdcheck.drive.calling import DrivenCall
 from tdcheck.drive.guessing import names
+from tdcheck.drive.guessing.scripts import SCRIPT
 from tdcheck.drive.guessing.syntax import base_of, targets, within
 from tdcheck.drive.guessing.table_choice import RESULT
 from tdcheck.drive.tables.cells import NotATable, default_cells, read_cells
@@ -39,6 +41,16 @@ def read_tables(call: DrivenCall, late: Mapping[Located, Any], result: Any) -> T
         except NotATable:
             return None
     return tables(placer.shape, members) if members else None
+
+
+def by_episode(call: DrivenCall, result: Any) -> Iterator[tuple[str, np.ndarray[Any, Any]]]:
+    """The lists with a number or a table for each episode, in the result or left beside it."""
+    left = {RESULT: result, "self": call.held.get("self"), **call.scopes.get(SCRIPT, {})}
+    for route, log in search(left):
+        is_listed = isinstance(log, list) or (isinstance(log, np.ndarray) and log.ndim > 0)
+        if is_listed and len(log) == call.probe.episodes:
+            with suppress(TypeError, ValueError, RuntimeError):
+                yield route.name.removeprefix(RESULT), np.array(log, float)
 
 
 def policies_in(call: DrivenCall, result: Any, values: Sequence[Any]) -> list[Route]:

@@ -21,6 +21,7 @@ from tdcheck.drive.env import ProbeEnv
 from tdcheck.drive.guessing.aside import read_aside
 from tdcheck.drive.guessing.scopes import refresh_scopes
 from tdcheck.drive.gym_envs import UnfittedEnv
+from tdcheck.drive.hastening import hasten
 from tdcheck.drive.session import Stop
 from tdcheck.drive.tables.policies import Rows, tabulated
 from tdcheck.drive.tables.watching import Follower, enter
@@ -58,8 +59,8 @@ def attempt(
 ) -> CallResult:
     """Raises `UnfittedEnv` if the probe has first to be fitted to the code's env."""
     lasting: dict[int, Any] = {}
-    for _ in range(1 + probe.second_call):
-        call = DrivenCall(plan, probe, ample=plan.way.usage.wants_long_run)
+    for each in [_with_other_rates(probe)] * probe.second_call + [probe]:
+        call = DrivenCall(plan, each, ample=plan.way.usage.wants_long_run)
         first = _attempt(call, observe, patience, lasting)
     session = first.call.session
     if not (session.has_budget and plan.way.has_loop and probe.episodes):
@@ -76,6 +77,11 @@ def attempt(
         return replace(first, ending="finished", crash=None)
     again = _attempt(DrivenCall(plan, probe, ample=True), observe, patience)
     return again if again.ran and again.call.session.visits else first
+
+
+def _with_other_rates(probe: Probe) -> Probe:
+    halved = {rate: getattr(probe, rate) / 2 for rate in ("alpha", "gamma", "epsilon")}
+    return msgspec.structs.replace(probe, **halved)
 
 
 def _finishes_long_run(plan: CallPlan, probe: Probe, patience: float) -> bool:
@@ -100,8 +106,14 @@ def _attempt(
             restore_old_pandas(patches)
         if way.usage.draws_arrays:
             restore_old_numpy(patches)
+        if call.probe.shows_coins:
+            call.coins.watch(patches, (scope for scope, _ in way.code.namespaces))
+        if call.probe.hastens:
+            hasten(patches, way.code)
         try:
-            refresh_scopes(call, {} if lasting is None else lasting)
+            # Code whose table is a global means a second call to go on from the first.
+            keeps_globals = call.probe.second_call and not observer.follows_global
+            refresh_scopes(call, {} if lasting is None else lasting, keeps_globals=keeps_globals)
             with Patches() as timed:  # only the code's own time counts
                 set_alarm(timed, patience, lambda: len(session.calls))
                 outcome = CallResult(

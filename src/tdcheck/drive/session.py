@@ -6,6 +6,8 @@ from collections.abc import Callable
 from types import FrameType
 from typing import Any, NoReturn
 
+import numpy as np
+
 from tdcheck.drive.labels import Labels
 from tdcheck.model.probe import Outcome, Probe, World
 from tdcheck.model.run import JUMP, RESET, Ending, Misuse
@@ -20,6 +22,11 @@ class Stop(BaseException):
     def __init__(self, ending: Ending, message: str = "", misuse: Misuse = "") -> None:
         super().__init__(message)
         self.ending, self.misuse = ending, misuse
+
+
+def _in_numpy(outcome: Outcome) -> Outcome:
+    scalars: list[Any] = [np.array(part)[()] for part in outcome[1:]]
+    return Outcome(outcome.state, *scalars)
 
 
 class Session:
@@ -92,7 +99,8 @@ class Session:
         self.calls.append(action)
         self.visits.append((world.state, action))
         if self.real is None:
-            return world.step(action)
+            answer = world.step(action)
+            return _in_numpy(answer) if self.probe.numpy_answers else answer
         outcome: Outcome = self.real.step(action)
         world.elapsed += 1
         world.state, world.running = outcome.state, not outcome.terminated

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cached_property
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -14,7 +15,7 @@ from tdcheck.drive.guessing.table_choice import RESULT
 from tdcheck.drive.guessing.usage import is_number
 from tdcheck.drive.gym_envs import UnfittedEnv
 from tdcheck.drive.profiles import profile_of
-from tdcheck.drive.results import read_tables, returned_policy, returned_values
+from tdcheck.drive.results import by_episode, read_tables, returned_policy, returned_values
 from tdcheck.drive.tables.cells import as_array, precision, shares_rows
 from tdcheck.drive.tables.policies import Tabulated
 from tdcheck.drive.tables.watching import Follower
@@ -94,6 +95,7 @@ class DrivenSubject:
             precision=max(map(precision, tables)),
             reseeded_alike=len(seeds) > 1 and None not in seeds and len({*map(repr, seeds)}) == 1,
             own_rewards=call.answers.own_rewards,
+            coins=call.coins.tosses(),
             replies=[*call.log.replies],
             policies_aside=dict(attempt.aside),
             shares_rows=any(shares_rows(track.table) for track in watcher.tracks.values()),
@@ -107,8 +109,11 @@ class DrivenSubject:
         parts = result if isinstance(result, list) else [result]
         is_plain = attempt.has_returned and all(part is None or is_number(part) for part in parts)
         summary = {trial.tables.summary.located(): None} if trial.tables.summary else {}
+        logs = [*by_episode(call, result)] if probe.shows_logs else []
         return replace(
             run,
+            logs=[(name, log.tolist()) for name, log in logs if log.ndim == 1],
+            repeated_copies=[name for name, log in logs if _repeats_a_table(log)],
             returned=returned,
             state_values=read_tables(call, summary, result),
             initial=(call.log.given or self._initial(probe)) if needs_start else None,
@@ -142,6 +147,11 @@ class DrivenSubject:
         initial = returned_values(idle.call, idle.observer, idle.result)
         self._starts_blank = not (initial and any(v and v == v for v in initial.values))
         return None if self._starts_blank else initial
+
+
+def _repeats_a_table(log: Any) -> bool:
+    """Its entries are alike, and hold numbers as odd as learned values are."""
+    return bool(log.ndim > 1 and (log == log[0]).all() and (log[0] != log[0].round(4)).sum() > 2)
 
 
 class UnloadedSubject:

@@ -14,9 +14,16 @@ from typing import NamedTuple
 from msgspec import Struct
 
 CAP = 50_000  # given as the limit on an episode's steps; no ordinary probe reaches it
+FAR = 1000, 1e8  # whole numbers between these are lowered on a probe that hastens
 Policy = tuple[tuple[float, ...], ...]
 # model[s][a] lists (probability, next state, reward, terminated), as gymnasium's `P` does.
 Model = tuple[tuple[tuple[tuple[float, int, int | float, bool], ...], ...], ...]
+
+
+def hastened(value: object) -> int:
+    """What a large whole number is lowered to, from 60 to 160 and in order. For all else, 0."""
+    is_far = isinstance(value, int | float) and FAR[0] < value <= FAR[1] and value == int(value)
+    return round(20 * math.log10(value)) if is_far else 0  # type: ignore[arg-type]
 
 
 class Promise(Struct, frozen=True, kw_only=True):
@@ -70,10 +77,16 @@ class Probe(Struct, frozen=True, kw_only=True):
     target_policy: Policy = ()  # the policy to evaluate, for code that takes two
     # Ask for constant α and ε by setting each floor that the code accepts to the starting value.
     steady: bool = False
+    cap: int = CAP  # for code that takes a limit on an episode's steps
+    runs: int = 1  # for code that takes a number of independent runs
+    hastens: bool = False  # lower the code's large numbers, so that what happens late happens soon
+    numpy_answers: bool = False  # rewards and flags are NumPy's scalars, as many envs give them
+    shows_logs: bool = False  # report `Run.logs` and `Run.repeated_copies`
+    shows_coins: bool = False  # report `Run.coins`
     traces_backups: bool = False  # report each change to the weights, as `Run.traced`
     follows: str | None = None  # the name of the weights to report as `Run.weights`, or "" for all
     asks_aside: bool = False  # also read `Profile.policies_aside`, once it has trained
-    second_call: bool = False  # run twice with nothing restored in between, and report the second
+    second_call: bool = False  # after one with other rates, and with nothing restored in between
     lenient: bool = False  # one step after a termination repeats it, for no reward
     patience: float | None = None  # seconds of CPU time without progress, before it counts as hung
 

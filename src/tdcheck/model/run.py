@@ -84,6 +84,9 @@ class Profile(Struct, frozen=True, kw_only=True):
     constants: tuple[float, ...] = ()  # numbers in the code: candidates for hard-coded γ, ε, n
     declared_gamma: float | None = None  # a γ that it names in a place we cannot set
     defaults: dict[Role, float] = {}  # the author's own values for the roles that we set
+    # The other settings that it has: "cap", "runs", "alpha_floor", "epsilon_floor" and "decay".
+    limits: frozenset[str] = frozenset()
+    spoils_episodes: bool = False  # it changes the lists of steps that it is given
     reading: Reading = Reading()
     contract: Contract | None = None  # to hold other code to this way of being called
     # Its update is made of the table, the step and the rates alone, as the book's are.
@@ -125,6 +128,9 @@ class History(Struct, frozen=True):
     writes: list[tuple[int, int, float]]
 
 
+# The step that it came before, the number that a uniform draw was compared with, and whether the
+# draw was below that.
+Toss = tuple[int, float, bool]
 Misuse = Literal["", "step-after-end", "no-reset", "invalid-action"]
 # finished: it returned. cut: we stopped it, just before a step, for running past the probe.
 # misuse: it stepped before a reset or after termination, or with an action outside the space.
@@ -161,6 +167,9 @@ class Run(Struct, frozen=True, kw_only=True):
     policy_is_function: bool = False  # so it may be a way of exploring that draws nothing
     policies_aside: dict[str, list[list[float]]] = {}  # with `Probe.asks_aside`
     by_action: list[list[float]] = []  # the arrays in the result with an entry for each action
+    coins: list[list[Toss]] = []  # for each place in the code, with `Probe.shows_coins`
+    logs: list[tuple[str, list[float]]] = []  # by name, what it left with a number for each episode
+    repeated_copies: list[str] = []  # the names of what it left with one table for every episode
     shares_rows: bool = False  # the rows of all states are one object
     replies: list[list[float]] = []  # the numbers that an agent's first learning calls returned
     has_returned: bool = True  # False if it finished training, but not its call

@@ -47,10 +47,12 @@ def examination(lab: Lab, *, convergence: bool = False) -> Examination:
         if lab.profile.only_draws_assume:
             message = f"explores only {lab.profile.n_actions} actions, however many the env has"
             findings.warn("assumes-actions", message)
+        if lab.profile.spoils_episodes:
+            findings.warn("spoils-episodes")
         if lab.view.negated:
             findings.warn("minimises")
         elif lab.view.rewards:
-            findings.warn("own-rewards")
+            _report_rewards(lab, findings)
         algorithm.examine(lab, explanation, findings)
         if convergence:
             algorithm.converges(lab, explanation, findings)
@@ -60,6 +62,19 @@ def examination(lab: Lab, *, convergence: bool = False) -> Examination:
     if any(fault.id == "throwaway-step" for fault in findings.faults):
         findings.withdraw("step-after-end")
     return Examination(_hold_to_claim(lab, algorithm, findings), findings, lab, explanation)
+
+
+def _report_rewards(lab: Lab, findings: Findings) -> None:
+    """A bonus on every last reward, made in the target itself, is also a wrong terminal value."""
+    plain = lab.viewed(rewards=None).first
+    added = zip(plain.steps, lab.first.rewards, strict=True)
+    bonuses = {(step.terminated, round(paid - step.reward, 6)) for step, paid in added}
+    if len(bonuses) != 2 or (False, 0) not in bonuses or plain.run.own_rewards:
+        findings.warn("own-rewards")
+        return
+    message = f"takes {max(bonuses)[1]:g} for what follows the end of an episode, not 0"
+    findings.warn("own-rewards", message)
+    findings.leave_open("terminal", f"it {message}. That is a fault unless it is meant as a bonus")
 
 
 def keeps_its_rule(lab: Lab) -> bool:

@@ -83,7 +83,11 @@ class Feeder:
             step = step._replace(next_state=self._mark[0], next_action=None)
         self.arguments |= {name: self._value(r, step, episodes) for name, r in self.roles.items()}
         self.arguments |= {name: getattr(self._owner, name) for name in self._kept}
+        given = [self.arguments[n] for n, role in self.roles.items() if role in ("episode", "data")]
+        before = _steps_in(given)
         result = self.arguments.call(self._function)
+        if _steps_in(given) != before and self._owner is None:
+            self._call.log.declare(spoils_episodes=True)
         carry_over(self._call, self.arguments, result)
         return result
 
@@ -104,6 +108,10 @@ class Feeder:
         log = self._call.log
         is_told = log.traits.get("sees_termination", self.is_told_of_the_end)
         log.declare(sees_truncation="truncated" in self.parts, sees_termination=is_told)
+
+
+def _steps_in(value: object) -> object:
+    return [*map(_steps_in, value)] if isinstance(value, list) else id(value)
 
 
 def carry_over(call: DrivenCall, arguments: Arguments, result: object) -> None:

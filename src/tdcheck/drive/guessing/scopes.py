@@ -72,10 +72,11 @@ class Copier:
         return fresh
 
 
-def refresh_scopes(call: DrivenCall, lasting: dict[int, Any]) -> None:
+def refresh_scopes(call: DrivenCall, lasting: dict[int, Any], *, keeps_globals: bool) -> None:
     """A role that an argument supplies is left alone elsewhere, so that ignoring it shows.
 
-    `lasting` holds the copies that carry over to a second call: of defaults and class attributes.
+    `lasting` holds the copies that carry over to a second call: of defaults, of class attributes
+    and, if it `keeps_globals`, of those.
     """
     code, patches, way = call.way.code, call.patches, call.way
     for function in code.functions:
@@ -95,6 +96,9 @@ def refresh_scopes(call: DrivenCall, lasting: dict[int, Any]) -> None:
         fresh = {name: copy.deepcopy(value, lasting) for name, value in members.items()}
         for name, value in (fresh | changed_settings(call, members, "attribute", taken)).items():
             patches.attribute(kind, name, value)
+    held = (scope.get(name) for scope, read in code.namespaces for name in read if keeps_globals)
+    for cache in (value for value in held if isinstance(value, dict | list | set) and not value):
+        copy.deepcopy(cache, lasting)
     copier = Copier(call, lasting)
 
     def replacements(variables: dict[str, Any]) -> dict[str, Any]:

@@ -167,7 +167,10 @@ def _best_plan(way: Way) -> TrialRun:
     frontier, count, hangs = [best], 1, int(best.attempt.ending == "hung")
     while frontier and not (best.attempt.ran and all(best.merit)):
         parent = frontier.pop(frontier.index(max(frontier, key=lambda trial: trial.merit)))
-        for _, plan in parent.others(parent.questions.keys() - parent.call.plan.picks):
+        questions = parent.questions.keys() - parent.call.plan.picks
+        if way.kind == "planner" and parent.attempt.ending == "hung":
+            questions -= {"n_states", "n_actions"}  # sweeps that never settle show no size
+        for _, plan in parent.others(questions):
             if (count := count + 1) > _MAX_TRIALS or hangs >= _MAX_HANGS:
                 return best
             began = time.process_time()

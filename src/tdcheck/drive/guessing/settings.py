@@ -59,7 +59,7 @@ def setting(call: DrivenCall, name: str, old: Any, where: str, authors: Any = No
     if not (is_number(old) or old is REQUIRED or old is None) or role is None:
         return KEEP
     if role not in MEANINGS | BUDGETS:
-        return KEEP if old is None else _limit(call, role, old)
+        return KEEP if old is None else _limit(call, name, role, old)
     if (contract := way.context.contract) and role not in contract.sets and old is not REQUIRED:
         return KEEP
     value = getattr(call.probe, "episodes" if role == "budget" else role)
@@ -80,16 +80,19 @@ def setting(call: DrivenCall, name: str, old: Any, where: str, authors: Any = No
     return value
 
 
-def _limit(call: DrivenCall, role: str, old: Any) -> Any:
+def _limit(call: DrivenCall, name: str, role: str, old: Any) -> Any:
     own = math.inf if old is REQUIRED else old
+    is_named = names.setting_role(name) == role
+    if is_named and not (role == "decay" and own in (0, 1)):
+        call.log.limit(role)
     if role.endswith("_floor"):
         start = getattr(call.probe, role.removesuffix("_floor"))
         return start if call.probe.steady else min(start, _FLOOR, own)
     if role == "cap" and (old is REQUIRED or math.isfinite(old)):
-        return CAP
+        return call.probe.cap if is_named else CAP
     if role == "passes":
         return max(_PASSES, 0 if own > _AMPLE else int(own))
-    return 1 if role == "runs" else KEEP
+    return (call.probe.runs if is_named else 1) if role == "runs" else KEEP
 
 
 def changed_settings(

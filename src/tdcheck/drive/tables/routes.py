@@ -57,9 +57,18 @@ class Route:
         return value
 
     def frame(self, caller: FrameType | None) -> FrameType | None:
-        while caller is not None and caller.f_code is not self.root:
+        while caller is not None and not self._is_rooted_in(caller.f_code):
             caller = caller.f_back
         return caller
+
+    def _is_rooted_in(self, code: CodeType) -> bool:
+        """A copy of a function's code with other constants is still that function."""
+        root = self.root
+        return code is root or (
+            isinstance(root, CodeType)
+            and code.co_name == root.co_name
+            and (code.co_filename, code.co_firstlineno) == (root.co_filename, root.co_firstlineno)
+        )
 
 
 @dataclass(frozen=True)

@@ -184,6 +184,11 @@ class Follower:
         self.tracks = {located: TableLog(located.route, keys) for located in live}
         self.late = {located: TableLog(located.route) for located in late}
 
+    @property
+    def follows_global(self) -> bool:
+        roots = (located.route.root for located in (*self.tracks, *self.late))
+        return any(isinstance(root, str) and root for root in roots)
+
     def look(self, caller: FrameType | None) -> None:
         session = self._session
         for track in self.late.values():
