@@ -154,7 +154,7 @@ def _with_backups(
 ) -> list[Examined]:
     from tdcheck.backups.verdicts import with_backups
 
-    errand = _errand(os.path.abspath(job.path), options)
+    errand = replace(_errand(os.path.abspath(job.path), options), adopts=job.is_named)
     if watched:  # the tracer gets what is left of the file's time, and at least one whole run
         left = max(errand.allowance - watched.seconds, errand.seconds)
         errand = replace(errand, allowance=left, avoided=watched.dead_ends)

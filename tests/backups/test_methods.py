@@ -111,6 +111,7 @@ WRONG = [
         "E *= GAMMA * LAMBDA",
         "E[s, a] += 1; E *= GAMMA * LAMBDA",
     ),
+    ("trace-misses-step", "sarsa_lambda_arrays", "E[s, a] += 1", "E[s, a2] += 1"),
     ("trace-marks-next-step", "sarsa_lambda_arrays", "E[s, a] += 1", "E[s2, a2] += 1"),
     (
         "trace-cut-late",

@@ -77,6 +77,11 @@ TRACE_FAULTS = (
         help="Add the step's features to the trace first.",
     ),
     Fault(
+        "trace-misses-step",
+        "gives a step's error to other entries, and not to that step's own",
+        help="Mark the trace with the very state and action whose value the error subtracts.",
+    ),
+    Fault(
         "trace-marks-next-step",
         "puts the next state or action into its trace",
         help="The trace gains the features of the state and action that the step left.",

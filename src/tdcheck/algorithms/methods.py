@@ -102,14 +102,17 @@ VARIANTS = {
     "control-variate-ratios": "each ratio weights only the error after it, as in section 7.4",
     "per-decision-ratios": "each ratio weights only the return after it",
     "constant-step": "the step size is constant",
+    "other-confidence": "the bonus is √(g / N), where g is fixed or grows no faster than ln t",
+    "averaged-model": "the model holds an average of each pair's rewards",
+    "value-carried-over": "a step's old value is the next value of the step before, not read anew",
     "optimistic-start": "estimates start above every reward seen",
 }
 
-_LINEAR = ("linear-features", "alpha-schedule")
+_LINEAR = ("linear-features", "alpha-schedule", "value-carried-over")
 _RATIOS = ("alpha-schedule", "control-variate-ratios", "per-decision-ratios")
 _TRACES = (*_LINEAR, "accumulating-traces", "replacing-traces", "dutch-traces", "pruned-traces")
 _PAIR_TRACES = (*_TRACES, "clears-other-actions")
-_PLANS = ("alpha-schedule", "untried-pairs-stay")
+_PLANS = ("alpha-schedule", "untried-pairs-stay", "averaged-model")
 _ARMS = ("sample-averages", "prior-count", "constant-step", "alpha-schedule", "optimistic-start")
 
 _CONTROL = "env, num_episodes, alpha, gamma, epsilon"
@@ -136,7 +139,7 @@ _METHODS = (
         memory="none",
         targets=("bound",),
         faults=(*ARM_FAULTS, *BOUND_FAULTS),
-        variants=_ARMS,
+        variants=(*_ARMS, "other-confidence"),
         starter="env, num_episodes, c=1.5",
     ),
     Method(

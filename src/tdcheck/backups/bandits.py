@@ -96,6 +96,8 @@ def _check_estimates(ruling: Ruling, pulls: Sequence[Pull]) -> None:
         ruling.findings.note("sample-averages")
     elif follows(lambda pull: 1 / (pull.counts[pull.arm] + 2)):
         ruling.findings.note("sample-averages", "prior-count")
+    elif follows(lambda _: 1.0):  # it may be one setting of an experiment
+        ruling.miss("update", "its step size is 1, so it keeps only each arm's last reward")
     elif follows(lambda _: last.alpha) and last.alpha <= 1:
         ruling.findings.note("constant-step")
         ruling.findings.inferred["alpha"] = round(last.alpha, 6)
@@ -114,9 +116,15 @@ def _never_rises(alphas: Sequence[float]) -> bool:
 
 
 def _is_by_estimates(pull: Pull) -> bool:
-    """A sum may be divided by a count that has a little added, and an untried arm has none."""
-    triples = zip(pull.backup.choice, pull.values, pull.counts, strict=True)
-    return all(math.isclose(a, b, rel_tol=2e-3, abs_tol=1e-9) for a, b, n in triples if n)
+    """They may be scaled for a softmax, or be sums divided by counts that have a little added."""
+    tried = np.flatnonzero(pull.counts)
+    values, scores = np.take(pull.values, tried), np.take(pull.backup.choice, tried)
+    if not np.isfinite(scores).all() or np.allclose(scores, values, 2e-3, 1e-9):
+        return bool(np.isfinite(scores).all())
+    if len(tried) > 2 or not scores.max():
+        values, scores = values - values.max(), scores - scores.max()
+    scale = float(scores @ values / (values @ values or 1.0))
+    return scale > 0 and np.allclose(scores, scale * values, 1e-3, 1e-9)
 
 
 def _check_choices(ruling: Ruling, pulls: Sequence[Pull]) -> None:
@@ -124,7 +132,7 @@ def _check_choices(ruling: Ruling, pulls: Sequence[Pull]) -> None:
     scored = [pull for pull in chosen if not _is_by_estimates(pull)]
     last = pulls[-1].backup
     if len(scored) > len(chosen) / 2:
-        _check_bounds(ruling, [pull for pull in scored if min(pull.counts)])
+        _check_bounds(ruling, scored)
         choices: list[Choice] = [
             (pull.backup.choice[pull.arm], pull.backup.choice) for pull in scored
         ]
@@ -133,6 +141,8 @@ def _check_choices(ruling: Ruling, pulls: Sequence[Pull]) -> None:
     ruling.choices = choices
     if (leans := leaning(choices)) == "best":
         ruling.findings.settle("exploration")
+    elif leans and ruling.target == "bound" and not ruling.is_closed:
+        ruling.observe("worst-action", last, "It adds a bonus, and then pulls the lowest bound.")
     elif leans and not ruling.is_closed:
         ruling.puzzle("exploration", "it pulls its worst arm, which is right only for costs")
     elif not ruling.is_closed:  # it may be the random baseline of an experiment
@@ -153,22 +163,28 @@ _WRONG_BONUSES: tuple[Bonus, ...] = (
 
 
 def _check_bounds(ruling: Ruling, pulls: Sequence[Pull]) -> None:
+    """Only arms that were seen pulled count: the others may have any bound at all."""
+    pulls = [pull for pull in pulls[len(pulls) // 8 :] if np.count_nonzero(pull.counts) > 1]
     pulls = pulls[:: 1 + len(pulls) // 40]
     if len(pulls) < FEWEST:
         return ruling.puzzle("exploration", "it compares other numbers than its estimates")
-    bonuses = np.array([np.subtract(pull.backup.choice, pull.values) for pull in pulls]).ravel()
+    counts = np.array([pull.counts for pull in pulls])
+    bonuses = np.array([np.subtract(pull.backup.choice, pull.values) for pull in pulls])
+    tried = bonuses[counts > 0]
 
     def scale(bonus: Bonus) -> float | None:
-        for later, more in product((0, 1, 2), (0, 1)):
+        arms = counts.shape[1]  # each may have had a pull before the first that was seen
+        for later, more in (*product((0, 1, 2), (0, 1)), (arms, 1), (arms + 1, 1)):
             shape = np.array(
                 [
                     bonus(pull, arm, sum(pull.counts) + later, n + more)
                     for pull in pulls
                     for arm, n in enumerate(pull.counts)
+                    if n
                 ]
             )
-            c = float(bonuses @ shape / (shape @ shape or 1.0))
-            if c > 0 and np.allclose(bonuses, c * shape, rtol=2e-3 if not more else TOLERANCE):
+            c = float(tried @ shape / (shape @ shape or 1.0))
+            if c > 0 and np.allclose(tried, c * shape, rtol=2e-3 if not more else TOLERANCE):
                 return c
         return None
 
@@ -176,10 +192,12 @@ def _check_bounds(ruling: Ruling, pulls: Sequence[Pull]) -> None:
         return upper_bound(0.0, int(n), t - sum(pull.counts) + pull.times[arm], 1.0)
 
     last = pulls[-1]
-    seen = f"With counts {last.counts}, it added {np.round(bonuses[-len(last.counts) :], 3)}."
+    seen = f"With counts {last.counts}, it added {np.round(bonuses[-1], 3)}."
     ruling.target = "bound"
     if c := scale(lambda _, arm, t, n: upper_bound(0.0, int(n), t, 1.0)):
         ruling.findings.inferred["c"] = round(c, 3)
+    elif any(_is_a_confidence_bound(bonuses, counts, more) for more in (0, 1)):
+        ruling.findings.note("other-confidence")
     elif scale(stale):
         ruling.observe("stale-bounds", last.backup, seen)
     elif any(map(scale, _WRONG_BONUSES)):
@@ -187,6 +205,16 @@ def _check_bounds(ruling: Ruling, pulls: Sequence[Pull]) -> None:
     else:
         ruling.puzzle("exploration", "it compares neither its estimates nor UCB's bounds on them")
     return None
+
+
+def _is_a_confidence_bound(bonuses: Vector, counts: Vector, more: int) -> bool:
+    """Whether each bonus is √(g/N), for a g that all arms share, and grows at most as ln t."""
+    levels = np.where(counts > 0, bonuses * np.sqrt(counts + more), np.nan)
+    low, high = np.nanmin(levels, 1), np.nanmax(levels, 1)
+    first, last = np.log(counts[[0, -1]].sum(1))
+    is_shared = (low > 0).all() and np.allclose(low, high, 2e-3)
+    rises = (high[1:] > 0.998 * high[:-1]).all()
+    return bool(is_shared and rises and (high[-1] / high[0]) ** 2 < 1.004 * (last / first) ** 1.4)
 
 
 def is_gradient_bandit(backups: Sequence[Backup]) -> bool:
@@ -204,32 +232,31 @@ def check_preferences(ruling: Ruling) -> None:
     ruling.target = "preference"
     if len(steps) < FEWEST or len(steps[0][0]) < 3:
         ruling.miss("update", "too few of its preferences moved")
-    elif all(_advantage(*step, others=1.0) for step in steps):
-        _check_ascent(ruling, moved, [_advantage(*step, others=1.0) or 0.0 for step in steps])
+    elif all(found := [_advantage(*step, others=1.0) for step in steps]):
+        _check_ascent(ruling, moved, np.array(found))
     elif any(all(_advantage(*step, others=k) for step in steps) for k in (0.0, -1.0)):
         ruling.observe("other-preferences-wrong", moved[-1], f"They moved by {steps[-1][1]}.")
     else:
         ruling.puzzle("update", "its preferences do not move along the gradient of a softmax")
 
 
-def _advantage(policy: Vector, change: Vector, others: float) -> float | None:
-    """α·(R − R̄), if the arms that were not pulled move by this multiple of what they should."""
+def _advantage(policy: Vector, change: Vector, others: float) -> tuple[int, float] | None:
+    """The arm pulled and α·(R − R̄), if the others move by this multiple of what they should."""
     for arm in np.argsort(-np.abs(change))[:2].tolist():
         along = preference_step(policy, arm, 1.0, 1.0)
         along[np.arange(len(along)) != arm] *= others
         size = float(change @ along / (along @ along or 1.0))
         if np.abs(change - size * along).max() <= 10 * TOLERANCE * np.abs(change).max():
-            return size
+            return arm, size
     return None
 
 
-def _check_ascent(ruling: Ruling, moved: Sequence[Backup], advantages: Sequence[float]) -> None:
-    rewards = [backup.reward for backup in moved]
-    if len(Counter(rewards)) < 2:
-        return ruling.miss("update", "its rewards were not seen")
-    # The number taken for the reward may be the draw behind it, which agrees less closely.
-    if (agreement := float(np.corrcoef(rewards, advantages)[0, 1])) < -0.95:
+def _check_ascent(ruling: Ruling, moved: Sequence[Backup], found: Vector) -> None:
+    """The number taken for the reward may be the noise in it, so each arm is taken by itself."""
+    arms, pairs = found[:, 0], np.c_[[backup.reward for backup in moved], found[:, 1]]
+    for arm in set(arms):
+        pairs[arms == arm] -= pairs[arms == arm].mean(0)
+    if (agreement := float(np.corrcoef(pairs.T)[0, 1])) < -0.95:
         ruling.observe("error-sign", moved[-1], "The higher a reward, the less it liked the arm.")
     elif not agreement > 0.6:
-        ruling.puzzle("update", "its preferences do not move with its rewards")
-    return None
+        ruling.miss("update", "its preferences do not move with any reward that was seen")

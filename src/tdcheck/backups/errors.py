@@ -151,15 +151,11 @@ def _name_next_value(ruling: Ruling, walk: Walk) -> None:
     backups, inner = walk.backups, walk.inner
     strays = [t for t in inner if not walk.played[t]]
     last = backups[(strays or inner)[-1]]
-    is_single = all(
-        not backups[t].pick
-        and (walk.played[t] or any(ratio(backups[t].ahead, o.features) for o in backups[t].options))
-        for t in inner
-    )
+    is_single = all(not backups[t].pick and (walk.played[t] or _valued(backups[t])) for t in inner)
     if all(backups[t].pick == "min" for t in inner) and leaning(choices(walk)) == "best":
         ruling.target = "best"
         return ruling.observe("min-for-max", last, f"At one step {shown(last)}.")
-    if is_single and walk.has_rows and _is_either_side(walk, strays):
+    if is_single and walk.has_rows and _is_drawn(walk, strays):
         ruling.target = "played"
         is_stale = walk.is_tabular and all(
             _column(backups[t]) == _column_ahead(backups[t]) for t in inner
@@ -172,22 +168,25 @@ def _name_next_value(ruling: Ruling, walk: Walk) -> None:
     return ruling.puzzle("update", f"{cause}: {shown(last)}")
 
 
-def _valued(backup: Backup) -> Option:
-    return next(option for option in backup.options if ratio(backup.ahead, option.features))
+def _valued(backup: Backup) -> Option | None:
+    return next((option for option in backup.options if ratio(backup.ahead, option.features)), None)
 
 
-def _is_either_side(walk: Walk, strays: Sequence[int]) -> bool:
-    """The best or worst of some of the actions would always be on one side of the one played."""
-    gaps = [_valued(walk.backups[t]).value - o.value for t in strays if (o := walk.reached[t])]
-    return min(sum(gap > 1e-9 for gap in gaps), sum(gap < -1e-9 for gap in gaps)) >= 3
+def _is_drawn(walk: Walk, strays: Sequence[int]) -> bool:
+    """The best of some of the actions is found by comparing them, and is never on both sides."""
+    pairs = [(_valued(walk.backups[t]), walk.reached[t]) for t in strays]
+    gaps = [valued.value - played.value for valued, played in pairs if valued and played]
+    above, below = sum(gap > 1e-9 for gap in gaps), sum(gap < -1e-9 for gap in gaps)
+    unseen = sum(not walk.backups[t].options for t in walk.inner)
+    return above >= 3 and (below >= 3 or 3 <= unseen < len(walk.inner) / 2)
 
 
 def _column(backup: Backup) -> int:
     return next((i for i, cell in enumerate(backup.row) if cell in backup.features), -1)
 
 
-def _column_ahead(backup: Backup) -> int:
-    return backup.options.index(_valued(backup))
+def _column_ahead(backup: Backup) -> int | None:
+    return backup.options.index(valued) if (valued := _valued(backup)) else None
 
 
 def choices(walk: Walk) -> list[Choice]:

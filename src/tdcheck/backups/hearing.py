@@ -14,9 +14,9 @@ from tdcheck.algorithms.methods import METHODS, method_with
 from tdcheck.backups import settings
 from tdcheck.backups.judging import judge
 from tdcheck.backups.ruling import Ruling
-from tdcheck.model.backups import Traced
+from tdcheck.model.backups import Ledger, Traced
 from tdcheck.model.evidence import Evidence
-from tdcheck.model.own_run import Errand
+from tdcheck.model.own_run import Errand, Stream
 from tdcheck.model.warrant import CALL, Reading, Warrant
 
 _REMEDY = (
@@ -36,7 +36,7 @@ class Hearing(NamedTuple):
 def hearings_of(traced: Traced, errand: Errand) -> Iterator[Hearing]:
     streams = [stream for stream in traced.run.streams if not stream.is_appended]
     with np.errstate(all="ignore"):
-        rulings = [ruling for ledger in traced.ledgers if (ruling := judge(ledger, streams))]
+        rulings = [ruling for ledger in traced.ledgers if (ruling := _judged(ledger, streams))]
     for ruling in rulings:
         settings.check(ruling, traced.given)
         if errand.is_contrived:
@@ -45,6 +45,15 @@ def hearings_of(traced: Traced, errand: Errand) -> Iterator[Hearing]:
         is_aside = ruling.memory == "episode" and any(r.memory != "episode" for r in rulings)
         if not (is_aside and ruling.is_puzzling):
             yield Hearing(ruling, traced, errand)
+
+
+def _judged(ledger: Ledger, streams: list[Stream]) -> Ruling | None:
+    try:
+        return judge(ledger, streams)
+    except (ArithmeticError, LookupError, ValueError) as error:
+        ruling = Ruling(ledger)
+        ruling.puzzle("update", f"tdcheck could not read its updates ({error!r})")
+        return ruling
 
 
 def evidence_of(hearing: Hearing, file: str, demanded: str | None) -> Evidence:

@@ -9,7 +9,7 @@ from tdcheck.backups.ruling import Ruling
 from tdcheck.backups.signs import held_lambda
 from tdcheck.backups.walk import Walk
 from tdcheck.interpret.moves import share
-from tdcheck.model.backups import Ledger
+from tdcheck.model.backups import Ledger, Thinning
 from tdcheck.model.own_run import Stream
 
 POLICY_GRADIENT = "it follows a policy gradient, and tdcheck judges value methods only"
@@ -108,13 +108,17 @@ def _judge_planner(ruling: Ruling, real: Sequence[int], streams: Sequence[Stream
         errors.meant_discount(ruling, walk, gamma)
         planning.check(ruling, real, gamma)
         _finish(ruling, walk, gamma)
+        loops = {backup.loop for backup in backups} - {backup.loop for backup in walk.backups}
+        if ruling.wishes and loops:
+            ruling.wishes[-1] = Thinning(tuple(sorted(loops)))
 
 
 def _finish(ruling: Ruling, walk: Walk, gamma: float) -> None:
+    """Its errors have been read, so their faults stand whatever it went on to do with them."""
+    endings.check(ruling, walk)
     if ruling.is_puzzling:
         return
     ruling.findings.inferred["gamma"] = round(gamma, 6)
-    endings.check(ruling, walk)
     ruling.choices = errors.choices(walk)
     leans = errors.leaning(ruling.choices)
     if leans == "worst" and ruling.target == "best" and walk.backups[-1].pick != "min":

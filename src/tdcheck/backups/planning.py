@@ -6,8 +6,9 @@ import math
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial, reduce
 from itertools import pairwise
-from statistics import median
+from statistics import fmean, median
 from typing import NamedTuple
 
 from tdcheck.backups import errors
@@ -16,7 +17,7 @@ from tdcheck.backups.vectors import is_near
 from tdcheck.backups.walk import Walk
 from tdcheck.model.backups import Backup
 from tdcheck.model.own_run import Stream
-from tdcheck.reference.rules import reward_with_bonus
+from tdcheck.reference.rules import move_toward, reward_with_bonus
 
 _LONGEST_PERIOD = 201
 _SAMPLE = 200
@@ -136,6 +137,8 @@ def _check_tried(ruling: Ruling, known: Sequence[Planned], untried: Sequence[Pla
         ruling.observe("stale-model", stray.backup, seen)
     elif all(any(_repeats(each.backup, step) for step in each.tried[::-1]) for each in strays):
         ruling.memory = "steps"
+    elif any(all(_is_averaged(each, mean) for each in known) for mean in _means(ruling)):
+        ruling.findings.note("averaged-model")
     elif len(strays) >= 3 and any(all(map(mixes, known)) for mixes in _MIX_UPS):
         ruling.observe("plans-with-real-step", stray.backup, seen)
     elif len(strays) >= 3 and all(map(_is_misfiled, (*known, *untried))):
@@ -147,6 +150,24 @@ def _check_tried(ruling: Ruling, known: Sequence[Planned], untried: Sequence[Pla
     else:
         ruling.puzzle("update", f"{seen[0].lower()}{seen[1:-1]}")
     return not ruling.is_closed
+
+
+Mean = Callable[[Sequence[float]], float]
+
+
+def _means(ruling: Ruling) -> Iterator[Mean]:
+    """Of a pair's rewards: their mean, or one that favours the latest."""
+    yield fmean
+    for size in {each for each in ruling.ledger.held.values() if 0 < each < 1}:
+        step = partial(move_toward, step_size=size)
+        yield from (partial(reduce, step), lambda paid, step=step: reduce(step, paid, 0.0))  # type: ignore[misc]
+
+
+def _is_averaged(each: Planned, mean: Mean) -> bool:
+    """Whether it leads where its pair has led, for the pair's mean reward, or that outcome's."""
+    alike = [step for step in each.tried if _leads_as(each.backup, step)]
+    means = (mean([step.reward for step in steps]) for steps in (each.tried, alike))
+    return bool(alike) and any(is_near(each.backup.reward, paid) for paid in means)
 
 
 def _is_misfiled(each: Planned) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
-from itertools import accumulate, product
+from itertools import accumulate, pairwise, product
 
 from tdcheck.backups import errors, traces
 from tdcheck.backups.ruling import Ruling, shown
@@ -64,11 +64,18 @@ def _conclude(ruling: Ruling, walk: Walk, fault: str, gamma: float, last: Sequen
     errors.meant_discount(ruling, walk, gamma)
     if fault:
         ruling.observe(fault, last[0], f"At an episode's last update {shown(last[0])}.")
+    elif _stands_still(walk.backups, last):
+        ruling.puzzle("update", "all the updates of an episode have the same features")
     elif all(backup.ahead for backup in last):
         ruling.wishes.append("longer")
         ruling.miss("terminal", "no episode reached a terminal state")
     else:
         ruling.findings.settle("terminal")
+
+
+def _stands_still(backups: Sequence[Backup], last: Sequence[Backup]) -> bool:
+    moves = sum(a.features != b.features for a, b in pairwise(backups))
+    return moves <= len(last) < len(backups) / 3
 
 
 def episodes(

@@ -8,12 +8,12 @@ from typing import Literal
 
 from tdcheck.algorithms.methods import FAULTS, Memory, Method, Target, method_with
 from tdcheck.interpret.standing import Standing
-from tdcheck.model.backups import Backup, Focus, Ledger
+from tdcheck.model.backups import Backup, Focus, Ledger, Thinning
 from tdcheck.model.own_run import FlagChange
 from tdcheck.model.warrant import CALL
 
 Choice = tuple[float, Sequence[float]]  # the value of the action played, and those of all
-Wish = Literal["longer"] | FlagChange | Focus
+Wish = Literal["longer"] | FlagChange | Focus | Thinning
 
 
 @dataclass
@@ -38,7 +38,8 @@ class Ruling(Standing):
             self.is_puzzling, self.doubts = True, {check: cause}
 
     def miss(self, check: str, cause: str) -> None:
-        self.doubts.setdefault(check, cause)
+        if not self.is_puzzling:
+            self.doubts.setdefault(check, cause)
 
 
 def shown(backup: Backup) -> str:

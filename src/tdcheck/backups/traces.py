@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 
 from tdcheck.backups import endings
 from tdcheck.backups.directions import Directions, TraceFit
+from tdcheck.backups.errors import FEWEST
 from tdcheck.backups.ruling import Ruling, shown
 from tdcheck.backups.signs import held_lambda
 from tdcheck.backups.vectors import combined, dot, is_near, largest, ratio
@@ -13,6 +15,8 @@ from tdcheck.backups.walk import Walk
 from tdcheck.interpret.moves import share
 from tdcheck.model.backups import Backup, Sparse
 from tdcheck.reference.rules import watkins_decay
+
+_NOT_CLEARED = "{} episodes began with the last one's trace, faded by one step."
 
 
 def step_sizes(backups: Sequence[Backup]) -> list[float] | None:
@@ -50,7 +54,7 @@ def check(ruling: Ruling, walk: Walk, gamma: float) -> None:
         walk, {*last_steps, *walk.ends, *(t for t, x in enumerate(walk.links) if not x)}
     )
     if (fit := directions.fit()) is None:
-        return _name_delay(ruling, walk, directions)
+        return _name_misfit(ruling, walk, directions)
     ruling.findings.note(f"{fit.rule.kind}-traces", *sorted(fit.variants))
     ruling.findings.inferred["lambda"] = round(fit.rule.decay / gamma, 6)
     check_step_sizes(ruling, walk, fit.alphas)
@@ -63,8 +67,7 @@ def check(ruling: Ruling, walk: Walk, gamma: float) -> None:
     kinds = {walk.ends.get(t) for t in kept}
     cleared = {walk.ends.get(t) for t in last_steps if fit.carried.get(t + 1) == "cleared"}
     if len(kept) >= 2 and (kinds - cleared or (ruling.target == "best" and None not in kinds)):
-        seen = f"{len(kept)} episodes began with the last one's trace, faded by one step."
-        ruling.observe("trace-not-cleared", backups[kept[0] + 1], seen)
+        ruling.observe("trace-not-cleared", backups[kept[0] + 1], _NOT_CLEARED.format(len(kept)))
     elif share(fit.carried[t + 1] == "kept" for t in breaks if t + 1 in fit.carried) > 0.2:
         ruling.puzzle("terminal", "its trace went on where an episode seems to have ended")
     return None
@@ -119,7 +122,7 @@ def _is_along_next(backup: Backup) -> bool:
     return any(ratio(backup.direction, each) for each in ahead)
 
 
-def _name_delay(ruling: Ruling, walk: Walk, directions: Directions) -> None:
+def _name_misfit(ruling: Ruling, walk: Walk, directions: Directions) -> None:
     last = walk.backups[walk.inner[-1]]
     if directions.fit(delay=1):
         ruling.observe("trace-marked-late", last, "Each error went to the steps before its own.")
@@ -128,8 +131,27 @@ def _name_delay(ruling: Ruling, walk: Walk, directions: Directions) -> None:
     elif walk.is_tabular and directions.fits_but_for_repeats():
         twice = next(backup for backup in walk.backups if backup.repeats)
         ruling.observe("trace-applied-twice", twice, "It is right until a pair is visited again.")
+    elif len(missed := [b for b in walk.backups if _misses_its_step(b)]) >= FEWEST:
+        seen = f"{len(missed)} errors moved other weights, and none of those that they were about."
+        ruling.observe("trace-misses-step", missed[-1], seen)
     else:
         ruling.puzzle("update", "its updates are along neither its features nor a trace of them")
+        ends = endings.boundaries(ruling, walk)
+        steps = [pair for t, pair in enumerate(pairwise(walk.backups)) if t in ends]
+        if len(steps) > 3 and share(_carries_on(*each) for each in steps) > 0.8:
+            ruling.observe("trace-not-cleared", steps[0][1], _NOT_CLEARED.format(len(steps)))
+
+
+def _misses_its_step(backup: Backup) -> bool:
+    is_whole = bool(backup.features and backup.direction) and not backup.remainder
+    return is_whole and backup.direction.keys().isdisjoint(backup.features)
+
+
+def _carries_on(last: Backup, first: Backup) -> bool:
+    """Whether an episode's first error reaches back in proportion to the last one's trace."""
+    cells = last.direction.keys() - first.features.keys()
+    before, after = ({c: b.direction.get(c, 0.0) for c in cells} for b in (last, first))
+    return len(cells) > 1 and ratio(after, before) is not None
 
 
 def _check_decay(ruling: Ruling, decay: float, gamma: float) -> None:
@@ -191,13 +213,16 @@ def _check_remainders(ruling: Ruling, walk: Walk, fit: TraceFit | None) -> None:
 
 def _check_values_follow(ruling: Ruling, walk: Walk) -> None:
     """Each value read is the one that the update before it left."""
-    backups, strays = walk.backups, 0
+    backups, strays, changed = walk.backups, 0, 0
     for t in walk.inner:
         before, now, option = backups[t], backups[t + walk.lag], walk.reached[t]
         earlier = option.value if option else before.value_ahead / (walk.played[t] or 1.0)
         moved = dot(now.features, change(before))
         strays += abs(earlier + moved - now.value) > 1e-4 * (abs(earlier) + abs(moved)) + 1e-7
-    if strays > 2:
+        changed += not is_near(earlier, now.value) and bool(walk.played[t])
+    if strays > 2 and not changed and ruling.target in ("state", "played"):
+        ruling.findings.note("value-carried-over")
+    elif strays > 2:
         ruling.puzzle("update", "it reads other values than its last update left")
 
 

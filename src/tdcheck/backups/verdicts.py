@@ -26,6 +26,8 @@ def with_backups(
     listener, file, demanded = Listener(launcher), errand.subject, options.algorithm
     if not demanded and any(_crashes(each.evidence) for each in found):
         return list(found)
+    is_elsewhere = all(each.evidence.file not in ("", file) for each in found)
+    errand = replace(errand, adopts=errand.adopts and is_elsewhere)
     hearings = [] if options.bind else list(_distinct(listener.own_run(errand), file))
     probed = list(found) if demanded else []
     if not (probed or any(each.ruling.findings.faults for each in hearings)):

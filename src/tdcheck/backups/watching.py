@@ -21,7 +21,7 @@ from tdcheck.interpret.steps import WorldSteps
 from tdcheck.interpret.watching import LIMITS
 from tdcheck.isolation import CallFailed, ChildLost, run_confined
 from tdcheck.isolation.launch import Launcher
-from tdcheck.model.backups import Focus, Ledger, Probing, Traced, Tracing
+from tdcheck.model.backups import Focus, Ledger, Probing, Thinning, Traced, Tracing
 from tdcheck.model.evidence import Evidence
 from tdcheck.model.own_run import Errand, FlagChange, OwnRun, Stream
 from tdcheck.verdict.merging import Examined
@@ -81,17 +81,18 @@ class Listener(NamedTuple):
                 longer = replace(
                     errand, seconds=1.6 * errand.seconds, writes=5 * errand.writes, scatters=True
                 )
-                traced = self._trace(longer, None if wish == "longer" else wish)
+                traced = self._trace(longer, wish)
             for ruling in waiting:
                 for ledger in traced.ledgers:
                     if _identity(ledger) == _identity(ruling.ledger) and not ruling.is_decided:
                         _complete(ruling, ledger, traced, wish)
         return start
 
-    def _trace(self, errand: Errand, focus: Focus | None = None) -> Traced:
-        return (
-            self._confined(trace_own_run, Tracing(errand=errand, focus=focus), Traced) or Traced()
-        )
+    def _trace(self, errand: Errand, wish: Wish | None = None) -> Traced:
+        tracing = Tracing(errand=errand, focus=wish if isinstance(wish, Focus) else None)
+        if isinstance(wish, Thinning):
+            tracing = replace(tracing, thinning=wish)
+        return self._confined(trace_own_run, tracing, Traced) or Traced()
 
     def _confined(self, function: Callable[[Any], Any], task: Tracing | Probing, kind: Any) -> Any:
         home = Path(task.errand.entry.file)
@@ -123,7 +124,7 @@ def _complete(ruling: Ruling, ledger: Ledger, traced: Traced, wish: Wish) -> Non
         later = judge(ledger, traced.run.streams) or later
         if later.is_closed or "terminal" in later.doubts or not later.method:
             return
-    elif wish == "longer" or (not wish.flags and ruling.memory in ("none", "trace")):
+    elif not isinstance(wish, Focus) or (not wish.flags and ruling.memory in ("none", "trace")):
         later = judge(ledger, traced.run.streams) or later
     elif not wish.flags:
         endings.check(later, Walk(ledger.backups, traced.run.streams))

@@ -27,6 +27,7 @@ class Backup(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     time: int
     place: int  # an index into the ledger's places
+    loop: int = -1  # the innermost one around it, numbered alike in each run of one start
     features: Sparse = {}
     ahead: Sparse = {}
     value: float = 0.0  # features·w, as it was read
@@ -84,9 +85,16 @@ class Focus(Struct, frozen=True):
     flags: tuple[int, ...] = ()  # if any, only after answers in which one of these columns is set
 
 
+class Thinning(Struct, frozen=True):
+    """To reach far into a planner's run: give these loops one turn each time."""
+
+    loops: tuple[int, ...]
+
+
 class Tracing(Struct, frozen=True, kw_only=True):
     errand: Errand
     focus: Focus | None = None
+    thinning: Thinning = Thinning(())
 
 
 class Probing(Struct, frozen=True, kw_only=True):

@@ -3,23 +3,22 @@
 from __future__ import annotations
 
 import ast
+from numbers import Real
 from typing import Any
 
 from tdcheck.observe.rewriting import HOOKS
 
 
 def averaged(tree: ast.AST) -> frozenset[str]:
-    """The attributes that are worked out from themselves by more than one operation."""
+    """The attributes that are worked out from themselves."""
     found = set()
     for node in ast.walk(tree):
-        if isinstance(node, ast.Assign | ast.AugAssign) and isinstance(node.value, ast.BinOp):
-            target = node.targets[0] if isinstance(node, ast.Assign) else node.target
-            parts = list(ast.walk(node.value))
-            read = {part.attr for part in parts if isinstance(part, ast.Attribute)}
-            is_formula = sum(isinstance(part, ast.BinOp) for part in parts) > 1
-            if isinstance(target, ast.Attribute) and target.attr in read and is_formula:
-                found.add(target.attr)
-    return frozenset(found)
+        if isinstance(node, ast.AugAssign):
+            found.add(getattr(node.target, "attr", ""))
+        elif isinstance(node, ast.Assign) and isinstance(node.value, ast.BinOp):
+            read = {part.attr for part in ast.walk(node.value) if isinstance(part, ast.Attribute)}
+            found |= read & {getattr(node.targets[0], "attr", "")}
+    return frozenset(name for name in found if name and not name.startswith("__"))
 
 
 class AsEntries(ast.NodeTransformer):
@@ -62,7 +61,7 @@ class AttributeTable(dict[Owner, Any]):
 
     def __getitem__(self, owner: Owner) -> Any:
         value = getattr(owner.instance, self._name)
-        if isinstance(value, int | float):
+        if isinstance(value, Real):
             super().__setitem__(owner, value)
         return value
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import linecache
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from tdcheck.backups.tracing.expressions import EXPONENTIAL, Expression, Holding
 from tdcheck.backups.tracing.forms import add_to
 from tdcheck.backups.tracing.homes import Entries
 from tdcheck.backups.tracing.reading import ErrorReader, find_error
+from tdcheck.backups.tracing.surroundings import Surroundings
 from tdcheck.model.backups import Backup, Ledger
 from tdcheck.model.own_run import Place
 from tdcheck.observe.journal import new_log
@@ -26,46 +27,12 @@ _STORES_A_BACKUP = 80  # what a loop over a whole table costs of the patience
 _NUMBERS_A_UNIT = 60  # what a backup costs of the quota grows with its size
 
 
-class Surroundings:
-    """What the program has done since its last backup."""
-
-    def __init__(self) -> None:
-        self.choices: list[Any] = []
-        self.compared: dict[int, Expression] = {}
-        self.heard: list[Any] = []
-        self.returned: Any = None  # the last number that the user's own code returned
-
-    def clear(self) -> None:
-        self.choices, self.compared, self.heard, self.returned = [], {}, [], None
-
-    def choose(self, candidates: Any) -> None:
-        if isinstance(candidates, Expression):
-            self.choices = [*self.choices[-3:], candidates]
-
-    def hear(self, number: Any, *, is_returned: bool = False) -> None:
-        self.returned = number if is_returned else None if type(number) in FLOATS else self.returned
-        self.heard.append(number)
-        del self.heard[:-32]
-
-    def choice(self, weights: Holding) -> tuple[float, ...]:
-        for choice in reversed(self.choices):
-            if weights in choice.sources and 1 < np.size(choice.value) <= 256:
-                return tuple(np.ravel(choice.value).tolist())
-        # A loop that looks for the best may read an entry twice.
-        own = {
-            each.cells() if isinstance(each, Entries) and each.holding is weights else -key: each
-            for key, each in self.compared.items()
-            if weights in each.sources
-        }
-        return tuple(float(each.value) for each in own.values())
-
-
 class Bookkeeper:
     def __init__(self, weights: Holding, quota: int, around: Surroundings, patience: int) -> None:
         """`patience` is how many backups it keeps while it is idle."""
         self._patience = patience
         self.is_a_log = False  # only sums were added to, and nothing was chosen by them
-        self._weights, self._room, self._around = weights, quota, around
+        self.weights, self._room, self._around = weights, quota, around
         self._log = new_log(quota) if quota else None
         self.is_idle = True  # it moves one entry a step, as with λ = 0 or no planning
         self.is_a_repeat = False  # of idle runs; while it is idle too, its loop may be left
@@ -79,6 +46,8 @@ class Bookkeeper:
         named = held_lambda(self._log.held) if self._log else None
         self._has_no_lambda = named is not None and not named[1]
         self._stores = self._breaks = 0
+        self._since = -1  # its last backup, by the clock of its surroundings
+        self.loop = -1  # the site of the innermost one, at the present store
 
     @property
     def is_full(self) -> bool:
@@ -91,7 +60,7 @@ class Bookkeeper:
 
     def add(self, old: Entries, change: Expression, sign: float, site: int, time: int) -> None:
         """For `old + sign·change`, before it is stored."""
-        found, cells = find_error(change, self._weights), old.cells()
+        found, cells = find_error(change, self.weights), old.cells()
         moved = sign * change.value
         is_array = isinstance(cells, np.ndarray)
         self.is_wide |= is_array or (found is not None and found[0] is self._error)
@@ -109,13 +78,17 @@ class Bookkeeper:
             self._written.add(cells)
             self._stores += 1
 
-    def add_blend(self, entry: Entries, new: Expression, site: int, time: int) -> bool:
+    def add_blend(self, entry: Entries, new: Expression, site: int, time: int) -> None:
         cell = int(entry.cells())
         found = self._reader().of_blend(new, cell)
         if found and self._open(found[0], site, time):
             self.backups[-1].direction[cell] = found[1]
             self._written.add(cell)
-        return found is not None
+        self.is_misread |= not found and site in self.sites
+
+    def start_anew(self) -> None:
+        """Its weights have turned out to be more than was thought."""
+        self.backups, self._error, self._breaks = [], None, 0
 
     def add_total(self, entry: Entries, reward: float, site: int, time: int) -> None:
         if self.backups and not self.backups[-1].is_total:
@@ -128,7 +101,12 @@ class Bookkeeper:
             self._is_closed = self.is_a_log and len(self.backups) > _UNUSED_SUMS
 
     def _reader(self) -> ErrorReader:
-        return ErrorReader(self._weights, self._around.choices[:-4:-1])
+        return ErrorReader(self.weights, self._choices())
+
+    def _choices(self) -> Iterator[Expression]:
+        yield from self._around.choices(self._since)[:3]
+        if len(rivals := self._around.rivals(self.weights, self._since)) > 1:
+            yield Expression("stack", np.array([np.sum(each.value) for each in rivals]), rivals)
 
     def _begin(self, error: Expression, cells: Any, site: int, time: int) -> bool:
         """Whether the last backup is now the one that this store belongs to."""
@@ -162,10 +140,10 @@ class Bookkeeper:
         is_open = is_open and self._written.isdisjoint(np.ravel(cells).tolist())
         if not is_open:
             is_softmax = EXPONENTIAL in change.sources
-            floats = [each for each in self._around.heard if type(each) in FLOATS]
-            paid = floats if self._around.returned is None else [self._around.returned]
             backup = Backup(time=0, place=0, is_obscure=True, is_softmax=is_softmax, row=old.row())
-            backup = replace(backup, reward=float((paid or self._around.heard or [0])[-1]))
+            heard = self._around.heard(self._since)
+            likely = (number for number, is_own in heard if is_own or type(number) in FLOATS)
+            backup = replace(backup, reward=float(next(likely, heard[0][0] if heard else 0)))
             if not self._open(backup, *when):
                 return
         self._written.update(np.ravel(cells).tolist())
@@ -190,13 +168,11 @@ class Bookkeeper:
             return False
         if site not in self.sites:
             self.sites.append(site)
-        around = self._around
-        is_heard = any(math.isclose(backup.reward, each, rel_tol=1e-6) for each in around.heard)
-        choice = around.choice(self._weights)
-        place = self.sites.index(site)
-        self.backups.append(
-            replace(backup, time=time, place=place, is_heard=is_heard, choice=choice)
-        )
+        around, since, self._since = self._around, self._since, self._around.now()
+        paid = (math.isclose(backup.reward, each, rel_tol=1e-6) for each, _ in around.heard(since))
+        where = {"time": time, "place": self.sites.index(site), "loop": self.loop}
+        choice = around.choice(self.weights, since)
+        self.backups.append(replace(backup, is_heard=any(paid), choice=choice, **where))
         return True
 
     def _follows(self, last: Backup, backup: Backup) -> bool:
@@ -217,7 +193,7 @@ class Bookkeeper:
         vectors = (v for b in self.backups for v in (b.features, *(o.features for o in b.options)))
         cells = set() if self.is_wide else {cell for vector in vectors for cell in vector}
         return Ledger(
-            states={cell: symbols.of(self._weights.key(cell)[:-1]) for cell in cells},
+            states={cell: symbols.of(self.weights.key(cell)[:-1]) for cell in cells},
             places=[places[site] for site in self.sites],
             callers=callers,
             held=self._log.held,

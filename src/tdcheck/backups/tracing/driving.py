@@ -30,7 +30,7 @@ def probe(probing: Probing) -> list[tuple[str, Evidence]]:
             with instrumented(source, is_bandit=True) as tracer:
                 reading = arms.play(kind, errand.seed, tracer.hear)
             traced = Traced(ledgers=list(tracer.ledgers()), reading=reading)
-            for hearing in hearings_of(traced, errand):
+            for hearing in hearings_of(traced, errand) if reading else ():
                 found[name] = evidence_of(hearing, errand.subject, probing.method)
     for subject in discover_any(source, probing.bind):
         with contextlib.suppress(Undrivable):

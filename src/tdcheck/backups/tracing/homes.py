@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import weakref
 from functools import lru_cache
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -28,10 +29,10 @@ _PANDAS = frozenset({"DataFrame", "Series"})
 class Home:
     """Where a container lies in its holding, and what has been put into it."""
 
-    __slots__ = ("contents", "holding", "nesting", "origin", "prefix", "sources")
+    __slots__ = ("contents", "holding", "nesting", "origin", "parent", "prefix", "sources")
 
-    def __init__(self, holding: Holding, prefix: Key = ()) -> None:
-        self.holding, self.prefix = holding, prefix
+    def __init__(self, holding: Holding, prefix: Key = (), parent: Any = None) -> None:
+        self.holding, self.prefix, self.parent = holding, prefix, parent
         self.fill(None)
 
     def fill(self, origin: Expression | None) -> None:
@@ -106,7 +107,9 @@ class Entries(Expression):
             return {}
         else:
             pairs = enumerate(holder) if isinstance(holder, list) else holder.items()
-        return {cell(self._key(k)): float(v) for k, v in pairs if isinstance(v, int | float)}
+        if isinstance(self.value, list):  # each arm's rewards, which stand for their sum
+            pairs = ((key, sum(rewards)) for key, rewards in pairs)
+        return {cell(self._key(k)): float(v) for k, v in pairs if isinstance(v, Real)}
 
 
 def is_pandas(value: Any) -> bool:
@@ -158,12 +161,13 @@ class Homes:
         self._kept[key] = holder, home
         return home
 
-    def settle(self, row: Any, parent: Home, index: Any) -> None:
+    def settle(self, row: Any, holder: Any, index: Any) -> None:
         """A row keeps the holding in which it was first met."""
         if isinstance(row, np.ndarray) and row.base is not None:
             return
-        home = self.of(row)
+        home, parent = self.of(row), self.of(holder)
         if not (home.prefix or home.holding.learns or home.holding is parent.holding):
-            settled = self.move(row, Home(parent.holding, (*parent.prefix, index)))
+            within = holder if isinstance(row, list) else None  # an array is held weakly
+            settled = self.move(row, Home(parent.holding, (*parent.prefix, index), within))
             if home.origin is not None and learners(home.sources):
                 settled.fill(home.origin)

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from tdcheck.backups.tracing.bookkeeper import Surroundings
 from tdcheck.backups.tracing.expressions import EXPONENTIAL, Expression, learners, value_of
 from tdcheck.backups.tracing.homes import Home, is_pandas, root_of
 from tdcheck.backups.tracing.lineage import SCALARS, Lineage, Whole
+from tdcheck.backups.tracing.surroundings import Surroundings
 from tdcheck.observe.formulas import EXTREMES
 from tdcheck.observe.memory import INTEGERS
 
@@ -34,13 +34,13 @@ class Library:
         is_reduction = name in EXTREMES or name in _TOTALS
         if is_reduction and args and isinstance(args[0], Iterator):
             args = list(args[0]), *args[1:]
-        if name in EXTREMES and callable(rank := kwargs.get("key")):
+        if (name in EXTREMES or name == "sorted") and callable(rank := kwargs.get("key")):
             return self._ranked(function, rank, args, kwargs)
         value = function(*args, **kwargs)
         given = [owner, *args] if isinstance(owner, _KINDS) or is_pandas(owner) else list(args)
         if not given:
             return value
-        if name in EXTREMES or name == "idxmax":
+        if name in EXTREMES or name in ("idxmax", "argsort"):
             return self._extreme(name, value, given, kwargs)
         if is_pandas(value) and name in ("append", "_append", "concat"):
             frame = given[0][0] if isinstance(given[0], list | tuple) else given[0]
@@ -84,7 +84,9 @@ class Library:
                 return first
             return result("same", value, operands[:1])
         mark = Expression("?", 0.0, ())
-        mark.sources = frozenset([EXPONENTIAL] if name in ("exp", "softmax") else [])
+        if name in ("exp", "softmax"):  # a soft way to choose the best
+            mark.sources = frozenset([EXPONENTIAL])
+            self._around.choose(operands[0])
         return result("?", value, [*operands, mark])
 
     def _of_dict(self, owner: dict[Any, Any], name: str, value: Any, args: Any) -> Any:
@@ -109,6 +111,9 @@ class Library:
 
     def _extreme(self, name: str, value: Any, given: list[Any], kwargs: dict[str, Any]) -> Any:
         is_spread = len(given) > 1 and np.isscalar(given[0])
+        if isinstance(value, tuple) and value and isinstance(given[0], list):  # (value, action)
+            self._around.choose(self._values.collection(tuple(each[0] for each in given[0])))
+            return value
         candidates = self._values.collection(tuple(given) if is_spread else given[0])
         if not (isinstance(candidates, Expression) and candidates.sources):
             return value

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from tdcheck.backups.tracing.attributes import Owner
 from tdcheck.backups.tracing.expressions import Expression, is_worth_keeping, joined, learners
 from tdcheck.backups.tracing.homes import Entries, Homes, is_pandas
 from tdcheck.observe.memory import FLOATS, INTEGERS
@@ -28,8 +29,10 @@ SCALARS = FLOATS | {Whole}
 
 class Lineage:
     def __init__(self, *, is_bandit: bool) -> None:
-        """A bandit's first error is often between whole numbers, and its count matters."""
+        """A bandit's rewards are often whole numbers, so there those are followed too."""
         self.homes, self._is_bandit = Homes(), is_bandit
+        self._in_arrays, self._kinds = (FLOATS | INTEGERS, "fi") if is_bandit else (FLOATS, "f")
+        self._scalars = SCALARS | self._in_arrays
         self._nodes: dict[int, Expression] = {}  # each keeps its number alive
 
     def node(self, number: Any) -> Expression | None:
@@ -43,9 +46,9 @@ class Lineage:
 
     def operand(self, value: Any) -> Any:
         """Its expression if it has one, and otherwise itself."""
-        if type(value) in SCALARS:
+        if type(value) in self._scalars:
             return self._nodes.get(id(value), value)
-        if isinstance(value, np.ndarray) and value.dtype.kind == "f":
+        if isinstance(value, np.ndarray) and value.dtype.kind in self._kinds:
             copy = np.array(value) if value.size <= _LARGEST_COPY else value
             return Entries(copy, self.homes.of(value), value, ...)
         if is_pandas(value):
@@ -62,7 +65,7 @@ class Lineage:
             return self.operand(value)
         if all(isinstance(item, np.ndarray) and item.size == 1 for item in value):
             return Expression("stack", np.ravel(value).astype(float), [*map(self.operand, value)])
-        if not all(isinstance(item, int | float | np.floating) for item in value):
+        if not all(isinstance(item, int | float | np.floating | np.integer) for item in value):
             return value
         home = self.homes.of(value)
         is_kept = isinstance(value, list) and (home.prefix or home.holding.has_floats)
@@ -76,10 +79,9 @@ class Lineage:
         """Gives the value, from now on known as the result of this operation."""
         if type(value) in FLOATS:
             return self.tag(Expression(name, value * 1.0, operands, detail))
-        is_error = self._is_bandit and name == "Sub" and isinstance(operands[1], Entries)
-        if type(value) is int or (is_error and type(value) in INTEGERS):
-            node = Expression(name, Whole(value), operands, detail)
-            return self.tag(node) if is_error or learners(node.sources) else value
+        if type(value) is int or (self._is_bandit and type(value) in INTEGERS):
+            node = Expression(name, Whole(value) if type(value) is int else value, operands, detail)
+            return self.tag(node) if self._is_bandit or learners(node.sources) else value
         if isinstance(value, np.ndarray) and value.dtype.kind == "f":
             home = self.homes.of(value)
             if not home.holding.learns:
@@ -111,7 +113,7 @@ class Lineage:
         """A new object for an entry's value, so that this one reading can be followed."""
         kind = type(item)
         if isinstance(holder, np.ndarray):
-            if kind in FLOATS:
+            if kind in self._in_arrays and kind is not int:
                 return self.tag(Entries(item, self.homes.of(holder), holder, index))
             if kind is np.ndarray and item.dtype.kind == "f" and not _is_view(item, holder):
                 gathered = Entries(item.copy(), self.homes.of(holder), holder, index)
@@ -120,8 +122,8 @@ class Lineage:
         if kind is str or kind is tuple or (located := self.locate(holder, index)) is None:
             return item
         home = self.homes.of(located[0])
-        if kind in SCALARS or (kind is int and (not item or home.holding.has_floats)):
-            read = Entries(item * 1.0 if kind in FLOATS else Whole(item), home, *located)
+        if kind in self._scalars or (kind is int and (not item or home.holding.has_floats)):
+            read = Entries(Whole(item) if isinstance(item, int) else item * 1, home, *located)
             if type(index) is tuple:
                 home.holding.rows.setdefault(home.prefix + index[:-1], {})[index] = item
             inner = None if home.holding.learns else self._nodes.get(id(item))
@@ -130,7 +132,8 @@ class Lineage:
                 read.sources, read.nesting = joined(read.sources, inner.sources), inner.nesting + 1
             return self.tag(read)
         if isinstance(item, list | dict | np.ndarray):
-            self.homes.settle(item, home, index)
+            if type(index) is not Owner:
+                self.homes.settle(item, located[0], index)
         elif is_pandas(item) and item.ndim == 1 and (numbers := _numbers(item)) is not None:
             cells = [Entries(v, home, located[0], (item.name, c)) for c, v in item.items()]
             self.homes.of(item).fill(Expression("stack", numbers, cells))

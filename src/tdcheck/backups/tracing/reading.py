@@ -20,6 +20,7 @@ from tdcheck.backups.tracing.homes import WIDEST_ROW, Entries
 from tdcheck.model.backups import Backup, Option, Sparse
 
 _SUMS = ("Add", "Sub")
+_PRODUCTS = ("Mult", "Div", "MatMult")
 
 
 def find_error(change: Expression, weights: Holding) -> tuple[Expression, Any] | None:
@@ -36,12 +37,13 @@ def find_error(change: Expression, weights: Holding) -> tuple[Expression, Any] |
             if np.size(node.value) == 1 and not _is_pair_of_products(node, weights):
                 return _without_drift(node), factor
             node, factor = node.operands[side], -factor if side and node.name == "Sub" else factor
-        elif node.name in ("Mult", "Div") and (linear := linear_side(node, weights)) is not None:
+        elif node.name in _PRODUCTS and (linear := linear_side(node, weights)) is not None:
             by = value_of(node.operands[1 - linear])
-            node, factor = (
-                node.operands[linear],
-                factor * by if node.name == "Mult" else factor / by,
-            )
+            if node.name == "MatMult":  # of a batch of one error with its features
+                if np.size(node.operands[linear].value) > 1:
+                    return None
+                by = np.reshape(by, np.shape(node.value))
+            node, factor = node.operands[linear], factor / by if node.name == "Div" else factor * by
         elif node.name in ("same", "negate"):
             node, factor = node.operands[0], -factor if node.name == "negate" else factor
         else:

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import ast
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
 from tdcheck.backups.tracing.attributes import AsEntries, AttributeTable, Owner
-from tdcheck.backups.tracing.bookkeeper import Bookkeeper, Surroundings
+from tdcheck.backups.tracing.bookkeeper import Bookkeeper
 from tdcheck.backups.tracing.expressions import (
     EXPONENTIAL,
     Expression,
@@ -24,6 +25,7 @@ from tdcheck.backups.tracing.homes import WIDEST_ROW, Entries, Home, is_pandas, 
 from tdcheck.backups.tracing.library import Library
 from tdcheck.backups.tracing.lineage import Lineage, Whole
 from tdcheck.backups.tracing.reading import find_error
+from tdcheck.backups.tracing.surroundings import Surroundings
 from tdcheck.load.old_libraries import widen_old_pandas
 from tdcheck.load.placeholders import LOADED, is_placeholder
 from tdcheck.model.backups import Ledger, Tracing
@@ -56,6 +58,7 @@ class Tracer(Recorder):
         self._tabled, self._cuts_short = tabled, cuts_short
         self.attributes = SimpleNamespace(**{name: AttributeTable(name) for name in tabled})
         self._focus, self._is_in_focus = tracing.focus, tracing.focus is None
+        self._thinned = tracing.thinning.loops
         self.symbols = Symbols()
         self._around = Surroundings()
         self._wanting: Bookkeeper | None = None
@@ -73,11 +76,28 @@ class Tracer(Recorder):
     def prepared(self, statement: ast.stmt) -> ast.stmt:
         return AsEntries(self._tabled).visit(statement) if self._tabled else statement
 
+    def loop(
+        self, site: int, has_exit: bool, iterable: Iterable[Any] | None = None
+    ) -> Iterator[Any]:
+        turns = self.pace.loop(self.items(iterable))
+        return self.loops.follow(
+            site, has_exit, islice(turns, 1) if site in self._thinned else turns
+        )
+
+    def items(self, row: Any) -> Any:
+        """Going through a row reads its entries."""
+        is_row = type(row) is list or (type(row) is np.ndarray and row.ndim == 1)
+        if is_row and len(row) <= WIDEST_ROW and self._homes.of(row).holding.learns:
+            return (self._values.read(row, *each) for each in enumerate(row))
+        return row
+
     def operate(self, name: str, left: Any, right: Any, site: int) -> Any:
         if name[-1] == "2":
             return super().operate(name, left, right, site)
         values = self._values
         operands = values.operand(left), values.operand(right)
+        if type(left) is list and type(right) is np.ndarray and len(left) == 1:
+            operands = values.collection(left), operands[1]
         if operands[0] is left and operands[1] is right:
             return _OPERATORS[name](left, right)
         plain = name.removeprefix("i")
@@ -108,6 +128,8 @@ class Tracer(Recorder):
         weights = old.holding
         self.pace.stir()
         if (book := self._books.get(weights)) is None:
+            if self._joins(old, site, what[0]):
+                return
             earlier = self._opened.setdefault(site, [])
             used = sum(_IDLE_SHARE if each.is_idle else 1 for each in earlier[:100])
             quota = 2 * self.errand.writes * (used < _MOST_HOLDINGS)
@@ -117,6 +139,7 @@ class Tracer(Recorder):
             earlier.append(book)
         count, lap = len(book.backups), self.loops.innermost
         book.can_end |= lap.can_end_early or lap.site < 0
+        book.loop = lap.site
         if not book.is_full and (self._is_in_focus or book.is_open_at(self.memory.time)):
             try:
                 write(book, old, *what, site, self.memory.time)
@@ -127,12 +150,21 @@ class Tracer(Recorder):
         if book.backups and not weights.learns:
             weights.learns = True
             self._homes.of(old.holder).fill(None)
-        # Counts are summed too, and the choice by them is still needed for the estimate.
-        is_count = book.backups and book.backups[-1].is_total
-        if len(book.backups) > count and not is_count:
-            self._around.clear()
+        if len(book.backups) > count:
             self._is_in_focus = self._focus is None
         self._keep_pace(book)
+
+    def _joins(self, old: Entries, site: int, change: Any) -> bool:
+        """Arrays that one line updates, each from the others, are parts of one set of weights."""
+        if not isinstance(old.holder, np.ndarray) or old.prefix:
+            return False
+        for book in self._opened.get(site, [])[-1:]:
+            if depends(change, book.weights) and not book.is_full:
+                old.holding, old.prefix = book.weights, (object(),)
+                self._homes.move(root_of(old.holder), Home(old.holding, old.prefix))
+                book.start_anew()
+                return True
+        return False
 
     def _keep_pace(self, book: Bookkeeper) -> None:
         """Leaving a loop early would spoil the backups of other weights that are still wanted."""
@@ -151,11 +183,11 @@ class Tracer(Recorder):
         return -value if operand is value else self._values.result("negate", -value, (operand,))
 
     def compare(self, name: str, left: Any, right: Any) -> Any:
-        compared = self._around.compared
-        if len(compared) < WIDEST_ROW:
-            for each in (left, right):
-                if node := self._values.node(each):
-                    compared[id(node)] = node
+        for each in (left, right):
+            is_single = type(each) is np.ndarray and each.size == 1
+            self._around.choose(
+                self._values.operand(each) if is_single else self._values.node(each)
+            )
         return _ORDERINGS[name](left, right)
 
     def get(self, holder: Any, index: Any) -> Any:
@@ -174,16 +206,17 @@ class Tracer(Recorder):
         located = values.locate(holder, index)
         if located and is_pandas(located[0]):
             self._homes.of(located[0]).fill(None)
-        located = located if type(value) in FLOATS else None
-        new = values.node(value)
+        is_float, new = type(value) in FLOATS, values.node(value)
+        located = located if is_float or (new and self._tallies) else None
         if located and (not is_array or np.ndim(holder[index]) == 0):
             home = self._homes.of(located[0])
-            home.holding.has_floats = True
+            home.holding.has_floats |= is_float
             if new and home.holding in new.sources:
                 self._stored_number(Entries(value, home, *located), new, site)
+                home = self._homes.of(located[0])
             if home.holding.learns:
-                fresh = Entries(value * 1.0, home, *located)
-                value = value if is_array else values.tag(fresh)
+                is_kept = is_float and not is_array
+                value = values.tag(Entries(value * 1.0, home, *located)) if is_kept else value
             elif is_array and (new or home.origin or home.contents) and _is_small(holder):
                 home.store(int(positions(holder)[index]), new or value)
         elif is_array:
@@ -208,6 +241,8 @@ class Tracer(Recorder):
         if is_users := LOADED in getattr(function, "__builtins__", ()):
             value = function(*args, **kwargs)
         else:
+            if self._tallies and getattr(function, "__name__", "") == "append":
+                self._appended(getattr(function, "__self__", None), args, site)
             value = self._functions.call(function, args, kwargs)
             if type(value) is list:
                 return value
@@ -218,6 +253,14 @@ class Tracer(Recorder):
         elif isinstance(value, tuple | list) and 2 <= len(value) <= 7:
             return self.answered(site, value)
         return value
+
+    def _appended(self, rewards: Any, args: Any, site: int) -> None:
+        """An arm may keep all its rewards, in place of their sum."""
+        if type(rewards) is list and len(args) == 1 and type(args[0]) in NUMBERS | {Whole}:
+            home = self._homes.of(rewards)
+            if home.parent is not None:
+                arm = Entries(rewards, self._homes.of(home.parent), home.parent, home.prefix[-1])
+                self._note(arm, site, Bookkeeper.add_total, args[0])
 
     def hear(self, reward: float) -> None:
         self._around.hear(reward)
