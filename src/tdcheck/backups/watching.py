@@ -27,6 +27,7 @@ from tdcheck.model.own_run import Errand, FlagChange, OwnRun, Stream
 from tdcheck.verdict.merging import Examined
 
 _FEW_BACKUPS = 23
+_FEW_ENDS = 40
 
 
 class _Start(NamedTuple):
@@ -35,10 +36,11 @@ class _Start(NamedTuple):
     errand: Errand
     run: OwnRun
     hearings: list[Hearing]
+    unexplained: int  # backups, of learners that showed all that was asked for
 
     @property
     def size(self) -> int:
-        return sum(len(each.ruling.ledger.backups) for each in self.hearings)
+        return sum(len(each.ruling.ledger.backups) for each in self.hearings) or self.unexplained
 
     @property
     def is_decided(self) -> bool:
@@ -62,7 +64,9 @@ class Listener(NamedTuple):
 
     def _start(self, errand: Errand) -> _Start:
         traced = self._trace(errand)
-        return _Start(errand, traced.run, list(hearings_of(traced, errand)))
+        sizes = (sum(bool(b.ahead) for b in ledger.backups) for ledger in traced.ledgers)
+        full = sum(size for size in sizes if size >= errand.writes)
+        return _Start(errand, traced.run, list(hearings_of(traced, errand)), full)
 
     def _pursue(self, start: _Start) -> _Start:
         """Run again to see an episode end: made to, which may acquit, and then for longer."""
@@ -75,13 +79,7 @@ class Listener(NamedTuple):
             waiting = [r for r in rulings if wish in r.wishes and not r.is_closed]
             if not (waiting := [r for r in waiting if _identity(r.ledger) not in settled]):
                 continue
-            if isinstance(wish, FlagChange):
-                traced = self._trace(replace(errand, change=wish, writes=errand.writes // 3))
-            else:
-                longer = replace(
-                    errand, seconds=1.6 * errand.seconds, writes=5 * errand.writes, scatters=True
-                )
-                traced = self._trace(longer, wish)
+            traced = self._trace(_granting(errand, wish), wish)
             for ruling in waiting:
                 for ledger in traced.ledgers:
                     if _identity(ledger) == _identity(ruling.ledger) and not ruling.is_decided:
@@ -102,6 +100,13 @@ class Listener(NamedTuple):
             )
         except (ChildLost, CallFailed):
             return None
+
+
+def _granting(errand: Errand, wish: Wish) -> Errand:
+    if isinstance(wish, FlagChange):
+        return replace(errand, change=wish, writes=errand.writes // 3)
+    is_of_ends = isinstance(wish, Focus) and wish.flags
+    return replace(errand, writes=_FEW_ENDS if is_of_ends else 5 * errand.writes, scatters=True)
 
 
 def _identity(ledger: Ledger) -> tuple[str, str]:

@@ -37,6 +37,8 @@ def check_actions(bench: Bench, found: Match, findings: Findings) -> None:
         _check_policy(bench, found, findings)
     elif source.name is None:
         acting.epsilon_greedy(lab, cast(Any, None), findings)  # a watched table needs no rule
+        if findings.statuses.get("exploration") == "unchecked" and lab.given("epsilon"):
+            _check_first_episodes(lab, findings)
     elif all(np.allclose(rows, rows[0]) for rows in source.courses[0].features.values()):
         findings.observe(FEATURES_IGNORE_ACTION)
     else:
@@ -51,6 +53,16 @@ def check_actions(bench: Bench, found: Match, findings: Findings) -> None:
             check_greed(lab, trace_at, findings)
         except Unmeasurable:
             findings.leave_open("exploration", "its features did not show in a longer run")
+
+
+def _check_first_episodes(lab: Lab, findings: Findings) -> None:
+    """However fast ε falls, it shows at the start of a run."""
+    design = {"epsilon": _WILD, "lengths": (40,), "episodes": 1}
+    traces = [lab.trace(lab.probe(f"first {index}", **design)) for index in range(12)]
+    tallies = [Decisions(trace, trace.timeline).explores() for trace in traces]
+    if not any(each.hits for each in tallies) and sum(e.trials for e in tallies) > 5 * ENOUGH:
+        seen = f"With ε={_WILD}, it never left the best action in {len(traces)} first episodes."
+        findings.observe("no-exploration", [seen])
 
 
 def _check_policy(bench: Bench, found: Match, findings: Findings) -> None:

@@ -15,6 +15,7 @@ from tdcheck.backups.probing import behaviour, pulls, updates
 from tdcheck.backups.probing.bench import Bench, Tuned
 from tdcheck.backups.probing.naming import hearing_on
 from tdcheck.backups.probing.updates import Match
+from tdcheck.backups.ruling import shown
 from tdcheck.checks import results
 from tdcheck.checks.findings import Findings
 from tdcheck.checks.lab import Lab, Runs, Stopped
@@ -149,7 +150,7 @@ class _Inquiry:
         near = updates.match(bench, method, diagnoses=True)
         if near and near.fits:
             return self._accept(near)
-        if near is None and self._is_idle():
+        if near is None and (self._is_idle() or self._lacks_entries(method)):
             return None
         hearing = self._hearing(is_bandit=False)
         if near is None or near.is_open or (hearing and _vouches(hearing, near)):
@@ -175,6 +176,19 @@ class _Inquiry:
             self.findings.observe("no-learning")
         elif not run.calls and run.has_returned:
             self.findings.observe("episode-count", message="never uses the env")
+        return bool(self.findings.observations)
+
+    def _lacks_entries(self, method: Method) -> bool:
+        """Whether the table that it owes has no room for all the pairs that it played."""
+        if not self._contract or method.takes_features or "state" in method.targets:
+            return False
+        trace = self._bench.lab.trace(self._bench.probe(0, follows=""))
+        sizes = [len(each.initial) for each in trace.run.weights if each.is_answer]
+        if sizes and max(sizes) < (pairs := len({step[:2] for step in trace.steps})) / 2:
+            seen = (
+                f"It played {pairs} pairs of a state and an action, and kept {max(sizes)} values."
+            )
+            self.findings.observe("wrong-update", [seen])
         return bool(self.findings.observations)
 
     def _hold_bandit(self, method: Method) -> None:
@@ -206,8 +220,23 @@ class _Inquiry:
         if self._method is not method:
             findings.observe("other-algorithm", message=f"{method.trait}, which is {method.title}")
         updates.describe(self._bench, found, findings)
+        self._check_scale(found)
         self._check_result(found)
         self._check_play(found)
+
+    def _check_scale(self, found: Match) -> None:
+        """To scale every reward looks just like scaling every feature, but for the arithmetic."""
+        sizes = np.abs([*found.source.courses[0].features.values()])
+        sizes = sizes[sizes > 1e-6]
+        if np.allclose(sizes, sizes[0], 1e-3) and not np.isclose(sizes[0], 1, 1e-3):
+            hearing = self._hearing(is_bandit=False)
+            if not (hearing and hearing.ruling.is_closed):
+                return
+            paid = [reward for each in hearing.traced.run.streams for reward in each.numbers[1]]
+            last = [backup for backup in hearing.ruling.ledger.backups if not backup.ahead]
+            if last and not any(b.is_obscure or np.isclose(b.reward, paid).any() for b in last):
+                seen = f"It never learns from a reward as it was paid: {shown(last[-1])}."
+                self.findings.observe("wrong-update", [seen])
 
     def _check_result(self, found: Match) -> None:
         run = found.source.courses[0].trace.run

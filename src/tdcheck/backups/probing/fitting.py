@@ -124,7 +124,8 @@ def replayed(replay: Rehearsal, patience: int) -> Rehearsal:
             if not (found := found or [each for each in offered if not each.is_sure]):
                 replay.misfits.append(Misfit(t, episode, offered[0].change if offered else None))
                 break
-            replay.notes.update(found[0].notes)
+            shared = (n for n in found[0].notes if all(n in each.notes for each in found))
+            replay.notes.update(shared)  # a liberty that made no difference was not taken
             memories = _distinct([each.memory for each in found])
         inner = sum(t != within[-1] for t, within, _ in replay.misfits)
         if replay.misfits and (inner >= patience or recipe.outlives_episodes):

@@ -210,7 +210,9 @@ def _preferences(trace: Trace, start: Vector, seen: _Seen, numbers: Numbers) -> 
 def _object(bench: Bench, method: Method, trace: Trace, findings: Findings) -> bool:
     candidates = _candidates(bench, trace)
     arms, kept = trace.probe.n_actions, (w for w in trace.run.weights if w.is_answer and w.writes)
-    if not candidates and any(w.is_watched and abs(len(w.initial) - arms) == 1 for w in kept):
+    pulled = len({step.action for step in trace.steps})
+    sizes = {len(each.initial) for each in kept if each.is_watched}
+    if not any(each.is_answer for each in candidates) and sizes & {arms - 1, arms + 1, pulled}:
         findings.observe(
             "wrong-update", [f"It does not keep one estimate for each of {arms} arms."]
         )

@@ -7,11 +7,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
+import numpy as np
+
 from tdcheck.algorithms.methods import Method
 from tdcheck.backups.probing import fitting
 from tdcheck.backups.probing.bench import Bench, Holder
 from tdcheck.backups.probing.course import Course
-from tdcheck.backups.probing.features import shares_out
+from tdcheck.backups.probing.features import Unmeasurable, shares_out
 from tdcheck.backups.probing.fitting import Rehearsal, Undecidable
 from tdcheck.backups.probing.planned import MOST_PLANNED
 from tdcheck.backups.probing.recipes import Numbers, planning_role, recipes
@@ -19,7 +21,7 @@ from tdcheck.checks.catalogue import WARNINGS
 from tdcheck.checks.findings import Findings
 from tdcheck.checks.lab import Stopped
 from tdcheck.model.evidence import Kind
-from tdcheck.model.warrant import ALGORITHM, CALL, INPUTS, TABLE
+from tdcheck.model.warrant import ALGORITHM, CALL, INPUTS, TABLE, WORLD
 
 SYMBOLS = {"alpha": "α", "gamma": "γ", "lam": "λ", "sigma": "σ", "kappa": "κ", "n": "n"}
 SYMBOLS |= {"epsilon": "ε", "planning_steps": "the number of planning steps"}
@@ -127,7 +129,7 @@ def describe(bench: Bench, found: Match, findings: Findings) -> None:
     is_cut = any(step.truncated for replay in found.replays for step in replay.course.steps)
     findings.settle("truncation", "pass" if is_cut else "inapplicable")
     with suppress(Stopped, Undecidable):
-        _warn_of_mask(bench, found, findings)
+        _check_mask(bench, found, findings)
 
 
 def _used(found: Match) -> float:
@@ -150,16 +152,29 @@ def _check_share(course: Course, findings: Findings) -> None:
         _ignores("alpha", seen, findings, "mismatch")
 
 
-def _warn_of_mask(bench: Bench, found: Match, findings: Findings) -> None:
-    first, lab = found.replays[0], bench.lab
-    probe = first.course.trace.probe
-    if first.course.is_tabular and not (
-        lab.profile.terminal or lab.world.ends_apart or probe.model
-    ):
-        courses = bench.table_courses([lab.varied(probe, terminal=probe.live[:1])])
+def _check_mask(bench: Bench, found: Match, findings: Findings) -> None:
+    """With no mask, a terminal state is worth 0 only if it shares no weight with another state."""
+    first, lab, name = found.replays[0], bench.lab, found.source.name
+    course, probe = first.course, first.course.trace.probe
+    if lab.profile.terminal or lab.world.ends_apart or probe.model:
+        return
+    probe = lab.varied(probe, terminal=probe.live[:1])
+    try:
+        courses = (
+            [bench.linear_course(probe, name, course.per_action)]
+            if name
+            else bench.table_courses([probe])
+        )
         again = (Rehearsal(first.recipe, each, first.alpha, first.pacing) for each in courses)
-        if any(fitting.replayed(replay, 0).misfits for replay in again):
-            findings.warn("no-terminal-mask")
+        is_unmasked = any(fitting.replayed(replay, 0).misfits for replay in again)
+    except Unmeasurable as objection:
+        is_unmasked = objection.is_wrong
+    users = sum((np.abs(rows) > 1e-6).any(0) for rows in course.features.values())
+    if is_unmasked and np.max(users) > 1:
+        seen = "It is right only where a terminal state shares no feature with the others."
+        findings.observe("wrong-terminal", [seen], also=(WORLD,))
+    elif is_unmasked:
+        findings.warn("no-terminal-mask")
 
 
 def object_to(near: Match, findings: Findings) -> None:
