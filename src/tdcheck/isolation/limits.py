@@ -8,7 +8,7 @@ import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, ClassVar, Literal
 
 from msgspec import Struct
 
@@ -40,6 +40,11 @@ def collect_rarely() -> None:
     gc.set_threshold(50_000)
 
 
+def cpu_seconds() -> float:
+    """Of this process and its children, but for each child's last moments."""
+    return time.process_time() + Watchdog.seconds_seen
+
+
 class ChildLost(Exception):
     """The child is gone, and this is why. A crash's message reads on from "crashes with"."""
 
@@ -51,6 +56,8 @@ class ChildLost(Exception):
 
 class Watchdog(threading.Thread):
     """Kills a child that passes a limit, which also ends the parent's wait for its reply."""
+
+    seconds_seen: ClassVar[float] = 0.0  # of CPU time, over all children
 
     def __init__(self, pid: int, kill: Callable[[], None], scratch: Path, limits: Limits) -> None:
         super().__init__(daemon=True)
@@ -86,6 +93,7 @@ class Watchdog(threading.Thread):
             # On Windows a venv's python.exe only starts the real interpreter.
             family = [child, *child.children()] if _LAUNCHER_STUBS else [child]
             before, cpu = cpu, sum(sum(member.cpu_times()[:2]) for member in family)
+            Watchdog.seconds_seen += cpu - before
             if request != self.request or not self.waiting:
                 request, idle, began, spent = self.request, 0.0, time.monotonic(), cpu
             elif cpu == before and not (sys.platform == "linux" and child.status() == "running"):

@@ -10,14 +10,17 @@ import sys
 import traceback
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from tdcheck.load import LoadError, MissingImport, python2, statements, text
-from tdcheck.load.importer import Importer
 from tdcheck.load.placeholders import is_loaded_code, is_placeholder
 from tdcheck.model.own_run import Mishap, Place
 from tdcheck.observe.leads import Function, Leads, Loop, may_learn, name_of
+
+if TYPE_CHECKING:  # the parent reads files with this module, and has no need of gymnasium
+    from tdcheck.load.importer import Importer
 
 CAUGHT = "_tdcheck_caught"  # the builtin that a handler reports to
 _PYTHON_2_BUILTINS = frozenset(

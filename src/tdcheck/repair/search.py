@@ -7,13 +7,13 @@ import difflib
 import os
 import re
 import tempfile
-import time
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from tdcheck.isolation.limits import cpu_seconds
 from tdcheck.model.report import Edit, Finding, Report
 from tdcheck.repair import files
 from tdcheck.repair.copying import copy_project, readable_files
@@ -29,7 +29,7 @@ Recheck = Callable[[Path, int, bool], Report | None]
 Contents = Mapping[Path, bytes]
 
 MOST_TRIES = 14  # counted, not timed, so that a seed always gives the same report
-LONGEST = 12.0  # seconds; only for code that is slow to check
+LONGEST = 4.0  # seconds of CPU time; only for code that is slow to check
 MOST_FAULTS = 3
 MOST_MODULES, MOST_IMPORTERS, MOST_SCANNED = 14, 4, 200
 LARGEST_CODE = 300_000  # characters
@@ -141,12 +141,12 @@ class _FixSearch:
         self, report: Report, home: Path, copies: dict[Path, Path], recheck: Recheck
     ) -> None:
         self._report, self._home, self._copies, self._recheck = report, home, copies, recheck
-        self._deadline = time.monotonic() + LONGEST
+        self._deadline = cpu_seconds() + LONGEST
         self.places: dict[str, FaultLine] = {}  # where an edit ended a fault, if not every fault
         self._tried: set[frozenset[tuple[Path, bytes]]] = set()
 
     def _is_spent(self) -> bool:
-        return len(self._tried) >= MOST_TRIES or time.monotonic() > self._deadline
+        return len(self._tried) >= MOST_TRIES or cpu_seconds() > self._deadline
 
     def check(self, contents: Contents, seed: int, *, diagnose: bool) -> Report | None:
         for file, content in contents.items():
