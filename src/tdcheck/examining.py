@@ -10,10 +10,12 @@ from msgspec.structs import replace
 
 from tdcheck.algorithms.methods import METHODS
 from tdcheck.backups.signs import NEURAL, is_neural, suggests_backups
+from tdcheck.interpret.account import Account
 from tdcheck.interpret.watching import Watched, Watcher
 from tdcheck.isolation import LoadFailure, open_subjects
 from tdcheck.isolation.access import launcher_for
 from tdcheck.isolation.launch import Launcher
+from tdcheck.isolation.proxy import impatient
 from tdcheck.model.evidence import Evidence
 from tdcheck.model.options import Options
 from tdcheck.model.own_run import Entry, Errand, Track
@@ -26,6 +28,8 @@ from tdcheck.targets.protocol import Function
 from tdcheck.verdict.conviction import convict, unloaded
 from tdcheck.verdict.judging import examine, guess_algorithm
 from tdcheck.verdict.merging import SCRIPT, Examined, learner_name, merge, setback
+
+_SECOND_OPINION = 1.5  # seconds of CPU time for any one probe, once the own run has a verdict
 
 
 def examine_object(target: Any, options: Options) -> Report:
@@ -190,8 +194,12 @@ def _driven(subject: Subject, options: Options, watched: Watched | None = None) 
         from tdcheck.backups.probing import examining as methods
 
         return methods.examine(subject, algorithm=options.algorithm, seed=options.seed)
-    if watched and _is_convicted(subject.name, watched):
+    seen = _accounts_of(subject.name, watched) if watched else []
+    if any(account.findings.faults for account in seen):  # then driving could change nothing
         return Evidence(cause="its own run showed a fault")
+    is_asked_for = options.algorithm or options.convergence or options.thorough
+    if seen and all(account.is_decided for account in seen) and not is_asked_for:
+        subject = impatient(subject, _SECOND_OPINION)
     return examine(
         subject,
         algorithm=options.algorithm,
@@ -202,14 +210,13 @@ def _driven(subject: Subject, options: Options, watched: Watched | None = None) 
     )
 
 
-def _is_convicted(name: str, watched: Watched) -> bool:
-    """Then driving could change nothing."""
-    return any(
-        account.findings.faults and f"{place.function or SCRIPT}.".startswith(f"{name}.")
+def _accounts_of(name: str, watched: Watched) -> list[Account]:
+    return [
+        account
         for account in watched.accounts
         for place in (account.track.places[0], *account.track.callers)
-        if place.file == watched.subject
-    )
+        if place.file == watched.subject and f"{place.function or SCRIPT}.".startswith(f"{name}.")
+    ]
 
 
 def _report(evidence: Evidence, target: str, options: Options) -> Report:

@@ -8,6 +8,7 @@ import psutil
 import pytest
 
 from tdcheck.isolation import Limits, LoadFailure, launch, messages, open_subjects
+from tdcheck.isolation.proxy import impatient
 from tdcheck.model.probe import Probe
 
 PROBE = Probe(seed=1, episodes=1)
@@ -67,6 +68,12 @@ def test_a_lost_child_is_a_verdict_and_the_next_target_gets_another(program, bod
         assert words in run.crash.message
         assert second.run(PROBE).calls == [-1, 1]
     assert set(psutil.Process().children()) <= before
+
+
+def test_a_second_opinion_that_takes_too_long_is_no_evidence(program):
+    with open_subjects(program(first="sum(range(10**15))", second="pass")) as (first, second):
+        assert impatient(first, 0.05).run(PROBE).ending == "undriven"
+        assert second.run(PROBE).calls == [-1, 1]
 
 
 def test_memory_is_limited(program):

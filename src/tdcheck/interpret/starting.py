@@ -52,11 +52,12 @@ class Starter(Generic[A]):
     @property
     def is_spent(self) -> bool:
         is_stuck = len(self._stalls) > len(set(self._stalls))
-        return is_stuck or self.seconds_left <= 0 or self._runs >= _MOST_RUNS
+        is_late = self.seconds_left <= 0 and self._runs > 1  # a slow start may yet be steered
+        return is_stuck or is_late or self._runs >= _MOST_RUNS
 
-    def attempt(self, errand: Errand) -> A:
+    def attempt(self, errand: Errand, *, in_full: bool = False) -> A:
         seconds = min(errand.seconds, max(self.seconds_left, _SHORTEST_RUN))
-        attempt = self._attempt(replace(errand, seconds=seconds))
+        attempt = self._attempt(errand if in_full else replace(errand, seconds=seconds))
         self._runs += 1
         self.seconds_left -= attempt.run.seconds
         if place := attempt.run.out_of_time_at:

@@ -142,7 +142,9 @@ def _pursue(starter: Starter[_Attempt], attempt: _Attempt) -> _Attempt:
             errand = replace(errand, writes=errand.writes // 2, seconds=errand.seconds / 2)
         if len(set(places)) == len(places):
             errand = replace(errand, awaited=tuple(awaited))
-        later = {each.identity: each for each in starter.attempt(errand).accounts}
+        # Cut short, a longer run would only repeat the first.
+        again = starter.attempt(errand, in_full=wish == "longer")
+        later = {each.identity: each for each in again.accounts}
         for account in attempt.accounts:
             if account.identity in later and not account.is_closed:
                 account.complete(later[account.identity], is_as_written=wish == "longer")

@@ -100,9 +100,10 @@ class Host:
                 with contextlib.suppress(OSError):
                     stream.close()
 
-    def ask(self, request: m.Request, expected: Any) -> Any:
+    def ask(self, request: m.Request, expected: Any, cpu: float | None = None) -> Any:
         """A reply of the expected type, or `Refused`. Raises `ChildLost`."""
         watchdog, last_words = self._watchdog, ""
+        watchdog.cpu_limit = cpu or self._limits.cpu
         watchdog.request += 1
         watchdog.waiting = True
         try:

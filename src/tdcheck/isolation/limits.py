@@ -65,6 +65,7 @@ class Watchdog(threading.Thread):
         self._dismissed = threading.Event()
         self.request = 0  # the parent counts up at each request, which restarts the clocks
         self.waiting = False
+        self.cpu_limit = limits.cpu  # for that request
         self.breach: ChildLost | None = None
         self.is_late = False  # the limit that it passed was the wall clock's
 
@@ -98,8 +99,8 @@ class Watchdog(threading.Thread):
                 request, idle, began, spent = self.request, 0.0, time.monotonic(), cpu
             elif cpu == before and not (sys.platform == "linux" and child.status() == "running"):
                 idle += _TICK  # only Linux tells us whether it is waiting for a processor
-            if cpu - spent > limits.cpu:
-                raise ChildLost("hung", f"it was still running after {limits.cpu:g} s of CPU time")
+            if cpu - spent > (allowed_cpu := self.cpu_limit):
+                raise ChildLost("hung", f"it was still running after {allowed_cpu:g} s of CPU time")
             if idle > limits.idle:
                 raise ChildLost("hung", f"it slept or waited for more than {limits.idle:g} s")
             if time.monotonic() - began > limits.wall:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import os
 import re
 from collections.abc import Iterable, Iterator
@@ -27,6 +28,7 @@ REFUSAL = re.compile(
     "Permission denied|Operation not permitted|UnsetVariable|can't start new thread"
     "|unable to open database file|readonly database"
 )
+_TOO_SLOW = "it is too slow to be driven"
 
 
 class LoadFailure(Exception):
@@ -77,6 +79,14 @@ def open_subjects(
         yield [_Proxy(program, index, found) for index, found in enumerate(names)]
 
 
+def impatient(subject: Subject, seconds: float) -> Subject:
+    """The same learner, given up as undrivable once any one answer takes more CPU time."""
+    assert isinstance(subject, _Proxy)
+    hurried = copy.copy(subject)
+    hurried.patience = seconds
+    return hurried
+
+
 class _Program:
     """The code in a child. When that child is lost, it is loaded into another."""
 
@@ -113,6 +123,7 @@ class _Program:
 class _Proxy:
     def __init__(self, program: _Program, index: int, name: str) -> None:
         self.name = name
+        self.patience: float | None = None
         self._program, self._index = program, index
         self._profile: Profile | None = None
         # Once it has taken a child down, every run says so: a hang is waited for only once.
@@ -147,8 +158,11 @@ class _Proxy:
         if names[self._index : self._index + 1] != [self.name]:
             return m.Refused("the code defined other names when it was loaded a second time")
         try:
-            return self._program.host.ask(request, expected)
+            return self._program.host.ask(request, expected, self.patience)
         except ChildLost as stop:
+            if self.patience and stop.ending == "hung":
+                self._fate = Run(ending="undriven", crash=Crash(_TOO_SLOW))
+                return m.Refused(_TOO_SLOW)
             file, line = (self._profile.file, self._profile.line) if self._profile else ("", 0)
             self._fate = Run(ending=stop.ending, crash=Crash(stop.message, file, line))
             return None
