@@ -76,6 +76,19 @@ def test_a_second_opinion_that_takes_too_long_is_no_evidence(program):
         assert second.run(PROBE).calls == [-1, 1]
 
 
+def test_probes_that_are_played_early_give_the_same_runs_in_any_order(program):
+    probes = [Probe(seed=seed, episodes=seed) for seed in (1, 2, 3, 77)]
+    path = program(first="assert episodes != 77 or posix.abort()", second="pass")
+    with open_subjects(path) as (first, second):
+        plain = [first.run(probe) for probe in probes[:3]]
+        first.foresee(probes)
+        assert [first.run(probes[i]) for i in (0, 2, 1)] == [plain[i] for i in (0, 2, 1)]
+        # By now the last probe, which nothing asked for, has taken the child down.
+        assert second.run(PROBE).ending == first.run(PROBE).ending == "finished"
+        first.foresee(probes[2:])
+        assert [first.run(probe).ending for probe in probes[2:]] == ["finished", "crashed"]
+
+
 def test_memory_is_limited(program):
     with open_subjects(program(greedy="(lambda: bytearray(5 * 2**30))()"), limits=QUICK) as (
         subject,

@@ -7,7 +7,7 @@ the labs of one target share their runs.
 from __future__ import annotations
 
 import random
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -45,6 +45,11 @@ class Runs:
         if probe not in self._played:
             self._played[probe] = self._subject.run(probe)
         return self._played[probe]
+
+    def foresee(self, probes: Iterable[Probe]) -> None:
+        """A subject in another process may play each of them while the one before is read."""
+        if foresee := getattr(self._subject, "foresee", None):
+            foresee([probe for probe in probes if probe not in self._played])
 
     def __iter__(self) -> Iterator[Probe]:
         return iter(self._played)

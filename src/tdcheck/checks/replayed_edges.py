@@ -62,7 +62,13 @@ def check(
         return
     tried = (edge for edge in (*edges.open_edges(lab), *OF_SETTINGS) if _tells(lab, rule, edge))
     probes = {edge: _fields(lab, rule, edge) for edge in tried}
+    lab.runs.foresee(_probe(lab, each | {"patience": edges.PATIENCE}) for each in probes.values())
     edges.check(lab, probes, _Trial(lab, rule, right_rules, faults, controls), findings)
+
+
+def _probe(lab: Lab, fields: Mapping[str, Any]) -> Probe:
+    shown = {"shows_coins": "second_call" in fields}
+    return lab.probe("edge", **ORDINARY | lab.probes.held_still() | shown | {**fields})
 
 
 def _tells(lab: Lab, rule: Rule, edge: Edge) -> bool:
@@ -128,8 +134,7 @@ class _Trial:
         return [rule for rule in alike if rule != self.rule and explains(self.lab, Fit(rule, rule))]
 
     def __call__(self, fields: Mapping[str, Any], explain: bool) -> Slip | None:
-        lab, shown = self.lab, {"shows_coins": "second_call" in fields}
-        probe = lab.probe("edge", **ORDINARY | lab.probes.held_still() | shown | {**fields})
+        probe = _probe(self.lab, fields)
         if probe.hastens or probe.runs > 1:
             with suppress(Stopped):  # the code was not written for such a probe
                 return (self._late if probe.hastens else self._rerun)(self._trace(probe))

@@ -100,14 +100,23 @@ class Host:
                 with contextlib.suppress(OSError):
                     stream.close()
 
-    def ask(self, request: m.Request, expected: Any, cpu: float | None = None) -> Any:
-        """A reply of the expected type, or `Refused`. Raises `ChildLost`."""
+    def tell(self, request: m.Request) -> None:
+        """Send a small request now, and ask for its reply later."""
+        with contextlib.suppress(OSError):  # its death shows then
+            m.send(self._child.requests, request)
+
+    def ask(self, request: m.Request | None, expected: Any, cpu: float | None = None) -> Any:
+        """A reply of the expected type, or `Refused`. Raises `ChildLost`.
+
+        With no request, it is the reply to the one that was told.
+        """
         watchdog, last_words = self._watchdog, ""
         watchdog.cpu_limit = cpu or self._limits.cpu
         watchdog.request += 1
         watchdog.waiting = True
         try:
-            m.send(self._child.requests, request)
+            if request:
+                m.send(self._child.requests, request)
             kind = expected | m.Refused | m.Leaving
             reply = m.receive(self._child.replies, kind, self._limits.reply)
             if not isinstance(reply, m.Leaving):

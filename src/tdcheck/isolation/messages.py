@@ -45,7 +45,7 @@ class Describe(Struct, tag=True):
     index: int
 
 
-class Play(Struct, tag=True):
+class Play(Struct, frozen=True, tag=True):
     index: int
     probe: Probe
 

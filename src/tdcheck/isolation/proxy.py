@@ -6,8 +6,9 @@ import contextlib
 import copy
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -95,6 +96,24 @@ class _Program:
         self.location = os.fsdecode(opening.location)
         self._names: list[str] = []
         self.signatures: list[Signature] = []
+        self._under_way: m.Play | None = None
+        self._early: dict[m.Play, Any] = {}  # replies that nothing has asked for yet
+
+    def begin(self, play: m.Play) -> None:
+        if self.host.is_alive and not self._under_way and play not in self._early:
+            self._under_way = play
+            self.host.tell(play)
+
+    def begun(self, request: m.Request, cpu: float | None) -> Any:
+        """The reply, if that request was begun early. A child lost over another is replaced."""
+        if play := self._under_way:
+            self._under_way = None
+            try:
+                self._early[play] = self.host.ask(None, m.Played, cpu)
+            except ChildLost:
+                if play == request:
+                    raise
+        return self._early.pop(request, None) if isinstance(request, m.Play) else None
 
     def names(self) -> list[str]:
         if self.host.is_alive:
@@ -113,6 +132,7 @@ class _Program:
 
     def compute(self, index: int, calls: list[Invocation]) -> list[Answer]:
         try:
+            self.begun(m.Compute(index, calls), None)
             self.names()
         except (LoadFailure, LookupError) as error:
             return [Answer(error=f"the code did not load a second time: {error}")]
@@ -128,6 +148,11 @@ class _Proxy:
         self._profile: Profile | None = None
         # Once it has taken a child down, every run says so: a hang is waited for only once.
         self._fate: Run | None = None
+        self._next: dict[Probe, Probe] = {}
+
+    def foresee(self, probes: Sequence[Probe]) -> None:
+        """They will probably be run in turn, so the child plays each while we read the last."""
+        self._next = dict(pairwise(probes))
 
     def profile(self) -> Profile:
         if self._profile is None:
@@ -142,6 +167,8 @@ class _Proxy:
         reply: Any = self._fate or self._ask(m.Play(self._index, probe), m.Played)
         if self._fate:
             return self._fate
+        if following := self._next.pop(probe, None):
+            self._program.begin(m.Play(self._index, following))
         if isinstance(reply, m.Refused):
             return Run(ending="undriven", crash=Crash(reply.cause))
         run: Run = reply.run
@@ -151,14 +178,10 @@ class _Proxy:
         return run
 
     def _ask(self, request: m.Request, expected: Any) -> Any:
+        program = self._program
         try:
-            names = self._program.names()
-        except (ChildLost, LoadFailure, LookupError) as error:
-            return m.Refused(f"the code did not load a second time: {error}")
-        if names[self._index : self._index + 1] != [self.name]:
-            return m.Refused("the code defined other names when it was loaded a second time")
-        try:
-            return self._program.host.ask(request, expected, self.patience)
+            reply = program.begun(request, self.patience) or self._refusal()
+            return reply or program.host.ask(request, expected, self.patience)
         except ChildLost as stop:
             if self.patience and stop.ending == "hung":
                 self._fate = Run(ending="undriven", crash=Crash(_TOO_SLOW))
@@ -166,3 +189,13 @@ class _Proxy:
             file, line = (self._profile.file, self._profile.line) if self._profile else ("", 0)
             self._fate = Run(ending=stop.ending, crash=Crash(stop.message, file, line))
             return None
+
+    def _refusal(self) -> m.Refused | None:
+        """None if the child is there, or could be replaced."""
+        try:
+            names = self._program.names()
+        except (ChildLost, LoadFailure, LookupError) as error:
+            return m.Refused(f"the code did not load a second time: {error}")
+        if names[self._index : self._index + 1] != [self.name]:
+            return m.Refused("the code defined other names when it was loaded a second time")
+        return None
