@@ -3,16 +3,23 @@
 from __future__ import annotations
 
 import ast
+from itertools import islice
 from pathlib import Path
 
 from tdcheck.model.report import Finding, Report
+from tdcheck.repair.edits import changes_for, is_near, place_of
 from tdcheck.repair.edits.acting import chooses
 from tdcheck.repair.index import SourceIndex
 from tdcheck.repair.slicing import Flow, name_of, own_nodes
-from tdcheck.repair.suspects import Suspects, target_of
+from tdcheck.repair.suspects import Suspects, factors, is_discount, target_of, variables
 
 WHOLE = 20  # lines; a longer function is shown only where it is marked
 MOST_MARKED = 12
+UNNAMED = ("wrong-update", "wrong-terminal", "wrong-truncation", "crash")
+OF_THE_NEXT_VALUE = (
+    *("max-over-unplayed", "zero-taken-for-unknown", "next-state-not-reached"),
+    *("probabilities-not-normalised", "greedy-weight-misplaced", "target-action-not-greedy"),
+)
 
 
 def suspects_of(fault: Finding, report: Report, index: SourceIndex, path: Path) -> Suspects:
@@ -29,7 +36,9 @@ def suspects_of(fault: Finding, report: Report, index: SourceIndex, path: Path) 
     if not any(index.around(statement, ast.For, ast.While, ast.FunctionDef) for statement in reach):
         reach = index.statements  # nothing in the file calls the code that was checked
     if fault.check == "exploration":
-        seeds = list(filter(chooses, reach))
+        near = flow.slice(_choices(reach, flow))
+        seeds = list(filter(chooses, near)) or list(filter(chooses, reach))
+        seeds = [seed for seed in seeds if index.piece[seed].path == path] or seeds
         seeds = [at, *seeds] if at and chooses(at) else seeds
     elif at and not isinstance(at, ast.FunctionDef | ast.ClassDef):
         seeds = [*_calls_of_setter(at, reach, flow, index), at]
@@ -40,6 +49,38 @@ def suspects_of(fault: Finding, report: Report, index: SourceIndex, path: Path) 
         seeds = [s for s in stores if isinstance(target_of(s), ast.Subscript)]
         seeds = seeds or [s for s in reach if isinstance(s, ast.Return)]
     return Suspects(index, flow, seeds, reach, fault.message)
+
+
+def _choices(reach: list[ast.stmt], flow: Flow) -> list[ast.stmt]:
+    """What sets an action that the env is stepped with. The env's own draws are no part of it."""
+    calls = (n for s in reach for n in own_nodes(s) if isinstance(n, ast.Call))
+    played = (call.args[-1] for call in calls if name_of(call) == "step" and call.args)
+    return [setter for action in played for v in variables(action) for setter in flow.setters(v)]
+
+
+def pointed(fault: Finding, code: Suspects) -> Suspects:
+    """With the likeliest line first: where the fault's own first edit falls, or else its term.
+
+    The line that stores a wrong value is often right, and only passes it on.
+    """
+    first: list[ast.stmt | None] = []
+    if fault.id in OF_THE_NEXT_VALUE:
+        first = [_source_of(term, code) for term in code.next_terms()[:1]]
+    elif fault.id not in UNNAMED:
+        changes = islice(changes_for(fault.id, code), 1)
+        first = [place_of(change, code) for change in changes if is_near(change, code)]
+    seeds = [*dict.fromkeys(filter(None, [*first, *code.seeds]))]
+    return Suspects(code.index, code.flow, seeds, code.statements, code.message)
+
+
+def _source_of(term: ast.expr, code: Suspects) -> ast.stmt:
+    """The line that reads the next value from the table, where a term only names it."""
+    for name in (each for each in factors(term) if not is_discount(each)):
+        setters = code.flow.setters(name) if isinstance(name, ast.Name) else []
+        for setter in setters:
+            if any(isinstance(node, ast.Subscript | ast.Call) for node in own_nodes(setter)):
+                return setter
+    return code.index.statement(term)
 
 
 def _calls_of_setter(
@@ -68,6 +109,12 @@ def _feeding(code: Suspects) -> list[ast.stmt]:
     return found
 
 
+def last_own_line(statement: ast.stmt) -> int:
+    """Without the lines of the statements inside it."""
+    parts = (node for node in own_nodes(statement) if node is not statement)
+    return max([statement.lineno, *(getattr(node, "end_lineno", 0) for node in parts)])
+
+
 def listing(code: Suspects) -> tuple[str, ...]:
     """The function around the fault, with a mark on each line that feeds the wrong value."""
     index = code.index
@@ -81,10 +128,7 @@ def listing(code: Suspects) -> tuple[str, ...]:
     near = [statement for statement in _feeding(code) if statement in inside]
     marked: set[int] = set()
     for statement in near[:MOST_MARKED]:
-        ends = [
-            getattr(node, "end_lineno", 0) for node in own_nodes(statement) if node is not statement
-        ]
-        marked.update(range(statement.lineno, max([statement.lineno, *ends]) + 1))
+        marked.update(range(statement.lineno, last_own_line(statement) + 1))
     numbers = range(scope.lineno, (scope.end_lineno or scope.lineno) + 1)
     shown = numbers if len(numbers) <= WHOLE else sorted({scope.lineno, *marked})[:WHOLE]
     lines = [line[scope.col_offset :].expandtabs(4) for line in piece.text.split("\n")]

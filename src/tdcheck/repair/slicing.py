@@ -40,6 +40,10 @@ def name_of(node: ast.AST) -> str:
     return str(getattr(node, "id", getattr(node, "attr", getattr(node, "arg", ""))))
 
 
+def _stored(statement: ast.stmt) -> Iterator[ast.AST]:
+    return (n for n in own_nodes(statement) if isinstance(getattr(n, "ctx", None), ast.Store))
+
+
 def stores(statement: ast.stmt) -> Iterator[ast.AST]:
     """The variables that it sets or changes."""
     for node in own_nodes(statement):
@@ -134,6 +138,8 @@ class Flow:
             yield from self.setters(base(statement.target))
         if isinstance(header := self._index.parent[statement], ast.If | ast.For | ast.While):
             yield header
+        elif function and any(isinstance(node, ast.Subscript) for node in _stored(statement)):
+            yield from map(self._index.statement, self.callers(function))  # they say when it writes
 
     def reach(self, scopes: Iterable[ast.AST]) -> list[ast.stmt]:
         """The statements of these scopes, and of all the functions that they name."""

@@ -220,13 +220,19 @@ class Suspects:
         ]
         stem = _EARLIER.sub("", name_of(variable)).strip("_").lower()
 
+        is_past = re.search("prev|old|last", name_of(variable))
+
         def follows(other: str) -> bool:
             word = other.rpartition(".")[2]
-            rest = _NEXT.sub("", word).strip("_").lower()
+            rest = (
+                _NEXT.sub("", word.removeprefix("current") if is_past else word).strip("_").lower()
+            )
             is_later = bool(_NEXT.search(word) or _EARLIER.search(name_of(variable)))
             return is_later and bool(rest) and (stem.startswith(rest) or rest.startswith(stem))
 
-        alike = [other for other in visible if other != text and stem and follows(other)]
+        inner = (n for c in self.nodes(ast.comprehension) for n in variables(c.target))
+        passing = {text, *map(ast.unparse, inner)}  # no state lives in a comprehension
+        alike = [other for other in visible if other not in passing and stem and follows(other)]
         return [other for other in dict.fromkeys([*assigned, *alike]) if other != text][:2]
 
     def own_flags(self, node: ast.AST) -> list[str]:

@@ -53,7 +53,7 @@ _EDITORS: dict[str, tuple[Editor, ...]] = {
     "shared-rows": (updates.own_rows,),
     "integer-table integer-returns no-learning": (updates.floats,),
     "wrong-result": (updates.table_returned,),
-    "min-for-max worst-action worst-policy": (_GREATEST, general.flipped),
+    "min-for-max worst-action worst-policy wrong-policy": (_GREATEST, general.flipped),
     "argmax-for-max": (calling(argmax="max", idxmax="max"),),
     "max-starts-at-zero negative-rows": (general.from_minus_infinity,),
     "bootstraps-from-same-state argmax-at-same-state weights-from-same-state": (
@@ -81,13 +81,14 @@ _EDITORS: dict[str, tuple[Editor, ...]] = {
     "trace-decay-wrong": (traces.decayed_by_both,),
     "whole-number-coin normal-coin": (acting.fraction_drawn,),
     "wrong-entry": (next_values.not_advanced,),
-    "state-not-advanced": (next_values.state_advanced,),
+    "greedy-weight-misplaced": (_GREATEST, next_values.advanced),
+    "state-not-advanced next-state-not-reached": (next_values.state_advanced,),
     "max-of-other-table max-of-same-table tables-swapped": (
         next_values.other_table,
         next_values.another_alias,
     ),
     "plain-mean ties-overweighted": (next_values.expectation,),
-    "epsilon-not-divided greedy-weight-wrong": (
+    "epsilon-not-divided greedy-weight-wrong probabilities-not-normalised": (
         next_values.epsilon_divided,
         general.inverted_equality,
         general.accumulating,
@@ -103,7 +104,7 @@ _EDITORS: dict[str, tuple[Editor, ...]] = {
         endings.last_value_learned,
         updates.rewritten,
     ),
-    "truncation-as-termination": (endings.terminated_only,),
+    "truncation-as-termination last-action-not-chosen": (endings.terminated_only,),
     "terminal-update-skipped": (
         endings.mask_narrowed,
         endings.left_after_updating,
@@ -126,6 +127,7 @@ _EDITORS: dict[str, tuple[Editor, ...]] = {
     "not-greedy": (acting.all_equal, acting.coin_flipped, general.from_minus_infinity, _GREATEST),
     "ties-misplayed": (acting.tied_action, acting.all_equal),
     "stale-state stale-action": (
+        on_policy.chosen_for_next,
         next_values.advanced,
         acting.action_advanced,
         next_values.state_advanced,
@@ -159,10 +161,28 @@ BLIND = (
 
 
 def changes_for(fault: str, code: Suspects) -> Changes:
-    for editor in EDITORS.get(fault, ()):
-        yield from _with_twins(code, editor)
+    """Those to code that does not lead to the fault come last."""
+    far = []
+    for change in (each for editor in EDITORS.get(fault, ()) for each in _with_twins(code, editor)):
+        if is_near(change, code):
+            yield change
+        else:
+            far.append(change)
+    yield from far
     if fault == "wrong-update":
         yield from filter(None, chain(*zip_longest(*(_with_twins(code, each) for each in BLIND))))
+
+
+def place_of(change: list[Splice], code: Suspects) -> ast.stmt | None:
+    return code.index.at(change[0].piece.path, change[0].line)
+
+
+def is_near(change: list[Splice], code: Suspects) -> bool:
+    """It changes what leads to the fault, or something else in the same loop or function."""
+    index, place = code.index, place_of(change, code)
+    homes = [index.around(each, ast.For, ast.While, ast.FunctionDef) for each in code.seeds[:1]]
+    is_beside = place is not None and any(home in homes for home in index.ancestors(place))
+    return place in code.distance or is_beside
 
 
 def _with_twins(code: Suspects, editor: Editor) -> Changes:
@@ -177,7 +197,7 @@ def _with_twins(code: Suspects, editor: Editor) -> Changes:
 def _are_twins(code: Suspects, change: list[Splice], other: list[Splice]) -> bool:
     """The same change to a like statement of the same function, as in Double Q's two branches."""
     index = code.index
-    first, second = (index.at(each[0].piece.path, each[0].line) for each in (change, other))
+    first, second = place_of(change, code), place_of(other, code)
     if not (first and second) or first is second or len(change) != len(other):
         return False
 

@@ -9,6 +9,7 @@ import re
 from tdcheck.model.report import Edit, Finding
 from tdcheck.repair.edits.acting import every_action_drawn
 from tdcheck.repair.edits.general import Changes
+from tdcheck.repair.index import Splice
 from tdcheck.repair.slicing import name_of, stores
 from tdcheck.repair.suspects import Suspects, pairs, variables
 
@@ -59,9 +60,7 @@ def _defined(code: Suspects, name: str) -> Changes:
     index = code.index
     for use in [node for node in code.nodes(ast.Name, within=0) if node.id == name][:1]:
         if name in IMPORTS:
-            body = index.piece[use].tree.body
-            first = next(each for each in body if not _must_lead(each))
-            yield [index.before(first, IMPORTS[name])]
+            yield _imports_added(code, use)
         others = [each for each in code.visible(use) if each != name]
         close = [f"self.{name}"] * (f"self.{name}" in others)
         scope = code.scope(use)
@@ -77,6 +76,19 @@ def _defined(code: Suspects, name: str) -> Changes:
         for other in close or difflib.get_close_matches(name, others, 2, ALIKE):
             uses = (node for s in scope for node in variables(s) if ast.unparse(node) == name)
             yield [index.put(each, other) for each in dict.fromkeys([use, *uses])]
+
+
+def _imports_added(code: Suspects, use: ast.AST) -> list[Splice]:
+    """All that its file lacks, at the top."""
+    index, path = code.index, code.index.piece[use].path
+    nodes = [node for node, piece in index.piece.items() if piece.path == path]
+    read = {node.id for node in nodes if isinstance(node, ast.Name) and not code.flow.setters(node)}
+    bound = {n.asname or n.name for n in nodes if isinstance(n, ast.alias)}
+    bound |= {node.arg for node in nodes if isinstance(node, ast.arg)}
+    lines = [line for name, line in IMPORTS.items() if name in read - bound or name == name_of(use)]
+    body = (each for piece in index.pieces if piece.path == path for each in piece.tree.body)
+    first = next(each for each in body if not (_must_lead(each) or isinstance(each, ast.Pass)))
+    return [index.before(first, "\n".join(lines))]
 
 
 def _must_lead(statement: ast.stmt) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 
 from tdcheck.repair.index import Splice
 from tdcheck.repair.slicing import name_of
-from tdcheck.repair.suspects import Suspects, is_op, pairs
+from tdcheck.repair.suspects import ENDING, Suspects, is_op, mentions, pairs
 
 # Each is one way to change the code. Its first splice is where the fault is.
 Changes = Iterator[list[Splice]]
@@ -131,7 +131,7 @@ def none_for_false(code: Suspects) -> Changes:
     index = code.index
     for either in code.nodes(ast.BoolOp):
         value, *defaults = map(index.text, either.values)
-        if isinstance(either.op, ast.Or) and len(defaults) == 1:
+        if isinstance(either.op, ast.Or) and len(defaults) == 1 and not mentions(either, ENDING):
             if isinstance(either.values[0], ast.Name | ast.Attribute):
                 yield [index.put(either, f"({defaults[0]} if {value} is None else {value})")]
             else:

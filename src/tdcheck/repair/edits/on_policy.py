@@ -77,6 +77,19 @@ def chosen_action_read(code: Suspects) -> Changes:
                 yield [index.put(key, chosen.id)]
 
 
+def chosen_for_next(code: Suspects) -> Changes:
+    """An action that is chosen after the step, and before the state is advanced, is the next's."""
+    index = code.index
+    draws = [s for s in code.statements if any(pairs(s)) and _draws(code, s)]
+    for statement in (each for each in draws if index.around(each, ast.For, ast.While)):
+        for read in (v for _, value in pairs(statement) for v in variables(value)):
+            for successor in code.successors(read):
+                block, before = index.block(statement), statement.lineno
+                known = {ast.unparse(v) for s in block if s.lineno < before for v in stores(s)}
+                if successor in known and ast.unparse(read) not in known:
+                    yield [index.put(read, successor)]
+
+
 def _draws(code: Suspects, node: ast.AST) -> bool:
     """Whether it draws at random, itself or in a function of the project's."""
     called = (each for n in ast.walk(node) for each in code.flow.definitions(n))

@@ -7,7 +7,7 @@ import re
 
 from tdcheck.repair.edits.general import Changes
 from tdcheck.repair.slicing import base, name_of
-from tdcheck.repair.suspects import GAMMA, Suspects, mentions, pairs, target_of, variables
+from tdcheck.repair.suspects import GAMMA, Suspects, factors, mentions, pairs, target_of, variables
 
 _LAMBDA = re.compile(r"lam|lmb|λ|trace_?decay", re.IGNORECASE)
 
@@ -20,7 +20,8 @@ def _decays(code: Suspects) -> list[ast.Assign | ast.AugAssign]:
         if mentions(each.value, _LAMBDA) or mentions(each.value, GAMMA)
         if not any(isinstance(node, ast.Add | ast.Sub) for node in ast.walk(each))
         if isinstance(each, ast.AugAssign)
-        or name_of(base(target_of(each))) in map(name_of, variables(each.value))
+        or name_of(base(target_of(each))) in map(name_of, map(base, factors(each.value)))
+        if isinstance(each, ast.AugAssign) or factors(each.value)[1:]
     ]
 
 
@@ -45,4 +46,21 @@ def cleared(code: Suspects) -> Changes:
         ]
         resets = map(index.statement, code.calls("reset"))
         for start in (each for each in resets if made and index.around(each, ast.For, ast.While)):
-            yield [index.after(start, index.unindented(made[0]))]
+            anew = index.unindented(made[0])
+            if index.around(start, ast.ClassDef) is not (
+                home := index.around(made[0], ast.ClassDef)
+            ):
+                anew = _from_outside(code, start, home, name, made[0])
+            yield [index.after(start, anew)]
+
+
+def _from_outside(
+    code: Suspects, start: ast.stmt, home: ast.ClassDef | None, name: str, made: ast.stmt
+) -> str:
+    """For a loop that holds the agent, and does not know what its traces are made from."""
+    members = {getattr(member, "name", None) for member in getattr(home, "body", ())}
+    loop = code.index.around(start, ast.For, ast.While) or start
+    called = (n.func for n in ast.walk(loop) if isinstance(n, ast.Call) and name_of(n) in members)
+    agent = next((ast.unparse(f.value) for f in called if isinstance(f, ast.Attribute)), "self")
+    is_array = re.search(r"\b(np|numpy)\.", code.index.text(made))
+    return f"{agent}.{name}" + (" *= 0" if is_array else ".clear()")
