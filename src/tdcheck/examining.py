@@ -125,6 +125,7 @@ def _merged(
 ) -> list[Report]:
     found = driven
     if watched:
+        watched = _on_invented_world(options, launcher, watched, driven)
         found = merge(watched, driven, os.path.abspath(job.path), options.algorithm)
     # Values that no tabular rule explains may be those of another method.
     is_decided = bool(found) and all(
@@ -171,13 +172,28 @@ def _watched(
     if options.bind or not options.watches or options.algorithm in (*ESTIMATORS, *METHODS):
         return None
     file = os.path.abspath(job.path)
+    adopts = job.is_named and not has_learner
+    errand = replace(_errand(file, options), has_learner=has_learner, adopts=adopts)
+    return _watcher(file, options, launcher).watch(errand)
 
+
+def _on_invented_world(
+    options: Options, launcher: Launcher, watched: Watched, driven: list[Examined]
+) -> Watched:
+    """Probes show more than a made-up world does, so it is for code that they said nothing of."""
+    kinds = {seen.kind for _, evidence in driven for seen in evidence.observations[:1]}
+    if "named" in kinds or any(not _report(each.evidence, "", options).cause for each in driven):
+        return watched
+    errand = replace(_errand(watched.subject, options), has_learner=bool(driven))
+    watcher = _watcher(watched.subject, options, launcher)
+    return watcher.on_invented_world(watched, errand, may_call="mismatch" not in kinds)
+
+
+def _watcher(file: str, options: Options, launcher: Launcher) -> Watcher:
     def claim(track: Track) -> str | None:
         return options.algorithm or guess_algorithm(learner_name(track, file))
 
-    adopts = job.is_named and not has_learner
-    errand = replace(_errand(file, options), has_learner=has_learner, adopts=adopts)
-    return Watcher(launcher, claim).watch(errand)
+    return Watcher(launcher, claim)
 
 
 def _errand(file: str, options: Options) -> Errand:

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from tdcheck.interpret import batches, estimates, returns, sampled, shortsighted, sweeps
 from tdcheck.interpret.account import Account, Wish
 from tdcheck.interpret.chain import by_lag
+from tdcheck.interpret.invented import holds_on_any_world
 from tdcheck.interpret.moves import read_moves
 from tdcheck.interpret.starting import Starter
 from tdcheck.isolation import CallFailed, ChildLost, Limits, run_confined
@@ -21,6 +22,7 @@ from tdcheck.observe import entries, mishaps, perform
 
 Claim = Callable[[Track], str | None]
 LIMITS = Limits(cpu=20.0, idle=3.0, wall=120.0, memory=2**31)
+_INVENTED_WRITES = 800
 _DYE = 1e-3
 _MOST_WISHES = 4
 _FEW_WRITES = 200
@@ -35,6 +37,7 @@ class Watched(NamedTuple):
     has_run: bool = False
     dead_ends: tuple[Entry, ...] = ()  # starts that fell quiet, and in no way showed a write
     seconds: float = 0.0  # that all its runs took
+    stranded: tuple[Errand, ...] = ()  # starts that stopped for want of a world
 
 
 class _Attempt(NamedTuple):
@@ -69,10 +72,13 @@ class Watcher(NamedTuple):
         if not entries.is_worth_running(errand):
             return Watched(errand.entry, [], OwnRun(), errand.subject)
         runs: list[tuple[Entry, OwnRun]] = []
+        stranded: dict[Entry, Errand] = {}
 
         def noted(each: Errand) -> _Attempt:
             attempt = self._attempt(each)
             runs.append((each.entry, attempt.run))
+            if _is_stranded(attempt):
+                stranded[each.entry] = each
             return attempt
 
         starter = Starter(noted)
@@ -93,7 +99,28 @@ class Watcher(NamedTuple):
             bool(started),
             tuple(entry for entry, each in runs if each.is_quiet and entry not in writing),
             sum(each.seconds for _, each in runs),
+            tuple(stranded.values()),
         )
+
+    def on_invented_world(self, watched: Watched, errand: Errand, *, may_call: bool) -> Watched:
+        """The last resort, where no start showed a learner. `may_call`: even with no caller."""
+        mishap = watched.run.mishap
+        if watched.accounts or (mishap and mishap.is_own) or not errand.may_contrive:
+            return watched
+        may_call &= entries.is_worth_running(errand)
+        calls = entries.invented_calls(Path(errand.subject)) if may_call else []
+        starts = [*watched.stranded[:2], *(replace(errand, entry=call) for call in calls[:2])]
+        for start in starts:
+            change = {"invents": True, "steers": True, "writes": _INVENTED_WRITES, "seconds": 1.0}
+            _, run, accounts = self._attempt(replace(start, **change, hurries=False))
+            made_up = run.invention
+            if made_up and accounts and all(holds_on_any_world(a, run, made_up) for a in accounts):
+                for account in accounts:
+                    account.vouches = False
+                return watched._replace(entry=start.entry, accounts=accounts, run=run)
+            if accounts or run.out_of_time_at:
+                break
+        return watched
 
     def _attempt(self, errand: Errand) -> _Attempt:
         home = Path(errand.entry.file)
@@ -104,6 +131,13 @@ class Watcher(NamedTuple):
         except (ChildLost, CallFailed) as error:
             run = OwnRun(mishap=Mishap(str(error), [], is_own=False), seconds=errand.seconds)
         return _Attempt(errand, run, list(_accounts(run, errand, self.claim)))
+
+
+def _is_stranded(attempt: _Attempt) -> bool:
+    """Whether something was absent, or the run got stuck in another file than the learner's."""
+    run = attempt.run
+    stops = [run.out_of_time_at, *(run.mishap.frames[:1] if run.mishap else ())]
+    return run.lacks_a_world or any(each and each.file != attempt.errand.subject for each in stops)
 
 
 def _on_new_gym(new: _Attempt, old: _Attempt) -> _Attempt:

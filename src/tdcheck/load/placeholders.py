@@ -23,6 +23,12 @@ def is_loaded_code(frame: FrameType) -> bool:
     return LOADED in frame.f_builtins
 
 
+def names_awaiting(frame: FrameType) -> int:
+    """How many names it is unpacking a value into."""
+    operation, count = frame.f_code.co_code[frame.f_lasti : frame.f_lasti + 2]
+    return count if operation == dis.opmap["UNPACK_SEQUENCE"] else 0
+
+
 def is_placeholder(value: object) -> bool:
     """Whether a value stands for a missing import or a plotting object."""
     return isinstance(value, _Placeholder)
@@ -91,9 +97,7 @@ class Inert(Missing):
 
     def __iter__(self) -> Iterator[Inert]:
         """Empty in a loop, but as long as `fig, (left, right) = ...` needs."""
-        caller = sys._getframe(1)
-        operation, count = caller.f_code.co_code[caller.f_lasti : caller.f_lasti + 2]
-        return iter([self] * count if operation == dis.opmap["UNPACK_SEQUENCE"] else [])
+        return iter([self] * names_awaiting(sys._getframe(1)))
 
     def __eq__(self, other: object) -> bool:
         """No key is ever pressed."""

@@ -51,6 +51,7 @@ class Errand(Struct, frozen=True, kw_only=True):
     may_contrive: bool = True  # by steering, or by making up a call
     steers: bool = False  # towards a learner that it does not reach as it stands
     hurries: bool = False  # steered, it also leaves slow loops that lead elsewhere
+    invents: bool = False  # steered, it also gets a made-up world for one that it cannot have
     change: FlagChange | None = None
     brief: Place | None = None  # a planner's store: its loop is left after a few sweeps
     abridged: Place | None = None  # a loop: from it on, a planner sweeps only a few states
@@ -181,6 +182,15 @@ class Mishap(Struct, frozen=True):
     within: list[str] = []  # the functions that it broke off, of those that may learn
 
 
+class Invention(Struct, frozen=True):
+    """How a made-up world was used."""
+
+    stands_for: list[str]
+    has_computed: bool  # it supplied a coefficient, or answered a call that was given a table
+    was_measured: bool  # what it showed was scaled or compared, as in binning
+    has_improvised: bool  # it did more than step, and may have had a say in the actions
+
+
 class OwnRun(Struct, frozen=True, kw_only=True):
     tracks: list[Track] = []
     streams: list[Stream] = []
@@ -194,6 +204,8 @@ class OwnRun(Struct, frozen=True, kw_only=True):
     read_integers: bool = False
     was_answered: bool = False
     may_be_steered: bool = False
+    lacks_a_world: bool = False
+    invention: Invention | None = None
     may_be_python_2: bool = False
     may_be_old_gym: bool = False
     imports_old_gym: bool = False

@@ -15,6 +15,7 @@ from tdcheck.isolation import reads
 from tdcheck.load import LoadError, statements, text
 from tdcheck.load.answers import usual_value
 from tdcheck.model.own_run import Entry, Errand
+from tdcheck.observe.inventing import INVENTOR
 from tdcheck.observe.leads import Leads, Loop, imported_by, may_learn, name_of
 from tdcheck.observe.series import may_estimate
 from tdcheck.observe.steering import uncommented
@@ -60,6 +61,15 @@ def starts(file: Path) -> Iterator[Entry]:
         yield from _further(_Module(file, code.tree), leads)
 
 
+def invented_calls(file: Path) -> list[Entry]:
+    """The calls of its own functions that need an argument of a made-up world."""
+    with contextlib.suppress(RecursionError):
+        for module in _read(file):
+            calls = _calls(module, Leads(file, module.tree), lambda folder: [])
+            return [call for call in calls if INVENTOR in call.call]
+    return []
+
+
 def _further(subject: _Module, leads: Leads) -> list[Entry]:
     importers = list(itertools.islice(_importers(subject.file), _MOST_IMPORTERS))
     for importer in importers:
@@ -69,6 +79,7 @@ def _further(subject: _Module, leads: Leads) -> list[Entry]:
     beside = functools.cache(lambda folder: list(_beside(folder)))
     modules = subject, *importers
     calls = [call for module in modules for call in _calls(module, leads, beside)]
+    calls = [call for call in calls if INVENTOR not in call.call]
     calls.sort(key=lambda call: call.is_made_up)
     return [*(Entry(str(each.file)) for each in callers[:_MOST_CALLERS]), *calls[:_MOST_CALLS]]
 
@@ -153,9 +164,8 @@ def _call(
     for name in (name for name, value in values.items() if value is None):
         asked = _asked_of(name, scope)
         others = beside(module.file.parent) if len(asked) > 1 else []
-        if not (world := next(_worlds(name, asked, others, module.file), None)):
-            return
-        lines.append(world)
+        invented = f"{name} = {INVENTOR}.argument({name!r})"
+        lines.append(next(_worlds(name, asked, others, module.file), invented))
         values[name] = name
     calls = (f"{each}({', '.join(str(values[n]) for n in needed)})" for each, needed in chain)
     yield Entry(str(module.file), "; ".join([*lines, ".".join(calls)]), is_made_up=bool(names))

@@ -34,6 +34,12 @@ def may_learn(tree: ast.AST) -> bool:
     return not read.isdisjoint(map(_base, targets))
 
 
+def has_update(definition: ast.stmt) -> bool:
+    """Whether one statement of it does all that."""
+    stores = (n for n in ast.walk(definition) if isinstance(n, ast.Assign | ast.AugAssign))
+    return any(map(may_learn, stores))
+
+
 def _computes(tree: ast.AST) -> bool:
     return any(isinstance(node, ast.Mult | ast.Div | ast.MatMult) for node in ast.walk(tree))
 

@@ -17,7 +17,7 @@ import numpy as np
 from tdcheck.load import LoadError, MissingImport, python2, statements, text
 from tdcheck.load.placeholders import is_loaded_code, is_placeholder
 from tdcheck.model.own_run import Mishap, Place
-from tdcheck.observe.leads import Function, Leads, Loop, may_learn, name_of
+from tdcheck.observe.leads import Function, Leads, Loop, has_update, may_learn, name_of
 
 if TYPE_CHECKING:  # the parent reads files with this module, and has no need of gymnasium
     from tdcheck.load.importer import Importer
@@ -175,7 +175,7 @@ def undefined_name(subject: Path) -> Mishap | None:
 def _read_too_soon(subject: Path, scope: ast.AST, prefix: str, known: set[str]) -> Iterator[Mishap]:
     """What a learner's class or function reads on every path, before anything can have set it."""
     for node in ast.iter_child_nodes(scope):
-        if not (isinstance(node, ast.ClassDef | ast.FunctionDef) and _has_update(node)):
+        if not (isinstance(node, ast.ClassDef | ast.FunctionDef) and has_update(node)):
             continue
         name = f"{prefix}.{node.name}".lstrip(".")
         if isinstance(node, ast.ClassDef):
@@ -186,11 +186,6 @@ def _read_too_soon(subject: Path, scope: ast.AST, prefix: str, known: set[str]) 
         for each in unset:
             message = f"NameError: '{each.id}' is read before anything sets it"
             yield Mishap(message, [place(str(subject), each.lineno, name)], True, [name])
-
-
-def _has_update(definition: ast.stmt) -> bool:
-    stores = (n for n in ast.walk(definition) if isinstance(n, ast.Assign | ast.AugAssign))
-    return any(map(may_learn, stores))
 
 
 def _unset_locals(function: ast.FunctionDef) -> Iterator[ast.Name]:

@@ -30,6 +30,7 @@ from tdcheck.load.unit import Unit
 from tdcheck.model.own_run import Errand, Mishap, OwnRun, Place, Stream
 from tdcheck.observe import mishaps
 from tdcheck.observe.abridging import AbridgingRecorder, slow_loop
+from tdcheck.observe.inventing import INVENTOR, Inventing, Inventor
 from tdcheck.observe.journal import Item
 from tdcheck.observe.leads import Leads
 from tdcheck.observe.memory import NUMBERS
@@ -77,7 +78,10 @@ class Performance:
         self._leads = _leads_to(Path(errand.subject)) if errand.steers else None
         hooks: dict[str, Any] = {HOOKS: recorder, PILOT: Pilot(hurries=errand.hurries)}
         hooks |= dict.fromkeys(("input", "raw_input"), self._keyboard)
-        hooks[mishaps.CAUGHT] = self._note_caught
+        self._inventor = Inventor(errand.seed, self._is_in_any_version) if errand.invents else None
+        hooks |= {mishaps.CAUGHT: self._note_caught, INVENTOR: self._inventor}
+        if errand.invents:  # nothing is gone without
+            vars(recorder)["Absent"] = ()
         self._importer = Importer(self._file, (), self._execute, errand.python_2, **hooks)
         words = [str(self._file), *self._keyboard.words]
         vars(self._importer.sys)["argv"] = CommandLine(words, self._keyboard)
@@ -87,7 +91,7 @@ class Performance:
         self._caught: Mishap | None = None
         self._is_doomed = False  # its author gets no further than the first mishap either
         self._fallout: set[str] = set()  # the names that are unbound because of that
-        self._may_be_old_gym = False
+        self._may_be_old_gym = self._is_lacking = False
         self._cut_at: Place | None = None
         self._unbound: set[str] = set()
         self._specs: list[EnvSpec | None] = []
@@ -139,6 +143,8 @@ class Performance:
             # After other files' learners, it may have been on its way to this one.
             out_of_time_at=self._cut_at if pace.is_spent or (pace.is_idle and not found) else None,
             slow_loop=slow_loop(self._recorder),
+            lacks_a_world=bool(self._recorder.skips) or self._is_lacking,
+            invention=self._inventor.invention() if self._inventor else None,
             is_quiet=pace.is_quiet,
             seconds=time.process_time() - began,
         )
@@ -221,6 +227,8 @@ class Performance:
                 mishaps.noting_catches(node)
             if self._leads and not isinstance(node, statements.Import):
                 node = Steering(self._leads, file).visit(node)
+                if self._inventor:
+                    node = Inventing(self._inventor, self._leads, file).visit(node)
             node = recorder.prepared(python2.ListingDicts().visit(node) if is_old else node)
             floors = is_old and python2.floors_division(unit.text.tree)
             rewriter = Rewriter(file, recorder.places, floors=floors)
@@ -240,6 +248,7 @@ class Performance:
 
     def _note(self, error: BaseException) -> None:
         self._may_be_old_gym |= bool(self._specs) and isinstance(error, _OF_ANOTHER_API)
+        self._is_lacking |= isinstance(error, MissingImport | OSError | ImportError)
         first = self._mishap
         if first is None:
             self._mishap, self._is_doomed = self._describe(error), self._is_certain(error)
@@ -278,7 +287,10 @@ class Performance:
         is_changed = errand.dye or errand.change or errand.scatters or recorder.read_integers
         is_cut = recorder.lacking or recorder.pace.first_hurry or windows.has_pending()
         is_faithful = not (is_guessed or is_changed or is_cut)
-        return is_faithful and mishaps.in_any_version(error, self._importer, self._unbound)
+        return is_faithful and self._is_in_any_version(error)
+
+    def _is_in_any_version(self, error: BaseException) -> bool:
+        return mishaps.in_any_version(error, self._importer, self._unbound)
 
 
 def streams(recorder: Recorder, symbols: Symbols) -> Iterator[Stream]:

@@ -230,5 +230,9 @@ def setback(watched: Watched) -> str:
 def _reading(watched: Watched, file: str, seen: str = "") -> Reading:
     entry = os.path.relpath(watched.entry.file, os.path.dirname(file))
     steered = ", steered to its learner" * watched.is_steered
-    note = f"watched as `{watched.entry.call or entry}` ran{steered}{seen}"
+    call = watched.entry.call
+    if made_up := watched.run.invention:
+        call = call.rpartition("; ")[2]
+        steered = f", on a world made up in place of {(made_up.stands_for or ['its own'])[-1]}"
+    note = f"watched as `{call or entry}` ran{steered}{seen}"
     return Reading(otherwise=Warrant("observed"), notes=(note,), entry=entry)
