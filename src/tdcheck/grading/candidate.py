@@ -46,6 +46,7 @@ class Candidate:
         self.name = subject.name
         self._subject, self._deadline = subject, deadline
         self._finished: list[tuple[Probe, Run]] = []
+        self._hung: Probe | None = None
         self.first: tuple[Probe, Run] | None = None
 
     def _in_time(self) -> Subject:
@@ -58,6 +59,8 @@ class Candidate:
     def run(self, probe: Probe) -> Run:
         run = self._in_time().run(probe)
         self.first = self.first or (probe, run)
+        if run.ending == "hung" and not probe.patience:
+            self._hung = self._hung or probe
         if len(self._finished) < _REMEMBERED and run.ending == "finished":
             self._finished.append((probe, run))
         return run
@@ -91,6 +94,11 @@ class Candidate:
             _tables(self._in_time().run(_with_other_rewards(probe))) == _tables(run)
             for probe, run in shown
         )
+
+    def is_only_slow(self, seconds: float) -> bool:
+        """Whether the first run that seemed endless does end, given this long."""
+        probe = self._hung and replace(self._hung, patience=seconds)
+        return bool(probe and self._in_time().run(probe).ending == "finished")
 
     def finishes_a_long_run(self) -> bool:
         """Progress reports often count on there being hundreds of episodes."""

@@ -197,8 +197,11 @@ class Examiner:
         if len(settled) == len(tasks) or not (newer := older_python.translated(files)):
             return record
         again = self._sit(files | newer, tasks, settled)
-        pairs = zip(record.attempts, again.attempts, strict=True)
-        made = [older_python.standing(new) or old for old, new in pairs]
+        scripts = {path: files[path] for path in newer}
+        made = [
+            settled.get(index) or older_python.standing(attempt, scripts)
+            for index, attempt in enumerate(again.attempts)
+        ]
         return replace(again, attempts=made)
 
     def _sit(self, files: Files, tasks: Sequence[Task], known: dict[int, Attempt]) -> Record:

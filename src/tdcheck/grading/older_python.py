@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from msgspec.structs import replace
 
-from tdcheck.grading.results import Attempt
+from tdcheck.grading.results import Attempt, Remark
+from tdcheck.grading.sources import as_written
 from tdcheck.grading.unpacking import Files
 from tdcheck.load import python2, text
 
 _BUILTINS = "xrange = range"  # goes last, so that no line moves
 _UNEXPLAINED = frozenset({"wrong-update", "no-learning"})
+_COMMENT = Remark(id="python-2", message="is in a file that only Python 2 runs")
 
 
 def translated(files: Files) -> Files:
@@ -31,11 +33,17 @@ def _parses(code: str) -> bool:
         return False
 
 
-def standing(attempt: Attempt) -> Attempt | None:
-    """A verdict on the translation, if Python 2 would have given the same."""
-    own = tuple(excerpt for excerpt in attempt.code if excerpt.lines != (_BUILTINS,))
-    used = {line.strip() for excerpt in own for line in excerpt.lines}
+def standing(attempt: Attempt, original: Files) -> Attempt:
+    """What a verdict on the translation says of the script, with its lines as they were written."""
+    written = {str(path): data.decode("utf-8-sig", "replace") for path, data in original.items()}
+    own = (excerpt for excerpt in attempt.code if excerpt.lines != (_BUILTINS,))
+    code = tuple(as_written(excerpt, written.get(excerpt.place)) for excerpt in own)
+    if attempt.outcome == "unchecked" or written.keys().isdisjoint(each.place for each in code):
+        return replace(attempt, code=code)
     # Python 2 runs some code that crashes here, and divides whole numbers in another way.
-    doubtful = {"crash", "hang", *(_UNEXPLAINED if any("/" in line for line in used) else ())}
-    is_sure = attempt.outcome != "unchecked" and doubtful.isdisjoint(f.id for f in attempt.faults)
-    return replace(attempt, code=own) if is_sure else None
+    divides = any("/" in line for excerpt in code for line in excerpt.lines)
+    for fault in attempt.faults:
+        if fault.id in ("crash", "hang") or (divides and fault.id in _UNEXPLAINED):
+            cause = f"this is Python 2 code. Under Python 3: {fault.message} ({fault.place})"
+            return Attempt(outcome="unchecked", target=attempt.target, cause=cause, code=code)
+    return replace(attempt, code=code, warnings=(*attempt.warnings, _COMMENT))

@@ -189,7 +189,7 @@ class Sitting:
                 return _unfilled(name)
             if evidence.cause and self._withholds_its_result(task, subject):
                 return self._told(with_faults(evidence, [_RETURNS_NOTHING]), name)
-        if doubted := self._doubted(evidence) or self._miscalled(task, subject, evidence):
+        if doubted := self._doubted(evidence) or self._unsure(task, subject, evidence):
             return self._told(doubted, name)
         if _crash(evidence):
             return self._told(self._past_slips(task, subject, evidence), name)
@@ -230,13 +230,15 @@ class Sitting:
                 return self._for_review(doubt, crash)
         return None
 
-    def _miscalled(self, task: Task, subject: Candidate, evidence: Evidence) -> Evidence | None:
-        """With a made-up argument, only a fault that explains every update is surely its own."""
-        unexplained = (seen for seen in evidence.observations if seen.kind != "named")
-        seen = next((each for each in unexplained if each.rests_on), None)
-        if seen and task.terms.contract and subject.is_called_by_guess():
-            doubt = "it needs other arguments than the task gives it, so they were guessed"
-            return self._for_review(doubt, seen.finding)
+    def _unsure(self, task: Task, subject: Candidate, evidence: Evidence) -> Evidence | None:
+        """What may come of our impatience, or of an argument that we made up, costs no marks."""
+        for seen in evidence.observations:
+            if seen.finding.id == "hang" and subject.is_only_slow(self._hall.allowance.seconds):
+                return Evidence(cause="it does finish, but too slowly to be checked")
+            is_unexplained = seen.kind != "named" and seen.rests_on
+            if is_unexplained and task.terms.contract and subject.is_called_by_guess():
+                doubt = "it needs other arguments than the task gives it, so they were guessed"
+                return self._for_review(doubt, seen.finding)
         return None
 
     def _for_review(self, doubt: str, crash: Finding) -> Evidence:

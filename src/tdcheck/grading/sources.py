@@ -128,6 +128,14 @@ class SourceFile:
         return json.dumps(notebook).encode()
 
 
+def as_written(excerpt: Excerpt, script: str | None) -> Excerpt:
+    """The same lines from another version of the script, if there is one."""
+    if script is None:
+        return excerpt
+    lines = _lines(script)[excerpt.first - 1 :][: len(excerpt.lines)]
+    return Excerpt(excerpt.place, excerpt.first, tuple(line[:_LONGEST_LINE] for line in lines))
+
+
 def _lines(code: str) -> list[str]:
     return re.split(r"\r\n?|\n", code.encode(errors="replace").decode())
 
