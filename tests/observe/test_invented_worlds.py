@@ -31,6 +31,7 @@ for episode in range(500):
 BINS = "tuple(seen)", "tuple(int(x / 0.9) for x in seen)"
 MASK = "0.9 * Q[t][b]", "0.9 * Q[t][b] * (not done)"
 REDRAW = "s, a = t, b", "s, a = t, choose(t)"
+UNFLAGGED = "seen, reward, done, info = env.step(a)", "seen, reward = env.move(a)"
 EDITS = {
     "right": ([], "pass"),
     "simulator": ([('gym.make("Absent-v0")', "gym_absent.Robot()")], "pass"),
@@ -39,6 +40,7 @@ EDITS = {
     "masked-bins": ([BINS, MASK], "pass"),
     # Each of the rest may be right or wrong on its author's world.
     "unmasked-bins": ([BINS], None),
+    "unflagged-ends": ([BINS, ("not done:", "not env.is_over():"), UNFLAGGED], None),
     "random-rows": ([("[0.0] *", "[random.random()] *")], None),
     "absent-discount": ([("0.9 * Q", "gym_absent.settings().y * Q")], None),
     "illegal-actions": ([("t, b\n", "t, b if env.allows(t, b) else choose(t)\n")], None),

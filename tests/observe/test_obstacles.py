@@ -1,10 +1,14 @@
 """What stands between a program and its learner: its author's own crash, or our want of a file."""
 
+import ast
+
 import pytest
 
 from tdcheck.interpret.watching import Watcher
 from tdcheck.isolation.access import launcher_for
 from tdcheck.load.misplaced import find_misplaced
+from tdcheck.load.stand_ins import stand_in
+from tdcheck.load.tensors import holds_only_arrays
 from tdcheck.model.own_run import Entry, Errand
 
 WORLD = """
@@ -71,3 +75,15 @@ def test_a_renamed_file_a_librarys_namesake_and_old_habits_do_not_stop_it(watch)
     namesake = "import test, random\ndef reseed(): random.seed((1, 2))"
     code = start + "test.reseed()\n" + TABLE + LOOP
     assert watch(code, world=WORLD, test=namesake) == PASSES
+
+
+def test_a_table_in_torch_is_followed_unless_it_means_something_else_there(watch):
+    table = "import random, torch\nQ = torch.zeros(5, 2, dtype=torch.float32).to('cpu')\n"
+    code = table + WORLD + LOOP.replace("max(Q[t])", "torch.max(Q[t].clone())")
+    assert watch(code) == PASSES
+    assert not holds_only_arrays(ast.parse(table + "best = Q.max(1)[0]"))
+
+
+def test_joblibs_work_is_done_in_turn():
+    joblib = stand_in("joblib")
+    assert joblib.Parallel(n_jobs=2)(joblib.delayed(pow)(2, exp=n) for n in (1, 3)) == [2, 8]

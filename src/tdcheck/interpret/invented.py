@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from tdcheck.interpret.account import Account
+from tdcheck.interpret.moves import read_moves
 from tdcheck.model.own_run import Invention, OwnRun
 
 # These are in the weights of a write, whichever states and rewards it was given.
@@ -23,4 +24,7 @@ def holds_on_any_world(account: Account, run: OwnRun, made_up: Invention) -> boo
         return faults <= (_OF_THE_FORMULA | (set() if made_up.has_improvised else _OF_THE_ACTIONS))
     # Bins and features may give a terminal state the row of one that goes on.
     is_unmasked = any(each.id == "no-terminal-mask" for each in account.findings.warnings)
+    moves = read_moves(account.track)
+    has_ends = account.findings.statuses.get("terminal") == "pass"
+    is_unmasked |= has_ends and all(move.looks_ahead for move in moves if move.olds)
     return not ((is_unmasked and made_up.was_measured) or (run.mishap and run.mishap.within))

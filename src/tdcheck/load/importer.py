@@ -89,6 +89,7 @@ class Importer:
         self._start, self._as_python_2 = start, as_python_2
         self.search = list(search)
         self.answered: Callable[[str], Path | None] = lambda name: None  # the file that is meant
+        self.replaced: dict[str, ModuleType] = {}  # libraries, for this program alone
         self.may_guess = self.has_guessed = False  # where a module is
         self.units: dict[str, Unit] = {}  # by file; once loaded, each follows those it imports
         self.attempted: list[Path] = []  # also those that did not parse
@@ -264,7 +265,7 @@ class Importer:
             if name in notebook.text.written:
                 return self._written(name, notebook.text.written[name]).module
         path = self._find_local(top, folder)
-        if not (path or _is_library(top)) and self.may_guess:
+        if not (path or _is_library(top) or top in _SLOW) and self.may_guess:
             found = find_misplaced(self.home, name, members)
             # A file does not import itself, nor one that is waiting for it.
             if found and (found[0] not in self.attempted or str(found[0]) in self._finished):
@@ -317,7 +318,7 @@ class Importer:
                 reload=lambda module: module,
                 import_module=lambda module, package=None: self._resolve(module, folder),
             )
-        if (replacement := stand_in(name)) is not None:
+        if (replacement := self.replaced.get(name, stand_in(name))) is not None:
             return replacement
         if top in _SLOW and name not in sys.modules and _is_installed(top):
             return overlay(name, lambda member: self._slow_member(name, member))

@@ -26,7 +26,7 @@ _PARTS = 3  # of a view, and the values that each has in those states
 _ACTIONS, _ROWS, _ENDING_CHANCE, _TIME_LIMIT = 4, 1000, 0.08, 20
 MOVES = re.compile(r"(\w*_)?step$|(move|act|play|perform|execute|take|make_move|send)(_|$)")
 _RESTARTS = re.compile(r"reset|restart|new_(game|episode)")
-_OF_THE_STATE = re.compile(r"state|obs|pos|sens")
+_OF_THE_STATE = re.compile(r"state|obs|pos|sens|start|loc")
 _ASIDE = re.compile(r"_*$|\w*(info|trunc)")
 _KINDS: dict[str, Kind] = {
     r"(\w*_)?(done|terminated|terminal|(game)?over|finished|last|dead|ended)$": "flag",
@@ -124,6 +124,8 @@ class Invented(int):
             return self._now() == _TERMINAL and "trunc" not in name
         if kind == "reward" and not name.endswith("s"):
             return Invented(self._world, kind, self._now(), ()) - 0.25
+        if self._kind == "thing" and not kind and (name == "s" or _OF_THE_STATE.search(name)):
+            return self._world.view()
         is_vague = kind and self._kind in ("thing", "view")
         return Invented(self._world, kind, self._now(), (name,)) if kind and is_vague else self
 

@@ -85,6 +85,10 @@ class _SerialPool(ProgressBar):
     imap = imap_unordered = map
 
 
+def _run_all(jobs: Iterable[Callable[[], Any]]) -> list[Any]:
+    return [job() for job in jobs]
+
+
 class _DeferredThread:
     """Does its work in this thread, once the program waits for it or has nothing else to do."""
 
@@ -211,6 +215,9 @@ def stand_in(name: str) -> Any:
         return overlay(
             name, Missing("other processes").__getattr__, Pool=_SerialPool, cpu_count=lambda: 1
         )
+    if name == "joblib":
+        serial = {"Parallel": lambda *_, **__: _run_all, "delayed": partial(partial, partial)}
+        return overlay(name, Missing("joblib").__getattr__, **serial, dump=_nothing)
     if lineage & _PARALLEL:
         return Missing(f"other processes ({name})")
     return _BUILDERS[name]() if name in _BUILDERS else None

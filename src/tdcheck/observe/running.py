@@ -19,7 +19,16 @@ import numpy as np
 from gymnasium.envs.registration import EnvSpec
 from msgspec.structs import replace
 
-from tdcheck.load import LoadError, MissingImport, making_envs, python2, statements, text, windows
+from tdcheck.load import (
+    LoadError,
+    MissingImport,
+    making_envs,
+    python2,
+    statements,
+    tensors,
+    text,
+    windows,
+)
 from tdcheck.load.answers import CommandLine, DefaultsParser, Keyboard
 from tdcheck.load.envs import LenientEnv, OldApiEnv, Scattered
 from tdcheck.load.importer import Importer
@@ -210,6 +219,9 @@ class Performance:
                 unit.text.tree = uncommented(unit.text, self._leads) or unit.text.tree
                 statements.narrow_bare_excepts(unit.text.tree)
                 self._leads.extend(unit.text.tree)
+        if tensors.holds_only_arrays(unit.text.tree):
+            self._importer.replaced["torch"] = tensors.torch()
+            tensors.AsArrays().visit(unit.text.tree)
         pending = unit.text.tree.body[::-1]
         while pending:
             node = pending.pop()
