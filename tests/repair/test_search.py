@@ -129,3 +129,8 @@ def test_an_edit_that_ends_one_fault_of_two_shows_its_line(learner, mended):
     report = mended(learner("np.max(", "np.min(", "random.randrange(len(row))", "len(row) // 2"))
     (fault,) = (each for each in report.faults if each.id == "min-for-max")
     assert (report.fix, fault.line, fault.listing) == ((), 19, ())
+
+
+def test_a_fault_that_shows_once_another_is_mended_is_reported_too(learner, mended):
+    report = mended(learner("import random\n", "", "gamma * ahead", "ahead"))
+    assert [fault.id for fault in report.faults] == ["crash", "gamma-missing"]

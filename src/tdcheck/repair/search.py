@@ -20,7 +20,7 @@ from tdcheck.repair.copying import copy_project, readable_files
 from tdcheck.repair.edits import changes_for
 from tdcheck.repair.edits.crashes import commented_out, is_unloaded
 from tdcheck.repair.index import SourceIndex, edits_for, pieces_of
-from tdcheck.repair.locating import listing, suspects_of
+from tdcheck.repair.locating import last_own_line, listing, pointed, suspects_of
 from tdcheck.repair.suspects import Suspects
 
 # The report on the same target in a copy, for a seed. Unless the last argument asks for a
@@ -65,6 +65,7 @@ class Fix(NamedTuple):
     contents: Contents
     places: dict[str, FaultLine]  # of each fault that it mends
     is_watched: bool  # the copy's own run was seen, as the original's was
+    uncovered: tuple[Finding, ...] = ()  # faults that showed only once another was mended
 
 
 def find_fix(report: Report, path: str | os.PathLike[str], recheck: Recheck) -> Report:
@@ -91,7 +92,7 @@ def find_fix(report: Report, path: str | os.PathLike[str], recheck: Recheck) -> 
     faults = (
         _placed(fault, search.places[fault.id], contents)
         if fault.id in search.places and not fix
-        else _listed(fault, suspects_of(there, located, index, home))
+        else _listed(fault, pointed(fault, suspects_of(there, located, index, home)))
         for fault, there in zip(report.faults, located.faults, strict=True)
     )
     return replace(report, faults=tuple(faults))
@@ -179,8 +180,9 @@ class _FixSearch:
             if _has_ended(fault, after):
                 self.places.setdefault(fault.id, place)
             if depth > 1 and _has_progressed(report, fault, after):
+                self._deadline = max(self._deadline, cpu_seconds() + LONGEST / 2)
                 if rest := self.mend(edited, after, depth - 1):
-                    return rest._replace(places=rest.places | places)
+                    return _with_first(rest, report, after, places)
             elif depth > 1 and _crashes_later(fault, after):
                 doubtful.append((edited, after, {fault.id: place}))
             elif depth > 1 and left and left.isdisjoint({fault.id, *UNNAMED}):
@@ -188,7 +190,7 @@ class _FixSearch:
         # Another named fault may be the edit's doing, or one that this fault hid.
         for edited, after, places in doubtful[:1]:
             if rest := self.mend(edited, after, depth - 1):
-                return rest._replace(places=rest.places | places)
+                return _with_first(rest, report, after, places)
         return None
 
     def _candidates(
@@ -228,8 +230,17 @@ class _FixSearch:
         is_dodged = not after.entry and any(fault.check in skipped for fault in before.faults)
         parts = {part for f in before.faults if f.id != "crash" for part in (f.check, f.id)}
         evasions = {warning for part in parts for warning in EVASIONS.get(part, ())}
+        if before.entry and not before.algorithm:
+            evasions = set()  # its run was not read far enough to warn of anything
         is_same = before.algorithm in (None, after.algorithm) or not is_known
         return bool(after) and is_same and not (new & evasions or is_dodged)
+
+
+def _with_first(rest: Fix, before: Report, after: Report, places: dict[str, FaultLine]) -> Fix:
+    """`rest` mends what a first edit left. A fault on that edit's line may be its doing."""
+    known, edited = {fault.id for fault in before.faults}, {place[:2] for place in places.values()}
+    fresh = [f for f in after.faults if f.id not in known and rest.places[f.id][:2] not in edited]
+    return rest._replace(places=rest.places | places, uncovered=(*fresh, *rest.uncovered))
 
 
 def _crashes_later(fault: Finding, after: Report) -> bool:
@@ -268,8 +279,10 @@ def _fixed(report: Report, contents: Contents, fix: Fix) -> Report:
         is_near = file.is_relative_to(Path.cwd())
         diff += files.unified(os.path.relpath(file) if is_near else str(file), before, after)
 
-    faults = tuple(_placed(fault, fix.places[fault.id], contents) for fault in report.faults)
-    return replace(report, faults=faults, fix=tuple(edits), diff=tuple(diff))
+    found = (*report.faults, *fix.uncovered)
+    faults = tuple(_placed(fault, fix.places[fault.id], contents) for fault in found)
+    checks = report.checks | {fault.check: "fail" for fault in fix.uncovered}
+    return replace(report, faults=faults, checks=checks, fix=tuple(edits), diff=tuple(diff))
 
 
 def _placed(fault: Finding, place: FaultLine, contents: Contents) -> Finding:
@@ -286,7 +299,7 @@ def _listed(fault: Finding, code: Suspects) -> Finding:
     if fault.id in AT_THEIR_LINE and (fault.source or is_unloaded(fault)):
         return fault
     for seed in code.seeds[:1]:
-        if not 0 <= fault.line - code.index.line(seed) <= (seed.end_lineno or 0) - seed.lineno:
+        if not 0 <= fault.line - code.index.line(seed) <= last_own_line(seed) - seed.lineno:
             fault = replace(
                 fault, file=str(code.index.piece[seed].path), line=code.index.line(seed)
             )
