@@ -67,20 +67,21 @@ class Code:
                     binding.setdefault(bound, []).append((file, statement))
         return binding
 
+    def _nodes(self) -> Iterator[ast.AST]:
+        return (node for file in self.files.values() for node in ast.walk(file.tree))
+
     def binds(self, name: str) -> bool:
         return name in self._binding
 
     def defines(self, name: str) -> bool:
         """Whether `name` is one of its own modules, classes or functions, at any depth."""
-        nodes = (node for file in self.files.values() for node in ast.walk(file.tree))
         return re.sub(r"^_loaded\d+_", "", name) in self._modules or any(
-            isinstance(node, _Definition) and node.name == name for node in nodes
+            isinstance(node, _Definition) and node.name == name for node in self._nodes()
         )
 
     def sets_on_itself(self, owner: str, attribute: str) -> bool:
         """Whether the class `owner` is its own, and some method but a constructor sets this."""
-        nodes = (node for file in self.files.values() for node in ast.walk(file.tree))
-        methods = (node for node in nodes if isinstance(node, Function) and node.name != "__init__")
+        methods = (n for n in self._nodes() if isinstance(n, Function) and n.name != "__init__")
         lines = (n for method in methods for n in ast.walk(method) if isinstance(n, ast.Assign))
         targets = (target for line in lines for target in line.targets)
         return self.defines(owner) and any(getattr(t, "attr", "") == attribute for t in targets)
@@ -183,8 +184,7 @@ class Code:
 
     @functools.cached_property
     def _statements(self) -> set[Hashable]:
-        nodes = (node for file in self.files.values() for node in ast.walk(file.tree))
-        return {_essence(node) for node in nodes if isinstance(node, ast.stmt)}
+        return {_essence(node) for node in self._nodes() if isinstance(node, ast.stmt)}
 
     def has(self, statement: ast.stmt | None) -> bool:
         """Whether it holds this very statement, whatever the comments and layout."""
