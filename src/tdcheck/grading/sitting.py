@@ -237,7 +237,7 @@ class Sitting:
                 return Evidence(cause="it does finish, but too slowly to be checked")
             is_unexplained = seen.kind != "named" and seen.rests_on
             if is_unexplained and task.terms.contract and subject.is_called_by_guess():
-                doubt = "it needs other arguments than the task gives it, so they were guessed"
+                doubt = "it could not be called as the task states, so its arguments were guessed"
                 return self._for_review(doubt, seen.finding)
         return None
 
