@@ -16,7 +16,7 @@ from hypothesis import HealthCheck, settings
 
 # The tests spend longer compiling than running what they compile.
 os.environ.setdefault("NUMBA_OPT", "1")
-gc.set_threshold(50_000)
+gc.set_threshold(200_000)
 
 pytest_plugins = ["pytester"]
 

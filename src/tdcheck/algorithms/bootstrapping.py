@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 from typing import ClassVar, NamedTuple
 
 from tdcheck.reference.rules import n_step_return
@@ -86,7 +87,7 @@ class Bootstrapping(Rule):
         n = self.window(trace)
         for episode in trace.episodes:
             tail = episode[-n:] if self.tail_first else range(0)
-            for step in (*episode[: len(episode) - len(tail)], *tail[::-1]):
+            for step in chain(episode[: len(episode) - len(tail)], tail[::-1]):
                 last = min(step + n, episode.stop) - 1
                 outcome = trace.steps[last]
                 special = outcome.truncated or last == episode[-1]

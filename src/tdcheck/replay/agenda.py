@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from tdcheck.replay.rule import Rule, Update
 from tdcheck.replay.tables import Cell
 from tdcheck.replay.trace import Situation, Trace
@@ -16,7 +18,7 @@ class Opening(NamedTuple):
     zeroed: list[Cell]  # entries of terminal states that the code set to 0
 
 
-class DueUpdate(NamedTuple):
+class DueUpdate(Struct, frozen=True):
     update: Update
     seen: list[float] | None  # the entry in each table at the look, if this is its last update
     look: int

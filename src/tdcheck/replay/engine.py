@@ -13,6 +13,8 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import NamedTuple
 
+from msgspec import Struct, structs
+
 from tdcheck.replay.agenda import DueUpdate, Item, Opening, Stray, agenda
 from tdcheck.replay.rule import Choice, Rule, Update
 from tdcheck.replay.schedules import CLOCKS, SHARP, Falling, Measurement
@@ -36,7 +38,7 @@ class Mismatch(NamedTuple):
     table: Table | None = None  # as it was before the update
 
 
-class Effect(NamedTuple):
+class Effect(Struct, frozen=True):
     choice: Choice
     new: float
     rate: float
@@ -272,13 +274,13 @@ class _Search:
             return Effect(choice, new, rate or 0.0, error)
         seen = task.seen[choice.layer]
         effect = (
-            self._solve(line, update, choice._replace(target=target), slope, rate, seen)
+            self._solve(line, update, structs.replace(choice, target=target), slope, rate, seen)
             if solved
             else Effect(choice, new, rate or 0.0, new - seen)
         )
         other = 1 - choice.layer
         if len(entries) == 2 and abs(entries[other] - task.seen[other]) > self.tolerance:
-            return effect._replace(error=1e6 + abs(effect.error))  # the other table moved
+            return structs.replace(effect, error=1e6 + abs(effect.error))  # the other table moved
         return effect
 
     def _solve(

@@ -7,6 +7,8 @@ from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal, NamedTuple
 
+from msgspec import Struct
+
 from tdcheck.reference.rules import move_toward
 from tdcheck.replay.tables import Table
 from tdcheck.replay.trace import Situation, Trace
@@ -33,7 +35,7 @@ class Update(NamedTuple):
     weight: float = 1.0
 
 
-class Choice(NamedTuple):
+class Choice(Struct, frozen=True):
     """One way to make an update. There are several where the code chose out of our sight."""
 
     target: float

@@ -61,8 +61,8 @@ class Trace:
 
     def cell(self, step: int) -> tuple[int, int]:
         """The row and column that a step's update belongs in."""
-        state, action, *_ = self.steps[step]
-        return state, action if self.table.per_action else 0
+        taken = self.steps[step]
+        return taken.state, taken.action if self.table.per_action else 0
 
     @property
     def evaluates(self) -> bool:
