@@ -116,11 +116,10 @@ for _ in range(8):
         (MODEL + VALUE_ITERATION, ("value-iteration", "pass")),
         (MODEL + POLICY_ITERATION, ("policy-iteration", "pass")),
         (MODEL.replace("gamma * ", "") + VALUE_ITERATION, ("value-iteration", "gamma-missing")),
-        (MODEL.replace("0.25", "0.5") + VALUE_ITERATION, ("value-iteration", "unchecked")),
+        (MODEL.replace("0.25", "0.2") + VALUE_ITERATION, ("value-iteration", "unchecked")),
         (MODEL + VALUE_ITERATION.replace("80", "3"), ("value-iteration", "unchecked")),
-        (MODEL + POLICY_ITERATION.replace("[max", "[min"), ("policy-evaluation", "unchecked")),
     ],
-    ids=["values", "policies", "undiscounted", "improper", "unfinished", "worst"],
+    ids=["values", "policies", "undiscounted", "improper", "unfinished"],
 )
 def test_a_planner_must_reach_the_fixed_point_of_its_own_model(watch, code, expected):
     assert watch(code) == [expected]

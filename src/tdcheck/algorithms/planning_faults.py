@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -167,6 +167,16 @@ POLICY_UNDISCOUNTED = Fault(
     "finds the right values, but leaves γ out when it derives its policy from them",
     ({"policy_gamma": 1.0},),
     help="The policy is greedy in the same lookahead as the backup: R + γ·next.",
+)
+# Only an own run shows these two.
+OVERWEIGHTED = replace(
+    GENERAL["probabilities-not-normalised"],
+    help="The probabilities of a state's actions sum to 1, and so do those of each one's outcomes.",
+)
+STOPS_IMPROVING = Fault(
+    "stops-early",
+    "stops after one round, though improving has changed its policy",
+    help="Compare the new policy with a copy of the old one, in every state.",
 )
 CONTROL_FAULTS = (
     *BACKUP_FAULTS,

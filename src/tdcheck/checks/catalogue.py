@@ -357,6 +357,8 @@ WARNINGS = {
             "unconverged",
             "stops where its author says, while its values are still changing",
         ),
+        Fault("never-settles", "goes on sweeping after its values have stopped changing"),
+        Fault("state-not-swept", "never backs up a state that others take their values from"),
         Fault("own-env-only", "is right on the env that it makes, but not on others of its size"),
     )
 }

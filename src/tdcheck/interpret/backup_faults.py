@@ -6,29 +6,44 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from tdcheck.algorithms import planning
+from tdcheck.algorithms.planning_faults import OVERWEIGHTED
 from tdcheck.interpret.account import Account
-from tdcheck.interpret.bellman import alternatives, mass
+from tdcheck.interpret.bellman import alternatives, is_among_backups, mass
+from tdcheck.interpret.improvement import is_computed_whole
 from tdcheck.interpret.moves import is_close, share
 from tdcheck.interpret.naming import idle_discount
 from tdcheck.model.own_run import Term, Write
 
-FAULTS = {fault.id: fault for fault in planning.VALUE_ITERATION.faults[::-1]}
+FAULTS = {fault.id: fault for fault in (*planning.VALUE_ITERATION.faults[::-1], OVERWEIGHTED)}
 _FEWEST = 4  # entries, or backups of a kind
+_EXCESS = 0.05  # of probabilities over 1, that no rounding explains
 
 
 def name_fault(account: Account, last: Sequence[Write], table: Mapping[int, float]) -> bool:
     backups = [(w, backup) for w in last for backup in alternatives(w.terms) if mass(backup)]
-    if len({write.cell for write, _ in backups}) < _FEWEST or not _is_read_back(account, backups):
+    if not (backups and _is_read_back(account, backups)):
         return False
     _, gamma = idle_discount(account.track.held, ()) or ("", 0.0)
     sums = [backup for _, backup in backups]
+    is_overweighted = bool(gamma) and _overweighs(account, sums, gamma)
+    if len({write.cell for write, _ in backups}) < _FEWEST and not is_overweighted:
+        return False
     shown, widest = max(backups, key=lambda each: len(_ahead(each[1])))
     outcomes = len(_ahead(widest))
     every = [(w, b) for w in account.track.writes for b in alternatives(w.terms) if mass(b)]
     if all(0 < mass(b) < 1 and {t.cells for t in _ahead(b)} == {(w.cell,)} for w, b in every):
         fault, why = "bootstraps-from-same-state", "No backup reads any entry but its own."
-    elif gamma and outcomes > 1 and all(is_close(t.weight, gamma) for b in sums for t in _ahead(b)):
+    elif (
+        gamma
+        and outcomes > 1
+        and not is_computed_whole(last)
+        and all(is_close(t.weight, gamma) for b in sums for t in _ahead(b))
+    ):
         fault, why = "probabilities-missing", f"Each of {outcomes} next values has the weight γ."
+    elif is_overweighted:
+        shown, heaviest = max(backups, key=lambda each: mass(each[1]))
+        fault = OVERWEIGHTED.id
+        why = f"The next values' weights sum to {mass(heaviest):.4g}, and γ is {gamma:g}."
     elif gamma and _discounts_rewards(sums, gamma):
         fault, why = "gamma-misplaced", "Each reward has the weight of its next value, γ and all."
     elif _repeats_rewards(sums):
@@ -64,6 +79,18 @@ def _ahead(backup: Sequence[Term]) -> list[Term]:
 
 def _paid(backup: Sequence[Term]) -> list[Term]:
     return [term for term in backup if not term.is_estimate and term.weight and term.value]
+
+
+def _overweighs(account: Account, backups: Sequence[Sequence[Term]], gamma: float) -> bool:
+    """Weights rightly sum to more in a flow, such as of visits, but nothing is chosen by that."""
+    track = account.track
+    is_chosen_by = any(term.options for write in track.writes for term in write.terms) or any(
+        map(is_among_backups, [*track.choices, *track.earlier_choices])
+    )
+    is_factor = all(gamma in term.factors for backup in backups for term in _ahead(backup))
+    is_positive = all(term.weight >= 0 for backup in backups for term in _ahead(backup))
+    most = (gamma if is_factor else 1.0) * (1 + _EXCESS)
+    return bool(is_chosen_by or account.claim) and is_positive and max(map(mass, backups)) > most
 
 
 def _discounts_rewards(backups: Sequence[Sequence[Term]], gamma: float) -> bool:

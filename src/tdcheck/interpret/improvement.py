@@ -9,11 +9,14 @@ from collections.abc import Mapping, Sequence
 from msgspec.structs import replace
 
 from tdcheck.algorithms import planning
-from tdcheck.algorithms.planning_faults import POLICY_UNDISCOUNTED
+from tdcheck.algorithms.planning_faults import POLICY_UNDISCOUNTED, STOPS_IMPROVING
 from tdcheck.interpret.account import Account
 from tdcheck.interpret.bellman import is_among_backups, mass, reads_others, reward, scaled, value
 from tdcheck.interpret.moves import is_close, share
-from tdcheck.model.own_run import Term, Write
+from tdcheck.model.own_run import Errand, OwnRun, Term, Track, Write
+
+_CLEAR_GAIN = 0.02  # of the largest value
+_ROUNDING = 1e-9
 
 
 def is_computed_whole(sweep: Sequence[Write]) -> bool:
@@ -69,8 +72,12 @@ def _is_among(number: float, ordered: Sequence[float], slack: float) -> bool:
     return bisect_left(ordered, number - 2 * slack) < bisect_right(ordered, number + 2 * slack)
 
 
-def check(account: Account, last: Sequence[Write], slack: float, has_ended: bool) -> None:
+def check(
+    account: Account, last: Sequence[Write], slack: float, run: OwnRun, errand: Errand
+) -> None:
     track, claim = account.track, account.claim
+    # It may have got to its end because its sweeps were kept few.
+    has_ended = bool(errand.brief or errand.abridged) and not run.out_of_time_at
     final = {write.cell: write.new for write in last}
     choices = [*track.choices, *track.earlier_choices]
     readings = [(track.choices, final), (choices, final)]
@@ -82,11 +89,61 @@ def check(account: Account, last: Sequence[Write], slack: float, has_ended: bool
     telling = track.earlier_choices if claim == planning.POLICY_EVALUATION.name else choices
     if any(_is_greedy(account, last, *reading, slack) for reading in readings):
         account.algorithm = planning.POLICY_ITERATION.name
+    elif any(
+        _is_greedy(account, last, _by_cost(track, made), table, slack) for made, table in readings
+    ):
+        account.algorithm, account.vouches = planning.POLICY_ITERATION.name, False
+        account.findings.warn("minimises")
     elif not (track.is_whole or has_ended):
         cause = "it was still evaluating a policy when it was cut short"
         account.miss("update", cause, *track.places[: not is_computed_whole(last)])
     elif claim == planning.POLICY_ITERATION.name or any(map(is_among_backups, telling)):
+        _report_unimproved(account, last, slack, is_asked=run.was_answered or errand.is_contrived)
+
+
+def _by_cost(track: Track, choices: Sequence[Term]) -> list[Term]:
+    """Comparing two numbers does not tell which is kept. A first policy may be the worst."""
+    has_improved = any(map(is_among_backups, track.earlier_choices))
+    return [replace(c, pick="min") for c in choices if has_improved and c.path in track.pairwise]
+
+
+def _report_unimproved(
+    account: Account, last: Sequence[Write], slack: float, *, is_asked: bool
+) -> None:
+    track = account.track
+    gain = _gain(track.choices, last)
+    seen = f"it stopped though a better action would raise a value by {gain:.3g}"
+    is_first = not any(map(is_among_backups, track.earlier_choices))
+    place, loop = track.improving or (None, None)
+    if gain <= 2 * slack + _CLEAR_GAIN * max(abs(write.new) for write in last):
         account.miss("update", "its last values were not seen to be those of its best actions")
+    elif place and loop and is_first and loop.turns == 1 and not (loop.is_exhausted or is_asked):
+        account.algorithm = planning.POLICY_ITERATION.name
+        account.observe_at(STOPS_IMPROVING, place, [f"In its own run, {seen}."])
+    else:
+        account.findings.warn("unconverged", f"is not done improving its policy: {seen}")
+        # Outside any loop, a look at the best actions is no claim to have found the best policy.
+        if loop or account.claim or not (is_first and track.is_whole):
+            account.puzzle("update", seen)
+
+
+def _gain(choices: Sequence[Term], last: Sequence[Write]) -> float:
+    """The most that a comparison found over a state's backup, one of its options or their mean.
+
+    That backup must be the best of none, for two states may share it.
+    """
+    table = {write.cell: write.new for write in last}
+    rows = [[value(o, table) for o in c.options] for c in choices if is_among_backups(c)]
+    bests = sorted(map(max, rows))
+    values = [value(write.terms, table) for write in last if reads_others(write)]
+    beaten = sorted(each for each in values if not _is_among(each, bests, _ROUNDING))
+    gains = (
+        max(row) - own
+        for row in rows
+        for own in (*row, sum(row) / len(row))
+        if _is_among(own, beaten, _ROUNDING)
+    )
+    return max(gains, default=0.0)
 
 
 def _flattened(choice: Term) -> list[Term]:
@@ -109,7 +166,10 @@ def _is_greedy(
     if all(abs(table.get(c, 0.0) - best_of_row.get(c, math.inf)) <= slack for c in reached):
         return True
     among_backups = [choice for choice in choices if is_among_backups(choice)]
-    if _are_best(last, among_backups, table, slack):
+    gamma = max(mass(write.terms) for write in last)
+    if any(
+        _are_best(last, c, table, slack) for c in (among_backups, _rescaled(among_backups, gamma))
+    ):
         return True
     if not _pays_by_state(account.track.first_sweep, writes):
         return False
@@ -121,6 +181,15 @@ def _is_greedy(
         table,
         slack,
     )
+
+
+def _rescaled(choices: Sequence[Term], gamma: float) -> list[Term]:
+    """One factor on all the backups that it compares changes no choice."""
+    by = gamma / (max((mass(option) for c in choices for option in c.options), default=0) or 1)
+    return [
+        replace(c, options=tuple(tuple(scaled(t, by) for t in option) for option in c.options))
+        for c in (() if is_close(by, 1) else choices)
+    ]
 
 
 def _ahead(terms: Sequence[Term]) -> tuple[Term, ...]:

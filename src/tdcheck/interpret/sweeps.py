@@ -6,13 +6,13 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 
 from tdcheck.algorithms import planning
-from tdcheck.interpret import improvement
+from tdcheck.interpret import improvement, leftovers
 from tdcheck.interpret.account import Account
 from tdcheck.interpret.backup_faults import FAULTS, name_fault
 from tdcheck.interpret.bellman import alternatives, mass, reads_others, value
 from tdcheck.interpret.moves import is_close, share
 from tdcheck.interpret.naming import idle_discount, missing_discount
-from tdcheck.model.own_run import Term, Track, Write
+from tdcheck.model.own_run import Errand, OwnRun, Term, Track, Write
 
 _SETTLED = 0.02  # of the largest value: the most that one more sweep may change
 _MANY_OUTCOMES, _TAILS = 25, 0.05
@@ -26,28 +26,45 @@ def is_planner(track: Track) -> bool:
         return False
     written = {write.cell for write in track.writes}
     backups = (backup for write in track.writes for backup in alternatives(write.terms))
+    if track.is_layered and not _may_plan_by_stages(track):
+        return False
     read = (cell in written for backup in backups for term in backup for cell in term.cells)
     return track.is_abridged or share(read) > 0.3
 
 
-def interpret(account: Account, *, has_ended: bool) -> None:
-    """`has_ended` is for a program that got to its end because its sweeps were kept few."""
+def _may_plan_by_stages(track: Track) -> bool:
+    """Any recurrence fills a table layer by layer. A planner weighs the layer before."""
+    backups = [backup for write in track.writes for backup in alternatives(write.terms)]
+    is_weighed = any(term.cells and 0 < term.weight < 1 for backup in backups for term in backup)
+    is_choosing = len(backups) > len(track.writes)
+    return is_weighed and (is_choosing or idle_discount(track.held, ()) is not None)
+
+
+def interpret(account: Account, run: OwnRun, errand: Errand) -> None:
     track = account.track
-    last = list({write.cell: write for write in track.writes}.values())
+    last = _latest(track.writes)
     is_optimal = any(term.pick for write in last for term in write.terms)
     account.algorithm = (
         planning.VALUE_ITERATION if is_optimal else planning.POLICY_EVALUATION
     ).name
     if (gamma := _discount(account, last)) is None:
         return
-    table = {write.cell: write.new for write in last}
-    scale = max(map(abs, table.values())) or 1.0
-    changes = [value(write.terms, table) - write.new for write in last]
+    changes, scale = _changes(last)
     slack = max(map(abs, changes)) * track.is_whole + 1e-3 * scale
-    if len({pick for write in last for pick in _picks(write.terms)}) > 1:
+    picks = {pick for write in last for pick in _picks(write.terms)}
+    if len(picks) > 1:
         account.miss("update", "it takes now the largest backup and now the smallest")
-    elif track.is_whole and max(map(abs, changes)) > _SETTLED * scale:
-        _report_unsettled(account, last, changes, scale)
+    elif track.is_whole and max(map(abs, changes)) > _SETTLED * scale and not track.is_horizon:
+        _report_unsettled(account, last)
+    elif track.doubtful_sweep:
+        _name_early_stop(account, _latest(track.doubtful_sweep), "an evaluation")
+    if picks == {"min"}:
+        account.findings.warn("minimises")
+    if place := track.unmet_at:
+        seen = (
+            f"In its own run, the test at line {place.line} failed after a sweep changed nothing."
+        )
+        account.findings.warn("never-settles", evidence=[seen])
     if track.floored and not account.findings.faults:
         _report_floor(account, last)
     if track.threshold and track.sweep_count == 1 and not improvement.is_computed_whole(last):
@@ -55,9 +72,22 @@ def interpret(account: Account, *, has_ended: bool) -> None:
     if not (account.doubts or account.is_closed):
         improvement.check_discount(account, gamma, 2 * slack)
     if not (is_optimal or account.doubts or account.is_closed):
-        improvement.check(account, last, slack, has_ended)
+        improvement.check(account, last, slack, run, errand)
+    if not (account.doubts or account.is_closed or track.is_abridged or track.is_horizon):
+        leftovers.check(account, last, 2 * slack + _SETTLED * scale)
     # Whether a state is terminal is part of the model, which only the program knows.
     account.findings.settle("terminal", "inapplicable")
+
+
+def _latest(writes: Iterable[Write]) -> list[Write]:
+    return list({write.cell: write for write in writes}.values())
+
+
+def _changes(sweep: Sequence[Write]) -> tuple[list[float], float]:
+    """What one more sweep would do to each entry, and the size of the values."""
+    table = {write.cell: write.new for write in sweep}
+    changes = [value(write.terms, table) - write.new for write in sweep]
+    return changes, max(map(abs, table.values())) or 1.0
 
 
 def _discount(account: Account, last: Sequence[Write]) -> float | None:
@@ -96,7 +126,10 @@ def _discount(account: Account, last: Sequence[Write]) -> float | None:
         ):
             unused = f"`{idle[0]}` is {idle[1]:g}, and the next values' weights sum to 1."
             shown = f"In its own run, {account.sum_of(widest)}."
-            account.observe(FAULTS["gamma-missing"], widest, [shown, unused])
+            if not track.is_horizon:
+                account.observe(FAULTS["gamma-missing"], widest, [shown, unused])
+            elif idle[0] in track.unused:  # a horizon needs no discount
+                account.puzzle("update", f"it does not discount, and never uses `{idle[0]}`")
     return None if account.is_closed else gamma
 
 
@@ -134,20 +167,34 @@ def _report_floor(account: Account, last: Sequence[Write]) -> None:
         account.puzzle("update", seen)
 
 
-def _report_unsettled(
-    account: Account, last: Sequence[Write], changes: Sequence[float], scale: float
-) -> None:
+def _report_unsettled(account: Account, last: Sequence[Write]) -> None:
     """A number of sweeps or a loose threshold is its author's choice. A test has to mean it."""
-    residual, write = max(zip(map(abs, changes), last, strict=True), key=lambda pair: pair[0])
+    if _name_early_stop(account, last, "it"):
+        return
+    residual, threshold = max(map(abs, _changes(last)[0])), account.track.threshold
     seen = f"it stopped while a sweep still changed a value by {residual:.3g}"
-    norm, threshold = math.hypot(*changes), account.track.threshold
-    measures = norm / len(last), norm**2 / len(last), max(changes) - min(changes), residual / scale
-    if 0 < 2 * threshold < min(measures):
-        test = f"Its test found the change to be below {threshold:g}."
-        place = account.track.tested_at or account.track.places[write.place]
-        account.observe_at(FAULTS["stops-early"], place, [f"In its own run, {seen}.", test])
-    elif residual <= threshold or (not threshold and account.track.sweep_count >= _FEWEST_SWEEPS):
+    if residual <= threshold or (not threshold and account.track.sweep_count >= _FEWEST_SWEEPS):
         account.findings.warn("unconverged", evidence=[f"In its own run, {seen}."])
         account.vouches = False
     else:
         account.puzzle("update", seen)
+
+
+def _name_early_stop(account: Account, sweep: Sequence[Write], what: str) -> bool:
+    """By no usual measure was the change as small as its test found it."""
+    (changes, scale), track = _changes(sweep), account.track
+    residual, norm = max(map(abs, changes)), math.hypot(*changes)
+    measures = (
+        norm / len(sweep),
+        norm**2 / len(sweep),
+        max(changes) - min(changes),
+        residual / scale,
+    )
+    if not (
+        track.tested_at and 2 * track.threshold < min(measures) and residual > _SETTLED * scale
+    ):
+        return False
+    seen = f"In its own run, {what} stopped while a sweep still changed a value by {residual:.3g}."
+    test = f"Its test found the change to be below {track.threshold:g}."
+    account.observe_at(FAULTS["stops-early"], track.tested_at, [seen, test])
+    return True

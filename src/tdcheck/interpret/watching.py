@@ -219,8 +219,7 @@ def _interpreted(account: Account, run: OwnRun, errand: Errand) -> Iterator[Acco
         if (batches if kind == "errors" else estimates).interpret(account, run):
             yield account
     elif sweeps.is_planner(account.track):
-        is_shortened = bool(errand.brief or errand.abridged)
-        sweeps.interpret(account, has_ended=is_shortened and not run.out_of_time_at)
+        sweeps.interpret(account, run, errand)
         yield account
     elif sampled.is_sampled(moves := read_moves(account.track), account.track):
         for lag, part in by_lag(moves).items():

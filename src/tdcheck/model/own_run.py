@@ -154,13 +154,25 @@ class Track(Struct, frozen=True, kw_only=True):
     threshold: float = 0.0  # that something fell below as the sweeps ended
     tested_at: Place | None = None
     choosers: dict[int, Place] = {}  # by the `path` of a choice
+    pairwise: set[int] = set()  # the paths of choices that compared two at a time
     sweep_count: int = 0
+    doubtful_sweep: list[Write] = []  # an earlier one, that passed the test with large changes
+    unmet_at: Place | None = None  # a test for convergence that fails though nothing changes
+    # The loop that held its last evaluation and the improvement after it.
+    improving: tuple[Place, LoopRun] | None = None
+    is_layered: bool = False  # its table keeps every sweep
     floored: list[int] = []  # the times at which it stored 0 in place of negative backups
     # By its model, the steps that end an episode in a state from which steps lead on.
     live_ends: set[tuple[tuple[int, ...], tuple[int, ...]]] = set()
+    live_states: set[tuple[int, ...]] = set()  # at which no step of its model ends one
     is_abridged: bool = False
     is_whole: bool = False  # it was not cut short
     shares_rows: bool = False  # all its rows are one object
+
+    @property
+    def is_horizon(self) -> bool:
+        """Its sweeps are stages, and are not meant to settle."""
+        return self.is_layered and not self.threshold
 
 
 class Stream(Struct, frozen=True, kw_only=True):

@@ -6,7 +6,7 @@ import math
 from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import islice, pairwise
 
 from msgspec.structs import replace
 
@@ -14,6 +14,7 @@ from tdcheck.model.own_run import Term
 from tdcheck.observe.formulas import Formulas
 from tdcheck.observe.graph import Node, Operation, Read
 from tdcheck.observe.journal import StoredValue
+from tdcheck.observe.loops import Lap
 from tdcheck.observe.recorder import Recorder
 
 _MOST_CHOICES = 3000
@@ -37,8 +38,11 @@ def until_second_improvement(
     states = len({store.key for store in stores})
     for counts in gaps.values():
         if len(counts) > 1 and min(counts.values()) >= max(_FEWEST_STATES, states / 4):
-            first, second = sorted(counts)[:2]
-            if first > states:
+            # An evaluation that is over at once, as under a γ of 0, shows little.
+            ends = sorted(counts)
+            slow = (end for start, end in pairwise(ends) if end - start > 2 * states)
+            if ends[0] > states:
+                second = next(slow, ends[1])
                 return stores[:second], times[second]
     return stores, math.inf
 
@@ -51,6 +55,8 @@ def choices(
     after = [choice for time, choice in recorder.choices if end <= time < until][:_MOST_CHOICES]
     within = [choice for time, choice in recorder.choices if start <= time < end]
     busy = set(map(site_of, within))
+    begun = rounds[len(rounds) // 2 - 1].time  # its first store comes after a choice too
+    within += [c for time, c in recorder.choices if begun <= time < start and site_of(c) in busy]
     before = [c for time, c in recorder.choices if time < start and site_of(c) not in busy]
     # Each element of a whole array is a backup, though all are read at once.
     allowance = min(16 * formulas.work + 16 * len(rounds) + _LEAST_WORK, _MOST_WORK)
@@ -68,6 +74,18 @@ def choices(
 
     after.sort(key=lambda choice: site_of(choice) in busy)
     return list(read(after + within)), list(read(reversed(before)))
+
+
+def improving_loop(recorder: Recorder, rounds: Sequence[StoredValue]) -> Lap | None:
+    """The innermost that held both the last sweep and the first comparison of another line."""
+    start, end = rounds[0].time, rounds[-1].time
+    busy = {site_of(choice) for time, choice in recorder.choices if start <= time < end}
+    times = (time for time, c in recorder.choices if time >= end and site_of(c) not in busy)
+    improved = next(times, math.inf)
+    laps = (
+        lap for lap in recorder.loops.latest.values() if lap.began < end and improved <= lap.ended
+    )
+    return max(laps, key=lambda lap: (lap.began, -lap.ended), default=None)
 
 
 def site_of(choice: Node | list[Node]) -> int:

@@ -23,7 +23,9 @@ OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
 }
 # Library functions, by their own names, that can be done again on arrays of sums.
 LINEAR = frozenset({"sum", "mean", "average", "dot", "inner", "matmul", "multiply", "where"})
-LINEAR |= {"einsum", "tensordot", "add", "subtract"}
+LINEAR |= {"einsum", "tensordot", "add", "subtract", "transpose", "tile", "expand_dims"}
+LINEAR |= {"stack", "vstack", "hstack", "column_stack", "concatenate"}
+PAIRWISE = {"maximum": "max", "minimum": "min"}
 EXTREMES = {name + kind: kind for kind in ("max", "min") for name in ("", "a", "nan", "arg")}
 _WHEN = operator.itemgetter(0)
 _MOST_TERMS = 2000
@@ -89,6 +91,12 @@ class Sum:
         return Sum([_changed(t, t.weight * by, t.path, t.factors + factor) for t in self.terms])
 
 
+class Arrays(list[Any]):
+    """A list of arrays, some of which depend on the table."""
+
+    size = 0
+
+
 def _changed(t: Term, weight: float, path: int, factors: tuple[float, ...]) -> Term:
     return Term(weight, t.value, path, factors, t.cells, t.values, t.pick, t.options, t.obscure)
 
@@ -102,6 +110,8 @@ def terms_of(number: Any) -> Sequence[Term]:
 
 
 def _depends(value: Any) -> bool:
+    if type(value) is Arrays:
+        return True
     return isinstance(value, Sum) or (isinstance(value, np.ndarray) and value.dtype == object)
 
 
@@ -250,10 +260,14 @@ class Formulas:
             return np.reshape(operands[0], np.shape(node.value))[()]
         if name == "part":
             return operands[0][options["index"]]
-        if name in LINEAR:
-            return getattr(np, name)(*operands, **options)
+        if name == "arrays":
+            return Arrays(operands)
+        if name in LINEAR or name == "append":
+            return _shaped(getattr(np, name)(*operands, **options), node.value)
+        if name in PAIRWISE:
+            return self._extreme(PAIRWISE[name], [np.broadcast_arrays(*operands)], {"axis": 0})
         if name in EXTREMES:
-            return self._extreme(EXTREMES[name], operands, options)
+            return _shaped(self._extreme(EXTREMES[name], operands, options), node.value)
         flat = np.ravel(node.value).tolist()
         return _objects([obscure(value) for value in flat], node.value)[()]
 
@@ -281,9 +295,14 @@ class Formulas:
     def _extreme(self, kind: str, operands: list[Any], options: dict[str, Any]) -> Any:
         if options.get("axis") is None:
             return extreme(kind, [item for each in operands for item in np.ravel(each)])
-        rows = np.moveaxis(operands[0], options["axis"], -1)
+        rows = np.moveaxis(np.asarray(operands[0]), options["axis"], -1)
         found = [extreme(kind, row) for row in rows.reshape(-1, rows.shape[-1])]
         return _objects(found, np.zeros(rows.shape[:-1]))[()]
+
+
+def _shaped(found: Any, like: Any) -> Any:
+    """A reduction may have been asked to keep its axes."""
+    return np.reshape(found, like.shape) if isinstance(like, np.ndarray) and like.ndim else found
 
 
 def _marked(value: Any, site: int, side: int) -> Any:

@@ -89,3 +89,12 @@ class Operation(Node):
                 if operand.depth > depth:
                     depth = operand.depth
         self.depth, self.sites = depth + 1, sites
+
+
+def bare(node: Node | None) -> Node | None:
+    """Without the tolerance that it is compared with, as in `value > best + 1e-9`."""
+    if isinstance(node, Operation) and node.name in ("Add", "Sub"):
+        number, tolerance = node.operands
+        if isinstance(number, Node) and type(tolerance) is float and 0 < tolerance <= 1e-6:
+            return number
+    return node

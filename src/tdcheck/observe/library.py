@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tdcheck.observe.formulas import EXTREMES, LINEAR
+from tdcheck.observe.formulas import EXTREMES, LINEAR, PAIRWISE
 from tdcheck.observe.graph import Node, Operation
 from tdcheck.observe.journal import LEAST
 from tdcheck.observe.memory import FLOATS, INTEGERS, NUMBERS, Memory
@@ -21,8 +21,10 @@ _COPIES = frozenset(
     | {"flatten", "ravel", "reshape", "squeeze", "item", "float", "float32", "float64"}
     | {"round", "around", "A", "A1", "asanyarray"}
 )
-FOLLOWED = _COPIES | LINEAR | EXTREMES.keys() | {"solve", "inv"}
+_SOLVERS = {"solve": "solve", "lstsq": "solve", "inv": "inv", "pinv": "inv"}
+FOLLOWED = _COPIES | LINEAR | EXTREMES.keys() | PAIRWISE.keys() | _SOLVERS.keys()
 _REDUCTIONS = {"sum", "mean", *EXTREMES}
+_MOST_ARRAYS = 32  # in a list, as one for each action
 
 
 class Library:
@@ -50,6 +52,9 @@ class Library:
         elif name in _REDUCTIONS and [*map(type, given)] == [np.ndarray, int]:
             options["axis"] = given.pop()
         operands = [self._whole(each, site) for each in given]
+        if name in _SOLVERS and is_traceable(found := value[0] if name == "lstsq" else value):
+            self._notes.computed(Operation(found, _SOLVERS[name], operands[:2], site))
+            return value
         if not any(isinstance(operand, Node) for operand in operands):
             return value
         if name in EXTREMES:
@@ -84,6 +89,9 @@ class Library:
     def _whole(self, value: Any, site: int) -> Any:
         if type(value) in NUMBERS or isinstance(value, np.ndarray):
             return self._memory.operand(value, site)
+        if type(value) is list and 0 < len(value) <= _MOST_ARRAYS and all(map(_is_floats, value)):
+            blocks = [self._memory.operand(each, site) for each in value]
+            return Operation([each.copy() for each in value], "arrays", blocks, site)
         return self._memory.block(value) or value
 
     def _is_of_table(self, operands: list[Any]) -> bool:
@@ -98,5 +106,9 @@ def _is_series(value: Any) -> bool:
     return type(value).__name__ == "Series"
 
 
+def _is_floats(value: Any) -> bool:
+    return isinstance(value, np.ndarray) and value.dtype.kind == "f"
+
+
 def is_traceable(value: Any) -> bool:
-    return type(value) in FLOATS or (isinstance(value, np.ndarray) and value.dtype.kind == "f")
+    return type(value) in FLOATS or _is_floats(value)

@@ -5,19 +5,24 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
+from tdcheck.observe.memory import Memory
+
 
 class Lap:
     """One run of a loop, from its first turn to its last."""
 
-    __slots__ = ("can_end_early", "is_exhausted", "site", "turns")
+    __slots__ = ("began", "can_end_early", "ended", "is_exhausted", "site", "turns")
 
     def __init__(self, site: int, can_end_early: bool) -> None:
         self.site, self.turns, self.can_end_early = site, 0, can_end_early
         self.is_exhausted = False  # it ran out of items
+        self.began = self.ended = 0
 
 
 class Loops:
-    def __init__(self) -> None:
+    def __init__(self, clock: Memory) -> None:
+        self._clock = clock
+        self.latest: dict[int, Lap] = {}  # by site
         self.innermost = Lap(-1, can_end_early=False)
         self.outermost = -1  # the site of the latest
 
@@ -27,7 +32,8 @@ class Loops:
 
     def follow(self, site: int, has_exit: bool, items: Iterator[Any]) -> Iterator[Any]:
         outer = self.innermost
-        lap = Lap(site, has_exit or outer.can_end_early)
+        lap = self.latest[site] = Lap(site, has_exit or outer.can_end_early)
+        lap.began = self._clock.time
         if outer.site < 0:
             self.outermost = site
         try:
@@ -37,5 +43,6 @@ class Loops:
                 yield item
             lap.is_exhausted = True
         finally:
+            lap.ended = self._clock.time
             if self.innermost is lap:
                 self.innermost = outer

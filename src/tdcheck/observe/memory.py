@@ -198,6 +198,10 @@ class Memory:
         """None unless it is a small collection of numbers."""
         inners: list[Node | None] = []
         if isinstance(holder, np.ndarray):
+            if id(holder) not in self._addresses and _is_transposed(holder):
+                self.derive(
+                    holder, Operation(holder, "transpose", [self.operand(holder.base, 0)], 0)
+                )
             container, prefix = self.address(holder)
             kinds = "fi" if container.depth else "f"
             if holder.size > LARGEST_BLOCK or holder.dtype.kind not in kinds or not holder.ndim:
@@ -244,6 +248,12 @@ def _is_index(part: Any) -> bool:
 
 def _is_flat(row: Any) -> bool:
     return not isinstance(row, np.ndarray) or row.ndim == 1
+
+
+def _is_transposed(array: np.ndarray[Any, Any]) -> bool:
+    base = array.base
+    is_turned = isinstance(base, np.ndarray) and base.strides == array.strides[::-1]
+    return is_turned and array.ndim > 1 and base.shape == array.shape[::-1]  # type: ignore[union-attr]
 
 
 def _is_view(holder: Any) -> bool:

@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from itertools import chain, groupby
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from tdcheck.observe.graph import Block, Container, Node, Operation, Read
+from tdcheck.observe.graph import Block, Container, Key, Node, Operation, Read
 from tdcheck.observe.journal import LEAST, Product, SiteLog, StoredValue, Test
 from tdcheck.observe.memory import NUMBERS
 from tdcheck.observe.recorder import Recorder
 
 _FEWEST_ENTRIES = 4
+_MOST_LATE_TESTS = 3  # by one line, over the last two sweeps and an unfinished one
 _LONGEST_CYCLE = 200  # nodes between one sweep's array and the next
 
 
@@ -40,6 +41,55 @@ def stopping_test(recorder: Recorder, stores: Sequence[StoredValue]) -> Test | N
     runs = [key for key, _ in groupby(store.key for store in stores)]
     sweeps, made = runs.count(runs[-1]), sum(test.bound == later[0].bound for test in tests)
     return later[0] if 0.5 * sweeps < made <= sweeps + 1 else None
+
+
+def doubtful_stop(
+    recorder: Recorder, stores: Sequence[StoredValue], test: Test
+) -> list[StoredValue]:
+    """An earlier sweep that the same test let through, though it stored quite new values."""
+    times = [store.time for store in stores]
+    made = [each for each in recorder.notes.tests if each.line == test.line and each.bound > LEAST]
+    ends = [bisect_right(times, each.time) for each in made]
+    before: dict[Key, float] = {}
+    most: tuple[float, list[StoredValue]] = 2 * test.bound, []
+    for each, start, end in zip(made[:-1], [0, *ends], ends, strict=False):
+        after = {store.key: store.new for store in stores[start:end]}
+        change = max((abs(new - before.get(key, 0.0)) for key, new in after.items()), default=0.0)
+        if each.is_met and change > most[0] and len(after) >= max(len(before), _FEWEST_ENTRIES):
+            most = change, list(stores[start:end])
+        before = after
+    return most[1]
+
+
+def unmet_test(recorder: Recorder, rounds: Rounds) -> Test | None:
+    """A test for convergence that still failed between two sweeps that changed nothing."""
+    half = len(rounds.last) // 2
+    earlier, later = rounds.last[:half], rounds.last[half:]
+    if {s.key: s.new for s in earlier} != {s.key: s.new for s in later}:
+        return None
+    tests = [test for test in recorder.notes.tests if earlier[-1].time <= test.time < later[0].time]
+    lines = Counter(test.line for test in recorder.notes.tests if test.time >= earlier[0].time)
+    is_met = any(test.is_met for test in tests if lines[test.line] <= _MOST_LATE_TESTS)
+    return None if is_met else next((t for t in tests if lines[t.line] <= _MOST_LATE_TESTS), None)
+
+
+def layer_of(stores: Sequence[StoredValue]) -> int | None:
+    """The part of their keys that counts the sweeps, in a table that keeps every sweep."""
+    if len({len(store.key) for store in stores}) > 1 or len(stores[0].key) < 2:
+        return None
+    for part in (0, len(stores[0].key) - 1):
+        layers = [
+            (layer, {without(store.key, part) for store in same})
+            for layer, same in groupby(stores, key=lambda store: store.key[part])
+        ]
+        is_once = len({layer for layer, _ in layers}) == len(layers) > 2
+        if is_once and len(layers[1][1]) > 1 and layers[1][1] == layers[-2][1]:
+            return part
+    return None
+
+
+def without(key: Key, part: int | None) -> Key:
+    return key if part is None else key[:part] + key[part + 1 :]
 
 
 def floored(recorder: Recorder, stores: Sequence[StoredValue]) -> list[int]:
@@ -70,6 +120,16 @@ def live_ends(recorder: Recorder) -> set[tuple[Any, Any]]:
                 )
                 (ending if is_live else harmless).add((state, reached))
     return ending - harmless
+
+
+def live_states(recorder: Recorder) -> set[Any]:
+    """Those from which steps lead on, and at which none ends, by all such models."""
+    going, ending = set(), set()
+    for model in filter(None, map(_outcomes, recorder.memory.roots())):
+        for state, outcomes in model.items():
+            going |= {state for _, reached, _, _ in outcomes if reached != state}
+            ending |= {reached for _, reached, _, ends in outcomes if ends}
+    return going - ending if ending else set()
 
 
 def _outcomes(model: Any) -> dict[Any, list[Any]]:
@@ -135,7 +195,8 @@ def array_rounds(recorder: Recorder) -> Iterator[tuple[SiteLog, Rounds]]:
             yield log, Rounds(solved, list(_solved(first)), made)
         elif site not in taken and len(latest) > 1 and latest[-1].node.name != "Mult":
             before, last = latest
-            if cycle := _cycle(last.node, before.container):
+            is_alike = before.node.value.shape == last.node.value.shape
+            if is_alike and (cycle := _cycle(last.node, before.container)):
                 taken |= cycle
                 yield log, Rounds(list(_elements(last)), [], made, frozenset({before.container}))
 

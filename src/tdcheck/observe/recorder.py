@@ -19,7 +19,7 @@ from tdcheck.model.own_run import Errand, Place
 from tdcheck.observe.batches import Batches
 from tdcheck.observe.coins import DRAWS, Coins
 from tdcheck.observe.formulas import OPERATORS
-from tdcheck.observe.graph import Node, Operation, Read
+from tdcheck.observe.graph import Node, Operation, Read, bare
 from tdcheck.observe.journal import (
     Item,
     SiteLog,
@@ -64,7 +64,7 @@ class Recorder:
         self.places: list[Place] = []
         self.memory = Memory()
         self.pace = Pace(errand.seconds, self.memory.reads)
-        self.loops, self.coins = Loops(), Coins(errand.seed, 4 * errand.writes)
+        self.loops, self.coins = Loops(self.memory), Coins(errand.seed, 4 * errand.writes)
         self.leave = self.loops.leave
         self.logs: dict[int, SiteLog] = {}
         self.returned: defaultdict[int, list[Item]] = defaultdict(list)
@@ -142,7 +142,7 @@ class Recorder:
     def compare(self, name: str, left: Any, right: Any) -> Any:
         if type(left) in FLOATS and type(right) in FLOATS:
             self._use(left, right)
-            self._pit(self.memory.node(left), self.memory.node(right))
+            self._pit(bare(self.memory.node(left)), bare(self.memory.node(right)))
         if (drawn := self.coins.drawn) is not None and (left is drawn or right is drawn):
             self.memory.time += 1
             is_less = self.coins.toss(left, right, sys._getframe(1), self.memory.time)
@@ -300,7 +300,7 @@ class Recorder:
         name = getattr(function, "__name__", None)
         if (function is int or function is float) and args and _is_single(args[0]):
             args = (self.call(site, args[0].item),)  # as NumPy did before 2.4
-        if name in FOLLOWED and not _is_users(function):
+        if (name in FOLLOWED or function is np.append) and not _is_users(function):
             if args and isinstance(args[0], Iterator):
                 args = list(args[0]), *args[1:]
             if callable(rank := kwargs.get("key")):

@@ -11,20 +11,26 @@ from itertools import chain, islice, pairwise
 from msgspec.structs import replace
 
 from tdcheck.model.own_run import LoopRun, Term, Track, Write
-from tdcheck.observe.choices import choices, until_second_improvement
+from tdcheck.observe.choices import choices, improving_loop, site_of, until_second_improvement
 from tdcheck.observe.formulas import Formulas
 from tdcheck.observe.graph import Block, Container, Key, Operation
 from tdcheck.observe.journal import SiteLog, StoredValue
+from tdcheck.observe.loops import Lap
 from tdcheck.observe.mishaps import place
 from tdcheck.observe.numbering import Numbering, Symbols, row_of
 from tdcheck.observe.planners import (
     Rounds,
     array_rounds,
     built_rounds,
+    doubtful_stop,
     floored,
     last_rounds,
+    layer_of,
     live_ends,
+    live_states,
     stopping_test,
+    unmet_test,
+    without,
 )
 from tdcheck.observe.recorder import Recorder
 
@@ -171,8 +177,14 @@ def _involves(recorder: Recorder, stores: Sequence[StoredValue], file: str) -> b
         for called, _, name in recorder.logs[last.site].callers
     ):
         return True
-    is_computed_there = isinstance(last.node, Operation) and places[last.node.site].file == file
-    return is_computed_there and recorder.logs[last.site].learns
+    node = last.node
+    while isinstance(node, Operation) and node.options and "winner" in node.options:
+        node = node.options["winner"]
+    if not (isinstance(node, Operation) and places[node.site].file == file):
+        return False
+    # A planner's driver may store the backups that the file computes.
+    terms, _ = Formulas({store.container for store in stores}, lambda *cell: 0).terms(node)
+    return recorder.logs[last.site].learns or any(term.is_estimate for term in terms)
 
 
 def _track(
@@ -191,6 +203,9 @@ def _track(
     containers = {store.container for store in stores}
     learns = any(log.learns for log in logs)
     is_whole = finished and not any(log.is_cut for log in logs)
+    layer = None if learns or computed else layer_of(stores)
+    if layer is not None:
+        stores = [store._replace(key=without(store.key, layer)) for store in stores]
     test = stopping_test(recorder, stores) if is_whole and not learns else None
     rounds = computed[1] if computed else None
     until = math.inf
@@ -204,7 +219,7 @@ def _track(
         stores = stores[:_FEWEST_WRITES]
     numbering = Numbering(is_one_table=rounds is not None)
     containers |= {store.container for store in rounds.first} if rounds else set()
-    formulas = Formulas(containers | learned, numbering.cell)
+    formulas = Formulas(containers | learned, lambda c, k: numbering.cell(c, without(k, layer)))
     writes = list(_writes(recorder, rounds.last if rounds else stores, sites, formulas, numbering))
     fed_by = set(formulas.passed_through)
     # A scratch row reads like a sweep, but leads back through all the sweeps that there were.
@@ -212,6 +227,10 @@ def _track(
     plan = None if is_row else rounds
     later, earlier = choices(recorder, formulas, plan.last, until) if plan else ([], [])
     opening = list(_writes(recorder, plan.first, sites, formulas, numbering)) if plan else []
+    doubtful = doubtful_stop(recorder, stores, test) if plan and test else []
+    stopped = list(_writes(recorder, doubtful, sites, formulas, numbering))
+    unmet = unmet_test(recorder, plan) if plan and not (is_whole or computed) else None
+    outer = improving_loop(recorder, plan.last) if plan and is_whole else None
     before = {write.cell: write.old for write in reversed(writes)}
     first = stores[0].container
     rows = [row_of(first.live, prefix) for prefix in {store.key[:-1] for store in stores[:200]}]
@@ -225,19 +244,24 @@ def _track(
         choosers={
             choice.path: recorder.places[choice.path] for choice in later if choice.path >= 0
         },
+        pairwise={site_of(c) for _, c in recorder.choices if isinstance(c, list)}
+        if plan
+        else set(),
         threshold=test.bound if test else 0.0,
         tested_at=place(*test.line) if test else None,
         sweep_count=rounds.sweeps if rounds else 0,
+        doubtful_sweep=list(_joined(stopped, learns, sweeps=True)),
+        unmet_at=unmet and place(*unmet.line),
+        improving=outer and (recorder.places[outer.site], _loop_run(outer)),
+        is_layered=layer is not None,
         floored=floored(recorder, rounds.last) if rounds else [],
         live_ends={(symbols.of(s), symbols.of(t)) for s, t in live_ends(recorder)}
         if plan
         else set(),
+        live_states=set(map(symbols.of, live_states(recorder))) if plan else set(),
         is_abridged=bool(recorder.errand.abridged),
         entries=numbering.entries(symbols, before),
-        laps=[
-            LoopRun(lap.site, lap.turns, lap.is_exhausted, lap.can_end_early)
-            for lap in numbering.laps
-        ],
+        laps=list(map(_loop_run, numbering.laps)),
         held=logs[0].held,
         unused=[n for n, v in logs[0].held.items() if 0.5 <= v < 1 and v not in recorder.used],
         formula=_formula(stores),
@@ -246,6 +270,10 @@ def _track(
         shares_rows=len(rows) > 2 and rows[0] is not None and all(row is rows[0] for row in rows),
     )
     return track, fed_by
+
+
+def _loop_run(lap: Lap) -> LoopRun:
+    return LoopRun(lap.site, lap.turns, lap.is_exhausted, lap.can_end_early)
 
 
 def _pass_over(stores: Sequence[StoredValue]) -> None:

@@ -1,0 +1,131 @@
+"""The shapes that right planners take, and the faults of stopping, each beside its lookalike."""
+
+import pytest
+
+MODEL = """
+import numpy as np
+
+gamma, states = 0.7, range(5)
+
+def outcomes(s, a):
+    return [(0.75, min(4, max(0, s + 2 * a - 1))), (0.25, max(0, s - 1))]
+
+def q(V, s, a):
+    return sum(p * ((t == 4) - 0.3 + gamma * V[t]) for p, t in outcomes(s, a))
+
+P, R, V = np.zeros((2, 5, 5)), np.zeros((2, 5)), np.zeros(5)
+for s, a in np.ndindex(5, 2):
+    R[a, s] = q(V, s, a)
+    for p, t in outcomes(s, a):
+        P[a, s, t] += p
+V, policy = np.zeros(5), np.zeros(5, int)
+"""
+STAGES = """
+V = np.zeros((4, 5))
+for k in (2, 1, 0):
+    for s in states:
+        V[k, s] = max(q(V[k + 1], s, a) for a in (0, 1))
+"""
+STACKED = """
+for _ in range(20):
+    V = np.stack([R[a] + gamma * P[a].T.T @ V for a in (0, 1)]).T.max(axis=1)
+"""
+PAIRWISE = """
+for _ in range(20):
+    V = np.maximum(R[0] + gamma * P[0] @ V, R[1] + gamma * P[1] @ V)
+"""
+BY_INDEX = """
+for _ in range(20):
+    for s in states:
+        row = np.append(np.array([q(V, s, 0)]), q(V, s, 1))
+        V[s] = row[np.argmax(row)]
+"""
+SQUARES = """
+for _ in range(6):
+    V = np.linalg.lstsq(np.eye(5) - gamma * P[policy, states], R[policy, states])[0]
+    policy = (R + gamma * P @ V).argmax(axis=0)
+"""
+EVALUATE = """
+def evaluate():
+    while True:
+        change = 0
+        for s in states:
+            old, V[s] = V[s], q(V, s, policy[s])
+            change = max(change, abs(V[s] - old))
+        if change < 1e-3:
+            return
+"""
+ITERATE = """
+while True:
+    evaluate()
+    before = policy.copy()
+    for s in states:
+        policy[s] = np.argmax([q(V, s, a) for a in (0, 1)])
+    if (before == policy).all():
+        break
+"""
+POLICIES = EVALUATE + ITERATE
+CHOOSE = "policy[s] = np.argmax([q(V, s, a) for a in (0, 1)])"
+TOLERANT = "policy[s] = int(q(V, s, 1) > q(V, s, 0) + 1e-9)"
+LOOK = EVALUATE + "evaluate()\nfor s in states:\n    " + CHOOSE
+VALUES = EVALUATE.replace("q(V, s, policy[s])", "max(q(V, s, a) for a in (0, 1))")
+VALUES += "evaluate()\nfor s in states:\n    " + CHOOSE
+FLOW = """
+for _ in range(30):
+    V = 0.2 + gamma * P[0].T @ V
+"""
+GYM = """
+P = {s: {a: [(p, t, t == 4, t == 4) for p, t in outcomes(s, a)] for a in (0, 1)} for s in states}
+def q(V, s, a):
+    return sum(p * (r + gamma * V[t] * (not ends)) for p, t, r, ends in P[s][a])
+"""
+
+CASES = {
+    "stages": (STAGES, "pass"),
+    "stacked": (STACKED, "pass"),
+    "pairwise": (PAIRWISE, "pass"),
+    "by index": (BY_INDEX, "pass"),
+    "least squares": (SQUARES, "pass"),
+    "tolerance": (POLICIES.replace(CHOOSE, TOLERANT), "pass"),
+    "scaled": (POLICIES.replace("[q(", "[0.5 * q("), "pass"),
+    "costs": (
+        "policy += 1" + POLICIES.replace(CHOOSE, "policy[s] = int(q(V, s, 1) < q(V, s, 0))"),
+        "pass minimises",
+    ),
+    "no copy": (POLICIES.replace(".copy()", ""), "stops-early"),
+    "one look": (LOOK, "pass unconverged"),
+    "asked": (
+        POLICIES.replace("(before == policy).all()", "input() or True"),
+        "unchecked unconverged",
+    ),
+    "no abs": (POLICIES.replace("abs", ""), "stops-early"),
+    "no abs, rising": ("V -= 9" + POLICIES.replace("abs", ""), "pass"),
+    "transposed": ("gamma = 0.9" + SQUARES.replace("states], R", "states].T, R"), "probabilities-not-normalised"),
+    "flow": (FLOW, "unchecked"),
+    "values": (GYM + VALUES, "pass"),
+    "left out": (GYM + VALUES.replace("in states", "in states[1:]"), "pass state-not-swept"),
+    "worst": (VALUES.replace("argmax", "argmin"), "pass policy-not-greedy"),
+    "first outcome": (
+        VALUES.replace("[q(V, s, a)", "[R[a, s] + gamma * V[outcomes(s, a)[0][1]]"),
+        "pass policy-not-greedy",
+    ),
+}
+
+
+@pytest.mark.parametrize(("code", "expected"), CASES.values(), ids=CASES)
+def test_a_planner_is_judged_by_what_it_does(accounts, code, expected):
+    (account,) = accounts(MODEL + code)
+    findings = account.findings
+    said = [each.id for each in findings.faults] or ["unchecked" if account.doubts else "pass"]
+    assert " ".join([*said, *(each.id for each in findings.warnings)]) == expected
+
+
+def test_a_driver_may_store_the_backups_that_the_file_computes(watch):
+    driver = """
+    from learner import V, best
+    for _ in range(20):
+        for s in range(5):
+            V[s] = best(s)
+    """
+    code = MODEL + "def best(s):\n    return max(q(V, s, a) for a in (0, 1))"
+    assert watch(code, main=driver) == [("value-iteration", "pass")]
