@@ -139,11 +139,21 @@ NEVER_STOPS = {"a != np.argmax(Q[s])": "False"}
         (NEVER_STOPS | {"W / 0.5": "W * (0.2, 0.8)[a] / 0.5"}, "pass"),
         (NEVER_STOPS | {"W / 0.5": "W * (0.2, 0.8)[a]"}, "unchecked"),
         (NEVER_STOPS, "non-greedy-steps-kept"),
+        ({"W / 0.5": "W * 2", "0.0, 1.0": "0.0, 1", "2))\nfor": "2), int)\nfor"}, "pass"),
         ({"W / 0.5": "W * 0.5"}, "ratio-wrong"),
         ({"W / 0.5": "W"}, "ratio-missing"),
         ({"gamma * G": "G"}, "gamma-missing"),
     ],
-    ids=["control", "prediction", "no ratios", "kept", "inverted", "missing", "undiscounted"],
+    ids=[
+        "control",
+        "prediction",
+        "no ratios",
+        "kept",
+        "whole",
+        "inverted",
+        "missing",
+        "undiscounted",
+    ],
 )
 def test_importance_ratios_are_read_off_the_weights(watch, changes, expected):
     assert watch(changed(WALK, changes)) == [("off-policy-mc", expected)]

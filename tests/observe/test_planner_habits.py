@@ -100,7 +100,10 @@ CASES = {
     ),
     "no abs": (POLICIES.replace("abs", ""), "stops-early"),
     "no abs, rising": ("V -= 9" + POLICIES.replace("abs", ""), "pass"),
-    "transposed": ("gamma = 0.9" + SQUARES.replace("states], R", "states].T, R"), "probabilities-not-normalised"),
+    "transposed": (
+        "gamma = 0.9" + SQUARES.replace("states], R", "states].T, R"),
+        "probabilities-not-normalised",
+    ),
     "flow": (FLOW, "unchecked"),
     "values": (GYM + VALUES, "pass"),
     "left out": (GYM + VALUES.replace("in states", "in states[1:]"), "pass state-not-swept"),

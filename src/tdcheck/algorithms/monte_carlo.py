@@ -242,9 +242,16 @@ REWARDS_SHIFTED = Fault(
     help="Add a step's own reward to G before it is credited, and store the last reward once.",
 )
 
+WRONG_COUNT = Fault(
+    "wrong-count",
+    "divides by another count than the number of the entry's returns",
+    help="Add 1 to the entry's own count for each return that it takes in, and then divide.",
+)
+
 FAULTS = (
     *RETURN_FAULTS,
     REWARDS_SHIFTED.written(),
+    WRONG_COUNT,
     Fault(
         "credits-state-reached",
         "credits each step's return to the state that it reached, not the one that it left",

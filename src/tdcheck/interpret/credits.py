@@ -48,7 +48,8 @@ def targets_of(moves: Sequence[Move]) -> dict[Move, float]:
         elif move.keep == 1:  # a running sum
             targets[move] = sum(term.weight * term.value for term in move.rest)
         else:
-            targets[move] = move.reward if move.has_right_form else math.nan
+            overshoots = move.alpha > 1 and all(is_close(t.weight, move.alpha) for t in move.rest)
+            targets[move] = move.reward if move.has_right_form or overshoots else math.nan
         counts[cell] += 1
         means[cell] = new
     return targets

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import itertools
 from bisect import bisect_left
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from tdcheck.interpret.listing import (
@@ -25,6 +25,7 @@ from tdcheck.model.own_run import Stream
 
 _FEWEST_WRITES = 40  # after a few long episodes
 _MOST_DIRECT = 6
+_MOST_SHOWN = 21
 _MOST_ACTIONS = 128
 _SAMPLE = 60  # episodes that are compared with their writes
 
@@ -36,7 +37,8 @@ def listings(moves: Sequence[Move], streams: Sequence[Stream], is_whole: bool) -
     translated: list[Listing] = []
     for stream in (stream for stream in streams if stream.is_appended):
         whole = _episodes(stream, moves, is_whole)
-        for episodes in _readings(stream, whole, streams) if _is_enough(stream, whole) else ():
+        kinds = [each for each in (whole, *_without_shows(whole)) if _is_enough(stream, each)]
+        for episodes in (reading for each in kinds for reading in _readings(stream, each, streams)):
             columns = [*stream.symbols, *_beside(stream, episodes, streams)]
             plain = [Listing(stream, episodes, *keyed) for keyed in _keyed(stream, columns)]
             live = [_without_terminal(each) for each in plain]
@@ -107,6 +109,14 @@ def _episodes(stream: Stream, moves: Sequence[Move], is_whole: bool) -> list[Epi
     # Episodes may be played for show at first, and those that hit a step limit may be discarded.
     longest = max(len(episode.steps) for episode in episodes)
     return [e for e in episodes[min(after) :] if e.moves or len(e.steps) < longest]
+
+
+def _without_shows(episodes: Sequence[Episode]) -> Iterator[list[Episode]]:
+    """The same line may list episodes that only test it, if they come at set times."""
+    runs = [[*run] for _, run in itertools.groupby(episodes, key=lambda each: bool(each.moves))]
+    lengths = {(bool(run[0].moves), len(run)) for run in runs[1:-1]}
+    if len(runs) > 2 and len(lengths) <= 2:
+        yield [episode for episode in episodes if episode.moves]
 
 
 def _trimmed(episodes: Sequence[Episode]) -> list[Episode]:
@@ -192,7 +202,8 @@ def _without_terminal(listing: Listing) -> Listing:
 def _regrouped(listing: Listing, written: set[Key]) -> Iterator[Listing]:
     episodes = [episode for episode in listing.episodes if episode.steps]
     if sum(bool(episode.moves) for episode in episodes) == 1:
-        yield from (_dealt(listing, once=once) for once in (False, True))
+        yield _dealt(listing, _from_first_learned(listing), once=False)
+        yield from (_dealt(listing, listing.episodes, once=once) for once in (False, True))
         return
     # Some states may have no entry, as long as it is not for their place in an episode.
     keys = [key if key in written else () for key in listing.keys]
@@ -201,11 +212,26 @@ def _regrouped(listing: Listing, written: set[Key]) -> Iterator[Listing]:
         yield listing._replace(keys=keys)
 
 
-def _dealt(listing: Listing, *, once: bool) -> Listing:
+def _from_first_learned(listing: Listing) -> list[Episode]:
+    """A few may have been played for show. The first writes tell which one comes first."""
+    episodes = listing.episodes
+    written = [move.entry.key for episode in episodes for move in episode.moves][:_SAMPLE]
+
+    def matches(start: int) -> int:
+        keys = (listing.keys[s] for e in episodes[start : start + _SAMPLE] for s in e.steps)
+        listed = list(itertools.islice(keys, _SAMPLE))
+        return sum(
+            Counter(listed[:count]) == Counter(written[:count]) for count in range(1, _SAMPLE)
+        )
+
+    return episodes[max(range(min(len(episodes), _MOST_SHOWN)), key=matches) :]
+
+
+def _dealt(listing: Listing, played: Sequence[Episode], *, once: bool) -> Listing:
     """Episodes that are all played first are learned from in turn, for as long as was recorded."""
     moves = iter([move for episode in listing.episodes for move in episode.moves])
     dealt = []
-    for episode in listing.episodes:
+    for episode in played:
         keys = [listing.keys[step] for step in episode.steps]
         count = len(set(keys) if once else keys)
         if len(own := list(itertools.islice(moves, count))) < count:

@@ -21,8 +21,11 @@ def check(account: Account, last: Sequence[Write], slack: float) -> None:
     is_optimal = any(term.options for write in last for term in write.terms)
     if not (is_optimal and track.is_whole) or account.findings.warnings:
         return
+    kept = {term.value for write in last for term in write.terms if term.options}
     for path, place in track.choosers.items():
         choices = [each for each in track.choices if each.path == path and is_among_backups(each)]
+        if share(each.value in kept for each in choices) > 0.9:  # as in the sweep itself
+            continue
         if len(choices) > len(last) / 2 and (why := _flaw(choices, last, slack)):
             account.findings.warn(
                 "policy-not-greedy", f"chooses actions at line {place.line} {why}"

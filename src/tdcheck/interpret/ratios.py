@@ -18,6 +18,7 @@ from tdcheck.interpret.moves import Move, is_close, share
 from tdcheck.model.own_run import OwnRun, Track
 
 _FAULTS = {fault.id: fault for fault in OFF_POLICY_MC.faults}
+_WHOLE_RATIOS = range(2, 10)  # as under a uniform behaviour
 _FEWEST = 10  # steps of a kind
 
 
@@ -51,6 +52,7 @@ def interpret(account: Account, fits: Sequence[EpisodeFit], run: OwnRun) -> Epis
     moves = [move for episode in fit.listing.episodes for move in episode.moves]
     others = (track for track in run.tracks if track is not account.track)
     weights = next(filter(None, (_weights(moves, track) for track in others)), None)
+    weights = weights or next(filter(None, (_powers(fit, ratio) for ratio in _WHOLE_RATIOS)), None)
     links = _links(fit, weights or dict.fromkeys(moves, 1.0))
     stops = [link for link in links if not link.ratio]
     ratios = [link.ratio for link in links if link.ratio]
@@ -84,7 +86,8 @@ def _goes_backwards(fit: EpisodeFit) -> bool:
             return False
         for move, step, due in zip(episode.moves, episode.steps[::-1], returns, strict=False):
             is_paid = not move.is_telling or is_close(fit.targets[move], due, 1e-4)
-            if not (move.olds and is_paid and move.entry.key == fit.listing.keys[step]):
+            is_mixed = move.olds or not move.is_complete
+            if not (is_mixed and is_paid and move.entry.key == fit.listing.keys[step]):
                 return False
             seen.add(due if move.is_telling else returns[0])
     return len(seen) > 1 and any(move.alpha for move in fit.targets)
@@ -106,6 +109,21 @@ def _weights(moves: Sequence[Move], totals: Track) -> dict[Move, float] | None:
             return None
         weights[move] = added
     return weights if times and times[0] < moves[len(moves) // 2].write.time else None
+
+
+def _powers(fit: EpisodeFit, ratio: int) -> dict[Move, float] | None:
+    """Totals of whole weights are not recorded, but the step sizes tell of them."""
+    totals: defaultdict[int, float] = defaultdict(float)
+    weights = {}
+    for episode in fit.listing.episodes:
+        for back, move in enumerate(episode.moves):
+            weights[move] = float(ratio) ** back
+            totals[move.write.cell] += weights[move]
+            if move.is_telling and not is_close(
+                move.alpha * totals[move.write.cell], weights[move]
+            ):
+                return None
+    return weights
 
 
 def _are_means(moves: Sequence[Move]) -> bool:

@@ -31,7 +31,13 @@ from tdcheck.model.own_run import OwnRun, Track
 
 FAULTS = {fault.id: fault for fault in (*monte_carlo.FAULTS, monte_carlo.REWARDS_SHIFTED)}
 # Right code cannot make these of any column of its own list, whatever that column means.
-_SELF_EVIDENT = ("last-visit", "return-forwards", "returns-reversed", "repeated-visits-unrewarded")
+_SELF_EVIDENT: tuple[str, ...] = (
+    "last-visit",
+    "return-forwards",
+    "returns-reversed",
+    "repeated-visits-unrewarded",
+)
+_SELF_EVIDENT += ("visits-keyed-by-state",)
 # Right code makes these of a list that has each reward beside the state that it led to.
 _OFF_BY_ONE = ("rewards-shifted", "step-skipped", "gamma-misplaced", "first-state-twice")
 _FEWEST_LOOKS = 5

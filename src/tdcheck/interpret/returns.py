@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 
-from tdcheck.interpret import ratios
+from tdcheck.interpret import ratios, step_sizes
 from tdcheck.interpret.account import Account
 from tdcheck.interpret.credits import (
     VISITS,
@@ -32,7 +32,8 @@ from tdcheck.interpret.return_faults import (
 from tdcheck.model.own_run import OwnRun, Track
 
 _MOST_LISTINGS = 12
-_LONGEST_WAIT = 300  # steps
+_MANY_STARTS = 200
+_FEW_ACTIONS = 8  # more columns may be a part of the state
 
 
 def is_averaging(moves: Sequence[Move]) -> bool:
@@ -93,7 +94,10 @@ def _without_resets(moves: Sequence[Move]) -> list[Move]:
 def _first_count(sums: Track, run: OwnRun) -> float | None:
     """0 unless it counts each addend. None if a table of means is there to be judged instead."""
     keys = [sums.entries[write.cell].key for write in sums.writes]
-    first = 0.0
+    is_collected = any(each.is_appended and each.place == sums.places[0] for each in run.streams)
+    if is_collected and not sums.is_whole:  # its lists count themselves
+        return 1
+    first = float(is_collected)
     for other in (track for track in run.tracks if track is not sums):
         written = [other.entries[write.cell].key for write in other.writes]
         if all(write.new == 1 or write.new == write.old + 1 for write in other.writes):
@@ -117,8 +121,27 @@ def _acquit(account: Account, fit: EpisodeFit, run: OwnRun) -> None:
     account.findings.note(*styles * (len(styles) == 1))
     account.vouches = bool(source and not source.is_appended and fit.listing.states)
     _check_discount(account, fit)
+    if not account.is_closed:
+        step_sizes.check(account, fit)
+    _check_starts(account, fit)
     if not account.is_closed and lists_states_reached(fit.listing, run.streams):
         name_state_reached(account, fit)
+
+
+def _check_starts(account: Account, fit: EpisodeFit) -> None:
+    """However it explores, an action that its first states have is at times their first."""
+    listing, entries = fit.listing, account.track.entries
+    firsts = [listing.keys[each.steps[0]] for each in listing.episodes if each.steps]
+    keys = set(firsts)
+    started = [entry for entry in entries if entry.key in keys]
+    rows, columns = {entry.row for entry in started}, {entry.column for entry in started}
+    unstarted = [entry for entry in entries if entry.row in rows and entry.column not in columns]
+    played = {entries[write.cell].column for write in account.track.writes}
+    are_actions = len(played) == 1 or (listing.per_action and len(played) <= _FEW_ACTIONS)
+    if are_actions and len(firsts) >= _MANY_STARTS and len(unstarted) > 1:
+        action = f"the action of entry [{unstarted[0].label}]"
+        message = f"started none of {len(firsts)} episodes with {action}"
+        account.findings.warn("other-exploration", message)
 
 
 def _check_discount(account: Account, fit: EpisodeFit) -> None:

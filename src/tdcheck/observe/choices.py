@@ -65,7 +65,7 @@ def choices(
         done, size, count = formulas.work, formulas.size, 0
         for choice in islice(made, _MOST_CHOICES):
             node = Operation(0.0, "max", choice, 0) if isinstance(choice, list) else choice
-            picks = [term for term in formulas.terms(node)[0] if term.pick]
+            picks = [term for term in formulas.terms(node)[0] if _is_choice(term)]
             yield from (replace(pick, path=site_of(choice)) for pick in picks)
             count += len(picks) - 1
             is_spent = formulas.work > done + allowance or formulas.size > size + _MOST_SIZE
@@ -74,6 +74,11 @@ def choices(
 
     after.sort(key=lambda choice: site_of(choice) in busy)
     return list(read(after + within)), list(read(reversed(before)))
+
+
+def _is_choice(term: Term) -> bool:
+    """A running maximum, as of the changes in a sweep, may be nested too deep to send."""
+    return bool(term.pick) and not any(each.options for option in term.options for each in option)
 
 
 def improving_loop(recorder: Recorder, rounds: Sequence[StoredValue]) -> Lap | None:

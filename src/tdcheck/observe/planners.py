@@ -62,15 +62,15 @@ def doubtful_stop(
 
 
 def unmet_test(recorder: Recorder, rounds: Rounds) -> Test | None:
-    """A test for convergence that still failed between two sweeps that changed nothing."""
+    """A test for convergence that still failed after a sweep that changed nothing."""
     half = len(rounds.last) // 2
     earlier, later = rounds.last[:half], rounds.last[half:]
     if {s.key: s.new for s in earlier} != {s.key: s.new for s in later}:
         return None
-    tests = [test for test in recorder.notes.tests if earlier[-1].time <= test.time < later[0].time]
-    lines = Counter(test.line for test in recorder.notes.tests if test.time >= earlier[0].time)
-    is_met = any(test.is_met for test in tests if lines[test.line] <= _MOST_LATE_TESTS)
-    return None if is_met else next((t for t in tests if lines[t.line] <= _MOST_LATE_TESTS), None)
+    tests = [test for test in recorder.notes.tests if test.time >= earlier[0].time]
+    made = Counter(test.line for test in tests)
+    last = [t for t in tests if t.time >= later[-1].time and 1 < made[t.line] <= _MOST_LATE_TESTS]
+    return None if any(test.is_met for test in last) else next(iter(last), None)
 
 
 def layer_of(stores: Sequence[StoredValue]) -> int | None:

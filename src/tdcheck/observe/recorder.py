@@ -18,6 +18,7 @@ from tdcheck.load.placeholders import LOADED, Inert, is_loaded_code, is_placehol
 from tdcheck.model.own_run import Errand, Place
 from tdcheck.observe.batches import Batches
 from tdcheck.observe.coins import DRAWS, Coins
+from tdcheck.observe.collecting import Collections
 from tdcheck.observe.formulas import OPERATORS
 from tdcheck.observe.graph import Node, Operation, Read, bare
 from tdcheck.observe.journal import (
@@ -37,6 +38,7 @@ from tdcheck.observe.series import Series
 _IN_PLACE = (operator.iadd, operator.isub, operator.imul, operator.itruediv, operator.imatmul)
 _OPERATORS = OPERATORS | dict(zip(("i" + name for name in OPERATORS), _IN_PLACE, strict=True))
 _ORDERINGS = {"Lt": operator.lt, "LtE": operator.le, "Gt": operator.gt, "GtE": operator.ge}
+_GROWERS: dict[Any, int] = {"append": 1, "appendleft": 1, "add": 1, "insert": 2}  # by arguments
 _WIDEST_ITERATED = 64
 _MOST_SKIPS = 50_000
 _MOST_READS = 400_000
@@ -77,6 +79,7 @@ class Recorder:
         self.used: set[float] = set()  # of the numbers that could be a discount
         self.skips = 0
         self._library = Library(self.memory, self.notes, self.choices, errand.keeps_integers)
+        self._collections = Collections(self.memory)
         self._dyes = random.Random(errand.seed)
 
     @property
@@ -130,6 +133,10 @@ class Recorder:
         self.notes.append(site, holder, item)
         self.batches.played_on()
         self.series.admit(site, holder, item, self.memory.time)
+        if entry := self._collections.admit(site, holder, item, self.series.stores):
+            self.update("iAdd", self.fetch(*entry), item, site)
+        elif self._collections.is_given_up(site):
+            self.logs.pop(site, None)
 
     def _use(self, *values: Any) -> None:
         for value in values:
@@ -323,8 +330,8 @@ class Recorder:
             self.memory.block(getattr(function, "__self__", None))  # it looks over a row
         elif isinstance(value, tuple) or (type(value) is list and _is_users(function)):
             return self._answered(site, value) if 2 <= len(value) <= 7 else value
-        elif name in ("append", "appendleft", "add") and len(args) == 1:
-            self._append(site, getattr(function, "__self__", None), args[0])
+        elif len(args) == _GROWERS.get(name):
+            self._append(site, getattr(function, "__self__", None), args[-1])
         return value
 
     def _scalar(self, site: int, name: Any, function: Any, args: Any, value: Any) -> Any:

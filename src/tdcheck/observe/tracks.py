@@ -252,7 +252,7 @@ def _track(
         sweep_count=rounds.sweeps if rounds else 0,
         doubtful_sweep=list(_joined(stopped, learns, sweeps=True)),
         unmet_at=unmet and place(*unmet.line),
-        improving=outer and (recorder.places[outer.site], _loop_run(outer)),
+        improving=(recorder.places[outer.site], _loop_run(outer)) if outer else None,
         is_layered=layer is not None,
         floored=floored(recorder, rounds.last) if rounds else [],
         live_ends={(symbols.of(s), symbols.of(t)) for s, t in live_ends(recorder)}

@@ -1,0 +1,47 @@
+"""A Monte Carlo step size of 1/N gives a mean only if N counts the entry's own returns."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+
+from tdcheck.algorithms.monte_carlo import WRONG_COUNT
+from tdcheck.interpret.account import Account
+from tdcheck.interpret.credits import EpisodeFit
+from tdcheck.interpret.listing import Key
+from tdcheck.interpret.moves import Move, is_close
+
+_FEWEST = 5  # writes that tell two counts apart
+_MEANINGS = ("every visit, though only first visits give returns", "all its state's actions")
+
+
+def check(account: Account, fit: EpisodeFit) -> None:
+    """Any other schedule may be meant. These two counts must give every step size."""
+    counted = [each for each in _counted(fit) if each[0].olds and each[0].is_telling]
+    if overshooting := next((move for move, _, _ in counted if move.alpha > 1 + 1e-6), None):
+        seen = f"In its own run, {account.sum_of(overshooting.write)}: a step size above 1."
+        account.observe(WRONG_COUNT, overshooting.write, [seen])
+    for index, meaning in enumerate(_MEANINGS):
+        wrong = [(move, own) for move, own, others in counted if others[index] != own]
+        is_reproduced = all(is_close(move.alpha * others[index], 1) for move, _, others in counted)
+        if is_reproduced and len(wrong) >= _FEWEST:
+            move, own = wrong[0]
+            entry = f"Return number {own} of {account.label(move.write.cell)}"
+            seen = f"In its own run, N counts {meaning}."
+            shown = f"{entry} got the weight 1/{1 / move.alpha:.0f}."
+            account.observe(WRONG_COUNT, move.write, [seen, shown])
+
+
+def _counted(fit: EpisodeFit) -> Iterator[tuple[Move, int, tuple[int, int]]]:
+    """Each write, with the number of its entry's writes so far, and with each of `_MEANINGS`."""
+    visits, writes, by_state = Counter[Key](), Counter[Key](), Counter[Key]()
+    for episode in fit.listing.episodes:
+        keys = [fit.listing.keys[step] for step in episode.steps]
+        visits.update(keys)
+        is_once = len(episode.moves) == len(set(keys))
+        for move in episode.moves:
+            key = move.entry.key
+            state = key[:-1] if fit.listing.per_action else key
+            writes[key] += 1
+            by_state[state] += 1
+            yield move, writes[key], (visits[key] if is_once else writes[key], by_state[state])

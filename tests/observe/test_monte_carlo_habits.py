@@ -1,0 +1,76 @@
+"""Where Monte Carlo keeps its returns, what it divides them by, and which episodes it uses."""
+
+import pytest
+
+WORLD = """
+import random
+from collections import defaultdict
+import numpy as np
+
+def step(s, a):
+    t = max(0, s + random.choice((a, 1, -1)))
+    return t, random.choice((0.0, -1.0, 2.0)), t > 2
+
+def play(actions=2):
+    s, done, episode = random.randrange(2), False, []
+    while not done:
+        a = random.randrange(actions) if episode == [] else int(Q[s].argmax())
+        t, r, done = step(s, a)
+        episode.append((s, a, r))
+        s = t
+    return episode
+
+Q, N, seen = np.zeros((3, 2)), np.zeros((3, 2)), defaultdict(list)
+"""
+LEARNER = """
+for turn in range(40):
+    episode, G = play(), 0.0
+    for t in reversed(range(len(episode))):
+        s, a, r = episode[t]
+        G = 0.8 * G + r
+        if (s, a) not in [each[:2] for each in episode[:t]]:
+            N[s, a] += 1
+            Q[s, a] += (G - Q[s, a]) / N[s, a]
+"""
+COUNT, MOVE = "            N[s, a] += 1\n", "Q[s, a] += (G - Q[s, a]) / N[s, a]"
+EVERY_COUNT = {COUNT: "", "    for t in": "    for s, a, _ in episode: N[s, a] += 1\n    for t in"}
+COLLECTED = {
+    COUNT: "",
+    MOVE: "seen[s, a].append(G)",
+    "(40)": "(10**9)",
+    "\nfor t": "\nQ[0, 0] = 0\nfor t",
+}
+TESTED = {"    episode, G": "    if turn % 4 == 0: play()\n    episode, G"}
+PLAYED_FIRST = {
+    "for turn in range(40)": "shown = [play() for _ in range(3)]\n"
+    "for each in [play() for _ in range(90)]",
+    "= play(), 0.0": "= each, 0.0",
+    "not in [each[:2] for each in episode[:t]]": "",
+}
+
+CASES = {
+    "every visit counted": (EVERY_COUNT, "wrong-count"),
+    "state's count": ({"/ N[s, a]": "/ N[s].sum()"}, "wrong-count"),
+    "overshoots": ({"/ N[s, a]": "/ (N[s, a] - 0.9)"}, "wrong-count"),
+    "a schedule": ({"/ N[s, a]": "/ (N[s, a] + 1)"}, "pass"),
+    "by episode": ({"/ N[s, a]": "/ (turn + 1)"}, "pass"),
+    "collected": (COLLECTED, "pass"),
+    "collected wrongly": (COLLECTED | {"0.8 * G + r": "1 * r"}, "immediate-reward-only"),
+    "inserted": ({"episode.append(": "episode.insert(len(episode), "}, "pass"),
+    "tested": (TESTED, "pass"),
+    "skipped": ({"    for t in": "    if not episode[-1][2]: continue\n    for t in"}, "unchecked"),
+    "shown": (PLAYED_FIRST, "pass"),
+    "one start": ({"play(), ": "play(1), ", "(40)": "(210)"}, "pass other-exploration"),
+}
+
+
+@pytest.mark.parametrize(("changes", "expected"), CASES.values(), ids=CASES)
+def test_each_return_counts_once(accounts, changes, expected):
+    code = WORLD + LEARNER
+    for old, new in changes.items():
+        assert old in code
+        code = code.replace(old, new)
+    (account,) = accounts(code, writes=300 + 700 * ("(210)" in code))
+    findings = account.findings
+    said = [each.id for each in findings.faults] or ["unchecked" if account.doubts else "pass"]
+    assert " ".join([*said, *(each.id for each in findings.warnings)]) == expected
