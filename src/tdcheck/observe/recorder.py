@@ -135,7 +135,7 @@ class Recorder:
         self.series.admit(site, holder, item, self.memory.time)
         if entry := self._collections.admit(site, holder, item, self.series.stores):
             self.update("iAdd", self.fetch(*entry), item, site)
-        elif self._collections.is_given_up(site):
+        elif site in self._collections.given_up:
             self.logs.pop(site, None)
 
     def _use(self, *values: Any) -> None:
