@@ -52,7 +52,9 @@ def test_an_unaltered_run_passes():
     ],
     ids=str,
 )
-def test_a_malformed_run_never_passes(changes):
+def test_a_malformed_run_never_passes(changes, monkeypatch):
+    monkeypatch.setattr("tdcheck.checks.diagnosis.EFFORT", 300)  # every fault fits a table of NaN
+
     def alter(run):
         # Halving every write makes the values wrong, whatever else the run claims.
         writes = [(look, index, value / 2) for look, index, value in run.watched.writes]

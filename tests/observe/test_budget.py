@@ -5,8 +5,8 @@ import itertools
 import pytest
 
 from tdcheck.interpret.starting import Starter
-from tdcheck.interpret.watching import _Attempt
-from tdcheck.model.own_run import Entry, Errand, OwnRun
+from tdcheck.interpret.watching import _Attempt, _dead_ends
+from tdcheck.model.own_run import Entry, Errand, OwnRun, Track
 from tdcheck.observe import pacing
 
 LEARNER = """
@@ -73,3 +73,11 @@ def test_a_known_dead_end_is_not_started_again(started, tmp_path):
 
 def test_an_edit_is_tried_only_on_the_start_that_showed_the_fault(started):
     assert [name for name, _ in started(only="c.py")] == ["c.py"]
+
+
+def test_a_start_is_a_dead_end_only_if_no_way_of_running_it_got_anywhere():
+    brief, quiet, busy = OwnRun(is_brief=True), OwnRun(is_quiet=True), OwnRun()
+    writing = OwnRun(tracks=[Track(places=[], callers=[], entries=[], writes=[], held={})])
+    runs = {"a": [brief, brief], "b": [brief, busy], "c": [quiet, busy], "d": [quiet, writing]}
+    made = [(Entry(name), run) for name, own in runs.items() for run in own]
+    assert [entry.file for entry in _dead_ends(made)] == ["a", "c"]

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from tdcheck.load import LoadError, text
 
 _SURE_SIGNS = re.compile(
-    r"eligib|(^|_)(traces?|la?m(b|d|da|bd|bda|ba)?|λ|arms?)(_|$)|lambda"
+    r"eligib|(^|_)((?<!set_)traces?|la?m(b|d|da|bd|bda|ba)?|λ|arms?)(_|$)|lambda"
     r"|dyna(?!mic)|planning|(^|_)plan_|replay|sweeping|priorit|tree_?backup|bandit|ucb|tiling|approx|actor(?<!factor)"
 )
 # Tabular code has these too.

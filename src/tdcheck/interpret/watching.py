@@ -35,7 +35,7 @@ class Watched(NamedTuple):
     subject: str = ""
     is_steered: bool = False
     has_run: bool = False
-    dead_ends: tuple[Entry, ...] = ()  # starts that fell quiet, and in no way showed a write
+    dead_ends: tuple[Entry, ...] = ()  # starts in which another tracer would see nothing either
     seconds: float = 0.0  # that all its runs took
     stranded: tuple[Errand, ...] = ()  # starts that stopped for want of a world
 
@@ -89,7 +89,6 @@ class Watcher(NamedTuple):
         run = best.run
         if not (best.accounts or (run.mishap and run.mishap.is_own and run.mishap.within)):
             run = replace(run, mishap=mishaps.undefined_name(Path(errand.subject)) or run.mishap)
-        writing = {entry for entry, each in runs if each.tracks}
         return Watched(
             best.errand.entry,
             best.accounts,
@@ -97,7 +96,7 @@ class Watcher(NamedTuple):
             errand.subject,
             best.errand.steers,
             bool(started),
-            tuple(entry for entry, each in runs if each.is_quiet and entry not in writing),
+            tuple(_dead_ends(runs)),
             sum(each.seconds for _, each in runs),
             tuple(stranded.values()),
         )
@@ -138,6 +137,14 @@ def _is_stranded(attempt: _Attempt) -> bool:
     run = attempt.run
     stops = [run.out_of_time_at, *(run.mishap.frames[:1] if run.mishap else ())]
     return run.lacks_a_world or any(each and each.file != attempt.errand.subject for each in stops)
+
+
+def _dead_ends(runs: list[tuple[Entry, OwnRun]]) -> Iterator[Entry]:
+    for entry in dict(runs):
+        own = [run for each, run in runs if each == entry]
+        is_futile = any(run.is_quiet for run in own) or all(run.is_brief for run in own)
+        if is_futile and not any(run.tracks for run in own):
+            yield entry
 
 
 def _on_new_gym(new: _Attempt, old: _Attempt) -> _Attempt:

@@ -39,7 +39,7 @@ class Errand(Struct, frozen=True, kw_only=True):
     seconds: float = 2.5  # of CPU time
     allowance: float = 4.0  # of CPU time, for all the runs of the file
     only: str = ""  # if given, the name of the one file that may be started
-    avoided: tuple[Entry, ...] = ()  # starts that are known to lead nowhere, and slowly
+    avoided: tuple[Entry, ...] = ()  # starts that are known to lead nowhere
     dye: float = 0.0  # the most that is taken from each value written, to tell equal ones apart
     old_gym: bool = False  # envs answer `reset` with a state alone, and `step` with four values
     python_2: bool = False
@@ -212,6 +212,7 @@ class OwnRun(Struct, frozen=True, kw_only=True):
     out_of_time_at: Place | None = None
     slow_loop: Place | None = None  # that took all the time, if it may be a planner's
     is_quiet: bool = False  # it was ended because it had stopped looking at any table
+    is_brief: bool = False  # none of its loops got under way
     seconds: float = 0.0  # of CPU time
     read_integers: bool = False
     was_answered: bool = False

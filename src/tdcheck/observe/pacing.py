@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable, Iterator, Sized
 from typing import Any
 
 _SHORT = 8  # a loop over no more than this may choose between learners, so it is never left
+_FEWEST_TURNS = 20
 _BRIEF = 3  # sweeps in a row
 _IDLE_SECONDS = 0.4  # without any learning, after some was seen
 _QUIET_SECONDS = 0.8  # without even a look at a table
@@ -38,6 +39,11 @@ class Pace:
         self._latest_start = self._began + seconds
         self._checked = self._built = self._stirred = 0
         self._reads, self._read, self._quiet = reads, 0, 0.0
+
+    @property
+    def is_brief(self) -> bool:
+        """Whether its loops, all told, have made too few turns for anything to be learned."""
+        return self._turn < _FEWEST_TURNS
 
     @contextlib.contextmanager
     def backstop(self) -> Iterator[None]:

@@ -155,6 +155,7 @@ class Performance:
             lacks_a_world=bool(self._recorder.skips) or self._is_lacking,
             invention=self._inventor.invention() if self._inventor else None,
             is_quiet=pace.is_quiet,
+            is_brief=pace.is_brief,
             seconds=time.process_time() - began,
         )
         if self._errand.steers or (found and pace.first_hurry):

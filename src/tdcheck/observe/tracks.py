@@ -54,6 +54,8 @@ def tracks(recorder: Recorder, symbols: Symbols, *, finished: bool) -> list[Trac
     groups = [group for group in groups if len(group) >= _FEWEST_WRITES]
     groups = [group for group in groups if not recorder.batches.sums_errors(group[-1].site)]
     own = [g for g in groups if errand.adopts or _involves(recorder, g, errand.subject)]
+    if any(_learns(recorder, group) for group in own):
+        own = [group for group in own if _learns(recorder, group) or not _is_log(group)]
     own.sort(key=lambda group: (not _learns(recorder, group), -len({s.key for s in group})))
     found: list[tuple[Track, float, set[int]]] = []
     for group in own:
@@ -81,6 +83,13 @@ def tracks(recorder: Recorder, symbols: Symbols, *, finished: bool) -> list[Trac
 
 def _learns(recorder: Recorder, stores: Sequence[StoredValue]) -> bool:
     return any(recorder.logs[site].learns for site in {store.site for store in stores})
+
+
+def _is_log(stores: Sequence[StoredValue]) -> bool:
+    """It counts up through its entries and never comes back, as a score for each episode does."""
+    keys = [store.key for store in stores]
+    is_numbered = all(len(key) == 1 and type(key[0]) is int for key in keys)
+    return is_numbered and all(before <= after for before, after in pairwise(keys))
 
 
 def _rewrites(stores: Sequence[StoredValue]) -> float:
