@@ -159,7 +159,19 @@ def _joined(account: Account, own: Evidence, driven: Evidence) -> Evidence:
         return replace(
             driven, observations=tuple(standing), reading=reading, warnings=warnings, checks=checks
         )
+    if not any(each.finding.check == "update" for each in driven.observations):
+        # Probes that reproduce its updates have read it rightly, so the rest is worth a word.
+        elsewhere += [each for each in driven.observations if _is_beside_the_update(each)]
+        said = {each.id for each in own.warnings}
+        more = [
+            w for w in driven.warnings if w.id not in said and driven.checks.get("update") == "pass"
+        ]
+        own = replace(own, warnings=(*own.warnings, *more))
     return replace(own, warnings=(*own.warnings, *map(_as_warning, elsewhere[:1])))
+
+
+def _is_beside_the_update(seen: Observation) -> bool:
+    return seen.kind != "crash" and seen.finding.check not in ("protocol", "parameters")
 
 
 def _is_outvoted(seen: Observation, checks_seen: set[str], account: Account) -> bool:
