@@ -51,7 +51,7 @@ def identify(account: Account, chain: StepChain, coins: Sequence[Coin]) -> None:
 
 
 def _picked(account: Account, chain: StepChain, ahead: Sequence[Move]) -> LearningAlgorithm:
-    picks = {m.pick for m in ahead if m.pick and len(set(m.ahead[0].values)) > 1} or {"max"}
+    picks = {m.pick for m in ahead if m.pick and len(set(m.ahead[0].values)) > 1}
     # A row may gain its entries as its actions are first played.
     first = {move.write.cell: move for move in reversed(chain.moves)}
     left_out = [
@@ -60,7 +60,9 @@ def _picked(account: Account, chain: StepChain, ahead: Sequence[Move]) -> Learni
         if after.entry.column not in _columns(m) and first[after.write.cell] is not after
     ]
     best, worst = greedy_tally(chain, max), greedy_tally(chain, min)
-    if len(picks) > 1:
+    if not picks and any(move.pick == "min" for move in ahead):
+        _doubt(account, is_borne_out=False)
+    elif len(picks) > 1:
         account.miss("update", "it takes now the largest next value and now the smallest")
     elif picks == {"min"} and best.above(0.6) > CONVINCING:
         name_next_value(account, chain, [one_step.MIN_FOR_MAX], ahead[-1])

@@ -64,8 +64,7 @@ def choices(
     def read(made: Iterable[Node | list[Node]]) -> Iterator[Term]:
         done, size, count = formulas.work, formulas.size, 0
         for choice in islice(made, _MOST_CHOICES):
-            node = Operation(0.0, "max", choice, 0) if isinstance(choice, list) else choice
-            picks = [term for term in formulas.terms(node)[0] if _is_choice(term)]
+            picks = [term for term in formulas.terms(as_node(choice))[0] if _is_choice(term)]
             yield from (replace(pick, path=site_of(choice)) for pick in picks)
             count += len(picks) - 1
             is_spent = formulas.work > done + allowance or formulas.size > size + _MOST_SIZE
@@ -91,6 +90,10 @@ def improving_loop(recorder: Recorder, rounds: Sequence[StoredValue]) -> Lap | N
         lap for lap in recorder.loops.latest.values() if lap.began < end and improved <= lap.ended
     )
     return max(laps, key=lambda lap: (lap.began, -lap.ended), default=None)
+
+
+def as_node(choice: Node | list[Node]) -> Node:
+    return Operation(0.0, "max", choice, 0) if isinstance(choice, list) else choice
 
 
 def site_of(choice: Node | list[Node]) -> int:

@@ -144,7 +144,7 @@ class Formulas:
         self, tables: Among[Container], number: Callable[[Container, Key], int], depth: int = 3
     ) -> None:
         """`depth` is how many entries of other containers a value may have passed through."""
-        self._tables, self._number, self._depth = tables, number, depth
+        self.tables, self._number, self._depth = tables, number, depth
         self.passed_through: set[Container] = set()
         self.work = 0  # nodes read so far
         self.size = 0  # terms and entries that those had
@@ -195,7 +195,7 @@ class Formulas:
         container, values = block.container, np.ravel(block.value).tolist()
         assert container is not None
         inners = block.inners or [None] * len(values)
-        if not (container in self._tables or container.stores or container.origins or any(inners)):
+        if not (container in self.tables or container.stores or container.origins or any(inners)):
             return block.value
         entries = zip(block.keys(), values, inners, strict=True)
         found = [self._entry(container, block.prefix + k, v, block.time, i) for k, v, i in entries]
@@ -204,7 +204,7 @@ class Formulas:
     def _entry(
         self, container: Container, key: Key, value: Any, time: int, inner: Node | None
     ) -> Any:
-        if container in self._tables:
+        if container in self.tables:
             value = float(value)
             return Sum([Term(1.0, value, 0, (), (self._number(container, key),), (value,))])
         stored_at = 0

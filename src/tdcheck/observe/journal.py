@@ -189,7 +189,12 @@ def _held(frame: FrameType) -> dict[str, float]:
         if not is_placeholder(owner):
             scopes += [vars(type(owner)), getattr(owner, "__dict__", {})]
     named = {name: value for scope in (*scopes, frame.f_locals) for name, value in scope.items()}
-    return {n: float(v) for n, v in named.items() if type(v) in FLOATS | INTEGERS and abs(v) < 1e18}
+    return {
+        name: float(value)
+        for name, value in named.items()
+        if type(value) in FLOATS | INTEGERS and abs(value) < 1e18
+        if value is not vars(np).get(name)  # as after `from numpy import *`
+    }
 
 
 def parts_of(item: Any) -> Collection[Any]:

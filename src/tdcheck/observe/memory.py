@@ -19,6 +19,8 @@ NUMBERS = FLOATS | INTEGERS | {bool, np.bool_}
 LARGEST_BLOCK = 4096
 _REMEMBERED = 200_000
 _MOST_FRAMES = 8
+_MOST_AGENTS = 8  # a short list holds learners, each with a table of its own
+_WIDEST_HELD_ROW = 16
 _ALL = slice(None)
 _INDEXERS = frozenset({"_LocIndexer", "_AtIndexer", "_iLocIndexer", "_iAtIndexer"})
 
@@ -49,6 +51,7 @@ class Memory:
         self._nodes: dict[int, Node] = {}
         self._kept: dict[int, Node] = {}
         self._addresses: dict[int, tuple[Any, Container, Key]] = {}
+        self._owners: dict[int, Any] = {}
         self._frames: dict[Key, list[Container]] = {}
 
     def node(self, number: Any) -> Node | None:
@@ -158,6 +161,20 @@ class Memory:
         elif known[1] is address[0] and known[2] != address[1]:
             self._addresses[id(row)] = row, *address
 
+    def settle_held(self, holder: Any, index: Any, owner: Any) -> None:
+        """The rows that a container's objects hold under one name are one table."""
+        if id(owner) in self._owners or not (address := self.locate(holder, index, owner)):
+            return
+        container, key = address
+        self._owners[id(owner)] = owner
+        if isinstance(holder, list) and len(key) == 1 and len(holder) <= _MOST_AGENTS:
+            return
+        for name, row in vars(owner).items():
+            if isinstance(row, np.ndarray | list | dict) and _is_row_of_numbers(row):
+                table = container.held.setdefault(name, Container({}))
+                table.live[key] = row
+                self.settle(row, (table, (key,)))
+
     def is_settled(self, rows: list[Any], index: int, row: Any) -> bool:
         """A short cut, for boards and mazes: whether `settle` would change nothing."""
         outer, known = self._addresses.get(id(rows)), self._addresses.get(id(row))
@@ -254,6 +271,12 @@ def _is_transposed(array: np.ndarray[Any, Any]) -> bool:
     base = array.base
     is_turned = isinstance(base, np.ndarray) and base.strides == array.strides[::-1]
     return is_turned and array.ndim > 1 and base.shape == array.shape[::-1]  # type: ignore[union-attr]
+
+
+def _is_row_of_numbers(row: Any) -> bool:
+    if not (_is_flat(row) and 1 < len(row) <= _WIDEST_HELD_ROW):
+        return False
+    return NUMBERS.issuperset(map(type, row.values() if isinstance(row, dict) else row))
 
 
 def _is_view(holder: Any) -> bool:

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import re
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterator
 from itertools import chain
 from numbers import Number
 from typing import Any
@@ -15,10 +14,10 @@ from tdcheck.model.own_run import TableEntry
 from tdcheck.observe.graph import Container, Key
 from tdcheck.observe.loops import Lap
 from tdcheck.observe.memory import NUMBERS
+from tdcheck.observe.rows import Cell, Seat
 
 _PLAIN = NUMBERS | {str}
 _WIDEST_ROW = 256
-_JOINED = re.compile(r"(.+)[_,:;| ](-?\w+)\)?", re.DOTALL)  # a state and an action in one string
 
 
 class Symbols:
@@ -40,59 +39,63 @@ class Symbols:
 class Numbering:
     def __init__(self, *, is_one_table: bool) -> None:
         """A planner may make its table anew for each sweep."""
-        self._is_one_table = is_one_table
-        self._cells: dict[tuple[Container | None, Key], int] = {}
-        self._rows: dict[Key, int] = {}
-        self._is_transposed = self._is_joined = False
+        self.is_one_table = is_one_table
+        self.cells: dict[Cell, int] = {}
+        self.seats: dict[Cell, Seat] = {}  # where keys do not give the rows
+        self._rows: dict[Hashable, int] = {}
         self.laps: dict[Lap, int] = {}
 
     def lap(self, lap: Lap | None) -> int:
         return self.laps.setdefault(lap, len(self.laps)) if lap else -1
 
-    def cell(self, container: Container, key: Key) -> int:
-        owner = None if self._is_one_table else container
-        return self._cells.setdefault((owner, key), len(self._cells))
+    def address(self, container: Container | None, key: Key) -> Cell:
+        return None if self.is_one_table else container, key
 
-    def orient(self, groups: Iterable[tuple[int, ...]]) -> None:
-        """The part of the key that varies among the entries picked from is the column."""
-        keys = [key for _, key in self._cells]
-        pairs = [(keys[group[0]], keys[group[-1]]) for group in groups if len(group) > 1]
-        self._is_transposed = bool(pairs) and all(len(a) > 1 and a[1:] == b[1:] for a, b in pairs)
-        texts = [key[0] for key in keys if len(key) == 1 and isinstance(key[0], str)]
-        self._is_joined = all(map(_JOINED.fullmatch, texts))
+    def cell(self, container: Container | None, key: Key) -> int:
+        return self.cells.setdefault(self.address(container, key), len(self.cells))
 
-    def _split(self, key: Key) -> tuple[Key, Hashable]:
-        text = key[0] if self._is_joined and len(key) == 1 else None
-        if isinstance(text, str) and (joined := _JOINED.fullmatch(text)):
-            return (joined[1],), joined[2]
-        return (key[1:], key[0]) if self._is_transposed else (key[:-1], key[-1])
+    def _seat(self, cell: Cell) -> tuple[Container | None, Hashable, Hashable]:
+        table, key = cell
+        if not self.seats:
+            return table, key[:-1], key[-1]
+        if seat := self.seats.get(cell):
+            return seat.table, seat.row, seat.column
+        # What was never compared has a row to itself.
+        return next(iter(self.seats.values())).table and table, cell, None
 
-    def row(self, key: Key) -> int:
-        return self._rows.setdefault(self._split(key)[0], len(self._rows))
+    def row(self, container: Container | None, key: Key) -> int:
+        name = self._seat(self.address(container, key))[1] if self.seats else key[:-1]
+        return self._rows.setdefault(name, len(self._rows))
 
     def entries(self, symbols: Symbols, before: dict[int, float]) -> list[TableEntry]:
         """With the rest of each row. `before` has the first values of the entries that changed."""
-        present: dict[int, float] = {}
-        rows: defaultdict[Container, set[Key]] = defaultdict(set)
-        for container, key in self._cells:
-            if container and not self._is_transposed:
-                rows[container].add(key[:-1])
-        for container, prefixes in rows.items():
-            for key, value in _contents(container.live, prefixes):
-                present[self.cell(container, key)] = container.unlogged.get(key, value)
+        present = {self.cell(*cell): value for cell, value in list(self._whole_rows())}
         tables: dict[Container | None, int] = {}
         columns: dict[Hashable, int] = {}
         return [
             TableEntry(
-                table=tables.setdefault(container, len(tables)),
-                row=self.row(key),
-                column=columns.setdefault(self._split(key)[1], len(columns)),
-                key=symbols.of(key),
-                label=_label(key),
-                initial=before.get(cell, present.get(cell, float("nan"))),
+                table=tables.setdefault(table, len(tables)),
+                row=self._rows.setdefault(row, len(self._rows)),
+                column=columns.setdefault(column, len(columns)),
+                key=symbols.of(cell[1]),
+                label=_label(cell[1]),
+                initial=before.get(number, present.get(number, float("nan"))),
             )
-            for (container, key), cell in self._cells.items()
+            for cell, number in self.cells.items()
+            for table, row, column in [self._seat(cell)]
         ]
+
+    def _whole_rows(self) -> Iterator[tuple[Cell, float]]:
+        if self.seats:
+            yield from ((cell, seat.value) for cell, seat in self.seats.items())
+            return
+        rows: defaultdict[Container, set[Key]] = defaultdict(set)
+        for container, key in self.cells:
+            if container:
+                rows[container].add(key[:-1])
+        for container, prefixes in rows.items():
+            for key, value in _contents(container.live, prefixes):
+                yield (container, key), container.unlogged.get(key, value)
 
 
 def _label(key: Key) -> str:

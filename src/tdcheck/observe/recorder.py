@@ -201,6 +201,8 @@ class Recorder:
                 memory.gathered(holder, index, item)
             elif type(index) is slice and (whole := memory.block(holder)) and item:
                 memory.derive(item, Operation(item[:], "part", (whole,), 0, {"index": index}))
+        elif hasattr(item, "__dict__") and not is_placeholder(item):
+            memory.settle_held(holder, index, item)
         return item
 
     def _may_hold_values(self, holder: Any) -> bool:

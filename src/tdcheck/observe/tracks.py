@@ -6,12 +6,19 @@ import math
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from itertools import chain, islice, pairwise
 
 from msgspec.structs import replace
 
 from tdcheck.model.own_run import LoopRun, Term, Track, Write
-from tdcheck.observe.choices import choices, improving_loop, site_of, until_second_improvement
+from tdcheck.observe.choices import (
+    as_node,
+    choices,
+    improving_loop,
+    site_of,
+    until_second_improvement,
+)
 from tdcheck.observe.formulas import Formulas
 from tdcheck.observe.graph import Block, Container, Key, Operation
 from tdcheck.observe.journal import SiteLog, StoredValue
@@ -33,6 +40,7 @@ from tdcheck.observe.planners import (
     without,
 )
 from tdcheck.observe.recorder import Recorder
+from tdcheck.observe.rows import Cell, Group, groups_in, seats
 
 _ROUNDING = 0.02
 _FEWEST_WRITES = 6
@@ -148,6 +156,8 @@ def _kinds(stores: Sequence[StoredValue], learned: set[Container]) -> dict[Conta
     kinds: dict[Container, int] = {}
     for table, own in by_table.items():
         partners = [other for other in _sources(own, learned) - {table} if other in by_table]
+        if len(partners) > 1:  # they are parts of one table, such as an array for each action
+            return dict.fromkeys(by_table, 0)
         formula = _formula(own)
         if known := [kinds[partner] for partner in partners if partner in kinds]:
             kinds[table] = known[0]
@@ -309,7 +319,9 @@ def _writes(
         if formulas.work - done > _MOST_WORK + 40 * len(stores):
             _pass_over(stores[len(read) :])
             break
-    numbering.orient(term.cells for _, terms, _ in read[:100] for term in terms)
+    if not numbering.seats:
+        picks = [term for _, terms, _ in read for term in terms if len(term.cells) > 1]
+        numbering.seats = seats(partial(_compared, recorder, formulas, numbering, picks))
     tables, start = {store.container for store in stores}, 0
     scaled, before = recorder.notes.scaled, 0
     for store, terms, used in read:
@@ -319,7 +331,7 @@ def _writes(
         ]:
             if node.container in tables and node not in used:
                 keys = _corners(node) if isinstance(node, Block) else [node.key]
-                glances.update(numbering.row(key) for key in keys if key)
+                glances.update(numbering.row(node.container, key) for key in keys if key)
         start = store.reads
         latest = bisect_left(scaled, store.time, key=lambda row: row.time) - 1
         is_scaled = latest >= 0 and scaled[latest].time > before
@@ -330,6 +342,26 @@ def _writes(
         cell = numbering.cell(store.container, store.key)
         where = sites.index(store.site), terms, looked, numbering.lap(store.lap), store.turn
         yield Write(cell, store.old, store.new, store.time, *where, indexed)
+
+
+def _compared(
+    recorder: Recorder,
+    formulas: Formulas,
+    numbering: Numbering,
+    picks: Sequence[Term],
+    most: int | None,
+) -> list[Group]:
+    """The entries that its updates picked among, and those that its actions were chosen from."""
+    found = list(groups_in(picks[:most], list(numbering.cells)))
+    if numbering.is_one_table:
+        return found
+    cells: dict[Cell, int] = {}
+    reader = Formulas(formulas.tables, lambda *cell: cells.setdefault(cell, len(cells)), depth=1)
+    terms: list[Term] = []
+    for _, choice in list(recorder.choices)[:: len(recorder.choices) // most + 1 if most else 1]:
+        if reader.work < _MOST_WORK // (40 if most else 2):
+            terms += reader.terms(as_node(choice))[0]
+    return [*found, *groups_in(terms, list(cells))]
 
 
 def _corners(block: Block) -> list[Key]:
