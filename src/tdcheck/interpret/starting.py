@@ -127,6 +127,9 @@ class Starter(Generic[A]):
             attempt = self._further(attempt, choice=1)
         if attempt.run.may_be_old_gym and not attempt.is_decided:
             attempt = self._further(attempt, old_gym=True)
+        if attempt.run.value_attributes and not (attempt.size or self.is_spent):
+            other = self.attempt(replace(attempt.errand, attributes=attempt.run.value_attributes))
+            attempt = other if other.size else attempt
         if (mishap := attempt.run.mishap) and attempt.run.read_integers and mishap.within:
             attempt = self.attempt(replace(attempt.errand, keeps_integers=True))
         return attempt

@@ -55,6 +55,7 @@ class Errand(Struct, frozen=True, kw_only=True):
     change: FlagChange | None = None
     brief: Place | None = None  # a planner's store: its loop is left after a few sweeps
     abridged: Place | None = None  # a loop: from it on, a planner sweeps only a few states
+    attributes: tuple[str, ...] = ()  # that may hold values, and so are followed as tables are
     awaited: tuple[Place, ...] = ()  # stores; the run ends once each has shown enough
     has_learner: bool = False  # as far as driving could tell
     adopts: bool = False  # if the subject has no learner, those that it runs count as its own
@@ -216,6 +217,7 @@ class OwnRun(Struct, frozen=True, kw_only=True):
     seconds: float = 0.0  # of CPU time
     read_integers: bool = False
     was_answered: bool = False
+    value_attributes: tuple[str, ...] = ()  # of its subject, that a table may be hiding in
     may_be_steered: bool = False
     lacks_a_world: bool = False
     invention: Invention | None = None

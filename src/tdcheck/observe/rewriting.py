@@ -18,20 +18,20 @@ _DIRECT = frozenset(
 )
 
 
-def _hook(name: str) -> ast.expr:
+def hook(name: str) -> ast.expr:
     return ast.Attribute(ast.Name(HOOKS, ast.Load()), name, ast.Load())
 
 
 def _call(name: str, *arguments: ast.expr | int | str) -> ast.Call:
     given = [each if isinstance(each, ast.expr) else ast.Constant(each) for each in arguments]
-    return ast.Call(_hook(name), given, [])
+    return ast.Call(hook(name), given, [])
 
 
 def _key(index: ast.expr) -> ast.expr:
     """A slice is an expression only between brackets."""
     parts = index.elts if isinstance(index, ast.Tuple) else [index]
     if any(isinstance(part, ast.Slice) for part in parts):
-        return ast.Subscript(_hook("keys"), index, ast.Load())
+        return ast.Subscript(hook("keys"), index, ast.Load())
     return index
 
 
@@ -123,7 +123,7 @@ class Rewriter(ast.NodeTransformer):
             node.args = [a if isinstance(a, ast.Starred) else _call("items", a) for a in node.args]
         if not (is_fixed or (isinstance(node.func, ast.Name) and node.func.id in _DIRECT)):
             node.args = [ast.Constant(self._site(node)), node.func, *node.args]
-            node.func = _hook("call")
+            node.func = hook("call")
         return node
 
     def visit_comprehension(self, node: ast.comprehension) -> ast.comprehension:
@@ -185,4 +185,4 @@ class Rewriter(ast.NodeTransformer):
     def _optional(self, node: ast.stmt, instead: ast.stmt) -> ast.stmt:
         """A statement that needs something absent is passed over: most only draw or log."""
         self.generic_visit(node)
-        return ast.Try([node], [ast.ExceptHandler(_hook("Absent"), None, [instead])], [], [])
+        return ast.Try([node], [ast.ExceptHandler(hook("Absent"), None, [instead])], [], [])

@@ -39,6 +39,7 @@ from tdcheck.load.unit import Unit
 from tdcheck.model.own_run import Errand, Mishap, OwnRun, Place, Stream
 from tdcheck.observe import mishaps
 from tdcheck.observe.abridging import AbridgingRecorder, slow_loop
+from tdcheck.observe.attributes import AttributeRecorder, value_attributes
 from tdcheck.observe.inventing import INVENTOR, Inventing, Inventor
 from tdcheck.observe.journal import Item
 from tdcheck.observe.leads import Leads
@@ -55,7 +56,8 @@ _OF_ANOTHER_API = (ValueError, TypeError, LookupError, AttributeError, Assertion
 
 
 def perform(errand: Errand) -> OwnRun:
-    return Performance(errand, (AbridgingRecorder if errand.abridged else Recorder)(errand)).run()
+    plain = AttributeRecorder if errand.attributes else Recorder
+    return Performance(errand, (AbridgingRecorder if errand.abridged else plain)(errand)).run()
 
 
 def _may_be_steered(run: OwnRun, errand: Errand) -> bool:
@@ -103,6 +105,7 @@ class Performance:
         self._may_be_old_gym = self._is_lacking = False
         self._cut_at: Place | None = None
         self._unbound: set[str] = set()
+        self._attributes: tuple[str, ...] = ()
         self._specs: list[EnvSpec | None] = []
         if errand.hurries:
             recorder.pace.idle_seconds = errand.seconds / 2
@@ -160,7 +163,11 @@ class Performance:
         )
         if self._errand.steers or (found and pace.first_hurry):
             return run
-        return replace(run, may_be_steered=_may_be_steered(run, self._errand))
+        return replace(
+            run,
+            may_be_steered=_may_be_steered(run, self._errand),
+            value_attributes=self._attributes,
+        )
 
     def _start(self) -> None:
         with contextlib.suppress(SystemExit):  # as in `sys.exit(app.exec())`
@@ -206,6 +213,8 @@ class Performance:
     def _execute(self, unit: Unit) -> None:
         """One statement at a time, as a notebook runs: a failed plot does not stop what follows."""
         unit.loading = False
+        if unit.text.file == self._errand.subject:
+            self._attributes = value_attributes(unit.text.tree)
         if unit is self._importer.units.get(str(self._file)) and not self._errand.entry.call:
             unit.namespace["__name__"] = "__main__"
             sys.modules["__main__"] = unit.module
@@ -297,7 +306,13 @@ class Performance:
             or self._keyboard.asked
             or self._importer.has_guessed
         )
-        is_changed = errand.dye or errand.change or errand.scatters or recorder.read_integers
+        is_changed = (
+            errand.attributes
+            or errand.dye
+            or errand.change
+            or errand.scatters
+            or recorder.read_integers
+        )
         is_cut = recorder.lacking or recorder.pace.first_hurry or windows.has_pending()
         is_faithful = not (is_guessed or is_changed or is_cut)
         return is_faithful and self._is_in_any_version(error)
