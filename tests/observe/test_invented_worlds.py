@@ -32,6 +32,7 @@ BINS = "tuple(seen)", "tuple(int(x / 0.9) for x in seen)"
 MASK = "0.9 * Q[t][b]", "0.9 * Q[t][b] * (not done)"
 REDRAW = "s, a = t, b", "s, a = t, choose(t)"
 UNFLAGGED = "seen, reward, done, info = env.step(a)", "seen, reward = env.move(a)"
+GOAL = "Q[s][a] +=", "if s[0] == 2: Q[s][a] = reward\n        else: Q[s][a] +="
 EDITS = {
     "right": ([], "pass"),
     "simulator": ([('gym.make("Absent-v0")', "gym_absent.Robot()")], "pass"),
@@ -41,6 +42,7 @@ EDITS = {
     # Each of the rest may be right or wrong on its author's world.
     "unmasked-bins": ([BINS], None),
     "unflagged-ends": ([BINS, ("not done:", "not env.is_over():"), UNFLAGGED], None),
+    "valued-goal": ([GOAL], None),
     "random-rows": ([("[0.0] *", "[random.random()] *")], None),
     "absent-discount": ([("0.9 * Q", "gym_absent.settings().y * Q")], None),
     "illegal-actions": ([("t, b\n", "t, b if env.allows(t, b) else choose(t)\n")], None),

@@ -30,6 +30,7 @@ RIGHT = TABLE + WORLD + LOOP
 CAUGHT = "try:" + LOOP.replace("\n", "\n    ") + "\nexcept Exception as error:\n    print(error)\n"
 MISCOUNTED = WORLD.replace("return t,", "return t, s,")
 GYM = "import gymnasium\nenv = gymnasium.make('FrozenLake-v1')\nenv.reset()\n"
+KEYS = "import pygame\ndef key():\n    for event in pygame.event.get(): return event.key\n"
 PASSES = [("q-learning", "pass")]
 CRASHES = {
     "miscounted": (TABLE + MISCOUNTED + LOOP, True),
@@ -37,6 +38,7 @@ CRASHES = {
     "tried-again": (TABLE + MISCOUNTED + CAUGHT + LOOP.replace("t, r", "t, _, r"), False),
     "gym-miscounted": (TABLE + GYM + LOOP.replace("walk(s, a)", "env.step(a)"), False),
     "no-action": (TABLE + GYM + LOOP.replace("walk(s, a)", "env.step(None)[:2]"), True),
+    "no-key-pressed": (TABLE + GYM + KEYS + LOOP.replace("walk(s, a)", "env.step(key())"), False),
     "set-up": (RIGHT.replace("range(5)", "range(n_cells)"), True),
     "absent-set-up": (RIGHT.replace("range(5)", "range(len(open('map.txt').read()))"), False),
     "aside": ("title = name\n" + RIGHT, False),
@@ -57,24 +59,29 @@ def test_only_a_crash_that_its_author_gets_too_breaks_a_learner(tmp_path, code, 
         ("gym_walk.envs", [], ("gym-walk/gym_walk", ["envs"])),
         ("OldName.grid", [], ("grid.py", [])),
         ("renamed", ["Grid", "SIZE"], ("grid.py", [])),
-        ("renamed", ["SIZE"], None),  # two files have it
+        ("renamed", ["Cell"], None),  # two files have it
+        ("renamed", ["SIZE"], None),
         ("simulator.grid", ["Robot"], None),
     ],
 )
 def test_a_misplaced_module_is_found_if_one_file_fits(tmp_path, name, members, expected):
     (tmp_path / "gym-walk/gym_walk").mkdir(parents=True)
     (tmp_path / "gym-walk/gym_walk/__init__.py").touch()
-    (tmp_path / "grid.py").write_text("SIZE = 4\nclass Grid: pass", encoding="utf-8")
-    (tmp_path / "other.py").write_text("SIZE = 5", encoding="utf-8")
+    (tmp_path / "grid.py").write_text(
+        "SIZE = 4\nclass Grid: pass\nclass Cell: pass", encoding="utf-8"
+    )
+    (tmp_path / "other.py").write_text("class Cell: pass", encoding="utf-8")
     found = find_misplaced(tmp_path, name, members)
     assert found == (expected and (tmp_path / expected[0], expected[1]))
 
 
 def test_a_renamed_file_a_librarys_namesake_and_old_habits_do_not_stop_it(watch):
-    start = "from lost import walk\nimport test\nfrom numpy import *\nrandom.seed(max(1, 2))\n"
+    start = (
+        "from lost import World, walk\nimport test\nfrom numpy import *\nrandom.seed(max(1, 2))\n"
+    )
     namesake = "import test, random\ndef reseed(): random.seed((1, 2))"
     code = start + "test.reseed()\n" + TABLE + LOOP
-    assert watch(code, world=WORLD, test=namesake) == PASSES
+    assert watch(code, world=WORLD + "class World: pass", test=namesake) == PASSES
 
 
 def test_a_table_in_torch_is_followed_unless_it_means_something_else_there(watch):

@@ -30,7 +30,7 @@ _OF_THE_STATE = re.compile(r"state|obs|pos|sens|start|loc")
 _ASIDE = re.compile(r"_*$|\w*(info|trunc)")
 _KINDS: dict[str, Kind] = {
     r"(\w*_)?(done|terminated|terminal|(game)?over|finished|last|dead|ended)$": "flag",
-    r"r$|(\w*_)?rew": "reward",
+    r"r$|(\w*_)?rew(ard)?s?_?\d?$": "reward",
     r"n_?a$|(\w*_)?(n?actions|moves|states|space|action_(set|size|list))$": "range",
     r"n(_?s)?$|n(um)?_(?!ep|iter|step)|\w*(size|width|height|rows|cols|shape|high)$": "count",
 }

@@ -29,11 +29,12 @@ def _candidates(
     for start in range(1, len(parts)):
         file = home.joinpath(*parts[start:]).with_suffix(".py")
         yield [(file, [])] * (file.is_file() and _defines(file, members))
-    if members and members[0] != "*":
+    if members and members[0] != "*":  # a function's name, such as `plot`, says too little
         files = itertools.islice(sorted(home.glob("*.py")), _MOST_FILES)
-        yield [(file, []) for file in files if file.is_file() and _defines(file, members)]
+        fitting = (file for file in files if file.is_file() and _defines(file, members))
+        yield [(f, []) for f in fitting if any(_defines(f, [m], rb"class +") for m in members)]
 
 
-def _defines(file: Path, members: Sequence[str]) -> bool:
-    names = re.findall(rb"(?m)^(?:class +|def +|(?=\w+ *=))(\w+)", file.read_bytes())
+def _defines(file: Path, members: Sequence[str], by: bytes = rb"class +|def +|(?=\w+ *=)") -> bool:
+    names = re.findall(rb"(?m)^(?:%b)(\w+)" % by, file.read_bytes())
     return {member.encode() for member in members} <= {b"*", *names}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import builtins
+import itertools
 import linecache
 import re
 import sys
@@ -66,8 +67,8 @@ def in_any_version(error: BaseException, program: Importer, unbound: Collection[
     `unbound`: the names that we left unbound.
     """
     libraries = program.libraries
-    if _plays_nothing(error):
-        return True
+    if _plays_nothing(error):  # a window that does nothing might be why
+        return all(map(_gives_no_index, libraries - {"gym", "gymnasium", "IPython"}))
     if isinstance(error, ValueError) and "values to unpack" in str(error):
         return libraries.isdisjoint(("gym", "gymnasium")) and _miscounts(error, program)
     if isinstance(error, NameError):
@@ -86,9 +87,9 @@ def in_any_version(error: BaseException, program: Importer, unbound: Collection[
 
 def _plays_nothing(error: BaseException) -> bool:
     """No env of gymnasium has ever taken None for an action."""
-    frames = (frame for frame, _ in traceback.walk_tb(error.__traceback__))
-    steps = (f for f in frames if f.f_code.co_name == "step" and not is_loaded_code(f))
-    return any(frame.f_locals.get("action", 0) is None for frame in steps)
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    inner = itertools.takewhile(lambda frame: not is_loaded_code(frame), reversed(frames))
+    return any(f.f_code.co_name == "step" and f.f_locals.get("action", 0) is None for f in inner)
 
 
 def _miscounts(error: BaseException, program: Importer) -> bool:
