@@ -131,6 +131,21 @@ WRONG = [
     ("plans-with-real-step", "dyna_q_dict", "(paid + ", "(r + "),
     ("plans-untried-pairs", "dyna_q_arrays", "successors >= 0", "successors >= -1"),
     ("model-wrong-entry", "dyna_q_dict", "model[s, a] =", "model[s2, a] ="),
+    (
+        "model-forgets",
+        "dyna_q_agent",
+        "self.steps.setdefault(state, {})[action] = reward, after",
+        "self.steps[state] = {action: (reward, after)}",
+    ),
+    ("planning-overwrites-state", "dyna_q_dict", "paid, x2, over =", "paid, x2, over = _, s2, _ ="),
+    (
+        "action-never-explored",
+        "bandit_averages",
+        "< EPSILON",
+        "< 0.7",
+        "int(env.n_actions)",
+        "int(1, 5)",
+    ),
     ("stale-clock", "dyna_q_plus_book", "r, s2, now", "r, s2, 0"),
     ("bonus-not-rooted", "dyna_q_plus_book", "np.sqrt(now - then)", "(now - then)"),
     ("count-shared", "bandit_averages", "/ N[arm]", "/ N.sum()"),
@@ -175,7 +190,7 @@ def judged(path, writes=700):
 
 @pytest.mark.parametrize("method", [name for name, m in METHODS.items() if not m.needs_probes])
 def test_a_right_program_passes_as_what_it_is(method):
-    report = judged(FOLDER / f"{RIGHT[method]}.py")
+    report = judged(FOLDER / f"{RIGHT[method]}.py", writes=300)
     assert (report.verdict, report.algorithm) == ("pass", method), report
     assert set(report.variants) <= {*METHODS[method].variants, *catalogue.VARIANTS}
 
@@ -194,11 +209,92 @@ def test_a_fault_fails_under_its_name(case, tmp_path):
         ("tree_backup_book", "G = rewards[k] + GAMMA", "G = rewards[k - 1] + GAMMA"),
         ("sweeping_heap", "model[s, a] = r, s2, ended", "model[s, a] = r, s, ended"),
         ("ucb_arrays", "- Q[arm])", "- Q[0])"),
+        ("ucb_arrays", "np.argmax", "np.argmin"),
+        ("bandit_objects", "self.n += 1", "self.n = 1"),
+        ("gradient_mc", "x = after", "pass"),
         ("sweeping_heap", "return reward +", "return 2 * reward +"),
     ],
 )
 def test_a_fault_with_no_name_does_not_pass(edited, tmp_path):
-    assert not any(heard(saved(tmp_path, *edited)))
+    assert not any(heard(saved(tmp_path, *edited), writes=300))
+
+
+WINS = "totals[arm] += pull(env, arm)", "totals[arm] += pull(env, arm) > 0.5"
+FORMS = {
+    "whole rewards": ("ucb_sums", *WINS, "np.zeros(env.n_actions), np", "np.zeros(5, int), np"),
+    "a fixed confidence": ("ucb_loop", "sum(counts)", "100"),
+    "costs": ("ucb_sums", "argmax(totals / pulls +", "argmin(totals / pulls -"),
+    "a softmax": (
+        "bandit_averages",
+        "np.random.randint(env.n_actions) if np.random.rand() < EPSILON else np.argmax(Q)",
+        "np.random.choice(5, p=np.exp(3 * Q) / np.exp(3 * Q).sum())",
+    ),
+    "lists of rewards": (
+        "bandit_averages",
+        "N = np.zeros(env.n_actions), np.zeros(env.n_actions)",
+        "paid = np.zeros(5), [[], [], [], [], []]",
+        "N[arm] += 1",
+        "paid[arm].append(reward)",
+        "+= (reward - Q[arm]) / N[arm]",
+        "= np.mean(paid[arm])",
+    ),
+    "a sum in each arm": (
+        "bandit_objects",
+        "self.mean, self.n = 0, 0",
+        "self.mean, self.n, self.own = 0, 0, {'sum': 0}",
+        "self.mean = (1 - 1.0 / self.n) * self.mean + 1.0 / self.n * reward",
+        "self.own['sum'] += reward; self.mean = self.own['sum'] / self.n",
+    ),
+    "an array for each action": (
+        "linear_sarsa_tiles",
+        "np.zeros((3, 18))",
+        "tuple(np.zeros(18) for _ in range(3))",
+    ),
+    "a model of mean rewards": (
+        "dyna_q_dict",
+        "model[s, a] = r, s2",
+        "model[s, a] = 0.8 * model.get((s, a), [0])[0] + ALPHA * r, s2",
+    ),
+    # Each of these is right, and looks like a fault.
+    "plans of recent steps": (
+        "dyna_q_dict",
+        "model[s, a] = r, s2, ended",
+        "model.pop((s, a), 0); model[s, a] = r, s2, ended",
+        "list(model)",
+        "list(model)[-3:]",
+    ),
+    "exploring only the other arms": (
+        "bandit_averages",
+        "np.random.randint(env.n_actions)",
+        "(Q.tolist().index(max(Q.tolist())) + np.random.randint(1, 5)) % 5",
+    ),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_method_passes_in_another_form(form, tmp_path):
+    reports = heard(saved(tmp_path, *FORMS[form]), writes=200)
+    assert {report.verdict for report in reports} == {"pass"}, reports
+
+
+def test_a_step_size_of_zero_at_a_first_visit_is_no_fault(tmp_path):
+    edits = "Q += ALPHA * delta * E", "Q += ALPHA * delta * E * met; met[s, a] = 1"
+    edits += "    for _ in", "    met = np.zeros_like(Q)\n    for _ in"
+    (report,) = heard(saved(tmp_path, "sarsa_lambda_arrays", *edits), writes=200)
+    assert not report.faults
+
+
+def test_an_agent_with_no_caller_is_played_whatever_its_methods_are_called(tmp_path):
+    (tmp_path / "bandit.py").write_text(
+        "import numpy as np\n\nclass Gambler:\n"
+        "    def prepare(self, n_arms):\n        self.q = np.full(n_arms, 2.0)\n"
+        "    def title(self):\n        return 'hopeful'\n"
+        "    def lever(self):\n        self.last = self.q.argmax()\n        return self.last\n"
+        "    def collect(self, reward):\n"
+        "        self.q[self.last] += 0.1 * (reward - self.q[self.last])\n"
+    )
+    (report,) = tdcheck.check_file(tmp_path / "bandit.py")
+    assert (report.verdict, report.algorithm) == ("pass", "bandit")
 
 
 def test_every_fault_has_a_case():

@@ -65,14 +65,16 @@ def dyna_with(fewer=0, drawn=random.choice, bonus=0.0):
     return learn
 
 
-def linear_q_with(scale=1.0, masks=True, seeded=False):
+def linear_q_with(scale=1.0, masks=True, seeded=False, tiled=False):
     def learn(env, num_episodes, alpha, gamma, epsilon):
         x = (
             np.random.uniform(0.1, 0.6, (env.nS, 5))
             if seeded
             else np.cos(np.outer(range(env.nS), range(5))) / 2
         )
-        w = np.zeros((5, env.nA))
+        if tiled:  # only the states that are not terminal share a tile
+            x = np.c_[np.eye(env.nS), np.arange(env.nS) < 3]
+        w = np.zeros((x.shape[1], env.nA))
         for _ in range(num_episodes):
             s, done = env.reset()[0], False
             while not done:
@@ -126,6 +128,11 @@ def ucb_with(scale):
 def test_with_plain_names_any_departure_from_the_method_asked_for_fails(learner, algorithm, faults):
     report = report_on(learner, algorithm)
     assert (report.verdict, [f.id for f in report.faults]) == ("fail" if faults else "pass", faults)
+
+
+def test_features_that_are_shared_need_a_terminal_mask():
+    report = report_on(linear_q_with(masks=False, tiled=True), "semi-gradient-q")
+    assert report.checks["terminal"] == report.verdict == "unchecked"
 
 
 def test_values_that_nothing_explains_are_unchecked_unless_the_call_is_stated():

@@ -116,6 +116,16 @@ MODEL_FAULTS = (
         help="Draw the pair from those that the model holds.",
     ),
     Fault(
+        "model-forgets",
+        "plans only with the action that it took last in each state",
+        help="Add the step to the state's entry in the model, and do not replace that entry.",
+    ),
+    Fault(
+        "planning-overwrites-state",
+        "goes on from a state that it planned with, not from the one that it reached",
+        help="Give the planning loop variables of its own.",
+    ),
+    Fault(
         "model-wrong-entry",
         "files each step in its model under the state that it reached",
         help="Store the step before the state is advanced.",
@@ -130,7 +140,7 @@ CLOCK_FAULTS = (
     Fault("bonus-not-rooted", "pays a bonus of κ·τ, not κ·√τ"),
 )
 ARM_FAULTS = (
-    *known("error-sign", "old-value-not-subtracted", "worst-action"),
+    *known("error-sign", "old-value-not-subtracted", "worst-action", "action-never-explored"),
     Fault(
         "count-shared",
         "averages an arm's rewards with the number of all pulls",

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections import Counter
+from collections import ChainMap, Counter
 from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise, product, takewhile
 from typing import NamedTuple
@@ -12,8 +12,9 @@ import numpy as np
 from msgspec.structs import replace
 
 from tdcheck.backups.errors import FEWEST, leaning
-from tdcheck.backups.ruling import Choice, Ruling, shown
+from tdcheck.backups.ruling import Ruling, shown
 from tdcheck.backups.vectors import TOLERANCE, is_near
+from tdcheck.checks.statistics import CONVINCING, Tally
 from tdcheck.model.backups import Backup
 from tdcheck.reference.rules import Vector, preference_step, softmax, upper_bound
 
@@ -45,6 +46,9 @@ def first_bandit(backups: Sequence[Backup]) -> list[Backup]:
     pulled = list(dict.fromkeys(min(backup.direction) for backup in own))[:arms]
     if len(own[0].row) > arms == len(pulled):  # other objects have the attribute too
         own = [replace(b, row={c: v for c, v in b.row.items() if c in pulled}) for b in own]
+    elif grown := next((t for t, b in enumerate(own) if len(b.row) == arms), 0):
+        first = dict(ChainMap(*(b.row for b in own[: grown + 1])))  # arms enter as they are met
+        own[:grown] = [replace(b, row=first | b.row) for b in own[:grown]]
     is_whole = len(own[0].row) == arms and compared >= FEWEST
     return list(takewhile(lambda b: b.row.keys() >= b.direction.keys(), own)) if is_whole else []
 
@@ -75,6 +79,8 @@ def check(ruling: Ruling, backups: Sequence[Backup]) -> None:
         _check_estimates(ruling, pulls)
     if not ruling.is_closed:
         _check_choices(ruling, pulls)
+    if ruling.is_decided and ruling.target == "reward" and not pulls[0].backup.is_total:
+        _check_every_arm(ruling, backups)
     return None
 
 
@@ -119,8 +125,9 @@ def _is_by_estimates(pull: Pull) -> bool:
     """They may be scaled for a softmax, or be sums divided by counts that have a little added."""
     tried = np.flatnonzero(pull.counts)
     values, scores = np.take(pull.values, tried), np.take(pull.backup.choice, tried)
-    if not np.isfinite(scores).all() or np.allclose(scores, values, 2e-3, 1e-9):
-        return bool(np.isfinite(scores).all())
+    is_among = np.isclose(values[:, None], pull.backup.choice, 2e-3, 1e-9).any(1).all()
+    if is_among or len(tried) < 2:  # they may be compared in another order
+        return bool(is_among)
     if len(tried) > 2 or not scores.max():
         values, scores = values - values.max(), scores - scores.max()
     scale = float(scores @ values / (values @ values or 1.0))
@@ -131,22 +138,36 @@ def _check_choices(ruling: Ruling, pulls: Sequence[Pull]) -> None:
     chosen = [pull for pull in pulls if len(pull.backup.choice) == len(pull.values)]
     scored = [pull for pull in chosen if not _is_by_estimates(pull)]
     last = pulls[-1].backup
-    if len(scored) > len(chosen) / 2:
-        _check_bounds(ruling, scored)
-        choices: list[Choice] = [
-            (pull.backup.choice[pull.arm], pull.backup.choice) for pull in scored
-        ]
-    else:
-        choices = [(pull.values[pull.arm], pull.values) for pull in pulls]
-    ruling.choices = choices
-    if (leans := leaning(choices)) == "best":
-        ruling.findings.settle("exploration")
-    elif leans and ruling.target == "bound" and not ruling.is_closed:
-        ruling.observe("worst-action", last, "It adds a bonus, and then pulls the lowest bound.")
-    elif leans and not ruling.is_closed:
+    is_scored = len(scored) > len(chosen) / 2
+    ruling.choices = (
+        [(pull.backup.choice[pull.arm], pull.backup.choice) for pull in scored]
+        if is_scored
+        else [(pull.values[pull.arm], pull.values) for pull in pulls]
+    )
+    leans = leaning(ruling.choices)
+    if is_scored:  # where it is paid in costs, a hopeful bound is a low one
+        _check_bounds(ruling, scored, -1 if leans == "worst" else 1)
+    if ruling.is_closed:
+        return
+    if leans == "worst" and not is_scored:
         ruling.puzzle("exploration", "it pulls its worst arm, which is right only for costs")
-    elif not ruling.is_closed:  # it may be the random baseline of an experiment
+    elif leans:
+        ruling.findings.settle("exploration")
+        if leans == "worst":
+            ruling.findings.warn("minimises")
+    else:  # it may be the random baseline of an experiment
         ruling.miss("exploration", f"it favours no arm: {shown(last)}")
+
+
+def _check_every_arm(ruling: Ruling, backups: Sequence[Backup]) -> None:
+    """By the pulls that compared nothing, and took an arm that was not the best."""
+    blind = [b for b in backups if not b.choice and b.row[min(b.direction)] < max(b.row.values())]
+    counts, cells = Counter(min(backup.direction) for backup in blind), list(backups[0].row)
+    for cell in set(cells) - set(counts) if len(counts) >= max(2, len(cells) - 2) else ():
+        chances = sum(backup.row[cell] < max(backup.row.values()) for backup in blind)
+        if Tally(0, chances).below(0.9 / len(cells)) > CONVINCING:
+            seen = f"It explored {len(blind)} times, and never with arm {cells.index(cell)}."
+            ruling.observe("action-never-explored", backups[-1], seen)
 
 
 Bonus = Callable[[Pull, int, int, float], float]  # from a pull, an arm, t and that arm's count
@@ -162,14 +183,14 @@ _WRONG_BONUSES: tuple[Bonus, ...] = (
 )
 
 
-def _check_bounds(ruling: Ruling, pulls: Sequence[Pull]) -> None:
+def _check_bounds(ruling: Ruling, pulls: Sequence[Pull], sign: int) -> None:
     """Only arms that were seen pulled count: the others may have any bound at all."""
     pulls = [pull for pull in pulls[len(pulls) // 8 :] if np.count_nonzero(pull.counts) > 1]
     pulls = pulls[:: 1 + len(pulls) // 40]
     if len(pulls) < FEWEST:
         return ruling.puzzle("exploration", "it compares other numbers than its estimates")
     counts = np.array([pull.counts for pull in pulls])
-    bonuses = np.array([np.subtract(pull.backup.choice, pull.values) for pull in pulls])
+    bonuses = sign * np.array([np.subtract(pull.backup.choice, pull.values) for pull in pulls])
     tried = bonuses[counts > 0]
 
     def scale(bonus: Bonus) -> float | None:
@@ -192,7 +213,7 @@ def _check_bounds(ruling: Ruling, pulls: Sequence[Pull]) -> None:
         return upper_bound(0.0, int(n), t - sum(pull.counts) + pull.times[arm], 1.0)
 
     last = pulls[-1]
-    seen = f"With counts {last.counts}, it added {np.round(bonuses[-1], 3)}."
+    seen = f"With counts {last.counts}, it added {np.round(sign * bonuses[-1], 3)}."
     ruling.target = "bound"
     if c := scale(lambda _, arm, t, n: upper_bound(0.0, int(n), t, 1.0)):
         ruling.findings.inferred["c"] = round(c, 3)

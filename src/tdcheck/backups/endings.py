@@ -99,7 +99,8 @@ def _skips_last_updates(ruling: Ruling, walk: Walk) -> bool:
     if len(skipped) >= 2 and not any(i in world.writes for i in over):
         seen = f"None of the {len(over)} steps that ended an episode was followed by an update."
         ruling.observe("terminal-update-skipped", walk.backups[-1], seen)
-    return ruling.is_closed
+        return True
+    return False
 
 
 def _check_rewards(ruling: Ruling, walk: Walk, terminal: Sequence[int]) -> None:

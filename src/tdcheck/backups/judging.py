@@ -44,6 +44,10 @@ def judge(ledger: Ledger, streams: Sequence[Stream]) -> Ruling | None:
             return None  # two tables or two players may take turns
         if ruling.is_puzzling and not Walk([backups[t] for t in real], streams).world:
             return sweeping.judge(ledger, streams) or ruling  # the step just taken may head a queue
+    elif is_plain and (astray := planning.follows_its_plans(backups, streams)):
+        ruling.memory, ruling.target = "model", "best"
+        seen = "Its real steps began where the planned step before them had led."
+        ruling.observe("planning-overwrites-state", astray, seen)
     elif is_plain and not ledger.is_wide:
         if walk.strength < 0.7:
             return sweeping.judge(ledger, streams)

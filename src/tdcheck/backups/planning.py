@@ -7,7 +7,7 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial, reduce
-from itertools import pairwise
+from itertools import islice, pairwise
 from statistics import fmean, median
 from typing import NamedTuple
 
@@ -56,6 +56,29 @@ def _partitions(backups: Sequence[Backup], streams: Sequence[Stream]) -> Iterato
             yield list(range(0, len(backups), period))
 
 
+def follows_its_plans(backups: Sequence[Backup], streams: Sequence[Stream]) -> Backup | None:
+    """A real step, if they all start where the planning before them left off."""
+    for real in islice(_partitions(backups, streams), len(streams)):
+        steps = [(backups[a], backups[b - 1], backups[b]) for a, b in pairwise(real) if b > a + 1]
+        strays = [(plan, new) for old, plan, new in steps if not _reaches(old, new)]
+        followed = [new for plan, new in strays if _reaches(plan, new)]
+        is_usual = len(followed) > max(3 * errors.FEWEST, 0.8 * len(strays), len(steps) / 3)
+        if is_usual and _repeats_earlier(backups, real):
+            return followed[-1]
+    return None
+
+
+def _reaches(one: Backup, other: Backup) -> bool:
+    return any(_pair(other) in option.features for option in one.options)
+
+
+def _repeats_earlier(backups: Sequence[Backup], real: Sequence[int]) -> bool:
+    """Whether the backups between the real ones are of steps taken before, drawn in no order."""
+    planned = list(_planned(backups, real))
+    are_known = all(any(_repeats(p.backup, step) for step in p.tried) for p in planned)
+    return are_known and Walk([each.backup for each in planned]).strength < 0.7
+
+
 def _pair(backup: Backup) -> int:
     return min(backup.features)
 
@@ -81,7 +104,7 @@ def _repeats(planned: Backup, real: Backup) -> bool:
 
 
 def _stays(planned: Backup) -> bool:
-    return any(_pair(planned) in option.features for option in planned.options)
+    return _reaches(planned, planned)
 
 
 def _planned(backups: Sequence[Backup], real: Sequence[int]) -> Iterator[Planned]:
@@ -119,7 +142,29 @@ def check(ruling: Ruling, real: Sequence[int], gamma: float) -> None:
     untried = [each for each in planned if not each.tried]
     if _check_tried(ruling, known, untried) and untried:
         _check_untried(ruling, untried)
+    if not ruling.is_closed:
+        _check_breadth(ruling, real)
     return None
+
+
+def _check_breadth(ruling: Ruling, real: Sequence[int]) -> None:
+    """Right code may plan its last step again, or its best actions, so those tell nothing."""
+    backups, is_real, telling = ruling.ledger.backups, set(real), list[Backup]()
+    latest, tried, here = dict[int, int](), defaultdict[int, set[int]](set), -1
+    for t, backup in enumerate(backups):
+        state, pair = _state(backup), _pair(backup)
+        if t in is_real:
+            latest[here := state] = pair
+            tried[state].add(pair)
+        elif latest.get(state) != pair:
+            return
+        elif state != here and any(
+            backup.row.get(other, -math.inf) >= backup.value for other in tried[state] - {pair}
+        ):
+            telling.append(backup)
+    if len(telling) > 5 * errors.FEWEST and len({*map(_state, telling)}) > 2:
+        seen = f"All {len(backups) - len(real)} planned updates were of a state's latest action."
+        ruling.observe("model-forgets", telling[-1], seen)
 
 
 def _places(backups: Sequence[Backup], real: Sequence[int]) -> set[int]:
@@ -160,7 +205,7 @@ def _means(ruling: Ruling) -> Iterator[Mean]:
     yield fmean
     for size in {each for each in ruling.ledger.held.values() if 0 < each < 1}:
         step = partial(move_toward, step_size=size)
-        yield from (partial(reduce, step), lambda paid, step=step: reduce(step, paid, 0.0))  # type: ignore[misc]
+        yield from (partial(reduce, step), lambda paid, step=step: reduce(step, paid, 0.0))
 
 
 def _is_averaged(each: Planned, mean: Mean) -> bool:

@@ -23,6 +23,7 @@ _SIGNS = re.compile(
 _LAMBDA = re.compile(
     r"_*(l|la?m(b|d|da|bd|bda|ba)?|λ|trace_?decay)(_(val|value|param|rate)?)?", re.I
 )
+_ALPHA = re.compile(r"_*(alpha|α|lr|learning_?rate|step_?size)", re.I)
 NEURAL = "it learns with a neural network, which tdcheck does not judge"
 _NETWORKS = re.compile(r"(torch\.nn|keras|tensorflow|flax|sklearn\.neural_network)(\.|$)")
 
@@ -82,6 +83,12 @@ def suggests_backups(file: Path, *, is_decided: bool = True, has_learner: bool =
 def held_lambda(held: Mapping[str, float]) -> tuple[str, float] | None:
     named = {name: value for name, value in held.items() if _LAMBDA.fullmatch(name) and name[1:]}
     return next(iter(named.items())) if len(set(named.values())) == 1 else None
+
+
+def idle_step_size(held: Mapping[str, float]) -> str:
+    """The name of a step size, if none of those that the code holds is 1."""
+    named = {name: value for name, value in held.items() if _ALPHA.fullmatch(name)}
+    return "" if 1 in named.values() else next(iter(named), "")
 
 
 def is_neural(file: Path) -> bool:

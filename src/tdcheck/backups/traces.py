@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 
 from tdcheck.backups import endings
 from tdcheck.backups.directions import Directions, TraceFit
 from tdcheck.backups.errors import FEWEST
 from tdcheck.backups.ruling import Ruling, shown
-from tdcheck.backups.signs import held_lambda
+from tdcheck.backups.signs import held_lambda, idle_step_size
 from tdcheck.backups.vectors import combined, dot, is_near, largest, ratio
 from tdcheck.backups.walk import Walk
 from tdcheck.interpret.moves import share
@@ -32,6 +32,10 @@ def check_step_sizes(ruling: Ruling, walk: Walk, alphas: Sequence[float]) -> Non
         ruling.observe("error-sign", last, seen)
     elif min(alphas) < 0 or (walk.is_tabular and max(alphas) > 1 + 1e-6):
         ruling.puzzle("update", f"its step size ranges from {min(alphas):.4g} to {max(alphas):.4g}")
+    elif (
+        walk.is_tabular and is_near(min(alphas), 1) and (idle := idle_step_size(ruling.ledger.held))
+    ):
+        ruling.puzzle("update", f"its step size is 1, though `{idle}` is not")
     ruling.step_sizes, ruling.findings.inferred["alpha"] = alphas, round(alphas[0], 6)
     if not is_near(min(alphas), max(alphas)):
         ruling.findings.note("alpha-schedule")
@@ -131,7 +135,7 @@ def _name_misfit(ruling: Ruling, walk: Walk, directions: Directions) -> None:
     elif walk.is_tabular and directions.fits_but_for_repeats():
         twice = next(backup for backup in walk.backups if backup.repeats)
         ruling.observe("trace-applied-twice", twice, "It is right until a pair is visited again.")
-    elif len(missed := [b for b in walk.backups if _misses_its_step(b)]) >= FEWEST:
+    elif len(missed := list(_missed_steps(walk.backups))) >= FEWEST:
         seen = f"{len(missed)} errors moved other weights, and none of those that they were about."
         ruling.observe("trace-misses-step", missed[-1], seen)
     else:
@@ -142,9 +146,14 @@ def _name_misfit(ruling: Ruling, walk: Walk, directions: Directions) -> None:
             ruling.observe("trace-not-cleared", steps[0][1], _NOT_CLEARED.format(len(steps)))
 
 
-def _misses_its_step(backup: Backup) -> bool:
-    is_whole = bool(backup.features and backup.direction) and not backup.remainder
-    return is_whole and backup.direction.keys().isdisjoint(backup.features)
+def _missed_steps(backups: Sequence[Backup]) -> Iterator[Backup]:
+    """A step size of 1/N may be 0 at a first visit, so only later ones count."""
+    met = set[int]()
+    for backup in backups:
+        is_known = backup.features and met.issuperset(backup.features) and not backup.remainder
+        if is_known and backup.direction and backup.direction.keys().isdisjoint(backup.features):
+            yield backup
+        met.update(backup.features)
 
 
 def _carries_on(last: Backup, first: Backup) -> bool:

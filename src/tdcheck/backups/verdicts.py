@@ -27,7 +27,9 @@ def with_backups(
     if not demanded and any(_crashes(each.evidence) for each in found):
         return list(found)
     is_elsewhere = all(each.evidence.file not in ("", file) for each in found)
-    errand = replace(errand, adopts=errand.adopts and is_elsewhere)
+    # While no learner has shown itself, another way to start is worth its time.
+    allowance = max(errand.allowance, 2 * errand.seconds)
+    errand = replace(errand, adopts=errand.adopts and is_elsewhere, allowance=allowance)
     hearings = [] if options.bind else list(_distinct(listener.own_run(errand), file))
     probed = list(found) if demanded else []
     if not (probed or any(each.ruling.findings.faults for each in hearings)):
@@ -49,7 +51,7 @@ def with_backups(
         evidence = evidence_of(hearing, file, demanded)
         for each in [each for each in around if each in probed][:1]:
             evidence = _joined(evidence, each.evidence, is_puzzling=hearing.ruling.is_puzzling)
-        kept = [each for each in kept if each not in around]
+        kept = [each for each in kept if each not in around and not _is_misread(each, hearing)]
         name = next((e.name for n in names for e in around if _encloses(e.name, n)), names[0])
         if name in added and evidence.algorithm != added[name].evidence.algorithm:
             name = f"{name} ({evidence.algorithm})"
@@ -129,6 +131,13 @@ def _is_own(caller: Examined, hearing: Hearing) -> bool:
     return bool(watched) and not any(note.endswith(tuple(lines)) for note in watched)
 
 
+def _is_misread(other: Examined, hearing: Hearing) -> bool:
+    """Whether it is these very updates from another caller, which no table's rule explained."""
+    lines = {(place.file, place.line) for place in hearing.ruling.ledger.places}
+    is_alike = (other.evidence.file, other.evidence.line) in lines
+    return is_alike and hearing.ruling.is_decided and _verdict(other.evidence) == "unchecked"
+
+
 def _encloses(name: str, function: str) -> bool:
     return f"{function}.".startswith(f"{name}.") or (function == SCRIPT and name.startswith(SCRIPT))
 
@@ -147,8 +156,12 @@ def _distinct(hearings: Sequence[Hearing], file: str) -> Iterator[Hearing]:
         groups.setdefault(_names(hearing, file)[0], []).append(hearing)
     for group in groups.values():
         faulted = [each for each in group if each.ruling.findings.faults]
-        puzzling = [each for each in group if each.ruling.is_puzzling]
         passed = [each for each in group if each.ruling.is_decided]
+        # A setting with no trace and no model is cut short, and so may be misread.
+        least = max((len(each.ruling.ledger.backups) for each in passed), default=0) / 10
+        puzzling = [
+            e for e in group if e.ruling.is_puzzling and len(e.ruling.ledger.backups) > least
+        ]
         richest = sorted(passed, key=lambda each: each.ruling.memory == "none")
         is_shown = bool(richest) and all(each.ruling.memory == "none" for each in group)
         richer = [each for each in group if each.ruling.memory != "none" and not is_shown]

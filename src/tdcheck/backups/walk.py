@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -78,7 +78,13 @@ class Walk:
 
     @cached_property
     def strength(self) -> float:
-        return share(link for link in self.links if link is not None)
+        """The share that lead on. With no mask, short episodes make many that rightly do not."""
+        links = {t: link for t, link in enumerate(self.links) if link is not None}
+        over: Container[int] = self.ends
+        if self.streams and not over and 0.1 < share(links.values()) < 0.97:
+            learned = {cell for backup in self.backups for cell in backup.row or backup.features}
+            over = {t for t in links if learned.isdisjoint(self.backups[t].ahead)}
+        return share(link for t, link in links.items() if t not in over)
 
     @cached_property
     def inner(self) -> list[int]:

@@ -27,7 +27,7 @@ from tdcheck.model.own_run import Errand, FlagChange, OwnRun, Stream
 from tdcheck.verdict.merging import Examined
 
 _FEW_BACKUPS = 23
-_FEW_ENDS = 40
+_FEW_ENDS = 60
 
 
 class _Start(NamedTuple):
@@ -76,7 +76,9 @@ class Listener(NamedTuple):
         wishes = (wish for ruling in rulings for wish in ruling.wishes)
         for wish in list(dict.fromkeys(wishes))[:2]:
             settled = {_identity(r.ledger) for r in rulings if r.is_decided}
-            waiting = [r for r in rulings if wish in r.wishes and not r.is_closed]
+            # An end that really comes may still convict what no rule explains.
+            is_real = isinstance(wish, Focus) and wish.flags
+            waiting = [r for r in rulings if wish in r.wishes and (is_real or not r.is_closed)]
             if not (waiting := [r for r in waiting if _identity(r.ledger) not in settled]):
                 continue
             traced = self._trace(_granting(errand, wish), wish)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import linecache
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -24,7 +25,7 @@ from tdcheck.observe.numbering import Symbols
 
 _UNUSED_SUMS = 200
 _STORES_A_BACKUP = 80  # what a loop over a whole table costs of the patience
-_NUMBERS_A_UNIT = 60  # what a backup costs of the quota grows with its size
+_NUMBERS_A_UNIT, _MOST_UNITS = 60, 20  # what a backup costs of the quota grows with its size
 
 
 class Bookkeeper:
@@ -62,7 +63,8 @@ class Bookkeeper:
         """For `old + sign·change`, before it is stored."""
         found, cells = find_error(change, self.weights), old.cells()
         moved = sign * change.value
-        is_array = isinstance(cells, np.ndarray)
+        if not (is_array := isinstance(cells, np.ndarray) and cells.size > 1):
+            cells = cells.item() if isinstance(cells, np.ndarray) else cells
         self.is_wide |= is_array or (found is not None and found[0] is self._error)
         if found and (found[0] is self._error or self._begin(found[0], cells, site, time)):
             last, factor = self.backups[-1], found[1] * sign * self._sign
@@ -101,12 +103,7 @@ class Bookkeeper:
             self._is_closed = self.is_a_log and len(self.backups) > _UNUSED_SUMS
 
     def _reader(self) -> ErrorReader:
-        return ErrorReader(self.weights, self._choices())
-
-    def _choices(self) -> Iterator[Expression]:
-        yield from self._around.choices(self._since)[:3]
-        if len(rivals := self._around.rivals(self.weights, self._since)) > 1:
-            yield Expression("stack", np.array([np.sum(each.value) for each in rivals]), rivals)
+        return ErrorReader(self.weights, islice(self._around.choices(self.weights, self._since), 3))
 
     def _begin(self, error: Expression, cells: Any, site: int, time: int) -> bool:
         """Whether the last backup is now the one that this store belongs to."""
@@ -156,7 +153,9 @@ class Bookkeeper:
         if self.backups:
             last = self.backups[-1]
             size = len(last.direction) + len(last.features) * (2 + len(last.options))
-            self._room -= (1 if len(last.direction) == 1 else 3) + size // _NUMBERS_A_UNIT
+            self._room -= (1 if len(last.direction) == 1 else 3) + min(
+                size // _NUMBERS_A_UNIT, _MOST_UNITS
+            )
             is_single = len(last.features) == 1 or self._has_no_lambda
             self.is_idle &= is_single and last.direction.keys() <= last.features.keys()
             self.is_idle &= self.is_wide or self._follows(last, backup)

@@ -91,7 +91,7 @@ class Entries(Expression):
         holder, cell = self.holder, self.holding.cell
         if isinstance(holder, np.ndarray):
             root = root_of(holder)
-            width = root.shape[-1]
+            width = root.size if root.shape[1:] == (1,) else root.shape[-1]  # as for a column
             start = int(np.ravel(self.positions())[position]) // width * width
             if width > WIDEST_ROW or not root.flags.c_contiguous:
                 return {}

@@ -155,7 +155,7 @@ class ErrorReader:
 
     def _recent_options(self, ahead: Sparse) -> list[Option]:
         for choice in self._choices if ahead else ():
-            options = list(self._options(choice)) if depends(choice, self._weights) else []
+            options = list(self._options(choice))
             if any(_is_multiple(ahead, option.features) for option in options):
                 return options
         return []

@@ -60,7 +60,7 @@ class Tracer(Recorder):
         self._focus, self._is_in_focus = tracing.focus, tracing.focus is None
         self._thinned = tracing.thinning.loops
         self.symbols = Symbols()
-        self._around = Surroundings()
+        self._around = Surroundings(self.loops)
         self._wanting: Bookkeeper | None = None
         self._unwanted = 0  # stores since its last
         self._values = Lineage(is_bandit=self._tallies)
