@@ -19,6 +19,7 @@ SOURCES = {path.stem: path.read_text(encoding="utf-8") for path in sorted(FOLDER
 # One for each method. The benchmark runs the rest.
 RIGHT = {text.split()[1]: name for name, text in SOURCES.items() if text.startswith("#")}
 LINEAR_STEP = "(np.sum(w * cosines(x)) - target) * cosines(x)"
+SLOW = {"reward-missing", "model-forgets"}
 WRONG = [
     ("error-sign", "sarsa_lambda_arrays", "Q += ALPHA", "Q -= ALPHA"),
     ("old-value-not-subtracted", "sarsa_lambda_arrays", " - Q[s, a]", ""),
@@ -198,7 +199,7 @@ def test_a_right_program_passes_as_what_it_is(method):
 @pytest.mark.parametrize("case", WRONG, ids=[case[0] for case in WRONG])
 def test_a_fault_fails_under_its_name(case, tmp_path):
     fault, *edited = case
-    report = judged(saved(tmp_path, *edited), writes=700 if fault == "reward-missing" else 200)
+    report = judged(saved(tmp_path, *edited), writes=700 if fault in SLOW else 200)
     assert [found.id for found in report.faults] == [fault], report
 
 
@@ -250,6 +251,11 @@ FORMS = {
         "np.zeros((3, 18))",
         "tuple(np.zeros(18) for _ in range(3))",
     ),
+    "a loss, of values summed from 0": (
+        "linear_td",
+        "(np.sum(w * cosines(x)) - target)",
+        "(0 + w[0] * 0.5 + np.sum(w[1:] * cosines(x)[1:]) - target)",
+    ),
     "a model of mean rewards": (
         "dyna_q_dict",
         "model[s, a] = r, s2",
@@ -281,6 +287,14 @@ def test_a_step_size_of_zero_at_a_first_visit_is_no_fault(tmp_path):
     edits = "Q += ALPHA * delta * E", "Q += ALPHA * delta * E * met; met[s, a] = 1"
     edits += "    for _ in", "    met = np.zeros_like(Q)\n    for _ in"
     (report,) = heard(saved(tmp_path, "sarsa_lambda_arrays", *edits), writes=200)
+    assert not report.faults
+
+
+def test_episodes_that_start_with_the_features_that_they_end_with_redraw_nothing(tmp_path):
+    edits = "return self.weights[action][tiles(x)]", "return self.weights[action][tiles(0)]"
+    edits += "[tiles(x)] +=", "[tiles(0)] +=", "reward if ended else ", ""
+    edits += "while not ended:", "for _ in range(5):", "env.step(action)", "[*env.step(action)]"
+    (report,) = heard(saved(tmp_path, "linear_sarsa_tiles", *edits), writes=300)
     assert not report.faults
 
 

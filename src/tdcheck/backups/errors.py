@@ -10,6 +10,7 @@ from tdcheck.algorithms.methods import Target
 from tdcheck.backups.ruling import Choice, Ruling, shown
 from tdcheck.backups.vectors import combined, dot, is_near, is_same, ratio
 from tdcheck.backups.walk import Walk
+from tdcheck.checks.statistics import CONVINCING, Tally
 from tdcheck.interpret.moves import share
 from tdcheck.interpret.naming import idle_discount
 from tdcheck.model.backups import Backup, Option, Sparse
@@ -173,12 +174,18 @@ def _valued(backup: Backup) -> Option | None:
 
 
 def _is_drawn(walk: Walk, strays: Sequence[int]) -> bool:
-    """The best of some of the actions is found by comparing them, and is never on both sides."""
+    """The best or worst of some actions would always be on one side of the one played."""
     pairs = [(_valued(walk.backups[t]), walk.reached[t]) for t in strays]
     gaps = [valued.value - played.value for valued, played in pairs if valued and played]
     above, below = sum(gap > 1e-9 for gap in gaps), sum(gap < -1e-9 for gap in gaps)
-    unseen = sum(not walk.backups[t].options for t in walk.inner)
-    return above >= 3 and (below >= 3 or 3 <= unseen < len(walk.inner) / 2)
+    # With features, the other actions are known only where it compared them. An episode's end
+    # breaks the chain as often either way; a second draw does so only where it did not.
+    links = [
+        (link, walk.backups[t].options) for t, link in enumerate(walk.links) if link is not None
+    ]
+    blind = [not link for link, options in links if not options]
+    usual = max(0.02, 2 * share(not link for link, options in links if options))
+    return above >= 3 and (below >= 3 or Tally(sum(blind), len(blind)).above(usual) > CONVINCING)
 
 
 def _column(backup: Backup) -> int:

@@ -65,6 +65,8 @@ def evidence_of(hearing: Hearing, file: str, demanded: str | None) -> Evidence:
     entry = hearing.errand.entry
     started = entry.call or os.path.relpath(entry.file, os.path.dirname(file))
     how = "on a probe" if traced.reading else f"as `{started}` ran"
+    if made_up := traced.run.invention:
+        how = f"on a world made up in place of {(made_up.stands_for or ['its own'])[-1]}"
     notes = (f"watched {how}: {len(ruling.ledger.backups)} updates at line {update.line}",)
     reading = traced.reading or Reading(otherwise=Warrant("observed"))
     cause = next(iter(ruling.doubts.values()), "")

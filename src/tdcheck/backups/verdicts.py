@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -15,14 +16,22 @@ from tdcheck.model.backups import Probing
 from tdcheck.model.evidence import Evidence
 from tdcheck.model.options import Options
 from tdcheck.model.own_run import Errand
+from tdcheck.observe.entries import invented_calls
 from tdcheck.verdict.conviction import convict, lacking
 from tdcheck.verdict.merging import SCRIPT, Examined
 
 
 def with_backups(
-    found: Sequence[Examined], errand: Errand, launcher: Launcher, options: Options
+    found: Sequence[Examined],
+    errand: Errand,
+    launcher: Launcher,
+    options: Options,
+    stranded: Sequence[Errand] = (),
 ) -> list[Examined]:
-    """If a method was asked for, the learners `found` have been held to it on probes already."""
+    """If a method was asked for, the learners `found` have been held to it on probes already.
+
+    `stranded` are the starts that stopped for want of a world.
+    """
     listener, file, demanded = Listener(launcher), errand.subject, options.algorithm
     if not demanded and any(_crashes(each.evidence) for each in found):
         return list(found)
@@ -37,6 +46,9 @@ def with_backups(
         probing = Probing(errand=errand, method=demanded, bind=options.bind, passed=passed)
         probed = listener.probed(probing)
     kept, added = _with_probed(found, probed), dict[str, Examined]()
+    if errand.may_contrive and not (hearings or options.bind) and all(map(_is_open, kept)):
+        calls = (replace(errand, entry=call) for call in invented_calls(Path(file))[:1])
+        hearings = list(_distinct(listener.on_invented_world([*stranded[:2], *calls]), file))
     for hearing in hearings:
         names = _names(hearing, file)
         around = [each for each in kept if any(_encloses(each.name, name) for name in names)]
@@ -61,6 +73,12 @@ def with_backups(
 
 def _verdict(evidence: Evidence) -> str:
     return convict(evidence, target="").verdict
+
+
+def _is_open(each: Examined) -> bool:
+    """Probes show more than a made-up world does, so it is for code that they said nothing of."""
+    kinds = {seen.kind for seen in each.evidence.observations}
+    return _verdict(each.evidence) == "unchecked" and "named" not in kinds
 
 
 def _crashes(evidence: Evidence) -> bool:

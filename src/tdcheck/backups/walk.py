@@ -122,6 +122,8 @@ class Walk:
         flags = [c for c in stream.flags if self._ends_episodes(answers, stream.numbers[c])]
         if len(stream.numbers) == 5 and stream.flags[:2] == [2, 3]:
             flags = [2, 3]
+        elif len(stream.numbers) == 4 and stream.flags == [2]:  # coarse features may link its ends
+            flags = [2] * (share(map(bool, stream.numbers[2])) < 0.9)
         over = {i for c in flags for i, is_set in enumerate(stream.numbers[c]) if is_set}
         if any(b > a + 1 and b - 1 not in over for a, b in pairwise(answers)):
             return None

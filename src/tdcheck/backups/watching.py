@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from tdcheck.backups import endings
 from tdcheck.backups.hearing import Hearing, hearings_of
+from tdcheck.backups.invented import holds_on_any_world
 from tdcheck.backups.judging import judge
 from tdcheck.backups.ruling import Ruling, Wish
 from tdcheck.backups.tracing import probe_learners, trace_own_run
@@ -57,6 +58,17 @@ class Listener(NamedTuple):
     def own_run(self, errand: Errand) -> list[Hearing]:
         best = Starter(self._start).best(errand, self._pursue)
         return best.hearings if best else []
+
+    def on_invented_world(self, starts: Sequence[Errand]) -> list[Hearing]:
+        """The last resort, for starts that stopped for want of a world."""
+        for start in starts:
+            change = {"invents": True, "steers": True, "hurries": False, "seconds": 1.0}
+            made = self._start(replace(start, **change, writes=start.writes // 3))
+            if standing := list(filter(holds_on_any_world, made.hearings)):
+                return [] if made.is_puzzling else standing
+            if made.hearings or made.run.out_of_time_at:
+                break
+        return []
 
     def probed(self, probing: Probing) -> list[Examined]:
         found = self._confined(probe_learners, probing, list[tuple[str, Evidence]])

@@ -7,13 +7,13 @@ from tdcheck.interpret.moves import read_moves
 from tdcheck.model.own_run import Invention, OwnRun
 
 # These are in the weights of a write, whichever states and rewards it was given.
-_OF_THE_FORMULA = {
+OF_THE_FORMULA = {
     *("old-value-not-subtracted", "old-value-subtracted-twice", "old-value-added-twice"),
     *("old-value-dropped", "error-sign", "alpha-misplaced", "parentheses-misplaced"),
     *("gamma-misplaced", "gamma-not-multiplied", "gamma-missing", "first-update-reward-only"),
     *("alpha-gamma-swapped", "terminal-error-incomplete"),
 }
-_OF_THE_ACTIONS = {"next-action-redrawn"}
+OF_THE_ACTIONS = {"next-action-redrawn"}
 
 
 def holds_on_any_world(account: Account, run: OwnRun, made_up: Invention) -> bool:
@@ -21,7 +21,7 @@ def holds_on_any_world(account: Account, run: OwnRun, made_up: Invention) -> boo
     if made_up.has_computed or account.track.sweeps or not account.is_decided:
         return False
     if faults := {fault.id for fault in account.findings.faults}:
-        return faults <= (_OF_THE_FORMULA | (set() if made_up.has_improvised else _OF_THE_ACTIONS))
+        return faults <= (OF_THE_FORMULA | (set() if made_up.has_improvised else OF_THE_ACTIONS))
     # Bins and features may give a terminal state the row of one that goes on.
     is_unmasked = any(each.id == "no-terminal-mask" for each in account.findings.warnings)
     moves = read_moves(account.track)

@@ -85,7 +85,10 @@ class ErrorReader:
         form = linear_form(error, self._weights, np.ones_like(error.value, float)[()])
         if not (form.reads or form.picks):
             return None
-        is_reversed = bool(form.plains) and all(each.is_subtracted for each in form.plains)
+        # Deeper than the reward, a 0 is only what a value's sum started from.
+        top = min((each.depth for each in form.plains), default=0)
+        paid = [each for each in form.plains if each.depth == top or each.value]
+        is_reversed = bool(paid) and all(each.is_subtracted for each in paid)
         own = [read for read in form.reads if read.is_subtracted != is_reversed]
         sign = -1.0 if is_reversed else 1.0
         return self._backup(form, own, features_of(own, -sign), -sign * _total(own), sign), sign

@@ -1,0 +1,41 @@
+"""Where a learner's world is absent, a made-up one shows its rule, and nothing else."""
+
+import pytest
+
+import tdcheck
+
+PROGRAM = """
+import numpy as np
+import simulator_that_is_absent as simulator
+
+env, Q, z = simulator.make(), np.zeros((10, 4)), np.zeros((10, 4))
+alpha, gamma, lam = 0.2, 0.9, 0.8
+
+def act(s):
+    return np.random.randint(4) if np.random.rand() < 0.3 else np.argmax(Q[s])
+
+for episode in range(200):
+    s, done = env.reset(), False
+    a, z = act(s), 0 * z
+    while not done:
+        s2, r, done, info = env.step(a)
+        a2 = act(s2)
+        z[s, a] += 1
+        Q += alpha * (r + gamma * Q[s2, a2] - Q[s, a]) * z
+        z *= gamma * lam
+        s, a = s2, a2
+"""
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "verdict", "faults"),
+    [
+        ("", "", "pass", []),
+        ("0 * z", "z", "fail", ["trace-not-cleared"]),
+        ("make(), np.zeros", "make(), np.ones", "unchecked", []),  # its world may never end there
+    ],
+)
+def test_only_what_holds_on_any_world_is_a_verdict(old, new, verdict, faults, tmp_path):
+    (tmp_path / "sarsa_lambda.py").write_text(PROGRAM.replace(old, new))
+    (report,) = tdcheck.check_file(tmp_path / "sarsa_lambda.py", find_fix=False)
+    assert (report.verdict, [fault.id for fault in report.faults]) == (verdict, faults)
