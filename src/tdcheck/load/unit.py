@@ -145,6 +145,7 @@ class Unit:
         omitted: Container[ast.stmt],
         adjust: Adjust,
         scope: dict[str, Any],
+        recode: Callable[[CodeType], CodeType] | None = None,
     ) -> None:
         scope.update(self._preamble, __name__="__main__")
         causes: dict[str | None, BaseException] = {}  # why each missing name is missing
@@ -160,7 +161,7 @@ class Unit:
                 pending += reversed(branch)
                 continue
             try:
-                exec(self._code(node), scope)
+                exec(recode(self._code(node)) if recode else self._code(node), scope)
             except (Exception, MissingImport) as error:
                 cause = causes.get(error.name, error) if isinstance(error, NameError) else error
                 if node is training:
