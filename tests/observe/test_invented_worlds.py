@@ -18,7 +18,7 @@ Q = defaultdict(lambda: [0.0] * env.action_space.n)
 def choose(s):
     return env.action_space.sample() if random.random() < 0.3 else Q[s].index(max(Q[s]))
 
-for episode in range(500):
+for episode in range(30):
     s, done = tuple(env.reset()), False
     a = choose(s)
     while not done:

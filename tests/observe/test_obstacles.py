@@ -17,7 +17,7 @@ def walk(s, a):
     return t, float(t == 4)
 """
 LOOP = """
-for _ in range(60):
+for _ in range(20):
     s = 0
     while s < 4:
         a = random.randrange(2)

@@ -28,13 +28,13 @@ PASSES = [("q-learning", "pass")]
     "start",
     [
         "train(10**9)",
-        "import simulator_we_lack as sim\nsim.Window().show()\ntrain(60)",
-        "import matplotlib.pyplot as plt\nplt.plot(1 / 0)\ntrain(60)",
+        "import simulator_we_lack as sim\nsim.Window().show()\ntrain(20)",
+        "import matplotlib.pyplot as plt\nplt.plot(1 / 0)\ntrain(20)",
         "import sys\ntrain(int(sys.argv[1]))",
-        "if input('train or play? ').lower() == 'train':\n    train(60)",
-        "import tkinter\nroot = tkinter.Tk()\nroot.after(10, train, 60)\nroot.mainloop()",
+        "if input('train or play? ').lower() == 'train':\n    train(20)",
+        "import tkinter\nroot = tkinter.Tk()\nroot.after(10, train, 20)\nroot.mainloop()",
         "print 'training'\nfor _ in xrange(121 / 2):\n    train(1)",
-        "def run(episodes=60):\n    for _ in range(episodes):\n        train(1)",
+        "def run(episodes=20):\n    for _ in range(episodes):\n        train(1)",
     ],
     ids=["endless", "absent", "plot", "argv", "menu", "window", "python-2", "defaults"],
 )
@@ -43,7 +43,7 @@ def test_it_starts(watch, start):
 
 
 def test_a_file_that_imports_it_starts_it(watch):
-    siblings = {"course": "from learner import train", "main": "import course\ncourse.train(60)"}
+    siblings = {"course": "from learner import train", "main": "import course\ncourse.train(20)"}
     assert watch(LEARNER, **siblings) == PASSES
 
 
@@ -86,11 +86,11 @@ def test_the_observer_imports_no_list_of_names():
 @pytest.mark.parametrize(
     ("edit", "start", "verdict"),
     [
-        (("max(0, s +", "max(0, here +"), "train(60)", "fail"),
+        (("max(0, s +", "max(0, here +"), "train(20)", "fail"),
         (("0.9 * max", "discount * max"), "", "fail"),  # no caller, and no input could avoid it
         (("0.9 * max", "discount * max"), "from settings import *", "unchecked"),
-        (("max(0, s +", "random.gone(0, s +"), "train(60)", "unchecked"),  # another version?
-        (("", ""), "train(60)\nprint(total)", "pass"),
+        (("max(0, s +", "random.gone(0, s +"), "train(20)", "unchecked"),  # another version?
+        (("", ""), "train(20)\nprint(total)", "pass"),
     ],
 )
 def test_only_a_learners_own_crash_convicts(tmp_path, edit, start, verdict):

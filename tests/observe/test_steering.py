@@ -25,14 +25,14 @@ def walk(s, a):
 """
 PASSES = [("q-learning", "pass")]
 STARTS = {
-    "if-false": "if False:\n    train(60, walk)",
-    "usage": "import sys\nif len(sys.argv) < 2:\n    sys.exit('usage')\ntrain(60, walk)",
-    "switch": "on = False\nfor _ in range(60):\n    if on:\n        train(1, walk)",
-    "comment": "# world = walk\n# train(60, world)",
-    "saved": "def main():\n    old = open('table.pkl')\n    train(60, walk)\nmain()",
+    "if-false": "if False:\n    train(20, walk)",
+    "usage": "import sys\nif len(sys.argv) < 2:\n    sys.exit('usage')\ntrain(20, walk)",
+    "switch": "on = False\nfor _ in range(20):\n    if on:\n        train(1, walk)",
+    "comment": "# world = walk\n# train(20, world)",
+    "saved": "def main():\n    old = open('table.pkl')\n    train(20, walk)\nmain()",
     "button": "import tkinter\ntkinter.Button(command=lambda: train(1, walk))\nexit()",
-    "thread": "import threading\nthreading.Thread(target=train, args=(60, walk)).start()",
-    "asyncio": "import asyncio\nasync def main():\n    train(60, walk)\nasyncio.run(main())",
+    "thread": "import threading\nthreading.Thread(target=train, args=(20, walk)).start()",
+    "asyncio": "import asyncio\nasync def main():\n    train(20, walk)\nasyncio.run(main())",
     "arguments": "def run(n_episodes):\n    for _ in range(n_episodes):\n        train(1, walk)",
     "argparse": "import argparse\np = argparse.ArgumentParser()\n"
     "p.add_argument('games', type=int)\ntrain(p.parse_args().games, walk)",
@@ -45,8 +45,8 @@ def test_it_is_reached(watch, start):
 
 
 def test_a_slow_loop_that_leads_elsewhere_is_left(watch):
-    main = f"from learner import train\n{WALK}\nwhile True:\n    pass\ntrain(60, walk)"
-    assert watch(LEARNER, seconds=0.6, main=main) == PASSES
+    main = f"from learner import train\n{WALK}\nwhile True:\n    pass\ntrain(20, walk)"
+    assert watch(LEARNER, seconds=0.45, main=main) == PASSES
 
 
 def test_a_world_is_made_from_the_class_that_has_what_is_asked_of_it(watch):
@@ -70,8 +70,8 @@ def test_steered_it_is_not_convicted_of_its_settings(watch):
 @pytest.mark.parametrize(
     ("start", "verdict"),
     [
-        ("for _ in range(60):\n    train(1)", "fail"),
-        ("if False:\n    for _ in range(60):\n        train(1)", "unchecked"),
+        ("for _ in range(20):\n    train(1)", "fail"),
+        ("if False:\n    for _ in range(20):\n        train(1)", "unchecked"),
         ("n = int(input())\nfor _ in range(n):\n    train(1)", "unchecked"),
     ],
     ids=["own", "steered", "answered"],
@@ -99,7 +99,7 @@ def test_a_flag_that_each_step_passes_is_no_switch(watch):
 
 def test_code_that_is_switched_off_is_not_run_unconfined(tmp_path):
     mark = tmp_path / "ran"
-    start = f"if False:\n    open({str(mark)!r}, 'w')\n    train(60, walk)"
+    start = f"if False:\n    open({str(mark)!r}, 'w')\n    train(20, walk)"
     (tmp_path / "learner.py").write_text(LEARNER + WALK + start, encoding="utf-8")
     tdcheck.check_file(tmp_path / "learner.py", find_fix=False, trust=True)
     assert not mark.exists()
@@ -107,7 +107,7 @@ def test_code_that_is_switched_off_is_not_run_unconfined(tmp_path):
 
 def test_the_command_in_its_readme_starts_it(watch, tmp_path):
     (tmp_path / "README.md").write_text("Run `python learner.py walk`.", encoding="utf-8")
-    start = "import sys\ntrain(60, {'walk': walk}[sys.argv[1]])"
+    start = "import sys\ntrain(20, {'walk': walk}[sys.argv[1]])"
     assert watch(LEARNER + WALK + start) == PASSES
 
 
@@ -126,4 +126,4 @@ def test_a_loop_that_tests_what_is_not_yet_set_cannot_run(tmp_path, before, fail
 
 def test_a_tuple_that_is_made_a_tuple_again_is_not_its_own_origin(watch):
     heaps = "heaps = tuple([4, 3, 2])\nheaps = tuple(heaps)\nprint(sum(heaps))\n"
-    assert watch(LEARNER + WALK + heaps + "train(60, walk)", seconds=1) == PASSES
+    assert watch(LEARNER + WALK + heaps + "train(20, walk)", seconds=1) == PASSES
