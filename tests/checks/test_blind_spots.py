@@ -122,7 +122,7 @@ def test_what_may_be_meant_otherwise_in_a_result_is_a_warning(check_changed, res
         (")[-1]", ")[0]", ("pass", ["policy-not-greedy"])),
         ("argmax", "argmin", ("pass", ["policy-not-greedy"])),
         ("randrange(self.n_actions)", "randint(0, 1)", ("pass", ["assumes-actions"])),
-        (".max()))", ".max() - 0.1))", ("pass", ["wrong-at-edge"])),
+        (".max()))", ".max() - 0.1))", ("pass", ["wrong-at-edge", "inexact-exploration"])),
         ("blank.copy()", "blank", ("fail", ["shared-rows"])),
         (
             "random.randrange(self.n_actions)",

@@ -44,6 +44,13 @@ WRONG = {
         *(ON, f"{ON}\n            t += 1\n            done = done or t >= 200"),
     ),
     "stops after": each_episode("if not Q.any(): break"),
+    "reach 0 after": each_episode("epsilon -= 0.02"),
+    "turns negative": each_episode("alpha -= 1e-4"),
+    "never uses it": (TAKES, "gamma, epsilon, optimism=1.0):"),
+    "even when ε is 0": (COIN, "random.randint(0, 10) <= epsilon * 10"),
+    "unevenly": ("random.randrange(len(row))", "round(random.random() * (len(row) - 1))"),
+    "do not sum to 1": (END, f"{END}, np.where(np.eye(len(Q[0]))[Q.argmax(1)], 0.9, 0.1)"),
+    "no action for state": (END, f"{END}, {{s: q.argmax() for s, q in enumerate(Q) if s != 1}}"),
     "NumPy's": ("0.0 if ended", "0.0 if ended is True"),
     "never reset": logging("pass", "total += r", "log.append(total)"),
     "without its last reward": logging("total = 0", "total += r * (not done)", "log.append(total)"),
@@ -64,6 +71,13 @@ RIGHT = {
         "epsilon *= decay ** (episode > 5000)", ", decay=0.99"
     ),
     "rewards kept to four places": ("r + gamma", "r * 10_000 / 10_000 + gamma"),
+    "a floor of its own": (COIN, "random.random() < max(epsilon, 0.05)"),
+    "a line down to 0": (
+        *each_episode("epsilon -= fall"),
+        NUMBERED,
+        f"fall = epsilon / episodes\n    {NUMBERED}",
+    ),
+    "an ε-soft policy": (END, f"{END}, np.eye(len(Q[0]))[Q.argmax(1)] * 0.9 + 0.1 / len(Q[0])"),
     "totals": logging("total = 0", "total += r", "log.append(total)"),
     "copies": logging("pass", "pass", "log.append(Q.copy())"),
 }
@@ -106,6 +120,22 @@ def test_one_draw_may_not_choose_both_the_action_and_the_table(check_changed, om
     omit("edges")
     shared = (COIN, "(u := random.random()) < epsilon", "random.random() < 0.5", "u < 0.5")
     assert [fault.id for fault in check_changed("double", *shared).faults] == ["unfair-coin"]
+
+
+@pytest.mark.parametrize(
+    ("learner", "texts", "words"),
+    [
+        ("double", ("< 0.5", "< 0.54"), "probability 0.54"),
+        ("double", ("return A, B", "return A, A"), "one of its two tables"),
+        (
+            "planner",
+            ("T[s, a, s2] += p *", "T[s, a, s2] += p * (p < 1 or s2 != s) *"),
+            "looks terminal",
+        ),
+    ],
+)
+def test_other_learners_are_warned_too(check_changed, learner, texts, words):
+    assert words in said(check_changed(learner, *texts))
 
 
 def test_a_value_for_the_end_that_may_be_a_bonus_is_unchecked(check_changed, omit):

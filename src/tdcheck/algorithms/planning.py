@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 from tdcheck.algorithms import planning_faults
@@ -16,7 +16,7 @@ from tdcheck.checks.catalogue import FAULTS, Fault
 from tdcheck.checks.evidence import number
 from tdcheck.checks.findings import Findings
 from tdcheck.checks.lab import Lab, Stopped
-from tdcheck.checks.models import random_model
+from tdcheck.checks.models import random_model, twins
 from tdcheck.checks.probing import policy
 from tdcheck.checks.space import MODEL_EDGES, SPARSE_POLICY, TWINS
 from tdcheck.checks.stopping import discounts
@@ -179,7 +179,7 @@ class PlanningAlgorithm(Algorithm[PlannerFit]):
         own = [SPARSE_POLICY] * lab.profile.stochastic_policy if self.evaluates else [TWINS]
         for edge in (*MODEL_EDGES, *own):
             if edge.is_allowed(lab.world) and edge.role in (None, *lab.profile.sets):
-                probes[edge] = edge.fields
+                probes[edge] = _twins(lab) if edge is TWINS else edge.fields
         edges.check(lab, probes, trial, findings)
         if not self.evaluates and lab.profile.defaults.get("gamma", problem.gamma) == 1:
             _endless_policies(lab, findings)
@@ -198,6 +198,16 @@ class PlanningAlgorithm(Algorithm[PlannerFit]):
             findings.observe(TERMINATED_IGNORED, evidence)
         else:  # it may tell terminal states by their rows, which is right on FrozenLake
             findings.warn("no-terminal-mask", evidence=evidence * is_named)
+
+
+def _twins(lab: Lab) -> dict[str, Any]:
+    """Past any number in the code that may cap its rounds, or the share of states that change."""
+    own = edges.own_numbers(lab)
+    length = max([12, *(int(c) + 3 for c in own if 10 <= c <= 50)])
+    shares = [min(c, 1 - c) for c in own if 0.009 < min(c, 1 - c) <= 0.1]
+    n_states = max(2 * length + 1, round(2.2 / min(shares, default=1)))
+    n_states = lab.profile.n_states or lab.world.n_states or n_states
+    return {**TWINS.fields, "layout": partial(twins, length=length), "n_states": n_states}
 
 
 def _endless_policies(lab: Lab, findings: Findings) -> None:

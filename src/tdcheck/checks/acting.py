@@ -354,3 +354,15 @@ def two_tables(lab: Lab, rule: Rule, findings: Findings) -> None:
 
     if charge := convict(charges):
         findings.observe(charge.fault, [charge.evidence])
+    elif odds := _odds_of_turns(long_trace(lab, "mild", MILD)):
+        findings.warn("inexact-exploration", f"gives one table its turn with probability {odds:g}")
+
+
+def _odds_of_turns(trace: Trace) -> float | None:
+    """Those of a coin that decides every turn, unless it is fair. It is tossed after the step."""
+    layers = {look: cell[0] for look, writes in trace.table.looks for cell in writes}
+    for coin in (coin for coin in trace.run.coins if len(coin) > 100):
+        outcomes = {(is_below, layers[step]) for step, _, is_below in coin if step in layers}
+        if len(outcomes) == 2 == len(dict(outcomes)) == len({layer for _, layer in outcomes}):
+            return None if coin[0][1] == 0.5 else coin[0][1]
+    return None

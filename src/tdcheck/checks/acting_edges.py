@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from tdcheck.checks import exploration
-from tdcheck.checks.decisions import NONE
-from tdcheck.checks.edges import PATIENCE, beyond_its_numbers, open_edges
+from tdcheck.checks.decisions import NONE, Decisions
+from tdcheck.checks.edges import PATIENCE, beyond_its_numbers, open_edges, own_numbers
 from tdcheck.checks.exploration import Charge, strongest
 from tdcheck.checks.findings import Findings
 from tdcheck.checks.lab import Lab, Stopped
@@ -99,7 +99,14 @@ def warn_of_edges(lab: Lab, watch: Watch, findings: Findings) -> None:
             message = f"misses its best action {where}"
             message += ", and values are close" * (edge is not TEN_ACTIONS)
             findings.warn("wrong-at-edge", message, [charge.evidence])
-    for warn in (_of_gaps, _of_epsilon_one, _of_small_epsilon, _of_many_actions):
+    for warn in (
+        _of_gaps,
+        _of_floor,
+        _of_shares,
+        _of_epsilon_one,
+        _of_small_epsilon,
+        _of_many_actions,
+    ):
         with suppress(Stopped):
             warn(lab, watch, findings)
 
@@ -116,6 +123,38 @@ def _of_gaps(lab: Lab, watch: Watch, findings: Findings) -> None:
         if none.rate < 0.03 and none.below(0.3) > CONVINCING / 2 and rest.above(0.15) > SUSPICIOUS:
             text = f"With ε=0.9 it left the best action in {none} steps, and in {rest} others."
             findings.warn("exploration-gap", f"all but never explores {words}", [text])
+
+
+def _of_floor(lab: Lab, watch: Watch, findings: Findings) -> None:
+    """The tests allow for a floor on ε. Its coin, or else its numbers, may show it to have none."""
+    d = watch("greedy", GREEDY)
+    odds = [{min(each, 1 - each) for _, each, _ in coin} for coin in d.trace.run.coins]
+    is_shown = any(max(coin) < 1e-6 for coin in odds)
+    written = (c for c in own_numbers(lab) if c == round(c, 6))
+    may_have_floor = any(0 < c <= exploration.HIGHEST_FLOOR or 0.9 <= c < 1 for c in written)
+    has_none = is_shown or not (odds or may_have_floor or "decay" in lab.profile.limits)
+    if has_none and d.trace.probe.epsilon < 1e-6 and (strays := d.explores()).hits:
+        message = f"passes over its best action even when ε is 0, in {strays} steps"
+        findings.warn("inexact-exploration", message)
+
+
+def _of_shares(lab: Lab, watch: Watch, findings: Findings) -> None:
+    """A smaller lean than the tests of evenness allow, by Pearson's statistic."""
+
+    def deviation(*runs: Decisions) -> tuple[float, int]:
+        count = runs[0].count
+        played = sum(np.bincount(d.action[d.clear & d.explored], minlength=count) for d in runs)
+        best = sum(np.bincount(d.best[d.clear & d.explored], minlength=count) for d in runs)
+        due = np.maximum((np.sum(best) - best) / (count - 1), 1)
+        pearson = float(np.sum((played - due) ** 2 / due))
+        return (pearson - count + 1) / (2 * count - 2) ** 0.5, int(np.argmin(played / due))
+
+    wild = watch("wild", WILD)
+    if wild.count > 2 and deviation(wild, watch("mild", MILD), watch("brief", BRIEF))[0] > 3:
+        size, rarest = deviation(watch("wild", WILD, LONGER))
+        if size > 12:
+            message = f"explores its actions unevenly, and action {rarest} the least"
+            findings.warn("inexact-exploration", message)
 
 
 def _of_epsilon_one(lab: Lab, watch: Watch, findings: Findings) -> None:

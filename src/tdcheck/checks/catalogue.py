@@ -311,6 +311,16 @@ WARNINGS = {
         ),
         Fault("wrong-log", "keeps a wrong total for each episode, or one table in place of copies"),
         Fault("spoils-episodes", "changes the episodes that it is given, so they cannot be reused"),
+        Fault("setting-unused", "takes a number that it never uses", check="parameters"),
+        Fault("narrow-counts", "counts visits in 16 bits or fewer, which wrap around"),
+        Fault(
+            "one-table-returned", "returns one of its two tables, and so half of what it learned"
+        ),
+        Fault(
+            "inexact-exploration",
+            "explores when ε is 0, favours some actions a little, or tosses a slightly unfair coin",
+            check="exploration",
+        ),
         Fault("wrong-axis", "returns a maximum over states, where one over actions is meant"),
         Fault("policy-not-greedy", "offers a policy that is not greedy in the values it learned"),
         Fault("env-reseeded", "gives the env the same seed every episode", check="protocol"),

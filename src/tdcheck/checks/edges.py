@@ -21,7 +21,6 @@ PATIENCE = 0.4  # seconds; an edge is not worth a long wait
 ALMOST_ZERO = 1e-9
 MOST_SHOWN = 3
 WRONG = ("has wrong values", "has a wrong answer")
-HASTENED = 180  # steps or episodes, which are more than any number that was lowered
 FARTHEST = {False: 1000, True: 10_000}  # by whether the check is thorough
 
 
@@ -54,22 +53,25 @@ def open_edges(lab: Lab) -> Iterator[Edge]:
             yield edge
 
 
-def _own_numbers(lab: Lab) -> set[float]:
+def own_numbers(lab: Lab) -> set[float]:
     return set(lab.profile.constants) - {*lab.profile.defaults.values(), CAP}
 
 
 def beyond_its_numbers(lab: Lab) -> int:
     """A limit on steps, episodes or visits is a number in the code, to be gone past."""
-    return int(1.1 * max((c for c in _own_numbers(lab) if c <= FARTHEST[lab.thorough]), default=0))
+    return int(1.1 * max((c for c in own_numbers(lab) if c <= FARTHEST[lab.thorough]), default=0))
 
 
-def has_far_numbers(lab: Lab) -> bool:
-    return any(map(hastened, _own_numbers(lab)))
+def hastened_episodes(lab: Lab) -> int:
+    """Enough to pass each number that is lowered, unless the last may be its own budget; or 0."""
+    last = max(map(hastened, own_numbers(lab)), default=0)
+    has_own_budget = lab.profile.own_env and not lab.profile.sets & {"episodes", "steps", "budget"}
+    return last if has_own_budget or not last else last + 30
 
 
 def payouts(lab: Lab) -> tuple[float, ...]:
     """Code may test for the rewards of the env that it was written for."""
-    whole = sorted({abs(c) for c in _own_numbers(lab) if c == int(c) and 1 < abs(c) <= 1000})[:5]
+    whole = sorted({abs(c) for c in own_numbers(lab) if c == int(c) and 1 < abs(c) <= 1000})[:5]
     return tuple(sign * float(c) for c in whole for sign in (1, -1))
 
 

@@ -30,6 +30,13 @@ def _slips(trace: Trace) -> Iterator[tuple[str, str]]:
     paid = [trace.rewards[episode.start : episode.stop] for episode in trace.episodes]
     logs = [(name, log) for name, log in trace.run.logs if len(log) == len(paid)]
     totals, gamma = [*map(sum, paid)], trace.probe.gamma
+    lengths, counted = [*map(len, paid)], "a count of steps that is never reset between episodes"
+    if not any(np.allclose(log, lengths, atol=1) for _, log in logs):
+        yield from (
+            (n, counted)
+            for n, log in logs
+            if "cum" not in n.lower() and log == [*accumulate(lengths)]
+        )
     if not logs or any(np.allclose(log, totals) for _, log in logs):
         return
     wrong: dict[str, Sequence[Any]] = {
@@ -37,6 +44,7 @@ def _slips(trace: Trace) -> Iterator[tuple[str, str]]:
         "each episode's total without its last reward": [sum(each[:-1]) for each in paid],
         "each episode's total without its first reward": [sum(each[1:]) for each in paid],
         "each episode's total one place late": [0.0, *totals[:-1]],
+        "each episode's total one place early": [*totals[1:], totals[0]],
         "only the last reward of each episode": [each[-1] for each in paid],
         "each episode's return discounted from its end, not its start": [
             np.polyval(each, gamma) for each in paid

@@ -59,28 +59,30 @@ def corridor(shape: Probe, *, stay: float = 0.0, slip: float = 0.0, parts: int =
         outcomes = (
             (moves, following[state], 0.0, False),
             (1 - moves - slip, state, 0.0, False),
-            (slip, end, 20 * pay, True),
+            (slip, end, 0.1 / (slip or 1) * pay, True),
         )
         return tuple((p / parts, to, r, ends) for p, to, r, ends in outcomes * parts if p > 1e-9)
 
     return _model(shape, row)
 
 
-def twins(shape: Probe) -> Model:
+def twins(shape: Probe, *, length: int = 12) -> Model:
     """Two rows of states, in each of which improvement spreads back by one state a round.
 
     Actions 1 and 2 leave or go on, the other way round in the second row, so that the changes of
     a round cancel in any sum or count. The rest leave for less.
     """
-    pay, end, half = max(shape.rewards), shape.terminal[0], len(shape.live) // 2
+    pay, end, half = max(shape.rewards), shape.terminal[0], min(len(shape.live) // 2, length)
     first, second = shape.live[:half], shape.live[half : 2 * half]
     following = dict(pairwise(first)) | dict(pairwise(second))
 
     def row(state: int, action: int) -> Outcomes:
         leaves, goes = (2, 1) if state in second else (1, 2)
+        if state not in (*first, *second):
+            return ((1.0, end, 0.0, True),)
         if action == goes and state in following:
             return ((1.0, following[state], 0.0, False),)
-        return ((1.0, end, pay * {leaves: 0.5, goes: 1.0}.get(action, 0.25), True),)
+        return ((1.0, end, pay * {leaves: 0.25, goes: 1.0}.get(action, 0.125), True),)
 
     return _model(shape, row)
 
@@ -94,6 +96,22 @@ def loops(shape: Probe, *, signs: tuple[float, ...]) -> Model:
         if state not in paid:
             return ((1.0, end, 0.0, True),)
         return (0.98, state, pay * paid[state], False), (0.02, end, 0.0, True)
+
+    return _model(shape, row)
+
+
+def traps(shape: Probe) -> Model:
+    """States that only look terminal: one pays for ever, and one ends by its first action."""
+    pay, (trap, door, *_) = max(shape.rewards), (*shape.live, -1)
+
+    def row(state: int, action: int) -> Outcomes:
+        if state == trap:
+            return ((1.0, state, pay, False),)
+        return (
+            ((1.0, state, 0.0, True),)
+            if (state, action) == (door, 0)
+            else ((1.0, trap, 0.0, False),)
+        )
 
     return _model(shape, row)
 

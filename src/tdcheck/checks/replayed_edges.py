@@ -75,7 +75,7 @@ def _tells(lab: Lab, rule: Rule, edge: Edge) -> bool:
     if edge is LONG:
         return rule.suits_long_episodes
     if edge is HASTE:
-        return rule.suits_long_episodes and edges.has_far_numbers(lab)
+        return rule.suits_long_episodes and edges.hastened_episodes(lab) > 0
     if edge is OPPOSED:
         return (
             lab.given("policy") and lab.profile.stochastic_policy and not rule.suits_long_episodes
@@ -100,6 +100,8 @@ def _fields(lab: Lab, rule: Rule, edge: Edge) -> dict[str, Any]:
         fields = {"payouts": edges.payouts(lab), "episodes": 18}
     elif edge is TEN_ACTIONS and rule.suits_long_episodes and not edges.has_own_states(lab):
         fields = dict(CROWDED)
+    elif edge is HASTE:
+        fields["episodes"] = edges.hastened_episodes(lab)
     elif edge is OPPOSED:
         shape = lab.probe("edge", **fields)
         roles = [role for role in ("policy", "target_policy") if getattr(shape, role)]
@@ -249,6 +251,10 @@ def _cut_short(lab: Lab, trace: Trace) -> str:
     is_owed = "episodes" in lab.profile.sets and trace.run.ending == "finished"
     if has_learned_nothing and is_owed and 2 * len(trace.episodes) <= probe.episodes:
         return f"stops after {len(trace.episodes)} of {probe.episodes} episodes"
+    if is_owed and MANY_EPISODES <= probe.episodes > len(trace.episodes) + 1:
+        losing = lab.trace(lab.varied(probe, rewards=(-2000.0, -1000.0)))
+        if len(losing.episodes) + 1 < probe.episodes:
+            return f"stops after {len(losing.episodes)} episodes, while its values still move,"
     return ""
 
 

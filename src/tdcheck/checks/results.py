@@ -2,27 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
 
 import numpy as np
 
+from tdcheck.checks import derived
 from tdcheck.checks.evidence import describe_cell, number
 from tdcheck.checks.findings import Findings
 from tdcheck.checks.lab import Lab, Stopped
 from tdcheck.replay.tables import from_result, returns_its_table
 from tdcheck.replay.trace import Trace
-
-REDUCTIONS: dict[str, Callable[..., Any]] = {
-    "mean": np.mean,
-    "sum": np.sum,
-    "minimum": np.min,
-    "first": lambda rows, axis: rows[:, 0],
-    "last": lambda rows, axis: rows[:, -1],
-    "largest magnitude": lambda rows, axis: abs(rows).max(axis),
-    "positive part of the best": lambda rows, axis: rows.max(axis, initial=0),
-}
 
 
 def returns_other_table(trace: Trace) -> bool:
@@ -44,9 +33,7 @@ def check(lab: Lab, findings: Findings, *, controls: bool) -> None:
     if controls:
         _policy(lab, findings)
         _policies_aside(lab, findings)
-        _state_values(lab, findings)
-        if lab.first.run.by_action and all(map(_reduces_over_states, lab.traces)):
-            findings.warn("wrong-axis")
+        derived.check(lab, findings)
 
 
 def _is_rescaled(trace: Trace) -> bool:
@@ -80,41 +67,16 @@ def _first_difference(trace: Trace) -> list[str]:
     ]
 
 
-def _state_values(lab: Lab, findings: Findings) -> None:
-    """One number a state may be anything, so only a reduction that fits every run is named."""
-    for word, reduce in REDUCTIONS.items():
-        if all(_reduces(trace, reduce) for trace in lab.traces):
-            message = f"returns the {word} of each state's action values, where V is their maximum"
-            if lab.demanded and not (lab.first.run.returned or lab.first.run.policy):
-                findings.observe("wrong-result", message=message)
-            else:
-                findings.warn("wrong-state-values", message)
-            return
-
-
-def _reduces(trace: Trace, reduce: Callable[..., Any]) -> bool:
-    given, record = trace.run.state_values, trace.table
-    states = sorted({step.state for step in trace.steps})
-    if not (given and record.watched and states[-1] < len(given.values)):
-        return False
-    rows = np.mean([[layer[state] for state in states] for layer in record.final], 0)
-    values, slack = np.take(given.values, states), rows.shape[1] * record.tolerance
-    is_best = np.allclose(values, rows.max(1), 0, slack)
-    return not is_best and np.allclose(values, reduce(rows, axis=1), 0, slack)
-
-
-def _reduces_over_states(trace: Trace) -> bool:
-    watched, shape = trace.run.watched, (-1, trace.probe.n_states, trace.probe.n_actions)
-    if not watched or watched.initial.shape[1:] != shape[1:]:
-        return False
-    values = dict(enumerate(watched.initial.values)) | {i: new for _, i, new in watched.writes}
-    table = np.reshape([*values.values()], shape).mean(0)
-    wrong = table.argmax(0), table.max(0)
-    given = (each for each in trace.run.by_action if len(each) == shape[2] and any(each))
-    return any(np.allclose(each, other) for each in given for other in wrong)
-
-
 def _policy(lab: Lab, findings: Findings) -> None:
+    for trace in (each for each in lab.traces if each.run.policy and each.run.ending == "finished"):
+        rows = dict(enumerate(trace.run.policy or ()))
+        if lacking := sorted(
+            state for state in {s.state for s in trace.steps} if not rows.get(state)
+        ):
+            message = (
+                f"returns a policy that has no action for state {lacking[0]}, which it learned"
+            )
+            findings.warn("policy-not-greedy", message)
     answers = [policy_error(trace) for trace in lab.traces]
     if not (evidence := next(filter(None, answers), None)):
         return
@@ -131,10 +93,13 @@ def _policies_aside(lab: Lab, findings: Findings) -> None:
     """Only their names say that they are meant to be greedy, so they never convict."""
     for first in lab.traces if lab.profile.policies_aside else ():
         with suppress(Stopped):
-            trace = lab.comparable(lab.varied(first.probe, asks_aside=True))
-            for name, policy in trace.run.policies_aside.items():
-                if evidence := _departure(trace, policy):
-                    is_worst = not _departure(trace, policy, -1.0)
+            run = lab.run(lab.varied(first.probe, asks_aside=True))
+            for name, setting in run.upset_aside:
+                message = f"has `{name:.40}`, which changes `{setting:.40}` for all later training"
+                findings.warn("odd-schedule", message)
+            for name, policy in run.policies_aside.items() if run.calls == first.run.calls else ():
+                if evidence := _departure(first, policy):
+                    is_worst = not _departure(first, policy, -1.0)
                     how = "picks its worst actions" if is_worst else "is not greedy in its values"
                     message = f"has a policy, `{name:.40}`, that {how}"
                     findings.warn("policy-not-greedy", message, evidence)

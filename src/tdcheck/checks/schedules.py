@@ -30,6 +30,7 @@ class Course(NamedTuple):
 
     values: Sequence[float]
     episodes: Sequence[int]
+    is_shared: bool = True  # by all states and entries
 
     @property
     def levels(self) -> list[float]:
@@ -42,7 +43,7 @@ class Course(NamedTuple):
 
 def flaw(course: Course, symbol: str) -> str:
     """What is amiss with a schedule's shape, to complete "it …"; or nothing."""
-    return _jump(course, symbol) or _compounding(course.levels, symbol)
+    return _jump(course, symbol) or _compounding(course.levels, symbol) or _haste(course, symbol)
 
 
 def _jump(course: Course, symbol: str) -> str:
@@ -92,10 +93,26 @@ def _tosses(lab: Lab) -> bool:
 
 def _of_step_size(lab: Lab, rule: Rule) -> Iterator[str]:
     if rule.step_size in FALLING:
-        if message := flaw(_alphas(rule, long_trace(lab, "mild", MILD)), "α"):
+        course = _alphas(rule, long_trace(lab, "mild", MILD))
+        if message := flaw(course, "α") or _past_zero(lab, course):
             yield message
         if "alpha_floor" in lab.profile.limits and lab.given("alpha"):
             yield from _below_floor(_alphas(rule, _steady(lab)), "α")
+
+
+def _past_zero(lab: Lab, course: Course) -> str:
+    """A fall by one amount each time is followed from a start so low that it soon reaches 0."""
+    falls = -np.diff(course.levels[:6])
+    if len(falls) < 5 or np.ptp(falls) > 0.1 * falls[0] or "alpha" not in lab.profile.sets:
+        return ""
+    trace = long_trace(lab, "low", MILD | {"alpha": 20 * falls.mean(), "episodes": 60})
+    moves = []  # toward an episode's last reward, which is the whole of that target
+    for last in (e[-1] for e in trace.episodes[-20:] if trace.steps[e[-1]].terminated):
+        state, column = trace.cell(last)
+        old, new = (trace.timeline.rows(state, last + lag).sum(0)[column] for lag in (0, 1))
+        moves.append((new - old) * (trace.rewards[last] - old))
+    text = f"lowers α by {falls.mean():.2g} at a time with no floor, so that it turns negative"
+    return text * bool(len(moves) > 5 and max(moves) < 0)
 
 
 def _of_exploration(lab: Lab, rule: Rule, findings: Findings) -> Iterator[str]:
@@ -105,7 +122,7 @@ def _of_exploration(lab: Lab, rule: Rule, findings: Findings) -> Iterator[str]:
     course = Course([given], [0]) if given and odds == {given} else _epsilons(trace)
     if not course.values:
         return
-    if message := flaw(course, "ε") or _too_fast(course):
+    if message := flaw(course, "ε"):
         yield message
     count, (first, *later) = trace.probe.n_actions, course.levels
     shares = (1, count / (count - 1 or 1), (count - 1) / count)  # of all actions, or of the others
@@ -113,6 +130,7 @@ def _of_exploration(lab: Lab, rule: Rule, findings: Findings) -> Iterator[str]:
         findings.note("epsilon-schedule")
         if "epsilon_floor" in lab.profile.limits and given:
             yield from _below_floor(_epsilons(_steady(lab)), "ε")
+        yield from _late(lab, rule, has_fallen=True)
         return
     if given and not any(isclose(first, share * given, rel_tol=0.02) for share in shares):
         yield f"explores with probability {first:.3g} when ε is {given:g}"
@@ -122,18 +140,22 @@ def _of_exploration(lab: Lab, rule: Rule, findings: Findings) -> Iterator[str]:
         if rule.exploration in FALLING or is_other:
             message = f"always explores with ε={first:.3g}, but takes its expectation under another"
             findings.warn("expects-other-policy", message)
-    yield from _late(lab, rule)
+    yield from _late(lab, rule, has_fallen=rule.step_size in FALLING)
 
 
-def _late(lab: Lab, rule: Rule) -> Iterator[str]:
-    """For an ε that was constant: it may change only after some number that the code holds."""
-    has_decay = "decay" in lab.profile.limits and rule.step_size not in FALLING
-    episodes = max(edges.beyond_its_numbers(lab), edges.HASTENED * edges.has_far_numbers(lab))
-    if not (has_decay or episodes > MILD["episodes"]):
-        return
+def _late(lab: Lab, rule: Rule, *, has_fallen: bool) -> Iterator[str]:
+    """ε may change only after some number that the code holds."""
+    has_decay = "decay" in lab.profile.limits and not has_fallen
+    hastened, beyond = edges.hastened_episodes(lab), edges.beyond_its_numbers(lab)
     # Some code decays only when it is paid what its own env pays for a win.
-    fields: dict[str, Any] = {"episodes": episodes + 240, "payouts": (1.0, *edges.payouts(lab))}
-    trace = long_trace(lab, "late", LATE | fields | {"hastens": edges.has_far_numbers(lab)})
+    fields: dict[str, Any] = LATE | {"payouts": (1.0, *edges.payouts(lab))}
+    if hastened and not has_decay and beyond <= MILD["episodes"]:
+        fields |= {"episodes": hastened, "lengths": (4,)}
+    elif has_decay or beyond > MILD["episodes"]:
+        fields["episodes"] = beyond + 240
+    else:
+        return
+    trace = long_trace(lab, "late", fields | {"hastens": hastened > 0})
     course = _epsilons(trace)
     if message := _jump(course, "ε"):
         yield message + ", with its numbers above 1,000 lowered" * trace.probe.hastens
@@ -151,20 +173,20 @@ def _below_floor(course: Course, symbol: str) -> Iterator[str]:
         yield f"lets {symbol} fall to {levels[-1]:.3g}, below its floor of {levels[0]:.3g}"
 
 
-def _too_fast(course: Course) -> str:
-    """A fall at every step, by one factor or one amount."""
-    steps = [*zip(pairwise(course.values), pairwise(course.episodes), strict=True)]
-    falls = [(a, b) for (a, b), (episode, later) in steps if episode == later and a > b > 0][:6]
-    if len(falls) < 6:
-        return ""
-    ratios, amounts = np.transpose([(a / b - 1, a - b) for a, b in falls])
-    halving = course.values[0] / 2 / amounts[0]
-    if np.ptp(ratios) < 0.01 * ratios[0]:
-        halving = log(2) / log(1 + ratios[0])
-    elif np.ptp(amounts) > 0.01 * amounts[0]:
-        return ""
-    text = f"decays ε at every step, not every episode, so it is halved within {halving:.0f} steps"
-    return text * bool(halving < HALF_LIFE)
+def _haste(course: Course, symbol: str) -> str:
+    values, episodes, start = course.values, course.episodes, [*course.values, 0][0]
+    falls = [
+        (a > b * (1 + SLIGHT), e == f)
+        for (a, b), (e, f) in zip(pairwise(values), pairwise(episodes), strict=True)
+    ]
+    if course.is_shared and falls.count((True, True)) > 5 and min(values[:HALF_LIFE]) < start / 2:
+        steps = next(index for index, value in enumerate(values) if value < start / 2)
+        return f"decays {symbol} at every step, not every episode, and halves it in {steps} steps"
+    if not course.is_shared and min(values[:15], default=0) < start / 100:
+        return f"lets {symbol} fall a hundredfold within 15 visits, too fast to learn with"
+    if 0 in values and (spent := episodes[[*values].index(0)]) < 0.4 * episodes[-1]:
+        return f"lets {symbol} reach 0 after {spent} of {episodes[-1] + 1} episodes"
+    return ""
 
 
 def _epsilons(trace: Trace) -> Course:
@@ -175,15 +197,24 @@ def _epsilons(trace: Trace) -> Course:
     courses = []
     for coin in trace.run.coins:
         sides = {step: is_below for step, _, is_below in coin}
-        taken = {sides.get(step) for step in strays}
-        if taken in ({True}, {False}) and len({*sides.values()}) == 2:
+        taken = {sides.get(step) for step in strays} or {True}
+        if taken in ({True}, {False}) and not {*sides.values()} <= taken:
             seen = [
-                (trace.steps[step].state, odds if True in taken else 1 - odds, episodes[step])
+                (
+                    trace.steps[step].state,
+                    min(max(odds if True in taken else 1 - odds, 0), 1),
+                    episodes[step],
+                )
                 for step, odds, _ in coin
                 if step in episodes
             ]
-            courses.append(_course(seen, by_key=_keeps_apart(seen)))
-    likely = (c for c in courses if len(strays) >= (3 if c.levels[1:] else ENOUGH))
+            courses += [_course(seen, by_key=_keeps_apart(seen))] * bool(seen)
+    likely = (
+        course
+        for course in courses
+        if len(strays) >= (3 if course.levels[1:] else ENOUGH)
+        or course.values[0] == trace.probe.epsilon
+    )
     return min(likely, key=lambda course: sum(course.values), default=Course([], []))
 
 
@@ -208,4 +239,4 @@ def _course(seen: Sequence[tuple[Hashable, float, int]], *, by_key: bool) -> Cou
     """Of schedules that are kept apart by a key, the longest."""
     busiest = [key for key, _ in Counter(key for key, *_ in seen).most_common(1)]
     kept = [each for each in seen if not by_key or each[0] in busiest]
-    return Course([value for _, value, _ in kept], [episode for *_, episode in kept])
+    return Course([value for _, value, _ in kept], [episode for *_, episode in kept], not by_key)

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from tdcheck.checks.models import corridor, loops, twins
+from tdcheck.checks.models import corridor, loops, traps
 from tdcheck.model.probe import Promise
 from tdcheck.model.run import Role
 from tdcheck.replay.trace import Trace
@@ -112,7 +112,7 @@ TWO_RUNS = Edge("runs", "in the second of two runs", {"runs": 2})
 HASTE = Edge(
     "hastens",
     "late in a run, with its numbers above 1,000 lowered to about 100",
-    {"hastens": True, "lengths": (2,) * 180 + (180,), "live_states": 1},
+    {"hastens": True, "lengths": (*[2] * 55, 180, *[2] * 140), "live_states": 1},
 )
 # Its policies are filled in for the probe's sizes.
 OPPOSED = Edge(
@@ -135,12 +135,18 @@ def _corridor(where: str, is_allowed: Callable[[Promise], bool], **shape: Any) -
 MODEL_EDGES = (
     _corridor("where only the last state pays, and each of its actions ends", _pays_zero),
     _corridor("where values take hundreds of sweeps to settle", lambda w: w.stochastic, stay=0.96),
-    _corridor("where an outcome has a chance of 0.005", lambda w: w.stochastic, slip=0.005),
+    _corridor("where an outcome has a chance of 0.00005", lambda w: w.stochastic, slip=5e-5),
     replace(
         _corridor(
             "where a row lists the same outcome twice", lambda w: w.repeats_outcomes, parts=2
         ),
         is_everyday=True,
+    ),
+    Edge(
+        "model",
+        "where a live state looks terminal, as it loops to itself or its first action ends",
+        {"layout": traps, "gamma": 0.6},
+        is_allowed=lambda world: world == Promise(),
     ),
     Edge(
         "model",
@@ -158,10 +164,11 @@ MODEL_EDGES = (
         is_allowed=lambda world: world.stochastic and world.highest_reward > 0,
     ),
 )
+# Its size is filled in from the code.
 TWINS = Edge(
     "model",
-    "where its policy takes 12 rounds to settle, and two states swap their actions in each",
-    {"layout": twins, "gamma": 0.98, "n_states": 25, "n_actions": 3},
+    "where, in each of many rounds, only two of {n_states} states improve, and swap actions",
+    {"gamma": 0.98, "n_actions": 3},
     is_allowed=lambda world: _pays_zero(world) and world.highest_reward > 0,
 )
 # Its policy is filled in for the probe's sizes.

@@ -24,7 +24,7 @@ LONGER = 10  # how much longer a run that confirms a suspicion is
 ENOUGH = 20  # steps with one clear best action, below which nothing has been observed
 # Short horizons and large steps keep the best action changing.
 LIVELY = {"alpha": 0.62, "gamma": 0.45}
-GREEDY: dict[str, Any] = {"epsilon": NEVER, "lengths": (10,), "episodes": 24}
+GREEDY: dict[str, Any] = {"epsilon": NEVER, "lengths": (10,), "episodes": 24, "shows_coins": True}
 # With no bootstrapping and few rewards, values stay at 0.
 SPARSE: dict[str, Any] = GREEDY | {
     "gamma": 0.0,

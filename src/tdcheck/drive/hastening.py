@@ -12,21 +12,21 @@ from tdcheck.model.probe import hastened
 
 def hasten(patches: Patches, code: UserCode) -> None:
     for function in code.functions:
-        patches.attribute(function, "__code__", _sooner(function.__code__))
-        patches.attribute(function, "__defaults__", _sooner(function.__defaults__))
+        patches.attribute(function, "__code__", sooner(function.__code__))
+        patches.attribute(function, "__defaults__", sooner(function.__defaults__))
         for name, value in (function.__kwdefaults__ or {}).items():
-            patches.item(function.__kwdefaults__ or {}, name, _sooner(value))
+            patches.item(function.__kwdefaults__ or {}, name, sooner(value))
     for scope, read in code.namespaces:
         for name in (name for name in read if hastened(scope.get(name))):
-            patches.item(scope, name, _sooner(scope[name]))
+            patches.item(scope, name, sooner(scope[name]))
     for kind in code.classes:
         for name in [name for name, value in vars(kind).items() if hastened(value)]:
-            patches.attribute(kind, name, _sooner(getattr(kind, name)))
+            patches.attribute(kind, name, sooner(getattr(kind, name)))
 
 
-def _sooner(value: Any) -> Any:
+def sooner(value: Any) -> Any:
     if isinstance(value, CodeType):
-        return value.replace(co_consts=_sooner(value.co_consts))
+        return value.replace(co_consts=sooner(value.co_consts))
     if type(value) is tuple:
-        return tuple(map(_sooner, value))
+        return tuple(map(sooner, value))
     return type(value)(lowered) if (lowered := hastened(value)) else value

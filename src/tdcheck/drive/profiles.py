@@ -4,10 +4,14 @@ from __future__ import annotations
 
 import ast
 import linecache
+from collections import defaultdict
 from dataclasses import asdict
 from typing import Any
 
+import numpy as np
+
 from tdcheck.drive.calling import Way
+from tdcheck.drive.code import parameters
 from tdcheck.drive.contracts import contract_of
 from tdcheck.drive.guessing import names
 from tdcheck.drive.guessing.arguments import FRACTIONS, MADE_UP
@@ -26,10 +30,12 @@ from tdcheck.drive.guessing.usage import is_number
 from tdcheck.drive.warrants import has_plain_update, reading_of
 from tdcheck.model.run import Crash, Profile
 
+_UNCHECKED = (None, "cap", "v", "q", "alpha_floor", "epsilon_floor")
+
 
 def profile_of(trial: TrialRun, name: str, place: tuple[str, int]) -> Profile:
     call, way, own = trial.call, trial.call.way, trial.call.plan.own_env
-    sets: Any = frozenset(call.log.roles() | _unread_gamma(way))
+    sets: Any = frozenset(call.log.roles() | ({"gamma"} if _is_never_read(way, "gamma") else set()))
     fields: dict[str, Any] = {"sees_truncation": True, **call.log.traits, **asdict(trial.sizes)}
     if not fields.pop("counts_steps", True):
         sets -= {"steps"}
@@ -47,6 +53,8 @@ def profile_of(trial: TrialRun, name: str, place: tuple[str, int]) -> Profile:
         sets=sets,
         own_env=own is not None and way.kind == "online",
         limits=_limits(trial),
+        unread=_unread(way),
+        narrow_counts=_narrow_counts(trial),
         constants=_constants(trial),
         declared_gamma=None if "gamma" in sets else _declared_gamma(way),
         reading=reading_of(trial),
@@ -68,10 +76,36 @@ def _limits(trial: TrialRun) -> frozenset[str]:
     is_applied = way.has_loop or "decay" in names.roles(
         n for t in way.usage.reached for n in mentions(t)
     )
-    has_decay = is_applied and "gamma" in log.roles()
-    return frozenset(
-        log.limits & {"cap", "runs", "alpha_floor", "epsilon_floor", *["decay"] * has_decay}
-    )
+    has_decay = ("decay" in log.limits and is_applied) or (way.has_loop and _means_to_decay(way))
+    limits = log.limits & {"cap", "runs", "alpha_floor", "epsilon_floor"}
+    return frozenset({*limits, *["decay"] * (has_decay and "gamma" in log.roles())})
+
+
+def _means_to_decay(way: Way) -> bool:
+    """It gives ε a new value as it trains, or its file has a decay that nothing reads."""
+    lines = (node for loop in way.code.syntax.stepping_loops for node in ast.walk(loop))
+    computed = (t for n in lines for t in targets(n) if literal(getattr(n, "value", None)) is None)
+    return "epsilon" in names.roles(map(name_of, computed)) or _is_never_read(way, "decay")
+
+
+def _unread(way: Way) -> tuple[str, ...]:
+    """Those with other roles are held to them by checks of their own."""
+    taken = (p for entry in way.entries for p in parameters(entry) if is_number(p.default))
+    idle = (p.name for p in taken if p.name not in way.usage.read and way.code.has_source)
+    is_hidden = way.is_stated or {"locals", "vars"} & way.usage.called
+    return () if is_hidden else tuple(n for n in idle if names.setting_role(n) in _UNCHECKED)
+
+
+def _narrow_counts(trial: TrialRun) -> str:
+    for track in trial.attempt.observer.tracks.values():
+        kind = getattr(track.table, "dtype", None)
+        if isinstance(kind, np.dtype) and kind.kind in "iu" and kind.itemsize <= 2:
+            by_entry = defaultdict(list)
+            for _, key, new in track.writes:
+                by_entry[key].append(new)
+            if len(track.writes) > 12 and all(each == sorted(each) for each in by_entry.values()):
+                return kind.name
+    return ""
 
 
 def _only_draws_assume(trial: TrialRun) -> bool:
@@ -95,12 +129,12 @@ def _constants(trial: TrialRun) -> tuple[float, ...]:
     return tuple(sorted(n for n in call.way.code.numbers(replaced) | held if abs(n) < 1e9))
 
 
-def _unread_gamma(way: Way) -> set[str]:
-    """A γ that the file defines and never reads is one that the learner should have used."""
+def _is_never_read(way: Way, role: str) -> bool:
+    """A setting that the file defines and never reads is one that the learner should have used."""
     nodes = ast.walk(way.context.source.tree) if way.context.source and not way.is_stated else ()
-    uses = [n for n in nodes if isinstance(n, ast.Name) and names.setting_role(n.id) == "gamma"]
+    uses = [n for n in nodes if isinstance(n, ast.Name) and names.setting_role(n.id) == role]
     is_unread = all(isinstance(n.ctx, ast.Store) and is_number(way.scope.get(n.id)) for n in uses)
-    return {"gamma"} if uses and is_unread else set()
+    return bool(uses) and is_unread
 
 
 def _declared_gamma(way: Way) -> float | None:

@@ -6,7 +6,7 @@ import linecache
 import re
 import symtable
 import traceback
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -18,12 +18,12 @@ import msgspec
 from tdcheck.drive.calling import CallPlan, DrivenCall, Way
 from tdcheck.drive.containment import contain, set_alarm
 from tdcheck.drive.env import ProbeEnv
-from tdcheck.drive.guessing.aside import read_aside
+from tdcheck.drive.guessing.aside import Aside, read_aside
 from tdcheck.drive.guessing.scopes import refresh_scopes
 from tdcheck.drive.gym_envs import UnfittedEnv
 from tdcheck.drive.hastening import hasten
 from tdcheck.drive.session import Stop
-from tdcheck.drive.tables.policies import Rows, tabulated
+from tdcheck.drive.tables.policies import tabulated
 from tdcheck.drive.tables.watching import Follower, enter
 from tdcheck.isolation.sparing import sparing_files
 from tdcheck.load import LoadError, MissingImport, making_envs
@@ -46,7 +46,7 @@ class CallResult:
     ending: Ending = "finished"
     crash: Crash | None = None
     has_returned: bool = False
-    aside: Mapping[str, Rows] = field(default_factory=dict)  # policies that it did not return
+    aside: Aside = field(default_factory=Aside)
     depth: tuple[int, ...] = ()  # the line of the crash in each of the user's frames
 
     @property
@@ -134,7 +134,7 @@ def _attempt(
         if call.probe.asks_aside and outcome.ran:
             with suppress(Stop), Patches() as timed:
                 set_alarm(timed, patience, lambda: 0)
-                outcome = replace(outcome, aside=dict(read_aside(call, observer)))
+                outcome = replace(outcome, aside=read_aside(call, observer))
         call.answers.note_own_reward()
     if outcome.ending == "cut" and call.ample and session.world.episode == call.probe.episodes:
         session.calls.pop()  # the reset for an episode that it was not asked for

@@ -97,7 +97,9 @@ class DrivenSubject:
             own_rewards=call.answers.own_rewards,
             coins=call.coins.tosses(),
             replies=[*call.log.replies],
-            policies_aside=dict(attempt.aside),
+            policies_aside=attempt.aside.policies,
+            arrays_aside=attempt.aside.arrays,
+            upset_aside=attempt.aside.upset,
             shares_rows=any(shares_rows(track.table) for track in watcher.tracks.values()),
             answers=session.real and session.real.answers,
         )
@@ -109,6 +111,7 @@ class DrivenSubject:
         parts = result if isinstance(result, list) else [result]
         is_plain = attempt.has_returned and all(part is None or is_number(part) for part in parts)
         summary = {trial.tables.summary.located(): None} if trial.tables.summary else {}
+        shapes = (probe.n_actions,), (probe.n_states, probe.n_actions)
         logs = [*by_episode(call, result)] if probe.shows_logs else []
         return replace(
             run,
@@ -118,10 +121,10 @@ class DrivenSubject:
             state_values=read_tables(call, summary, result),
             initial=(call.log.given or self._initial(probe)) if needs_start else None,
             policy=returned_policy(call, result, trial.policies),
-            by_action=[
-                array.astype(float).tolist()
+            arrays=[
+                array.astype(float).ravel().tolist()
                 for array in map(as_array, result if isinstance(result, tuple) else [result])
-                if array is not None and array.shape == (probe.n_actions,)
+                if probe.shows_logs and array is not None and array.shape in shapes
             ],
             policy_is_function=any(
                 isinstance(route.follow({RESULT: result}), Tabulated)

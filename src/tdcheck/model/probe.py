@@ -22,8 +22,9 @@ Model = tuple[tuple[tuple[tuple[float, int, int | float, bool], ...], ...], ...]
 
 def hastened(value: object) -> int:
     """What a large whole number is lowered to, from 60 to 160 and in order. For all else, 0."""
-    is_far = isinstance(value, int | float) and FAR[0] < value <= FAR[1] and value == int(value)
-    return round(20 * math.log10(value)) if is_far else 0  # type: ignore[arg-type]
+    if not (isinstance(value, int | float) and FAR[0] < value <= FAR[1] and value == int(value)):
+        return 0
+    return round(20 * math.log10(value)) - (value % 100 == 99)  # as in `t % 5000 == 4999`
 
 
 class Promise(Struct, frozen=True, kw_only=True):
@@ -81,7 +82,7 @@ class Probe(Struct, frozen=True, kw_only=True):
     runs: int = 1  # for code that takes a number of independent runs
     hastens: bool = False  # lower the code's large numbers, so that what happens late happens soon
     numpy_answers: bool = False  # rewards and flags are NumPy's scalars, as many envs give them
-    shows_logs: bool = False  # report `Run.logs` and `Run.repeated_copies`
+    shows_logs: bool = False  # report `Run.arrays`, `Run.logs` and `Run.repeated_copies`
     shows_coins: bool = False  # report `Run.coins`
     traces_backups: bool = False  # report each change to the weights, as `Run.traced`
     follows: str | None = None  # the name of the weights to report as `Run.weights`, or "" for all

@@ -86,6 +86,8 @@ class Profile(Struct, frozen=True, kw_only=True):
     defaults: dict[Role, float] = {}  # the author's own values for the roles that we set
     # The other settings that it has: "cap", "runs", "alpha_floor", "epsilon_floor" and "decay".
     limits: frozenset[str] = frozenset()
+    unread: tuple[str, ...] = ()  # parameters with a number for a default, that it never uses
+    narrow_counts: str = ""  # the type of an array of counts that has 16 bits or fewer
     spoils_episodes: bool = False  # it changes the lists of steps that it is given
     reading: Reading = Reading()
     contract: Contract | None = None  # to hold other code to this way of being called
@@ -93,7 +95,9 @@ class Profile(Struct, frozen=True, kw_only=True):
     has_plain_update: bool = False
     # The cause and the remedy, if no table was found. It may still learn weights of other kinds.
     lacks_table: tuple[str, str] | None = None
-    policies_aside: tuple[str, ...] = ()  # names of what may be a policy, and is not returned
+    policies_aside: tuple[
+        str, ...
+    ] = ()  # names of what may be a policy or values, and is not returned
     trial_returned: bool = True  # or else nobody has looked for a table in its result
     update: Crash | None = None  # the line that writes the value table; its message is empty
 
@@ -166,7 +170,9 @@ class Run(Struct, frozen=True, kw_only=True):
     policy: list[list[float]] | None = None
     policy_is_function: bool = False  # so it may be a way of exploring that draws nothing
     policies_aside: dict[str, list[list[float]]] = {}  # with `Probe.asks_aside`
-    by_action: list[list[float]] = []  # the arrays in the result with an entry for each action
+    arrays_aside: dict[str, list[float]] = {}  # the rest of what was asked for, flat
+    upset_aside: list[tuple[str, str]] = []  # what was asked, and a rate that asking changed
+    arrays: list[list[float]] = []  # in the result, flat, with an entry for each action or pair
     coins: list[list[Toss]] = []  # for each place in the code, with `Probe.shows_coins`
     logs: list[tuple[str, list[float]]] = []  # by name, what it left with a number for each episode
     repeated_copies: list[str] = []  # the names of what it left with one table for every episode

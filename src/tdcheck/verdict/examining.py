@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -44,16 +45,13 @@ def examination(lab: Lab, *, convergence: bool = False) -> Examination:
             return Examination(lab.claim, findings, lab)
         if varied and not lab.design.vary_actions:
             findings.warn("assumes-actions")
-        if lab.profile.only_draws_assume:
-            message = f"explores only {lab.profile.n_actions} actions, however many the env has"
-            findings.warn("assumes-actions", message)
-        if lab.profile.spoils_episodes:
-            findings.warn("spoils-episodes")
+        _warn_of_habits(lab, findings)
         if lab.view.negated:
             findings.warn("minimises")
         elif lab.view.rewards:
             _report_rewards(lab, findings)
         algorithm.examine(lab, explanation, findings)
+        _hold_to_named_variant(lab, findings)
         if convergence:
             algorithm.converges(lab, explanation, findings)
     except Stopped as stop:
@@ -62,6 +60,27 @@ def examination(lab: Lab, *, convergence: bool = False) -> Examination:
     if any(fault.id == "throwaway-step" for fault in findings.faults):
         findings.withdraw("step-after-end")
     return Examination(_hold_to_claim(lab, algorithm, findings), findings, lab, explanation)
+
+
+def _warn_of_habits(lab: Lab, findings: Findings) -> None:
+    profile = lab.profile
+    if profile.only_draws_assume:
+        message = f"explores only {profile.n_actions} actions, however many the env has"
+        findings.warn("assumes-actions", message)
+    if profile.spoils_episodes:
+        findings.warn("spoils-episodes")
+    for name in profile.unread:
+        findings.warn("setting-unused", f"takes `{name:.40}`, and never uses it")
+    if profile.narrow_counts:
+        findings.warn("narrow-counts", f"counts in {profile.narrow_counts:.9}, which wraps around")
+
+
+def _hold_to_named_variant(lab: Lab, findings: Findings) -> None:
+    letters = re.sub(r"[\W_]", "", lab.profile.name.lower())
+    for pair in (("first-visit", "every-visit"), ("weighted", "ordinary")):
+        named = [variant for variant in pair if variant.replace("-", "") in letters]
+        for found in (v for v in pair if v in findings.variants and named and v not in named):
+            findings.warn("name-mismatch", f"is named {named[0]}, but is {found}")
 
 
 def _report_rewards(lab: Lab, findings: Findings) -> None:

@@ -1,27 +1,41 @@
-"""Policies that training neither uses nor returns: a method, a function, a script's variable."""
+"""Policies and values that training does not return: a method, a function, a script's variable."""
 
 from __future__ import annotations
 
 import ast
 import inspect
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
+
+import numpy as np
 
 from tdcheck.drive.calling import DrivenCall
 from tdcheck.drive.code import methods, parameters, required, tree_of
 from tdcheck.drive.guessing import names
 from tdcheck.drive.guessing.scripts import SCRIPT, TrainingScript
-from tdcheck.drive.guessing.syntax import mentions, name_of, resets, steps, updates
+from tdcheck.drive.guessing.syntax import base_of, mentions, resets, steps, targets, updates
 from tdcheck.drive.tables.policies import Rows, answers_of, read_policy
 from tdcheck.drive.tables.watching import Follower, TableLog
 from tdcheck.load import MissingImport
 
 _GREEDY = re.compile(
     r"((get|extract|derive|compute|make|to|final|learned)_)?"
-    r"((greedy|best|optimal)(_(policy|actions?))?|policy|predict|exploit)(_from_q\w*)?"
+    r"((greedy|best|optimal)(_(policy|actions?))?|policy|pi|predict|exploit|v|(state_)?values?)"
+    r"(_(from_q\w*|function|table|star))?"
 )
+
+
+@dataclass(frozen=True)
+class Aside:
+    """As the fields of `Run` that end in `_aside`."""
+
+    policies: dict[str, Rows] = field(default_factory=dict)
+    arrays: dict[str, list[float]] = field(default_factory=dict)
+    upset: list[tuple[str, str]] = field(default_factory=list)
 
 
 def policies_aside(call: DrivenCall, tracks: Sequence[TableLog]) -> dict[str, Callable[[], Any]]:
@@ -30,12 +44,10 @@ def policies_aside(call: DrivenCall, tracks: Sequence[TableLog]) -> dict[str, Ca
     if way.is_stated or len(tracks) != 1:
         return found
     if isinstance(way, TrainingScript):
-        for line in (each for each in way.after if isinstance(each, ast.Assign)):
-            name = name_of(line.targets[0])
-            if _GREEDY.fullmatch(name.lower()) and tracks[0].route.name in mentions(line.value):
-                code = compile(ast.Expression(line.value), way.place[0], "eval")
-                found.setdefault(name, partial(eval, code, call.scopes[SCRIPT]))
-        return found
+        lines = (line for line in way.after if tracks[0].route.name in mentions(line))
+        made = {base_of(t) for line in lines for node in ast.walk(line) for t in targets(node)}
+        wanted = (name for name in sorted(made) if _GREEDY.fullmatch(name.lower()))
+        return {name: partial(call.scopes[SCRIPT].get, name) for name in wanted}
     agent = call.held.get("self", call.held.get("agent"))
     own = way.scope if agent is None else {n: getattr(agent, n) for n in methods(type(agent))}
     for name, function in own.items():
@@ -63,16 +75,27 @@ def _asked(call: DrivenCall, function: Any, roles: dict[str, str | None], table:
         return function(**{n: state if role == "state" else table for n, role in roles.items()})
 
     if "state" in roles.values():
+        if isinstance(answer(call.session.states.names[0]), float | np.floating):
+            return [*map(answer, call.session.states.names)]
         return answers_of(answer, call.session)
     policy = answer()
     return answers_of(policy, call.session) if callable(policy) else policy
 
 
-def read_aside(call: DrivenCall, watcher: Follower) -> Iterator[tuple[str, Rows]]:
+def read_aside(call: DrivenCall, watcher: Follower) -> Aside:
+    found, agent = Aside(), call.held.get("self", call.held.get("agent"))
+    settings = getattr(agent, "__dict__", {})
     for name, ask in policies_aside(call, [*watcher.tracks.values()]).items():
-        try:
-            policy = ask()
-        except (Exception, MissingImport):  # it was never promised to run on a probe
-            continue
-        if rows := read_policy(policy, call.session):
-            yield name, rows
+        rates = {n: v for n, v in settings.items() if names.setting_role(n) in ("alpha", "epsilon")}
+        with suppress(Exception, MissingImport):  # it was never promised to run on a probe
+            if rows := read_policy(answer := ask(), call.session):
+                found.policies[name] = rows
+            else:
+                found.arrays[name] = np.ravel(answer).astype(float).tolist()
+        found.upset.extend((name, n) for n, old in rates.items() if _is_reset(old, settings[n]))
+    return found
+
+
+def _is_reset(old: object, new: object) -> bool:
+    """A decay at every choice is no reset."""
+    return isinstance(old, float) and old > 0 and new == 0

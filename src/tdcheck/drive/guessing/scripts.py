@@ -14,6 +14,7 @@ from tdcheck.drive.env import ProbeEnv
 from tdcheck.drive.guessing.scopes import TO_THE_END, Copier, is_plain_object, shortened_range
 from tdcheck.drive.guessing.settings import KEEP, changed_settings, set_attributes
 from tdcheck.drive.guessing.syntax import Syntax, base_of, mentions, resets, steps, targets
+from tdcheck.drive.hastening import sooner
 from tdcheck.load import Source, real_env
 
 SCRIPT = "__main__"
@@ -67,9 +68,11 @@ class TrainingScript(Way):
     def drive(self, call: DrivenCall) -> object:
         call.scopes.pop(self.scope.get("__name__", "?"), None)
         call.scopes[SCRIPT] = shortened_range(call)
-        # What follows the loop is run only if the table does not exist without it.
-        omitted = self._omitted.union(() if call.plan.picks.get(TO_THE_END) else self.after)
-        self._run(omitted, partial(self._adjust, call), call.scopes[SCRIPT])
+        # What follows the loop is run only if it is asked for, or the table needs it.
+        goes_on = call.plan.picks.get(TO_THE_END) or call.probe.asks_aside
+        omitted = self._omitted.union(() if goes_on else self.after)
+        recode = sooner if call.probe.hastens else None
+        self._run(omitted, partial(self._adjust, call), call.scopes[SCRIPT], recode)
         return None
 
     def _adjust(self, call: DrivenCall, name: str, value: Any) -> Any:
