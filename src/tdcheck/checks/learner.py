@@ -98,6 +98,8 @@ class LearningAlgorithm(Algorithm[Fit]):
         return both if both and replay(both.rule, lab.first).epsilons.measured else None
 
     def _faulty_fit(self, lab: Lab, tier: Tier) -> Fit | None:
+        if lab.first.table.watched and sum(len(writes) for _, writes in lab.first.table.looks) < 2:
+            return None  # one write tells no fault from another
         effort = diagnosis.EFFORT * (4 if lab.demanded else 1)
         rules = _suspected(self, lab, Tier.EXACT)
         if tier is Tier.FAULT:
