@@ -128,3 +128,15 @@ def test_an_array_that_is_neither_named_as_values_nor_returned_convicts_of_nothi
             return np.linalg.solve(A, b)
     """)
     assert report.verdict == "unchecked"
+
+
+def test_a_made_up_size_does_not_keep_a_named_fault_from_convicting(verdicts):
+    assert verdicts("""
+    class Agent:
+        def __init__(self, width, height, n_actions, alpha, gamma):
+            self.Q, self.alpha = np.zeros((width * height, n_actions)), alpha
+
+        def update(self, state, action, reward, next_state, done):
+            target = reward + self.Q[next_state].max() * (not done)
+            self.Q[state, action] += self.alpha * (target - self.Q[state, action])
+    """) == {"Agent": ("fail", "gamma-missing")}

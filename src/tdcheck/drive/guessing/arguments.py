@@ -181,6 +181,8 @@ def _required(call: DrivenCall, name: str, role: str | None, authors: Any) -> An
 def _invent(call: DrivenCall, name: str) -> Any:
     """A fraction may well be a rate, and is then measured like any number that we cannot set."""
     usage, actions = call.way.usage, list(call.session.actions.names)
+    if usage.only_makes_env(name):
+        return call.choose(f"stand-in for `{name}`", (None, False))
     made = sum(role == UNKNOWN for roles in call.log.signatures.values() for role in roles.values())
     values: dict[str, Any] = {repr(t): t for t in usage.compared_with(name) if isinstance(t, str)}
     if usage.aliases(name) & usage.called:
@@ -190,7 +192,13 @@ def _invent(call: DrivenCall, name: str) -> Any:
     elif usage.members(name):
         values["the env"] = call.env
     question = f"value of `{name}`" if values else MADE_UP
-    values = values or {"a fraction": FRACTIONS[made % 3], "8": 8, "text": "x", "None": None}
+    values = values or {
+        "a fraction": FRACTIONS[made % 3],
+        "8": 8,
+        "11": 11,
+        "text": "x",
+        "None": None,
+    }
     choice = call.choose(question, [*values], is_open=True)
     call.log.note(f"`{name}` is made up, as {choice}")
     return values[choice]

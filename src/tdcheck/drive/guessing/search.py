@@ -219,7 +219,10 @@ def open_question(best: TrialRun) -> str:
     """A question whose answer matters, and that the code gives us no way to settle."""
 
     def outcome(trial: TrialRun) -> object:
-        return trial.tables.best and trial.tables.best.values, trial.call.session.calls
+        """A watched table's writes, since a made-up size only adds entries that are not used."""
+        table = trial.tables.best
+        learned = table and (table.track.writes if trial.tables.watched else table.values)
+        return learned, trial.call.session.calls
 
     asked = [question for question, (_, is_open) in best.questions.items() if is_open]
     for question in asked if best.works else ():

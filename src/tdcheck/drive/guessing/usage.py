@@ -175,6 +175,13 @@ class Usage:
                     return below == bool(re.search("max|best|greedy", used.lower()))
         return False
 
+    def only_makes_env(self, name: str) -> bool:
+        """Whether it is read only as an option of `make`, and so has no part in learning."""
+        makes = (call for call in self.syntax.of(ast.Call) if callee(call) == "make")
+        options = {keyword.value for call in makes for keyword in call.keywords}
+        reads = {node for node in self.syntax.of(ast.Name) if node.id == name}
+        return bool(reads) and reads <= options
+
     def mild_decay(self, name: str) -> float:
         """A value for a required decay that leaves the schedule nearly flat."""
         known = self.aliases(name)
