@@ -140,3 +140,20 @@ def test_a_made_up_size_does_not_keep_a_named_fault_from_convicting(verdicts):
             target = reward + self.Q[next_state].max() * (not done)
             self.Q[state, action] += self.alpha * (target - self.Q[state, action])
     """) == {"Agent": ("fail", "gamma-missing")}
+
+
+def test_code_that_tells_an_end_by_its_own_goal_is_not_held_to_ours(verdicts):
+    assert (
+        verdicts("""
+    def td0(env, policy, episodes, alpha, gamma, goal=47):
+        V = np.random.rand(env.observation_space.n)
+        for _ in range(episodes):
+            (s, _), done = env.reset(), False
+            while not done:
+                s2, r, done, _, _ = env.step(np.random.choice(len(policy[s]), p=policy[s]))
+                V[s] += alpha * (r + gamma * V[s2] * (s2 != goal) - V[s])
+                s = s2
+        return V
+    """)["td0"][0]
+        == "unchecked"
+    )

@@ -52,6 +52,7 @@ def profile_of(trial: TrialRun, name: str, place: tuple[str, int]) -> Profile:
         kind=way.kind,
         sets=sets,
         own_env=own is not None and way.kind == "online",
+        tests_states=own is None and _tests_states(way),
         limits=_limits(trial),
         unread=_unread(way),
         narrow_counts=_narrow_counts(trial),
@@ -79,6 +80,22 @@ def _limits(trial: TrialRun) -> frozenset[str]:
     has_decay = ("decay" in log.limits and is_applied) or (way.has_loop and _means_to_decay(way))
     limits = log.limits & {"cap", "runs", "alpha_floor", "epsilon_floor"}
     return frozenset({*limits, *["decay"] * (has_decay and "gamma" in log.roles())})
+
+
+def _tests_states(way: Way) -> bool:
+    """Whether it compares the state reached with something that is no state of the step."""
+    tests = (
+        n
+        for n in way.code.syntax.of(ast.Compare)
+        if names.step_role(name_of(n.left)) == "next_state"
+    )
+    return any(
+        not (isinstance(other, ast.Constant) and isinstance(other.value, str | None))
+        and not names.step_role(name_of(other))
+        and not names.names_values(name_of(other))
+        for test in tests
+        for other in test.comparators
+    )
 
 
 def _means_to_decay(way: Way) -> bool:
