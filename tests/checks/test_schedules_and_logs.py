@@ -126,6 +126,7 @@ def test_one_draw_may_not_choose_both_the_action_and_the_table(check_changed, om
     ("learner", "texts", "words"),
     [
         ("double", ("< 0.5", "< 0.54"), "probability 0.54"),
+        ("one_step", (COIN, "np.random.binomial(1, 0.9 * epsilon)"), "probability 0.27"),
         ("double", ("return A, B", "return A, A"), "one of its two tables"),
         (
             "planner",

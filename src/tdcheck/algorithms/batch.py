@@ -18,6 +18,7 @@ from tdcheck.checks.catalogue import Fault
 from tdcheck.checks.evidence import describe_step, number
 from tdcheck.checks.findings import Findings
 from tdcheck.checks.lab import Lab, Stopped
+from tdcheck.checks.space import LARGE_BATCH
 from tdcheck.model.run import Crash
 from tdcheck.reference.rules import move_toward, td_target
 from tdcheck.replay.trace import Trace, TraceStep
@@ -28,7 +29,7 @@ Answer = Callable[[Batch, int, float], Array]
 # At most 14 steps, so that α · (largest visit count) < 1 for the α given and for any up to 0.1.
 LENGTHS = ((1, 5, 2, 4), (6, 1, 5), (3, 4, 2, 3))
 LOOSEST = 0.005  # of the values' size: past this, faults would hide in the tolerance
-MOST_SWEEPS = 5000
+MOST_SWEEPS, MOST_STEPS = 5000, 300
 # The fields that may vary: sweeps need their few steps, and a γ below 1 bounds their error.
 OF_BATCHES = {"seed", "gamma", "zero_share", "decimals", "second_call", "patience"}
 
@@ -190,11 +191,19 @@ class BatchMethod(Algorithm[BatchFit]):
 def _edges(lab: Lab, fit: BatchFit, findings: Findings) -> None:
     def trial(fields: Mapping[str, Any], explain: bool) -> edges.Slip | None:
         kept = {name: fields[name] for name in fields.keys() & OF_BATCHES}
+        kept |= fields.get("batch", {})
         evidence = _error(lab, _trace(lab, "edge", plain=True, **{"gamma": 0.6} | kept), fit)
         return edges.Slip(evidence) if evidence else None
 
     usable = (edge for edge in edges.open_edges(lab) if edge.fields.keys() & OF_BATCHES)
-    edges.check(lab, {e: e.fields for e in usable if e.fields.get("gamma") != 1}, trial, findings)
+    probes = {edge: edge.fields for edge in usable if edge.fields.get("gamma") != 1}
+    # Past a number that may limit the steps or episodes used. So many need a small α.
+    most = max((int(c) + 10 for c in edges.own_numbers(lab) if 14 < c <= MOST_STEPS), default=0)
+    if most and lab.profile.sets >= {"alpha", "threshold"}:
+        lengths = (*[1] * most, most)
+        batch = {"lengths": lengths, "alpha": 0.45 / most, "gamma": 0.3, "threshold": 1e-6}
+        probes[LARGE_BATCH] = {"batch": batch | {"live_states": 2}}
+    edges.check(lab, probes, trial, findings)
 
 
 def _truncation(lab: Lab, account: BatchFit, findings: Findings) -> None:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from tdcheck.algorithms import planning_faults
 from tdcheck.algorithms.planning_answers import error, planned
 from tdcheck.algorithms.planning_faults import FIRST_OUTCOME_ONLY, TERMINATED_IGNORED, Problem
-from tdcheck.checks import edges, stopping
+from tdcheck.checks import edges, logs, stopping
 from tdcheck.checks.algorithm import Algorithm, Tier
 from tdcheck.checks.catalogue import FAULTS, Fault
 from tdcheck.checks.evidence import number
@@ -133,6 +133,7 @@ class PlanningAlgorithm(Algorithm[PlannerFit]):
         findings.settle("update")
         if explanation is None:
             return
+        logs.warn_of_copies(lab.run(_probe(lab, 0, True)), "sweep", findings)
         problem = explanation.problem
         if problem.gamma is not None and not explanation.faults:
             findings.note("hard-coded")
@@ -272,7 +273,8 @@ def _on_promised(lab: Lab, label: str, shape: Probe) -> Probe | None:
 @lru_cache(maxsize=32)
 def _probe(lab: Lab, index: int, absorbing: bool) -> Probe:
     sizes = SIZES[index % 6] | ({} if lab.design.vary_actions else {"n_actions": 4})
-    return model_probe(lab, f"model {index} {absorbing}", index, absorbing=absorbing, **sizes)
+    label = f"model {index} {absorbing}"
+    return model_probe(lab, label, index, absorbing=absorbing, shows_logs=not index, **sizes)
 
 
 CHECKS = ("update", "terminal", "parameters")

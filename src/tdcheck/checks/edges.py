@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from tdcheck.checks.catalogue import FAULTS, Fault
 from tdcheck.checks.findings import Findings
 from tdcheck.checks.lab import Lab, Stopped
-from tdcheck.checks.space import EDGES, OF_SETTINGS, SPANS, Edge
+from tdcheck.checks.space import EDGES, LARGE_BATCH, OF_SETTINGS, SPANS, Edge
 from tdcheck.model.probe import CAP, hastened
 from tdcheck.model.warrant import CALL, INPUTS, TABLE
 
@@ -170,7 +170,9 @@ def _search(
     space = probe_fields(
         spans={name: span for name, span in SPANS.items() if name not in fixed},
         edges=[
-            edge for edge in edges if edge.fields.get("epsilon") != 0 and edge not in OF_SETTINGS
+            edge
+            for edge in edges
+            if edge.fields.get("epsilon") != 0 and edge not in (*OF_SETTINGS, LARGE_BATCH)
         ],
     )
     try:

@@ -10,14 +10,19 @@ import numpy as np
 
 from tdcheck.checks.findings import Findings
 from tdcheck.checks.lab import Lab
+from tdcheck.model.run import Run
 from tdcheck.replay.trace import Trace
 
 
 def check(lab: Lab, findings: Findings) -> None:
     for name, what in sorted(set.intersection(*(set(_slips(t)) for t in lab.traces[:2]))):
         findings.warn("wrong-log", f"{_keeps(name)} {what}")
-    for name in lab.first.run.repeated_copies:
-        message = "one table for every episode, where a copy of each was meant"
+    warn_of_copies(lab.first.run, "episode", findings)
+
+
+def warn_of_copies(run: Run, unit: str, findings: Findings) -> None:
+    for name in run.repeated_copies:
+        message = f"one table for every {unit}, where a copy of each was meant"
         findings.warn("wrong-log", f"{_keeps(name)} {message}")
 
 

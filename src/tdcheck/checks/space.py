@@ -123,6 +123,8 @@ OPPOSED = Edge(
 )
 # For learners that have such a setting. Hypothesis does not combine them with others.
 OF_SETTINGS = (STEP_LIMIT, TWO_RUNS, HASTE, OPPOSED)
+# Its size is filled in from the code.
+LARGE_BATCH = Edge("batch", "on more episodes and steps than any number in its code", {})
 
 
 def _corridor(where: str, is_allowed: Callable[[Promise], bool], **shape: Any) -> Edge:

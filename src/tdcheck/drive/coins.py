@@ -42,6 +42,7 @@ class Coins:
         wrappers: dict[tuple[Any, str], Callable[[Any], Any]]
         wrappers = {(m, name): _uniform for m, names in _UNIFORM.items() for name in names}
         wrappers |= {(np.random, "choice"): _weighted, (np.random, "default_rng"): _generator}
+        wrappers |= {(np.random, "binomial"): _tossed, (random, "choices"): _listed}
         wrapped = {}
         for (module, name), wrap in wrappers.items():
             plain = getattr(module, name)
@@ -79,18 +80,43 @@ def _uniform(draw: Callable[..., Any]) -> Any:
 
 
 def _weighted(choose: Callable[..., Any]) -> Any:
-    """Where the chances are of two sizes, the smaller is ε shared among all the actions."""
-
     def chosen(*options: Any, **more: Any) -> Any:
-        choice, chances = choose(*options, **more), more.get("p")
-        if _Draw.coins and chances is not None and isinstance(choice, int | np.integer):
-            chances = np.asarray(chances, float).tolist()
-            if len({*chances}) == 2 < len(chances) and choice in range(len(chances)):
-                least = min(chances)
-                _Draw.coins.note(sys._getframe(1), least * len(chances), chances[choice] == least)
+        choice = choose(*options, **more)
+        if more.get("p") is not None:
+            _note_choice(choice, more["p"])
         return choice
 
     return chosen
+
+
+def _listed(choose: Callable[..., Any]) -> Any:
+    def chosen(options: Any, weights: Any = None, **more: Any) -> Any:
+        choices = choose(options, weights, **more)
+        if weights is not None and len(choices) == 1:
+            _note_choice(choices[0], weights)
+        return choices
+
+    return chosen
+
+
+def _note_choice(choice: Any, weights: Any) -> None:
+    """Where the chances are of two sizes, the smaller is ε shared among all the actions."""
+    if _Draw.coins and isinstance(choice, int | np.integer):
+        chances = [*map(float, weights)]
+        if len({*chances}) == 2 < len(chances) and choice in range(len(chances)):
+            least = min(chances)
+            odds = round(least * len(chances) / sum(chances), 12)
+            _Draw.coins.note(sys._getframe(2), odds, chances[choice] == least)
+
+
+def _tossed(toss: Callable[..., Any]) -> Any:
+    def tossed(n: Any, p: Any, size: Any = None) -> Any:
+        heads = toss(n, p, size)
+        if _Draw.coins and isinstance(heads, int) and n == 1:
+            _Draw.coins.note(sys._getframe(1), float(p), heads == 1)
+        return heads
+
+    return tossed
 
 
 def _generator(make: Callable[..., np.random.Generator]) -> Any:

@@ -44,11 +44,12 @@ def read_tables(call: DrivenCall, late: Mapping[Located, Any], result: Any) -> T
 
 
 def by_episode(call: DrivenCall, result: Any) -> Iterator[tuple[str, np.ndarray[Any, Any]]]:
-    """The lists with a number or a table for each episode, in the result or left beside it."""
+    """The lists with an entry for each episode or sweep, in the result or left beside it."""
     left = {RESULT: result, "self": call.held.get("self"), **call.scopes.get(SCRIPT, {})}
     for route, log in search(left):
         is_listed = isinstance(log, list) or (isinstance(log, np.ndarray) and log.ndim > 0)
-        if is_listed and len(log) == call.probe.episodes:
+        is_history = call.model and isinstance(log, list) and len(log) > 2
+        if is_history or (is_listed and len(log) == call.probe.episodes):
             with suppress(TypeError, ValueError, RuntimeError):
                 yield route.name.removeprefix(RESULT), np.array(log, float)
 
