@@ -14,6 +14,7 @@ from tdcheck.checks.evidence import number
 from tdcheck.checks.lab import Lab, Stopped
 from tdcheck.model.probe import Model, Probe
 from tdcheck.model.run import Crash, Run
+from tdcheck.replay.tables import rounding_of
 
 Array = NDArray[np.float64]
 LOOSEST = 0.02  # of the values' size: past this, faults would hide in the tolerance
@@ -108,6 +109,8 @@ def _slack(lab: Lab, probe: Probe, problem: Problem, size: float) -> float:
     contraction = min(contraction, 0.995)  # even a corridor ends, so γ = 1 has a bound
     precision = lab.run(probe).precision
     slack = stopping.tolerance(lab, probe, contraction, size, precision, own=problem.own_threshold)
+    if returned := lab.run(probe).returned:
+        slack += rounding_of(returned.values) / (1 - contraction)
     sweeps = max(lab.profile.constants, default=0)
     if not (lab.given("threshold") or stopping.thresholds(lab)) and sweeps >= 10:
         slack += size * contraction**sweeps
