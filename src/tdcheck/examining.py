@@ -163,7 +163,8 @@ def _with_backups(
     if watched:  # the tracer gets what is left of the file's time, and at least one whole run
         left = max(errand.allowance - watched.seconds, errand.seconds)
         errand = replace(errand, allowance=left, avoided=watched.dead_ends)
-    return with_backups(found, errand, launcher, options, watched.stranded if watched else ())
+    stranded = watched.stranded if watched else ()
+    return with_backups(found, errand, launcher, options, stranded, job.name)
 
 
 def _watched(

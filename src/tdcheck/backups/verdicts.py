@@ -27,10 +27,11 @@ def with_backups(
     launcher: Launcher,
     options: Options,
     stranded: Sequence[Errand] = (),
+    only: str | None = None,
 ) -> list[Examined]:
     """If a method was asked for, the learners `found` have been held to it on probes already.
 
-    `stranded` are the starts that stopped for want of a world.
+    `stranded` are the starts that stopped for want of a world. `only` names the learner wanted.
     """
     listener, file, demanded = Listener(launcher), errand.subject, options.algorithm
     if not demanded and any(_crashes(each.evidence) for each in found):
@@ -43,7 +44,9 @@ def with_backups(
     probed = list(found) if demanded else []
     if not (probed or any(each.ruling.findings.faults for each in hearings)):
         passed = [each.name for each in found if _verdict(each.evidence) == "pass"]
-        probing = Probing(errand=errand, method=demanded, bind=options.bind, passed=passed)
+        probing = Probing(
+            errand=errand, method=demanded, name=only, bind=options.bind, passed=passed
+        )
         probed = listener.probed(probing)
     kept, added = _with_probed(found, probed), dict[str, Examined]()
     if errand.may_contrive and not (hearings or options.bind) and all(map(_is_open, kept)):

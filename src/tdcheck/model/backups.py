@@ -100,8 +100,12 @@ class Tracing(Struct, frozen=True, kw_only=True):
 class Probing(Struct, frozen=True, kw_only=True):
     errand: Errand
     method: str | None = None
+    name: str | None = None  # of the only learner that is wanted
     bind: dict[str, Any] = {}
     passed: list[str] = []  # the learners that are right as tabular ones
+
+    def wants(self, learner: str) -> bool:
+        return self.name is None or self.name.partition(".")[0] == learner.partition(".")[0]
 
 
 class Traced(Struct, frozen=True, kw_only=True):

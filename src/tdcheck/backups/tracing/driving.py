@@ -26,13 +26,15 @@ def probe(probing: Probing) -> list[tuple[str, Evidence]]:
         return []
     found = {}
     for name in source.definitions:
-        if arms.is_bandit_agent(kind := source.namespace[name]):
+        if probing.wants(name) and arms.is_bandit_agent(kind := source.namespace[name]):
             with instrumented(source, is_bandit=True) as tracer:
                 reading = arms.play(kind, errand.seed, tracer.hear)
             traced = Traced(ledgers=list(tracer.ledgers()), reading=reading)
             for hearing in hearings_of(traced, errand) if reading else ():
                 found[name] = evidence_of(hearing, errand.subject, probing.method)
-    for subject in discover_any(source, probing.bind):
+    for subject in (
+        each for each in discover_any(source, probing.bind) if probing.wants(each.name)
+    ):
         with contextlib.suppress(Undrivable):
             profile = subject.profile()
             is_plain = subject.name in probing.passed and profile.sets.isdisjoint(_SETTINGS)
