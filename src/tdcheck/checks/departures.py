@@ -81,6 +81,8 @@ def described(rule: Rule, trace: Trace) -> str:
         return f"lets its values grow without bound, to {end:.2g}, as a negative α would"
     if not trace.table.watched or len(w.step) < ENOUGH:
         return ""
+    if skipped := _skipped(rule, trace):
+        return f"follows the rule except {skipped}: there it learns nothing"
     if stray := next(_strays(rule, trace), None):
         entry = describe_cell(trace, stray.cell)
         return f"changes entries that a step does not belong to, such as {entry}"
@@ -113,18 +115,35 @@ def described(rule: Rule, trace: Trace) -> str:
     return ""
 
 
+def _skipped(rule: Rule, trace: Trace) -> str:
+    """The kind of step that is exactly those after which nothing changed."""
+    steps = np.concatenate([np.arange(e.start, e.stop - 1) for e in trace.episodes])
+    is_idle = ~np.isin(steps + 1, [look for look, _ in trace.table.looks])
+    if "n" in rule.uses or not 2 < is_idle.sum() < 0.8 * len(steps):
+        return ""
+    return next((words for words, kind in _steps(trace, steps) if (kind == is_idle).all()), "")
+
+
 def _kinds(trace: Trace, w: Writes) -> Iterator[tuple[str, Any]]:
-    state, action, reward, following = np.array([trace.steps[step][:4] for step in w.step]).T
-    starts = [episode.start for episode in trace.episodes]
-    for words, values in (("reward", reward), ("error", w.target - w.old), ("next value", w.tail)):
+    for words, values in (("error", w.target - w.old), ("next value", w.tail)):
         yield f"where the {words} is negative", values < 0
         yield f"where the {words} is positive", values > 0
-    yield "where a step leaves the state as it was", state == following
-    yield "where the reward is 0", reward == 0
-    repeats = [step > 0 and trace.steps[step][:4] == trace.steps[step - 1][:4] for step in w.step]
-    yield "where a step repeats the one before", np.array(repeats)
     yield "at an entry's first update", np.isclose(w.old, 0)
     yield "after an entry's first update", ~np.isclose(w.old, 0)
-    yield "at an episode's first step", np.isin(w.step, starts)
+    yield from _steps(trace, w.step)
+
+
+def _steps(trace: Trace, steps: Any) -> Iterator[tuple[str, Any]]:
+    state, action, reward, following = np.array([trace.steps[step][:4] for step in steps]).T
+    yield "where the reward is negative", reward < 0
+    yield "where the reward is positive", reward > 0
+    yield "where a step leaves the state as it was", state == following
+    yield "where the reward is 0", reward == 0
+    repeats = [step > 0 and trace.steps[step][:4] == trace.steps[step - 1][:4] for step in steps]
+    yield "where a step repeats the one before", np.array(repeats)
+    yield "at an episode's first step", np.isin(steps, [each.start for each in trace.episodes])
+    rows = trace.timeline.rows(state.astype(int), steps).sum(1)
+    played = rows[np.arange(len(rows)), action.astype(int) * trace.table.per_action]
+    yield "where it explores", played < rows.max(1)
     for words, values in (("action", action), ("state", state), ("next state", following)):
         yield from ((f"where the {words} is {each:g}", values == each) for each in set(values))
