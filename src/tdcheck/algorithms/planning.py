@@ -114,6 +114,9 @@ class PlanningAlgorithm(Algorithm[PlannerFit]):
                 for gamma in [gamma for gamma in own if gamma < 1][:MOST_PINNED]:
                     yield PlannerFit(loose, (stopping.GAMMA_NOT_PASSED_ON, *also), gamma)
             yield from with_faults(is_open=True)
+            if not self.evaluates:  # two slips, but the policy shows its backup to be right
+                both = (stopping.GAMMA_IGNORED, planning_faults.WRONG_VALUES)
+                yield from (PlannerFit(Problem(gamma=g, any_values=True), both) for g in own[:2])
 
     def explain(self, lab: Lab, tier: Tier) -> PlannerFit | None:
         return next((f for f in self._candidates(lab, tier) if not self._evidence(lab, f)), None)

@@ -178,6 +178,13 @@ STOPS_IMPROVING = Fault(
     "stops after one round, though improving has changed its policy",
     help="Compare the new policy with a copy of the old one, in every state.",
 )
+WRONG_VALUES = Fault(
+    "wrong-values",
+    "returns the best policy, but other values than that policy's",
+    ({"any_values": True},),
+    kind="mismatch",
+    is_open=True,
+)
 CONTROL_FAULTS = (
     *BACKUP_FAULTS,
     Fault(
@@ -189,13 +196,7 @@ CONTROL_FAULTS = (
     GENERAL["worst-policy"].written({"policy_sign": -1.0}),
     NEGATIVE_VALUES,
     GENERAL["wrong-policy"].written({"any_policy": True}),
-    Fault(
-        "wrong-values",
-        "returns the best policy, but other values than that policy's",
-        ({"any_values": True},),
-        kind="mismatch",
-        is_open=True,
-    ),
+    WRONG_VALUES,
 )
 OLD_REWARDS = Fault(
     "old-policy-rewards",
