@@ -35,6 +35,12 @@ UPDATE = "Q[s, a] += rate * (r + gamma * np.max(Q[t]) - Q[s, a])"
 BEST = "np.max(Q[t])"
 ROUNDED = f"Q[s, a] = round(Q[s, a] + rate * (r + gamma * {BEST} - Q[s, a]))"
 LAST_ONLY = "    last, s, a = (s, a), t, b\n    Q[last] += rate * (r - Q[last])"
+COPIED = (
+    "def choose",
+    "P = Q.copy()\n\ndef choose",
+    "    a = choose(s)",
+    "    a, Q = choose(s), P.copy()",
+)
 
 
 def edited(*pairs):
@@ -135,10 +141,18 @@ def test_a_fault_is_named(watch, fault, edits):
         (BEST, "np.median(Q[t])"),
         ("r + gamma", "r - gamma"),  # right between two players
         ("gamma * np", "np", "gamma", "y"),
+        (UPDATE, f"P[s, a] = Q[s, a] + rate * (r + gamma * {BEST} - Q[s, a])", *COPIED),
     ],
 )
 def test_what_nothing_explains_neither_passes_nor_fails(watch, edits):
     assert {outcome for _, outcome in watch(edited(*edits))} <= {"unchecked"}
+
+
+def test_an_action_may_be_held_until_a_reward_comes(watch):
+    held = "t, r, over = world.push(a)\n            if r: break"
+    code = edited("t, r, over = world.push(a)", f"for _ in range(9):\n            {held}")
+    code = code.replace("else -1.0", "else -float(random.random() < 0.5)")
+    assert watch(code, writes=300) == [("q-learning", "pass")]
 
 
 def test_a_terminal_state_may_hold_the_prize(watch):
@@ -322,6 +336,9 @@ def test_one_setter_may_fill_a_large_table_and_then_update_it(watch):
     [
         ("own-endings", ("else -1.0", "else -1.0 - way", "gamma *", "(r > -3) * gamma *")),
         ("steps-unlearned", ("b = choose(t)", "t, _, over = world.push(2)\n        b = choose(t)")),
+        ("steps-unlearned", ("b = choose(t)", "b = choose(t)\n        if t == s: a = b; continue")),
+        ("plays-other-action", ("push(a)", "push(choose(s))")),
+        ("odd-schedule", ("< 0.4", "< (0.6 if _ < 20 else 0.1)")),
         ("never-exploits", ("< 0.4", "< 1")),
     ],
 )

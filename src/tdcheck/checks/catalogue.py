@@ -275,7 +275,8 @@ WARNINGS = {
             "leaves out the next value after some rewards, though its env goes on there",
             check="terminal",
         ),
-        Fault("steps-unlearned", "steps its env twice for each update, and learns one reward"),
+        Fault("steps-unlearned", "takes steps within an episode that it does not learn from"),
+        Fault("plays-other-action", "credits other actions than those that it gives its env"),
         Fault("cap-as-terminal", "treats its own step limit as terminal", check="truncation"),
         Fault(
             "other-exploration",

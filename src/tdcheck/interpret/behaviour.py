@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 
 from tdcheck.algorithms.one_step import SARSA
+from tdcheck.checks import schedules
 from tdcheck.checks.statistics import CONVINCING, SUSPICIOUS, Tally
 from tdcheck.interpret.account import Account
 from tdcheck.interpret.chain import StepChain
@@ -21,6 +24,7 @@ def check(account: Account, chain: StepChain, coins: Iterable[Coin], *, is_dyed:
     if branches := find_branches(chain, coins):
         account.findings.settle("exploration")
         _check_coin(account, branches)
+        _check_schedule(account, chain, branches)
         if _exploits(account, branches.exploiting, maximises=bool(picks)):
             _check_every_action(account, branches.exploring)
     else:
@@ -104,6 +108,20 @@ def _check_coin(account: Account, branches: Branches) -> None:
         elif max(bounds) < 0.5:  # a chance of exploiting may start low, and rise later
             message = f"explores most of the time: with probability 1 − {last:.3g}, not {last:.3g}"
             account.findings.warn("other-exploration", message)
+
+
+def _check_schedule(account: Account, chain: StepChain, branches: Branches) -> None:
+    """Only while its first table learns, for each run starts its schedule again."""
+    first = [move.write for move in chain.moves if move.entry.table == chain.moves[0].entry.table]
+    ends = [chain.moves[index].write.time for index in sorted(chain.ends)]
+    tosses = [t for t in branches.coin.tosses if first[0].time < t.time < first[-1].time]
+    values = [t.bound if branches.explores_under else 1 - t.bound for t in tosses]
+    rises = sum(later > value for value, later in pairwise(values))
+    # Many rises are those of a schedule for each state, or of episodes that only test.
+    if ends and values and rises < 3 and all(0 <= value <= 1 for value in values):
+        course = schedules.Course(values, [bisect_left(ends, toss.time) for toss in tosses])
+        if message := schedules.flaw(course, "ε"):
+            account.findings.warn("odd-schedule", message)
 
 
 def _exploits(account: Account, exploiting: Sequence[Choice], *, maximises: bool) -> bool:

@@ -53,6 +53,8 @@ def has_wrong_old_value(move: Move) -> bool:
     is_weighed = is_close(sum(term.weight for term in olds), 1 - alphas[0])
     # An actor's preferences are rightly moved by the error of another table, which has no actions.
     is_alike = all(len(entry.key) == len(move.entry.key) for entry in move.reached)
+    # Updates may rightly be gathered in a copy of the table.
+    is_alike &= any(entry.table == move.entry.table for entry in move.reached)
     return is_weighed and is_alike and len(nexts) == 1 and 0 < nexts[0].weight <= alphas[0]
 
 

@@ -7,6 +7,7 @@ from itertools import pairwise
 
 from tdcheck.interpret.account import Account
 from tdcheck.interpret.chain import StepChain
+from tdcheck.interpret.laps import Laps
 from tdcheck.interpret.moves import Move, is_close
 from tdcheck.interpret.naming import FAULTS
 from tdcheck.interpret.steps import WorldSteps
@@ -17,8 +18,16 @@ _MANY = 30
 
 
 def check(
-    account: Account, chain: StepChain, steps: WorldSteps | None, streams: Sequence[Stream]
+    account: Account,
+    chain: StepChain,
+    steps: WorldSteps | None,
+    laps: Laps | None,
+    streams: Sequence[Stream],
 ) -> None:
+    if laps:
+        _check_turns(account, chain)
+    if steps:
+        _check_played(account, chain, steps)
     rewards = steps and (steps.rewards or steps.unheeded_rewards)
     if steps and rewards:
         _check_amounts(account, chain, steps, rewards)
@@ -26,9 +35,42 @@ def check(
         if _steps_twice(steps, streams) and all(
             w.id != "own-rewards" for w in account.findings.warnings
         ):
-            account.findings.warn("steps-unlearned")
+            account.findings.warn("steps-unlearned", "steps its env twice for each update")
     elif not any(move.rest for move in chain.moves) and not _has_prizes(chain):
         account.puzzle("update", f"{account.sum_of(chain.moves[-1].write)}, with no reward")
+
+
+def _check_turns(account: Account, chain: StepChain) -> None:
+    """Gaps of one length are another player's turns, or an action that is held."""
+    writes = pairwise(move.write for move in chain.moves)
+    gaps = [
+        (after.turn - write.turn - 1, write) for write, after in writes if write.lap == after.lap
+    ]
+    skipped = [(gap, write) for gap, write in gaps if gap > 0]
+    if len(skipped) > _REPEATS**2 and len({gap for gap, _ in gaps}) > 1:
+        count = sum(gap for gap, _ in skipped)
+        message = f"learned nothing in {count} of {count + len(gaps)} turns of its loop"
+        shown = f"In its own run, one followed the turn in which {account.sum_of(skipped[-1][1])}."
+        account.findings.warn("steps-unlearned", message, [shown])
+
+
+def _check_played(account: Account, chain: StepChain, steps: WorldSteps) -> None:
+    """No more than a warning, as a loop may itself make its world slippery."""
+    given = steps.stream.given
+    heard = [(m, given[i]) for m, i in zip(chain.moves, steps.answers, strict=True) if m.olds]
+    heard = [(move, action) for move, action in heard if move.write.time < steps.stream.times[-1]]
+    others = [move for move, action in heard if move.entry.key[-1] != action]
+    is_action = {action for _, action in heard} == {move.entry.key[-1] for move, _ in heard}
+    if (
+        is_action
+        and chain.per_action
+        and max(_MANY, len(heard) / 30) < len(others) < 0.6 * len(heard)
+    ):
+        message = (
+            f"credited another action than it gave its env at {len(others)} of {len(heard)} steps"
+        )
+        shown = f"In its own run, at one of them {account.sum_of(others[-1].write)}."
+        account.findings.warn("plays-other-action", message, [shown])
 
 
 def _steps_twice(steps: WorldSteps, streams: Sequence[Stream]) -> bool:
@@ -88,9 +130,15 @@ def _learns_from_totals(
 def _check_skipped(
     account: Account, chain: StepChain, steps: WorldSteps, rewards: Sequence[float]
 ) -> None:
-    """A program may rightly repeat an action, or play without learning. Not by the reward."""
+    """A program may rightly play without learning, or hold an action until a reward comes."""
     skipped = steps.unlearned()
     is_by_reward = all(rewards[i] for i in steps.answers if i not in steps.endings)
-    if len(skipped) > _MANY and is_by_reward and not any(rewards[i] for i in skipped):
+    is_unpaid = len(skipped) > _MANY and not any(rewards[i] for i in skipped)
+    if is_unpaid and is_by_reward and not _holds_actions(steps, skipped):
         shown = f"In its own run, none of the {len(skipped)} steps that paid 0 was learned from."
         account.observe(FAULTS["zero-reward-skipped"], chain.moves[-1].write, [shown])
+
+
+def _holds_actions(steps: WorldSteps, skipped: Sequence[int]) -> bool:
+    given = steps.stream.given
+    return len(set(given)) > 1 and all(given[i] == given[i + 1] for i in skipped)

@@ -86,7 +86,7 @@ def interpret(account: Account, all_moves: Sequence[Move], run: OwnRun, errand: 
     else:
         _check_discount(account, ahead)
         endings.check(account, chain, steps, laps, run, errand)
-        rewards.check(account, chain, steps, run.streams)
+        rewards.check(account, chain, steps, laps, run.streams)
     # Updates that are replayed say nothing of what was played.
     if chain.per_action and chain.lag == 1 and chain.strength > 0.8:
         picks = {move.pick for move in ahead} - {""}

@@ -23,7 +23,9 @@ def check(account: Account, chain: StepChain, steps: WorldSteps | None, laps: La
     shown = f"In its own run, {account.sum_of(ahead[-1].write)}."
     # Players with no state may each have a row, and take turns.
     is_round = share(lap.turns == len(chain.live) for lap in account.track.laps) > 0.9
-    is_unchained = chain.strength < 0.9 and len(chain.live) > 2 and not is_round
+    within = _within(steps, laps)
+    has_moved = chain.strength < 0.9 or sum(chain.links[i] is False for i in within) > _MANY
+    is_unchained = has_moved and len(chain.live) > 2 and not is_round
     if stays == 1 and is_unchained and (chain.per_action or (laps and not ahead[-1].pick)):
         evidence = [shown, f"All {len(ahead)} updates read the state that they wrote."]
         account.observe(FAULTS["bootstraps-from-same-state"], ahead[-1].write, evidence)
@@ -32,7 +34,7 @@ def check(account: Account, chain: StepChain, steps: WorldSteps | None, laps: La
     elif chain.lag == -1 and _acts_on_the_row_it_reads(ahead):
         other = "It chose its action in the row that it read, and wrote the row reached."
         account.observe(FAULTS["wrong-entry"], ahead[-1].write, [shown, other])
-    elif _stays_in_first_state(chain, steps, laps):
+    elif ((steps and steps.flags) or len(chain.live) > 2) and _stays_in_first_state(chain, within):
         evidence = [shown, "All the updates of an episode went to one state."]
         account.observe(FAULTS["state-not-advanced"], ahead[-1].write, evidence)
     elif chain.per_action and chain.lag == 1 and (mixed := _mixed_states(chain, laps)):
@@ -66,12 +68,15 @@ def _acts_on_the_row_it_reads(ahead: Sequence[Move]) -> bool:
     return len(telling) > 20 and share(m.write.looked == (m.reached[0].row,) for m in telling) > 0.9
 
 
-def _stays_in_first_state(chain: StepChain, steps: WorldSteps | None, laps: Laps | None) -> bool:
-    moves = chain.moves
+def _within(steps: WorldSteps | None, laps: Laps | None) -> list[int]:
+    """The moves after which the episode is known to have gone on."""
     if steps and steps.flags:
-        within = [i for i, answer in enumerate(steps.answers[:-1]) if answer not in steps.endings]
-    else:
-        within = laps.within if laps and len(chain.live) > 2 else []
+        return [i for i, answer in enumerate(steps.answers[:-1]) if answer not in steps.endings]
+    return laps.within if laps else []
+
+
+def _stays_in_first_state(chain: StepChain, within: Sequence[int]) -> bool:
+    moves = chain.moves
     left = [i for i in within if chain.links[i] is False]
     stays = share(chain.state(moves[i].entry) == chain.state(moves[i + 1].entry) for i in left)
     return len(left) > max(_MANY, len(within) / 3) and stays > 0.98
@@ -108,5 +113,7 @@ def _mixed_states(chain: StepChain, laps: Laps | None) -> list[int]:
     ]
     fitting = [(i, read, of) for i, read, of in steps if read == tuple(of[s] for s in sources)]
     telling = [index for index, read, of in fitting if read != of[:size]]
-    is_habit = len(fitting) >= (1 if laps else 0.85) * len(steps)
-    return telling if is_habit and len(telling) > max(_MANY, 0.15 * len(steps)) else []
+    # Without the loop's word, the ends of episodes are among the steps.
+    strays = len(steps) - len(fitting)
+    is_habit = strays <= (0 if laps else min(0.15 * len(steps), len(telling) / 4))
+    return telling if is_habit and len(telling) > _MANY else []

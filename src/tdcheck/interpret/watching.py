@@ -186,6 +186,8 @@ def _pursue(starter: Starter[_Attempt], attempt: _Attempt) -> _Attempt:
         # Cut short, a longer run would only repeat the first.
         again = starter.attempt(errand, in_full=wish == "longer")
         later = {each.identity: each for each in again.accounts}
+        if len(later) == len(attempt.accounts) == 1:  # of two lines, the other may now be busier
+            later = {attempt.accounts[0].identity: again.accounts[0]}
         for account in attempt.accounts:
             if account.identity in later and not account.is_closed:
                 account.complete(later[account.identity], is_as_written=wish == "longer")

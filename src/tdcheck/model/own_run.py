@@ -186,6 +186,7 @@ class Stream(Struct, frozen=True, kw_only=True):
     numbers: list[list[float]]  # NaN for what is no number
     symbols: list[list[tuple[int, ...]]]
     flags: list[int]  # the columns that hold booleans
+    given: list[int] = []  # the symbol of each call's last argument
 
 
 class Mishap(Struct, frozen=True):

@@ -43,6 +43,7 @@ class Item(NamedTuple):
     time: int
     position: int
     columns: tuple[Any, ...]
+    given: Hashable = None  # the last argument of the call, if it could be an action
 
 
 class Test(NamedTuple):

@@ -8,6 +8,7 @@ import random
 import sys
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -293,7 +294,8 @@ class Recorder:
         self.coins.are_tossed |= log.learns
         if not is_wanted:
             container.unlogged.setdefault(key, old)
-        if not container.depth and (log.learns or is_cut_off or (node and _is_uniform(holder))):
+        is_value = node or (not old and store.new % 1)
+        if not container.depth and (log.learns or is_cut_off or (is_value and _is_uniform(holder))):
             container.depth = len(key)
         self.series.stores += 1
         if (is_error_wanted := self.batches.admit(store, log)) is not None:
@@ -331,7 +333,7 @@ class Recorder:
         if name == "items":
             self.memory.block(getattr(function, "__self__", None))  # it looks over a row
         elif isinstance(value, tuple) or (type(value) is list and _is_users(function)):
-            return self._answered(site, value) if 2 <= len(value) <= 7 else value
+            return self._answered(site, value, args) if 2 <= len(value) <= 7 else value
         elif len(args) == _GROWERS.get(name):
             self._append(site, getattr(function, "__self__", None), args[-1])
         return value
@@ -360,7 +362,7 @@ class Recorder:
 
         return ranked
 
-    def _answered(self, site: int, answer: Any) -> Any:
+    def _answered(self, site: int, answer: Any, args: tuple[Any, ...]) -> Any:
         items, change = self.returned[site], self.errand.change
         if change and len(items) % change.every == change.every - 1 and len(answer) > change.column:
             place = self.places[site]
@@ -369,7 +371,8 @@ class Recorder:
         if len(items) < 4 * self.errand.writes:
             self.memory.time += 1
             columns = tuple([each if type(each) in NUMBERS else frozen(each) for each in answer])
-            items.append(Item(self.memory.time, 0, columns))
+            given = args[-1] if args and isinstance(args[-1], int | np.integer | str) else None
+            items.append(Item(self.memory.time, 0, columns, given))
         return answer
 
     def go_without(self) -> Inert:
@@ -398,9 +401,9 @@ def _is_single(value: Any) -> bool:
 
 def _is_uniform(holder: Any) -> bool:
     """Whether it holds nothing but floats and zeros, unlike a record with a count in it."""
-    if not isinstance(holder, list | dict) or len(holder) > 4096:
+    if not isinstance(holder, list | dict):
         return False
-    values = holder.values() if isinstance(holder, dict) else holder
+    values = islice(holder.values() if isinstance(holder, dict) else holder, 64)
     return len(holder) > 3 and all(type(v) in FLOATS or (type(v) is int and not v) for v in values)
 
 

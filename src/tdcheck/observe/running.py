@@ -343,6 +343,7 @@ def _stream(
         positions=[item.position for item in items],
         numbers=[[_number(each) for each in column] for column in columns],
         symbols=[[symbols.of(each) for each in column] for column in columns],
+        given=[symbols.of(item.given)[0] for item in items],
         flags=[
             index
             for index, column in enumerate(columns)
