@@ -120,6 +120,7 @@ def test_a_right_learner_passes_however_it_is_written(watch, algorithm, edits):
             ("b = choose(t)", "t = 0 if over else t\n        b = choose(t)"),
         ),
         ("next-state-not-reached", ("(6, 3)", "(12, 3)", BEST, "np.max(Q[t + 6])")),
+        ("next-state-not-reached", (BEST, "np.max(Q[t if over else t // 2 * 2])")),
         ("terminal-value-not-zero", ("np.zeros((6, 3))", "np.random.rand(6, 3)")),
         ("integer-table", ("(6, 3))", "(6, 3), dtype=int)", "-1.0", "-10.0", "4.0", "40.0")),
         ("shared-rows", ("np.zeros((6, 3))", "[[0.0] * 3] * 6", "s, a]", "s][a]")),
@@ -153,6 +154,11 @@ def test_an_action_may_be_held_until_a_reward_comes(watch):
     code = edited("t, r, over = world.push(a)", f"for _ in range(9):\n            {held}")
     code = code.replace("else -1.0", "else -float(random.random() < 0.5)")
     assert watch(code, writes=300) == [("q-learning", "pass")]
+
+
+def test_a_loop_may_send_the_walker_back_to_the_start(watch):
+    back = "s, a = t, b\n        if s == 3 and random.random() < 0.5: s = world.begin()"
+    assert watch(edited("s, a = t, b", back))[0][1] in ("pass", "unchecked")
 
 
 def test_a_terminal_state_may_hold_the_prize(watch):
@@ -336,7 +342,10 @@ def test_one_setter_may_fill_a_large_table_and_then_update_it(watch):
     [
         ("own-endings", ("else -1.0", "else -1.0 - way", "gamma *", "(r > -3) * gamma *")),
         ("steps-unlearned", ("b = choose(t)", "t, _, over = world.push(2)\n        b = choose(t)")),
-        ("steps-unlearned", ("b = choose(t)", "b = choose(t)\n        if t == s: a = b; continue")),
+        (
+            "steps-unlearned",
+            ("b = choose(t)", "b = choose(t)\n        if t == s and _ % 2: a = b; continue"),
+        ),
         ("plays-other-action", ("push(a)", "push(choose(s))")),
         ("odd-schedule", ("< 0.4", "< (0.6 if _ < 20 else 0.1)")),
         ("never-exploits", ("< 0.4", "< 1")),

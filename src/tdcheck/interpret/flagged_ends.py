@@ -50,11 +50,8 @@ def by_flags(
         # The program may end episodes of its own accord, and then it goes back to a start.
         starts = {chain.state(m.entry) for m, kind in zip(moves[1:], kinds, strict=False) if kind}
         goes_on = share(chain.state(moves[i + 1].entry) not in starts for i in odd) > 0.5
-        if (
-            len(steps.endings) > 10 * len(starts) > 0
-            and goes_on
-            and reads_unreached(account, chain, odd)
-        ):
+        is_within = len(steps.endings) > 10 * len(starts) > 0 and goes_on
+        if is_within and reads_unreached(account, chain, odd):
             return []
         shown = account.sum_of(moves[odd[-1]].write)
         account.puzzle("update", f"{shown}, but the next step did not start from the state read")

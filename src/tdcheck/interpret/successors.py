@@ -11,6 +11,7 @@ from tdcheck.interpret.chain import StepChain
 from tdcheck.interpret.laps import Laps
 from tdcheck.interpret.moves import Move, share
 from tdcheck.interpret.naming import FAULTS
+from tdcheck.interpret.payments import surprises
 from tdcheck.interpret.steps import WorldSteps
 
 _REPEATS = 3
@@ -41,6 +42,8 @@ def check(account: Account, chain: StepChain, steps: WorldSteps | None, laps: La
         _observe(account, "next-state-half-updated", chain, mixed[-1])
     elif chain.per_action and laps and _never_leads_on(chain, laps):
         _observe(account, "next-state-not-reached", chain, laps.within[-1])
+    elif chain.per_action and steps and laps and (misread := _misread(chain, steps, laps)):
+        _observe(account, "next-state-not-reached", chain, misread[-1])
 
 
 def reads_unreached(account: Account, chain: StepChain, steps: Sequence[int]) -> bool:
@@ -88,6 +91,26 @@ def _never_leads_on(chain: StepChain, laps: Laps) -> bool:
     is_moving = share(chain.moves[i].entry.row != chain.moves[i + 1].entry.row for i in laps.within)
     is_varied = len({move.reached[0].row for move in moves}) > _MANY
     return is_varied and is_moving > 0.9 and share(map(chain.is_dead_end, moves)) > 0.98
+
+
+def _misread(chain: StepChain, steps: WorldSteps, laps: Laps) -> list[int]:
+    """The steps at which it goes on from the state that its env gave it, and reads another."""
+    moves, seen = chain.moves, steps.stream.symbols[0]
+    within = [
+        (i, answer)
+        for i in laps.within
+        if (answer := steps.answers[i]) not in steps.endings and moves[i].looks_ahead
+        if steps.answers[i + 1] == answer + 1
+    ]
+    goes_on = [(seen[answer], moves[i + 1].entry.row) for i, answer in within]
+    misread = [i for i, _ in within if not chain.links[i]]
+    # A loop that starts over sends it to few states. A player may always read a mirrored board.
+    is_varied = len({moves[i + 1].entry.row for i in misread}) > len(
+        {moves[i + 1].entry.row for i in laps.last}
+    )
+    is_told = len({state for state, _ in goes_on}) > _REPEATS and not surprises(goes_on)
+    is_habit = _MANY < len(misread) < 0.9 * len(within)
+    return misread if steps.flags and is_told and is_varied and is_habit else []
 
 
 def _mixed_states(chain: StepChain, laps: Laps | None) -> list[int]:
