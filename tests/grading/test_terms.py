@@ -1,6 +1,7 @@
 """Students are held to the assignment as it was set: its solution, starter and env."""
 
 import json
+from types import SimpleNamespace
 
 import pytest
 
@@ -10,6 +11,8 @@ from tdcheck.grading.candidate import Candidate
 from tdcheck.grading.errors import UsageError
 from tdcheck.grading.worlds import promise_of
 from tdcheck.isolation import open_subjects
+from tdcheck.model.probe import Probe
+from tdcheck.model.run import Run
 
 PLANNER = """import numpy as np
 
@@ -29,6 +32,8 @@ HEADER = "import numpy as np\n\ndef plan(P, nS, nA, gamma=0.9, tol=1e-3):\n"
 STARTER = HEADER + "    v = np.zeros(nS)\n    return v, np.zeros(nS, int)\n"
 SUMS = "assert all(sum(o[0] for o in row) == 1 for rows in P.values() for row in rows.values())"
 EVEN = PLANNER.replace("p * (r", "1 / len(P[s][a]) * (r")
+RISING = PLANNER.replace("v, q.max(1)\n", "v, np.maximum(v, q.max(1))\n")
+FILLER = PLANNER.replace("q.argmax(1)", "np.where(q.any(1), q.argmax(1), -1)")
 HELPER = PLANNER.replace("def plan", "def policy_improvement")
 GIVEN = STARTER + "\ndef policy_improvement(P, nS, nA, gamma=0.9, tol=1e-3):\n    pass\n"
 PLANNING = """title = "T"
@@ -64,18 +69,18 @@ def test_a_planner_loses_only_what_it_gets_wrong_on_the_promised_env(tmp_path, w
     submissions = {
         "no_mask": PLANNER.replace(" * (not end)", ""),
         "first_outcome": PLANNER.replace("p * (r", "(r").replace("P[s][a])", "P[s][a][:1])"),
-        "only_rises": PLANNER.replace("v, q.max(1)\n", "v, np.maximum(v, q.max(1))\n"),
         "own_gamma": PLANNER.replace("s, gamma) for", "s) for"),
+        "two_slips": PLANNER.replace("s, gamma) for", "s) for").replace("n v,", "n v / 2,"),
         "barely_touched": STARTER.replace("    v = ", "    print(nS)\n    v = "),
         "no_return": PLANNER.partition("    return v, q")[0],
         "no_tol": PLANNER.replace(", tol=1e-3", "").replace("< tol", "< 1e-6"),
         "no_policy": PLANNER.replace(", q.argmax(1)", ""),
-        "end_filler": PLANNER.replace("q.argmax(1)", "np.where(q.any(1), q.argmax(1), -1)"),
         "garbled_policy": PLANNER.replace("q.argmax(1)", "q.argmax(1) + 1"),
-        "blank_values": PLANNER.replace("return v,", "return np.zeros(nS),"),
-        "old_range": PLANNER.replace("range", "xrange") + "\nprint 'done'\n",
+        "old_range": FILLER.replace("range", "xrange"),
+        "rising_grid": RISING.replace("return v,", "return v.reshape(4, 4).round(3).ravel(),"),
         "twenty_sweeps": PLANNER.replace("while True", "for _ in range(20)"),
         "even_chances": EVEN.replace("    v = np", f"    {SUMS}\n    v = np"),
+        "old_division": PLANNER.replace("range", "xrange").replace("p * (r", "p * (r + 1 / 2"),
         "old_print": PLANNER.replace(ending, f"    print 'done'\n{ending}"),
         "last_print": PLANNER.replace(ending, f"    print('done in ' +\n          nS)\n{ending}"),
         "untouched": STARTER.replace("    v = ", "    # to do\n    v = "),
@@ -88,19 +93,19 @@ def test_a_planner_loses_only_what_it_gets_wrong_on_the_promised_env(tmp_path, w
     assert outcomes(tmp_path) == {
         "no_mask": (12,),
         "first_outcome": (4, "first-outcome-only"),
-        "only_rises": (12,),
         "own_gamma": (10, "parameter-ignored"),
+        "two_slips": (7.5, "parameter-ignored", "wrong-values"),
         "barely_touched": (0, "no-learning"),
         "no_return": (0, "other-result", "wrong-result"),
         "no_tol": (10, "parameter-dropped"),
         "no_policy": (9, "other-result"),
-        "end_filler": (12,),
         "garbled_policy": (9, "wrong-policy"),
-        "blank_values": (9, "wrong-values"),
         "old_range": (12,),
+        "rising_grid": (12,),
         "twenty_sweeps": (10, "parameter-ignored"),
         "even_chances": (12,),
-        "old_print": ("review",),
+        "old_division": ("review",),
+        "old_print": (12,),
         "last_print": (9, "crash"),
         "untouched": (0,),
         "only_a_helper": (0,),
@@ -109,6 +114,7 @@ def test_a_planner_loses_only_what_it_gets_wrong_on_the_promised_env(tmp_path, w
     pages = tmp_path / "out" / "students"
     assert "is fine on FrozenLake-v1, but" in (pages / "no_mask.html").read_text(encoding="utf-8")
     assert "is fine on FrozenLake-v1, but" in (pages / "even_chances.html").read_text("utf-8")
+    assert "print &#39;done&#39;" in (pages / "old_print.html").read_text("utf-8")
     assert "&#39;done in &#39; +\n      nS)" in (pages / "last_print.html").read_text("utf-8")
 
 
@@ -160,17 +166,29 @@ class Agent:
         self.q[state, action] += self.alpha * (target - self.q[state, action])
         return self.q[state, action]
 """
+SCHEDULE = """
+    def anneal(self, share, until):
+        self.now = self.epsilon * share / until
+"""
 
 
 def test_an_agent_is_called_as_the_solution_is_and_must_answer_alike(tmp_path, write, grade):
+    rounding = AGENT.replace(
+        "return self.q[state, action]", "return round(self.q[state, action], 4)"
+    )
     files = {
         "assignment.toml": 'solution = "solution.py"\n' + ONE_TASK.replace("q_learning", "Agent"),
         "solution.py": AGENT,
-        "in/leftover.py": AGENT.replace("gamma, epsilon):", "gamma, epsilon, eps_start=1.0):"),
         "in/target.py": AGENT.replace("return self.q[state, action]", "return target"),
+        "in/leftover.py": rounding.replace("gamma, epsilon):", "gamma, epsilon, eps_start=1.0):"),
+        "in/scheduled.py": AGENT.replace("< self.epsilon", "< self.now") + SCHEDULE,
     }
     grade(write(tmp_path, files))
-    assert outcomes(tmp_path) == {"leftover": (10,), "target": (8.1, "other-result")}
+    assert outcomes(tmp_path) == {
+        "leftover": (10,),
+        "target": (8.1, "other-result"),
+        "scheduled": ("review",),
+    }
 
 
 def test_a_solution_that_would_lose_marks_stops_the_grading(tmp_path, write, tdcheck):
@@ -246,6 +264,17 @@ def test_code_fitted_to_the_public_probes_is_caught_by_the_private_ones(tmp_path
     assert exposed.observations or exposed.cause
 
 
+@pytest.mark.parametrize(("needs", "is_slow"), [(5, True), (11, False)])
+def test_slow_code_is_told_from_endless_code(needs, is_slow):
+    def run(probe):
+        return Run(ending="finished" if (probe.patience or 3) > needs else "hung")
+
+    candidate = Candidate(SimpleNamespace(name="plan", run=run), float("inf"))
+    assert not candidate.is_only_slow(10)
+    candidate.run(Probe(seed=0))
+    assert candidate.is_only_slow(10) == is_slow
+
+
 def test_what_an_env_promises(tmp_path, write):
     lake, cliff, both, cards = (
         promise_of(names, tmp_path)
@@ -259,6 +288,7 @@ def test_what_an_env_promises(tmp_path, write):
     assert (lake.lowest_reward, lake.ends_absorb, lake.stochastic) == (0, True, True)
     assert (cliff.shortest_episode, cliff.ends_absorb, cliff.truncates) == (3, False, False)
     assert (both.lowest_reward, both.ends_absorb, both.n_actions) == (-10, False, None)
+    assert (lake.starts, cliff.starts, both.starts, cards.starts) == ((0,), (36,), (), ())
     assert (cards.ends_apart, cliff.ends_apart, cards.shortest_episode) == (False, True, 1)
     write(tmp_path, {"own.py": "import gym\nP = [[[(1, 1, -2, True)]], [[(1, 1, 0, True)]]]"})
     own = promise_of(["own.py:P"], tmp_path)
@@ -324,17 +354,28 @@ def sarsa(env, num_episodes, alpha, gamma=1.0):
 
 def test_exploration_is_marked_under_a_schedule_of_the_students_own(tmp_path, write, grade):
     task = ONE_TASK.replace("q-learning", "sarsa").replace("q_learning", "sarsa")
+    from_the_start = ON_THE_CLIFF.replace(
+        "state, done = env.reset(), False", "env.reset(); state = 36"
+    )
+    coin = "np.random.choice(np.arange(2), p=[1 - epsilon, epsilon])"
     files = {
-        "assignment.toml": task + 'env = "CliffWalking-v1"',
-        "in/right.py": ON_THE_CLIFF,
+        "assignment.toml": f'solution = "solution.py"\n{task}env = "CliffWalking-v1"',
+        "solution.py": ON_THE_CLIFF,
+        "in/normal_coin.py": ON_THE_CLIFF.replace(coin, "np.random.randn() < epsilon"),
+        "in/normal_tail.py": ON_THE_CLIFF.replace(coin, "np.random.randn() > 1.5"),
+        "in/knows_the_way.py": from_the_start.replace("not done", "state != 47"),
+        "in/own_schedule.py": ON_THE_CLIFF.replace("alpha, gamma", "alpha, fade, gamma").replace(
+            "1 / episode", "fade(episode)"
+        ),
         "in/never_the_last.py": ON_THE_CLIFF.replace("(len(row))", "(len(row) - 1)"),
-        "in/knows_the_goal.py": ON_THE_CLIFF.replace("not done", "state != 47"),
         "in/greedy.py": ON_THE_CLIFF.replace("(Q[reached], 1 / episode)", "(Q[reached], 0)"),
     }
     grade(write(tmp_path, files))
     assert outcomes(tmp_path) == {
-        "right": (10,),
-        "knows_the_goal": (10,),
+        "normal_coin": (7.89, "normal-coin"),
+        "normal_tail": (10,),
+        "own_schedule": ("review",),
+        "knows_the_way": (10,),
         "never_the_last": (7.89, "action-never-explored"),
         "greedy": (6.84, "explores-too-little"),  # nothing shows that it is not Q-learning
     }
@@ -364,9 +405,9 @@ def test_a_loops_slip_costs_one_check(tmp_path, write, grade, right):
     loop = right.partition("def sarsa")[0]
     endings = {
         "extra_step": "    env.step(0)\n    return Q",
-        "state_values": "return Q.max(1)",
+        "state_values": "return Q.max(1), Q",
         "nothing": "return",
-        "average_of_a_hundred": "print(max(range(num_episodes // 100)))\n    return Q",
+        "average_of_a_hundred": "print(max(range(num_episodes // 100)))\n    return Q, [0.5]",
     }
     files = {f"in/{name}.py": loop.replace("return Q", end) for name, end in endings.items()}
     tenths = "        print(1 % (num_episodes // 10))\n        done = False\n"
