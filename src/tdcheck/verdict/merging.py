@@ -26,6 +26,9 @@ _ONE_STEP = {each.name for each in (TD0, SARSA, EXPECTED_SARSA, Q_LEARNING, DOUB
 _REMEDY = "An adapter (docs/adapters.md) has it judged on tdcheck's own probes."
 # A run in which it did explore refutes these.
 _NEEDS_NO_EPSILON = ("no-exploration", "explores-too-little")
+# Probes see more of these than one run does.
+_SETTLED_BY_PROBES = {"no-terminal-mask", "truncated-ignored", "last-steps-unlearned"}
+_SETTLED_BY_PROBES |= {"other-exploration", "name-mismatch"}
 
 
 class Examined(NamedTuple):
@@ -153,7 +156,7 @@ def _joined(account: Account, own: Evidence, driven: Evidence) -> Evidence:
     if is_driven_right or standing:
         fresh = [w for w in own.warnings if w.id not in {each.id for each in driven.warnings}]
         reading = replace(driven.reading, notes=notes, entry=own.reading.entry)
-        warnings = (*driven.warnings, *(w for w in fresh if w.id == "own-rewards"))
+        warnings = (*driven.warnings, *(w for w in fresh if w.id not in _SETTLED_BY_PROBES))
         unseen = seen.intersection(c for c, s in driven.checks.items() if s == "inapplicable")
         checks = {**driven.checks, **{check: own.checks[check] for check in unseen}}
         return replace(
