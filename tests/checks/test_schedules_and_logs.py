@@ -81,15 +81,23 @@ RIGHT = {
     "totals": logging("total = 0", "total += r", "log.append(total)"),
     "copies": logging("pass", "pass", "log.append(Q.copy())"),
 }
+# These, and the checks of results, need no test of the actions.
+AT_AN_EDGE = {
+    *("numbers above 1,000 lowered", "ever sooner", "stops after", "rewards kept to four places"),
+    *("NumPy's", "never reset", "without its last reward", "one table for every episode"),
+    *("never uses it", "do not sum to 1", "no action for state", "totals", "copies"),
+}
 
 
 @pytest.mark.parametrize("words", WRONG)
-def test_a_slip_beside_the_update_gets_a_warning_that_says_what_it_is(check_changed, words):
+def test_a_slip_beside_the_update_gets_a_warning_that_says_what_it_is(check_changed, omit, words):
+    omit("exploration" if words in AT_AN_EDGE else "edges")
     assert words in said(check_changed("one_step", *WRONG[words]))
 
 
 @pytest.mark.parametrize("habit", RIGHT)
-def test_the_right_habit_that_is_most_like_it_gets_none(check_changed, habit):
+def test_the_right_habit_that_is_most_like_it_gets_none(check_changed, omit, habit):
+    omit("exploration" if habit in AT_AN_EDGE else "edges")
     assert not said(check_changed("one_step", *RIGHT[habit]))
 
 

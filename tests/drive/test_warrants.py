@@ -157,3 +157,23 @@ def test_code_that_tells_an_end_by_its_own_goal_is_not_held_to_ours(verdicts):
     """)["td0"][0]
         == "unchecked"
     )
+
+
+def test_an_env_that_is_not_here_may_have_no_terminal_state(verdicts):
+    assert (
+        verdicts("""
+    import robot_envs
+    env = gym.make("robot_envs/Ball-v0")
+
+    def td0(episodes, alpha, gamma):
+        V = np.random.rand(env.observation_space.n)
+        for _ in range(episodes):
+            (s, _), done = env.reset(), False
+            while not done:
+                s2, r, done, _, _ = env.step(0)
+                V[s] += alpha * (r + gamma * V[s2] - V[s])
+                s = s2
+        return V
+    """)["td0"][0]
+        == "unchecked"
+    )

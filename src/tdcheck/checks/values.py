@@ -163,8 +163,8 @@ def show_faults(lab: Lab, fit: Fit, findings: Findings) -> None:
             findings.warn("altered-update", fault.message, case_of(lab, fit, fault))
             continue
         # Code that is never told of an end may be written for a task that has none.
-        # Code that tells an end by its own states is never told of ours.
-        is_told = lab.profile.sees_termination and not lab.profile.tests_states
+        # Nor do our endings stand for those of an env that it knows and we do not.
+        is_told = lab.profile.sees_termination and not lab.profile.has_unseen_ends
         is_blind = fault.check == "terminal" and not is_told
         # Code with no discount may be written for a game that pays only at its end.
         may_suit = fault.needs_early_rewards and not (lab.given("gamma") or lab.knows_its_world)

@@ -28,6 +28,7 @@ from tdcheck.drive.guessing.syntax import (
 )
 from tdcheck.drive.guessing.usage import is_number
 from tdcheck.drive.warrants import has_plain_update, reading_of
+from tdcheck.load import is_placeholder
 from tdcheck.model.run import Crash, Profile
 
 _UNCHECKED = (None, "cap", "v", "q", "alpha_floor", "epsilon_floor")
@@ -52,7 +53,7 @@ def profile_of(trial: TrialRun, name: str, place: tuple[str, int]) -> Profile:
         kind=way.kind,
         sets=sets,
         own_env=own is not None and way.kind == "online",
-        tests_states=own is None and _tests_states(way),
+        has_unseen_ends=own is None and (_tests_states(way) or _lacks_its_env(way)),
         limits=_limits(trial),
         unread=_unread(way),
         narrow_counts=_narrow_counts(trial),
@@ -80,6 +81,11 @@ def _limits(trial: TrialRun) -> frozenset[str]:
     has_decay = ("decay" in log.limits and is_applied) or (way.has_loop and _means_to_decay(way))
     limits = log.limits & {"cap", "runs", "alpha_floor", "epsilon_floor"}
     return frozenset({*limits, *["decay"] * (has_decay and "gamma" in log.roles())})
+
+
+def _lacks_its_env(way: Way) -> bool:
+    """The env that it makes is not here, and may end its episodes only at a time limit."""
+    return "env" in way.code.global_names and is_placeholder(way.scope.get("env"))
 
 
 def _tests_states(way: Way) -> bool:

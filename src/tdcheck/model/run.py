@@ -71,7 +71,7 @@ class Profile(Struct, frozen=True, kw_only=True):
     acts: bool = True  # False when the adapter, not the code, chooses the actions
     sees_truncation: bool = True  # False when the code gets a single `done`, or none
     sees_termination: bool = True  # False when the code is never told that an episode ended
-    tests_states: bool = False  # it may tell an end by a state of an env that we have not seen
+    has_unseen_ends: bool = False  # it is written for the endings of an env that we cannot see
     own_env: bool = False  # it makes its env, so it also runs with `Probe.real`
     stochastic_policy: bool = True  # False when it takes its policy as one action per state
     # What the code assumes of the env. Every probe for it must agree; None leaves it open.
