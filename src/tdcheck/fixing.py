@@ -26,11 +26,13 @@ def with_fix(report: Report, job: FileJob, options: Options) -> Report:
     entry = "" if any(fault.id == "crash" for fault in faults) else report.entry
     plain = replace(options, strict=False, convergence=False, thorough=False, entry=entry)
     # An own run that showed nothing is slow, and is made again only for an edit that probes pass.
-    is_driven = not (report.entry or is_unloaded or report.algorithm in METHODS)
+    is_driven = not (report.entry or is_unloaded)
+    traces = report.algorithm in METHODS  # then a table's own run has nothing to say
 
     def recheck(copy: Path, seed: int, diagnose: bool) -> Report | None:
         again = job._replace(path=os.fspath(copy), name=name, search=())
-        trial = replace(plain, seed=seed, diagnoses=diagnose, watches=diagnose or not is_driven)
+        watches = not traces and (diagnose or not is_driven)
+        trial = replace(plain, seed=seed, diagnoses=diagnose, watches=watches, traces=traces)
         try:
             reports = examine_file(again, trial)
         except (LookupError, ValueError):

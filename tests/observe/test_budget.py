@@ -81,3 +81,14 @@ def test_a_start_is_a_dead_end_only_if_no_way_of_running_it_got_anywhere():
     runs = {"a": [brief, brief], "b": [brief, busy], "c": [quiet, busy], "d": [quiet, writing]}
     made = [(Entry(name), run) for name, own in runs.items() for run in own]
     assert [entry.file for entry in _dead_ends(made)] == ["a", "c"]
+
+
+def test_a_learner_with_no_loop_is_ended_once_it_has_shown_enough(monkeypatch):
+    clock = itertools.count(step=0.05)
+    monkeypatch.setattr(pacing.time, "process_time", lambda: next(clock))
+    pace = pacing.Pace(2.5, [])
+    pace.wanted()
+    with pytest.raises(pacing.Enough):
+        for _ in range(10_000):
+            pace.unwanted()
+    assert pace.is_idle

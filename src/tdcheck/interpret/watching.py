@@ -135,7 +135,9 @@ class Watcher(NamedTuple):
 def _is_stranded(attempt: _Attempt) -> bool:
     """Whether something was absent, or the run got stuck in another file than the learner's."""
     run = attempt.run
-    stops = [run.out_of_time_at, *(run.mishap.frames[:1] if run.mishap else ())]
+    is_at_work = any(len(track.writes) >= attempt.errand.writes for track in run.tracks)
+    stops = [None if is_at_work else run.out_of_time_at]
+    stops += run.mishap.frames[:1] if run.mishap else ()
     return run.lacks_a_world or any(each and each.file != attempt.errand.subject for each in stops)
 
 

@@ -12,6 +12,7 @@ from typing import Any
 
 _SHORT = 8  # a loop over no more than this may choose between learners, so it is never left
 _FEWEST_TURNS = 20
+_TURNS_A_CHECK = 32
 _BRIEF = 3  # sweeps in a row
 _IDLE_SECONDS = 0.4  # without any learning, after some was seen
 _QUIET_SECONDS = 0.8  # without even a look at a table
@@ -72,6 +73,8 @@ class Pace:
         self._hurry = self._turn
         if self.is_done():
             raise Enough
+        if self._turn > self._checked + _TURNS_A_CHECK:  # a recursion has no loop to leave
+            self._check_time()
 
     def building(self) -> None:
         """A large table may take longer to fill in than its learner needs to show itself."""
@@ -114,7 +117,7 @@ class Pace:
         for turns, item in enumerate(items):
             self._turn += 1
             began = self._turn
-            if began > self._checked + 32:
+            if began > self._checked + _TURNS_A_CHECK:
                 self._check_time()
             yield item
             laps = laps + 1 if self._lap >= began > self._lapping else 0
