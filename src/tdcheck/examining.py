@@ -163,9 +163,7 @@ def _with_backups(
     from tdcheck.backups.verdicts import with_backups
 
     errand = replace(_errand(os.path.abspath(job.path), options), adopts=job.is_named)
-    if watched:  # the tracer gets what is left of the file's time, and at least one whole run
-        left = max(errand.allowance - watched.seconds, errand.seconds)
-        errand = replace(errand, allowance=left, avoided=watched.dead_ends)
+    errand = replace(errand, avoided=watched.dead_ends if watched else ())
     stranded = watched.stranded if watched else ()
     return with_backups(found, errand, launcher, options, stranded, job.name)
 

@@ -36,7 +36,6 @@ class Watched(NamedTuple):
     is_steered: bool = False
     has_run: bool = False
     dead_ends: tuple[Entry, ...] = ()  # starts in which another tracer would see nothing either
-    seconds: float = 0.0  # that all its runs took
     stranded: tuple[Errand, ...] = ()  # starts that stopped for want of a world
 
 
@@ -97,7 +96,6 @@ class Watcher(NamedTuple):
             best.errand.steers,
             bool(started),
             tuple(_dead_ends(runs)),
-            sum(each.seconds for _, each in runs),
             tuple(stranded.values()),
         )
 

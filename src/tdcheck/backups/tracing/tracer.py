@@ -280,7 +280,7 @@ class Tracer(Recorder):
             if not self._is_in_focus:
                 self.memory.time += 1
                 return answer
-        changed = self._answered(site, plain)
+        changed = self._answered(site, plain, ())
         return answer if changed is plain else changed
 
 
