@@ -8,9 +8,12 @@ import pytest
 import tdcheck
 from tdcheck.algorithms.methods import FAULTS, METHODS
 from tdcheck.backups.hearing import evidence_of
+from tdcheck.backups.probing.examining import examine
 from tdcheck.backups.watching import Listener
 from tdcheck.checks import catalogue
+from tdcheck.drive import discover
 from tdcheck.isolation.access import launcher_for
+from tdcheck.load import load
 from tdcheck.model.own_run import Entry, Errand
 from tdcheck.verdict.conviction import convict
 
@@ -319,6 +322,12 @@ def test_control_whose_features_ignore_the_action_fails(tmp_path):
     path = saved(tmp_path, "sarsa_lambda_tiles", "18 * action + tile", "tile")
     (report,) = tdcheck.check_file(path, algorithm="sarsa-lambda", find_fix=False)
     assert [fault.id for fault in report.faults] == ["features-ignore-action"]
+
+
+def test_a_step_size_for_each_entry_is_followed_through_a_small_error(tmp_path):
+    path = saved(tmp_path, "sarsa_lambda_counts", "E[s][a] += 1", "E[s][a] = 1")
+    (subject,) = discover(load(str(path)), "train")
+    assert not examine(subject, algorithm="sarsa-lambda").observations
 
 
 def test_every_method_has_a_program():

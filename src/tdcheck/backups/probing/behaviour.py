@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cache
 from typing import Any, cast
@@ -21,6 +21,7 @@ from tdcheck.checks.following import policy_charges
 from tdcheck.checks.lab import Lab
 from tdcheck.checks.statistics import CONVINCING
 from tdcheck.checks.watching import ENOUGH, NEVER, convict
+from tdcheck.reference.rules import Vector
 from tdcheck.replay.trace import Trace
 
 _MILD, _WILD = 0.3, 0.9
@@ -39,7 +40,7 @@ def check_actions(bench: Bench, found: Match, findings: Findings) -> None:
         acting.epsilon_greedy(lab, cast(Any, None), findings)  # a watched table needs no rule
         if findings.statuses.get("exploration") == "unchecked" and lab.given("epsilon"):
             _check_first_episodes(lab, findings)
-    elif all(np.allclose(rows, rows[0]) for rows in source.courses[0].features.values()):
+    elif _are_alike_for_all_actions(source.courses[0].features.values()):
         findings.observe(FEATURES_IGNORE_ACTION)
     else:
         name = source.name
@@ -53,6 +54,12 @@ def check_actions(bench: Bench, found: Match, findings: Findings) -> None:
             check_greed(lab, trace_at, findings)
         except Unmeasurable:
             findings.leave_open("exploration", "its features did not show in a longer run")
+
+
+def _are_alike_for_all_actions(states: Iterable[Vector]) -> bool:
+    known = [rows[~np.isnan(rows).any(1)] for rows in states]
+    plural = [rows for rows in known if len(rows) > 1]
+    return bool(plural) and all(np.allclose(rows, rows[0]) for rows in plural)
 
 
 def _check_first_episodes(lab: Lab, findings: Findings) -> None:

@@ -192,7 +192,8 @@ class _Inquiry:
         return bool(self.findings.observations)
 
     def _hold_bandit(self, method: Method) -> None:
-        if not pulls.check(self._bench, method, self.findings):
+        is_owed = bool(self._contract and self._contract.returns_weights)
+        if not pulls.check(self._bench, method, self.findings, owes_result=is_owed):
             return self._take_over(self._hearing(is_bandit=True))
         self._has_weights, self._is_explained = True, not self.findings.is_faulted("update")
         unnamed = [seen for seen in self.findings.observations if seen.kind == "mismatch"]

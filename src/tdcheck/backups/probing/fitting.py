@@ -179,8 +179,9 @@ def _lowers(replay: Rehearsal, t: int, due: Vector, ceilings: Vector) -> bool:
     course, unit = replay.course, due / replay.alpha
     actual, slack, cell = course.changes[t], course.tolerances[t], course.x(t).argmax()
     sizes = ceilings.copy()
-    if abs(unit[cell]) > 1e3 * slack:
-        sizes[cell] = actual[cell] / unit[cell]
+    if abs(unit[cell]) > slack:  # a small error gives it roughly, and may not seem to raise it
+        size, doubt = actual[cell] / unit[cell], slack / abs(unit[cell])
+        sizes[cell] = min(size, ceilings[cell]) if size < ceilings[cell] + doubt else size
     is_new = not course.changes[:t, cell].any()
     is_lower = _LEAST_START * replay.alpha * is_new < sizes[cell] <= 1.001 * ceilings[cell]
     if not is_lower or (np.abs(sizes * unit - actual) > slack + 1e-3 * np.abs(actual)).any():

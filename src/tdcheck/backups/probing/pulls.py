@@ -49,7 +49,7 @@ def played(bench: Bench, index: int = 0, scale: int = 1, **fields: Any) -> Trace
     return bench.lab.trace(probe)
 
 
-def check(bench: Bench, method: Method, findings: Findings) -> bool:
+def check(bench: Bench, method: Method, findings: Findings, *, owes_result: bool = False) -> bool:
     """False if what it keeps does not tell."""
     traces = [played(bench, index) for index in (0, 1)]
     with findings.checking("protocol"):
@@ -64,6 +64,9 @@ def check(bench: Bench, method: Method, findings: Findings) -> bool:
         findings.note(*estimates.variants)
     findings.settle("update")
     findings.settle("parameters")
+    run = traces[0].run
+    if owes_result and run.has_returned and not any(each.is_answer for each in run.weights):
+        findings.observe("wrong-result")
 
     def valued(scale: int, index: int = 0, **fields: Any) -> tuple[Trace, Vector]:
         trace = played(bench, index, scale, **fields)
