@@ -177,3 +177,18 @@ def test_an_env_that_is_not_here_may_have_no_terminal_state(verdicts):
     """)["td0"][0]
         == "unchecked"
     )
+
+
+def test_a_reset_that_empties_the_table_in_place_is_no_part_of_an_episode(verdicts):
+    assert verdicts("""
+    class Agent:
+        def __init__(self, n_states, n_actions, alpha, gamma):
+            self.Q, self.alpha, self.gamma = np.zeros((n_states, n_actions)), alpha, gamma
+
+        def reset(self):
+            self.Q[:] = 0
+
+        def update(self, state, action, reward, next_state, done):
+            target = reward + self.gamma * self.Q[next_state].max() * (not done)
+            self.Q[state, action] += self.alpha * (target - self.Q[state, action])
+    """) == {"Agent": ("pass",)}

@@ -17,8 +17,8 @@ from tdcheck.checks.evidence import number
 from tdcheck.checks.findings import Findings
 from tdcheck.checks.lab import Lab, Stopped
 from tdcheck.checks.models import random_model, twins
-from tdcheck.checks.probing import policy
-from tdcheck.checks.space import MODEL_EDGES, SPARSE_POLICY, TWINS
+from tdcheck.checks.probing import policy, sharp_policy
+from tdcheck.checks.space import MANY_STATES, MODEL_EDGES, SHARP_POLICY, SPARSE_POLICY, TWINS
 from tdcheck.checks.stopping import discounts
 from tdcheck.model.probe import Probe
 
@@ -161,12 +161,15 @@ class PlanningAlgorithm(Algorithm[PlannerFit]):
             kept: dict[str, Any] = {"gamma": 0.6}
             kept |= {name: fields[name] for name in fields.keys() - OF_EPISODES}
             layout, support = kept.pop("layout", None), kept.pop("support", None)
+            rarity = kept.pop("rarity", None)
             if not lab.design.vary_actions:
                 kept.pop("n_actions", None)
             probe, held = model_probe(lab, "edge", PLAIN, **kept), problem
             if support:
                 sparse = policy(lab.rng("sparse"), probe.n_states, probe.n_actions, support)
                 probe = lab.varied(probe, policy=sparse)
+            if rarity:
+                probe = lab.varied(probe, policy=sharp_policy(probe, rarity))
             if layout:
                 probe = lab.varied(probe, model=layout(probe))
                 held = replace(problem, least_ending=0.0)
@@ -180,10 +183,17 @@ class PlanningAlgorithm(Algorithm[PlannerFit]):
         probes = {
             edge: edge.fields for edge in edges.open_edges(lab) if edge.role in (None, "gamma")
         }
-        own = [SPARSE_POLICY] * lab.profile.stochastic_policy if self.evaluates else [TWINS]
+        own = (
+            [SPARSE_POLICY, SHARP_POLICY] * lab.profile.stochastic_policy
+            if self.evaluates
+            else [TWINS]
+        )
         for edge in (*MODEL_EDGES, *own):
             if edge.is_allowed(lab.world) and edge.role in (None, *lab.profile.sets):
                 probes[edge] = _twins(lab) if edge is TWINS else edge.fields
+        limits = [int(c) for c in edges.own_numbers(lab) if 18 < c <= 300]
+        if limits and not edges.has_own_states(lab):
+            probes[MANY_STATES] = {**MANY_STATES.fields, "n_states": max(limits) + 5}
         edges.check(lab, probes, trial, findings)
         if not self.evaluates and lab.profile.defaults.get("gamma", problem.gamma) == 1:
             _endless_policies(lab, findings)

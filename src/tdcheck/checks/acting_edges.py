@@ -229,11 +229,16 @@ def at_time_limits(lab: Lab, rule: Rule, findings: Findings) -> None:
         played = d.explores()
         text = f"It passed over the best action in {missed} of them, but in {played} other steps."
         weight = min(missed.above(SELDOM), played.below(SELDOM))
-        openings = [
-            c._replace(weight=min(c.weight, played.below(exploration.HIGHEST_FLOOR)))
-            for c in exploration.opening(d, 0.0)
-        ]
-        return [Charge("last-action-not-chosen", weight, text), *openings]
+        found = [Charge("last-action-not-chosen", weight, text)]
+        if "exploring-starts" not in findings.variants:
+            opens = Tally.of(d.explored, d.clear_openings)
+            text = (
+                f"After a time limit, it opened {opens} episodes with an action that is not best."
+            )
+            found.append(
+                Charge("stale-state", min(opens.above(SELDOM), played.below(SELDOM)), text)
+            )
+        return found
 
     is_cut = lab.profile.sees_truncation and lab.world.truncates and not lab.design.real
     with suppress(Stopped):

@@ -64,7 +64,7 @@ def beyond_its_numbers(lab: Lab) -> int:
 
 def hastened_episodes(lab: Lab) -> int:
     """Enough to pass each number that is lowered, unless the last may be its own budget; or 0."""
-    last = max(map(hastened, own_numbers(lab)), default=0)
+    last = max((abs(hastened(c)) for c in own_numbers(lab)), default=0)
     has_own_budget = lab.profile.own_env and not lab.profile.sets & {"episodes", "steps", "budget"}
     return last if has_own_budget or not last else last + 30
 

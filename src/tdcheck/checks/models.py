@@ -43,11 +43,14 @@ def random_model(
     return tuple(tuple(row(s) for _ in range(shape.n_actions)) for s in range(shape.n_states))
 
 
-def corridor(shape: Probe, *, stay: float = 0.0, slip: float = 0.0, parts: int = 1) -> Model:
+def corridor(
+    shape: Probe, *, stay: float = 0.0, slip: float = 0.0, parts: int = 1, blank: bool = False
+) -> Model:
     """States in a row, of which only the last pays, and ends the episode whatever the action.
 
     Each action moves on, or with about the chance `stay` does not, or with the chance `slip`
-    ends at once, and pays far more. Each outcome is listed as so many equal `parts`.
+    ends at once, and pays far more. Each outcome is listed as so many equal `parts`,
+    after one of no chance if `blank`.
     """
     pay, end = max(shape.rewards, key=abs), shape.terminal[0]
     following = dict(pairwise(shape.live))
@@ -61,7 +64,8 @@ def corridor(shape: Probe, *, stay: float = 0.0, slip: float = 0.0, parts: int =
             (1 - moves - slip, state, 0.0, False),
             (slip, end, 0.1 / (slip or 1) * pay, True),
         )
-        return tuple((p / parts, to, r, ends) for p, to, r, ends in outcomes * parts if p > 1e-9)
+        listed = ((p / parts, to, r, ends) for p, to, r, ends in outcomes * parts if p > 1e-9)
+        return (*[(0.0, state, 0.0, False)] * blank, *listed)
 
     return _model(shape, row)
 

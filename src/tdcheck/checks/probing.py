@@ -147,3 +147,12 @@ def policy(
             weights[(offset + state + rank) % n_actions] = weight
         rows.append(tuple(weight / sum(weights) for weight in weights))
     return tuple(rows)
+
+
+def sharp_policy(shape: Probe, epsilon: float, offset: int = 0) -> Policy:
+    """Each state plays one action, but for a share `epsilon` that all actions have a part in."""
+    count = shape.n_actions
+    return tuple(
+        tuple(epsilon / count + (1 - epsilon) * (a == (s + offset) % count) for a in range(count))
+        for s in range(shape.n_states)
+    )

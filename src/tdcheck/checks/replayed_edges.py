@@ -16,6 +16,7 @@ from tdcheck.checks.edges import Slip
 from tdcheck.checks.evidence import arithmetic, describe_cell, number
 from tdcheck.checks.findings import Findings
 from tdcheck.checks.lab import Lab, Stopped
+from tdcheck.checks.probing import sharp_policy
 from tdcheck.checks.results import policy_error, returns_other_table
 from tdcheck.checks.space import (
     CROWDED,
@@ -33,7 +34,8 @@ from tdcheck.checks.space import (
     TWO_RUNS,
     Edge,
 )
-from tdcheck.model.probe import CAP, Policy, Probe
+from tdcheck.model.probe import CAP, Probe
+from tdcheck.model.run import RESET
 from tdcheck.replay import rewards
 from tdcheck.replay.engine import Replay, replay
 from tdcheck.replay.rule import Rule
@@ -41,6 +43,7 @@ from tdcheck.replay.search import Fit, explains, with_faults
 from tdcheck.replay.trace import Trace
 
 ORDINARY: dict[str, Any] = {"lengths": (2, 7, 1, 9, 3, 6), "live_states": 3}
+LARGEST_N = 64
 SEARCH_LIMIT = 1000  # past this, an edge is passed over
 VANISHED, SHORT_LIFE = 1e-3, 20  # a share of the first step size, and a number of episodes
 
@@ -100,25 +103,19 @@ def _fields(lab: Lab, rule: Rule, edge: Edge) -> dict[str, Any]:
         fields = {"payouts": edges.payouts(lab), "episodes": 18}
     elif edge is TEN_ACTIONS and rule.suits_long_episodes and not edges.has_own_states(lab):
         fields = dict(CROWDED)
+    elif fields.get("n", 1) > 1:
+        n = max([fields["n"], *(int(c) + 2 for c in edges.own_numbers(lab) if c <= LARGEST_N)])
+        fields |= {"n": n, "lengths": (2, n + 6, 1, 9, 3, 6)}
     elif edge is HASTE:
         fields["episodes"] = edges.hastened_episodes(lab)
     elif edge is OPPOSED:
         shape = lab.probe("edge", **fields)
         roles = [role for role in ("policy", "target_policy") if getattr(shape, role)]
-        fields |= {role: _sharp(shape, offset) for offset, role in enumerate(roles)}
+        fields |= {role: sharp_policy(shape, 0.1, offset) for offset, role in enumerate(roles)}
     elif edge is MANY:
         # A count of visits is shared among the actions, so it takes longer to grow.
         fields["episodes"] = max(MANY_EPISODES, beyond * (3 if rule.step_size == "average" else 1))
     return fields
-
-
-def _sharp(shape: Probe, offset: int) -> Policy:
-    """Each state plays one action nine times in ten, or more."""
-    actions, rare = range(shape.n_actions), 0.1 / shape.n_actions
-    return tuple(
-        tuple(rare + 0.9 * (action == (state + offset) % len(actions)) for action in actions)
-        for state in range(shape.n_states)
-    )
 
 
 @dataclass(frozen=True)
@@ -236,6 +233,11 @@ def _left_early(trace: Trace) -> list[range]:
     return [episode for episode in trace.episodes[:-1] if trace.steps[episode[-1]].ending == "cap"]
 
 
+def _resets_twice(trace: Trace) -> bool:
+    """Between its first step and its last."""
+    return "rr" in "".join("r" if call == RESET else "s" for call in trace.run.calls).strip("r")
+
+
 def _cut_short(lab: Lab, trace: Trace) -> str:
     """How it leaves episodes or the run, where it has neither won nor converged."""
     probe, left = trace.probe, [] if _left_early(lab.first) else _left_early(trace)
@@ -247,6 +249,8 @@ def _cut_short(lab: Lab, trace: Trace) -> str:
         and "steps" not in lab.profile.sets
     ):
         return f"leaves its episodes ever sooner, down to {len(left[-1])} step(s),"
+    if probe.n_states > 200 and len(trace.episodes) < probe.episodes and _resets_twice(trace):
+        return "leaves out some of its episodes"
     has_learned_nothing = probe.zero_share > 0.8 or max(probe.rewards) < -100 or probe.cap < CAP
     is_owed = "episodes" in lab.profile.sets and trace.run.ending == "finished"
     if has_learned_nothing and is_owed and 2 * len(trace.episodes) <= probe.episodes:

@@ -128,9 +128,11 @@ def _of_exploration(lab: Lab, rule: Rule, findings: Findings) -> Iterator[str]:
     shares = (1, count / (count - 1 or 1), (count - 1) / count)  # of all actions, or of the others
     if later:
         findings.note("epsilon-schedule")
+        if rule.exploration == "falling" and course.is_shared:
+            _hold_expectation(replay(rule, trace, limit=1000).epsilons.values, course, findings)
         if "epsilon_floor" in lab.profile.limits and given:
             yield from _below_floor(_epsilons(_steady(lab)), "ε")
-        yield from _late(lab, rule, has_fallen=True)
+        yield from _late(lab, rule, has_fallen=_keeps_falling(course) or rule.step_size in FALLING)
         return
     if given and not any(isclose(first, share * given, rel_tol=0.02) for share in shares):
         yield f"explores with probability {first:.3g} when ε is {given:g}"
@@ -141,6 +143,23 @@ def _of_exploration(lab: Lab, rule: Rule, findings: Findings) -> Iterator[str]:
             message = f"always explores with ε={first:.3g}, but takes its expectation under another"
             findings.warn("expects-other-policy", message)
     yield from _late(lab, rule, has_fallen=rule.step_size in FALLING)
+
+
+def _keeps_falling(course: Course) -> bool:
+    later = [v for v, episode in zip(course.values, course.episodes, strict=True) if episode]
+    return len(Course(later, ()).levels) > 1
+
+
+def _hold_expectation(expected: Sequence[float], played: Course, findings: Findings) -> None:
+    """Where both fall, they should end alike, but for how ε is shared among the actions."""
+    if (
+        expected
+        and not 0.7 * played.values[-1] - 0.005 < expected[-1] < 1.4 * played.values[-1] + 0.005
+    ):
+        message = (
+            f"ends by exploring with ε={played.values[-1]:.2g}, but expects {expected[-1]:.2g}"
+        )
+        findings.warn("expects-other-policy", message)
 
 
 def _late(lab: Lab, rule: Rule, *, has_fallen: bool) -> Iterator[str]:
@@ -159,8 +178,13 @@ def _late(lab: Lab, rule: Rule, *, has_fallen: bool) -> Iterator[str]:
     course = _epsilons(trace)
     if message := _jump(course, "ε"):
         yield message + ", with its numbers above 1,000 lowered" * trace.probe.hastens
-    elif has_decay and len(course.levels) == 1 and replay(rule, trace, limit=1000).matches:
-        yield f"has a decay, but neither ε nor α fell in {len(trace.episodes)} episodes"
+    elif (
+        has_decay
+        and course.values
+        and not _keeps_falling(course)
+        and replay(rule, trace, limit=1000).matches
+    ):
+        yield f"has a decay, but neither ε nor α fell from episode 2 to {len(trace.episodes)}"
 
 
 def _steady(lab: Lab) -> Trace:
@@ -171,6 +195,8 @@ def _below_floor(course: Course, symbol: str) -> Iterator[str]:
     """Each floor was set to the starting value. Code may test it before one more fall."""
     if len(levels := course.levels) > 3 and levels[-1] < levels[0]:
         yield f"lets {symbol} fall to {levels[-1]:.3g}, below its floor of {levels[0]:.3g}"
+    elif len(levels) > 3 and levels == sorted(levels):
+        yield f"adds its floor to {symbol} again and again, so {symbol} never comes down to it"
 
 
 def _haste(course: Course, symbol: str) -> str:

@@ -46,7 +46,7 @@ def _pays_zero(world: Promise) -> bool:
 
 
 def _setting(role: Role, symbol: str, value: float) -> Edge:
-    return Edge(role, f"when {symbol} is {value:g}", {role: value}, role)
+    return Edge(role, f"when {symbol} is {{{role}:g}}", {role: value}, role)
 
 
 def _actions(count: int, where: str = "with {n_actions} actions") -> Edge:
@@ -138,6 +138,9 @@ MODEL_EDGES = (
     _corridor("where only the last state pays, and each of its actions ends", _pays_zero),
     _corridor("where values take hundreds of sweeps to settle", lambda w: w.stochastic, stay=0.96),
     _corridor("where an outcome has a chance of 0.00005", lambda w: w.stochastic, slip=5e-5),
+    _corridor(
+        "where a row lists an outcome that has no chance", lambda w: w == Promise(), blank=True
+    ),
     replace(
         _corridor(
             "where a row lists the same outcome twice", lambda w: w.repeats_outcomes, parts=2
@@ -175,6 +178,9 @@ TWINS = Edge(
 )
 # Its policy is filled in for the probe's sizes.
 SPARSE_POLICY = Edge("policies", "where its policy never plays some actions", {"support": 2})
+SHARP_POLICY = Edge("policies", "where its policy plays some actions rarely", {"rarity": 0.008})
+# Its size is filled in from the code.
+MANY_STATES = Edge("n_states", "with {n_states} states", {"gamma": 0.3, "n_actions": 2})
 
 EDGES = (
     ZERO_REWARDS,

@@ -28,7 +28,8 @@ UNTRUNCATED: frozenset[Situation] = frozenset({"update", "cap", "terminal"})
 # One episode is truncated at the very step that terminates it.
 TRUNCATING = {"lengths": (24, 6, 12, 3, 8, 5, 10, 7), "truncate_at": (22, 0, 7, 3, 1, 0, 6, 2)}
 SIMPLER: tuple[tuple[str, Role | None, dict[str, Any]], ...] = (
-    ("in a few short episodes", None, {}),
+    ("in short episodes", None, {"lengths": (5, 1, 6, 2)}),
+    ("in episodes of more than one or two steps", None, {}),
     ("where rewards are positive", None, {"rewards": (0.5, 2.0)}),
     ("where rewards are negative", None, {"rewards": (-2.0, -0.5)}),
     ("when γ is 1, so it discounts wrongly", "gamma", {"gamma": 1.0}),

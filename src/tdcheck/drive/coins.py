@@ -43,6 +43,10 @@ class Coins:
         wrappers = {(m, name): _uniform for m, names in _UNIFORM.items() for name in names}
         wrappers |= {(np.random, "choice"): _weighted, (np.random, "default_rng"): _generator}
         wrappers |= {(np.random, "binomial"): _tossed, (random, "choices"): _listed}
+        even = random.Random.random
+        patches.attribute(
+            random.Random, "random", lambda rng: _draw_for(sys._getframe(1), even(rng))
+        )
         wrapped = {}
         for (module, name), wrap in wrappers.items():
             plain = getattr(module, name)
@@ -62,12 +66,18 @@ def _comparison(compare: Callable[[float, Any], bool]) -> Any:
     return noted
 
 
-class _Draw(float):
-    """A number drawn evenly from 0 to 1."""
+class _Draw(np.float64):
+    """A number drawn evenly from 0 to 1. As a subclass of both floats, it is asked first."""
 
     coins: ClassVar[Coins | None] = None
     __lt__, __le__ = _comparison(float.__lt__), _comparison(float.__le__)
     __gt__, __ge__ = _comparison(float.__gt__), _comparison(float.__ge__)
+
+
+def _draw_for(caller: FrameType, value: float) -> float:
+    """A probe's world and the standard library draw from such generators too."""
+    is_ours = caller.f_globals.get("__name__", "").partition(".")[0] in ("tdcheck", "random")
+    return value if is_ours else _Draw(value)
 
 
 def _uniform(draw: Callable[..., Any]) -> Any:

@@ -90,6 +90,10 @@ class ProbeEnv(gymnasium.Env[Any, Any]):
         space.seed(self._call.rng.getrandbits(32))
         return space
 
+    @cached_property
+    def np_random(self) -> np.random.Generator:
+        return np.random.default_rng(self._call.rng.getrandbits(32))
+
     def __getattr__(self, name: str) -> Any:
         if name.startswith(_INERT):
             raise AttributeError(name)

@@ -31,7 +31,7 @@ from tdcheck.drive.warrants import has_plain_update, reading_of
 from tdcheck.load import is_placeholder
 from tdcheck.model.run import Crash, Profile
 
-_UNCHECKED = (None, "cap", "v", "q", "alpha_floor", "epsilon_floor")
+_UNCHECKED = (None, "cap", "v", "q", "seed", "alpha_floor", "epsilon_floor")
 
 
 def profile_of(trial: TrialRun, name: str, place: tuple[str, int]) -> Profile:

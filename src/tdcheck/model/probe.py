@@ -22,9 +22,12 @@ Model = tuple[tuple[tuple[tuple[float, int, int | float, bool], ...], ...], ...]
 
 def hastened(value: object) -> int:
     """What a large whole number is lowered to, from 60 to 160 and in order. For all else, 0."""
-    if not (isinstance(value, int | float) and FAR[0] < value <= FAR[1] and value == int(value)):
+    if not (
+        isinstance(value, int | float) and FAR[0] < abs(value) <= FAR[1] and value == int(value)
+    ):
         return 0
-    return round(20 * math.log10(value)) - (value % 100 == 99)  # as in `t % 5000 == 4999`
+    size = round(20 * math.log10(abs(value))) - (value % 100 == 99)  # as in `t % 5000 == 4999`
+    return size if value > 0 else -size
 
 
 class Promise(Struct, frozen=True, kw_only=True):

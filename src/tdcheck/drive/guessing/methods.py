@@ -13,6 +13,7 @@ from tdcheck.drive.guessing.experience import WHOLES, experience_roles
 from tdcheck.drive.guessing.planners import plans
 from tdcheck.drive.guessing.syntax import (
     Test,
+    base_of,
     callee,
     draws,
     name_of,
@@ -158,7 +159,7 @@ class ClassOutline:
 
 
 def _starts_afresh(node: ast.AST) -> bool:
-    written = [name_of(target) for target in targets(node)]
+    written = [name(target) for target in targets(node) for name in (name_of, base_of)]
     written += [name_of(node.func.value)] if callee(node) in ("fill", "clear") else []  # type: ignore[attr-defined]
     kept = {"counts", "returns", "epsilon", "alpha"} & names.roles(written)
     return bool(kept) or any(map(names.names_values, written))
