@@ -41,6 +41,7 @@ _OPERATORS = OPERATORS | dict(zip(("i" + name for name in OPERATORS), _IN_PLACE,
 _ORDERINGS = {"Lt": operator.lt, "LtE": operator.le, "Gt": operator.gt, "GtE": operator.ge}
 _GROWERS: dict[Any, int] = {"append": 1, "appendleft": 1, "add": 1, "insert": 2}  # by arguments
 _WIDEST_ITERATED = 64
+_WIDEST_RECORD = 32  # filling in a smaller dict, such as an observation, builds no table
 _MOST_SKIPS = 50_000
 _MOST_READS = 400_000
 _MOST_CHOICES = 60_000
@@ -237,7 +238,8 @@ class Recorder:
             is_row = isinstance(value, list | dict | np.ndarray) and isinstance(holder, list | dict)
             if is_row and (address := memory.locate(holder, index, value)):
                 memory.settle(value, address)
-                self.pace.building()
+                if len(holder) > _WIDEST_RECORD or len(address[1]) > 1:
+                    self.pace.building()
             elif isinstance(holder, np.ndarray) and isinstance(value, np.ndarray):
                 memory.scattered(holder, index, value)
             return
