@@ -133,12 +133,11 @@ def _merged(
         and all(seen.kind != "mismatch" for seen in evidence.observations)
         for _, evidence in found
     )
-    is_suggested = options.traces or (
-        (watched or options.bind)
-        and suggests_backups(
+    is_suggested = options.traces
+    if is_suggested is None and (watched or options.bind):
+        is_suggested = suggests_backups(
             Path(job.path), is_decided=is_decided or not options.diagnoses, has_learner=bool(found)
         )
-    )
     if options.algorithm in METHODS or (is_suggested and options.algorithm is None):
         found = _with_backups(job, options, launcher, found, watched)
     if job.name:

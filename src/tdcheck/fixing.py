@@ -7,6 +7,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from tdcheck.algorithms import ALGORITHMS
 from tdcheck.algorithms.methods import METHODS
 from tdcheck.examining import examine_file
 from tdcheck.model.options import Options
@@ -23,11 +24,14 @@ def with_fix(report: Report, job: FileJob, options: Options) -> Report:
     from tdcheck.repair import find_fix
 
     # Only the start that showed the fault is made again. Past a crash, another may show more.
-    entry = "" if any(fault.id == "crash" for fault in faults) else report.entry
+    crashes = any(fault.id == "crash" for fault in faults)
+    entry = "" if crashes else report.entry
     plain = replace(options, strict=False, convergence=False, thorough=False, entry=entry)
     # An own run that showed nothing is slow, and is made again only for an edit that probes pass.
     is_driven = not (report.entry or is_unloaded)
-    traces = report.algorithm in METHODS  # then a table's own run has nothing to say
+    # A table and a method each have their own tracer, and the other's run would say nothing.
+    is_tabular = report.algorithm in ALGORITHMS and not crashes
+    traces = True if report.algorithm in METHODS else False if is_tabular else None
 
     def recheck(copy: Path, seed: int, diagnose: bool) -> Report | None:
         again = job._replace(path=os.fspath(copy), name=name, search=())

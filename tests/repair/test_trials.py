@@ -1,5 +1,10 @@
+import pytest
+
 import tdcheck
 from tdcheck import fixing
+from tdcheck.model.options import Options
+from tdcheck.model.report import Finding, Report
+from tdcheck.repository.targets import FileJob
 
 UNCALLED = """
 def update(Q, state, action, reward, next_state, done, alpha, gamma):
@@ -20,3 +25,19 @@ def test_only_the_last_check_of_an_edit_tries_an_own_run_that_showed_nothing(tmp
     assert report.fix
     assert watches.count(True) == 1
     assert not watches[0]
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "watches", "traces"), [("q-learning", True, False), ("dyna-q", False, True)]
+)
+def test_an_edit_gets_only_the_start_and_the_tracer_that_showed_the_fault(
+    tmp_path, monkeypatch, algorithm, watches, traces
+):
+    trials = []
+    monkeypatch.setattr(fixing, "examine_file", lambda job, options: trials.append(options) or [])
+    (file := tmp_path / "learner.py").write_text(UNCALLED, encoding="utf-8")
+    fault = Finding(id="min-for-max", message="", check="update", file=str(file), line=4)
+    seen = {"algorithm": algorithm, "faults": (fault,), "entry": "main.py", "file": str(file)}
+    report = Report(target="learner:update", verdict="fail", **seen)
+    fixing.with_fix(report, FileJob(str(file), None, "learner"), Options())
+    assert {(t.watches, t.traces, t.entry) for t in trials} == {(watches, traces, "main.py")}

@@ -63,12 +63,12 @@ def evidence_of(hearing: Hearing, file: str, demanded: str | None) -> Evidence:
     if ruling.target == "state" and "sarsa" in f"{update.function} {Path(file).stem}".lower():
         method = method_with(ruling.memory, "played")
     entry = hearing.errand.entry
-    started = entry.call or os.path.relpath(entry.file, os.path.dirname(file))
-    how = "on a probe" if traced.reading else f"as `{started}` ran"
+    started = os.path.relpath(entry.file, os.path.dirname(file))
+    how = "on a probe" if traced.reading else f"as `{entry.call or started}` ran"
     if made_up := traced.run.invention:
         how = f"on a world made up in place of {(made_up.stands_for or ['its own'])[-1]}"
     notes = (f"watched {how}: {len(ruling.ledger.backups)} updates at line {update.line}",)
-    reading = traced.reading or Reading(otherwise=Warrant("observed"))
+    reading = traced.reading or Reading(otherwise=Warrant("observed"), entry=started)
     cause = next(iter(ruling.doubts.values()), "")
     cause = cause or "it is none of the methods that tdcheck knows" * (method is None)
     cause = cause and f"{'as tdcheck ran it' if traced.reading else 'in its own run'} {cause}"

@@ -133,7 +133,8 @@ def _joined(own: Evidence, probed: Evidence, *, is_puzzling: bool) -> Evidence:
     is_alike = probed.algorithm == own.algorithm and probed.checks.get("update") == "pass"
     if not (is_alike and (is_right or standing)):
         return own
-    reading = replace(probed.reading, notes=(*own.reading.notes, *probed.reading.notes))
+    notes = (*own.reading.notes, *probed.reading.notes)
+    reading = replace(probed.reading, notes=notes, entry=own.reading.entry)
     known = {warning.id for warning in probed.warnings}
     return replace(
         probed,

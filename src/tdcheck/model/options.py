@@ -16,7 +16,7 @@ class Options(Struct, frozen=True, kw_only=True):
     find_fix: bool = True
     diagnoses: bool = True  # name the fault; without that a wrong edit is rejected sooner
     watches: bool = True  # try the own run too, and not only probes
-    traces: bool = False  # run the tracer of backups, whether or not the code suggests them
+    traces: bool | None = None  # run the tracer of backups; by default, if the code suggests them
     entry: str = ""  # start the own run only from this file, as a report names it
     bind: dict[str, Any] = {}
     allow_read: tuple[str, ...] = ()  # files and folders outside the code's project
