@@ -192,3 +192,18 @@ def test_a_reset_that_empties_the_table_in_place_is_no_part_of_an_episode(verdic
             target = reward + self.gamma * self.Q[next_state].max() * (not done)
             self.Q[state, action] += self.alpha * (target - self.Q[state, action])
     """) == {"Agent": ("pass",)}
+
+
+def test_a_part_of_a_step_that_we_never_gave_convicts_of_nothing(verdicts):
+    assert (
+        verdicts("""
+    class Agent:
+        def __init__(self, alpha, gamma):
+            self.Q, self.alpha, self.gamma = defaultdict(float), alpha, gamma
+
+        def update(self, state, action, reward, next_state, best=None):
+            target = reward + self.gamma * self.Q[next_state, best]
+            self.Q[state, action] += self.alpha * (target - self.Q[state, action])
+    """)["Agent"][0]
+        == "unchecked"
+    )

@@ -7,9 +7,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from tdcheck.drive.calling import DrivenCall
+from tdcheck.drive.code import parameters, tree_of
 from tdcheck.drive.guessing.arguments import UNKNOWN
 from tdcheck.drive.guessing.names import setting_role, step_role
 from tdcheck.drive.guessing.search import TrialRun, open_question
+from tdcheck.drive.guessing.settings import OWN
 from tdcheck.drive.guessing.syntax import (
     base_of,
     callee,
@@ -61,6 +63,9 @@ def reading_of(trial: TrialRun) -> Reading:
     if question := open_question(trial):
         assumed = f"tdcheck chose the {question} rightly"
         called = Warrant("guessed", assumed, binding, is_measurable=False)
+    elif untold := _untold(call):
+        assumed = f"`{untold}` is meant to keep its default at every step"
+        called = Warrant("guessed", assumed, _binding({untold: "ROLE"}), is_measurable=False)
     table = trial.tables.best
     is_fitted = not table or table.extent("s") == call.probe.n_states
     if table and isinstance(table.track.table, dict):
@@ -91,6 +96,24 @@ def reading_of(trial: TrialRun) -> Reading:
     if "gamma" not in parts:  # then it is one that the file defines and never reads
         parts["gamma"] = Warrant("stated")
     return Reading(parts, called, notes)
+
+
+def _untold(call: DrivenCall) -> str:
+    """A parameter for some part of a step that we do not know, and so never gave.
+
+    A number for a default is a setting. Anything else stands for what a caller says of the step.
+    """
+    for entry in call.way.entries:
+        roles = call.log.signatures.get(getattr(entry, "__name__", "")) or call.log.signatures.get(
+            "", {}
+        )
+        if not call.way.has_loop and {"reward", "transition"} & {*roles.values()}:
+            for name, default in ((p.name, p.default) for p in parameters(entry)):
+                is_left = roles.get(name) == OWN and not is_number(default)
+                is_known = name in call.way.context.bound or setting_role(name)
+                if is_left and not is_known and name in mentions(tree_of(entry)):
+                    return name
+    return ""
 
 
 def _binding(roles: dict[str, str]) -> str:
