@@ -64,6 +64,11 @@ def test_a_malformed_run_never_passes(changes, monkeypatch):
     assert verdict(alter).verdict != "pass"
 
 
+def test_forged_coins_and_logs_give_no_error():
+    coins = [[], [(-4, float("nan"), True), (10**6, -1.0, False)]]
+    assert verdict(lambda run: replace(run, coins=coins, logs=[("", [])], arrays=[[], [1.0]]))
+
+
 def test_values_that_drown_the_rewards_are_no_pass():
     def learner(env, episodes, alpha, gamma):
         V = np.full(env.observation_space.n, 1e12)

@@ -128,7 +128,7 @@ def _of_gaps(lab: Lab, watch: Watch, findings: Findings) -> None:
 def _of_floor(lab: Lab, watch: Watch, findings: Findings) -> None:
     """The tests allow for a floor on ε. Its coin, or else its numbers, may show it to have none."""
     d = watch("greedy", GREEDY)
-    odds = [{min(each, 1 - each) for _, each, _ in coin} for coin in d.trace.run.coins]
+    odds = [{min(each, 1 - each) for _, each, _ in coin} for coin in d.trace.run.coins if coin]
     is_shown = any(max(coin) < 1e-6 for coin in odds)
     written = (c for c in own_numbers(lab) if c == round(c, 6))
     may_have_floor = any(0 < c <= exploration.HIGHEST_FLOOR or 0.9 <= c < 1 for c in written)

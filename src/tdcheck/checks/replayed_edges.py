@@ -189,7 +189,7 @@ class _Trial:
     def _kept(self, trace: Trace) -> Slip | None:
         """The second call starts from what the first has learned."""
         first = self.lab.comparable(self.lab.varied(trace.probe, second_call=False))
-        fresh, odds = first.table, [t.run.coins[0][0][1] for t in (first, trace) if t.run.coins]
+        fresh, odds = first.table, [c[0][1] for t in (first, trace) for c in t.run.coins[:1] if c]
         for state, row in trace.table.initial[0].items():
             before, after = fresh.initial[0].get(state, row), fresh.final[0].get(state, row)
             if (

@@ -65,7 +65,7 @@ def _jump(course: Course, symbol: str) -> str:
 
 def _compounding(levels: Sequence[float], symbol: str) -> str:
     """Its falls grow as 1, 2, 3. Those of a cosine or a parabola grow as 1, 3, 5."""
-    if len(levels) < 5 or levels[4] <= 0:
+    if len(levels) < 5 or min(levels[:5]) <= 0:
         return ""
     falls = [log(a / b) for a, b in pairwise(levels[:5])]
     growth = [b - a for a, b in pairwise(falls)]
