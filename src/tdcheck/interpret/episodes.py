@@ -178,12 +178,18 @@ def _beside(stream: Stream, episodes: list[Episode], streams: Sequence[Stream]) 
 
 def _keyed(stream: Stream, columns: Sequence[Column]) -> Iterator[tuple[Column, bool, Column]]:
     """What may be a key: a state, a state and an action, or an item's first parts."""
-    for states in stream.symbols:
+    # A list of states that are tuples has a column for each of their parts.
+    whole = [sum(parts, ()) for parts in zip(*stream.symbols, strict=True)]
+    is_split = len(stream.symbols) > 1
+    for states in [*stream.symbols, *[whole] * is_split]:
         yield states, False, states
     few = {tuple(column): column for column in columns if 1 < len(set(column)) <= _MOST_ACTIONS}
     for states, actions in itertools.product(stream.symbols, few.values()):
         if states is not actions:
             yield [s + a for s, a in zip(states, actions, strict=True)], True, states
+    for actions in few.values() if is_split else ():
+        if not any(actions is own for own in stream.symbols):
+            yield [s + a for s, a in zip(whole, actions, strict=True)], True, whole
     for width in range(3, len(stream.symbols) + 1):
         keys = [sum(parts, ()) for parts in zip(*stream.symbols[:width], strict=True)]
         yield keys, True, [key[:-1] for key in keys]

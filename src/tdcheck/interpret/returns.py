@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import groupby
 
 from tdcheck.interpret import ratios, step_sizes
 from tdcheck.interpret.account import Account
@@ -43,6 +44,19 @@ def is_averaging(moves: Sequence[Move]) -> bool:
 def interpret(account: Account, all_moves: Sequence[Move], run: OwnRun) -> bool:
     """False if the writes are not those of an episode's entries."""
     moves = _without_resets(all_moves)
+    is_read = _interpret(account, moves, run)
+    runs = [[*each] for _, each in groupby(moves, key=lambda move: move.entry.table)]
+    are_in_turn = 1 < len(runs) == len({each[0].entry.table for each in runs})
+    if are_in_turn and not (account.is_closed or (is_read and account.is_decided)):
+        # Each table is a run of its own, which may have another discount.
+        doubts, account.doubts = account.doubts, {}
+        if _interpret(account, max(runs, key=len), run):
+            return True
+        account.doubts = doubts
+    return is_read
+
+
+def _interpret(account: Account, moves: Sequence[Move], run: OwnRun) -> bool:
     is_summing = all(move.olds and move.keep == 1 for move in moves if move.is_complete)
     first_count = _first_count(account.track, run) if is_summing and moves else 1
     if not moves or first_count is None:
@@ -137,7 +151,8 @@ def _check_starts(account: Account, fit: EpisodeFit) -> None:
     rows, columns = {entry.row for entry in started}, {entry.column for entry in started}
     unstarted = [entry for entry in entries if entry.row in rows and entry.column not in columns]
     played = {entries[write.cell].column for write in account.track.writes}
-    are_actions = len(played) == 1 or (listing.per_action and len(played) <= _FEW_ACTIONS)
+    is_control = listing.per_action and any(write.looked for write in account.track.writes)
+    are_actions = len(played) == 1 or (is_control and len(played) <= _FEW_ACTIONS)
     if are_actions and len(firsts) >= _MANY_STARTS and len(unstarted) > 1:
         action = f"the action of entry [{unstarted[0].label}]"
         message = f"started none of {len(firsts)} episodes with {action}"

@@ -33,7 +33,10 @@ class Symbols:
             return tuple(chain.from_iterable(map(self.of, key)))
         # An object's own `__eq__` may refuse any other kind of thing.
         kind: object = None if isinstance(key, Number | str | np.generic) else type(key)
-        return (self._numbers.setdefault((kind, key), len(self._numbers)),)
+        try:
+            return (self._numbers.setdefault((kind, key), len(self._numbers)),)
+        except (TypeError, AttributeError):  # or the parts of another
+            return (self._numbers.setdefault((kind, id(key)), len(self._numbers)),)
 
 
 class Numbering:

@@ -319,6 +319,10 @@ class Recorder:
             if callable(rank := kwargs.get("key")):
                 return function(*args, **kwargs | {"key": self._ranking(site, rank)})
             return self._library.follow(site, name, function, args, kwargs)
+        if name == "update" and len(args) == 1 and type(args[0]) is dict and len(args[0]) == 1:
+            table, ((key, entry),) = getattr(function, "__self__", None), args[0].items()
+            if type(table) in (dict, defaultdict) and not kwargs:
+                return self.put(table, key, entry, site)
         value = function(*args, **kwargs)
         if name == "index" and args and isinstance(best := self.memory.node(args[0]), Operation):
             self._library.index = value, best.operands[0]
