@@ -47,11 +47,24 @@ PLAYED_FIRST = {
     "= play(), 0.0": "= each, 0.0",
     "not in [each[:2] for each in episode[:t]]": "",
 }
+PARALLEL = {
+    "episode.append((s, a, r))": "episode.append((s // 2, s % 2)); moves.append(a); paid.append(r)",
+    "False, []": "False, []\n    moves.clear(), paid.clear()",
+    "s, a, r = episode[t]": "s, a, r = episode[t], moves[t], paid[t]",
+    "[each[:2] for each in episode[:t]]": "[*zip(episode, moves)][:t]",
+    "int(Q[s].argmax())": "s % 2",
+    "Q, N, seen = np.zeros((3, 2)), np.zeros((3, 2)), defaultdict(list)": (
+        "Q, N, moves, paid = defaultdict(float), defaultdict(int), [], []"
+    ),
+}
 
 CASES = {
     "every visit counted": (EVERY_COUNT, "wrong-count"),
     "state's count": ({"/ N[s, a]": "/ N[s].sum()"}, "wrong-count"),
     "overshoots": ({"/ N[s, a]": "/ (N[s, a] - 0.9)"}, "wrong-count"),
+    "counted afresh": ({"    for t in": "    N[:] = 0\n    for t in"}, "wrong-count"),
+    "carried": ({"episode, G = play(), 0.0": "episode = play()", "\nfor t": "\nG = 0\nfor t"}, "return-not-reset"),
+    "tuples in a list": (PARALLEL, "pass"),
     "a schedule": ({"/ N[s, a]": "/ (N[s, a] + 1)"}, "pass"),
     "by episode": ({"/ N[s, a]": "/ (turn + 1)"}, "pass"),
     "collected": (COLLECTED, "pass"),

@@ -70,6 +70,18 @@ TOLERANT = "policy[s] = int(q(V, s, 1) > q(V, s, 0) + 1e-9)"
 LOOK = EVALUATE + "evaluate()\nfor s in states:\n    " + CHOOSE
 VALUES = EVALUATE.replace("q(V, s, policy[s])", "max(q(V, s, a) for a in (0, 1))")
 VALUES += "evaluate()\nfor s in states:\n    " + CHOOSE
+CARRIED = """
+for _ in range(20):
+    best = -9
+    for s in states:
+        for a in (0, 1):
+            best = max(best, q(V, s, a))
+        V[s] = best
+"""
+OTHER_Q = """
+def q(V, s, a):
+    return sum(p * (s - 1.5 + gamma * gamma * V[t]) for p, t in outcomes(s, a))
+"""
 FLOW = """
 for _ in range(30):
     V = 0.2 + gamma * P[0].T @ V
@@ -107,6 +119,17 @@ CASES = {
     "flow": (FLOW, "unchecked"),
     "values": (GYM + VALUES, "pass"),
     "left out": (GYM + VALUES.replace("in states", "in states[1:]"), "pass state-not-swept"),
+    "whole numbers": (
+        "V = V.astype(int)" + VALUES.replace("a) for a in (0, 1))", "a) + 2 for a in (0, 1))"),
+        "integer-table",
+    ),
+    "carried": (CARRIED, "max-over-states"),
+    "not carried": (CARRIED.replace("    best = -9\n    for s in states:", "    for s in states:\n        best = -9"), "pass"),
+    "twice discounted": (OTHER_Q + VALUES, "pass departs-from-rule"),
+    "one outcome": (
+        OTHER_Q.replace("gamma * gamma", "gamma").replace("a))", "a)[:1])") + VALUES,
+        "pass departs-from-rule",
+    ),
     "worst": (VALUES.replace("argmax", "argmin"), "pass policy-not-greedy"),
     "first outcome": (
         VALUES.replace("[q(V, s, a)", "[R[a, s] + gamma * V[outcomes(s, a)[0][1]]"),

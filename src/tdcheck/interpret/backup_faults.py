@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 
 from tdcheck.algorithms import planning
 from tdcheck.algorithms.planning_faults import OVERWEIGHTED
 from tdcheck.interpret.account import Account
-from tdcheck.interpret.bellman import alternatives, is_among_backups, mass
+from tdcheck.interpret.bellman import alternatives, is_among_backups, mass, reads_others, value
 from tdcheck.interpret.improvement import is_computed_whole
 from tdcheck.interpret.moves import is_close, share
 from tdcheck.interpret.naming import idle_discount
@@ -40,6 +41,11 @@ def name_fault(account: Account, last: Sequence[Write], table: Mapping[int, floa
         and all(is_close(t.weight, gamma) for b in sums for t in _ahead(b))
     ):
         fault, why = "probabilities-missing", f"Each of {outcomes} next values has the weight γ."
+    elif cut := _cut_off(last):
+        shown, fault = cut, "integer-table"
+        why = f"That sum is {value(cut.terms, {}):.4g}."
+    elif _carries_maximum(last):
+        fault, why = "max-over-states", "Each maximum has the backups of the states before it too."
     elif is_overweighted:
         shown, heaviest = max(backups, key=lambda each: mass(each[1]))
         fault = OVERWEIGHTED.id
@@ -54,7 +60,9 @@ def name_fault(account: Account, last: Sequence[Write], table: Mapping[int, floa
         why = f"Its model ends the episode at {account.label(cell)}, worth {table[cell]:.4g} here."
     else:
         return False
-    account.observe(FAULTS[fault], shown, [f"In its own run, {account.sum_of(shown)}.", why])
+    account.observe(
+        FAULTS.get(fault, fault), shown, [f"In its own run, {account.sum_of(shown)}.", why]
+    )
     return True
 
 
@@ -79,6 +87,25 @@ def _ahead(backup: Sequence[Term]) -> list[Term]:
 
 def _paid(backup: Sequence[Term]) -> list[Term]:
     return [term for term in backup if not term.is_estimate and term.weight and term.value]
+
+
+def _cut_off(last: Sequence[Write]) -> Write | None:
+    """The write that lost most, if every one dropped the fraction of its backup."""
+    if any(write.new % 1 for write in last):
+        return None
+    lost = [abs(value(write.terms, {})) - abs(write.new) for write in last]
+    least = 1e-3 * max(abs(write.new) for write in last) + 1e-6
+    is_cut = all(-1e-6 < loss <= 1 for loss in lost)
+    is_felt = sum(loss > least for loss in lost) >= _FEWEST
+    return last[lost.index(max(lost))] if is_cut and is_felt else None
+
+
+def _carries_maximum(last: Sequence[Write]) -> bool:
+    """A best value that is set once for each sweep, and not for each state."""
+    firsts = [*filter(reads_others, last)][: 2 * _FEWEST]
+    options = [{*map(tuple, alternatives(write.terms))} for write in firsts]
+    is_growing = all(len(before) > 1 and before < after for before, after in pairwise(options))
+    return is_growing and len(options) >= _FEWEST and len(options[1]) - len(options[0]) > 1
 
 
 def _overweighs(account: Account, backups: Sequence[Sequence[Term]], gamma: float) -> bool:

@@ -14,7 +14,7 @@ from tdcheck.interpret.moves import Move, is_close
 from tdcheck.interpret.payments import Rewards
 
 Form = Mapping[str, Any]  # as the catalogue's faults have them
-FOLLOWED = {"returns", "returns_at", "credited", "skipped", "forgets"}
+FOLLOWED = {"returns", "returns_at", "credited", "skipped", "forgets", "carries"}
 VISITS: dict[str, Form] = {
     "first-visit": {"credited": monte_carlo.first_visits},
     "every-visit": {"credited": monte_carlo.every_visit},
@@ -60,11 +60,14 @@ def credits_by(fit: EpisodeFit, form: Form) -> Iterator[Credit]:
     due: defaultdict[Key, list[float]] = defaultdict(list)
     keys: list[Key] = []
     paid: list[float] = []
+    returns = [0.0]
     for episode, rewards in zip(fit.listing.episodes, fit.rewards.by_episode, strict=True):
         if form.get("forgets", True):
             keys, paid = [], []
         keys += [fit.listing.keys[step] for step in episode.steps]
         paid += rewards
+        if "carries" in form and paid and returns:
+            paid[-1] += fit.gamma * returns[0]
         cells = [(key[:-1] if fit.listing.per_action else key, key) for key in keys]
         if "returns_at" in form:
             returns = form["returns_at"](cells, paid, fit.gamma)

@@ -40,7 +40,7 @@ def listings(moves: Sequence[Move], streams: Sequence[Stream], is_whole: bool) -
         kinds = [each for each in (whole, *_without_shows(whole)) if _is_enough(stream, each)]
         for episodes in (reading for each in kinds for reading in _readings(stream, each, streams)):
             columns = [*stream.symbols, *_beside(stream, episodes, streams)]
-            plain = [Listing(stream, episodes, *keyed) for keyed in _keyed(stream, columns)]
+            plain = [Listing(stream, episodes, *keyed) for keyed in _keyed(stream, columns, written)]
             live = [_without_terminal(each) for each in plain]
             found = [e for e in live if len(written & set(e.keys)) >= min(len(written), 20)]
             direct += found
@@ -176,19 +176,18 @@ def _beside(stream: Stream, episodes: list[Episode], streams: Sequence[Stream]) 
             yield [column[items[s]] if s in items else () for s in range(len(stream.times))]
 
 
-def _keyed(stream: Stream, columns: Sequence[Column]) -> Iterator[tuple[Column, bool, Column]]:
+def _keyed(stream: Stream, columns: Sequence[Column], written: set[Key]) -> Iterator[tuple[Column, bool, Column]]:
     """What may be a key: a state, a state and an action, or an item's first parts."""
-    # A list of states that are tuples has a column for each of their parts.
-    whole = [sum(parts, ()) for parts in zip(*stream.symbols, strict=True)]
-    is_split = len(stream.symbols) > 1
-    for states in [*stream.symbols, *[whole] * is_split]:
+    for states in stream.symbols:
         yield states, False, states
     few = {tuple(column): column for column in columns if 1 < len(set(column)) <= _MOST_ACTIONS}
     for states, actions in itertools.product(stream.symbols, few.values()):
         if states is not actions:
             yield [s + a for s, a in zip(states, actions, strict=True)], True, states
-    for actions in few.values() if is_split else ():
-        if not any(actions is own for own in stream.symbols):
+    # A list of states that are tuples has a column for each of their parts.
+    whole = [sum(parts, ()) for parts in zip(*stream.symbols, strict=True)]
+    if len(stream.symbols) > 1 and not {key[:-1] for key in written}.isdisjoint(whole):
+        for actions in few.values():
             yield [s + a for s, a in zip(whole, actions, strict=True)], True, whole
     for width in range(3, len(stream.symbols) + 1):
         keys = [sum(parts, ()) for parts in zip(*stream.symbols[:width], strict=True)]

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from tdcheck.interpret.account import Account
 from tdcheck.interpret.bellman import alternatives, is_among_backups, mass, value
-from tdcheck.interpret.moves import share
+from tdcheck.interpret.moves import is_close, share
 from tdcheck.model.own_run import Term, Write
 
 Outcomes = frozenset[tuple[tuple[int, ...], float]]  # the chance of each next state
@@ -21,12 +22,10 @@ def check(account: Account, last: Sequence[Write], slack: float) -> None:
     is_optimal = any(term.options for write in last for term in write.terms)
     if not (is_optimal and track.is_whole) or account.findings.warnings:
         return
-    kept = {term.value for write in last for term in write.terms if term.options}
     for path, place in track.choosers.items():
         choices = [each for each in track.choices if each.path == path and is_among_backups(each)]
-        if share(each.value in kept for each in choices) > 0.9:  # as in the sweep itself
-            continue
-        if len(choices) > len(last) / 2 and (why := _flaw(choices, last, slack)):
+        is_apart = path not in track.sweeping and len(choices) > len(last) / 2
+        if is_apart and (why := _flaw(choices, last, slack)):
             account.findings.warn(
                 "policy-not-greedy", f"chooses actions at line {place.line} {why}"
             )
@@ -56,7 +55,27 @@ def _flaw(choices: Sequence[Term], last: Sequence[Write], slack: float) -> str:
     picks = {term.pick for write in last for term in write.terms if term.options}
     if picks == {"max"} and {choice.pick for choice in choices} == {"min"}:
         return "by the lowest of its backups, whose highest it keeps"
+    if picks == {"max"} and (loss := _loss(choices, last, table)) > slack:
+        return f"by other sums than its backups, and so picks one that is worth {loss:.3g} less"
     return ""
+
+
+def _loss(choices: Sequence[Term], last: Sequence[Write], table: Mapping[int, float]) -> float:
+    """Of its picks, by the backups of a state whose actions have the same outcomes."""
+    worths: defaultdict[frozenset[Outcomes], list[dict[Outcomes, float]]] = defaultdict(list)
+    for write in last:
+        backups = sorted(alternatives(write.terms), key=lambda backup: value(backup, table))
+        worths[_actions(backups)].append({_outcomes(each): value(each, table) for each in backups})
+    losses = [0.0]
+    for choice in choices:
+        best = max(value(option, table) for option in choice.options)
+        picked = [_outcomes(each) for each in choice.options if is_close(value(each, table), best)]
+        lost = [
+            max(worth.values()) - max(worth.get(each, math.inf) for each in picked)
+            for worth in worths[_actions(choice.options)]
+        ]
+        losses.append(min(lost, default=0.0))
+    return max(losses)
 
 
 def _actions(backups: Iterable[Sequence[Term]]) -> frozenset[Outcomes]:

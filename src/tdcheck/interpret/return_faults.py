@@ -37,7 +37,7 @@ _SELF_EVIDENT: tuple[str, ...] = (
     "returns-reversed",
     "repeated-visits-unrewarded",
 )
-_SELF_EVIDENT += ("visits-keyed-by-state",)
+_SELF_EVIDENT += ("visits-keyed-by-state", "return-not-reset")
 # Right code makes these of a list that has each reward beside the state that it led to.
 _OFF_BY_ONE = ("rewards-shifted", "step-skipped", "gamma-misplaced", "first-state-twice")
 _FEWEST_LOOKS = 5

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from itertools import groupby
 
-from tdcheck.interpret import ratios, step_sizes
+from tdcheck.interpret import playing, ratios, step_sizes
 from tdcheck.interpret.account import Account
 from tdcheck.interpret.credits import (
     VISITS,
@@ -33,8 +33,6 @@ from tdcheck.interpret.return_faults import (
 from tdcheck.model.own_run import OwnRun, Track
 
 _MOST_LISTINGS = 12
-_MANY_STARTS = 200
-_FEW_ACTIONS = 8  # more columns may be a part of the state
 
 
 def is_averaging(moves: Sequence[Move]) -> bool:
@@ -137,26 +135,9 @@ def _acquit(account: Account, fit: EpisodeFit, run: OwnRun) -> None:
     _check_discount(account, fit)
     if not account.is_closed:
         step_sizes.check(account, fit)
-    _check_starts(account, fit)
+    playing.check(account, fit.listing)
     if not account.is_closed and lists_states_reached(fit.listing, run.streams):
         name_state_reached(account, fit)
-
-
-def _check_starts(account: Account, fit: EpisodeFit) -> None:
-    """However it explores, an action that its first states have is at times their first."""
-    listing, entries = fit.listing, account.track.entries
-    firsts = [listing.keys[each.steps[0]] for each in listing.episodes if each.steps]
-    keys = set(firsts)
-    started = [entry for entry in entries if entry.key in keys]
-    rows, columns = {entry.row for entry in started}, {entry.column for entry in started}
-    unstarted = [entry for entry in entries if entry.row in rows and entry.column not in columns]
-    played = {entries[write.cell].column for write in account.track.writes}
-    is_control = listing.per_action and any(write.looked for write in account.track.writes)
-    are_actions = len(played) == 1 or (is_control and len(played) <= _FEW_ACTIONS)
-    if are_actions and len(firsts) >= _MANY_STARTS and len(unstarted) > 1:
-        action = f"the action of entry [{unstarted[0].label}]"
-        message = f"started none of {len(firsts)} episodes with {action}"
-        account.findings.warn("other-exploration", message)
 
 
 def _check_discount(account: Account, fit: EpisodeFit) -> None:

@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Iterator, Sequence
 
-from tdcheck.algorithms import planning
-from tdcheck.interpret import improvement, leftovers
+from tdcheck.algorithms import ALGORITHMS, planning
+from tdcheck.interpret import departures, improvement, leftovers
 from tdcheck.interpret.account import Account
 from tdcheck.interpret.backup_faults import FAULTS, name_fault
 from tdcheck.interpret.bellman import alternatives, mass, reads_others, value
@@ -17,6 +17,7 @@ from tdcheck.model.own_run import Errand, OwnRun, Term, Track, Write
 _SETTLED = 0.02  # of the largest value: the most that one more sweep may change
 _MANY_OUTCOMES, _TAILS = 25, 0.05
 _MOST_TERMINALS = 2
+_UNLIKE = {planning.VALUE_ITERATION.name, planning.POLICY_EVALUATION.name}
 _FEWEST_SWEEPS = 5  # for their number to be a choice, rather than a test that went unseen
 
 
@@ -58,6 +59,7 @@ def interpret(account: Account, run: OwnRun, errand: Errand) -> None:
         _report_unsettled(account, last)
     elif track.doubtful_sweep:
         _name_early_stop(account, _latest(track.doubtful_sweep), "an evaluation")
+    departures.check(account, last, gamma)
     if picks == {"min"}:
         account.findings.warn("minimises")
     if place := track.unmet_at:
@@ -75,6 +77,9 @@ def interpret(account: Account, run: OwnRun, errand: Errand) -> None:
         improvement.check(account, last, slack, run, errand)
     if not (account.doubts or account.is_closed or track.is_abridged or track.is_horizon):
         leftovers.check(account, last, 2 * slack + _SETTLED * scale)
+    if {account.claim, account.algorithm} == _UNLIKE and not (account.doubts or account.is_closed):
+        message = f"is named like {account.claim} but {ALGORITHMS[account.algorithm].trait}"
+        account.findings.warn("name-mismatch", message.replace("-", " "))
     # Whether a state is terminal is part of the model, which only the program knows.
     account.findings.settle("terminal", "inapplicable")
 
@@ -177,6 +182,7 @@ def _report_unsettled(account: Account, last: Sequence[Write]) -> None:
         account.findings.warn("unconverged", evidence=[f"In its own run, {seen}."])
         account.vouches = False
     else:
+        account.findings.warn("unconverged", seen.removeprefix("it "))
         account.puzzle("update", seen)
 
 

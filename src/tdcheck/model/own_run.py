@@ -155,6 +155,7 @@ class Track(Struct, frozen=True, kw_only=True):
     threshold: float = 0.0  # that something fell below as the sweeps ended
     tested_at: Place | None = None
     choosers: dict[int, Place] = {}  # by the `path` of a choice
+    sweeping: set[int] = set()  # the paths of choices that are part of a sweep
     pairwise: set[int] = set()  # the paths of choices that compared two at a time
     sweep_count: int = 0
     doubtful_sweep: list[Write] = []  # an earlier one, that passed the test with large changes

@@ -54,7 +54,7 @@ def choices(
     start, end = rounds[len(rounds) // 2].time, rounds[-1].time
     after = [choice for time, choice in recorder.choices if end <= time < until][:_MOST_CHOICES]
     within = [choice for time, choice in recorder.choices if start <= time < end]
-    busy = set(map(site_of, within))
+    busy = sweeping_sites(recorder, rounds)
     begun = rounds[len(rounds) // 2 - 1].time  # its first store comes after a choice too
     within += [c for time, c in recorder.choices if begun <= time < start and site_of(c) in busy]
     before = [c for time, c in recorder.choices if time < start and site_of(c) not in busy]
@@ -80,10 +80,16 @@ def _is_choice(term: Term) -> bool:
     return bool(term.pick) and not any(each.options for option in term.options for each in option)
 
 
+def sweeping_sites(recorder: Recorder, rounds: Sequence[StoredValue]) -> set[int]:
+    """Those that choose within the last sweep."""
+    start, end = rounds[len(rounds) // 2].time, rounds[-1].time
+    return {site_of(choice) for time, choice in recorder.choices if start <= time < end}
+
+
 def improving_loop(recorder: Recorder, rounds: Sequence[StoredValue]) -> Lap | None:
     """The innermost that held both the last sweep and the first comparison of another line."""
-    start, end = rounds[0].time, rounds[-1].time
-    busy = {site_of(choice) for time, choice in recorder.choices if start <= time < end}
+    end = rounds[-1].time
+    busy = sweeping_sites(recorder, rounds)
     times = (time for time, c in recorder.choices if time >= end and site_of(c) not in busy)
     improved = next(times, math.inf)
     laps = (
