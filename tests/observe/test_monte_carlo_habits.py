@@ -63,7 +63,10 @@ CASES = {
     "state's count": ({"/ N[s, a]": "/ N[s].sum()"}, "wrong-count"),
     "overshoots": ({"/ N[s, a]": "/ (N[s, a] - 0.9)"}, "wrong-count"),
     "counted afresh": ({"    for t in": "    N[:] = 0\n    for t in"}, "wrong-count"),
-    "carried": ({"episode, G = play(), 0.0": "episode = play()", "\nfor t": "\nG = 0\nfor t"}, "return-not-reset"),
+    "carried": (
+        {"episode, G = play(), 0.0": "episode = play()", "\nfor t": "\nG = 0\nfor t"},
+        "return-not-reset",
+    ),
     "tuples in a list": (PARALLEL, "pass"),
     "a schedule": ({"/ N[s, a]": "/ (N[s, a] + 1)"}, "pass"),
     "by episode": ({"/ N[s, a]": "/ (turn + 1)"}, "pass"),

@@ -124,11 +124,16 @@ CASES = {
         "integer-table",
     ),
     "carried": (CARRIED, "max-over-states"),
-    "not carried": (CARRIED.replace("    best = -9\n    for s in states:", "    for s in states:\n        best = -9"), "pass"),
+    "not carried": (
+        CARRIED.replace(
+            "    best = -9\n    for s in states:", "    for s in states:\n        best = -9"
+        ),
+        "pass",
+    ),
     "twice discounted": (OTHER_Q + VALUES, "pass departs-from-rule"),
     "one outcome": (
         OTHER_Q.replace("gamma * gamma", "gamma").replace("a))", "a)[:1])") + VALUES,
-        "pass departs-from-rule",
+        "unchecked departs-from-rule",
     ),
     "worst": (VALUES.replace("argmax", "argmin"), "pass policy-not-greedy"),
     "first outcome": (

@@ -40,7 +40,9 @@ def listings(moves: Sequence[Move], streams: Sequence[Stream], is_whole: bool) -
         kinds = [each for each in (whole, *_without_shows(whole)) if _is_enough(stream, each)]
         for episodes in (reading for each in kinds for reading in _readings(stream, each, streams)):
             columns = [*stream.symbols, *_beside(stream, episodes, streams)]
-            plain = [Listing(stream, episodes, *keyed) for keyed in _keyed(stream, columns, written)]
+            plain = [
+                Listing(stream, episodes, *keyed) for keyed in _keyed(stream, columns, written)
+            ]
             live = [_without_terminal(each) for each in plain]
             found = [e for e in live if len(written & set(e.keys)) >= min(len(written), 20)]
             direct += found
@@ -176,7 +178,9 @@ def _beside(stream: Stream, episodes: list[Episode], streams: Sequence[Stream]) 
             yield [column[items[s]] if s in items else () for s in range(len(stream.times))]
 
 
-def _keyed(stream: Stream, columns: Sequence[Column], written: set[Key]) -> Iterator[tuple[Column, bool, Column]]:
+def _keyed(
+    stream: Stream, columns: Sequence[Column], written: set[Key]
+) -> Iterator[tuple[Column, bool, Column]]:
     """What may be a key: a state, a state and an action, or an item's first parts."""
     for states in stream.symbols:
         yield states, False, states

@@ -59,7 +59,6 @@ def interpret(account: Account, run: OwnRun, errand: Errand) -> None:
         _report_unsettled(account, last)
     elif track.doubtful_sweep:
         _name_early_stop(account, _latest(track.doubtful_sweep), "an evaluation")
-    departures.check(account, last, gamma)
     if picks == {"min"}:
         account.findings.warn("minimises")
     if place := track.unmet_at:
@@ -113,6 +112,7 @@ def _discount(account: Account, last: Sequence[Write]) -> float | None:
     # Where most states can end an episode, few backups have the whole discount.
     is_named = is_close(gamma, (idle_discount(track.held, ()) or ("", 0.0))[1], 1e-6)
     is_common = is_named or share(is_close(mass(b), gamma, 2e-2) for b in backups) >= 0.3
+    departures.check(account, last, gamma)
     if write := next(filter(_is_odd, last), None):
         account.puzzle("update", f"{account.sum_of(write)}, which is no Bellman backup")
     elif name_fault(account, last, {write.cell: write.new for write in last}):

@@ -9,12 +9,19 @@ from itertools import chain, groupby
 from typing import Any, NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
+from tdcheck.model.own_run import LoopRun, Track
+from tdcheck.observe.choices import improving_loop, site_of, sweeping_sites
 from tdcheck.observe.graph import Block, Container, Key, Node, Operation, Read
 from tdcheck.observe.journal import LEAST, Product, SiteLog, StoredValue, Test
+from tdcheck.observe.loops import Lap
 from tdcheck.observe.memory import NUMBERS
+from tdcheck.observe.mishaps import place
+from tdcheck.observe.numbering import Symbols
 from tdcheck.observe.recorder import Recorder
 
+Model = dict[Any, list[Any]]  # the outcomes of each state
 _FEWEST_ENTRIES = 4
 _MOST_LATE_TESTS = 3  # by one line, over the last two sweeps and an unfinished one
 _LONGEST_CYCLE = 200  # nodes between one sweep's array and the next
@@ -25,6 +32,32 @@ class Rounds(NamedTuple):
     first: list[StoredValue]
     sweeps: int
     tables: frozenset[Container] = frozenset()  # that earlier sweeps made
+
+
+def with_circumstances(
+    track: Track, recorder: Recorder, rounds: Rounds, test: Test | None, symbols: Symbols
+) -> Track:
+    """Adds how its sweeps came to end, where it chose, and what its model says of ends."""
+    unmet = None if track.is_whole or not rounds.first else _unmet_test(recorder, rounds)
+    outer = improving_loop(recorder, rounds.last) if track.is_whole and track.choices else None
+    models = [*filter(None, map(_outcomes, recorder.memory.roots()))]
+    return replace(
+        track,
+        choosers={c.path: recorder.places[c.path] for c in track.choices if c.path >= 0},
+        sweeping=sweeping_sites(recorder, rounds.last),
+        pairwise={site_of(choice) for _, choice in recorder.choices if isinstance(choice, list)},
+        threshold=test.bound if test else 0.0,
+        tested_at=place(*test.line) if test else None,
+        unmet_at=place(*unmet.line) if unmet else None,
+        improving=(recorder.places[outer.site], loop_run(outer)) if outer else None,
+        floored=_floored(recorder, rounds.last),
+        live_ends={(symbols.of(state), symbols.of(to)) for state, to in _live_ends(models)},
+        live_states=set(map(symbols.of, _live_states(models))),
+    )
+
+
+def loop_run(lap: Lap) -> LoopRun:
+    return LoopRun(lap.site, lap.turns, lap.is_exhausted, lap.can_end_early)
 
 
 def stopping_test(recorder: Recorder, stores: Sequence[StoredValue]) -> Test | None:
@@ -61,7 +94,7 @@ def doubtful_stop(
     return most[1]
 
 
-def unmet_test(recorder: Recorder, rounds: Rounds) -> Test | None:
+def _unmet_test(recorder: Recorder, rounds: Rounds) -> Test | None:
     """A test for convergence that still failed after a sweep that changed nothing."""
     half = len(rounds.last) // 2
     earlier, later = rounds.last[:half], rounds.last[half:]
@@ -92,7 +125,7 @@ def without(key: Key, part: int | None) -> Key:
     return key if part is None else key[:part] + key[part + 1 :]
 
 
-def floored(recorder: Recorder, stores: Sequence[StoredValue]) -> list[int]:
+def _floored(recorder: Recorder, stores: Sequence[StoredValue]) -> list[int]:
     """When it stored 0 for negative backups, if it holds each entry's backups against 0."""
     ends = [store.time for store in stores]
     lost: defaultdict[int, list[bool]] = defaultdict(list)
@@ -105,14 +138,14 @@ def floored(recorder: Recorder, stores: Sequence[StoredValue]) -> list[int]:
     return [stores[index].time for index in zeros] if is_running else []
 
 
-def live_ends(recorder: Recorder) -> set[tuple[Any, Any]]:
+def _live_ends(models: Sequence[Model]) -> set[tuple[Any, Any]]:
     """By models such as gymnasium's, the steps that always end an episode in a live state.
 
     It may have solved several, and which one its last sweep used is not known. So all must agree.
     """
     ending: set[tuple[Any, Any]] = set()
     harmless: set[tuple[Any, Any]] = set()
-    for model in filter(None, map(_outcomes, recorder.memory.roots())):
+    for model in models:
         for state, outcomes in model.items():
             for _, reached, _, ends in outcomes:
                 is_live = ends and any(
@@ -122,17 +155,17 @@ def live_ends(recorder: Recorder) -> set[tuple[Any, Any]]:
     return ending - harmless
 
 
-def live_states(recorder: Recorder) -> set[Any]:
+def _live_states(models: Sequence[Model]) -> set[Any]:
     """Those from which steps lead on, and at which none ends, by all such models."""
     going, ending = set(), set()
-    for model in filter(None, map(_outcomes, recorder.memory.roots())):
+    for model in models:
         for state, outcomes in model.items():
             going |= {state for _, reached, _, _ in outcomes if reached != state}
             ending |= {reached for _, reached, _, ends in outcomes if ends}
     return going - ending if ending else set()
 
 
-def _outcomes(model: Any) -> dict[Any, list[Any]]:
+def _outcomes(model: Any) -> Model:
     """Those of all of each state's actions, if it is `P[state][action]`."""
     found = {}
     for state, actions in _items(model):

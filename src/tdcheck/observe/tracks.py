@@ -11,18 +11,15 @@ from itertools import chain, islice, pairwise
 
 from msgspec.structs import replace
 
-from tdcheck.model.own_run import LoopRun, Term, Track, Write
+from tdcheck.model.own_run import Term, Track, Write
 from tdcheck.observe.choices import (
     as_node,
     choices,
-    improving_loop,
-    site_of,
     until_second_improvement,
 )
 from tdcheck.observe.formulas import Formulas
 from tdcheck.observe.graph import Block, Container, Key, Operation
 from tdcheck.observe.journal import SiteLog, StoredValue
-from tdcheck.observe.loops import Lap
 from tdcheck.observe.mishaps import place
 from tdcheck.observe.numbering import Numbering, Symbols, row_of
 from tdcheck.observe.planners import (
@@ -30,13 +27,11 @@ from tdcheck.observe.planners import (
     array_rounds,
     built_rounds,
     doubtful_stop,
-    floored,
     last_rounds,
     layer_of,
-    live_ends,
-    live_states,
+    loop_run,
     stopping_test,
-    unmet_test,
+    with_circumstances,
     without,
 )
 from tdcheck.observe.recorder import Recorder
@@ -248,8 +243,6 @@ def _track(
     opening = list(_writes(recorder, plan.first, sites, formulas, numbering)) if plan else []
     doubtful = doubtful_stop(recorder, stores, test) if plan and test else []
     stopped = list(_writes(recorder, doubtful, sites, formulas, numbering))
-    unmet = unmet_test(recorder, plan) if plan and not (is_whole or computed) else None
-    outer = improving_loop(recorder, plan.last) if plan and is_whole else None
     before = {write.cell: write.old for write in reversed(writes)}
     first = stores[0].container
     rows = [row_of(first.live, prefix) for prefix in {store.key[:-1] for store in stores[:200]}]
@@ -260,27 +253,12 @@ def _track(
         first_sweep=list(_joined(opening, learns, sweeps=True)),
         choices=later,
         earlier_choices=earlier,
-        choosers={
-            choice.path: recorder.places[choice.path] for choice in later if choice.path >= 0
-        },
-        pairwise={site_of(c) for _, c in recorder.choices if isinstance(c, list)}
-        if plan
-        else set(),
-        threshold=test.bound if test else 0.0,
-        tested_at=place(*test.line) if test else None,
         sweep_count=rounds.sweeps if rounds else 0,
         doubtful_sweep=list(_joined(stopped, learns, sweeps=True)),
-        unmet_at=unmet and place(*unmet.line),
-        improving=(recorder.places[outer.site], _loop_run(outer)) if outer else None,
         is_layered=layer is not None,
-        floored=floored(recorder, rounds.last) if rounds else [],
-        live_ends={(symbols.of(s), symbols.of(t)) for s, t in live_ends(recorder)}
-        if plan
-        else set(),
-        live_states=set(map(symbols.of, live_states(recorder))) if plan else set(),
         is_abridged=bool(recorder.errand.abridged),
         entries=numbering.entries(symbols, before),
-        laps=list(map(_loop_run, numbering.laps)),
+        laps=list(map(loop_run, numbering.laps)),
         held=logs[0].held,
         unused=[n for n, v in logs[0].held.items() if 0.5 <= v < 1 and v not in recorder.used],
         formula=_formula(stores),
@@ -288,11 +266,7 @@ def _track(
         is_whole=is_whole,
         shares_rows=len(rows) > 2 and rows[0] is not None and all(row is rows[0] for row in rows),
     )
-    return track, fed_by
-
-
-def _loop_run(lap: Lap) -> LoopRun:
-    return LoopRun(lap.site, lap.turns, lap.is_exhausted, lap.can_end_early)
+    return with_circumstances(track, recorder, rounds, test, symbols) if rounds else track, fed_by
 
 
 def _pass_over(stores: Sequence[StoredValue]) -> None:
