@@ -54,9 +54,12 @@ class _Attempt(NamedTuple):
 
     @property
     def has_shown_all(self) -> bool:
-        """The program ended by itself, and nothing that it did was left unrecorded."""
+        """The program ended by itself. Steps that went unrecorded might explain its updates."""
         are_whole = all(len(each.times) < 4 * self.errand.writes for each in self.run.streams)
-        return are_whole and all(account.track.is_whole for account in self.accounts)
+        return all(
+            account.track.is_whole and (are_whole or "update" not in account.doubts)
+            for account in self.accounts
+        )
 
     @property
     def size(self) -> int:
