@@ -203,7 +203,7 @@ class Recorder:
                 memory.gathered(holder, index, item)
             elif type(index) is slice and (whole := memory.block(holder)) and item:
                 memory.derive(item, Operation(item[:], "part", (whole,), 0, {"index": index}))
-        elif hasattr(item, "__dict__") and not is_placeholder(item):
+        elif hasattr(item, "__dict__") and not (isinstance(item, str) or is_placeholder(item)):
             memory.settle_held(holder, index, item)
         return item
 
