@@ -169,8 +169,13 @@ def _on_new_gym(new: _Attempt, old: _Attempt) -> _Attempt:
 def _pursue(starter: Starter[_Attempt], attempt: _Attempt) -> _Attempt:
     """Run again, with one change at a time, for what was not seen."""
     granted: list[Wish] = []
-    while len(granted) < _MOST_WISHES and (starter.seconds_left > 0 or not granted):
+    while len(granted) < _MOST_WISHES:
         wishes = [w for each in attempt.accounts for w in each.pending_wishes]
+        if granted and starter.seconds_left <= 0:  # a short run may still settle a doubt
+            is_open = not (
+                attempt.run.out_of_time_at or all(a.is_decided for a in attempt.accounts)
+            )
+            wishes = [wish for wish in wishes if is_open and isinstance(wish, FlagChange)]
         if attempt.run.out_of_time_at or starter.is_spent:  # a longer run would end there too
             wishes = [wish for wish in wishes if wish != "longer" or attempt.size < _FEW_WRITES]
         if attempt.has_shown_all:
