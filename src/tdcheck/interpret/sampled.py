@@ -14,7 +14,7 @@ from tdcheck.interpret.laps import read_laps
 from tdcheck.interpret.moves import Move, is_close, share
 from tdcheck.interpret.naming import FAULTS, missing_discount
 from tdcheck.interpret.steps import find_steps
-from tdcheck.model.own_run import Errand, OwnRun, Track
+from tdcheck.model.own_run import ROUNDING, Errand, OwnRun, Track
 
 _FEWEST = 10
 
@@ -121,7 +121,9 @@ def _keeps_what_it_writes(account: Account, moves: Sequence[Move], stores: Seque
     track = account.track
     computed = [(m, sum(t.weight * t.value for t in m.write.terms)) for m in moves if m.looks_ahead]
     lost = [
-        move for move, value in computed if abs(move.write.new - value) > 0.02 + 1e-5 * abs(value)
+        move
+        for move, value in computed
+        if abs(move.write.new - value) > ROUNDING + 1e-5 * abs(value)
     ]
     if track.shares_rows:
         account.observe(

@@ -6,6 +6,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+ROUNDING = 0.02  # the most that a program may change a value by, to count as rounding it
+
 
 class Entry(Struct, frozen=True):
     """A way to start a program: run a file, and then perhaps one call."""
