@@ -9,7 +9,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from tdcheck.model.own_run import Term, Write
+from tdcheck.model.own_run import ROUNDING, Term, Write
 from tdcheck.observe.choices import (
     as_node,
 )
