@@ -104,6 +104,10 @@ CASES = {
         "policy += 1" + POLICIES.replace(CHOOSE, "policy[s] = int(q(V, s, 1) < q(V, s, 0))"),
         "pass minimises",
     ),
+    "costs, best at once": (
+        POLICIES.replace(CHOOSE, "policy[s] = int(q(V, s, 1) + 5 < q(V, s, 0))"),
+        "unchecked",
+    ),
     "no copy": (POLICIES.replace(".copy()", ""), "stops-early"),
     "one look": (LOOK, "pass unconverged"),
     "asked": (

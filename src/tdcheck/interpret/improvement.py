@@ -12,6 +12,7 @@ from tdcheck.algorithms import planning
 from tdcheck.algorithms.planning_faults import POLICY_UNDISCOUNTED, STOPS_IMPROVING
 from tdcheck.interpret.account import Account
 from tdcheck.interpret.bellman import is_among_backups, mass, reads_others, reward, scaled, value
+from tdcheck.interpret.choices import Best
 from tdcheck.interpret.moves import is_close, share
 from tdcheck.model.own_run import Errand, OwnRun, Term, Track, Write
 
@@ -111,8 +112,8 @@ def _report_unimproved(
     account: Account, last: Sequence[Write], slack: float, *, is_asked: bool
 ) -> None:
     track = account.track
-    gain = _gain(track.choices, last)
-    seen = f"it stopped though a better action would raise a value by {gain:.3g}"
+    gain = _gain(track, last)
+    seen = f"it stopped though a better action would change a value by {gain:.3g}"
     is_first = not any(map(is_among_backups, track.earlier_choices))
     place, loop = track.improving or (None, None)
     if gain <= 2 * slack + _CLEAR_GAIN * max(abs(write.new) for write in last):
@@ -127,18 +128,26 @@ def _report_unimproved(
             account.puzzle("update", seen)
 
 
-def _gain(choices: Sequence[Term], last: Sequence[Write]) -> float:
+def _gain(track: Track, last: Sequence[Write]) -> float:
+    """Where it compared two at a time, that must hold whether it seeks the most or the least."""
+    table = {write.cell: write.new for write in last}
+    choices = [choice for choice in track.choices if is_among_backups(choice)]
+    rows = [[value(option, table) for option in choice.options] for choice in choices]
+    values = [value(write.terms, table) for write in last if reads_others(write)]
+    picks = {choice.pick for choice in choices}
+    picks |= {"min" for choice in choices if choice.path in track.pairwise}
+    return min((_gain_by(min if p == "min" else max, rows, values) for p in picks), default=0.0)
+
+
+def _gain_by(best: Best, rows: Sequence[Sequence[float]], values: Sequence[float]) -> float:
     """The most that a comparison found over a state's backup, one of its options or their mean.
 
     That backup must be the best of none, for two states may share it.
     """
-    table = {write.cell: write.new for write in last}
-    rows = [[value(o, table) for o in c.options] for c in choices if is_among_backups(c)]
-    bests = sorted(map(max, rows))
-    values = [value(write.terms, table) for write in last if reads_others(write)]
+    bests = sorted(map(best, rows))
     beaten = sorted(each for each in values if not _is_among(each, bests, _ROUNDING))
     gains = (
-        max(row) - own
+        abs(best(row) - own)
         for row in rows
         for own in (*row, sum(row) / len(row))
         if _is_among(own, beaten, _ROUNDING)

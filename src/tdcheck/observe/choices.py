@@ -6,7 +6,7 @@ import math
 from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice, pairwise
+from itertools import islice
 
 from msgspec.structs import replace
 
@@ -38,11 +38,8 @@ def until_second_improvement(
     states = len({store.key for store in stores})
     for counts in gaps.values():
         if len(counts) > 1 and min(counts.values()) >= max(_FEWEST_STATES, states / 4):
-            # An evaluation that is over at once, as under a γ of 0, shows little.
-            ends = sorted(counts)
-            slow = (end for start, end in pairwise(ends) if end - start > 2 * states)
-            if ends[0] > states:
-                second = next(slow, ends[1])
+            first, second = sorted(counts)[:2]
+            if first > states:
                 return stores[:second], times[second]
     return stores, math.inf
 
