@@ -106,7 +106,7 @@ CASES = {
     ),
     "costs, best at once": (
         POLICIES.replace(CHOOSE, "policy[s] = int(q(V, s, 1) + 5 < q(V, s, 0))"),
-        "unchecked",
+        "pass minimises",
     ),
     "no copy": (POLICIES.replace(".copy()", ""), "stops-early"),
     "one look": (LOOK, "pass unconverged"),
