@@ -56,3 +56,35 @@ def test_neighbours_that_are_compared_are_no_row(watch):
             s = t
     """
     assert watch(code, writes=400) == [("td0", "pass")]
+
+
+RECORDS = """
+import random
+
+Q = {s: [{"worth": 0.0, "visits": 0} for _ in range(2)] for s in range(9)}
+till = {"cash": 1.0, "price": 2.0, "debt": 0.5, "stock": 3.0}
+
+def push(s, a):
+    for name in ("stock", "price", "debt"):
+        till[name] = 0.5 * till[name] + 0.1 * till["cash"]
+    till["cash"] = 0.9 * till["cash"] + 0.1 * till["price"]
+    t = max(0, s + (1, -1)[a])
+    return t, -1, t == 8
+
+for _ in range(100_000):
+    s, over = 0, False
+    while not over:
+        best = max((0, 1), key=lambda a: Q[s][a]["worth"])
+        a = random.randrange(2) if random.random() < 0.4 else best
+        t, r, over = push(s, a)
+        entry = Q[s][a]
+        entry["visits"] += 1
+        ahead = max(each["worth"] for each in Q[t])
+        entry["worth"] += RATE * (r + 0.9 * ahead - entry["worth"])
+        s = t
+"""
+
+
+@pytest.mark.parametrize("rate", ["0.3", '1 / entry["visits"]'])
+def test_counts_in_the_table_and_numbers_in_the_world_are_no_values(watch, rate):
+    assert watch(RECORDS.replace("RATE", rate), writes=400) == [("q-learning", "pass")]

@@ -26,7 +26,13 @@ def check(account: Account, chain: StepChain, ahead: Sequence[Move]) -> None:
         _name(account, ahead, wrong, is_learner=is_learner)
     elif wrong := [move for move in last if not move.has_right_form]:
         named = formula_fault(wrong, _AT_ENDS, "terminal") if len(wrong) == len(last) else None
-        if named and is_learner:
+        # A write beside an update, in the same turn, need not be the end of an episode.
+        turns = {(move.write.lap, move.write.turn) for move in ahead}
+        if (
+            named
+            and is_learner
+            and share((m.write.lap, m.write.turn) in turns for m in wrong) < 0.9
+        ):
             move = wrong[-1]
             reward = sum(term.value for term in move.rest)
             account.observe(named[0], move.write, account.contrast(move, named[1], reward, 0, 0))

@@ -130,7 +130,9 @@ class Watcher(NamedTuple):
             )
         except (ChildLost, CallFailed) as error:
             run = OwnRun(mishap=Mishap(str(error), [], is_own=False), seconds=errand.seconds)
-        return _Attempt(errand, run, list(_accounts(run, errand, self.claim)))
+        return _Attempt(
+            errand, run, _without_bookkeeping([*_accounts(run, errand, self.claim)], run)
+        )
 
 
 def _is_stranded(attempt: _Attempt) -> bool:
@@ -228,6 +230,15 @@ def _accounts(run: OwnRun, errand: Errand, claim: Claim) -> Iterator[Account]:
                 account.keep_to_the_rule()
             account.findings.settle("update")
             yield account
+
+
+def _without_bookkeeping(accounts: list[Account], run: OwnRun) -> list[Account]:
+    """A world's own numbers, which change as a learner steps it, may look like values too."""
+    steps = [s for s in run.streams if s.flags and not s.is_appended]
+    lines = {(stream.place.file, stream.place.line) for stream in steps}
+    inside = [any((c.file, c.line) in lines for c in each.track.callers) for each in accounts]
+    kept = (a for a, is_in in zip(accounts, inside, strict=True) if a.is_decided or not is_in)
+    return accounts if all(inside) else list(kept)
 
 
 def _interpreted(account: Account, run: OwnRun, errand: Errand) -> Iterator[Account]:

@@ -204,6 +204,8 @@ class Formulas:
     def _entry(
         self, container: Container, key: Key, value: Any, time: int, inner: Node | None
     ) -> Any:
+        if container.counts and key[-1] in container.counts:
+            return value
         if container in self.tables:
             value = float(value)
             return Sum([Term(1.0, value, 0, (), (self._number(container, key),), (value,))])

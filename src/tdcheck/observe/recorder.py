@@ -323,6 +323,8 @@ class Recorder:
             table, ((key, entry),) = getattr(function, "__self__", None), args[0].items()
             if type(table) in (dict, defaultdict) and not kwargs:
                 return self.put(table, key, entry, site)
+        if function is sorted and len(args) == 1:
+            args = (self.items(args[0]),)
         value = function(*args, **kwargs)
         if name == "index" and args and isinstance(best := self.memory.node(args[0]), Operation):
             self._library.index = value, best.operands[0]

@@ -126,6 +126,12 @@ class Rewriter(ast.NodeTransformer):
             node.func = hook("call")
         return node
 
+    def visit_Starred(self, node: ast.Starred) -> ast.expr:
+        self.generic_visit(node)
+        if isinstance(node.ctx, ast.Load):
+            node.value = _call("items", node.value)
+        return node
+
     def visit_comprehension(self, node: ast.comprehension) -> ast.comprehension:
         self.generic_visit(node)
         node.iter = _call("items", node.iter)

@@ -113,6 +113,8 @@ def _learners(
     stores = sorted((s for site in sites for s in logs[site].stores), key=lambda store: store.time)
     tables = learned | {store.container for store in stores}
     learners = {site for site in sites if logs[site].learns}
+    if learners:
+        stores = _without_counts(stores)
     leads = {site for site in learners if _sources(logs[site].stores, tables)}
     leads = leads or learners or sites
     functions = [recorder.places[store.site].function for store in stores if store.site in leads]
@@ -131,6 +133,17 @@ def _learners(
         if store.container in latest:
             groups[latest[store.container]].append(store)
     return groups.values()
+
+
+def _without_counts(stores: Sequence[StoredValue]) -> list[StoredValue]:
+    """A record may keep its visits beside its value. That field is no part of the table."""
+    fields = {(store.container, store.key[-1]) for store in stores}
+    changed = (store for store in stores if store.new not in (store.old + 1, store.old))
+    counts = fields - {(s.container, s.key[-1]) for s in changed if not math.isnan(s.old)}
+    counts &= {(s.container, s.key[-1]) for s in stores if s.new == s.old + 1 > _FEWEST_WRITES}
+    for container, field in counts:
+        container.counts.add(field)
+    return [store for store in stores if store.key[-1] not in store.container.counts]
 
 
 def _kinds(stores: Sequence[StoredValue], learned: set[Container]) -> dict[Container, int]:
