@@ -102,6 +102,12 @@ def test_planners_get_the_model_in_their_form(learner, signature, size, backup, 
     assert run.policy[:2] == [[0, 1], [1, 0]]
 
 
+@pytest.mark.parametrize("size", ["len(S)", "S"])
+def test_a_planner_may_be_given_its_states_or_their_number(learner, size):
+    text = SWEEPS.format(signature="S, A, T, R", size=size, backup="R + gamma * T @ V", result="V")
+    assert learner(text).run(Probe(model=MODEL, **SMALL)).returned.values[1] == pytest.approx(2)
+
+
 def test_dense_arrays_cannot_tell_of_termination_into_a_live_row(learner):
     text = SWEEPS.format(signature="T, R", size="len(T)", backup="R + gamma * T @ V", result="V")
     subject = learner(text)

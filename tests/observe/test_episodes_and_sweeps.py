@@ -10,7 +10,7 @@ def hop(s):
     return s + random.choice((1, 2)), random.choice((0.0, 1.0, 3.0))
 
 discount, seen, V = 0.8, defaultdict(list), {{}}
-for _ in range(400):
+for _ in range(100):
     s, episode = 0, []
     while s < 6:
         t, r = hop(s)
@@ -91,7 +91,7 @@ def backup(V, s, a):
 """
 VALUE_ITERATION = """
 V = np.zeros(7)
-for _ in range(80):
+for _ in range(40):
     old = V.copy()
     for s in range(6):
         best = -np.inf
@@ -117,7 +117,7 @@ for _ in range(8):
         (MODEL + POLICY_ITERATION, ("policy-iteration", "pass")),
         (MODEL.replace("gamma * ", "") + VALUE_ITERATION, ("value-iteration", "gamma-missing")),
         (MODEL.replace("0.25", "0.2") + VALUE_ITERATION, ("value-iteration", "unchecked")),
-        (MODEL + VALUE_ITERATION.replace("80", "3"), ("value-iteration", "unchecked")),
+        (MODEL + VALUE_ITERATION.replace("40", "3"), ("value-iteration", "unchecked")),
     ],
     ids=["values", "policies", "undiscounted", "improper", "unfinished"],
 )
@@ -135,7 +135,7 @@ while True:
     if change < 1e-4:
         break
 """
-HORIZON = VALUE_ITERATION.replace("80", "3") + "assert V[6] < 0.01"
+HORIZON = VALUE_ITERATION.replace("40", "3") + "assert V[6] < 0.01"
 ARRAYS = """
 P, R = np.zeros((7, 2, 7)), np.zeros((7, 2))
 for s in range(6):
@@ -145,9 +145,9 @@ for s in range(6):
             R[s, a] += p * ((t == 6) - 0.1)
 V, Q, policy, states = np.zeros(7), np.zeros((7, 2)), np.zeros(7, int), np.arange(7)
 """
-WHOLE = "for _ in range(80):\n    V = (R + gamma * P @ V).max(1)"
+WHOLE = "for _ in range(40):\n    V = (R + gamma * P @ V).max(1)"
 COLUMNS = """
-for _ in range(80):
+for _ in range(40):
     for a in (0, 1):
         Q[:, a] = R[:, a] + gamma * P[:, a].dot(V)
     V[:] = np.max(Q, axis=1)

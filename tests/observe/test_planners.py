@@ -27,7 +27,7 @@ def backup(s, a):
         total += p * (r + gamma * V[t] * (not ends))
     return total
 
-for _ in range(200):
+for _ in range(50):
     before = V.copy()
     for s in range(8):
         V[s] = max(backup(s, a) for a in (0, 1))
@@ -44,10 +44,10 @@ UNDISCOUNTED = {"policy = ": "gamma, kept = 1.0, gamma\npolicy = "}
     [
         ({}, "pass"),
         ({BACKUP: "p * r + p * gamma * V[t] * (not ends)"}, "pass"),
-        ({"(200)": "(6)"}, "pass"),
+        ({"(50)": "(6)"}, "pass"),
         ({" * (not ends)": ""}, "terminated-ignored"),
         ({"V[t]": "V[s]"}, "bootstraps-from-same-state"),
-        ({BACKUP: "r + gamma * V[t]", "(200)": "(9)"}, "probabilities-missing"),
+        ({BACKUP: "r + gamma * V[t]", "(50)": "(9)"}, "probabilities-missing"),
         ({BACKUP: "r + p * gamma * V[t] * (not ends)"}, "reward-not-weighted"),
         ({BACKUP: "p * gamma * (r + V[t])"}, "gamma-misplaced"),
         ({"V.copy()": "V"}, "stops-early"),

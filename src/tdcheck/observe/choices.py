@@ -61,8 +61,8 @@ def choices(
     def read(made: Iterable[Node | list[Node]]) -> Iterator[Term]:
         done, size, count = formulas.work, formulas.size, 0
         for choice in islice(made, _MOST_CHOICES):
-            picks = [term for term in formulas.terms(as_node(choice))[0] if _is_choice(term)]
-            yield from (replace(pick, path=site_of(choice)) for pick in picks)
+            picks = [term for term in formulas.terms(as_node(choice))[0] if term.pick]
+            yield from (replace(pick, path=site_of(choice)) for pick in picks if _is_flat(pick))
             count += len(picks) - 1
             is_spent = formulas.work > done + allowance or formulas.size > size + _MOST_SIZE
             if is_spent or count > len(rounds):
@@ -72,9 +72,9 @@ def choices(
     return list(read(after + within)), list(read(reversed(before)))
 
 
-def _is_choice(term: Term) -> bool:
+def _is_flat(term: Term) -> bool:
     """A running maximum, as of the changes in a sweep, may be nested too deep to send."""
-    return bool(term.pick) and not any(each.options for option in term.options for each in option)
+    return not any(each.options for option in term.options for each in option)
 
 
 def sweeping_sites(recorder: Recorder, rounds: Sequence[StoredValue]) -> set[int]:

@@ -16,6 +16,7 @@ from tdcheck.drive.guessing.syntax import Syntax, callee, literal, mentions, nam
 from tdcheck.model.run import Undrivable
 
 _SWEEPS = 250  # enough for the largest γ of a probe
+_SETS = {"S": "states", "A": "actions"}  # as in the tuple (S, A, P, R, γ)
 _AXES = {"[s, a, s′]": (0, 1, 2), "[a, s, s′]": (1, 0, 2), "[s, s′, a]": (0, 2, 1)}
 
 
@@ -84,7 +85,13 @@ class Planning(Way):
             else {}
         )
         values = _dense(call) if len(given) == 2 else (call.model,)
-        return Arguments(bind(call, function, given) | dict(zip(given, values, strict=False)))
+        supplied = dict(zip(given, values, strict=False))
+        sizes = {"states": call.probe.n_states, "actions": call.probe.n_actions}
+        for name in sorted(roles.keys() & _SETS.keys()):
+            is_listed = call.choose("form of S and A", ("lists", "counts")) == "lists"
+            size = sizes[given.setdefault(name, _SETS[name])]
+            supplied[name] = [*range(size)] if is_listed else size
+        return Arguments(bind(call, function, given) | supplied)
 
 
 def _dense(call: DrivenCall) -> tuple[Any, Any]:
