@@ -231,6 +231,8 @@ def _track(
     if not (learns or computed):
         swept, until = (stores, until) if is_whole else until_second_improvement(recorder, stores)
         rounds = last_rounds(swept, is_cut=not is_whole, has_stopped=bool(test))
+        if rounds and _is_by_chance(rounds, stores, containers | learned):
+            rounds = None
     if rounds is None and len(stores) > 2 * recorder.errand.writes:
         pass_over(stores[2 * recorder.errand.writes :])
         stores, is_whole = stores[: 2 * recorder.errand.writes], False
@@ -274,6 +276,20 @@ def _track(
         shares_rows=len(rows) > 2 and rows[0] is not None and all(row is rows[0] for row in rows),
     )
     return with_circumstances(track, recorder, rounds, test, symbols) if rounds else track, fed_by
+
+
+def _is_by_chance(rounds: Rounds, stores: Sequence[StoredValue], tables: set[Container]) -> bool:
+    """In a small world two episodes may visit the same states. Returns read no other entry."""
+    keys = [store.key for store in stores]
+    if len(set(pairwise(keys))) <= 1.5 * len(set(keys)):
+        return False
+    read: dict[Key, int] = {}
+    formulas = Formulas(tables, lambda _, key: read.setdefault(key, len(read)))
+    for store in rounds.last[:: len(rounds.last) // 8 + 1]:
+        read.clear()
+        if store.node and formulas.terms(store.node) and read.keys() - {store.key}:
+            return False
+    return True
 
 
 def _is_sprawling(store: StoredValue, tables: set[Container]) -> bool:

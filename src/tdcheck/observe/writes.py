@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections import Counter
+from collections.abc import Container as Among
 from collections.abc import Iterator, Sequence
 from functools import partial
 
@@ -14,7 +15,7 @@ from tdcheck.observe.choices import (
     as_node,
 )
 from tdcheck.observe.formulas import Formulas
-from tdcheck.observe.graph import Block, Key
+from tdcheck.observe.graph import Block, Container, Key, Node, Operation
 from tdcheck.observe.journal import StoredValue
 from tdcheck.observe.numbering import Numbering
 from tdcheck.observe.recorder import Recorder
@@ -43,7 +44,7 @@ def read_writes(
         if formulas.work - done > _MOST_WORK + 40 * len(stores):
             pass_over(stores[len(read) :])
             break
-    if not numbering.seats:
+    if read and not numbering.seats:
         picks = [term for _, terms, _ in read for term in terms if len(term.cells) > 1]
         numbering.seats = seats(partial(_compared, recorder, formulas, numbering, picks))
     tables, start = {store.container for store in stores}, 0
@@ -83,9 +84,17 @@ def _compared(
     reader = Formulas(formulas.tables, lambda *cell: cells.setdefault(cell, len(cells)), depth=1)
     terms: list[Term] = []
     for _, choice in list(recorder.choices)[:: len(recorder.choices) // most + 1 if most else 1]:
-        if reader.work < _MOST_WORK // (40 if most else 2):
+        is_derived = _is_among_results(choice, formulas.tables)
+        if reader.work < _MOST_WORK // (40 if most else 2) and not is_derived:
             terms += reader.terms(as_node(choice))[0]
     return [*found, *groups_in(terms, list(cells))]
+
+
+def _is_among_results(choice: Node | list[Node], tables: Among[Container]) -> bool:
+    """A planner's whole array of backups leads back through every sweep, and is no row."""
+    if not (isinstance(choice, Operation) and "axis" in (choice.options or ())):
+        return False
+    return getattr(choice.operands[0], "container", None) not in tables
 
 
 def _corners(block: Block) -> list[Key]:
