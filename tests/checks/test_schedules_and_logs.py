@@ -162,3 +162,10 @@ def test_a_value_for_the_end_that_may_be_a_bonus_is_unchecked(check_changed, omi
 )
 def test_a_planner_stops_on_its_largest_change(check_changed, test, words):
     assert words in said(check_changed("planner", "np.abs(V - old).max()", test))
+
+
+def test_a_planner_that_is_wrong_for_small_rewards_is_not_blamed_on_their_sign(check_changed):
+    soft = "np.logaddexp.reduce(20 * (R + gamma * T @ V), axis=1) / 20"
+    report = check_changed("planner", "(R + gamma * T @ V).max(1)", soft)
+    assert "negative-values" not in report.ids
+    assert report.verdict != "pass"

@@ -67,8 +67,7 @@ class PlanningAlgorithm(Algorithm[PlannerFit]):
         for index in range(count if absorbing else count // 3):
             probe = _probe(lab, index, absorbing)
             probe = probe if fit.pinned is None else lab.varied(probe, gamma=fit.pinned)
-            if fit.problem.any_losses and min(probe.rewards) < 0:
-                continue
+            probe = _without_losses(probe) if fit.problem.any_losses else probe
             if wrong := self.mismatch(lab, probe, fit.problem):
                 return wrong
         return []
@@ -212,6 +211,15 @@ class PlanningAlgorithm(Algorithm[PlannerFit]):
             findings.observe(TERMINATED_IGNORED, evidence)
         else:  # it may tell terminal states by their rows, which is right on FrozenLake
             findings.warn("no-terminal-mask", evidence=evidence * is_named)
+
+
+def _without_losses(probe: Probe) -> Probe:
+    """The same model, with each reward's size for the reward."""
+    model = tuple(
+        tuple(tuple((p, to, abs(r), ends) for p, to, r, ends in row) for row in rows)
+        for rows in probe.model or ()
+    )
+    return Lab.varied(probe, model=model)
 
 
 def _twins(lab: Lab) -> dict[str, Any]:

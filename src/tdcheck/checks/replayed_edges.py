@@ -181,9 +181,12 @@ class _Trial:
         wrong = policy_error(trace) if self.controls else []
         if wrong and not any(map(policy_error, lab.traces)):
             return Slip(wrong, what=FAULTS["wrong-policy"].message)
-        cuts = {e.choice.warning for update, e in result.made if update.situation == "cap"} - {""}
-        if cuts and trace.run.ending == "finished" and "steps" not in lab.profile.sets:
-            return Slip([], warning=min(cuts))
+        cuts = [e.choice.warning for update, e in result.made if update.situation == "cap"]
+        # A step size that is free to fall can make one right update look like a wrong one.
+        least = len(cuts) / 2 if result.alphas.falls else 0
+        is_owed = trace.run.ending == "finished" and "steps" not in lab.profile.sets
+        if is_owed and sum(map(bool, cuts)) > least:
+            return Slip([], warning=max(cuts))
         return _vanishing(trace, result)
 
     def _kept(self, trace: Trace) -> Slip | None:
