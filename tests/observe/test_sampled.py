@@ -161,6 +161,36 @@ def test_a_loop_may_send_the_walker_back_to_the_start(watch):
     assert watch(edited("s, a = t, b", back))[0][1] in ("pass", "unchecked")
 
 
+def test_sarsa_may_choose_anew_after_a_cut(watch):
+    edits = ("s, over = world.begin(), False", "s = s if _ and not over else world.begin()")
+    edits += (
+        "while not over:",
+        "for k in range(4):",
+        "s, a = t, b",
+        "s, a = t, b\n        if over: break",
+    )
+    assert watch(edited(BEST, "Q[t, b]", *edits), writes=400) == [("sarsa", "pass")]
+
+
+STICKS = """
+import random
+
+Q = {(left, side): [0.0, 0.0] for left in range(-1, 10) for side in (0, 1)}
+for _ in range(100_000):
+    left, side = 9, 0
+    while left > 0:
+        row, own, other = Q[left, side], (max, min)[side], (min, max)[TURN]
+        a = random.randrange(2) if random.random() < 0.4 else row.index(own(row))
+        left, side = left - 1 - a, 1 - side
+        row[a] += 0.3 * ((2 * side - 1 if left <= 0 else 0.9 * other(Q[left, side])) - row[a])
+"""
+
+
+@pytest.mark.parametrize(("turn", "expected"), [("side", "pass"), ("1 - side", "unchecked")])
+def test_two_players_may_share_a_table(watch, turn, expected):
+    assert watch(STICKS.replace("TURN", turn), writes=400) == [("q-learning", expected)]
+
+
 def test_a_terminal_state_may_hold_the_prize(watch):
     code = edited("def choose", "Q[5] = 10\n\ndef choose", "4.0 if", "0.0 if")
     assert watch(code) == [("q-learning", "pass")]

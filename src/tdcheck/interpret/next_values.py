@@ -51,7 +51,7 @@ def identify(account: Account, chain: StepChain, coins: Sequence[Coin]) -> None:
 
 
 def _picked(account: Account, chain: StepChain, ahead: Sequence[Move]) -> LearningAlgorithm:
-    picks = {m.pick for m in ahead if m.pick and len(set(m.ahead[0].values)) > 1}
+    picks = {m.pick for m in ahead if _is_clear(m)}
     # A row may gain its entries as its actions are first played.
     first = {move.write.cell: move for move in reversed(chain.moves)}
     left_out = [
@@ -63,7 +63,8 @@ def _picked(account: Account, chain: StepChain, ahead: Sequence[Move]) -> Learni
     if not picks and any(move.pick == "min" for move in ahead):
         _doubt(account, is_borne_out=False)
     elif len(picks) > 1:
-        account.miss("update", "it takes now the largest next value and now the smallest")
+        if not _take_turns(chain):
+            account.miss("update", "it takes now the largest next value and now the smallest")
     elif picks == {"min"} and best.above(0.6) > CONVINCING:
         name_next_value(account, chain, [one_step.MIN_FOR_MAX], ahead[-1])
     elif picks == {"min"} and worst.rate < 0.5:
@@ -84,6 +85,19 @@ def _picked(account: Account, chain: StepChain, ahead: Sequence[Move]) -> Learni
         else:
             account.puzzle("update", shown)
     return one_step.Q_LEARNING
+
+
+def _take_turns(chain: StepChain) -> bool:
+    """Two players share the table: each acts by the end of a row that the other expects."""
+    clear = [(m, after) for m, after in chain.pairs if _is_clear(m)]
+    turns = [m.pick != after.pick for m, after in clear if _is_clear(after)]
+    obeyed = share(m.next_value == after.write.old for m, after in clear)
+    return len(turns) >= _TELLING and all(turns) and obeyed > 0.5
+
+
+def _is_clear(move: Move) -> bool:
+    """Whether it picked among values that differ."""
+    return bool(move.pick) and len(set(move.ahead[0].values)) > 1
 
 
 def _spans_states(ahead: Sequence[Move]) -> bool:
@@ -129,6 +143,9 @@ def _single(account: Account, chain: StepChain, ahead: Sequence[Move]) -> Learni
         return one_step.SARSA if account.claim == one_step.SARSA.name else one_step.TD0
     played = {(m.entry.row, m.entry.column) for m in chain.moves}
     misses = [(m, after) for m, after in pairs if after.entry.column not in _columns(m)]
+    # A loop that goes on from where the last one was cut off chooses anew.
+    if share(m.write.lap == after.write.lap for m, after in pairs) > 0.5:
+        misses = [(m, after) for m, after in misses if m.write.lap == after.write.lap]
     # In a grid of state values, the way to a terminal cell would look like a miss.
     if (
         share((m.reached[0].row, m.reached[0].column) not in played for m, _ in misses) > 0.9
