@@ -29,6 +29,12 @@ STARTS = {
     "usage": "import sys\nif len(sys.argv) < 2:\n    sys.exit('usage')\ntrain(20, walk)",
     "switch": "on = False\nfor _ in range(20):\n    if on:\n        train(1, walk)",
     "comment": "# world = walk\n# train(20, world)",
+    "quoted": "''' world = walk\ntrain(20, world) '''",
+    "nested": "".join(f"{' ' * n}for _ in [0]:\n" for n in range(9))
+    + " " * 9
+    + "x = 0\nif False:\n    train(20, walk)",
+    "flag": "import sys\nmodes = [w for w in sys.argv[1:] if w == '-t'] * (len(sys.argv) > 1)\n"
+    "train(20 * len(modes), walk)",
     "saved": "def main():\n    old = open('table.pkl')\n    train(20, walk)\nmain()",
     "button": "import tkinter\ntkinter.Button(command=lambda: train(1, walk))\nexit()",
     "thread": "import threading\nthreading.Thread(target=train, args=(20, walk)).start()",

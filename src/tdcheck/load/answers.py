@@ -17,6 +17,7 @@ from tdcheck.load.placeholders import Missing, is_loaded_code
 
 _MOST_ANSWERS = 200
 _DATA = ("*.txt", "*.csv", "*.json")
+_TRAINING_FLAG = re.compile(r"""== *['"](-t|--?train\w*)['"]""")
 _NO_DATA = re.compile("readme|requirements|licen", re.IGNORECASE)
 # The first that a name or a prompt matches. No number is usual for how many states there are.
 _USUAL = {
@@ -117,7 +118,10 @@ def _asking() -> str:
 
 
 def _documented(program: Path) -> tuple[list[str], list[str]]:
-    """The arguments of the first plain command for it in a README, and the lines piped to it."""
+    """The arguments of the first plain command for it in a README, and the lines piped to it.
+
+    With no such command, the flag for training that it looks for.
+    """
     command = rf"python\S* +(?:\S*/)?{re.escape(program.name)} +([-\w ./=,]*)(?:< *([\w./]+))?"
     for readme in (
         f for folder in program.parents[:2] for f in sorted(folder.glob("[Rr][Ee][Aa]*"))
@@ -129,7 +133,8 @@ def _documented(program: Path) -> tuple[list[str], list[str]]:
                     typed = (readme.parent / piped).read_text(encoding="utf-8") if piped else ""
                     if words or piped:
                         return shlex.split(words), typed.splitlines()
-    return [], []
+    source = program.read_text(encoding="utf-8", errors="replace")
+    return _TRAINING_FLAG.findall(source)[:1] * ("argv" in source), []
 
 
 class DefaultsParser(argparse.ArgumentParser):

@@ -58,8 +58,9 @@ def find_in(folders: Iterable[Path], name: str) -> Path | None:
 
 
 def _beside(home: Path, file: Any) -> Any:
-    name = PureWindowsPath(file).name
-    above = (folder / file for folder in (home, *home.parents[:2]))
+    path = PureWindowsPath(file)
+    name = path.name
+    above = (folder / path.as_posix() for folder in (home, *home.parents[:2]))
     places = itertools.chain(above, [home / name], sorted(home.glob(f"*/{glob.escape(name)}")))
     return next(filter(os.path.isfile, places), file)
 

@@ -11,17 +11,17 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Set
-from functools import cache, partial
+from functools import cache, partial, reduce
 from typing import Any
 
 import numpy as np
 
-from tdcheck.load import windows
+from tdcheck.load import games, windows
 from tdcheck.load.answers import DefaultsParser
 from tdcheck.load.placeholders import Inert, Missing, amended, overlay
 
 _DRAWING = "matplotlib mpl_toolkits seaborn plotly bokeh altair PIL cv2 graphviz scienceplots"
-_SCREENS = "IPython ipywidgets pygame pyglet tkinter turtle curses pyvirtualdisplay streamlit"
+_SCREENS = "IPython ipywidgets pyglet tkinter turtle curses pyvirtualdisplay streamlit"
 _TOOLKITS = "PyQt4 PyQt5 PyQt6 PySide2 PySide6 wx kivy customtkinter simplegui keyboard pynput"
 _RECORDERS = "imageio moviepy wandb tensorboard tensorboardX torch.utils.tensorboard mlflow loguru"
 _TERMINAL = "colorama termcolor tabulate prettytable rich icecream pdb ipdb"
@@ -204,6 +204,8 @@ def stand_in(name: str) -> Any:
         return _progress_bars()
     if name in ("tkinter", "Tkinter"):
         return windows.tkinter()
+    if parts[0] == "pygame":
+        return reduce(getattr, parts[1:], games.pygame())
     if lineage & _INERT:
         return Inert(name)
     if lineage & _WITHHELD:

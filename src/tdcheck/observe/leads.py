@@ -9,6 +9,8 @@ from pathlib import Path
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 Loop = ast.For | ast.While
 _DISPLAYS = ast.List | ast.Tuple | ast.Dict | ast.DictComp
+_OF_FILLING = ast.For | ast.If | ast.Assign
+_MAKERS = ("range(", "len(", "tuple(", "dict(", "random.", "np.random.", "np.zeros", "np.ones")
 # Another learner's methods often have the same names, but seldom its class or module.
 _METHOD, _DEFINITION, _OWN, _UPDATE = 1, 3, 30, 100
 
@@ -38,6 +40,19 @@ def has_update(definition: ast.stmt) -> bool:
     """Whether one statement of it does all that."""
     stores = (n for n in ast.walk(definition) if isinstance(n, ast.Assign | ast.AugAssign))
     return any(map(may_learn, stores))
+
+
+def only_fills(loop: Loop) -> bool:
+    """Whether it stores entries, and neither reads one nor calls anything that could."""
+    nodes = list(ast.walk(loop))
+    entries = [node for node in nodes if isinstance(node, ast.Subscript)]
+    rows = {entry.value for entry in entries}
+    return (
+        any(isinstance(entry.ctx, ast.Store) for entry in entries)
+        and all(isinstance(entry.ctx, ast.Store) or entry in rows for entry in entries)
+        and all(isinstance(n, _OF_FILLING) for n in nodes if isinstance(n, ast.stmt))
+        and all(ast.unparse(n).startswith(_MAKERS) for n in nodes if isinstance(n, ast.Call))
+    )
 
 
 def _computes(tree: ast.AST) -> bool:

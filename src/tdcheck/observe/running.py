@@ -22,6 +22,7 @@ from msgspec.structs import replace
 from tdcheck.load import (
     LoadError,
     MissingImport,
+    games,
     making_envs,
     python2,
     statements,
@@ -87,7 +88,9 @@ class Performance:
         self._file = Path(errand.entry.file)
         self._keyboard = Keyboard(errand.choice, self._file)
         self._leads = _leads_to(Path(errand.subject)) if errand.steers else None
-        hooks: dict[str, Any] = {HOOKS: recorder, PILOT: Pilot(hurries=errand.hurries)}
+        pilot = Pilot(self._has_arrived, hurries=errand.hurries)
+        hooks: dict[str, Any] = {HOOKS: recorder, PILOT: pilot}
+        games.console.is_user_awaited = lambda: errand.steers and not self._has_arrived()
         hooks |= dict.fromkeys(("input", "raw_input"), self._keyboard)
         self._inventor = Inventor(errand.seed, self._is_in_any_version) if errand.invents else None
         hooks |= {mishaps.CAUGHT: self._note_caught, INVENTOR: self._inventor}
@@ -289,6 +292,11 @@ class Performance:
 
     def _has_learned(self) -> bool:
         return any(log.readers for log in self._recorder.logs.values())
+
+    def _has_arrived(self) -> bool:
+        """Whether the learner's file has stored a value, other than to set something up."""
+        stores = map(self._recorder.places.__getitem__, self._recorder.logs)
+        return any(s.file == self._errand.subject and "__init__" not in s.function for s in stores)
 
     def _describe(self, error: BaseException) -> Mishap:
         subject, is_early = Path(self._errand.subject), not self._has_learned()

@@ -23,11 +23,13 @@ from typing import Any
 from tdcheck.load import statements
 from tdcheck.load.errors import MissingImport
 from tdcheck.load.text import Text, parse
-from tdcheck.observe.leads import Function, Leads, Loop, may_learn, name_of
+from tdcheck.observe.leads import Function, Leads, Loop, may_learn, name_of, only_fills
 
 PILOT = "_tdcheck_pilot"  # the builtin that holds it
 _COMMENT = re.compile(r"(\s*)#+ ?(.*)", re.DOTALL)
+_QUOTES = re.compile("""("{3}|'{3}) *""")
 _LONGEST_COMMENT = 60  # lines
+_DEEPEST = 3  # loops within loops that get blocks of ours, since Python nests only 20
 _MOST_TURNS = 2  # that are forced at one place
 _DETOUR_SECONDS, _LEAST_SECONDS = 0.3, 0.02
 
@@ -36,16 +38,13 @@ class Pilot:
     """What steered code calls."""
 
     Failure = (Exception, SystemExit, MissingImport)
-    aside = contextlib.nullcontext
 
-    def __init__(self, *, hurries: bool) -> None:
+    def __init__(self, has_arrived: Callable[[], bool], *, hurries: bool) -> None:
+        """`has_arrived`: whether the learner has begun to learn."""
         self._patience = _DETOUR_SECONDS * hurries
         self._depth = 0  # of the loops that lead to the learner
-        self._has_arrived = False
+        self._has_arrived = has_arrived
         self._turns: Counter[str] = Counter()
-
-    def arrive(self) -> None:
-        self._has_arrived = True
 
     def is_free(self, site: str) -> bool:
         self._turns[site] += not self._depth
@@ -70,16 +69,18 @@ class Pilot:
 
         One that may lead to the learner, but has not yet, is another learner's.
         """
-        if not self._patience or (may_lead and self._has_arrived):
+        if not self._patience:
             return bool
         began, turns = time.process_time(), itertools.count()
 
         def is_weary() -> bool:
-            if may_lead and self._has_arrived:
-                return False
             if next(turns) < 1 or time.process_time() - began < self._patience:
                 return False
+            if may_lead and self._has_arrived():
+                return False
             self._patience = max(self._patience / 2, _LEAST_SECONDS)
+            if self._patience == _LEAST_SECONDS and not (may_lead or self._has_arrived()):
+                raise TimeoutError  # its many loops add up, so the whole statement is passed over
             return True
 
         return is_weary
@@ -98,6 +99,7 @@ class Steering(ast.NodeTransformer):
         self.switches = _switches(leads, len(leads.trees))
         self._is_on_the_way = True  # at the top level, or in a function that leads
         self._is_updating = self._is_guarded = False
+        self._nesting = 0  # of loops
         self.has_turned = False
 
     def _weight(self, *block: ast.AST) -> int:
@@ -112,6 +114,7 @@ class Steering(ast.NodeTransformer):
         is_aside = (
             isinstance(node, ast.Expr | ast.Assign | ast.With | ast.Assert | ast.If | Loop)
             and self._is_on_the_way
+            and self._nesting < _DEEPEST
             and not (self._is_guarded or self._weight(node))
         )
         steered = super().visit(node)
@@ -133,8 +136,6 @@ class Steering(ast.NodeTransformer):
         self._is_updating = self._file == self._leads.subject and node.name in self._leads.updating
         self._is_on_the_way, self._is_guarded = self._weight(node) > 0, False
         self.generic_visit(node)
-        if self._is_updating and node.name != "__init__":
-            node.body.insert(ast.get_docstring(node) is not None, _code("$.arrive()", node))
         self._is_on_the_way, self._is_updating, self._is_guarded = outer
         return node
 
@@ -162,18 +163,22 @@ class Steering(ast.NodeTransformer):
         return self._weight(*(each for each in block if isinstance(each, Loop)))
 
     def _loop(self, node: Loop) -> ast.AST:
+        if only_fills(node):  # half a table is of no use
+            return node
         leads = self._is_updating or self._weight(node) > 0
-        self.generic_visit(node)
-        around: ast.With = _code(f"with $.{'loop' if leads else 'aside'}(): pass", node)
-        around.body = [node]
         is_subjects = self._file == self._leads.subject
-        if leads and is_subjects and may_learn(node):
-            node.body.insert(0, _code("$.arrive()", node))
-        elif not (leads and is_subjects):
+        is_learners = leads and is_subjects and may_learn(node)
+        self._nesting += 1
+        self.generic_visit(node)
+        self._nesting -= 1
+        is_marked = leads and self._nesting < _DEEPEST
+        around = _code("with $.loop(): pass" if is_marked else "if True: pass", node)
+        around.body = [node]
+        if not is_learners:
             weary = f"$_{node.lineno}"
             around.body.insert(0, _code(f"{weary} = $.detour({leads or is_subjects})", node))
             node.body.insert(0, _code(f"if {weary}(): break", node))
-        return around
+        return around  # type: ignore[no-any-return]
 
     visit_For = visit_While = _loop
 
@@ -235,7 +240,7 @@ def uncommented(code: Text, leads: Leads) -> ast.Module | None:
         for line in range(node.lineno, (node.end_lineno or 0) + 1)
     }
     tree = None
-    for start, block in _comments(lines):
+    for start, block in _comments(lines, code.tree):
         said = parse(textwrap.dedent("".join(block)))
         calls = said and any(isinstance(n, ast.Call | ast.alias) for n in ast.walk(said))
         if said and calls and start + 1 not in fixed and leads.weight(said.body, ""):
@@ -245,12 +250,13 @@ def uncommented(code: Text, leads: Leads) -> ast.Module | None:
     return tree
 
 
-def _comments(lines: list[str]) -> Iterator[tuple[int, list[str]]]:
+def _comments(lines: list[str], tree: ast.Module) -> Iterator[tuple[int, list[str]]]:
     """The longest runs of comments, and of lines between triple quotes, that read as code."""
     plain = [m and f"{m[1]}{m[2]}" for m in map(_COMMENT.fullmatch, lines)]
-    quotes = [i for i, line in enumerate(lines) if line.strip() in ('"""', "'''")]
-    for start, end in itertools.pairwise(quotes):
-        yield start, ["\n", *lines[start + 1 : end], "\n"]
+    for node in ast.walk(tree):
+        match node:
+            case ast.Expr(ast.Constant(str()), lineno=first, end_lineno=last) if first != last:
+                yield first - 1, [_QUOTES.sub("", line) for line in lines[first - 1 : last]]
     start = 0
     while start < len(lines):
         run = list(itertools.takewhile(bool, plain[start : start + _LONGEST_COMMENT]))
