@@ -14,16 +14,18 @@ alpha, gamma, lam = 0.2, 0.9, 0.8
 def act(s):
     return np.random.randint(4) if np.random.rand() < 0.3 else np.argmax(Q[s])
 
-for episode in range(200):
-    s, done = env.reset(), False
+for episode in range(40):
+    s = env.reset()
     a, z = act(s), 0 * z
-    while not done:
+    for _ in range(60):
         s2, r, done, info = env.step(a)
         a2 = act(s2)
         z[s, a] += 1
         Q += alpha * (r + gamma * Q[s2, a2] - Q[s, a]) * z
         z *= gamma * lam
         s, a = s2, a2
+        if done:
+            break
 """
 
 
