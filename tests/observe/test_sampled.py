@@ -41,6 +41,7 @@ COPIED = (
     "    a = choose(s)",
     "    a, Q = choose(s), P.copy()",
 )
+COUNTS = "N = [1] * 6\n\ndef choose"
 
 
 def edited(*pairs):
@@ -189,6 +190,12 @@ for _ in range(100_000):
 @pytest.mark.parametrize(("turn", "expected"), [("side", "pass"), ("1 - side", "unchecked")])
 def test_two_players_may_share_a_table(watch, turn, expected):
     assert watch(STICKS.replace("TURN", turn), writes=400) == [("q-learning", expected)]
+
+
+@pytest.mark.parametrize("wiping", ["Q = np.zeros((6, 3))", "Q[:3] = 0"])
+def test_a_table_that_is_wiped_for_each_episode_does_not_pass(accounts, wiping):
+    (account,) = accounts(edited("    a = choose(s)", f"    {wiping}\n    a = choose(s)"))
+    assert account.doubts and "forgets" in [each.id for each in account.findings.warnings]
 
 
 def test_a_terminal_state_may_hold_the_prize(watch):
@@ -378,6 +385,8 @@ def test_one_setter_may_fill_a_large_table_and_then_update_it(watch):
         ),
         ("plays-other-action", ("push(a)", "push(choose(s))")),
         ("odd-schedule", ("< 0.4", "< (0.6 if _ < 20 else 0.1)")),
+        ("odd-schedule", ("def choose", COUNTS, UPDATE, f"N[s] += 1; rate = 1 / N[b]; {UPDATE}")),
+        ("random-openings", ("    a = choose(s)", "    a = b if _ else 0")),
         ("never-exploits", ("< 0.4", "< 1")),
     ],
 )

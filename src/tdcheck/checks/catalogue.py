@@ -276,6 +276,7 @@ WARNINGS = {
             check="terminal",
         ),
         Fault("steps-unlearned", "takes steps within an episode that it does not learn from"),
+        Fault("forgets", "puts learned values back to their first ones, episode after episode"),
         Fault("plays-other-action", "credits other actions than those that it gives its env"),
         Fault("cap-as-terminal", "treats its own step limit as terminal", check="truncation"),
         Fault(

@@ -12,9 +12,11 @@ from tdcheck.checks.statistics import CONVINCING, SUSPICIOUS, Tally
 from tdcheck.interpret.account import Account
 from tdcheck.interpret.chain import StepChain
 from tdcheck.interpret.choices import Branches, Choice, choices, find_branches, greedy_tally, tally
+from tdcheck.interpret.moves import Move, share
 from tdcheck.model.own_run import Coin
 
 _CLEAR_STEPS = 300
+_MANY = 30
 
 
 def check(account: Account, chain: StepChain, coins: Iterable[Coin], *, is_dyed: bool) -> None:
@@ -25,6 +27,7 @@ def check(account: Account, chain: StepChain, coins: Iterable[Coin], *, is_dyed:
         account.findings.settle("exploration")
         _check_coin(account, branches)
         _check_schedule(account, chain, branches)
+        _check_openings(account, chain)
         if _exploits(account, branches.exploiting, maximises=bool(picks)):
             _check_every_action(account, branches.exploring)
     else:
@@ -122,6 +125,20 @@ def _check_schedule(account: Account, chain: StepChain, branches: Branches) -> N
         course = schedules.Course(values, [bisect_left(ends, toss.time) for toss in tosses])
         if message := schedules.flaw(course, "ε"):
             account.findings.warn("odd-schedule", message)
+
+
+def _check_openings(account: Account, chain: StepChain) -> None:
+    moves = chain.moves
+    firsts = [moves[index + 1] for index, link in enumerate(chain.links[:-1]) if not link]
+    is_looking = share(bool(move.write.looked) for move in moves) > 0.5
+    is_blind = not any(move.entry.row in move.write.looked for move in firsts if _has_left(move))
+    if sum(map(_has_left, firsts)) > _MANY and is_looking and is_blind:
+        message = "never looks at its values to choose an episode's first action"
+        account.findings.warn("random-openings", message)
+
+
+def _has_left(move: Move) -> bool:
+    return all(entry.row != move.entry.row for entry in move.reached)
 
 
 def _exploits(account: Account, exploiting: Sequence[Choice], *, maximises: bool) -> bool:

@@ -74,6 +74,9 @@ def _check_against_coin(
         shown = f"In its own run, {account.sum_of(last.write)},"
         swapped = f"as for ε = {implied:.3g}, while it explored with ε = {epsilon:.3g}."
         account.observe(FAULTS["greedy-weight-wrong"], last.write, [shown, swapped])
+    elif implied > 1.2 * epsilon and is_close(implied, branches.coin.tosses[0].bound):
+        message = f"takes its expectation under its first ε, {implied:.3g}, when ε is {epsilon:.3g}"
+        account.findings.warn("expects-other-policy", message)
 
 
 def _favours_at_random(moves: Sequence[Move]) -> bool:

@@ -46,6 +46,20 @@ def check(account: Account, chain: StepChain, ahead: Sequence[Move]) -> None:
         account.findings.inferred |= {"alpha": round(ahead[0].alpha, 6)}
         if not is_close(ahead[0].alpha, ahead[-1].alpha):
             account.findings.note("alpha-schedule")
+        _check_counts(account, ahead)
+
+
+def _check_counts(account: Account, ahead: Sequence[Move]) -> None:
+    """Under α = 1/N, an entry's step size cannot rise, unless N is another entry's."""
+    latest: dict[int, float] = {}
+    rises = []
+    for move in ahead:
+        rises += [move] * (move.alpha > latest.get(move.write.cell, 1) + 1e-9)
+        latest[move.write.cell] = move.alpha
+    counts = {round(1 / move.alpha, 4) for move in ahead}
+    if len(rises) > _MANY and len(counts) > 8 and all(count % 1 == 0 for count in counts):
+        message = f"has α = 1/N with an N that is not the entry's own: it fell {len(rises)} times"
+        account.findings.warn("odd-schedule", message)
 
 
 def has_wrong_old_value(move: Move) -> bool:

@@ -240,7 +240,9 @@ def _double(account: Account, chain: StepChain) -> LearningAlgorithm:
     played = {(move.entry.row, move.entry.column) for move in chain.moves}
     ahead = [move for move, _ in chain.pairs]
     telling = [m for m in ahead if all(len(set(row.values())) > 1 for row in m.next_rows.values())]
-    if len(telling) < 5 * _TELLING:
+    if all(len(move.rows) < 2 for move in ahead):
+        account.puzzle("update", "no state had a row in both its tables, as if they shared them")
+    elif len(telling) < 5 * _TELLING:
         _doubt(account, is_borne_out=len(telling) >= _TELLING and all(map(is_right, ahead)))
     elif len(wrong := [move for move in ahead if not is_right(move)]) > 2:
         name_next_value(account, chain, one_step.DOUBLE_Q.faults[:4], wrong[-1])

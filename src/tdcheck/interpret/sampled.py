@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from tdcheck.interpret import behaviour, endings, formula, next_values, rewards, successors, windows
 from tdcheck.interpret.account import Account
-from tdcheck.interpret.chain import follow, one_by_one, without_set_up
+from tdcheck.interpret.chain import StepChain, follow, one_by_one, without_set_up
 from tdcheck.interpret.laps import read_laps
 from tdcheck.interpret.moves import Move, is_close, share
 from tdcheck.interpret.naming import FAULTS, missing_discount
@@ -73,6 +73,9 @@ def interpret(account: Account, all_moves: Sequence[Move], run: OwnRun, errand: 
         return None
     if not _keeps_what_it_writes(account, all_moves, stores):
         return None
+    if _has_a_table_for_each_episode(chain):
+        account.findings.warn("forgets", "starts every episode with a new table")
+        return account.puzzle("update", "no table was kept from one episode to the next")
     successors.check(account, chain, steps, laps)
     if account.is_closed or account.doubts:
         return None
@@ -148,11 +151,22 @@ def _keeps_what_it_writes(account: Account, moves: Sequence[Move], stores: Seque
         if move not in plain or write.cell in latest:
             latest[write.cell] = write.new
     if len(changed) > min(0.1 * len(moves), max(3, 0.5 * (len(moves) - len(latest)))):
+        if all(write.old == track.entries[write.cell].initial for write in changed):
+            account.findings.warn("forgets")
         account.puzzle(
             "update", f"entry {account.label(changed[0].cell)} also changed between its updates"
         )
         return False
     return True
+
+
+def _has_a_table_for_each_episode(chain: StepChain) -> bool:
+    """A copy that carries the values on starts from many numbers, and a new table from few."""
+    tables = {move.entry.table for move in chain.moves}
+    ended = Counter(chain.moves[index].entry.table for index in chain.ends)
+    is_single = len(tables) > _FEWEST and share(ended[table] == 1 for table in tables) > 0.8
+    firsts = {move.write.cell: move.olds[0].value for move in reversed(chain.moves) if move.olds}
+    return is_single and len(set(firsts.values())) < 3
 
 
 def _check_discount(account: Account, ahead: Sequence[Move]) -> None:
