@@ -31,7 +31,7 @@ _QUOTES = re.compile("""("{3}|'{3}) *""")
 _LONGEST_COMMENT = 60  # lines
 _DEEPEST = 3  # loops within loops that get blocks of ours, since Python nests only 20
 _MOST_TURNS = 2  # that are forced at one place
-_DETOUR_SECONDS, _LEAST_SECONDS = 0.3, 0.02
+_DETOUR_SECONDS, _LEAST_SECONDS = 0.15, 0.02
 
 
 class Pilot:
