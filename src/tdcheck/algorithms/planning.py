@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
+from itertools import product
 from typing import Any, NamedTuple
 
 from tdcheck.algorithms import planning_faults
@@ -113,9 +114,12 @@ class PlanningAlgorithm(Algorithm[PlannerFit]):
                 for gamma in [gamma for gamma in own if gamma < 1][:MOST_PINNED]:
                     yield PlannerFit(loose, (stopping.GAMMA_NOT_PASSED_ON, *also), gamma)
             yield from with_faults(is_open=True)
-            if not self.evaluates:  # two slips, but the policy shows its backup to be right
-                both = (stopping.GAMMA_IGNORED, planning_faults.WRONG_VALUES)
-                yield from (PlannerFit(Problem(gamma=g, any_values=True), both) for g in own[:2])
+            # Two slips share out marks. The best policy may survive a wrong backup, so it is last.
+            second = [f for f in faults if not f.is_open or f is planning_faults.WRONG_VALUES]
+            for fault, gamma in product(second, own[:2] if lab.promise else ()):
+                kept = Problem(gamma=gamma, own_threshold=True)
+                both = stopping.GAMMA_IGNORED, fault
+                yield from (PlannerFit(replace(kept, **form), both) for form in fault.forms)
 
     def explain(self, lab: Lab, tier: Tier) -> PlannerFit | None:
         return next((f for f in self._candidates(lab, tier) if not self._evidence(lab, f)), None)
