@@ -40,6 +40,10 @@ COLLECTED = {
     "(40)": "(10**9)",
     "\nfor t": "\nQ[0, 0] = 0\nfor t",
 }
+SUMMED = {
+    "\nfor t": "\nS = np.zeros((3, 2))\nfor t",
+    MOVE: "S[s, a] += G\n            Q[s, a] = S[s, a] / N[s, a]\n#",
+}
 TESTED = {"    episode, G": "    if turn % 4 == 0: play()\n    episode, G"}
 PLAYED_FIRST = {
     "for turn in range(40)": "shown = [play() for _ in range(3)]\n"
@@ -59,14 +63,28 @@ PARALLEL = {
 }
 
 CASES = {
-    "every visit counted": (EVERY_COUNT, "wrong-count"),
-    "state's count": ({"/ N[s, a]": "/ N[s].sum()"}, "wrong-count"),
-    "overshoots": ({"/ N[s, a]": "/ (N[s, a] - 0.9)"}, "wrong-count"),
+    "every visit counted": (EVERY_COUNT, "pass departs-from-rule"),
+    "state's count": ({"/ N[s, a]": "/ N[s].sum()"}, "pass departs-from-rule"),
+    "overshoots": ({"/ N[s, a]": "/ (N[s, a] - 0.9)"}, "pass departs-from-rule"),
     "counted afresh": ({"    for t in": "    N[:] = 0\n    for t in"}, "wrong-count"),
     "carried": (
         {"episode, G = play(), 0.0": "episode = play()", "\nfor t": "\nG = 0\nfor t"},
         "return-not-reset",
     ),
+    "one list for all": (
+        {
+            COUNT: "",
+            MOVE: "seen[0].append(G); Q[s, a] = np.mean(seen[0])",
+            "0.8 * G": "(gamma := 0.8) * G",
+        },
+        "shared-rows",
+    ),
+    "start not played": (
+        {"step(s, a)\n        ep": "step(s, a if episode else 0)\n        ep", "(40)": "(99)"},
+        "pass plays-other-action",
+    ),
+    "policy of sums": (SUMMED | {"#": "[S[s].argmax() for s in (0, 1)]"}, "pass policy-not-greedy"),
+    "policy of means": (SUMMED | {"#": "[Q[s].argmax() for s in (0, 1)]"}, "pass"),
     "tuples in a list": (PARALLEL, "pass"),
     "a schedule": ({"/ N[s, a]": "/ (N[s, a] + 1)"}, "pass"),
     "by episode": ({"/ N[s, a]": "/ (turn + 1)"}, "pass"),

@@ -70,6 +70,25 @@ TOLERANT = "policy[s] = int(q(V, s, 1) > q(V, s, 0) + 1e-9)"
 LOOK = EVALUATE + "evaluate()\nfor s in states:\n    " + CHOOSE
 VALUES = EVALUATE.replace("q(V, s, policy[s])", "max(q(V, s, a) for a in (0, 1))")
 VALUES += "evaluate()\nfor s in states:\n    " + CHOOSE
+STABLE = "(before == policy).all()"
+SEARCHED = VALUES.replace(
+    CHOOSE,
+    """top = q(V, s, 0)
+    for a in (1, 0):
+        if (worth := q(V, s, a)) > top:
+            policy[s] = a
+""",
+)
+DENSE = """
+for _ in range(20):
+    for s in states:
+        V[s] = max(R[a, s] + gamma * P[a, s] @ V for a in (0, 1))
+policy = (R + gamma * P @ V).argmax(axis=0)
+"""
+SOLVED_FOR = DENSE.replace(
+    "V[s] = max(R[a, s] + gamma * P[a, s] @ V",
+    "V[s] = 0.0\n        V[s] = max((R[a, s] + gamma * P[a, s] @ V) / (1 - gamma * P[a, s, s])",
+)
 CARRIED = """
 for _ in range(20):
     best = -9
@@ -109,6 +128,31 @@ CASES = {
         "pass minimises",
     ),
     "no copy": (POLICIES.replace(".copy()", ""), "stops-early"),
+    "no copy, by a flag": (
+        POLICIES.replace(".copy()", "").replace(f"if {STABLE}", f"same = {STABLE}\n    if same"),
+        "stops-early",
+    ),
+    "out of rounds": (
+        "left = 1" + POLICIES.replace(f"if {STABLE}", f"left -= 1\n    if {STABLE} or left == 0"),
+        "unchecked unconverged",
+    ),
+    "switched": ("once = True" + POLICIES.replace(STABLE, "once"), "unchecked unconverged"),
+    "all values 0": (
+        "R[:] = 0\nR[1, 3] = 1" + SQUARES + "    if policy.all() == V.all(): break",
+        "stops-early",
+    ),
+    "unpaid choice": (
+        "R += np.arange(5)\nR[1] -= 5" + SQUARES.replace("R + gamma", "gamma"),
+        "unchecked policy-not-greedy",
+    ),
+    "own entry solved for": (SOLVED_FOR, "unchecked"),
+    "one short": (DENSE.replace("in states", "in states[:-1]"), "pass state-not-swept"),
+    "absorbing": (
+        "P[:, 4], R[:, 4] = np.eye(5)[4], 0" + DENSE.replace("in states", "in states[:-1]"),
+        "pass",
+    ),
+    "best kept": (SEARCHED.replace("= a\n", "= a; top = worth\n"), "pass"),
+    "best not kept": (SEARCHED, "pass policy-not-greedy"),
     "one look": (LOOK, "pass unconverged"),
     "asked": (
         POLICIES.replace("(before == policy).all()", "input() or True"),

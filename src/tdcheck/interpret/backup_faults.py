@@ -117,7 +117,9 @@ def _overweighs(account: Account, backups: Sequence[Sequence[Term]], gamma: floa
     is_factor = all(gamma in term.factors for backup in backups for term in _ahead(backup))
     is_positive = all(term.weight >= 0 for backup in backups for term in _ahead(backup))
     most = (gamma if is_factor else 1.0) * (1 + _EXCESS)
-    return bool(is_chosen_by or account.claim) and is_positive and max(map(mass, backups)) > most
+    # A weight on 0 does nothing, and an entry may be zeroed to leave it out of a sum.
+    felt = max(mass(term for term in backup if term.value) for backup in backups)
+    return bool(is_chosen_by or account.claim) and is_positive and felt > most
 
 
 def _discounts_rewards(backups: Sequence[Sequence[Term]], gamma: float) -> bool:

@@ -42,6 +42,10 @@ def reward(backup: Iterable[Term]) -> float:
     return sum(term.weight * term.value for term in backup if not term.is_estimate)
 
 
+def has_losses(write: Write) -> bool:
+    return any(reward(backup) < 0 for backup in alternatives(write.terms))
+
+
 def value(terms: Iterable[Term], table: Mapping[int, float]) -> float:
     """With the table's values in place of those that were read."""
     total = 0.0

@@ -125,7 +125,7 @@ def _trimmed(episodes: Sequence[Episode]) -> list[Episode]:
     return [episode._replace(steps=episode.steps[:-1]) for episode in episodes]
 
 
-def _exact_spans(episodes: Sequence[Episode], stream: Stream) -> list[range]:
+def exact_spans(episodes: Sequence[Episode], stream: Stream) -> list[range]:
     """The stream's items within each episode, if there is one for each step."""
     for early in (0, 1):
         found = list(spans(episodes, stream, early))
@@ -159,7 +159,7 @@ def _readings(
     yield episodes
     shorter, others = _trimmed(episodes), [each for each in streams if each is not stream]
     answers = [each for each in others if each.flags and not each.is_appended]
-    if any(_exact_spans(shorter, each) for each in answers or others) or (
+    if any(exact_spans(shorter, each) for each in answers or others) or (
         not answers and any(_is_ever_shorter(shorter, each) for each in others)
     ):
         yield shorter
@@ -168,7 +168,7 @@ def _readings(
 def _beside(stream: Stream, episodes: list[Episode], streams: Sequence[Stream]) -> Iterator[Column]:
     """The columns of other lists that grow in step with it."""
     for other in (each for each in streams if each.is_appended and each is not stream):
-        found = _exact_spans(episodes, other) or _leading_spans(episodes, other)
+        found = exact_spans(episodes, other) or _leading_spans(episodes, other)
         items = {
             step: item
             for episode, span in zip(episodes, found, strict=False)

@@ -13,6 +13,7 @@ from tdcheck.algorithms.planning_faults import POLICY_UNDISCOUNTED, STOPS_IMPROV
 from tdcheck.interpret.account import Account
 from tdcheck.interpret.bellman import is_among_backups, mass, reads_others, reward, scaled, value
 from tdcheck.interpret.choices import Best
+from tdcheck.interpret.exits import awaits_a_match
 from tdcheck.interpret.moves import is_close, share
 from tdcheck.model.own_run import Errand, OwnRun, Term, Track, Write
 
@@ -116,9 +117,11 @@ def _report_unimproved(
     seen = f"it stopped though a better action would change a value by {gain:.3g}"
     is_first = not any(map(is_among_backups, track.earlier_choices))
     place, loop = track.improving or (None, None)
+    is_left_at_once = loop and loop.turns == 1 and not loop.is_exhausted
     if gain <= 2 * slack + _CLEAR_GAIN * max(abs(write.new) for write in last):
         account.miss("update", "its last values were not seen to be those of its best actions")
-    elif place and loop and is_first and loop.turns == 1 and not (loop.is_exhausted or is_asked):
+        _check_rewards(account, last)
+    elif place and is_first and is_left_at_once and not is_asked and awaits_a_match(place):
         account.algorithm = planning.POLICY_ITERATION.name
         account.observe_at(STOPS_IMPROVING, place, [f"In its own run, {seen}."])
     else:
@@ -126,6 +129,17 @@ def _report_unimproved(
         # Outside any loop, a look at the best actions is no claim to have found the best policy.
         if loop or account.claim or not (is_first and track.is_whole):
             account.puzzle("update", seen)
+
+
+def _check_rewards(account: Account, last: Sequence[Write]) -> None:
+    """Only a reward that is the same for all of a state's actions may be left out of a choice."""
+    track = account.track
+    compared = [each for c in filter(is_among_backups, track.choices) for each in c.options]
+    before = {write.cell: reward(write.terms) for write in track.first_sweep}
+    paid = [(before[write.cell], reward(write.terms)) for write in last if write.cell in before]
+    if compared and not any(map(reward, compared)) and not all(is_close(*each) for each in paid):
+        message = "compares actions without their rewards, which differ"
+        account.findings.warn("policy-not-greedy", message)
 
 
 def _gain(track: Track, last: Sequence[Write]) -> float:
@@ -142,10 +156,11 @@ def _gain(track: Track, last: Sequence[Write]) -> float:
 def _gain_by(best: Best, rows: Sequence[Sequence[float]], values: Sequence[float]) -> float:
     """The most that a comparison found over a state's backup, one of its options or their mean.
 
-    That backup must be the best of none, for two states may share it.
+    That backup must be the best of none, for two states may share it, unless all do.
     """
     bests = sorted(map(best, rows))
-    beaten = sorted(each for each in values if not _is_among(each, bests, _ROUNDING))
+    is_flat = len(set(values)) == 1
+    beaten = sorted(each for each in values if is_flat or not _is_among(each, bests, _ROUNDING))
     gains = (
         abs(best(row) - own)
         for row in rows
@@ -227,5 +242,7 @@ def _are_best(
         _is_among(v, bests, slack) for v, w in zip(values, last, strict=True) if reads_others(w)
     )
     # A terminal state's actions are compared too, though its value is fixed.
-    is_reached = share(_is_among(best, known, slack) for best in bests) >= 0.9
+    # But values that are all 0 are the best of most comparisons under any policy.
+    least = 0.9 if any(values) else 1
+    is_reached = share(_is_among(best, known, slack) for best in bests) >= least
     return is_reached and all(is_chosen)

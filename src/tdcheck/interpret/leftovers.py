@@ -25,7 +25,10 @@ def check(account: Account, last: Sequence[Write], slack: float) -> None:
     for path, place in track.choosers.items():
         choices = [each for each in track.choices if each.path == path and is_among_backups(each)]
         is_apart = path not in track.sweeping and len(choices) > len(last) / 2
-        if is_apart and (why := _flaw(choices, last, slack)):
+        if is_apart and _skips_a_state(choices, last, slack):
+            seen = f"At line {place.line} it compares the actions of a state that it never swept."
+            account.findings.warn("state-not-swept", evidence=[seen, "Its steps lead on."])
+        elif is_apart and (why := _flaw(choices, last, slack, is_outrun=path in track.outrun)):
             account.findings.warn(
                 "policy-not-greedy", f"chooses actions at line {place.line} {why}"
             )
@@ -41,7 +44,22 @@ def _check_states(account: Account, last: Sequence[Write]) -> None:
         account.findings.warn("state-not-swept", evidence=[seen, "By its model, steps lead on."])
 
 
-def _flaw(choices: Sequence[Term], last: Sequence[Write], slack: float) -> str:
+def _skips_a_state(choices: Sequence[Term], last: Sequence[Write], slack: float) -> bool:
+    """In a model of whole arrays, the row of a terminal state leads to no live one."""
+    table = {write.cell: write.new for write in last}
+    reads = [{c for t in each for c in t.cells} for w in last for each in alternatives(w.terms)]
+    if not all(table.keys() < cells for cells in reads) or len(choices) != len(reads[0]):
+        return False
+    swept = {_actions(alternatives(write.terms)) for write in last}
+    return any(
+        any(t.weight and not table.keys().isdisjoint(t.cells) for o in c.options for t in o)
+        and _actions(c.options) not in swept
+        and abs(value([c], table)) > slack
+        for c in choices
+    )
+
+
+def _flaw(choices: Sequence[Term], last: Sequence[Write], slack: float, *, is_outrun: bool) -> str:
     table = {write.cell: write.new for write in last}
     states = {_actions(alternatives(write.terms)) for write in last} - {frozenset()}
     unlike = [own for own in (_actions(choice.options) for choice in choices) if own not in states]
@@ -55,6 +73,8 @@ def _flaw(choices: Sequence[Term], last: Sequence[Write], slack: float) -> str:
     picks = {term.pick for write in last for term in write.terms if term.options}
     if picks == {"max"} and {choice.pick for choice in choices} == {"min"}:
         return "by the lowest of its backups, whose highest it keeps"
+    if picks == {"max"} and is_outrun:
+        return "by comparing them with one that a better one has already beaten"
     if picks == {"max"} and (loss := _loss(choices, last, table)) > slack:
         return f"by other sums than its backups, and so picks one that is worth {loss:.3g} less"
     return ""

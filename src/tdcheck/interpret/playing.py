@@ -8,7 +8,10 @@ from itertools import pairwise
 
 from tdcheck.interpret.account import Account
 from tdcheck.interpret.choices import Choice, tally
+from tdcheck.interpret.episodes import exact_spans
 from tdcheck.interpret.listing import Listing
+from tdcheck.interpret.moves import share
+from tdcheck.model.own_run import OwnRun, Stream
 
 _MANY = 200  # episodes, or choices
 _FEW_ACTIONS = 8  # more columns may be a part of the state
@@ -24,6 +27,39 @@ def check(account: Account, listing: Listing) -> None:
         _check_choices(account, list(_choices(listing)))
     if is_control or len(played) == 1:
         _check_starts(account, listing)
+
+
+def check_against_run(account: Account, listing: Listing, run: OwnRun) -> None:
+    """What it gave its env, and what it made its last policy of."""
+    if not listing.per_action:
+        return
+    for stream in (each for each in run.streams if each.given and not each.is_appended):
+        _check_first_actions(account, listing, stream)
+    keys = {entry.key for entry in account.track.entries}
+    for other in (each for each in run.tracks if each is not account.track):
+        is_summed = all([t.weight for t in w.terms if t.cells] in ([], [1]) for w in other.writes)
+        is_count = all(write.new == write.old + 1 for write in other.writes)
+        is_alike = share(entry.key in keys for entry in other.entries) > 0.5
+        if other.ranked_at and is_summed and is_alike and not is_count:
+            why = "by the sums of their returns, not the means"
+            message = f"chooses actions at line {other.ranked_at.line} {why}"
+            account.findings.warn("policy-not-greedy", message)
+
+
+def _check_first_actions(account: Account, listing: Listing, answers: Stream) -> None:
+    """A call that gets each later action as listed takes actions, and adds no noise to them."""
+    first: list[bool] = []
+    later: list[bool] = []
+    for episode, span in zip(
+        listing.episodes, exact_spans(listing.episodes, answers), strict=False
+    ):
+        for step, call in zip(episode.steps, span, strict=True):
+            if (key := listing.keys[step]) and call < len(answers.given):
+                (later if call > span.start else first).append(key[-1] == answers.given[call])
+    if len(later) >= _MANY and all(later) and share(first) < 0.9:
+        where = f"at the start of {first.count(False)} of {len(first)} episodes"
+        message = f"credited another action than it gave its env {where}"
+        account.findings.warn("plays-other-action", message)
 
 
 def _choices(listing: Listing) -> Iterator[Choice]:

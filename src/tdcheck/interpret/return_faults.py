@@ -199,6 +199,26 @@ def keeps_latest(account: Account, fits: Sequence[EpisodeFit], moves: Sequence[M
     return account.is_closed
 
 
+def pools_returns(account: Account, fits: Sequence[EpisodeFit]) -> bool:
+    """Each episode's last write is the mean of all entries' returns so far."""
+    for fit, form in itertools.product(filter(_is_paid_as_told, fits), VISITS.values()):
+        total, count, are_pooled = 0.0, 0, []
+        for episode, paid in zip(fit.listing.episodes, fit.rewards.by_episode, strict=True):
+            keys = [fit.listing.keys[step] for step in episode.steps]
+            returns = monte_carlo.returns(paid, fit.gamma)
+            due = [returns[index] for index in form["credited"]([(key, key) for key in keys])]
+            total, count = total + sum(due), count + len(due)
+            if episode.moves and count:
+                are_pooled.append(is_close(episode.moves[-1].write.new, total / count))
+        written = {move.write.new for move in fit.targets}
+        if all(are_pooled) and min(len(are_pooled), len(written)) >= _FEWEST_LONG:
+            identify(account, fit)
+            seen = "In its own run, each entry became the mean of the returns of all entries."
+            account.observe("shared-rows", account.track.writes[-1], [seen])
+            return True
+    return False
+
+
 def takes_own_rewards(account: Account, moves: Sequence[Move], run: OwnRun) -> bool:
     """With no list: a loop makes one write a step, and only its last has a target other than 0."""
     episodes = [[*each] for _, each in itertools.groupby(moves, lambda move: move.write.lap)][:-1]

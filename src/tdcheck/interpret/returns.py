@@ -28,6 +28,7 @@ from tdcheck.interpret.return_faults import (
     name_move,
     name_returns,
     name_state_reached,
+    pools_returns,
     takes_own_rewards,
 )
 from tdcheck.model.own_run import OwnRun, Track
@@ -71,6 +72,8 @@ def _interpret(account: Account, moves: Sequence[Move], run: OwnRun) -> bool:
     if not best and (best := best_fit(fits, {"prior_count": 1})):
         first_count = 2
     if name_returns(account, fits, best):
+        return True
+    if not best and pools_returns(account, fits):
         return True
     if is_summing and not best:
         return name_addends(account, found, moves, run)
@@ -136,6 +139,7 @@ def _acquit(account: Account, fit: EpisodeFit, run: OwnRun) -> None:
     if not account.is_closed:
         step_sizes.check(account, fit)
     playing.check(account, fit.listing)
+    playing.check_against_run(account, fit.listing, run)
     if not account.is_closed and lists_states_reached(fit.listing, run.streams):
         name_state_reached(account, fit)
 

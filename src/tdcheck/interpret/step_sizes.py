@@ -18,11 +18,11 @@ _AFRESH = "the returns of one episode, so that each episode wipes out the ones b
 
 
 def check(account: Account, fit: EpisodeFit) -> None:
-    """Any other schedule may be meant. These counts must give every step size."""
+    """Steps that shrink still converge, so only a count that restarts fails."""
     counted = [each for each in _counted(fit) if each[0].olds and each[0].is_telling]
     if overshooting := next((move for move, _, _ in counted if move.alpha > 1 + 1e-6), None):
         seen = f"In its own run, {account.sum_of(overshooting.write)}: a step size above 1."
-        account.observe(WRONG_COUNT, overshooting.write, [seen])
+        account.findings.warn("departs-from-rule", "steps past its returns", [seen])
     # Without chance, the latest return is exact.
     for index, meaning in enumerate([*_MEANINGS, *[_AFRESH] * is_chancy(fit.listing, fit.rewards)]):
         wrong = [(move, own) for move, own, others in counted if others[index] != own]
@@ -32,7 +32,11 @@ def check(account: Account, fit: EpisodeFit) -> None:
             entry = f"Return number {own} of {account.label(move.write.cell)}"
             seen = f"In its own run, N counts {meaning}."
             shown = f"{entry} got the weight 1/{1 / move.alpha:.0f}."
-            account.observe(WRONG_COUNT, move.write, [seen, shown])
+            if meaning == _AFRESH:
+                account.observe(WRONG_COUNT, move.write, [seen, shown])
+            else:
+                message = f"{WRONG_COUNT.message}, so its values are no means"
+                account.findings.warn("departs-from-rule", message, [seen, shown])
 
 
 def _counted(fit: EpisodeFit) -> Iterator[tuple[Move, int, tuple[int, ...]]]:

@@ -68,12 +68,13 @@ def interpret(account: Account, run: OwnRun, errand: Errand) -> None:
         account.findings.warn("never-settles", evidence=[seen])
     if track.floored and not account.findings.faults:
         _report_floor(account, last)
-    if track.threshold and track.sweep_count == 1 and not improvement.is_computed_whole(last):
-        account.miss("update", "it made only one sweep")
     if not (account.doubts or account.is_closed):
         improvement.check_discount(account, gamma, 2 * slack)
     if not (is_optimal or account.doubts or account.is_closed):
         improvement.check(account, last, slack, run, errand)
+    is_lone = track.sweep_count == 1 and not improvement.is_computed_whole(last)
+    if track.threshold and is_lone and not account.is_closed:
+        account.miss("update", "it made only one sweep")
     if not (account.doubts or account.is_closed or track.is_abridged or track.is_horizon):
         leftovers.check(account, last, 2 * slack + _SETTLED * scale)
     if {account.claim, account.algorithm} == _UNLIKE and not (account.doubts or account.is_closed):

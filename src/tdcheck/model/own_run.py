@@ -159,6 +159,7 @@ class Track(Struct, frozen=True, kw_only=True):
     choosers: dict[int, Place] = {}  # by the `path` of a choice
     sweeping: set[int] = set()  # the paths of choices that are part of a sweep
     pairwise: set[int] = set()  # the paths of choices that compared two at a time
+    outrun: set[int] = set()  # those in which a backup met the next after a higher one
     sweep_count: int = 0
     doubtful_sweep: list[Write] = []  # an earlier one, that passed the test with large changes
     unmet_at: Place | None = None  # a test for convergence that fails though nothing changes
@@ -171,6 +172,7 @@ class Track(Struct, frozen=True, kw_only=True):
     live_states: set[tuple[int, ...]] = set()  # at which no step of its model ends one
     is_abridged: bool = False
     is_whole: bool = False  # it was not cut short
+    ranked_at: Place | None = None  # the last argmax, if it was of this table, after its writes
     shares_rows: bool = False  # all its rows are one object
 
     @property

@@ -10,9 +10,9 @@ from itertools import islice
 
 from msgspec.structs import replace
 
-from tdcheck.model.own_run import Term
+from tdcheck.model.own_run import Place, Term
 from tdcheck.observe.formulas import Formulas
-from tdcheck.observe.graph import Node, Operation, Read
+from tdcheck.observe.graph import Node, Operation, site_of
 from tdcheck.observe.journal import StoredValue
 from tdcheck.observe.loops import Lap
 from tdcheck.observe.recorder import Recorder
@@ -83,14 +83,16 @@ def sweeping_sites(recorder: Recorder, rounds: Sequence[StoredValue]) -> set[int
     return {site_of(choice) for time, choice in recorder.choices if start <= time < end}
 
 
-def improving_loop(recorder: Recorder, rounds: Sequence[StoredValue]) -> Lap | None:
+def improving_loop(
+    recorder: Recorder, rounds: Sequence[StoredValue], made: Sequence[Term]
+) -> Lap | None:
     """The innermost that held both the last sweep and the first comparison of another line."""
     end = rounds[-1].time
-    busy = sweeping_sites(recorder, rounds)
-    times = (time for time, c in recorder.choices if time >= end and site_of(c) not in busy)
+    sites = {choice.path for choice in made} - sweeping_sites(recorder, rounds)
+    times = (time for time, c in recorder.choices if time >= end and site_of(c) in sites)
     improved = next(times, math.inf)
     laps = (
-        lap for lap in recorder.loops.latest.values() if lap.began < end and improved <= lap.ended
+        lap for lap in recorder.loops.latest.values() if lap.began < end and improved < lap.ended
     )
     return max(laps, key=lambda lap: (lap.began, -lap.ended), default=None)
 
@@ -99,7 +101,10 @@ def as_node(choice: Node | list[Node]) -> Node:
     return Operation(0.0, "max", choice, 0) if isinstance(choice, list) else choice
 
 
-def site_of(choice: Node | list[Node]) -> int:
-    """-1 if it is not known."""
-    node = choice[0] if isinstance(choice, list) else choice
-    return getattr(node.inner if isinstance(node, Read) else node, "site", -1)
+def ranked_at(recorder: Recorder, stores: Sequence[StoredValue]) -> Place | None:
+    """Where it last took an argmax, if that was of this table and after these stores."""
+    time, choice = recorder.choices[-1] if recorder.choices else (0, None)
+    if not (isinstance(choice, Operation) and choice.name == "argmax" and time > stores[-1].time):
+        return None
+    is_own = getattr(choice.operands[0], "container", None) is stores[-1].container
+    return recorder.places[choice.site] if is_own else None

@@ -93,6 +93,12 @@ class Operation(Node):
         self.depth, self.sites = depth + 1, sites
 
 
+def site_of(choice: Node | list[Node]) -> int:
+    """-1 if it is not known."""
+    node = choice[0] if isinstance(choice, list) else choice
+    return getattr(node.inner if isinstance(node, Read) else node, "site", -1)
+
+
 def bare(node: Node | None) -> Node | None:
     """Without the tolerance that it is compared with, as in `value > best + 1e-9`."""
     if isinstance(node, Operation) and node.name in ("Add", "Sub"):

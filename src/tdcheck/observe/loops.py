@@ -43,6 +43,7 @@ class Loops:
                 yield item
             lap.is_exhausted = True
         finally:
+            self._clock.time += 1
             lap.ended = self._clock.time
             if self.innermost is lap:
                 self.innermost = outer

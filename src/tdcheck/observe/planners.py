@@ -12,8 +12,8 @@ import numpy as np
 from msgspec.structs import replace
 
 from tdcheck.model.own_run import LoopRun, Track
-from tdcheck.observe.choices import improving_loop, site_of, sweeping_sites
-from tdcheck.observe.graph import Block, Container, Key, Node, Operation, Read
+from tdcheck.observe.choices import improving_loop, sweeping_sites
+from tdcheck.observe.graph import Block, Container, Key, Node, Operation, Read, site_of
 from tdcheck.observe.journal import LEAST, Product, SiteLog, StoredValue, Test
 from tdcheck.observe.loops import Lap
 from tdcheck.observe.memory import NUMBERS
@@ -39,13 +39,14 @@ def with_circumstances(
 ) -> Track:
     """Adds how its sweeps came to end, where it chose, and what its model says of ends."""
     unmet = None if track.is_whole or not rounds.first else _unmet_test(recorder, rounds)
-    outer = improving_loop(recorder, rounds.last) if track.is_whole and track.choices else None
+    outer = improving_loop(recorder, rounds.last, track.choices) if track.is_whole else None
     models = [*filter(None, map(_outcomes, recorder.memory.roots()))]
     return replace(
         track,
         choosers={c.path: recorder.places[c.path] for c in track.choices if c.path >= 0},
         sweeping=sweeping_sites(recorder, rounds.last),
         pairwise={site_of(choice) for _, choice in recorder.choices if isinstance(choice, list)},
+        outrun=recorder.outrun,
         threshold=test.bound if test else 0.0,
         tested_at=place(*test.line) if test else None,
         unmet_at=place(*unmet.line) if unmet else None,
@@ -88,7 +89,8 @@ def doubtful_stop(
     for each, start, end in zip(made[:-1], [0, *ends], ends, strict=False):
         after = {store.key: store.new for store in stores[start:end]}
         change = max((abs(new - before.get(key, 0.0)) for key, new in after.items()), default=0.0)
-        if each.is_met and change > most[0] and len(after) >= max(len(before), _FEWEST_ENTRIES):
+        is_passed = each.is_met and each.bound == test.bound
+        if is_passed and change > most[0] and len(after) >= max(len(before), _FEWEST_ENTRIES):
             most = change, list(stores[start:end])
         before = after
     return most[1]

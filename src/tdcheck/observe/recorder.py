@@ -21,7 +21,7 @@ from tdcheck.observe.batches import Batches
 from tdcheck.observe.coins import DRAWS, Coins
 from tdcheck.observe.collecting import Collections
 from tdcheck.observe.formulas import OPERATORS
-from tdcheck.observe.graph import Node, Operation, Read, bare
+from tdcheck.observe.graph import Node, Operation, Read, bare, site_of
 from tdcheck.observe.journal import (
     Item,
     SiteLog,
@@ -44,6 +44,7 @@ _WIDEST_ITERATED = 64
 _WIDEST_RECORD = 32  # filling in a smaller dict, such as an observation, builds no table
 _MOST_SKIPS = 50_000
 _MOST_READS = 400_000
+_TIE = 1e-3
 _MOST_CHOICES = 60_000
 
 
@@ -80,6 +81,7 @@ class Recorder:
         self.lacking: dict[str, None] = {}
         self.used: set[float] = set()  # of the numbers that could be a discount
         self.skips = 0
+        self.outrun: set[int] = set()  # sites of choices in which a lower number met the next
         self._library = Library(self.memory, self.notes, self.choices, errand.keeps_integers)
         self._collections = Collections(self.memory)
         self._dyes = random.Random(errand.seed)
@@ -171,6 +173,8 @@ class Recorder:
             self.choices.append((self.memory.time, one.rivals))
         if other.rivals is None and len(one.rivals) < 512:
             other.rivals = one.rivals
+            if any(rival.value > one.value + _TIE for rival in one.rivals[:2]):
+                self.outrun.add(site_of(one.rivals))
             one.rivals.append(other)
 
     def get(self, holder: Any, index: Any) -> Any:

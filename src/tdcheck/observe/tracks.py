@@ -10,6 +10,7 @@ from itertools import chain, islice, pairwise
 from tdcheck.model.own_run import Track
 from tdcheck.observe.choices import (
     choices,
+    ranked_at,
     until_second_improvement,
 )
 from tdcheck.observe.formulas import Formulas
@@ -273,6 +274,7 @@ def _track(
         formula=_formula(stores),
         sweeps=rounds is not None,
         is_whole=is_whole,
+        ranked_at=ranked_at(recorder, stores),
         shares_rows=len(rows) > 2 and rows[0] is not None and all(row is rows[0] for row in rows),
     )
     return with_circumstances(track, recorder, rounds, test, symbols) if rounds else track, fed_by

@@ -11,8 +11,10 @@ from msgspec.structs import replace
 
 from tdcheck.algorithms import ALGORITHMS
 from tdcheck.algorithms.one_step import DOUBLE_Q, EXPECTED_SARSA, Q_LEARNING, SARSA, TD0
+from tdcheck.algorithms.planning_faults import NEGATIVE_VALUES
 from tdcheck.checks.catalogue import WARNINGS
 from tdcheck.interpret.account import Account
+from tdcheck.interpret.bellman import has_losses
 from tdcheck.interpret.watching import Watched
 from tdcheck.model.evidence import Evidence, Observation
 from tdcheck.model.own_run import Track
@@ -181,6 +183,8 @@ def _is_outvoted(seen: Observation, checks_seen: set[str], account: Account) -> 
     finding = seen.finding
     if finding.check == "exploration":
         return finding.check in checks_seen and finding.id in _NEEDS_NO_EPSILON
+    if finding.id == NEGATIVE_VALUES.id and not any(map(has_losses, account.track.writes)):
+        return finding.check in checks_seen  # the probes too found it right on such worlds
     if seen.kind != "named" or finding.check in ("protocol", "parameters"):
         return account.vouches or seen.kind == "crash"
     return account.vouches and finding.check in checks_seen
