@@ -2,6 +2,8 @@
 
 import pytest
 
+import tdcheck
+
 MODEL = """
 import numpy as np
 
@@ -141,16 +143,8 @@ CASES = {
         "R[:] = 0\nR[1, 3] = 1" + SQUARES + "    if policy.all() == V.all(): break",
         "stops-early",
     ),
-    "unpaid choice": (
-        "R += np.arange(5)\nR[1] -= 5" + SQUARES.replace("R + gamma", "gamma"),
-        "unchecked policy-not-greedy",
-    ),
     "own entry solved for": (SOLVED_FOR, "unchecked"),
-    "one short": (DENSE.replace("in states", "in states[:-1]"), "pass state-not-swept"),
-    "absorbing": (
-        "P[:, 4], R[:, 4] = np.eye(5)[4], 0" + DENSE.replace("in states", "in states[:-1]"),
-        "pass",
-    ),
+    "by key": (VALUES.replace(CHOOSE, "max((0, 1, 0), key=lambda a: q(V, s, a))"), "pass"),
     "best kept": (SEARCHED.replace("= a\n", "= a; top = worth\n"), "pass"),
     "best not kept": (SEARCHED, "pass policy-not-greedy"),
     "one look": (LOOK, "pass unconverged"),
@@ -208,3 +202,29 @@ def test_a_driver_may_store_the_backups_that_the_file_computes(watch):
     """
     code = MODEL + "def best(s):\n    return max(q(V, s, a) for a in (0, 1))"
     assert watch(code, main=driver) == [("value-iteration", "pass")]
+
+
+def test_a_floor_of_zero_is_right_on_a_world_without_losses(tmp_path):
+    code = """
+def value_iteration(P, gamma=0.5, theta=1e-6):
+    V = [0.0] * len(P)
+    while True:
+        delta = 0.0
+        for s in P:
+            best = 0.0
+            for a in P[s]:
+                best = max(best, sum(p * (r + gamma * V[t]) for p, t, r, _ in P[s][a]))
+            delta, V[s] = max(delta, abs(best - V[s])), best
+        if delta < theta:
+            return V
+
+def outcomes(s, a):
+    reached = min(s + a, 7), max(s - 1, 0)
+    return [(0.5, t, float(t == 7), False) for t in reached]
+
+value_iteration({s: {a: outcomes(s, a) for a in (0, 1)} for s in range(8)})
+"""
+    (file := tmp_path / "planner.py").write_text(code, encoding="utf-8")
+    (report,) = tdcheck.check_file(file, find_fix=False)
+    assert report.verdict == "pass"
+    assert "own-env-only" in [warning.id for warning in report.warnings]

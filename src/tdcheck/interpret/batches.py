@@ -32,9 +32,6 @@ def interpret(account: Account, run: OwnRun) -> bool:
     if any(move.ahead for move in moves):
         account.algorithm = (batch.BATCH_TD if is_batch else one_step.TD0).name
         gamma = _check_steps(account, passes)
-        if is_batch and _forgets(passes):
-            message = "replays only its latest episode, where a batch holds all so far"
-            account.findings.warn("departs-from-rule", message)
     else:
         account.algorithm = (batch.BATCH_MC if is_batch else monte_carlo.MC_PREDICTION).name
         gamma = _check_returns(account, longest, run)
@@ -47,13 +44,6 @@ def interpret(account: Account, run: OwnRun) -> bool:
 
 def _cells(moves: Pass) -> list[int]:
     return [move.write.cell for move in moves]
-
-
-def _forgets(passes: Sequence[Pass]) -> bool:
-    """Its passes go over several episodes in turn, and none goes on past an end."""
-    steps = (pair for each in passes for pair in itertools.pairwise(each))
-    goes_on = all(move.ahead and move.ahead[0].cells == (to.write.cell,) for move, to in steps)
-    return goes_on and len({tuple(_cells(each)) for each in passes}) > 2
 
 
 def _as_move(write: Write, track: Track) -> Move | None:

@@ -120,7 +120,6 @@ def _report_unimproved(
     is_left_at_once = loop and loop.turns == 1 and not loop.is_exhausted
     if gain <= 2 * slack + _CLEAR_GAIN * max(abs(write.new) for write in last):
         account.miss("update", "its last values were not seen to be those of its best actions")
-        _check_rewards(account, last)
     elif place and is_first and is_left_at_once and not is_asked and awaits_a_match(place):
         account.algorithm = planning.POLICY_ITERATION.name
         account.observe_at(STOPS_IMPROVING, place, [f"In its own run, {seen}."])
@@ -129,17 +128,6 @@ def _report_unimproved(
         # Outside any loop, a look at the best actions is no claim to have found the best policy.
         if loop or account.claim or not (is_first and track.is_whole):
             account.puzzle("update", seen)
-
-
-def _check_rewards(account: Account, last: Sequence[Write]) -> None:
-    """Only a reward that is the same for all of a state's actions may be left out of a choice."""
-    track = account.track
-    compared = [each for c in filter(is_among_backups, track.choices) for each in c.options]
-    before = {write.cell: reward(write.terms) for write in track.first_sweep}
-    paid = [(before[write.cell], reward(write.terms)) for write in last if write.cell in before]
-    if compared and not any(map(reward, compared)) and not all(is_close(*each) for each in paid):
-        message = "compares actions without their rewards, which differ"
-        account.findings.warn("policy-not-greedy", message)
 
 
 def _gain(track: Track, last: Sequence[Write]) -> float:

@@ -25,10 +25,7 @@ def check(account: Account, last: Sequence[Write], slack: float) -> None:
     for path, place in track.choosers.items():
         choices = [each for each in track.choices if each.path == path and is_among_backups(each)]
         is_apart = path not in track.sweeping and len(choices) > len(last) / 2
-        if is_apart and _skips_a_state(choices, last, slack):
-            seen = f"At line {place.line} it compares the actions of a state that it never swept."
-            account.findings.warn("state-not-swept", evidence=[seen, "Its steps lead on."])
-        elif is_apart and (why := _flaw(choices, last, slack, is_outrun=path in track.outrun)):
+        if is_apart and (why := _flaw(choices, last, slack, is_outrun=path in track.outrun)):
             account.findings.warn(
                 "policy-not-greedy", f"chooses actions at line {place.line} {why}"
             )
@@ -42,21 +39,6 @@ def _check_states(account: Account, last: Sequence[Write]) -> None:
     if missed := sorted(cell for cell in read - swept if entries[cell].key in live):
         seen = f"In its own run, its sweeps read {account.label(missed[0])} and never wrote it."
         account.findings.warn("state-not-swept", evidence=[seen, "By its model, steps lead on."])
-
-
-def _skips_a_state(choices: Sequence[Term], last: Sequence[Write], slack: float) -> bool:
-    """In a model of whole arrays, the row of a terminal state leads to no live one."""
-    table = {write.cell: write.new for write in last}
-    reads = [{c for t in each for c in t.cells} for w in last for each in alternatives(w.terms)]
-    if not all(table.keys() < cells for cells in reads) or len(choices) != len(reads[0]):
-        return False
-    swept = {_actions(alternatives(write.terms)) for write in last}
-    return any(
-        any(t.weight and not table.keys().isdisjoint(t.cells) for o in c.options for t in o)
-        and _actions(c.options) not in swept
-        and abs(value([c], table)) > slack
-        for c in choices
-    )
 
 
 def _flaw(choices: Sequence[Term], last: Sequence[Write], slack: float, *, is_outrun: bool) -> str:

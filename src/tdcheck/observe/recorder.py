@@ -163,7 +163,7 @@ class Recorder:
             self.notes.test(left, right)
         return _ORDERINGS[name](left, right)
 
-    def _pit(self, one: Node | None, other: Node | None) -> None:
+    def _pit(self, one: Node | None, other: Node | None, *, is_keyed: bool = False) -> None:
         if not (one and other) or any(isinstance(n, Read) and n.is_kept for n in (one, other)):
             return
         if other.rivals is not None:
@@ -173,7 +173,7 @@ class Recorder:
             self.choices.append((self.memory.time, one.rivals))
         if other.rivals is None and len(one.rivals) < 512:
             other.rivals = one.rivals
-            if any(rival.value > one.value + _TIE for rival in one.rivals[:2]):
+            if not is_keyed and any(rival.value > one.value + _TIE for rival in one.rivals[:2]):
                 self.outrun.add(site_of(one.rivals))
             one.rivals.append(other)
 
@@ -369,7 +369,7 @@ class Recorder:
             value = self.call(site, rank, item)
             nodes.append(self.memory.node(value))
             if len(nodes) > 1:
-                self._pit(nodes[0], nodes[-1])
+                self._pit(nodes[0], nodes[-1], is_keyed=True)
             return value
 
         return ranked
