@@ -155,7 +155,11 @@ def _complete(ruling: Ruling, ledger: Ledger, traced: Traced, wish: Wish) -> Non
                 later.ledger = replace(ledger, backups=[*ruling.ledger.backups, *ledger.backups])
                 endings.check_terminal(later, last)
     if later.findings.statuses.get("terminal") == "pass" and not later.is_puzzling:
-        ruling.findings.observations += later.findings.observations
+        ruling.findings.observations += [
+            seen
+            for seen in later.findings.observations
+            if seen.finding.check == "terminal" or not isinstance(wish, Thinning)  # plans were cut
+        ]
         ruling.findings.warnings += later.findings.warnings
         ruling.findings.settle("terminal")
         ruling.doubts.pop("terminal", None)
