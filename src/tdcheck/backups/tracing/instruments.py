@@ -8,7 +8,7 @@ import copy
 import inspect
 from collections.abc import Callable, Iterator
 from types import CodeType, FunctionType
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from msgspec.structs import replace
@@ -79,7 +79,7 @@ def instrumented(source: Source, *, is_bandit: bool = False) -> Iterator[Tracer]
         for function in functions:
             code = rewritten.get(_identity(function.__code__))
             if code and code.co_freevars == function.__code__.co_freevars:
-                patches.item(function.__builtins__, HOOKS, tracer)
+                patches.item(cast(Any, function).__builtins__, HOOKS, tracer)
                 patches.attribute(function, "__code__", code)
         yield tracer
 
