@@ -207,3 +207,19 @@ def test_a_part_of_a_step_that_we_never_gave_convicts_of_nothing(verdicts):
     """)["Agent"][0]
         == "unchecked"
     )
+
+
+def test_the_coin_of_a_loaded_file_is_read_though_it_has_a_copy_of_random(learner, tools):
+    subject = learner("""
+    def q_learning(env, episodes, alpha, gamma, epsilon):
+        Q = np.zeros((env.observation_space.n, env.action_space.n))
+        for _ in range(episodes):
+            s, done = env.reset(), False
+            while not done:
+                a = env.action_space.sample() if random.random() < epsilon / 2 else Q[s].argmax()
+                s2, r, done, _ = env.step(a)
+                Q[s, a] += alpha * (r + gamma * Q[s2].max() * (not done) - Q[s, a])
+                s = s2
+    """)
+    (coin,) = subject.run(tools.probe(subject, epsilon=0.5, shows_coins=True)).coins
+    assert {odds for _, odds, _ in coin} == {0.25}

@@ -8,8 +8,8 @@ from __future__ import annotations
 import random
 import sys
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
-from types import FrameType
+from collections.abc import Callable, Sequence
+from types import FrameType, ModuleType
 from typing import Any, ClassVar
 
 import numpy as np
@@ -36,7 +36,7 @@ class Coins:
         busiest = sorted(self._tosses.values(), key=len, reverse=True)[:MOST_COINS]
         return [[*tosses.values()] for tosses in busiest]
 
-    def watch(self, patches: Patches, scopes: Iterable[Mapping[str, Any]]) -> None:
+    def watch(self, patches: Patches, scopes: Sequence[dict[str, Any]]) -> None:
         """`scopes` may hold the functions by name, as after `from random import random`."""
         patches.attribute(_Draw, "coins", self)
         wrappers: dict[tuple[Any, str], Callable[[Any], Any]]
@@ -52,9 +52,15 @@ class Coins:
             plain = getattr(module, name)
             wrapped[id(plain)] = wrap(plain)
             patches.attribute(module, name, wrapped[id(plain)])
-        for scope in scopes:
+        # A file that tdcheck loads is given a copy of `random`.
+        copies = [vars(v) for scope in scopes for v in scope.values() if _is_random_module(v)]
+        for scope in (*scopes, *copies):
             for name in [name for name, value in scope.items() if id(value) in wrapped]:
-                patches.item(scope, name, wrapped[id(scope[name])])  # type: ignore[arg-type]
+                patches.item(scope, name, wrapped[id(scope[name])])
+
+
+def _is_random_module(value: object) -> bool:
+    return isinstance(value, ModuleType) and vars(value).get("__name__") == "random"
 
 
 def _comparison(compare: Callable[[float, Any], bool]) -> Any:

@@ -107,7 +107,7 @@ def _attempt(
         if way.usage.draws_arrays:
             restore_old_numpy(patches)
         if call.probe.shows_coins:
-            call.coins.watch(patches, (scope for scope, _ in way.code.namespaces))
+            call.coins.watch(patches, [way.scope, *(scope for scope, _ in way.code.namespaces)])
         if call.probe.hastens:
             hasten(patches, way.code)
         try:
