@@ -18,6 +18,7 @@ def play():
             s, a = hero.x, random.randrange(2)
             hero.move_ip(8 * a - 4, 0)
             hero.clamp_ip(screen.get_rect())
+            Q[s][2] += 1
             Q[s][a] += 0.5 * ((hero == goal) + 0.9 * max(Q[hero.x][:2]) - Q[s][a])
 
 def wait():
@@ -37,7 +38,7 @@ def image(tmp_path):
     return file
 
 
-def test_a_game_passes(watch, image):
+def test_a_game_that_counts_visits_beside_its_values_passes(watch, image):
     assert watch(GAME + "play()", writes=300) == [("q-learning", "pass")]
 
 

@@ -1,8 +1,13 @@
 """A learner that its program does not reach is still seen, and is convicted only of its rule."""
 
+import ast
+
 import pytest
 
 import tdcheck
+from tdcheck.model.own_run import Entry, Errand
+from tdcheck.observe.recorder import Recorder
+from tdcheck.observe.rewriting import HOOKS, Rewriter
 
 LEARNER = """
 import random
@@ -53,6 +58,15 @@ def test_it_is_reached(watch, start):
 def test_a_slow_loop_that_leads_elsewhere_is_left(watch):
     main = f"from learner import train\n{WALK}\nwhile True:\n    pass\ntrain(20, walk)"
     assert watch(LEARNER, seconds=0.45, main=main) == PASSES
+
+
+def test_a_large_table_is_filled_in_unwatched():
+    fill = "for s in range(5, 9000):\n    Q[s] = {}\n    for a in (0, 1):\n        Q[s][a] = 0.0\n"
+    recorder = Recorder(Errand(entry=Entry(""), subject=""))
+    loop = Rewriter("", recorder.places, floors=False).rewrite(ast.parse(fill).body[0])
+    exec(compile(ast.Module([loop], []), "", "exec"), {HOOKS: recorder, "Q": (table := {})})
+    assert table == {s: {0: 0.0, 1: 0.0} for s in range(5, 9000)}
+    assert 0 < sum(len(log.stores) for log in recorder.logs.values()) < 5000
 
 
 def test_a_world_is_made_from_the_class_that_has_what_is_asked_of_it(watch):

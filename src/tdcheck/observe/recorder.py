@@ -42,6 +42,7 @@ _ORDERINGS = {"Lt": operator.lt, "LtE": operator.le, "Gt": operator.gt, "GtE": o
 _GROWERS: dict[Any, int] = {"append": 1, "appendleft": 1, "add": 1, "insert": 2}  # by arguments
 _WIDEST_ITERATED = 64
 _WIDEST_RECORD = 32  # filling in a smaller dict, such as an observation, builds no table
+_MOST_FILLS = 5000
 _MOST_SKIPS = 50_000
 _MOST_READS = 400_000
 _TIE = 1e-3
@@ -80,8 +81,12 @@ class Recorder:
         self.choices: Choices = deque(maxlen=_MOST_CHOICES)
         self.lacking: dict[str, None] = {}
         self.used: set[float] = set()  # of the numbers that could be a discount
+<<<<<<< ours
         self.skips = 0
         self.outrun: set[int] = set()  # sites of choices in which a lower number met the next
+=======
+        self.skips = self._fills = 0
+>>>>>>> theirs
         self._library = Library(self.memory, self.notes, self.choices, errand.keeps_integers)
         self._collections = Collections(self.memory)
         self._dyes = random.Random(errand.seed)
@@ -98,6 +103,14 @@ class Recorder:
         self, site: int, has_exit: bool, iterable: Iterable[Any] | None = None
     ) -> Iterator[Any]:
         return self.loops.follow(site, has_exit, self.pace.loop(self.items(iterable)))
+
+    def has_seen_filling(self) -> bool:
+        """Whether the rest of a large table may be filled in at Python's own speed."""
+        self._fills += 1
+        if self._fills < _MOST_FILLS or any(g.readers or g.averages for g in self.logs.values()):
+            return False
+        self.pace.building()
+        return True
 
     def items(self, row: Any) -> Any:
         """What is iterated over. A row of a table gives entries that can be followed."""

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import ast
+import copy
 import linecache
 from typing import Any
 
 from tdcheck.model.own_run import Place
+from tdcheck.observe.leads import only_fills
 
 HOOKS = "_tdcheck_"  # the builtin that holds the recorder
 _ARITHMETIC = (ast.Add, ast.Sub, ast.Mult, ast.Div, ast.MatMult)
@@ -161,7 +163,10 @@ class Rewriter(ast.NodeTransformer):
 
     def visit_For(self, node: ast.For) -> ast.stmt:
         has_exit = any(isinstance(part, ast.Break | ast.Return) for part in ast.walk(node))
+        unwatched = copy.deepcopy(node.body) if only_fills(node) and not self._floors else []
         self.generic_visit(node)
+        if unwatched:
+            node.body = [ast.If(_call("has_seen_filling"), unwatched, node.body)]
         node.iter = _call("loop", self._site(node), has_exit, node.iter)
         return node
 
