@@ -81,12 +81,8 @@ class Recorder:
         self.choices: Choices = deque(maxlen=_MOST_CHOICES)
         self.lacking: dict[str, None] = {}
         self.used: set[float] = set()  # of the numbers that could be a discount
-<<<<<<< ours
-        self.skips = 0
-        self.outrun: set[int] = set()  # sites of choices in which a lower number met the next
-=======
         self.skips = self._fills = 0
->>>>>>> theirs
+        self.outrun: set[int] = set()  # sites of choices in which a lower number met the next
         self._library = Library(self.memory, self.notes, self.choices, errand.keeps_integers)
         self._collections = Collections(self.memory)
         self._dyes = random.Random(errand.seed)
