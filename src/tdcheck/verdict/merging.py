@@ -19,7 +19,7 @@ from tdcheck.interpret.watching import Watched
 from tdcheck.model.evidence import Evidence, Observation
 from tdcheck.model.own_run import Track
 from tdcheck.model.report import Finding
-from tdcheck.model.warrant import Reading, Warrant
+from tdcheck.model.warrant import CALL, Reading, Warrant
 from tdcheck.repository.overlooked import seems_to_learn
 from tdcheck.verdict.conviction import lacking
 
@@ -61,7 +61,9 @@ def merge(
     for account, around in zip(accounts, callers, strict=True):
         own = _evidence(account, watched, file, demanded)
         if around and sum(others[:1] == around[:1] for others in callers) == 1:
-            merged.append(Examined(around[0].name, _joined(account, own, around[0].evidence)))
+            name, probed = around[0]
+            is_doubted = watched.run.invention and not own.observations and _is_in_doubt(probed)
+            merged.append(Examined(name, probed if is_doubted else _joined(account, own, probed)))
         elif account.is_decided or not around:
             merged.append(Examined(learner_name(account.track, file), own))
     decided = [c for each, c in zip(accounts, callers, strict=True) if each.is_decided]
@@ -172,7 +174,20 @@ def _joined(account: Account, own: Evidence, driven: Evidence) -> Evidence:
             w for w in driven.warnings if w.id not in said and driven.checks.get("update") == "pass"
         ]
         own = replace(own, warnings=(*own.warnings, *more))
+    elif is_alike:
+        departs = (w for w in driven.warnings if w.id == "departs-from-rule")
+        own = replace(own, warnings=(*own.warnings, *departs))
     return replace(own, warnings=(*own.warnings, *map(_as_warning, elsewhere[:1])))
+
+
+def _is_in_doubt(driven: Evidence) -> bool:
+    """A made-up world is no more the author's than a probe is, so it settles no such doubt."""
+    is_stated = driven.reading.warrant(CALL).source == "stated"
+    is_end_open = (driven.checks.get("update"), driven.checks.get("terminal")) == (
+        "pass",
+        "unchecked",
+    )
+    return bool(driven.observations and is_stated) or is_end_open
 
 
 def _is_beside_the_update(seen: Observation) -> bool:
