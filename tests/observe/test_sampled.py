@@ -198,6 +198,11 @@ def test_a_table_that_is_wiped_for_each_episode_does_not_pass(accounts, wiping):
     assert account.doubts and "forgets" in [each.id for each in account.findings.warnings]
 
 
+def test_a_short_run_that_ends_on_a_value_does_not_pass(watch):
+    edits = ("np.zeros((6, 3))", "np.random.rand(6, 3)", "100_000", "2", "< 0.4", "< 0.9")
+    assert watch(edited(*edits)) == [("q-learning", "unchecked")]
+
+
 def test_a_terminal_state_may_hold_the_prize(watch):
     code = edited("def choose", "Q[5] = 10\n\ndef choose", "4.0 if", "0.0 if")
     assert watch(code) == [("q-learning", "pass")]
@@ -422,3 +427,8 @@ def test_replayed_updates_are_not_taken_for_plays(watch):
     update = "Q[i, j] += rate * (p + gamma * np.max(Q[k]) - Q[i, j])"
     code = edited(UPDATE, f"{replay} {update}", "world = C", "past = []\nworld = C")
     assert {outcome for _, outcome in watch(code)} <= {"pass", "unchecked"}
+
+
+def test_an_unwrapped_env_has_no_time_limit_to_mistake(watch):
+    code = POLE.format("(not over)").replace('("CartPole-v1")', '("CartPole-v1").unwrapped')
+    assert watch(code, writes=400) == [("q-learning", "pass")]

@@ -75,6 +75,11 @@ def _check_terminal_values(
         evidence = account.contrast(move, move.alpha, move.reward, move.gamma, 0.0)
         ended = f"The episode ended there, as {len(wrong) - 1} others did."
         account.observe(FAULTS["terminal-value-not-zero"], move.write, [*evidence, ended])
+    elif wrong and wrong == reading and all(map(chain.is_dead_end, wrong)):
+        shown = account.sum_of(wrong[-1].write)
+        account.miss(
+            "terminal", f"an episode ended as {shown}, but too few did to be sure", "longer"
+        )
     elif reading:
         account.findings.warn("no-terminal-mask")
         is_live = any(not chain.is_dead_end(move) for move in reading)

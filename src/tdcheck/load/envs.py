@@ -33,6 +33,7 @@ class LenientEnv(gymnasium.Env[Any, Any]):
     def __init__(self, real: Env) -> None:
         self.real, self.env = real, self
         self.spec, self.metadata = real.spec, real.metadata
+        self.was_stepped = False  # through its wrappers, such as its time limit
 
     @property
     def unwrapped(self) -> Env:
@@ -42,6 +43,7 @@ class LenientEnv(gymnasium.Env[Any, Any]):
         return self.real.reset(**options)
 
     def step(self, action: Any) -> Any:
+        self.was_stepped = True
         return self.real.step(action)
 
     def __getattr__(self, name: str) -> Any:

@@ -21,6 +21,7 @@ _ESCAPE = re.compile(
     r"|(?:pip3?|conda|cd|ls|pwd|mkdir|matplotlib) +[^=(\s].*|ls|pwd)"
 )
 _RUNS_A_FILE = re.compile(r"\s*(?:!\s*python3?|%run) +(\w+)\.py\b.*")
+_DEFINES_NAMES = re.compile(r"%run +(?:-\w+ +)*[\"']?(?P<path>[^\"']+?)(?:\.\w+)?[\"']?(?: .*)?")
 
 
 class NotebookCell(NamedTuple):
@@ -72,6 +73,9 @@ def without_magics(code: str, written: Container[str] = ()) -> list[str]:
         plain = f"{escape['names']}[]" if escape["names"] else escape["timed"] or "pass"
         end = next((i for i in range(index, len(lines)) if not lines[i].endswith("\\")), index)
         plain = f"import {runs[1]}" if runs and runs[1] in written else plain
+        if defines := _DEFINES_NAMES.fullmatch(lines[index]):
+            module = re.sub(r"\W|^(?=\d)", "_", PurePosixPath(defines["path"]).name)
+            plain = f"from {module} import *"
         lines[index : end + 1] = [escape[1] + plain, *[""] * (end - index)]
     return lines
 

@@ -16,7 +16,6 @@ from types import CodeType
 from typing import Any
 
 import numpy as np
-from gymnasium.envs.registration import EnvSpec
 from msgspec.structs import replace
 
 from tdcheck.load import (
@@ -109,7 +108,7 @@ class Performance:
         self._cut_at: Place | None = None
         self._unbound: set[str] = set()
         self._attributes: tuple[str, ...] = ()
-        self._specs: list[EnvSpec | None] = []
+        self._envs: list[LenientEnv] = []
         if errand.hurries:
             recorder.pace.idle_seconds = errand.seconds / 2
         if errand.awaited:
@@ -150,8 +149,10 @@ class Performance:
             lacking=list(self._recorder.lacking),
             imports_old_gym="gym" in self._importer.libraries,
             may_be_old_gym=self._may_be_old_gym,
-            has_time_limit=any(spec and spec.max_episode_steps for spec in self._specs),
-            can_terminate=any(spec and spec.reward_threshold is not None for spec in self._specs),
+            has_time_limit=any(
+                e.was_stepped and e.spec and e.spec.max_episode_steps for e in self._envs
+            ),
+            can_terminate=any(e.spec and e.spec.reward_threshold is not None for e in self._envs),
             may_be_python_2=any(map(python2.has_signs, self._importer.attempted)),
             read_integers=self._recorder.read_integers,
             was_answered=self._keyboard.asked > 0,
@@ -209,9 +210,9 @@ class Performance:
     def _deliver(self, env: Any) -> Any:
         if not type(env).__module__.startswith("gymnasium"):
             return env  # the author's own, which speaks the API that they expect
-        self._specs.append(env.spec)
         env = Scattered(env) if self._errand.scatters else env
-        return (OldApiEnv if self._errand.old_gym else LenientEnv)(env)
+        self._envs.append((OldApiEnv if self._errand.old_gym else LenientEnv)(env))
+        return self._envs[-1]
 
     def _execute(self, unit: Unit) -> None:
         """One statement at a time, as a notebook runs: a failed plot does not stop what follows."""
@@ -272,7 +273,7 @@ class Performance:
         return isinstance(error, NameError) and error.name in self._fallout
 
     def _note(self, error: BaseException) -> None:
-        self._may_be_old_gym |= bool(self._specs) and isinstance(error, _OF_ANOTHER_API)
+        self._may_be_old_gym |= bool(self._envs) and isinstance(error, _OF_ANOTHER_API)
         self._is_lacking |= isinstance(error, MissingImport | OSError | ImportError)
         first = self._mishap
         if first is None:
@@ -287,7 +288,7 @@ class Performance:
     def _note_caught(self) -> None:
         error = sys.exception()
         assert error
-        self._may_be_old_gym |= bool(self._specs) and isinstance(error, _OF_ANOTHER_API)
+        self._may_be_old_gym |= bool(self._envs) and isinstance(error, _OF_ANOTHER_API)
         self._caught = self._caught or self._describe(error)
 
     def _has_learned(self) -> bool:
