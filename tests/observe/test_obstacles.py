@@ -31,6 +31,8 @@ CAUGHT = "try:" + LOOP.replace("\n", "\n    ") + "\nexcept Exception as error:\n
 MISCOUNTED = WORLD.replace("return t,", "return t, s,")
 GYM = "import gymnasium\nenv = gymnasium.make('FrozenLake-v1')\nenv.reset()\n"
 KEYS = "import pygame\ndef key():\n    for event in pygame.event.get(): return event.key\n"
+WALKER = "class Walker: pass\nwalker = Walker()\n"
+ADDING = "import absent_machines\nabsent_machines.add_moves(walker)\n"
 PASSES = [("q-learning", "pass")]
 CRASHES = {
     "miscounted": (TABLE + MISCOUNTED + LOOP, True),
@@ -41,6 +43,8 @@ CRASHES = {
     "no-key-pressed": (TABLE + GYM + KEYS + LOOP.replace("walk(s, a)", "env.step(key())"), False),
     "set-up": (RIGHT.replace("range(5)", "range(n_cells)"), True),
     "absent-set-up": (RIGHT.replace("range(5)", "range(len(open('map.txt').read()))"), False),
+    "attribute": (TABLE + WALKER + LOOP.replace("walk(", "walker.go("), True),
+    "attribute-by-absent": (TABLE + WALKER + ADDING + LOOP.replace("walk(", "walker.go("), False),
     "aside": ("title = name\n" + RIGHT, False),
 }
 

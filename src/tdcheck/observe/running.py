@@ -323,6 +323,8 @@ class Performance:
             or recorder.read_integers
         )
         is_cut = recorder.lacking or recorder.pace.first_hurry or windows.has_pending()
+        # A statement that was passed over may have given an object its attributes.
+        is_cut = is_cut or (recorder.skips and isinstance(error, AttributeError))
         is_faithful = not (is_guessed or is_changed or is_cut)
         return is_faithful and self._is_in_any_version(error)
 
