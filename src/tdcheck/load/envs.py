@@ -30,10 +30,11 @@ _templates: dict[str, Env] = {}
 class LenientEnv(gymnasium.Env[Any, Any]):
     """A real env that puts up with the habits of old gym."""
 
+    was_stepped = False  # through its wrappers, so that a time limit can set `truncated`
+
     def __init__(self, real: Env) -> None:
         self.real, self.env = real, self
         self.spec, self.metadata = real.spec, real.metadata
-        self.was_stepped = False  # through its wrappers, such as its time limit
 
     @property
     def unwrapped(self) -> Env:
