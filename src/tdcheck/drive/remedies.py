@@ -43,7 +43,7 @@ def remedy(way: Way) -> str:
     body = [f"agent = {made}"] if isinstance(target, type) else []
     parts = getattr(way, "parts", None)
     acts = [_call(way, f"agent.{m}", getattr(target, m)) for m in (parts.act if parts else ())]
-    method = getattr(way.tree, "name", "") if parts else way.method
+    method = (*parts.learn, *parts.finish, "")[0] if parts else way.method
     learn = _call(way, f"agent.{method}", getattr(target, method)) if method else made
     if way.has_loop:
         body.append(f"return {learn}")
