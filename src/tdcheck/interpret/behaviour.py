@@ -12,7 +12,7 @@ from tdcheck.checks.statistics import CONVINCING, SUSPICIOUS, Tally
 from tdcheck.interpret.account import Account
 from tdcheck.interpret.chain import StepChain
 from tdcheck.interpret.choices import Branches, Choice, choices, find_branches, greedy_tally, tally
-from tdcheck.interpret.moves import Move, share
+from tdcheck.interpret.moves import share
 from tdcheck.model.own_run import Coin
 
 _CLEAR_STEPS = 300
@@ -130,15 +130,12 @@ def _check_schedule(account: Account, chain: StepChain, branches: Branches) -> N
 def _check_openings(account: Account, chain: StepChain) -> None:
     moves = chain.moves
     firsts = [moves[index + 1] for index, link in enumerate(chain.links[:-1]) if not link]
+    firsts = [move for move in firsts if all(e.row != move.entry.row for e in move.reached)]
     is_looking = share(bool(move.write.looked) for move in moves) > 0.5
-    is_blind = not any(move.entry.row in move.write.looked for move in firsts if _has_left(move))
-    if sum(map(_has_left, firsts)) > _MANY and is_looking and is_blind:
+    is_blind = not any(move.entry.row in move.write.looked for move in firsts)
+    if len(firsts) > _MANY and is_looking and is_blind:
         message = "never looks at its values to choose an episode's first action"
         account.findings.warn("random-openings", message)
-
-
-def _has_left(move: Move) -> bool:
-    return all(entry.row != move.entry.row for entry in move.reached)
 
 
 def _exploits(account: Account, exploiting: Sequence[Choice], *, maximises: bool) -> bool:

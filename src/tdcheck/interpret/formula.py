@@ -52,13 +52,13 @@ def check(account: Account, chain: StepChain, ahead: Sequence[Move]) -> None:
 def _check_counts(account: Account, ahead: Sequence[Move]) -> None:
     """Under α = 1/N, an entry's step size cannot rise, unless N is another entry's."""
     latest: dict[int, float] = {}
-    rises = []
+    rises = 0
     for move in ahead:
-        rises += [move] * (move.alpha > latest.get(move.write.cell, 1) + 1e-9)
+        rises += move.alpha > latest.get(move.write.cell, 1) + 1e-9
         latest[move.write.cell] = move.alpha
     counts = {round(1 / move.alpha, 4) for move in ahead}
-    if len(rises) > _MANY and len(counts) > 8 and all(count % 1 == 0 for count in counts):
-        message = f"has α = 1/N with an N that is not the entry's own: it fell {len(rises)} times"
+    if rises > _MANY and len(counts) > 8 and all(count % 1 == 0 for count in counts):
+        message = f"has α = 1/N with an N that is not the entry's own: it fell {rises} times"
         account.findings.warn("odd-schedule", message)
 
 

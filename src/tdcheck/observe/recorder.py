@@ -122,10 +122,7 @@ class Recorder:
             are_whole = type(left) in INTEGERS and type(right) in INTEGERS
             return left // right if are_whole else self.operate(name[:-1], left, right, site)
         memory = self.memory
-        if type(left) is float and 0.5 <= left < 1:
-            self.used.add(left)
-        if type(right) is float and 0.5 <= right < 1:
-            self.used.add(right)
+        self._use(left, right)
         if (
             name == "Mult"
             and (index := self._library.index)

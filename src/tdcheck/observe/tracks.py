@@ -138,10 +138,9 @@ def _learners(
 
 def _without_counts(stores: Sequence[StoredValue]) -> list[StoredValue]:
     """A record may keep its visits beside its value. That field is no part of the table."""
-    fields = {(store.container, store.key[-1]) for store in stores}
-    changed = (store for store in stores if store.new not in (store.old + 1, store.old))
-    counts = fields - {(s.container, s.key[-1]) for s in changed if not math.isnan(s.old)}
-    counts &= {(s.container, s.key[-1]) for s in stores if s.new == s.old + 1 > _FEWEST_WRITES}
+    counts = {(s.container, s.key[-1]) for s in stores if s.new == s.old + 1 > _FEWEST_WRITES}
+    changed = (s for s in stores if not (math.isnan(s.old) or s.new in (s.old + 1, s.old)))
+    counts -= {(s.container, s.key[-1]) for s in changed}
     for container, field in counts:
         container.counts.add(field)
     return [store for store in stores if store.key[-1] not in store.container.counts]
