@@ -108,7 +108,10 @@ def _misread(chain: StepChain, steps: WorldSteps, laps: Laps) -> list[int]:
     is_varied = len({moves[i + 1].entry.row for i in misread}) > len(
         {moves[i + 1].entry.row for i in laps.last}
     )
-    is_told = len({state for state, _ in goes_on}) > _REPEATS and not surprises(goes_on)
+    # Observations that never recur cannot show which state they stand for.
+    met = Counter(state for state, _ in goes_on)
+    recur = share(met[seen[steps.answers[i]]] >= _REPEATS for i in misread) > 0.9
+    is_told = len(met) > _REPEATS and recur and not surprises(goes_on)
     is_habit = _MANY < len(misread) < 0.9 * len(within)
     return misread if steps.flags and is_told and is_varied and is_habit else []
 
