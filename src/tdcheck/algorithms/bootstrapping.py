@@ -6,7 +6,9 @@ import math
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
 from itertools import chain
-from typing import ClassVar, NamedTuple
+from typing import ClassVar
+
+from msgspec import Struct, structs
 
 from tdcheck.reference.rules import n_step_return
 from tdcheck.replay.rule import Choice, Rule, Update
@@ -14,7 +16,7 @@ from tdcheck.replay.tables import Table
 from tdcheck.replay.trace import Situation, Trace
 
 
-class Bootstrap(NamedTuple):
+class Bootstrap(Struct, frozen=True):
     """All that one update can draw on, rightly or wrongly."""
 
     update: Update
@@ -54,8 +56,11 @@ class Bootstrap(NamedTuple):
             return [self.trace.steps[following].action]
         return list(range(len(self.next_row)))
 
+    def but(self, **changes: object) -> Bootstrap:
+        return structs.replace(self, **changes)
+
     def at(self, **changes: int) -> Bootstrap:
-        return self._replace(update=self.update._replace(**changes))  # type: ignore[arg-type]
+        return self.but(update=self.update._replace(**changes))  # type: ignore[arg-type]
 
 
 def target(backup: Bootstrap, tail: float) -> float:
@@ -100,24 +105,20 @@ class Bootstrapping(Rule):
     def choices(
         self, update: Update, trace: Trace, table: Table, epsilon: float, carried: float
     ) -> list[Choice]:
-        choices = []
-        parameters = (
-            self.value("gamma", trace),
-            epsilon,
-            self.window(trace),
-            self.value("alpha", trace),
-        )
+        choices, situation, following = [], update.situation, trace.steps[update.last].next_state
+        gamma, alpha, n = self.value("gamma", trace), self.value("alpha", trace), self.window(trace)
         for layer in range(self.layers):
-            backup = Bootstrap(update, trace, table, layer, *parameters)
-            if update.situation in self.ends and not self.unmasked:
+            backup = Bootstrap(update, trace, table, layer, gamma, epsilon, n, alpha)
+            if situation in self.ends and not self.unmasked:
                 tails = [0.0]
-            elif any(math.isnan(sum(rows[backup.next_state])) for rows in table):
+            elif math.isnan(sum(table[0][following]) + sum(table[-1][following])):
                 tails = [math.nan]
             else:
                 tails = self.next_values(backup)
-            choices += [Choice(self.target(backup, tail), 1.0, layer, tail) for tail in tails]
-            if update.situation == "cap":
+            for tail in tails:
+                choices.append(Choice(self.target(backup, tail), 1.0, layer, tail))
+            if situation == "cap":
                 choices.append(Choice(self.target(backup, 0.0), 1.0, layer, 0.0, "cap-as-terminal"))
-        if update.situation != "terminal" and update.last == update.episode[-1]:
+        if situation != "terminal" and update.last == update.episode[-1]:
             choices.append(Choice(0.0, 0.0, warning="last-steps-unlearned"))
         return choices

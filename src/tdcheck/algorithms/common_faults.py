@@ -183,7 +183,7 @@ TARGET_FAULTS = (
                 target(b, tail - b.old * (b.update.situation != "terminal"))
                 + b.old * (b.update.situation != "terminal")
             ),
-            lambda b, tail: b.gamma * (target(b._replace(gamma=1.0), tail) - b.old) + b.old,
+            lambda b, tail: b.gamma * (target(b.but(gamma=1.0), tail) - b.old) + b.old,
         ),
         help="Only the next value is discounted: R + γ·next − old.",
     ),

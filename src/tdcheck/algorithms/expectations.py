@@ -21,7 +21,7 @@ def expected_value(backup: Bootstrap) -> list[float]:
 
 def expected_apart_from_best(backup: Bootstrap) -> list[float]:
     actions = len(backup.next_row)
-    return expected_value(backup._replace(epsilon=backup.epsilon * actions / max(actions - 1, 1)))
+    return expected_value(backup.but(epsilon=backup.epsilon * actions / max(actions - 1, 1)))
 
 
 def expected_apart_from_ties(backup: Bootstrap) -> list[float]:

@@ -81,7 +81,7 @@ def _faults(next_values: NextValues) -> tuple[Fault, ...]:
             if step in backup.update.episode:
                 return next_values(backup.at(last=step))
             rows = backup.table[0] | {backup.trace.steps[backup.update.step].next_state: backup.row}
-            here = backup.at(last=backup.update.step)._replace(table=[rows])
+            here = backup.at(last=backup.update.step).but(table=[rows])
             return [backup.old, *next_values(here)]
 
         return wrong

@@ -88,7 +88,7 @@ def timings(lab: Lab, *rules: Bootstrapping) -> list[Rule]:
 def from_same_state(value: NextValues) -> Fault:
     def wrong(backup: Bootstrap) -> list[float]:
         table = [rows | {backup.next_state: rows[backup.update.state]} for rows in backup.table]
-        return value(backup._replace(table=table))
+        return value(backup.but(table=table))
 
     message = "bootstraps from the state that it is leaving, not the one that it reaches"
     return Fault("bootstraps-from-same-state", message, with_next(wrong))

@@ -14,6 +14,7 @@ from gymnasium import spaces
 Key = tuple[Any, ...]
 KINDS = ("integers", "Blackjack's tuples", "grid cells", "strings")
 _GRID_WIDTH = 3
+_WHOLE = (int, np.integer)
 _TOKEN = re.compile(r"-?\d+|True|False")
 
 
@@ -50,7 +51,7 @@ class Labels:
 
     def find(self, name: object) -> int | None:
         try:
-            return self.index.get((name,) if isinstance(name, int | np.integer) else atoms(name))
+            return self.index.get((name,) if isinstance(name, _WHOLE) else atoms(name))
         except TypeError:  # unhashable
             return None
 

@@ -44,13 +44,14 @@ def agenda(rule: Rule, trace: Trace, ignore: frozenset[Situation]) -> Iterator[I
     written: dict[Cell, float] = {}
     for look, writes in (*record.looks, (len(trace.steps), {})):
         due: list[Update] = []
+        last: dict[tuple[int, ...], Update] = {}
         while waiting is not None and waiting.due <= look:
             due.append(waiting)
+            last[waiting.state, waiting.column] = waiting
             waiting = next(updates, None)
         written |= writes
-        last = {(update.state, update.column): update for update in due}
         strays = [cell for cell in writes if cell[1:] not in last] if record.watched else []
-        zeroed = [cell for cell in strays if cell[1] not in trace.live and writes[cell] == 0]
+        zeroed = strays and [c for c in strays if c[1] not in trace.live and writes[c] == 0]
         if zeroed or rule.frozen:
             yield Opening(zeroed)
         for update in due:

@@ -224,6 +224,9 @@ class _Search:
                 line.mismatch = line.mismatch or Mismatch(item.cell, item.value, old, item.look)
             return []
         effects = self._effects(line, item)
+        if len(effects) == 1 and not abs(effects[0].error) > self.tolerance:  # nearly always
+            self._chosen = item, effects[0]
+            return []
         agreeing = [effect for effect in effects if not abs(effect.error) > self.tolerance]
         if not agreeing:
             agreeing = [min(effects, key=lambda e: (bool(e.choice.warning), abs(e.error)))]
@@ -236,41 +239,41 @@ class _Search:
         update = task.update
         if update.situation in self.ignore:
             return [Effect(Choice(math.nan), math.nan, math.nan, math.nan)]
-        arguments = update, self.trace, line.frozen or line.table
+        table = line.frozen or line.table
         if self.rule.exploration == "constant":
-            choices = self.rule.choices(*arguments, self.epsilon, line.carried)
+            choices = self.rule.choices(update, self.trace, table, self.epsilon, line.carried)
             return [self._effect(line, task, choice, 0.0) for choice in dict.fromkeys(choices)]
         # Targets are linear in ε.
-        ends = (self.rule.choices(*arguments, epsilon, line.carried) for epsilon in (0.0, 1.0))
-        return [
-            self._effect(line, task, low, high.target - low.target)
-            for low, high in zip(*ends, strict=True)
-        ]
+        lows = self.rule.choices(update, self.trace, table, 0.0, line.carried)
+        highs = self.rule.choices(update, self.trace, table, 1.0, line.carried)
+        ends = zip(lows, highs, strict=True)
+        return [self._effect(line, task, low, high.target - low.target) for low, high in ends]
 
     def _rate(self, line: Replay, update: Update, choice: Choice) -> float | None:
-        count = line.counts.get((choice.layer, update.state, update.column), 0.0)
         if not choice.weight:
             return 0.0
         if self.rule.step_size == "constant":
             return self.alpha * choice.weight
+        count = line.counts.get((choice.layer, update.state, update.column), 0.0)
         if self.rule.step_size == "average":
             return choice.weight / (self.rule.prior_count + count + choice.weight)
         return self.timetable(update.episode.start, int(count)) if self.timetable else None
 
     def _effect(self, line: Replay, task: DueUpdate, choice: Choice, slope: float) -> Effect:
         update, move = task.update, self.rule.move
-        entries = [layer[update.state][update.column] for layer in line.table]
-        old, target = entries[choice.layer], choice.target
+        state, column, layers = update.state, update.column, line.table
+        old, target = layers[choice.layer][state][column], choice.target
         if line.frozen and self.rule.frozen == "errors":
-            target += old - line.frozen[choice.layer][update.state][update.column]
+            target += old - line.frozen[choice.layer][state][column]
         rate = self._rate(line, update, choice)
         slope = slope if abs(slope) > 1e-12 and choice.weight else 0.0
         solved = rate is None or bool(slope)
         new = math.nan if rate is None or slope else move(old, target, rate) if rate else old
         if task.seen is None or math.isnan(old + target + (rate or 0.0)):
             return Effect(choice, new, math.nan if rate is None else rate, math.nan)
-        if len(task.seen) < len(entries):
-            error = self.rule.pair_scale * (sum(entries) - old + new) - task.seen[0]
+        if len(task.seen) < len(layers):
+            total = layers[0][state][column] + layers[1][state][column]
+            error = self.rule.pair_scale * (total - old + new) - task.seen[0]
             return Effect(choice, new, rate or 0.0, error)
         seen = task.seen[choice.layer]
         effect = (
@@ -279,7 +282,10 @@ class _Search:
             else Effect(choice, new, rate or 0.0, new - seen)
         )
         other = 1 - choice.layer
-        if len(entries) == 2 and abs(entries[other] - task.seen[other]) > self.tolerance:
+        if (
+            len(layers) == 2
+            and abs(layers[other][state][column] - task.seen[other]) > self.tolerance
+        ):
             return structs.replace(effect, error=1e6 + abs(effect.error))  # the other table moved
         return effect
 
@@ -324,20 +330,18 @@ class _Search:
         update, choice = task.update, effect.choice
         cell = choice.layer, update.state, update.column
         count = line.counts.get(cell, 0.0)
-        for schedule, bounds, key in (
-            (line.alphas, effect.alpha, cell),
-            (line.epsilons, effect.epsilon, self.trace.steps[update.last].next_state),
-        ):
-            if bounds:
-                if schedule is line.epsilons or self.rule.step_size != "unordered":
-                    schedule.lower(key, bounds[1])
-                if (margin := (bounds[1] - bounds[0]) / 2) < SHARP * bounds[1]:
-                    when = len(line.made), key, update.episode.start, int(count)
-                    schedule.measured.append(Measurement(sum(bounds) / 2, margin, *when))
+        if bounds := effect.alpha or effect.epsilon:  # one write measures only one of them
+            schedule = line.alphas if effect.alpha else line.epsilons
+            key = cell if effect.alpha else self.trace.steps[update.last].next_state
+            if effect.epsilon or self.rule.step_size != "unordered":
+                schedule.lower(key, bounds[1])
+            if (margin := (bounds[1] - bounds[0]) / 2) < SHARP * bounds[1]:
+                when = len(line.made), key, update.episode.start, int(count)
+                schedule.measured.append(Measurement(sum(bounds) / 2, margin, *when))
         line.table[choice.layer][update.state][update.column] = effect.new
         if task.seen and len(task.seen) == len(line.table):
-            for layer, value in zip(line.table, task.seen, strict=True):
-                layer[update.state][update.column] = value
+            for layer, value in enumerate(task.seen):
+                line.table[layer][update.state][update.column] = value
         line.counts[cell] = count + choice.weight
         line.carried = choice.carried
         line.made.append((update, effect))

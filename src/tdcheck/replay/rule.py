@@ -96,10 +96,12 @@ class Rule(ABC):
 
     def changed(self, form: Mapping[str, Any]) -> Rule | None:
         """None if the form is about another kind of rule, or changes nothing."""
-        if all(hasattr(self, name) for name in form):
-            rule = replace(self, **form)
-            return None if rule == self else rule
-        return None
+        fields = vars(self)
+        if not form.keys() <= fields.keys() or form.items() <= fields.items():
+            return None
+        rule = object.__new__(type(self))  # `replace` would take as long as trying the rule does
+        vars(rule).update(fields, **form)
+        return rule
 
     def credible(self, trace: Trace, alphas: Sequence[float], epsilons: Sequence[float]) -> bool:
         """Whether parameters that were measured, not given, make this the algorithm at all."""

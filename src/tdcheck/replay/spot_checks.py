@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import Counter
 from itertools import islice
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
 from tdcheck.replay.rule import Rule, Update
 from tdcheck.replay.tables import Table, copied
@@ -23,26 +22,22 @@ class Spot(NamedTuple):
     seen: list[float]
 
 
-_spots: WeakKeyDictionary[Trace, dict[object, list[Spot]]] = WeakKeyDictionary()
-
-
 def could_fit(rule: Rule, trace: Trace) -> bool:
     """False only if a replay would fail too."""
     is_plain = rule.step_size == rule.exploration == "constant" and not rule.frozen
     if not (rule.is_memoryless and is_plain and trace.table.watched):
         return True
     trace.replayed += 1
-    known = _spots.setdefault(trace, {})
-    if rule.timing not in known:
-        known[rule.timing] = _find_spots(rule, trace)
+    if (spots := trace.spots.get(rule.timing)) is None:
+        spots = trace.spots[rule.timing] = _find_spots(rule, trace)
     alpha, epsilon = rule.value("alpha", trace), rule.value("epsilon", trace)
-    for update, table, seen in known[rule.timing]:
-        old = [layer[update.state][update.column] for layer in table]
-        errors = (
-            rule.move(old[choice.layer], choice.target, alpha * choice.weight) - seen[choice.layer]
-            for choice in rule.choices(update, trace, table, epsilon, 1.0)
-        )
-        if all(abs(error) > 2 * trace.table.tolerance for error in errors):
+    for update, table, seen in spots:
+        for choice in rule.choices(update, trace, table, epsilon, 1.0):
+            old = table[choice.layer][update.state][update.column]
+            new = rule.move(old, choice.target, alpha * choice.weight)
+            if not abs(new - seen[choice.layer]) > 2 * trace.table.tolerance:
+                break
+        else:
             return False
     return True
 

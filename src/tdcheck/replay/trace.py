@@ -7,7 +7,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import groupby, pairwise
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from tdcheck.model.probe import Outcome, Probe, World
 from tdcheck.model.run import JUMP, RESET, Run
@@ -39,6 +39,7 @@ class Trace:
     record: TableRecord | None
     replayed: int = 0  # updates so far: a measure of work that, unlike time, repeats exactly
     exhausted: set[Hashable] = field(default_factory=set)  # rules with too many hidden choices
+    spots: dict[Hashable, list[Any]] = field(default_factory=dict)  # for spot checks, by timing
 
     def paying(self, rewards: list[float]) -> Trace:
         steps = [step._replace(reward=r) for step, r in zip(self.steps, rewards, strict=True)]

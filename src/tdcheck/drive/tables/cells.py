@@ -16,6 +16,7 @@ Cells = dict[Key, float]
 MAX_STATES = 20_000
 MAX_CELLS = 400_000
 _NUMBERS = (float, int, np.floating, np.integer)
+_SEQUENCES = (list, tuple)
 
 
 class NotATable(Exception):
@@ -58,13 +59,13 @@ def _add(value: Any, prefix: Key, cells: Cells) -> None:
     items: Iterable[tuple[Any, Any]]
     if isinstance(value, dict):
         items = dict.items(value)
-    elif isinstance(value, list | tuple):
+    elif isinstance(value, _SEQUENCES):
         items = enumerate(value)
     elif isinstance(value, _NUMBERS):
         cells[prefix] = float(value)
         return
     elif (array := as_array(value)) is not None:
-        indexes = itertools.product(*[(p,) for p in prefix], *map(range, array.shape))
+        indexes = itertools.product(*zip(prefix), *map(range, array.shape))
         cells.update(zip(indexes, array.astype(float, copy=False).ravel().tolist(), strict=True))
         return
     elif is_frame(value):

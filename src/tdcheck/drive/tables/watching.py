@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import itertools
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from types import FrameType
 from typing import Any
@@ -23,6 +23,7 @@ from tdcheck.model.run import History
 Scopes = Mapping[str, Mapping[str, Any]]  # the variables at each root of a route
 WATCHED = "watched"  # the name under which a call holds what an adapter watches
 _LONG = 40  # rows; until the last look, a longer table is read only where the probe can reach
+_PLAIN = (float, int, bytes)
 
 
 @dataclass(frozen=True)
@@ -58,20 +59,26 @@ class _Rereader:
             keys = (
                 [] if whole or len(table) <= _LONG else [k for k in self._reachable if k in table]
             )
-            keys = [key for key in keys or table if self._may_differ(key, table[key])]
-            return read_cells(table, keys)
+            return read_cells(table, self._changed(table, keys or table))
         if isinstance(table, list) and not whole and len(table) > _LONG and type(table[0]) is list:
             keys = [key for key in self._reachable if type(key) is int and key < len(table)]
         return read_cells(table, keys or None)
 
-    def _may_differ(self, key: Any, row: Any) -> bool:
-        seen = row.tobytes() if type(row) is np.ndarray else row
-        if type(self._rows.get(key)) is type(seen) and self._rows.get(key) == seen:
-            return False
-        parts = row.values() if isinstance(row, dict) else row if isinstance(row, list) else [seen]
-        is_flat = all(isinstance(part, float | int | bytes) for part in parts)
-        self._rows[key] = copy.copy(seen) if is_flat else None
-        return True
+    def _changed(self, table: dict[Any, Any], keys: Iterable[Any]) -> list[Any]:
+        """The keys whose rows may differ from when they were last read."""
+        known, changed = self._rows, []
+        for key in keys:
+            row, before = table[key], known.get(key)
+            seen = row.tobytes() if type(row) is np.ndarray else row
+            if type(before) is not type(seen) or before != seen:
+                known[key] = seen if isinstance(seen, _PLAIN) else _copy_if_flat(seen)
+                changed.append(key)
+        return changed
+
+
+def _copy_if_flat(row: Any) -> Any:
+    parts = row.values() if isinstance(row, dict) else row if isinstance(row, list) else [row]
+    return copy.copy(row) if all(isinstance(part, _PLAIN) for part in parts) else None
 
 
 def _are_alike_arrays(one: Any, other: Any) -> bool:
