@@ -9,9 +9,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from tdcheck.interpret import batches, estimates, returns, sampled, shortsighted, sweeps
 from tdcheck.interpret.account import Account, Wish
-from tdcheck.interpret.chain import by_lag
 from tdcheck.interpret.invented import holds_on_any_world
 from tdcheck.interpret.moves import read_moves
 from tdcheck.interpret.starting import Starter
@@ -243,6 +241,10 @@ def _without_bookkeeping(accounts: list[Account], run: OwnRun) -> list[Account]:
 
 def _interpreted(account: Account, run: OwnRun, errand: Errand) -> Iterator[Account]:
     """A track that is no learner, such as a log of scores, gets no account."""
+    # A file with no run of its own should not wait for these.
+    from tdcheck.interpret import batches, estimates, returns, sampled, shortsighted, sweeps
+    from tdcheck.interpret.chain import by_lag
+
     if (kind := account.track.kind) != "table":
         if (batches if kind == "errors" else estimates).interpret(account, run):
             yield account

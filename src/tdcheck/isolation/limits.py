@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     import psutil
 
 MB = 2**20
-_TICK = 0.1
+_TICK, _FIRST_LOOK = 0.1, 0.25
 _LAUNCHER_STUBS = sys.platform == "win32"
 
 
@@ -74,7 +74,7 @@ class Watchdog(threading.Thread):
         self.join()
 
     def run(self) -> None:
-        if self._dismissed.wait(_TICK):
+        if self._dismissed.wait(_FIRST_LOOK):
             return
         import psutil  # most children are done before it is needed
 
@@ -90,7 +90,7 @@ class Watchdog(threading.Thread):
     def _watch(self, child: psutil.Process) -> None:
         limits = self._limits
         request, idle, began, spent, cpu = -1, 0.0, 0.0, 0.0, 0.0
-        while not self._dismissed.wait(_TICK) and child.status() != "zombie":
+        while not self._dismissed.is_set() and child.status() != "zombie":
             # On Windows a venv's python.exe only starts the real interpreter.
             family = [child, *child.children()] if _LAUNCHER_STUBS else [child]
             before, cpu = cpu, sum(sum(member.cpu_times()[:2]) for member in family)
@@ -111,3 +111,4 @@ class Watchdog(threading.Thread):
             if exceeds(self._scratch, limits.disk, limits.files):
                 allowed = f"{limits.disk // MB} MB or {limits.files} files"
                 raise ChildLost("crashed", f"over {allowed} written")
+            self._dismissed.wait(_TICK)

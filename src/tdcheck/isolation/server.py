@@ -9,6 +9,7 @@ import importlib
 import os
 import pkgutil
 import resource
+import select
 import shutil
 import signal
 import socket
@@ -40,18 +41,21 @@ class Server:
         self._scratch_of: dict[int, Path] = {}
         self._era, self._survey = 0, project.public_part
         self._reserve = None if for_submissions else Reserve()
-        self._chores = iter([] if for_submissions else _CHORES)
+        self._chores = [] if for_submissions else [_rehearse, installed.for_projects]
         for name in _NEEDED:
             _import_whole(name)
         importlib.import_module("gymnasium.envs.toy_text")
         if for_submissions:  # which cannot read tdcheck's files
             importlib.import_module("tdcheck.backups.tracing.instruments")
             importlib.import_module("tdcheck.backups.tracing.weights")
+            importlib.import_module("numpy.ma")
             _rehearse()
 
     def run(self, line: socket.socket) -> None:
         try:
             while True:
+                while self._chores and not select.select([line], [], [], 0)[0]:
+                    self._chores.pop()()  # no child waits for these
                 packet, pipes, *_ = socket.recv_fds(line, PACKET, 2)
                 if not packet:
                     return
@@ -60,8 +64,6 @@ class Server:
                     self._reap(order.pid) if isinstance(order, Reap) else self._start(order, *pipes)
                 )
                 line.send(msgspec.msgpack.encode(answer))
-                if isinstance(order, Cell) and (chore := next(self._chores, None)):
-                    chore()
         finally:
             # However our client ended, even by SIGKILL, nothing of the code stays behind.
             for pid, scratch in list(self._scratch_of.items()):
@@ -161,14 +163,9 @@ def _import_whole(name: str) -> None:
 
 def _rehearse() -> None:
     """Fill the caches that every child would otherwise fill for itself."""
-    importlib.import_module("numpy.ma")
     step_role("")  # compiles every pattern
     for subject in drive.discover(load.load(rehearsal.__file__)):
         subject.profile()
-
-
-# One is done while each of the first children runs, so that a single file waits for none.
-_CHORES = (functools.partial(_import_whole, "tdcheck.observe"), _rehearse)
 
 
 def _ceilings(limits: Limits) -> dict[int, int]:
