@@ -73,6 +73,7 @@ def test_a_right_script_passes(watch, edits):
         ("negative-rows", (GREEDY, FROM_ZERO, "5.0", "-1.0")),
         ("action-never-explored", ("random.randrange(4)", "0")),
         ("whole-number-coin", ("random.random()", "random.randint(0, 1)")),
+        ("whole-number-coin", ("random.random()", "__import__('numpy').random.randint(0, 2)")),
         ("exploration-inverted", ("< chance", "> chance", START, f"{START}; chance *= 0.99")),
         (
             "stale-state",
@@ -159,3 +160,21 @@ def test_replaying_the_episode_backwards_after_each_choice_is_no_wrong_entry(wat
     update = f"{UPDATE} rate * (r + gamma * {BEST} - Q[x, y, a])"
     code = edited(update, replay, START, "x, y, past = 0, 0, []", "0.9, 0.3", "0.9, 1")
     assert {outcome for _, outcome in watch(code)} <= {"pass", "unchecked"}
+
+
+ROAMING = """
+import random
+
+Q, s, turn = [[0.0, 0.0] for _ in range(500)], 0, 0
+while {}:
+    a = random.randrange(2)
+    t = (s + a + random.randrange(3)) % 500
+    Q[s][a] += 0.1 * (t % 3 + 0.9 * max(Q[t]) - Q[s][a])
+    s = t
+    turn += 1
+"""
+
+
+@pytest.mark.parametrize(("test", "expected"), [("turn < 1e6", "pass"), ("s < 999", "unchecked")])
+def test_a_loop_that_only_counts_its_turns_has_no_episodes(watch, test, expected):
+    assert watch(ROAMING.format(test), writes=200) == [("q-learning", expected)]

@@ -33,6 +33,7 @@ GYM = "import gymnasium\nenv = gymnasium.make('FrozenLake-v1')\nenv.reset()\n"
 KEYS = "import pygame\ndef key():\n    for event in pygame.event.get(): return event.key\n"
 WALKER = "class Walker: pass\nwalker = Walker()\n"
 ADDING = "import absent_machines\nabsent_machines.add_moves(walker)\n"
+EACH = "import absent_machines\nways = absent_machines.ways()\nfor each in ways: way = each\n"
 PASSES = [("q-learning", "pass")]
 CRASHES = {
     "miscounted": (TABLE + MISCOUNTED + LOOP, True),
@@ -45,6 +46,10 @@ CRASHES = {
     "absent-set-up": (RIGHT.replace("range(5)", "range(len(open('map.txt').read()))"), False),
     "attribute": (TABLE + WALKER + LOOP.replace("walk(", "walker.go("), True),
     "attribute-by-absent": (TABLE + WALKER + ADDING + LOOP.replace("walk(", "walker.go("), False),
+    "set-in-an-absent-loop": (
+        TABLE + EACH + WORLD + LOOP.replace("random.randrange(2)", "way"),
+        False,
+    ),
     "aside": ("title = name\n" + RIGHT, False),
 }
 

@@ -347,8 +347,16 @@ def test_most_steps_may_end_an_episode(watch, mask, expected):
     assert watch(CARDS.format(mask)) == [("sarsa", expected)]
 
 
-def test_a_goal_that_chance_never_reaches_is_started_near(watch):
-    code = POLE.format("1").replace("CartPole-v1", "MountainCar-v0").replace("zeros(2)", "zeros(3)")
+OLD_CAR = "'gym.envs.classic_control:MountainCarEnv'"
+
+
+@pytest.mark.parametrize(
+    "made",
+    ["gym.make('MountainCar-v0').unwrapped", f"gym.register('Car', {OLD_CAR}) or gym.make('Car')"],
+)
+def test_a_goal_that_chance_never_reaches_is_started_near(watch, made):
+    code = POLE.format("1").replace('gym.make("CartPole-v1")', made).replace("zeros(2)", "zeros(3)")
+    code = code.replace("fell or late", "fell or np.random.rand() < 0.01")
     code = code.replace("np.sign(", "np.round(20 * ")
     code = code.replace("        Q[s][a] +=", "        if fell: break\n        Q[s][a] +=")
     assert watch(code) == [("q-learning", "terminal-update-skipped")]

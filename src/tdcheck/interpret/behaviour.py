@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from itertools import pairwise
 
 from tdcheck.algorithms.one_step import SARSA
@@ -17,9 +18,10 @@ from tdcheck.model.own_run import Coin
 
 _CLEAR_STEPS = 300
 _MANY = 30
+_SETTLED = 2  # visits to a state for each of its actions
 
 
-def check(account: Account, chain: StepChain, coins: Iterable[Coin], *, is_dyed: bool) -> None:
+def check(account: Account, chain: StepChain, coins: Sequence[Coin], *, is_dyed: bool) -> None:
     picks = {move.pick for move in chain.moves} - {""}
     if "min" in picks or _acts_for_the_state_before(account, chain) or is_dyed:
         return
@@ -32,6 +34,19 @@ def check(account: Account, chain: StepChain, coins: Iterable[Coin], *, is_dyed:
             _check_every_action(account, branches.exploring)
     else:
         _check_without_coin(account, chain, maximises=bool(picks))
+        if _is_optimistic(chain) and account.track.places[0].file not in (
+            coin.place.file for coin in coins
+        ):
+            account.findings.settle("exploration")
+
+
+def _is_optimistic(chain: StepChain) -> bool:
+    """Whether its values start so high that it tries every action where it often is."""
+    plays = Counter((move.entry.row, move.entry.column) for move in chain.moves)
+    firsts = {move.write.cell: move.write for move in reversed(chain.moves)}
+    often = [m for m in chain.moves if chain.live[chain.state(m.entry)] > _SETTLED * len(m.row)]
+    is_thorough = share(all(plays[m.entry.row, c] for c in m.row) for m in often) > 0.9
+    return is_thorough and share(write.new < write.old for write in firsts.values()) > 0.9
 
 
 def _check_without_coin(account: Account, chain: StepChain, *, maximises: bool) -> None:

@@ -31,10 +31,6 @@ def identify(account: Account, chain: StepChain, coins: Sequence[Coin]) -> None:
     ahead = [move for move in chain.moves if move.looks_ahead]
     if chain.is_paired:
         found = _double(account, chain)
-    elif any(entry.table != move.entry.table for move in ahead for entry in move.reached):
-        return account.miss(
-            "update", "it bootstraps from another table than the one that it writes"
-        )
     elif any(len(move.ahead) > 1 for move in ahead):
         found = one_step.EXPECTED_SARSA
         expectations.check(account, chain, ahead, coins)

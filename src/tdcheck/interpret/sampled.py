@@ -76,6 +76,9 @@ def interpret(account: Account, all_moves: Sequence[Move], run: OwnRun, errand: 
     if _has_a_table_for_each_episode(chain):
         account.findings.warn("forgets", "starts every episode with a new table")
         return account.puzzle("update", "no table was kept from one episode to the next")
+    # The states of another table may be known by other keys.
+    if not chain.is_paired and any(e.table != m.entry.table for m in ahead for e in m.reached):
+        return account.miss("update", "it bootstraps from another table than the one it writes")
     successors.check(account, chain, steps, laps)
     if account.is_closed or account.doubts:
         return None

@@ -79,7 +79,7 @@ class Starter(Generic[A]):
             other = pursue(self._reread(self.attempt(start)))
             if best is None:
                 best = other
-            is_more_telling = other.run.mishap and not (best.run.mishap or entry.call)
+            is_more_telling = _is_telling(other.run) and not (_is_telling(best.run) or entry.call)
             if other.is_decided or (not best.size and (other.size or is_more_telling)):
                 best = other
             # Another start would show the same code on much the same world.
@@ -139,6 +139,11 @@ class Starter(Generic[A]):
         if errand == attempt.errand or self.is_spent:
             return attempt
         return max(attempt, self.attempt(errand), key=_progress)
+
+
+def _is_telling(run: OwnRun) -> bool:
+    """Whether it can say why no learner was seen."""
+    return bool(run.mishap or run.tracks)
 
 
 def _obstacle(attempt: Attempt) -> str:

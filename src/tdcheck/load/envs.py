@@ -93,26 +93,26 @@ class _BareReset(LenientEnv):
         return getattr(vars(self).get("real"), name)
 
 
-class Scattered(gymnasium.Wrapper[Any, Any, Any, Any]):
+class NearEnds:
     """Starts a few steps before an end, if the env keeps its state in a vector."""
 
     def __init__(self, env: Env) -> None:
-        super().__init__(env)
+        self._env, self._reset = env, env.reset
         self._starts: list[tuple[Any, Any]] | None = None
 
     def reset(self, **options: Any) -> Any:
-        seen, info = self.env.reset(**options)
+        seen, info = self._reset(**options)
         if self._starts is None:
             self._starts = list(itertools.islice(self._near_ends(seen), _MOST_STARTS))
-            seen, info = self.env.reset(**options)
+            seen, info = self._reset(**options)
         if self._starts:
-            state, seen = copy.deepcopy(self._starts[self.np_random.integers(len(self._starts))])
-            vars(self.unwrapped)["state"] = state
+            start = self._starts[self._env.np_random.integers(len(self._starts))]
+            vars(self._env)["state"], seen = copy.deepcopy(start)
         return seen, info
 
     def _near_ends(self, seen: Any) -> Iterator[tuple[Any, Any]]:
         """States, and what is seen in them, from which random actions soon ended an episode."""
-        env, space = self.unwrapped, self.observation_space
+        env, space = self._env, self._env.observation_space
         state = np.asarray(getattr(env, "state", 0.0))
         if not (isinstance(space, gymnasium.spaces.Box) and space.is_bounded() and state.ndim):
             return
@@ -121,7 +121,7 @@ class Scattered(gymnasium.Wrapper[Any, Any, Any, Any]):
             if state.shape == np.shape(seen):  # bins often fail at the very edge
                 start = middle + 0.7 * (space.sample() - middle)
             else:
-                start = self.np_random.uniform(-2, 2, state.shape)
+                start = env.np_random.uniform(-2, 2, state.shape)
             vars(env)["state"] = start.astype(float)
             walk: list[tuple[Any, Any]] = []
             for _ in range(_LONGEST_WALK):
@@ -171,9 +171,18 @@ def register(
     kwargs: dict[str, Any] | None = None,
     **unused: object,
 ) -> None:
+    if isinstance(entry_point, str):
+        entry_point = load_env_creator(re.sub(r"^gym\.", "gymnasium.", entry_point))
+    own = (spec for spec in gymnasium.registry.values() if _is_spec_of(spec, entry_point))
+    goal = next((spec.reward_threshold for spec in own), None)  # it tells that episodes can end
     _registered[id] = EnvSpec(
-        id, entry_point, max_episode_steps=max_episode_steps, kwargs=kwargs or {}
+        id, entry_point, goal, max_episode_steps=max_episode_steps, kwargs=kwargs or {}
     )
+
+
+def _is_spec_of(spec: EnvSpec, creator: Any) -> bool:
+    module, name = (getattr(creator, each, "") for each in ("__module__", "__name__"))
+    return spec.entry_point == f"{module}:{name}"
 
 
 def find_spec(id: str) -> EnvSpec:
@@ -200,9 +209,10 @@ def make(id: str | EnvSpec, max_episode_steps: int | None = None, *_: Any, **kwa
             creator = load_env_creator(re.sub(r"^gym\.", "gymnasium.", creator))
         creator = vars(creator).get("real_class", creator)
         if creator.__module__.startswith("gymnasium.envs.toy_text"):
-            spec = dataclasses.replace(spec, entry_point=_copier(creator))
+            creator = _copier(creator)
         elif not _takes_seed(creator):  # gymnasium's wrappers would break an old-API env
             return deliver(creator(**(spec.kwargs | kwargs)))
+        spec = dataclasses.replace(spec, entry_point=creator)
         with warnings.catch_warnings(action="ignore"):
             env = gymnasium_make(spec, max_episode_steps, disable_env_checker=True, **kwargs)
     except (ImportError, gymnasium.error.DependencyNotInstalled) as error:

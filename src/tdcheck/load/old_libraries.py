@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import sys
 from typing import Any
 
@@ -22,9 +23,10 @@ def restore_old_numpy(patches: Patches) -> None:
     """`int(np.random.choice(actions, 1))` used to work."""
 
     def lenient(draw: Any) -> Any:
+        @functools.wraps(draw)  # a coin is known by the name of its draw
         def drawing(*args: Any, **kwargs: Any) -> Any:
             drawn = draw(*args, **kwargs)
-            return drawn.view(_Single) if np.shape(drawn) == (1,) else drawn
+            return drawn.view(_Single) if getattr(drawn, "shape", ()) == (1,) else drawn
 
         return drawing
 

@@ -88,16 +88,21 @@ class Missing(_Placeholder):
 class Inert(Missing):
     """A figure, window or dashboard: it accepts anything and does nothing."""
 
+    has_decided = False  # whether one has chosen a branch, or emptied a loop, in this process
+
     def __call__(self, *args: object, **kwargs: object) -> Any:
         handlers.extend(each for each in (*args, *kwargs.values()) if type(each) in _CALLABLES)
         return self
 
     def __bool__(self) -> bool:
+        Inert.has_decided = True
         return False
 
     def __iter__(self) -> Iterator[Inert]:
         """Empty in a loop, but as long as `fig, (left, right) = ...` needs."""
-        return iter([self] * names_awaiting(sys._getframe(1)))
+        count = names_awaiting(sys._getframe(1))
+        Inert.has_decided |= not count
+        return iter([self] * count)
 
     def __eq__(self, other: object) -> bool:
         """No key is ever pressed."""

@@ -142,6 +142,7 @@ class Track(Struct, frozen=True, kw_only=True):
 
     places: list[Place]
     callers: list[Place]  # the calls that led to its first write, innermost first
+    helpers: list[Place] = []  # the arithmetic that went into its last write
     entries: list[TableEntry]
     writes: list[Write]
     laps: list[LoopRun] = []

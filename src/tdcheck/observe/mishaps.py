@@ -85,6 +85,14 @@ def in_any_version(error: BaseException, program: Importer, unbound: Collection[
     return bool(_BAD_INDEX.match(str(error))) and all(map(_gives_no_index, libraries))
 
 
+def depends_on_path(error: BaseException) -> bool:
+    """Whether a statement that did not run might have prevented it."""
+    if type(error) is NameError and (frames := places(error)):
+        tree = text.read(Path(frames[0].file), as_python_2=True).tree
+        return error.name not in statements.unbound_names(tree)
+    return isinstance(error, NameError | AttributeError | IndexError)
+
+
 def _plays_nothing(error: BaseException) -> bool:
     """No env of gymnasium has ever taken None for an action."""
     frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]

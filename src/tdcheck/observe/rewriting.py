@@ -50,6 +50,18 @@ def _reread(target: ast.expr) -> ast.expr | None:
     return None
 
 
+def _has_exit(loop: ast.For | ast.While) -> bool:
+    """Whether anything but a count of its turns can end it."""
+    if any(isinstance(part, ast.Break | ast.Return) for part in ast.walk(loop)):
+        return True
+    match loop:
+        case ast.While(ast.Compare(ast.Name(counter), [ast.Lt() | ast.LtE()])):
+            stores = (n for n in ast.walk(loop) if isinstance(n, ast.Name) and n.id == counter)
+            counts = [each for each in loop.body if ast.unparse(each) == f"{counter} += 1"]
+            return not len(counts) == sum(isinstance(n.ctx, ast.Store) for n in stores) == 1
+    return isinstance(loop, ast.While)
+
+
 class Rewriter(ast.NodeTransformer):
     """Each rewritten spot is numbered by its index in `places`."""
 
@@ -57,7 +69,7 @@ class Rewriter(ast.NodeTransformer):
         self._file, self._places = file, places
         self._floors = floors  # as Python 2 divides integers
         self._scope: list[str] = []
-        self._named: list[ast.expr] = []  # the values that the latest assignment gives names to
+        self._used_whole: list[ast.expr] = []  # named or compared, by the latest code to do so
 
     def rewrite(self, statement: ast.stmt) -> ast.stmt:
         rewritten: ast.stmt = ast.fix_missing_locations(self.visit(statement))
@@ -97,6 +109,7 @@ class Rewriter(ast.NodeTransformer):
         return node
 
     def visit_Compare(self, node: ast.Compare) -> ast.expr:
+        self._used_whole = [node.left, *node.comparators]
         self.generic_visit(node)
         if len(node.ops) > 1 or not isinstance(node.ops[0], _ORDERINGS):
             return node
@@ -113,13 +126,13 @@ class Rewriter(ast.NodeTransformer):
 
     def visit_List(self, node: ast.List) -> ast.expr:
         self.generic_visit(node)
-        is_start = node in self._named and len(node.elts) == 1
+        is_start = node in self._used_whole and len(node.elts) == 1
         return _call("started", node, self._site(node)) if is_start else node
 
     def visit_Call(self, node: ast.Call) -> ast.expr:
         # As in `uniform(-1, 0)`, which may be called a million times to fill a table.
         is_fixed = len(node.args) > 1 and all(_is_literal(each) for each in node.args)
-        is_fixed &= [getattr(each, "value", None) for each in node.args] != [0, 1]  # a coin's draw
+        is_fixed &= node not in self._used_whole  # as a coin's draw is
         self.generic_visit(node)
         if isinstance(node.func, ast.Name) and node.func.id in ("enumerate", "zip"):
             node.args = [a if isinstance(a, ast.Starred) else _call("items", a) for a in node.args]
@@ -162,7 +175,7 @@ class Rewriter(ast.NodeTransformer):
         return node
 
     def visit_For(self, node: ast.For) -> ast.stmt:
-        has_exit = any(isinstance(part, ast.Break | ast.Return) for part in ast.walk(node))
+        has_exit = _has_exit(node)
         unwatched = copy.deepcopy(node.body) if only_fills(node) and not self._floors else []
         self.generic_visit(node)
         if unwatched:
@@ -171,6 +184,7 @@ class Rewriter(ast.NodeTransformer):
         return node
 
     def visit_While(self, node: ast.While) -> ast.stmt:
+        has_exit = _has_exit(node)
         self.generic_visit(node)
         if node.orelse:
             return node
@@ -178,7 +192,7 @@ class Rewriter(ast.NodeTransformer):
             ast.UnaryOp(ast.Not(), node.test), [ast.Expr(_call("leave")), ast.Break()], []
         )
         turn = ast.Name("_tdcheck_turn", ast.Store())
-        return ast.For(turn, _call("loop", self._site(node), True), [leave, *node.body], [])
+        return ast.For(turn, _call("loop", self._site(node), has_exit), [leave, *node.body], [])
 
     def visit_Expr(self, node: ast.Expr) -> ast.stmt:
         if not isinstance(node.value, ast.Call):
@@ -190,7 +204,7 @@ class Rewriter(ast.NodeTransformer):
         if any(isinstance(part, ast.Subscript) for t in node.targets for part in ast.walk(t)):
             self.generic_visit(node)
             return node
-        self._named = [*node.value.elts] if isinstance(node.value, ast.Tuple) else [node.value]
+        self._used_whole = [*node.value.elts] if isinstance(node.value, ast.Tuple) else [node.value]
         return self._optional(node, ast.Assign(node.targets, _call("go_without")))
 
     def _optional(self, node: ast.stmt, instead: ast.stmt) -> ast.stmt:

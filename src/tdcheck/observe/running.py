@@ -30,7 +30,7 @@ from tdcheck.load import (
     windows,
 )
 from tdcheck.load.answers import CommandLine, DefaultsParser, Keyboard
-from tdcheck.load.envs import LenientEnv, OldApiEnv, Scattered
+from tdcheck.load.envs import LenientEnv, NearEnds, OldApiEnv
 from tdcheck.load.importer import Importer
 from tdcheck.load.old_libraries import restore_old_numpy
 from tdcheck.load.patches import Patches, seed_everything
@@ -210,7 +210,8 @@ class Performance:
     def _deliver(self, env: Any) -> Any:
         if not type(env).__module__.startswith("gymnasium"):
             return env  # the author's own, which speaks the API that they expect
-        env = Scattered(env) if self._errand.scatters else env
+        if self._errand.scatters:  # the program may take its wrappers off
+            env.unwrapped.reset = NearEnds(env.unwrapped).reset
         self._envs.append((OldApiEnv if self._errand.old_gym else LenientEnv)(env))
         return self._envs[-1]
 
@@ -323,9 +324,8 @@ class Performance:
             or recorder.read_integers
         )
         is_cut = recorder.lacking or recorder.pace.first_hurry or windows.has_pending()
-        # A statement that was passed over may have given an object its attributes.
-        is_cut = is_cut or (recorder.skips and isinstance(error, AttributeError))
-        is_faithful = not (is_guessed or is_changed or is_cut)
+        is_swayed = (recorder.skips or Inert.has_decided) and mishaps.depends_on_path(error)
+        is_faithful = not (is_guessed or is_changed or is_cut or is_swayed)
         return is_faithful and self._is_in_any_version(error)
 
     def _is_in_any_version(self, error: BaseException) -> bool:

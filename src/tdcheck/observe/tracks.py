@@ -254,10 +254,12 @@ def _track(
     stopped = list(read_writes(recorder, doubtful, sites, formulas, numbering))
     before = {write.cell: write.old for write in reversed(writes)}
     first = stores[0].container
+    arithmetic = stores[-1].node.sites if stores[-1].node else 0
     rows = [row_of(first.live, prefix) for prefix in {store.key[:-1] for store in stores[:200]}]
     track = Track(
         places=[recorder.places[site] for site in sites],
         callers=[place(*caller) for caller in logs[0].callers],
+        helpers=[each for site, each in enumerate(recorder.places) if arithmetic >> site & 1],
         writes=list(joined(rounded(writes) if learns else writes, learns, sweeps=bool(rounds))),
         first_sweep=list(joined(opening, learns, sweeps=True)),
         choices=later,

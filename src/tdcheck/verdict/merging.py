@@ -47,7 +47,7 @@ def learner_name(track: Track, file: str) -> str:
 def merge(
     watched: Watched, driven: Sequence[Examined], file: str, demanded: str | None
 ) -> list[Examined]:
-    """Each learner once. A function that only calls learners gives way to them."""
+    """Each learner once. A function that only calls learners, or computes for one, gives way."""
     own_accounts = [each for each in watched.accounts if each.track.places[0].file == file]
     accounts = list(_distinct(own_accounts or watched.accounts, file))
     # Policy iteration writes its values inside a function that only evaluates.
@@ -68,10 +68,18 @@ def merge(
             merged.append(Examined(learner_name(account.track, file), own))
     decided = [c for each, c in zip(accounts, callers, strict=True) if each.is_decided]
     names = {each.name for each in merged} | {each.name for around in decided for each in around}
+    helpers = {
+        p.function for a in accounts if a.is_decided for p in a.track.helpers if p.file == file
+    }
+    names |= {each.name for each in driven if each.name in helpers and _is_open(each.evidence)}
     rest = [each for each in driven if each.name not in names]
     if not watched.accounts:
         rest = _with_mishap(rest, watched, file)
     return sorted([*merged, *rest], key=lambda each: each.evidence.line)
+
+
+def _is_open(driven: Evidence) -> bool:
+    return bool(driven.cause) or any(lacking(seen, driven.reading) for seen in driven.observations)
 
 
 def _distinct(accounts: Iterable[Account], file: str) -> Iterator[Account]:
