@@ -1,6 +1,7 @@
 """A file has one budget, which is spent where it may change the verdict."""
 
 import itertools
+import signal
 
 import pytest
 
@@ -92,3 +93,16 @@ def test_a_learner_with_no_loop_is_ended_once_it_has_shown_enough(monkeypatch):
         for _ in range(10_000):
             pace.unwanted()
     assert pace.is_idle
+
+
+@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs a timer")
+def test_a_loop_of_slow_turns_is_left_at_the_first_turn_past_its_time(monkeypatch):
+    turns = []
+    monkeypatch.setattr(pacing.time, "process_time", lambda: len(turns))  # a second each
+    pace = pacing.Pace(2.5, turns)
+    with pytest.raises(pacing.Enough), pace.backstop():
+        for turn in pace.loop():
+            turns.append(turn)
+            if len(turns) == 3:
+                signal.raise_signal(signal.SIGVTALRM)
+    assert len(turns) == 3

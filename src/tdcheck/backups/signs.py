@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -36,13 +37,15 @@ class _Outline(NamedTuple):
 
 def _outline(file: Path) -> _Outline:
     try:
-        return _outline_of(text.read(file, as_python_2=True).tree, file.stem)
-    except LoadError:
+        is_sized = file.stat().st_size <= text.MAX_NOTEBOOK_BYTES
+        return _outline_of(file, hash(is_sized and file.read_bytes()))
+    except (LoadError, OSError):
         return _Outline(frozenset(), computes=False, is_neural=False)
 
 
-def _outline_of(tree: ast.Module, stem: str) -> _Outline:
-    nodes = list(ast.walk(tree))
+@lru_cache(maxsize=8)
+def _outline_of(file: Path, version: int) -> _Outline:
+    nodes, stem = list(ast.walk(text.read(file, as_python_2=True).tree)), file.stem
     caught = {node.name for node in nodes if isinstance(node, ast.ExceptHandler)}
     fields = ("id", "attr", "arg", "name")
     names = {name for node in nodes for f in fields if isinstance(name := getattr(node, f, 0), str)}

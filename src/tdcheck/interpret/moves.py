@@ -7,10 +7,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from operator import attrgetter
 
 from tdcheck.model.own_run import TableEntry, Term, Track, Write
 
 Row = dict[int, float]  # by column
+_WEIGHT = attrgetter("weight")
 
 
 def is_close(one: float, other: float, tolerance: float = 1e-6) -> bool:
@@ -23,7 +25,7 @@ def share(hits: Iterable[bool]) -> float:
     return sum(listed) / max(len(listed), 1)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Move:
     write: Write
     entry: TableEntry
@@ -36,25 +38,15 @@ class Move:
     next_rows: dict[int, Row]
     is_complete: bool  # False where a literal stood in for an entry that did not exist yet
 
-    @cached_property
-    def keep(self) -> float:
-        return sum(term.weight for term in self.olds)
-
-    @property
-    def alpha(self) -> float:
-        return 1 - self.keep
-
-    @cached_property
-    def weight_ahead(self) -> float:
-        return sum(term.weight for term in self.ahead)
-
-    @property
-    def looks_ahead(self) -> bool:
-        return any(term.weight for term in self.ahead)
-
-    @property
-    def gamma(self) -> float:
-        return self.weight_ahead / self.alpha if self.alpha else math.nan
+    def __post_init__(self) -> None:
+        """Every check reads these, of every move."""
+        self.keep: float = sum(map(_WEIGHT, self.olds))
+        self.alpha = 1 - self.keep
+        self.weight_ahead: float = sum(map(_WEIGHT, self.ahead))
+        self.looks_ahead = any(map(_WEIGHT, self.ahead))
+        self.gamma = self.weight_ahead / self.alpha if self.alpha else math.nan
+        # Whether its reward and discount can be solved for. A step size may decay to nothing.
+        self.is_telling = self.is_complete and abs(self.alpha) > 1e-6
 
     @cached_property
     def next_value(self) -> float:
@@ -68,11 +60,6 @@ class Move:
     def reward(self) -> float:
         total = sum(term.weight * term.value for term in self.rest)
         return total / self.alpha if self.alpha else math.nan
-
-    @property
-    def is_telling(self) -> bool:
-        """Whether its reward and discount can be solved for. A step size may decay to nothing."""
-        return self.is_complete and abs(self.alpha) > 1e-6
 
     @property
     def pick(self) -> str:
@@ -140,7 +127,8 @@ def read_moves(track: Track) -> list[Move]:
     for write in writes:
         entry = entries[write.cell]
         olds = tuple(t for t in write.terms if t.path in old_paths and _may_be_old(t, write))
-        others = [term for term in write.terms if not any(term is old for old in olds)]
+        taken = {*map(id, olds)}
+        others = [term for term in write.terms if id(term) not in taken]
         ahead = tuple(term for term in others if term.is_estimate)
         for term in (*olds, *ahead):
             for cell, value in zip(term.cells, term.values, strict=True):

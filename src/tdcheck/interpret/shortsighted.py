@@ -25,6 +25,9 @@ def interpret(account: Account, all_moves: Sequence[Move], run: OwnRun) -> bool:
         account.puzzle("update", f"{account.sum_of(bent[-1].write)}, which is no weighted sum")
     if len(moves) < _MANY or bent or any(move.looks_ahead for move in moves):
         return account.is_closed
+    own = [move for move in moves if _bootstraps_from_itself(move)]
+    if not (is_acted_on or len(own) > len(moves) / 2 or any(m.write.indexed >= 0 for m in moves)):
+        return account.is_closed  # as for most logs and totals, whose chains take long to follow
     chain = follow(moves)
     steps = find_steps(chain, run.streams)
     moved = [(a, b) for a, b in pairwise(moves) if chain.state(a.entry) != chain.state(b.entry)]
@@ -35,7 +38,6 @@ def interpret(account: Account, all_moves: Sequence[Move], run: OwnRun) -> bool:
         for move, after in moved
         if move.write.indexed >= 0 and entries[move.write.indexed].row == after.entry.row
     ]
-    own = [move for move in moves if _bootstraps_from_itself(move)]
     if len(scaled) > max(_MANY, 0.6 * len(moved)):
         index = "just after it had multiplied the position of the next state's best value."
         shown = f"In its own run, {account.sum_of(scaled[-1].write)},"

@@ -14,6 +14,7 @@ import shutil
 import signal
 import socket
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import NoReturn
 
@@ -41,7 +42,7 @@ class Server:
         self._scratch_of: dict[int, Path] = {}
         self._era, self._survey = 0, project.public_part
         self._reserve = None if for_submissions else Reserve()
-        self._chores = [] if for_submissions else [_rehearse, installed.for_projects]
+        self._chores = [] if for_submissions else _CHORES.copy()
         for name in _NEEDED:
             _import_whole(name)
         importlib.import_module("gymnasium.envs.toy_text")
@@ -166,6 +167,9 @@ def _rehearse() -> None:
     step_role("")  # compiles every pattern
     for subject in drive.discover(load.load(rehearsal.__file__)):
         subject.profile()
+
+
+_CHORES: list[Callable[[], object]] = [_rehearse, installed.for_projects]
 
 
 def _ceilings(limits: Limits) -> dict[int, int]:

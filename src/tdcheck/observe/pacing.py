@@ -13,6 +13,7 @@ from typing import Any
 _SHORT = 8  # a loop over no more than this may choose between learners, so it is never left
 _FEWEST_TURNS = 20
 _TURNS_A_CHECK = 32
+_OVERTIME = 0.25  # seconds between looks at the clock, once the time may be up
 _BRIEF = 3  # sweeps in a row
 _IDLE_SECONDS = 0.4  # without any learning, after some was seen
 _QUIET_SECONDS = 0.8  # without even a look at a table
@@ -30,7 +31,7 @@ class Pace:
         self.is_spent = self.is_idle = self.is_quiet = False
         self.idle_seconds = _IDLE_SECONDS
         self.is_done: Callable[[], bool] = lambda: False
-        self._turn = 1
+        self._turn, self._due = 1, _TURNS_A_CHECK
         self._hurry = self._hunger = 0  # the turns of the latest unwanted and wanted writes
         self._lap = self._lapping = (
             0  # the turns of the latest sweep, and of the loop that repeats it
@@ -48,17 +49,19 @@ class Pace:
 
     @contextlib.contextmanager
     def backstop(self) -> Iterator[None]:
-        """For time spent outside loops, as in a recursion or a comprehension."""
+        """For slow turns, and for time spent outside loops, as in a comprehension."""
 
         def stop(*unused: object) -> None:
-            self.is_spent = True
-            raise Enough
+            self._due = 0
+            if time.process_time() > self._latest_start + self._seconds + 1:
+                self.is_spent = True
+                raise Enough
 
         if not hasattr(signal, "setitimer"):
             yield
             return
         signal.signal(signal.SIGVTALRM, stop)
-        signal.setitimer(signal.ITIMER_VIRTUAL, 2 * self._seconds + 1)
+        signal.setitimer(signal.ITIMER_VIRTUAL, self._seconds, _OVERTIME)
         try:
             yield
         finally:
@@ -73,7 +76,7 @@ class Pace:
         self._hurry = self._turn
         if self.is_done():
             raise Enough
-        if self._turn > self._checked + _TURNS_A_CHECK:  # a recursion has no loop to leave
+        if self._turn > self._due:  # a recursion has no loop to leave
             self._check_time()
 
     def building(self) -> None:
@@ -101,7 +104,7 @@ class Pace:
         elif self._hurry and now - self._fed > self.idle_seconds:
             self.is_idle = True
             raise Enough
-        self._checked = self._turn
+        self._checked, self._due = self._turn, self._turn + _TURNS_A_CHECK
 
     def _check_quiet(self, now: float) -> None:
         is_busy = max(self._stirred, self._built, self._hunger) > self._checked
@@ -117,7 +120,7 @@ class Pace:
         for turns, item in enumerate(items):
             self._turn += 1
             began = self._turn
-            if began > self._checked + _TURNS_A_CHECK:
+            if began > self._due:
                 self._check_time()
             yield item
             laps = laps + 1 if self._lap >= began > self._lapping else 0

@@ -21,7 +21,7 @@ from tdcheck.observe.numbering import Numbering
 from tdcheck.observe.recorder import Recorder
 from tdcheck.observe.rows import Cell, Group, groups_in, seats
 
-_MOST_WORK = 120_000
+_MOST_WORK, _MOST_TERMS = 120_000, 2_000_000
 _MOST_READS_A_STEP = 400
 
 
@@ -37,11 +37,11 @@ def read_writes(
     formulas: Formulas,
     numbering: Numbering,
 ) -> Iterator[Write]:
-    read, done = [], formulas.work
+    read, done, room = [], formulas.work, formulas.size + _MOST_TERMS
     for store in stores:
         terms, used = formulas.terms(store.node) if store.node else ((Term(1.0, store.new),), ())
         read.append((store, terms, used))
-        if formulas.work - done > _MOST_WORK + 40 * len(stores):
+        if formulas.work - done > _MOST_WORK + 40 * len(stores) or formulas.size > room:
             pass_over(stores[len(read) :])
             break
     if read and not numbering.seats:
