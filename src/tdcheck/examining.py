@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +11,15 @@ from msgspec.structs import replace
 
 from tdcheck.algorithms.methods import METHODS
 from tdcheck.backups.signs import NEURAL, is_neural, suggests_backups
+from tdcheck.checks.findings import Findings
+from tdcheck.checks.sharing import slips
 from tdcheck.interpret.account import Account
 from tdcheck.interpret.watching import Watched, Watcher
 from tdcheck.isolation import LoadFailure, open_subjects
 from tdcheck.isolation.access import launcher_for
 from tdcheck.isolation.launch import Launcher
 from tdcheck.isolation.proxy import impatient
+from tdcheck.load import LoadError, text
 from tdcheck.model.evidence import Evidence
 from tdcheck.model.options import Options
 from tdcheck.model.own_run import Entry, Errand, Track
@@ -149,7 +153,16 @@ def _merged(
             _unloaded(job, LoadFailure(cause + why, os.path.abspath(job.path), line), options)
             for cause, line in unseen
         ]
+    found[:1] = [Examined(name, _with_sharing(seen, Path(job.path))) for name, seen in found[:1]]
     return [_report(evidence, f"{job.label}:{name}", options) for name, evidence in found]
+
+
+def _with_sharing(evidence: Evidence, file: Path) -> Evidence:
+    findings = Findings(warnings=[*evidence.warnings])
+    with suppress(LoadError, RecursionError):
+        for message in () if evidence.observations else slips(text.read(file).tree):
+            findings.warn("shared-object", message)
+    return replace(evidence, warnings=tuple(findings.warnings))
 
 
 def _with_backups(
@@ -201,9 +214,11 @@ def _errand(file: str, options: Options) -> Errand:
     # Code that its author has switched off is never run unconfined.
     may_contrive = not (options.trust or is_neural(Path(file)))
     only = os.path.basename(options.entry)
-    return Errand(
+    errand = Errand(
         entry=Entry(file), subject=file, seed=options.seed, may_contrive=may_contrive, only=only
     )
+    # An edit that is on trial needs no warnings of what comes later.
+    return replace(errand, later_seconds=0 if only else errand.later_seconds * 10**options.thorough)
 
 
 def _driven(subject: Subject, options: Options, watched: Watched | None = None) -> Evidence:

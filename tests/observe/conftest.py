@@ -9,12 +9,13 @@ from tdcheck.model.own_run import Entry, Errand
 
 @pytest.fixture
 def accounts(tmp_path):
-    def accounts(code, name="learner.py", seconds=20, writes=800, **siblings):
+    def accounts(code, name="learner.py", seconds=20, writes=800, later_seconds=0, **siblings):
         for stem, text in siblings.items():
             (tmp_path / f"{stem}.py").write_text(dedent(text), encoding="utf-8")
         file = tmp_path / name
         file.write_text(dedent(code), encoding="utf-8")
-        errand = Errand(entry=Entry(str(file)), subject=str(file), writes=writes, seconds=seconds)
+        budget = {"writes": writes, "seconds": seconds, "later_seconds": later_seconds}
+        errand = Errand(entry=Entry(str(file)), subject=str(file), **budget)
         return Watcher(launcher_for(file), lambda track: None).watch(errand).accounts
 
     return accounts

@@ -277,6 +277,8 @@ WARNINGS = {
         ),
         Fault("steps-unlearned", "takes steps within an episode that it does not learn from"),
         Fault("forgets", "puts learned values back to their first ones, episode after episode"),
+        Fault("changes-later", "is right at first, and departs from its rule later in its run"),
+        Fault("shared-object", "keeps a table or a row that goes on changing, in place of a copy"),
         Fault("plays-other-action", "credits other actions than those that it gives its env"),
         Fault("cap-as-terminal", "treats its own step limit as terminal", check="truncation"),
         Fault(

@@ -43,10 +43,10 @@ class Course(NamedTuple):
 
 def flaw(course: Course, symbol: str) -> str:
     """What is amiss with a schedule's shape, to complete "it …"; or nothing."""
-    return _jump(course, symbol) or _compounding(course.levels, symbol) or _haste(course, symbol)
+    return jump(course, symbol) or _compounding(course.levels, symbol) or _haste(course, symbol)
 
 
-def _jump(course: Course, symbol: str) -> str:
+def jump(course: Course, symbol: str) -> str:
     moves = [
         (a - b, a, b, episode)
         for (a, b), episode in zip(pairwise(course.values), course.episodes[1:], strict=True)
@@ -176,7 +176,7 @@ def _late(lab: Lab, rule: Rule, *, has_fallen: bool) -> Iterator[str]:
         return
     trace = long_trace(lab, "late", fields | {"hastens": hastened > 0})
     course = _epsilons(trace)
-    if message := _jump(course, "ε"):
+    if message := jump(course, "ε"):
         yield message + ", with its numbers above 1,000 lowered" * trace.probe.hastens
     elif (
         has_decay
@@ -210,8 +210,13 @@ def _haste(course: Course, symbol: str) -> str:
         return f"decays {symbol} at every step, not every episode, and halves it in {steps} steps"
     if not course.is_shared and min(values[:15], default=0) < start / 100:
         return f"lets {symbol} fall a hundredfold within 15 visits, too fast to learn with"
-    if 0 in values and (spent := episodes[[*values].index(0)]) < 0.4 * episodes[-1]:
-        return f"lets {symbol} reach 0 after {spent} of {episodes[-1] + 1} episodes"
+    return spent(course, symbol)
+
+
+def spent(course: Course, symbol: str) -> str:
+    values, episodes, _ = course
+    if 0 in values and (first := episodes[[*values].index(0)]) < 0.4 * episodes[-1]:
+        return f"lets {symbol} reach 0 after {first} of {episodes[-1] + 1} episodes"
     return ""
 
 

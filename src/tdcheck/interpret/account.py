@@ -23,6 +23,7 @@ class Account(Standing):
     part: int = 0  # of a track that holds several learners
     # For runs that may show what this one did not, each with the doubt that it is to settle.
     wishes: list[tuple[Wish, str]] = field(default_factory=list)
+    coin: tuple[int, bool] | None = None  # the line of ε's, and whether it explores under its bound
     vouches: bool = True  # a pass shows it right on its world, not just consistent with itself
 
     @property
@@ -48,7 +49,10 @@ class Account(Standing):
         at = Crash(mishap.message, here.file, here.line, here.source)
         self.findings.observe("crash", message=f"crashes with {mishap.message}", at=at)
 
-    def puzzle(self, check: str, cause: str) -> None:
+    def puzzle(self, check: str, cause: str, departure: str = "") -> None:
+        """`departure`: how it leaves a rule that it otherwise follows, to complete "it …"."""
+        if departure:
+            self.findings.warn("departs-from-rule", departure)
         self.is_puzzling = True
         self.doubts = {check: f"in its own run {cause}"}
 

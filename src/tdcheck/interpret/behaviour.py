@@ -27,6 +27,7 @@ def check(account: Account, chain: StepChain, coins: Sequence[Coin], *, is_dyed:
         return
     if branches := find_branches(chain, coins):
         account.findings.settle("exploration")
+        account.coin = branches.coin.place.line, branches.explores_under
         _check_coin(account, branches)
         _check_schedule(account, chain, branches)
         _check_openings(account, chain)
@@ -53,7 +54,8 @@ def _check_without_coin(account: Account, chain: StepChain, *, maximises: bool) 
     best, worst = greedy_tally(chain, max), greedy_tally(chain, min)
     telling = sum(len(set(move.row.values())) > 1 for move in chain.moves)
     if maximises and worst.above(0.65) > CONVINCING:
-        account.puzzle("exploration", f"it played its worst action at {worst} of its choices")
+        seen = f"played its worst action at {worst} of its choices"
+        account.puzzle("exploration", f"it {seen}", seen)
     elif worst.rate > max(0.65, best.rate):
         return
     elif maximises and telling > _CLEAR_STEPS and not any(m.write.looked for m, _ in chain.pairs):

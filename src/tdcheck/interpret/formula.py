@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from tdcheck.algorithms.common_faults import ENDING_FAULTS, MOVE_FAULTS, TARGET_FAULTS
+from tdcheck.interpret import odd_steps
 from tdcheck.interpret.account import Account
 from tdcheck.interpret.chain import StepChain
 from tdcheck.interpret.moves import Move, is_close, share
@@ -37,11 +38,14 @@ def check(account: Account, chain: StepChain, ahead: Sequence[Move]) -> None:
             reward = sum(term.value for term in move.rest)
             account.observe(named[0], move.write, account.contrast(move, named[1], reward, 0, 0))
         else:
-            account.puzzle("terminal", f"{account.sum_of(wrong[-1].write)}, which fits no rule")
+            seen = f"{account.sum_of(wrong[-1].write)}, which fits no rule"
+            account.puzzle("terminal", seen, "follows the rule except where it has no next value")
     elif len(bent) > 3:
         account.puzzle("update", f"{account.sum_of(bent[-1].write)}, which is no weighted sum")
     elif (odd := _with_other_discount(ahead)) and chain.lag == 1:
-        account.puzzle("update", f"its discount varies, as where {account.sum_of(odd.write)}")
+        how = f"discounts by {odd[0].gamma:.4g} {odd_steps.where(account, ahead, odd)}".strip()
+        seen = f"its discount varies, as where {account.sum_of(odd[0].write)}"
+        account.puzzle("update", seen, f"{how}, where it began with {ahead[0].gamma:.4g}")
     else:
         account.findings.inferred |= {"alpha": round(ahead[0].alpha, 6)}
         if not is_close(ahead[0].alpha, ahead[-1].alpha):
@@ -115,14 +119,15 @@ def _name(
             "gamma-above-one", wrong[-1].write, [f"In its own run it {message}: {shown}."]
         )
     else:
-        account.puzzle("update", f"{shown}, which fits no rule")
+        how = odd_steps.where(account, ahead, wrong) * is_learner
+        account.puzzle("update", f"{shown}, which fits no rule", how and f"leaves the rule {how}")
 
 
-def _with_other_discount(ahead: Sequence[Move]) -> Move | None:
+def _with_other_discount(ahead: Sequence[Move]) -> list[Move]:
     by_table: defaultdict[int, list[Move]] = defaultdict(list)
     for move in ahead:
         by_table[move.entry.table].append(move)
     odd = [
         m for same in by_table.values() for m in same if not is_close(m.gamma, same[0].gamma, 1e-4)
     ]
-    return odd[0] if odd and all(len(move.ahead) == 1 for move in odd) else None
+    return odd * all(len(move.ahead) == 1 for move in odd)

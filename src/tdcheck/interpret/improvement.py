@@ -38,7 +38,8 @@ def check_discount(account: Account, gamma: float, slack: float) -> None:
         return
     masses = [mass(option) for choice in unlike for option in choice.options]
     if max(masses) > 1 + 1e-3 or share(is_close(each, 1, 1e-3) for each in masses) < 0.5:
-        account.puzzle("update", "it compares actions with another discount than its backups have")
+        seen = "compares actions with another discount than its backups have"
+        account.puzzle("update", f"it {seen}", seen)
         return
     loss, choice = max(((_loss(each, gamma), each) for each in unlike), key=lambda pair: pair[0])
     seen = f"it compares actions without its γ of {gamma:g}"

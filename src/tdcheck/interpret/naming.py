@@ -40,7 +40,8 @@ def missing_discount(account: Account, factors: Collection[float]) -> tuple[str,
     held, unused = account.track.held, account.track.unused
     if (idle := idle_discount(held, factors)) is None and unused and 1.0 not in factors:
         number = f"`{unused[0]}`, which is {held[unused[0]]:g}"
-        account.puzzle("update", f"it does not discount, and never uses {number}")
+        seen = f"does not discount, and never uses {number}"
+        account.puzzle("update", f"it {seen}", seen)
     return idle
 
 
@@ -131,7 +132,8 @@ def name_next_value(
     elif otherwise:
         account.observe(otherwise, odd.write, [f"In its own run, {shown}."])
     else:
-        account.puzzle("update", f"{shown}, and no rule takes that next value")
+        how = "bootstraps from a value that is not the best, the one played or their expectation"
+        account.puzzle("update", f"{shown}, and no rule takes that next value", how)
 
 
 def _next_value_fault(

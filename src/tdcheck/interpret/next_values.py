@@ -72,7 +72,7 @@ def _picked(account: Account, chain: StepChain, ahead: Sequence[Move]) -> Learni
             fault = _FAULTS["max-omits-action"]
             account.observe(fault, left_out[-1].write, [f"In its own run, {shown}."])
         else:
-            account.puzzle("update", shown)
+            account.puzzle("update", shown, "plays actions that it leaves out of its maximum")
     elif _spans_states(ahead):
         shown = f"{account.sum_of(ahead[-1].write)}, over the rows of several states"
         # An action in two parts is chosen from several rows too, and is then their best.
@@ -237,7 +237,10 @@ def _double(account: Account, chain: StepChain) -> LearningAlgorithm:
     ahead = [move for move, _ in chain.pairs]
     telling = [m for m in ahead if all(len(set(row.values())) > 1 for row in m.next_rows.values())]
     if all(len(move.rows) < 2 for move in ahead):
-        account.puzzle("update", "no state had a row in both its tables, as if they shared them")
+        seen = "no state had a row in both its tables, as if they shared them"
+        account.puzzle(
+            "update", seen, "has two tables that share their rows, as a shallow copy's do"
+        )
     elif len(telling) < 5 * _TELLING:
         _doubt(account, is_borne_out=len(telling) >= _TELLING and all(map(is_right, ahead)))
     elif len(wrong := [move for move in ahead if not is_right(move)]) > 2:

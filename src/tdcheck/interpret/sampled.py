@@ -59,7 +59,7 @@ def interpret(account: Account, all_moves: Sequence[Move], run: OwnRun, errand: 
     if len(ahead) < _FEWEST or len({move.write.cell for move in moves}) < 3:
         return account.miss("update", f"it made only {len(ahead)} telling updates", "longer")
     if not all(math.isfinite(move.write.new) for move in moves):
-        return account.puzzle("update", "its table came to hold NaN or infinity")
+        return account.puzzle("update", "its table came to hold NaN or infinity", "diverges")
     chain = follow(moves)
     steps, laps = find_steps(chain, run.streams), read_laps(chain, account.track)
     if chain.lag > 1 and windows.are_single_steps(account, chain, run.streams):
@@ -156,8 +156,9 @@ def _keeps_what_it_writes(account: Account, moves: Sequence[Move], stores: Seque
     if len(changed) > min(0.1 * len(moves), max(3, 0.5 * (len(moves) - len(latest)))):
         if all(write.old == track.entries[write.cell].initial for write in changed):
             account.findings.warn("forgets")
+        seen = f"entry {account.label(changed[0].cell)} also changed between its updates"
         account.puzzle(
-            "update", f"entry {account.label(changed[0].cell)} also changed between its updates"
+            "update", seen, "changes its table outside its updates, as through a row's view"
         )
         return False
     return True

@@ -86,6 +86,7 @@ class Watcher(NamedTuple):
         best = started or _Attempt(errand, OwnRun(), [])
         if best.errand.old_gym and not best.run.imports_old_gym:
             best = _on_new_gym(starter.attempt(replace(best.errand, old_gym=False)), best)
+        self._follow(best)
         run = best.run
         if not (best.accounts or (run.mishap and run.mishap.is_own and run.mishap.within)):
             run = replace(run, mishap=mishaps.undefined_name(Path(errand.subject)) or run.mishap)
@@ -99,6 +100,21 @@ class Watcher(NamedTuple):
             tuple(_dead_ends(runs)),
             tuple(stranded.values()),
         )
+
+    def _follow(self, attempt: _Attempt) -> None:
+        """Runs it again, to its end, if its learners have passed so far."""
+        accounts, errand = attempt.accounts, attempt.errand
+        is_open = all(each.is_decided and not each.is_closed for each in accounts)
+        is_open &= not attempt.run.out_of_time_at
+        learners = (e.track for e in accounts if e.track.kind == "table" and not e.track.sweeps)
+        places = tuple(place for track in learners for place in track.places)
+        if is_open and places and errand.later_seconds and not errand.is_contrived:
+            from tdcheck.interpret import later
+
+            errand = replace(errand, coasts=True, awaited=places, seconds=errand.later_seconds)
+            run = self._attempt(errand).run
+            read = partial(_accounts, errand=errand, claim=self.claim)
+            later.check(accounts, attempt.run.coins, run, read)
 
     def on_invented_world(self, watched: Watched, errand: Errand, *, may_call: bool) -> Watched:
         """The last resort, where no start showed a learner. `may_call`: even with no caller."""
@@ -193,12 +209,12 @@ def _pursue(starter: Starter[_Attempt], attempt: _Attempt) -> _Attempt:
             errand = replace(errand, awaited=tuple(awaited))
         # Cut short, a longer run would only repeat the first.
         again = starter.attempt(errand, in_full=wish == "longer")
-        later = {each.identity: each for each in again.accounts}
-        if len(later) == len(attempt.accounts) == 1:  # of two lines, the other may now be busier
-            later = {attempt.accounts[0].identity: again.accounts[0]}
+        anew = {each.identity: each for each in again.accounts}
+        if len(anew) == len(attempt.accounts) == 1:  # of two lines, the other may now be busier
+            anew = {attempt.accounts[0].identity: again.accounts[0]}
         for account in attempt.accounts:
-            if account.identity in later and not account.is_closed:
-                account.complete(later[account.identity], is_as_written=wish == "longer")
+            if account.identity in anew and not account.is_closed:
+                account.complete(anew[account.identity], is_as_written=wish == "longer")
     return attempt
 
 

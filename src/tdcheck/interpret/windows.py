@@ -42,7 +42,8 @@ def check(account: Account, chain: StepChain, streams: Iterable[Stream]) -> None
         shown = f"In its own run, no update held only the last reward of {len(flushed)} episodes."
         account.observe(FAULTS["tail-not-flushed"], moves[ends[-1]].write, [shown])
     elif not all(flushed):
-        account.puzzle("terminal", "the last steps of an episode were not all learned from")
+        seen = "the last steps of an episode were not all learned from"
+        account.puzzle("terminal", seen, "drops the pending updates of some episodes")
     else:
         account.findings.settle("terminal")
     return None
@@ -109,7 +110,8 @@ def _name(account: Account, chain: StepChain, columns: Sequence[Rewards]) -> Non
                 weighed = f"In its own run it weighed its latest rewards by {shown},"
                 rest = f"and the value {chain.lag} steps on by {tail:.4g}, with γ = {gamma:g}."
                 return account.observe(FAULTS[fault], full[-1].write, [weighed, rest])
-    return account.puzzle("update", f"its targets are not sums of {chain.lag} rewards that it got")
+    sums = f"sums of {chain.lag} rewards that it got"
+    return account.puzzle("update", f"its targets are not {sums}", f"learns from other than {sums}")
 
 
 def _fits(moves: Sequence[Move], paid: Rewards, weights: Sequence[float], tail: float) -> bool:

@@ -40,6 +40,7 @@ class Errand(Struct, frozen=True, kw_only=True):
     writes: int = 1500  # for each learner; then its loops are left early
     seconds: float = 2.5  # of CPU time
     allowance: float = 4.0  # of CPU time, for all the runs of the file
+    later_seconds: float = 1.0  # for the run that goes on to the program's end
     only: str = ""  # if given, the name of the one file that may be started
     avoided: tuple[Entry, ...] = ()  # starts that are known to lead nowhere
     dye: float = 0.0  # the most that is taken from each value written, to tell equal ones apart
@@ -59,6 +60,7 @@ class Errand(Struct, frozen=True, kw_only=True):
     abridged: Place | None = None  # a loop: from it on, a planner sweeps only a few states
     attributes: tuple[str, ...] = ()  # that may hold values, and so are followed as tables are
     awaited: tuple[Place, ...] = ()  # stores; the run ends once each has shown enough
+    coasts: bool = False  # past the awaited stores' first updates, to the program's end
     has_learner: bool = False  # as far as driving could tell
     adopts: bool = False  # if the subject has no learner, those that it runs count as its own
 
@@ -211,10 +213,46 @@ class Invention(Struct, frozen=True):
     has_improvised: bool  # it did more than step, and may have had a say in the actions
 
 
+class Upset(Struct, frozen=True, array_like=True):
+    """An entry that changed between two of its updates."""
+
+    turn: int
+    label: str
+    before: float
+    after: float
+    initial: float
+
+
+class Training(Struct):
+    """One run of the loop in which a learner trains, followed to its end."""
+
+    update: Place
+    loop: Place
+    repeated_by: Place | None  # the loop that held the training before it too
+    is_first: bool  # of its loop
+    inherits: bool = False  # it starts from the values that the one before has learned
+    turns: int = 0
+    last_turn: int = 0  # that held an update
+    is_skimmed: bool = False  # most of its later turns were left out, to save time
+    upsets: list[Upset] = []
+    bounds: dict[int, list[tuple[int, float]]] = {}  # of the coin at each line, with their turns
+    stretches: list[tuple[int, OwnRun]] = []  # that were watched, each from a turn on
+
+
+class Leftover(Struct, frozen=True):
+    """What a variable holds for each learned state as the run ends. Tables have no name."""
+
+    name: str
+    rows: dict[str, dict[str, float]]
+    answers: dict[str, str]
+
+
 class OwnRun(Struct, frozen=True, kw_only=True):
     tracks: list[Track] = []
     streams: list[Stream] = []
     coins: list[Coin] = []
+    trainings: list[Training] = []
+    leftovers: list[Leftover] = []
     mishap: Mishap | None = None  # the first
     lacking: list[str] = []  # for want of which, calls of the user's code were abandoned
     out_of_time_at: Place | None = None

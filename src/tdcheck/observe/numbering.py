@@ -81,7 +81,7 @@ class Numbering:
                 row=self._rows.setdefault(row, len(self._rows)),
                 column=columns.setdefault(column, len(columns)),
                 key=symbols.of(cell[1]),
-                label=_label(cell[1]),
+                label=label(cell[1]),
                 initial=before.get(number, present.get(number, float("nan"))),
             )
             for cell, number in self.cells.items()
@@ -97,11 +97,11 @@ class Numbering:
             if container:
                 rows[container].add(key[:-1])
         for container, prefixes in rows.items():
-            for key, value in _contents(container.live, prefixes):
+            for key, value in contents(container.live, prefixes):
                 yield (container, key), container.unlogged.get(key, value)
 
 
-def _label(key: Key) -> str:
+def label(key: Key) -> str:
     text = ", ".join(map(_plain, key))
     return text if len(text) <= 48 else f"{text[:22]}…{text[-22:]}"
 
@@ -112,7 +112,7 @@ def _plain(part: Any) -> str:
     return str(part) if type(part) in NUMBERS or isinstance(part, str) else type(part).__name__
 
 
-def _contents(table: Any, prefixes: set[Key]) -> Iterator[tuple[Key, float]]:
+def contents(table: Any, prefixes: set[Key]) -> Iterator[tuple[Key, float]]:
     if isinstance(table, dict) and type(next(iter(table.values()), None)) in NUMBERS:
         for key, value in table.items():
             if type(key) is tuple and key[:-1] in prefixes and type(value) in NUMBERS:

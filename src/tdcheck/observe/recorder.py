@@ -37,8 +37,8 @@ from tdcheck.observe.pacing import Enough, Pace
 from tdcheck.observe.series import Series
 
 _IN_PLACE = (operator.iadd, operator.isub, operator.imul, operator.itruediv, operator.imatmul)
-_OPERATORS = OPERATORS | dict(zip(("i" + name for name in OPERATORS), _IN_PLACE, strict=True))
-_ORDERINGS = {"Lt": operator.lt, "LtE": operator.le, "Gt": operator.gt, "GtE": operator.ge}
+ALL_OPERATORS = OPERATORS | dict(zip(("i" + name for name in OPERATORS), _IN_PLACE, strict=True))
+ORDERINGS = {"Lt": operator.lt, "LtE": operator.le, "Gt": operator.gt, "GtE": operator.ge}
 _GROWERS: dict[Any, int] = {"append": 1, "appendleft": 1, "add": 1, "insert": 2}  # by arguments
 _WIDEST_ITERATED = 64
 _WIDEST_RECORD = 32  # filling in a smaller dict, such as an observation, builds no table
@@ -116,8 +116,8 @@ class Recorder:
         return row
 
     def operate(self, name: str, left: Any, right: Any, site: int) -> Any:
-        if type(left) is int and type(right) is int and name in _OPERATORS:
-            return _OPERATORS[name](left, right)
+        if type(left) is int and type(right) is int and name in ALL_OPERATORS:
+            return ALL_OPERATORS[name](left, right)
         if name[-1] == "2":
             are_whole = type(left) in INTEGERS and type(right) in INTEGERS
             return left // right if are_whole else self.operate(name[:-1], left, right, site)
@@ -132,7 +132,7 @@ class Recorder:
         if type(left) is np.ndarray and type(right) is np.ndarray:
             left, right = self.series.paired(name, left, right, site)
         operands = memory.operand(left, site), memory.operand(right, site)
-        value = _OPERATORS[name](left, right)
+        value = ALL_OPERATORS[name](left, right)
         if name == "iAdd" and type(right) is list and len(right) == 1:
             self._append(site, value, right[0])
         if (operands[0] is left and operands[1] is right) or not is_traceable(value):
@@ -167,7 +167,7 @@ class Recorder:
                 return is_less == name.startswith("L")
         if type(left) is not int or type(right) is not int:
             self.notes.test(left, right)
-        return _ORDERINGS[name](left, right)
+        return ORDERINGS[name](left, right)
 
     def _pit(self, one: Node | None, other: Node | None, *, is_keyed: bool = False) -> None:
         if not (one and other) or any(isinstance(n, Read) and n.is_kept for n in (one, other)):

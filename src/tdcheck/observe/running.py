@@ -40,6 +40,7 @@ from tdcheck.model.own_run import Errand, Mishap, OwnRun, Place, Stream
 from tdcheck.observe import mishaps
 from tdcheck.observe.abridging import AbridgingRecorder, slow_loop
 from tdcheck.observe.attributes import AttributeRecorder, value_attributes
+from tdcheck.observe.coasting import Coaster
 from tdcheck.observe.inventing import INVENTOR, Inventing, Inventor
 from tdcheck.observe.journal import Item
 from tdcheck.observe.leads import Leads
@@ -56,8 +57,20 @@ _OF_ANOTHER_API = (ValueError, TypeError, LookupError, AttributeError, Assertion
 
 
 def perform(errand: Errand) -> OwnRun:
+    if errand.coasts:
+        coaster = Coaster(errand, _stretch)
+        run = Performance(errand, coaster).run()
+        coaster.end_stretch()
+        return replace(run, leftovers=coaster.ledger.close(), trainings=coaster.ledger.trainings)
     plain = AttributeRecorder if errand.attributes else Recorder
     return Performance(errand, (AbridgingRecorder if errand.abridged else plain)(errand)).run()
+
+
+def _stretch(recorder: Recorder) -> OwnRun:
+    found = tracks(recorder, symbols := Symbols(), finished=False)
+    return OwnRun(
+        tracks=found, streams=[*streams(recorder, symbols)], coins=recorder.coins.tossed()
+    )
 
 
 def _may_be_steered(run: OwnRun, errand: Errand) -> bool:
@@ -165,7 +178,7 @@ class Performance:
             is_brief=pace.is_brief,
             seconds=time.process_time() - began,
         )
-        if self._errand.steers or (found and pace.first_hurry):
+        if self._errand.steers or self._errand.coasts or (found and pace.first_hurry):
             return run
         return replace(
             run,

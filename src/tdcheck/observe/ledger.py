@@ -1,0 +1,162 @@
+"""What each entry was last given over a whole run, and what the program is left with."""
+
+from __future__ import annotations
+
+import sys
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import islice, pairwise
+from types import FrameType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tdcheck.load.errors import MissingImport
+from tdcheck.load.placeholders import is_loaded_code, is_placeholder
+from tdcheck.model.own_run import Leftover, Place, Training, Upset
+from tdcheck.observe.graph import Key
+from tdcheck.observe.loops import Lap
+from tdcheck.observe.memory import NUMBERS
+from tdcheck.observe.numbering import contents, label, row_of
+
+_SETTLED = 5  # turns; a table that is set back sooner is one of many runs
+_MOST_TABLES, _MOST_UPSETS, _MOST_ROWS = 40, 200, 300
+
+
+class Table(NamedTuple):
+    """Of one table in one training."""
+
+    root: Any
+    firsts: dict[Key, Any]
+    lasts: dict[Key, Any]
+    turns: list[int]  # of its first update and its latest
+
+
+class Ledger:
+    def __init__(self, places: Sequence[Place]) -> None:
+        self._places = places
+        self.trainings: list[Training] = []
+        self.is_repeating = False  # each turn of its loop starts afresh
+        self._tables: list[dict[int, Table]] = []
+        self._laps: list[Lap] = []
+        self._update_loops: set[int] = set()
+        self._frames: dict[FrameType, None] = {}  # they keep their variables when they end
+
+    def begin(self, update: Place, lap: Lap) -> bool:
+        """Whether this training may show anything new. A second run shows how it starts."""
+        self._link()
+        alike = [each for each in self.trainings if each.loop == self._places[lap.site]]
+        earlier = [*self._laps[-1].outwards()] if self._laps else []
+        shared = next((self._places[each.site] for each in lap.outwards() if each in earlier), None)
+        self.trainings.append(Training(update, self._places[lap.site], shared, not alike))
+        self._tables.append({})
+        self._laps.append(lap)
+        self._update_loops, self.is_repeating = {lap.site}, False
+        frame: FrameType | None = sys._getframe()
+        while frame:
+            self._frames |= {frame: None} if is_loaded_code(frame) else {}
+            frame = frame.f_back
+        return len(alike) < 2 or alike[-1].inherits
+
+    def entry(
+        self, root: Any, path: Key, holder: Any, index: Any, lap: Lap, is_update: bool
+    ) -> tuple[dict[Key, Any], Key] | None:
+        """Just before a store: where to note what it gives. A loop of its own is no update."""
+        tables, turn = self._tables[-1], self._laps[-1].turns
+        table = tables.get(id(root))
+        if is_update:
+            self._update_loops.add(lap.site)
+            self.trainings[-1].last_turn = turn
+            if not table and len(tables) < _MOST_TABLES and getattr(root, "base", None) is None:
+                table = tables[id(root)] = Table(root, {}, {}, [turn, turn])
+        if not table or lap.site not in self._update_loops or self._laps[-1].ended:
+            return None
+        try:
+            key = _key(root, path, holder, index)
+            old = holder.get(index, 0) if isinstance(holder, dict) else holder[index]
+            last = table.lasts.get(key, old)
+        except (LookupError, TypeError):
+            return None
+        if type(old) not in NUMBERS:
+            return None
+        table.firsts.setdefault(key, old)
+        table.turns[1] = turn
+        if last != old == old:
+            self._upset(turn, key, last, old, table.firsts[key])
+        return table.lasts, key
+
+    def _upset(self, turn: int, key: Key, *values: Any) -> None:
+        upsets = self.trainings[-1].upsets
+        self.is_repeating |= turn < _SETTLED
+        if len(upsets) < _MOST_UPSETS and not self.is_repeating:
+            upsets.append(Upset(turn, label(key), *map(float, values)))
+
+    def _link(self) -> None:
+        """Holds each table of the latest training to the one that it took over from."""
+        tables = [*self._tables[-1].values()] if self._tables else []
+        for before, after in pairwise(tables):
+            if before.turns[1] <= after.turns[0] and before.turns[1] < after.turns[1]:
+                for key in (
+                    k for k in _learned(before, after) if before.lasts[k] != after.firsts[k]
+                ):
+                    values = before.lasts[key], after.firsts[key], before.firsts[key]
+                    self._upset(after.turns[0], key, *values)
+        for before in self._tables[-2].values() if tables and len(self._tables) > 1 else ():
+            kept = [before.lasts[k] == tables[0].firsts[k] for k in _learned(before, tables[0])]
+            self.trainings[-1].inherits |= len(kept) > 1 and all(kept)
+
+    def close(self) -> list[Leftover]:
+        """Its tables, and each variable that has something for the states in them."""
+        self._link()
+        found: list[Leftover] = []
+        for tables in self._tables[-1:]:
+            written: defaultdict[Key, dict[Any, None]] = defaultdict(dict)
+            for key in (key for table in tables.values() for key in table.lasts):
+                written[key[:-1]][key[-1]] = None
+            states = dict(islice(written.items(), _MOST_ROWS))
+            roots = (("", table.root) for each in self._tables for table in each.values())
+            for name, value in (*roots, *self._variables()) if () not in states else ():
+                with suppress(Exception, MissingImport):  # any object may be asked
+                    found += filter(None, [_leftover(name, value, states)])
+        return found
+
+    def _variables(self) -> Iterator[tuple[str, Any]]:
+        scopes = [scope for frame in self._frames for scope in (frame.f_globals, frame.f_locals)]
+        named = {(name, id(each)): each for scope in scopes for name, each in scope.items()}
+        for (name, _), value in named.items():
+            if is_placeholder(value):
+                continue
+            is_users = type(value).__module__.startswith(("_loaded", "__main__"))
+            yield from vars(value).items() if is_users and hasattr(value, "__dict__") else ()
+            if isinstance(value, np.ndarray | list | dict):
+                yield name, value
+
+
+def _key(root: Any, path: Key, holder: Any, index: Any) -> Key:
+    is_split = type(index) is tuple and (not path or isinstance(holder, np.ndarray))
+    key: Any = (*path, *index) if is_split else (*path, index)
+    if type(root) is np.ndarray and (type(key[0]) is tuple or min(key) < 0):
+        parts = (part for each in key for part in (each if type(each) is tuple else (each,)))
+        return tuple(int(part) % size for part, size in zip(parts, root.shape, strict=False))
+    return tuple(key)
+
+
+def _learned(before: Table, after: Table) -> list[Key]:
+    return [k for k, v in before.lasts.items() if k in after.firsts and v != before.firsts[k]]
+
+
+def _leftover(name: str, value: Any, states: dict[Key, dict[Any, None]]) -> Leftover | None:
+    """A row of numbers for each state, or else one answer, such as an action."""
+    rows: defaultdict[Key, dict[str, float]] = defaultdict(dict)
+    answers = {}
+    for state in states:
+        answer = dict.get(value, state) if isinstance(value, dict) else None
+        answer = row_of(value, state) if answer is None else answer
+        if isinstance(answer, str | int | np.integer | tuple) or type(answer) in NUMBERS:
+            answers[label(state)] = label((int(answer) if isinstance(answer, float) else answer,))
+    for key, number in () if answers else contents(value, set(states)):
+        if name or key[-1] in states[key[:-1]]:  # an action that was never tried may be barred
+            rows[key[:-1]][label(key[-1:])] = number
+    found = Leftover(name, {label(state): row for state, row in rows.items()}, answers)
+    return found if len(rows) + len(answers) > len(states) / 2 else None
