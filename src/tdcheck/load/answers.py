@@ -22,9 +22,11 @@ _NO_DATA = re.compile("readme|requirements|licen", re.IGNORECASE)
 # The first that a name or a prompt matches. No number is usual for how many states there are.
 _USUAL = {
     "choice|choose|select|option|state|action": None,
+    "(^|_)la?m(bda|bd|da|b)?(_|$)|λ|trace_?decay": 0.8,
+    "planning|n_plan|arms|bandits": 5,
     "decay": 0.99,
     "theta|tol|thresh": 0.0001,
-    "episode|epoch|iter|trial|games|runs|steps(?!ize)|^n$": 300,
+    "episode|epoch|iter|trial|games|runs|rounds|pulls|horizon|steps(?!ize)|^n$": 300,
     "gamma|discount": 0.9,
     "alpha|learning|^lr$|step.?size": 0.1,
     "eps|explor": 0.2,

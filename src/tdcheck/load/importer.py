@@ -25,6 +25,7 @@ from typing import Any
 from tdcheck.load import python2, statements, text
 from tdcheck.load.course import absent_member, absent_module
 from tdcheck.load.errors import LoadError, MissingImport
+from tdcheck.load.featurizers import sklearn_module
 from tdcheck.load.guard import tracing
 from tdcheck.load.misplaced import find_misplaced
 from tdcheck.load.old_gym import gym_module
@@ -321,6 +322,8 @@ class Importer:
             )
         if (replacement := self.replaced.get(name, stand_in(name))) is not None:
             return replacement
+        if top == "sklearn" and not _is_installed(top) and (module := sklearn_module(name)):
+            return module
         if top in _SLOW and name not in sys.modules and _is_installed(top):
             return overlay(name, lambda member: self._slow_member(name, member))
         return self._installed(name)
