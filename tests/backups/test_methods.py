@@ -22,7 +22,7 @@ SOURCES = {path.stem: path.read_text(encoding="utf-8") for path in sorted(FOLDER
 # One for each method. The benchmark runs the rest.
 RIGHT = {text.split()[1]: name for name, text in SOURCES.items() if text.startswith("#")}
 LINEAR_STEP = "(np.sum(w * cosines(x)) - target) * cosines(x)"
-SLOW = {"reward-missing", "model-forgets"}
+SLOW = {"reward-missing", "model-forgets", "bootstraps-across-reset"}
 WRONG = [
     ("error-sign", "sarsa_lambda_arrays", "Q += ALPHA", "Q -= ALPHA"),
     ("old-value-not-subtracted", "sarsa_lambda_arrays", " - Q[s, a]", ""),
@@ -58,6 +58,16 @@ WRONG = [
         "linear_q_matrix",
         "= reward + GAMMA * np.max(after.dot(W)) * (1 - ended)",
         "= GAMMA * np.max(after.dot(W)) * (1 - ended) + reward * (1 - ended)",
+    ),
+    (
+        "bootstraps-across-reset",
+        "sarsa_lambda_arrays",
+        " * (not terminated) - Q",
+        " - Q",
+        "a2 = act(Q, s2)",
+        "s2, a2 = (0, 2) if terminated else (s2, act(Q, s2))",
+        "a, done = act(Q, s), False",
+        "s, a, done, env.state = 0, 2, False, 0",
     ),
     ("min-for-max", "q_lambda_naive", "np.amax", "np.amin"),
     ("worst-action", "q_lambda_naive", ".argmax()", ".argmin()"),
@@ -298,7 +308,7 @@ def test_episodes_that_start_with_the_features_that_they_end_with_redraw_nothing
     edits += "[tiles(x)] +=", "[tiles(0)] +=", "reward if ended else ", ""
     edits += "while not ended:", "for _ in range(5):", "env.step(action)", "[*env.step(action)]"
     (report,) = heard(saved(tmp_path, "linear_sarsa_tiles", *edits), writes=300)
-    assert not report.faults
+    assert "next-action-redrawn" not in [fault.id for fault in report.faults]
 
 
 def test_an_agent_with_no_caller_is_played_whatever_its_methods_are_called(tmp_path):

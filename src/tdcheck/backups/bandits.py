@@ -59,8 +59,13 @@ def _pulls(backups: Sequence[Backup]) -> Iterator[Pull]:
     counts, times, left = [0] * len(cells), [0] * len(cells), list(backups[0].row.values())
     for t, backup in enumerate(backups, 1):
         values = list(backup.row.values())
-        if list(backup.row) != cells or not all(map(is_near, values, left)):
+        if list(backup.row) != cells:
             return
+        changed = [a for a, pair in enumerate(zip(values, left, strict=True)) if not is_near(*pair)]
+        if any(counts[arm] for arm in changed):
+            return
+        for arm in changed:  # its first reward was simply stored
+            counts[arm], times[arm] = 1, t
         arm = cells.index(min(backup.direction))
         means = [total / (n or 1) for total, n in zip(values, counts, strict=True)]
         yield (pull := Pull(backup, arm, means if backup.is_total else values, counts[:], times[:]))

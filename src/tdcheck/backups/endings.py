@@ -8,10 +8,11 @@ from itertools import pairwise
 from tdcheck.backups.ruling import Ruling, shown
 from tdcheck.backups.vectors import is_near
 from tdcheck.backups.walk import Walk
-from tdcheck.model.backups import Backup, Focus
+from tdcheck.model.backups import Backup, Hastening
 from tdcheck.model.own_run import FlagChange
 
-_FORCED_EVERY = 23
+_SPOILERS = ("wrong-entry", "trace-marks-next-step")  # they write to terminal states
+_EVERY = 23  # steps, between forced ends
 
 
 def dead_ends(ruling: Ruling) -> Callable[[Backup], bool]:
@@ -59,7 +60,7 @@ def check(ruling: Ruling, walk: Walk) -> None:
         ruling.findings.settle("truncation")
     terminal = [t for t, kind in ends.items() if kind == "terminal"]
     if terminal and all(walk.links[t] for t in terminal[:-1]) and len(terminal) > 3:
-        return ruling.puzzle("terminal", "it bootstraps from the start of the next episode")
+        return _name_restarts(ruling, walk, terminal[:-1])
     if len(terminal) > 5 and walk.has_rows and all(walk.reached[t] for t in terminal[:-1]):
         return ruling.puzzle("terminal", "it goes on from terminal states")
     if (
@@ -82,13 +83,25 @@ def check(ruling: Ruling, walk: Walk) -> None:
     if not (ruling.ledger.can_end or (world and world.flags)):  # its task is a continuing one
         return ruling.findings.settle("terminal", "inapplicable")
     ruling.miss("terminal", "no episode reached a terminal state")
-    if world:
-        place, flags = world.stream.place, world.flags
-        ruling.wishes += [FlagChange(place.file, place.line, c, _FORCED_EVERY) for c in flags[:1]]
-        ruling.wishes.append(Focus(place.file, place.line, tuple(flags)))
+    if world and (flags := tuple(world.flags)):
+        file, line = world.stream.place.file, world.stream.place.line
+        ruling.wishes += [Hastening(file, line, flags), FlagChange(file, line, flags[0], _EVERY)]
     else:
         ruling.wishes.append("longer")
     return None
+
+
+def _name_restarts(ruling: Ruling, walk: Walk, terminal: Sequence[int]) -> None:
+    """With one flag, a world may go on from wherever it was, and be cut into episodes anyhow."""
+    backups = walk.backups
+    wrong = [backups[t] for t in terminal if backups[t].value_ahead]
+    starts = {min(backups[t].row, default=t + 1) for t in (0, *(t + 1 for t in terminal))}
+    is_restart = len(starts) == 1 < len({min(backup.row, default=0) for backup in backups})
+    if len(wrong) > 6 and (is_restart or (walk.world and walk.world.tells_endings_apart)):
+        seen = f"At a terminal step {shown(wrong[-1])}, and the next episode began in that state."
+        ruling.observe("bootstraps-across-reset", wrong[-1], seen)
+    else:
+        ruling.puzzle("terminal", "it bootstraps from the start of the next episode")
 
 
 def _skips_last_updates(ruling: Ruling, walk: Walk) -> bool:
@@ -114,9 +127,11 @@ def _check_rewards(ruling: Ruling, walk: Walk, terminal: Sequence[int]) -> None:
 
 def check_terminal(ruling: Ruling, last: Sequence[Backup]) -> None:
     """For the backups of steps that ended in a terminal state."""
-    unmasked = [backup for backup in last if backup.ahead]
+    ruling.terminal_steps, unmasked = last, [backup for backup in last if backup.ahead]
     if wrong := [backup for backup in unmasked if backup.value_ahead]:
         seen = f"At a terminal step {shown(wrong[-1])}, but the next value should be 0."
+        if any(fault.id in _SPOILERS for fault in ruling.findings.faults):
+            return None
         # A learner that is never paid may keep each outcome as a terminal state's value.
         if len(unmasked) == len(last) and any(backup.reward for backup in ruling.ledger.backups):
             ruling.observe("terminal-value-not-zero", wrong[-1], seen)

@@ -6,9 +6,11 @@ import math
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
+import numpy as np
+
 from tdcheck.algorithms.methods import Target
 from tdcheck.backups.ruling import Choice, Ruling, shown
-from tdcheck.backups.vectors import combined, dot, is_near, is_same, ratio
+from tdcheck.backups.vectors import change, combined, dot, is_near, is_same, ratio
 from tdcheck.backups.walk import Walk
 from tdcheck.checks.statistics import CONVINCING, Tally
 from tdcheck.interpret.moves import share
@@ -42,6 +44,12 @@ def check_form(ruling: Ruling, walk: Walk) -> None:
             ruling.observe("gamma-misplaced", last, f"The old value is weighted by {weight:g} too.")
         else:
             ruling.puzzle("update", f"its error weights the old value by {weight:.4g}")
+
+
+def is_well_formed(walk: Walk) -> bool:
+    """Whether each error is the world's reward and a next value, less an old one."""
+    backups = enumerate(walk.backups)
+    return all(b.features and not b.is_obscure and walk.is_paid(t) for t, b in backups)
 
 
 def _looks_one_way(backup: Backup) -> bool:
@@ -180,12 +188,12 @@ def _is_drawn(walk: Walk, strays: Sequence[int]) -> bool:
     above, below = sum(gap > 1e-9 for gap in gaps), sum(gap < -1e-9 for gap in gaps)
     # With features, the other actions are known only where it compared them. An episode's end
     # breaks the chain as often either way; a second draw does so only where it did not.
-    links = [
-        (link, walk.backups[t].options) for t, link in enumerate(walk.links) if link is not None
-    ]
-    blind = [not link for link, options in links if not options]
-    usual = max(0.02, 2 * share(not link for link, options in links if options))
-    return above >= 3 and (below >= 3 or Tally(sum(blind), len(blind)).above(usual) > CONVINCING)
+    links = [(t, link) for t, link in enumerate(walk.links) if link is not None]
+    blind = {t: not link for t, link in links if not walk.backups[t].options}
+    usual = max(0.02, 2 * share(not link for t, link in links if t not in blind))
+    is_often = Tally(sum(blind.values()), len(blind)).above(usual) > CONVINCING
+    within = sum(blind[t] for t in blind.keys() - walk.laps.keys() - walk.ends.keys())
+    return above >= 3 and (is_often or below + within * bool(below and walk.laps) >= 3)
 
 
 def _column(backup: Backup) -> int:
@@ -197,14 +205,23 @@ def _column_ahead(backup: Backup) -> int | None:
 
 
 def choices(walk: Walk) -> list[Choice]:
-    """A next action is chosen before the update; any other, by the row that its update finds."""
-    if walk.is_tabular and not all(walk.played[t] for t in walk.inner):
-        return [(b.value, list(b.row.values())) for b in walk.backups if b.row and walk.has_rows]
-    return [
-        (option.value, [each.value for each in walk.options(walk.backups[t])])
-        for t in walk.inner
-        if (option := walk.reached[t])
-    ]
+    """A next action is chosen before the update; any other, by the values that it leaves."""
+    backups, is_next = walk.backups, all(walk.played[t] for t in walk.inner)
+    found: list[Choice] = []
+    for t in walk.inner:
+        if taken := walk.reached[t]:
+            moved = {} if is_next else change(backups[t])
+            options = walk.options(backups[t])
+            before = [each.value for each in options]
+            after = [each.value + dot(each.features, moved) for each in options]
+            if np.array_equal(np.argsort(before), np.argsort(after)):  # it may choose first too
+                found.append((after[options.index(taken)], after))
+    is_by_rows = walk.is_tabular and not is_next and walk.has_rows
+    is_by_rows &= all(backups[t + 1].row.keys() >= backups[t].ahead.keys() for t in walk.inner)
+    is_by_rows &= all(len(backups[t + 1].row) == len(backups[t].options) for t in walk.inner)
+    if is_by_rows:
+        return [(b.value, list(b.row.values())) for b in backups if b.row]
+    return found
 
 
 def leaning(choices: Sequence[Choice]) -> str:

@@ -9,7 +9,7 @@ from tdcheck.backups.ruling import Ruling
 from tdcheck.backups.signs import held_lambda
 from tdcheck.backups.walk import Walk
 from tdcheck.interpret.moves import share
-from tdcheck.model.backups import Ledger, Thinning
+from tdcheck.model.backups import Ledger
 from tdcheck.model.own_run import Stream
 
 POLICY_GRADIENT = "it follows a policy gradient, and tdcheck judges value methods only"
@@ -90,6 +90,8 @@ def _judge_learner(ruling: Ruling, walk: Walk) -> None:
     if gamma := _discount(ruling, walk):
         traces.check(ruling, walk, errors.meant_discount(ruling, walk, gamma))
         _finish(ruling, walk, gamma)
+    elif ruling.is_puzzling and walk.strength > 0.9 and errors.is_well_formed(walk):
+        endings.check(ruling, walk)  # whatever it bootstraps from, it may not past the end
     named = held_lambda(ruling.ledger.held)
     if gamma and ruling.memory == "none" and named and not ruling.is_closed:
         cause = f"`{named[0]}` is {named[1]:g}, and no error reached earlier steps"
@@ -113,8 +115,7 @@ def _judge_planner(ruling: Ruling, real: Sequence[int], streams: Sequence[Stream
         planning.check(ruling, real, gamma)
         _finish(ruling, walk, gamma)
         loops = {backup.loop for backup in backups} - {backup.loop for backup in walk.backups}
-        if ruling.wishes and loops:
-            ruling.wishes[-1] = Thinning(tuple(sorted(loops)))
+        ruling.planning_loops = tuple(sorted(loops))
 
 
 def _finish(ruling: Ruling, walk: Walk, gamma: float) -> None:

@@ -8,12 +8,12 @@ from typing import Literal
 
 from tdcheck.algorithms.methods import FAULTS, Memory, Method, Target, method_with
 from tdcheck.interpret.standing import Standing
-from tdcheck.model.backups import Backup, Focus, Ledger, Thinning
+from tdcheck.model.backups import Backup, Hastening, Ledger
 from tdcheck.model.own_run import FlagChange
 from tdcheck.model.warrant import CALL
 
 Choice = tuple[float, Sequence[float]]  # the value of the action played, and those of all
-Wish = Literal["longer"] | FlagChange | Focus | Thinning
+Wish = Literal["longer"] | FlagChange | Hastening
 
 
 @dataclass
@@ -24,6 +24,8 @@ class Ruling(Standing):
     choices: Sequence[Choice] = ()
     step_sizes: Sequence[float] = ()
     wishes: list[Wish] = field(default_factory=list)  # for runs that may show an end
+    terminal_steps: Sequence[Backup] = ()
+    planning_loops: tuple[int, ...] = ()
 
     @property
     def method(self) -> Method | None:

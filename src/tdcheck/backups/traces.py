@@ -10,10 +10,10 @@ from tdcheck.backups.directions import Directions, TraceFit
 from tdcheck.backups.errors import FEWEST
 from tdcheck.backups.ruling import Ruling, shown
 from tdcheck.backups.signs import held_lambda, idle_step_size
-from tdcheck.backups.vectors import combined, dot, is_near, largest, ratio
+from tdcheck.backups.vectors import change, combined, dot, is_near, largest, ratio
 from tdcheck.backups.walk import Walk
 from tdcheck.interpret.moves import share
-from tdcheck.model.backups import Backup, Sparse
+from tdcheck.model.backups import Backup
 from tdcheck.reference.rules import watkins_decay
 
 _NOT_CLEARED = "{} episodes began with the last one's trace, faded by one step."
@@ -189,10 +189,6 @@ def _check_order(ruling: Ruling, fit: TraceFit) -> None:
     if is_steady and not is_held and any(is_near(alpha / decay, v) for v in held if 0 < v < 1):
         seen = f"The step just taken gets {decay:.4g}·α of its own error, not α."
         ruling.observe("trace-faded-early", ruling.ledger.backups[-1], seen)
-
-
-def change(backup: Backup) -> Sparse:
-    return combined((backup.error, backup.direction), (1.0, backup.remainder))
 
 
 def _check_remainders(ruling: Ruling, walk: Walk, fit: TraceFit | None) -> None:

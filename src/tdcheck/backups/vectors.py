@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from tdcheck.model.backups import Sparse
+from tdcheck.model.backups import Backup, Sparse
 
 TOLERANCE = 1e-4
 
@@ -27,6 +27,10 @@ def combined(*scaled: tuple[float, Sparse]) -> Sparse:
         for cell, each in vector.items():
             total[cell] = total.get(cell, 0.0) + scale * each
     return total
+
+
+def change(backup: Backup) -> Sparse:
+    return combined((backup.error, backup.direction), (1.0, backup.remainder))
 
 
 def largest(vector: Sparse) -> float:

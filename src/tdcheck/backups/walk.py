@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Container, Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -14,6 +15,17 @@ from tdcheck.interpret.steps import WorldSteps
 from tdcheck.model.backups import Backup, Option
 from tdcheck.model.own_run import Stream
 from tdcheck.replay.trace import Situation
+
+
+class _Hastened(WorldSteps):
+    @cached_property
+    def endings(self) -> dict[int, Situation]:
+        """The stream has the true length of each episode, or 0 if that is not known."""
+        ends, lengths = super().endings, self.stream.positions
+        if self.tells_endings_apart:
+            return ends
+        longest = max((lengths[end] for end in ends), default=0)
+        return {end: "terminal" if 0 < lengths[end] < longest else "cap" for end in ends}
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,9 +93,9 @@ class Walk:
         """The share that lead on. With no mask, short episodes make many that rightly do not."""
         links = {t: link for t, link in enumerate(self.links) if link is not None}
         over: Container[int] = self.ends
-        if self.streams and not over and 0.1 < share(links.values()) < 0.97:
+        if self.streams and not (over and self.world) and 0.1 < share(links.values()) < 0.97:
             learned = {cell for backup in self.backups for cell in backup.row or backup.features}
-            over = {t for t in links if learned.isdisjoint(self.backups[t].ahead)}
+            over = {t for t in links if t in over or learned.isdisjoint(self.backups[t].ahead)}
         return share(link for t, link in links.items() if t not in over)
 
     @cached_property
@@ -98,12 +110,45 @@ class Walk:
 
     @cached_property
     def ends(self) -> dict[int, Situation]:
-        """Where the world said that an episode was over."""
+        """Where the world said that an episode was over, or else the program's loop did."""
         world = self.world
-        if world is None:
-            return {}
+        if world is None or not world.flags:
+            return dict.fromkeys(self._signalled(), "terminal")
         endings = world.endings
         return {t: endings[i] for t, i in enumerate(world.answers) if i in endings}
+
+    @cached_property
+    def laps(self) -> dict[int, int]:
+        """The length of each run of the innermost loop that spans backups, by its last."""
+        backups, found = self.backups, dict[int, int]()
+        for site in {site for backup in backups[:50] for site in backup.laps}:
+            within = [(t, b.laps[site]) for t, b in enumerate(backups) if site in b.laps]
+            starts = [0, *(t for (_, one), (t, other) in pairwise(within) if one != other)]
+            if len(found) < len(starts) - 1 < 0.9 * len(within) and len(within) > len(backups) / 2:
+                found = {b - 1: b - a for a, b in pairwise(starts)}
+        return found
+
+    def _signalled(self) -> Iterator[int]:
+        """The last steps of a loop, with a reward or in a state after which it never goes on."""
+        backups, lengths = self.backups, self.laps
+        learned = {c for b in backups for c in (self.has_rows and b.row) or b.features}
+        signs: defaultdict[object, list[int]] = defaultdict(list)
+        for t, backup in enumerate(backups[:-1] if lengths and self.lag == 1 else ()):
+            if self.is_tabular and backup.ahead and learned.isdisjoint(backup.ahead):
+                if _is_prize(backup, backups[0]):
+                    continue
+                signs[
+                    frozenset(next((o.features for o in self.options(backup)), backup.ahead))
+                ].append(t)
+            signs[round(backup.reward, 6)].append(t)
+        for steps in signs.values():
+            # What always comes at the same turn of its loop belongs to a time limit.
+            if (
+                len(steps) > 2
+                and lengths.keys() >= {*steps}
+                and len({*map(lengths.get, steps)}) > 1
+            ):
+                yield from steps
 
     def is_paid(self, t: int) -> bool:
         """Whether all that is not from the weights is the world's reward for this step."""
@@ -133,7 +178,9 @@ class Walk:
             rewards = None
         if rewards is None and not (over or len(flags) > 1):
             return None
-        return WorldSteps(stream, answers, rewards, flags, 0)
+        return (_Hastened if any(stream.positions) else WorldSteps)(
+            stream, answers, rewards, flags, 0
+        )
 
     def _paid(self, answers: Sequence[int], column: Sequence[float]) -> float:
         pairs = zip(self.backups, answers, strict=False)
@@ -142,6 +189,12 @@ class Walk:
     def _ends_episodes(self, answers: Sequence[int], flag: Sequence[float]) -> bool:
         links = [link for link, i in zip(self.links, answers, strict=False) if flag[i]]
         return share(map(bool, flag)) < 0.9 and share(map(bool, links)) < 0.5
+
+
+def _is_prize(backup: Backup, first: Backup) -> bool:
+    """Whether the author gave the state ahead a value of its own, in place of a last reward."""
+    value = backup.value_ahead / sum(backup.ahead.values())
+    return is_near(value, round(value, 2)) and not is_near(value, first.value)
 
 
 def _rank(steps: WorldSteps) -> tuple[bool, int, int]:

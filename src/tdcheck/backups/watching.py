@@ -2,33 +2,29 @@
 
 from __future__ import annotations
 
-from bisect import bisect_right
-from collections.abc import Callable, Sequence
-from itertools import pairwise
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from tdcheck.backups import endings
 from tdcheck.backups.hearing import Hearing, hearings_of
 from tdcheck.backups.invented import holds_on_any_world
-from tdcheck.backups.judging import judge
 from tdcheck.backups.ruling import Ruling, Wish
 from tdcheck.backups.tracing import probe_learners, trace_own_run
-from tdcheck.backups.walk import Walk
+from tdcheck.backups.vectors import ratio
+from tdcheck.interpret.moves import share
 from tdcheck.interpret.starting import Starter
-from tdcheck.interpret.steps import WorldSteps
 from tdcheck.interpret.watching import LIMITS
 from tdcheck.isolation import CallFailed, ChildLost, run_confined
 from tdcheck.isolation.launch import Launcher
-from tdcheck.model.backups import Focus, Ledger, Probing, Thinning, Traced, Tracing
+from tdcheck.model.backups import Backup, Hastening, Ledger, Probing, Traced, Tracing
 from tdcheck.model.evidence import Evidence
-from tdcheck.model.own_run import Errand, FlagChange, OwnRun, Stream
+from tdcheck.model.own_run import Errand, FlagChange, OwnRun
 from tdcheck.verdict.merging import Examined
 
 _FEW_BACKUPS = 23
-_FEW_ENDS = 60
+_LEAD = 5  # steps
 
 
 class _Start(NamedTuple):
@@ -75,35 +71,49 @@ class Listener(NamedTuple):
         return [Examined(*each) for each in found or ()]
 
     def _start(self, errand: Errand) -> _Start:
-        traced = self._trace(errand)
+        traced = self._trace(Tracing(errand=errand))
         sizes = (sum(bool(b.ahead) for b in ledger.backups) for ledger in traced.ledgers)
         full = sum(size for size in sizes if size >= errand.writes)
         return _Start(errand, traced.run, list(hearings_of(traced, errand)), full)
 
     def _pursue(self, start: _Start) -> _Start:
-        """Run again to see an episode end: made to, which may acquit, and then for longer."""
+        """Run again to see an episode end: hastened, or else made to, which can only acquit."""
         errand, rulings = start.errand, [hearing.ruling for hearing in start.hearings]
         if start.run.out_of_time_at and start.size < _FEW_BACKUPS:
             return start  # another run would get no further
         wishes = (wish for ruling in rulings for wish in ruling.wishes)
-        for wish in list(dict.fromkeys(wishes))[:2]:
+        for wish in list(dict.fromkeys(wishes))[:3]:
             settled = {_identity(r.ledger) for r in rulings if r.is_decided}
             # An end that really comes may still convict what no rule explains.
-            is_real = isinstance(wish, Focus) and wish.flags
+            is_real = not isinstance(wish, FlagChange)
             waiting = [r for r in rulings if wish in r.wishes and (is_real or not r.is_closed)]
-            if not (waiting := [r for r in waiting if _identity(r.ledger) not in settled]):
-                continue
-            traced = self._trace(_granting(errand, wish), wish)
-            for ruling in waiting:
-                for ledger in traced.ledgers:
-                    if _identity(ledger) == _identity(ruling.ledger) and not ruling.is_decided:
-                        _complete(ruling, ledger, traced, wish)
+            if waiting := [r for r in waiting if _identity(r.ledger) not in settled]:
+                unmasked = [*self._grant(wish, errand, waiting)]
+                if unmasked and isinstance(wish, Hastening):  # the steps before may reach its row
+                    [*self._grant(replace(wish, lead=_LEAD), errand, unmasked)]
         return start
 
-    def _trace(self, errand: Errand, wish: Wish | None = None) -> Traced:
-        tracing = Tracing(errand=errand, focus=wish if isinstance(wish, Focus) else None)
-        if isinstance(wish, Thinning):
-            tracing = replace(tracing, thinning=wish)
+    def _grant(self, wish: Wish, errand: Errand, waiting: Sequence[Ruling]) -> Iterator[Ruling]:
+        """Gives those that bootstrapped past an end, from values that were 0."""
+        thinned = tuple({loop for ruling in waiting for loop in ruling.planning_loops})
+        if isinstance(wish, FlagChange):
+            tracing = Tracing(errand=replace(errand, change=wish, writes=errand.writes // 3))
+        elif isinstance(wish, Hastening):
+            errand = replace(errand, writes=errand.writes // 4, scatters=True)
+            tracing = Tracing(errand=errand, hastening=wish, thinned=thinned)
+        else:
+            errand = replace(errand, writes=5 * errand.writes, scatters=True)
+            tracing = Tracing(errand=errand, thinned=thinned)
+        later = [hearing.ruling for hearing in hearings_of(self._trace(tracing), errand)]
+        for ruling in waiting:
+            alike = [each for each in later if _identity(each.ledger) == _identity(ruling.ledger)]
+            for each in sorted(alike, key=lambda each: not each.terminal_steps)[:1]:
+                _complete(ruling, each, wish)
+                steps = each.terminal_steps
+                if steps and all(step.ahead and not step.value_ahead for step in steps):
+                    yield ruling
+
+    def _trace(self, tracing: Tracing) -> Traced:
         return self._confined(trace_own_run, tracing, Traced) or Traced()
 
     def _confined(self, function: Callable[[Any], Any], task: Tracing | Probing, kind: Any) -> Any:
@@ -116,50 +126,28 @@ class Listener(NamedTuple):
             return None
 
 
-def _granting(errand: Errand, wish: Wish) -> Errand:
-    if isinstance(wish, FlagChange):
-        return replace(errand, change=wish, writes=errand.writes // 3)
-    is_of_ends = isinstance(wish, Focus) and wish.flags
-    return replace(errand, writes=_FEW_ENDS if is_of_ends else 5 * errand.writes, scatters=True)
-
-
 def _identity(ledger: Ledger) -> tuple[str, str]:
     return ledger.places[0].file, ledger.places[0].function
 
 
-def _terminal_answers(stream: Stream, flags: Sequence[int]) -> set[int]:
-    """It holds only the ends of episodes. With one flag, a time limit ends the longest."""
-    steps = WorldSteps(stream, [], None, list(flags), 0)
-    if steps.tells_endings_apart:
-        return {i for i, kind in steps.endings.items() if kind == "terminal"}
-    lengths = {i: b - a for i, (a, b) in enumerate(pairwise(stream.times), 1)}
-    return {i for i, length in lengths.items() if length < 0.9 * max(lengths.values())}
-
-
-def _complete(ruling: Ruling, ledger: Ledger, traced: Traced, wish: Wish) -> None:
-    """Take the ends of episodes from a later run."""
-    later = Ruling(ledger)
-    if isinstance(wish, FlagChange):
-        later = judge(ledger, traced.run.streams) or later
-        if later.is_closed or "terminal" in later.doubts or not later.method:
-            return
-    elif not isinstance(wish, Focus) or (not wish.flags and ruling.memory in ("none", "trace")):
-        later = judge(ledger, traced.run.streams) or later
-    elif not wish.flags:
-        endings.check(later, Walk(ledger.backups, traced.run.streams))
-    else:
-        for stream in (s for s in traced.run.streams if s.place.line == wish.line):
-            terminal = _terminal_answers(stream, wish.flags)
-            over = {bisect_right(stream.times, b.time) - 1: b for b in reversed(ledger.backups)}
-            if last := [b for i, b in over.items() if i in terminal]:
-                later.ledger = replace(ledger, backups=[*ruling.ledger.backups, *ledger.backups])
-                endings.check_terminal(later, last)
-    if later.findings.statuses.get("terminal") == "pass" and not later.is_puzzling:
-        ruling.findings.observations += [
-            seen
-            for seen in later.findings.observations
-            if seen.finding.check == "terminal" or not isinstance(wish, Thinning)  # plans were cut
-        ]
+def _complete(ruling: Ruling, later: Ruling, wish: Wish) -> None:
+    """Take the ends of episodes from a later run. All else in it may be tdcheck's doing."""
+    seen = [each for each in later.findings.observations if each.finding.check == "terminal"]
+    if isinstance(wish, FlagChange) and (later.is_closed or not later.method):
+        return
+    if isinstance(wish, Hastening) and wish.lead:
+        # Code that reads its state off the world would have been at the end for all these steps.
+        backups, span = later.ledger.backups, 1 if later.planning_loops else wish.lead
+        ends = (backups.index(backup) + 1 for backup in later.terminal_steps)
+        stays = share(all(map(_stays, backups[end - span : end])) for end in ends) > 0.5
+        seen = [each for each in seen if each.finding.id == "terminal-value-not-zero" and not stays]
+    elif later.findings.statuses.get("terminal") == "pass" and "terminal" not in later.doubts:
         ruling.findings.warnings += later.findings.warnings
         ruling.findings.settle("terminal")
         ruling.doubts.pop("terminal", None)
+    ruling.findings.observations += seen
+
+
+def _stays(backup: Backup) -> bool:
+    ahead = (backup.ahead, *(option.features for option in backup.options))
+    return any(ratio(each, backup.features) for each in ahead)

@@ -28,6 +28,7 @@ class Backup(Struct, frozen=True, kw_only=True, omit_defaults=True):
     time: int
     place: int  # an index into the ledger's places
     loop: int = -1  # the innermost one around it, numbered alike in each run of one start
+    laps: dict[int, int] = {}  # when each loop around it began, of those that may be left early
     features: Sparse = {}
     ahead: Sparse = {}
     value: float = 0.0  # features·w, as it was read
@@ -77,24 +78,19 @@ class Weights(Struct, frozen=True, kw_only=True):
     is_answer: bool = False  # the result holds these numbers, or an adapter watches them
 
 
-class Focus(Struct, frozen=True):
-    """To reach far into a run: keep only the first backup after each answer of one call."""
+class Hastening(Struct, frozen=True):
+    """To see an episode end: step the world at this line until it sets one of these flags."""
 
     file: str
     line: int
-    flags: tuple[int, ...] = ()  # if any, only after answers in which one of these columns is set
-
-
-class Thinning(Struct, frozen=True):
-    """To reach far into a planner's run: give these loops one turn each time."""
-
-    loops: tuple[int, ...]
+    flags: tuple[int, ...]
+    lead: int = 0  # the learner hears this many of the steps before the last too
 
 
 class Tracing(Struct, frozen=True, kw_only=True):
     errand: Errand
-    focus: Focus | None = None
-    thinning: Thinning = Thinning(())
+    hastening: Hastening | None = None
+    thinned: tuple[int, ...] = ()  # to reach far into a planner's run, these loops get few turns
 
 
 class Probing(Struct, frozen=True, kw_only=True):

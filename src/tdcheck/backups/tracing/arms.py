@@ -18,6 +18,7 @@ from tdcheck.observe.memory import INTEGERS
 
 NAMES = re.compile(r"bandit|ucb|upper_?conf|(\b|_)arms?(\b|_)", re.IGNORECASE)
 _MEANS = (0.3, 0.7, 0.1, 0.55, 0.4)
+_FEW = (3, 4, 5)  # arms; the class may count on its own number
 _PULLS = 500
 _GIVEN = {"epsilon": 0.2, "alpha": 0.1}
 _CHOOSING = ("act", "choose", "select", "pick", "get_action", "get_arm", "play", "policy")
@@ -29,7 +30,8 @@ def _role(name: str) -> str | None:
     if re.search(r"(arm|action|bandit|choice|index|idx)(_?id)?$", snake(name)):
         return "action"
     role = "reward" if re.search("reward|payoff", snake(name)) else step_role(name)
-    return "time" if role == "episode_number" or snake(name) in ("time", "round") else role
+    is_time = role == "episode_number" or re.search(r"^t$|time|round|step|trial|iter", snake(name))
+    return "time" if is_time and role not in _OF_A_PULL else role
 
 
 def _roles(method: Any) -> list[str | None]:
@@ -44,6 +46,10 @@ def _methods(kind: type) -> tuple[list[str], list[str]]:
     roles = {name: _roles(method) for name, method in methods(kind).items() if name[0] != "_"}
     choosers = [name for name in roles if roles[name] in ([], ["time"])]
     paid = [n for n, own in roles.items() if "reward" in own and {*own} <= _OF_A_PULL]
+    if not paid:  # it may draw its own rewards
+        paid = [
+            n for n, own in roles.items() if own == ["action"] and snake(n).startswith("update")
+        ]
     return sorted(choosers, key=lambda name: not snake(name).startswith(_CHOOSING)), paid
 
 
@@ -59,7 +65,7 @@ def _is_count(name: str) -> bool:
 
 def _built(kind: type, unknown: Any) -> tuple[Any, list[str]]:
     """Also the methods that were told the number of arms."""
-    counts = [p.name for p in parameters(kind) if _is_count(p.name) and p.default != len(_MEANS)]
+    counts = [p.name for p in parameters(kind) if _is_count(p.name) and p.default not in _FEW]
     given = {name: _GIVEN.get(setting_role(name) or "", unknown) for name in required(kind)}
     agent = kind(**given | dict.fromkeys(counts, len(_MEANS)))
     told = [

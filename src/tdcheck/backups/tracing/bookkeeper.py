@@ -12,7 +12,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from tdcheck.backups.signs import held_lambda
-from tdcheck.backups.tracing.expressions import EXPONENTIAL, Expression, Holding
+from tdcheck.backups.tracing.expressions import EXPONENTIAL, Expression, Holding, depends
 from tdcheck.backups.tracing.forms import add_to
 from tdcheck.backups.tracing.homes import Entries
 from tdcheck.backups.tracing.reading import ErrorReader, find_error
@@ -42,10 +42,13 @@ class Bookkeeper:
         self.is_wide = self.is_misread = self.can_end = False
         self._error: Expression | None = None  # of the last backup
         self._sign = 1.0
+        self._stale: Holding | None = None
         self._written: set[int] = set()
         self._is_closed = not quota
         named = held_lambda(self._log.held) if self._log else None
         self._has_no_lambda = named is not None and not named[1]
+        held = self._log.held if self._log else {}
+        self._may_lack_lambda = any(name[0] in "lλ" and not held[name] for name in held)
         self._stores = self._breaks = 0
         self._since = -1  # its last backup, by the clock of its surroundings
         self.loop = -1  # the site of the innermost one, at the present store
@@ -54,13 +57,17 @@ class Bookkeeper:
     def is_full(self) -> bool:
         return self._is_closed
 
-    def is_open_at(self, time: int) -> bool:
-        """Whether a store now may be one more of a backup with many."""
-        last = self.backups[-1] if self.backups else None
-        return last is not None and last.time == time and len(last.features) > 1
+    def reads(self, holding: Holding) -> bool:
+        return depends(self._error, holding)
+
+    def shares_error(self, change: Expression) -> bool:
+        found, own = find_error(change, self.weights), self._error
+        return bool(found and own and np.all(own.value) and np.all(found[0].value == own.value))
 
     def add(self, old: Entries, change: Expression, sign: float, site: int, time: int) -> None:
         """For `old + sign·change`, before it is stored."""
+        if self._stale and depends(change, self._stale):
+            return
         found, cells = find_error(change, self.weights), old.cells()
         moved = sign * change.value
         if not (is_array := isinstance(cells, np.ndarray) and cells.size > 1):
@@ -88,8 +95,9 @@ class Bookkeeper:
             self._written.add(cell)
         self.is_misread |= not found and site in self.sites
 
-    def start_anew(self) -> None:
-        """Its weights have turned out to be more than was thought."""
+    def start_anew(self, stale: Holding | None = None) -> None:
+        """Its weights have turned out to be more than was thought. `stale` was read before that."""
+        self._stale = stale
         self.backups, self._error, self._breaks = [], None, 0
 
     def add_total(self, entry: Entries, reward: float, site: int, time: int) -> None:
@@ -111,9 +119,13 @@ class Bookkeeper:
             return False
         backup, sign = found
         last = self.backups[-1] if self.backups else None
-        if last and last.time == time and last.features.keys() == backup.features.keys():
-            # A loop over the weights may work out the same error again for each.
-            is_new_cell = not isinstance(cells, np.ndarray) and cells not in self._written
+        if last and last.features.keys() == backup.features.keys():
+            # A loop over the weights may work out the same error again for each, or for a bias.
+            is_apart = self.sites[last.place] != site and len(last.features) > 1
+            if isinstance(cells, np.ndarray):
+                is_new_cell = is_apart and bool(self._written)
+            else:
+                is_new_cell = (is_apart or last.time == time) and cells not in self._written
             if is_new_cell and last.error == backup.error and last.ahead == backup.ahead:
                 self._error = error
                 return True
@@ -156,7 +168,7 @@ class Bookkeeper:
             self._room -= (1 if len(last.direction) == 1 else 3) + min(
                 size // _NUMBERS_A_UNIT, _MOST_UNITS
             )
-            is_single = len(last.features) == 1 or self._has_no_lambda
+            is_single = len(last.features) == 1 or self._has_no_lambda or self._may_lack_lambda
             self.is_idle &= is_single and last.direction.keys() <= last.features.keys()
             self.is_idle &= self.is_wide or self._follows(last, backup)
         # A table's planning may wait for the end of a long episode.
@@ -171,7 +183,8 @@ class Bookkeeper:
         paid = (math.isclose(backup.reward, each, rel_tol=1e-6) for each, _ in around.heard(since))
         where = {"time": time, "place": self.sites.index(site), "loop": self.loop}
         choice = around.choice(self.weights, since)
-        self.backups.append(replace(backup, is_heard=any(paid), choice=choice, **where))
+        backup = replace(backup, is_heard=any(paid), choice=choice, laps=around.laps(), **where)
+        self.backups.append(backup)
         return True
 
     def _follows(self, last: Backup, backup: Backup) -> bool:

@@ -27,6 +27,10 @@ class Surroundings:
     def now(self) -> int:
         return next(self._clock)
 
+    def laps(self) -> dict[int, int]:
+        running = (lap for lap in self._loops.latest.values() if not lap.ended)
+        return {lap.site: lap.began for lap in running if lap.can_end_early}
+
     def choose(self, candidates: Any) -> None:
         if isinstance(candidates, Expression) and EXPONENTIAL not in candidates.sources:
             if np.size(candidates.value) > 1:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-import operator
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from types import SimpleNamespace
@@ -21,23 +21,20 @@ from tdcheck.backups.tracing.expressions import (
     learners,
     value_of,
 )
+from tdcheck.backups.tracing.hastening import Hastener
 from tdcheck.backups.tracing.homes import WIDEST_ROW, Entries, Home, is_pandas, positions, root_of
 from tdcheck.backups.tracing.library import Library
 from tdcheck.backups.tracing.lineage import Lineage, Whole
+from tdcheck.backups.tracing.muting import ARITHMETIC, ORDERINGS, Mute, Workload
 from tdcheck.backups.tracing.reading import find_error
 from tdcheck.backups.tracing.surroundings import Surroundings
 from tdcheck.load.old_libraries import widen_old_pandas
 from tdcheck.load.placeholders import LOADED, is_placeholder
 from tdcheck.model.backups import Ledger, Tracing
-from tdcheck.observe.formulas import OPERATORS
 from tdcheck.observe.memory import FLOATS, INTEGERS, NUMBERS
 from tdcheck.observe.numbering import Symbols
 from tdcheck.observe.recorder import Recorder
 
-_OPERATORS = OPERATORS | {
-    f"i{name}": getattr(operator, f"i{function.__name__}") for name, function in OPERATORS.items()
-}
-_ORDERINGS = {"Lt": operator.lt, "LtE": operator.le, "Gt": operator.gt, "GtE": operator.ge}
 _SIGNS = {"Add": 1.0, "Sub": -1.0}
 _MOST_HOLDINGS = 4  # for one line: an experiment's first setting is often λ = 0, or no planning
 _LULL = 5000
@@ -57,8 +54,12 @@ class Tracer(Recorder):
         self._tallies, tabled = tabled is not None, tabled or frozenset()
         self._tabled, self._cuts_short = tabled, cuts_short
         self.attributes = SimpleNamespace(**{name: AttributeTable(name) for name in tabled})
-        self._focus, self._is_in_focus = tracing.focus, tracing.focus is None
-        self._thinned = tracing.thinning.loops
+        self._hastening, self._hasteners = tracing.hastening, dict[int, Hastener]()
+        self._thinned, self._thin_turns = tracing.thinned, 4 if tracing.hastening else 1
+        self._mute, self._workloads = Mute(self), defaultdict[int, Workload](Workload)
+        self._calls = self._backups = 0
+        self._sums: dict[int, tuple[Holding, Any]] = {}  # a mark, and the latest of each line's
+        self._biases: dict[int, Holding] = {}  # the weights that each belongs to
         self.symbols = Symbols()
         self._around = Surroundings(self.loops)
         self._wanting: Bookkeeper | None = None
@@ -81,7 +82,7 @@ class Tracer(Recorder):
     ) -> Iterator[Any]:
         turns = self.pace.loop(self.items(iterable))
         return self.loops.follow(
-            site, has_exit, islice(turns, 1) if site in self._thinned else turns
+            site, has_exit, islice(turns, self._thin_turns) if site in self._thinned else turns
         )
 
     def items(self, row: Any) -> Any:
@@ -99,18 +100,42 @@ class Tracer(Recorder):
         if type(left) is list and type(right) is np.ndarray and len(left) == 1:
             operands = values.collection(left), operands[1]
         if operands[0] is left and operands[1] is right:
-            return _OPERATORS[name](left, right)
+            return ARITHMETIC[name](left, right)
         plain = name.removeprefix("i")
+        is_product = getattr(operands[1], "name", "") == "Mult" and plain in _SIGNS
+        if is_product and type(right) in FLOATS and type(left) in NUMBERS and self._wanting:
+            value = ARITHMETIC[name](left, right)
+            return self._summed(Expression(plain, value, operands), self._wanting, site)
         if type(left) in FLOATS and type(right) in FLOATS:
-            value = _OPERATORS[name](left, right)
+            value = ARITHMETIC[name](left, right)
             return values.tag(Expression(plain, value, operands))
         updated = self._updated_array(plain, operands, site) if plain in _SIGNS else None
-        value = _OPERATORS[name](left, right)
+        value = ARITHMETIC[name](left, right)
         if updated is None:
             return values.result(plain, value, operands)
         if updated.index is ... and _is_whole(updated.holder):
             self._homes.move(value, Home(updated.holding, updated.prefix))
         return value
+
+    def _summed(self, new: Expression, book: Bookkeeper, site: int) -> Any:
+        """A number is a weight too, if it keeps being moved by an error that it is part of."""
+        old, change = new.operands
+        mark, last = self._sums.get(site) or (Holding(), None)
+        if site not in self._biases and (found := find_error(change, book.weights)):
+            if value_of(old) is last and depends(found[0], mark) and book.reads(mark):
+                self._biases[site] = book.weights
+                book.start_anew(mark)
+            new.sources |= {mark}
+        if weights := self._biases.get(site):
+            if weights is not book.weights:  # it has begun another run
+                del self._biases[site]
+                return self._values.tag(new)
+            home = Home(weights, (f"bias {site}",))
+            bias = Entries(value_of(old), home, {}, 0)
+            self._note(bias, site, Bookkeeper.add, change, _SIGNS[new.name])
+            new = Entries(new.value, home, {}, 0)
+        self._sums[site] = mark, new.value
+        return self._values.tag(new)
 
     def _updated_array(self, name: str, operands: tuple[Any, Any], site: int) -> Entries | None:
         """Notes `w + change`, where the change was worked out from w."""
@@ -140,7 +165,7 @@ class Tracer(Recorder):
         count, lap = len(book.backups), self.loops.innermost
         book.can_end |= lap.can_end_early or lap.site < 0
         book.loop = lap.site
-        if not book.is_full and (self._is_in_focus or book.is_open_at(self.memory.time)):
+        if not book.is_full:
             try:
                 write(book, old, *what, site, self.memory.time)
             except _MISREADINGS:
@@ -150,15 +175,17 @@ class Tracer(Recorder):
         if book.backups and not weights.learns:
             weights.learns = True
             self._homes.of(old.holder).fill(None)
-        if len(book.backups) > count:
-            self._is_in_focus = self._focus is None
+        self._backups += len(book.backups) > count or book.is_full
         self._keep_pace(book)
 
     def _joins(self, old: Entries, site: int, change: Any) -> bool:
-        """Arrays that one line updates, each from the others, are parts of one set of weights."""
+        """Arrays are parts of one set of weights if one line or one error moves them all."""
         if not isinstance(old.holder, np.ndarray) or old.prefix:
             return False
-        for book in self._opened.get(site, [])[-1:]:
+        books = self._opened.get(site, [])[-1:]
+        if (latest := self._wanting) and latest.reads(old.holding) and latest.shares_error(change):
+            books = [latest]
+        for book in books:
             if depends(change, book.weights) and not book.is_full:
                 old.holding, old.prefix = book.weights, (object(),)
                 self._homes.move(root_of(old.holder), Home(old.holding, old.prefix))
@@ -188,7 +215,7 @@ class Tracer(Recorder):
             self._around.choose(
                 self._values.operand(each) if is_single else self._values.node(each)
             )
-        return _ORDERINGS[name](left, right)
+        return ORDERINGS[name](left, right)
 
     def get(self, holder: Any, index: Any) -> Any:
         return self._values.read(holder, index, holder[index])
@@ -238,8 +265,15 @@ class Tracer(Recorder):
             self._note(entry, site, Bookkeeper.add_blend, new)
 
     def call(self, site: int, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        self._calls += 1
+        if hastener := self._hasteners.get(site):
+            with self._mute.within(function):
+                answer = self.answered(site, hastener.step(function, args, kwargs))
+            length = hastener.length * hastener.has_ended
+            self.returned[site][-1] = self.returned[site][-1]._replace(position=length)
+            return answer
         if is_users := LOADED in getattr(function, "__builtins__", ()):
-            value = function(*args, **kwargs)
+            value = self._called(self._workloads[site], function, args, kwargs)
         else:
             if self._tallies and getattr(function, "__name__", "") == "append":
                 self._appended(getattr(function, "__self__", None), args, site)
@@ -252,6 +286,15 @@ class Tracer(Recorder):
             self._around.hear(value, is_returned=is_users)
         elif isinstance(value, tuple | list) and 2 <= len(value) <= 7:
             return self.answered(site, value)
+        return value
+
+    def _called(self, load: Workload, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+        if load.is_aside and self._cuts_short:
+            with self._mute.within(function):
+                return function(*args, **kwargs)
+        before = self._calls, self._backups
+        value = function(*args, **kwargs)
+        load.note(before, (self._calls, self._backups))
         return value
 
     def _appended(self, rewards: Any, args: Any, site: int) -> None:
@@ -270,20 +313,16 @@ class Tracer(Recorder):
         for each in plain:
             if type(each) in NUMBERS:
                 self._around.hear(each)
-        focus, place = self._focus, self.places[site]
-        if focus and (place.file, place.line) != (focus.file, focus.line):
-            return answer
-        if focus:
-            self._is_in_focus = not focus.flags or any(
-                plain[c] for c in focus.flags if c < len(plain)
-            )
-            if not self._is_in_focus:
-                self.memory.time += 1
-                return answer
+        wish, place = self._hastening, self.places[site]
+        if wish and (place.file, place.line) == (wish.file, wish.line):
+            is_flagged = all(c < len(plain) and type(plain[c]) in _FLAGS for c in wish.flags)
+            if is_flagged and site not in self._hasteners:
+                self._hasteners[site] = Hastener(wish, self)
         changed = self._answered(site, plain, ())
         return answer if changed is plain else changed
 
 
+_FLAGS = (bool, np.bool_)
 _HEARD = FLOATS | INTEGERS | {Whole}
 
 
