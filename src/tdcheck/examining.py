@@ -31,7 +31,7 @@ from tdcheck.targets.catalogue import ESTIMATORS
 from tdcheck.targets.protocol import Function
 from tdcheck.verdict.conviction import convict, unloaded
 from tdcheck.verdict.judging import examine, guess_algorithm
-from tdcheck.verdict.merging import SCRIPT, Examined, learner_name, merge, setback
+from tdcheck.verdict.merging import Examined, is_open, learner_name, merge, setback
 
 _SECOND_OPINION = 1.5  # seconds of CPU time for any one probe, once the own run has a verdict
 
@@ -130,6 +130,9 @@ def _merged(
     found = driven
     if watched:
         watched = _on_invented_world(options, launcher, watched, driven)
+        is_settled = {name: not is_open(evidence) for name, evidence in driven}
+        watcher = _watcher(watched.errand.subject, options, launcher)
+        watched = watcher.with_idle_learners(watched, is_settled)
         found = merge(watched, driven, os.path.abspath(job.path), options.algorithm)
     # Values that no tabular rule explains may be those of another method.
     is_decided = bool(found) and all(
@@ -198,8 +201,8 @@ def _on_invented_world(
     kinds = {seen.kind for _, evidence in driven for seen in evidence.observations[:1]}
     if "named" in kinds or any(not _report(each.evidence, "", options).cause for each in driven):
         return watched
-    errand = replace(_errand(watched.subject, options), has_learner=bool(driven))
-    watcher = _watcher(watched.subject, options, launcher)
+    errand = replace(_errand(watched.errand.subject, options), has_learner=bool(driven))
+    watcher = _watcher(errand.subject, options, launcher)
     return watcher.on_invented_world(watched, errand, may_call="mismatch" not in kinds)
 
 
@@ -243,12 +246,7 @@ def _driven(subject: Subject, options: Options, watched: Watched | None = None) 
 
 
 def _accounts_of(name: str, watched: Watched) -> list[Account]:
-    return [
-        account
-        for account in watched.accounts
-        for place in (account.track.places[0], *account.track.callers)
-        if place.file == watched.subject and f"{place.function or SCRIPT}.".startswith(f"{name}.")
-    ]
+    return [each for each in watched.accounts if each.is_within(watched.errand.subject, name)]
 
 
 def _report(evidence: Evidence, target: str, options: Options) -> Report:

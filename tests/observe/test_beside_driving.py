@@ -53,3 +53,44 @@ def test_an_optimistic_start_excuses_no_coin_that_never_falls(accounts):
 
 def test_a_function_that_computes_a_planners_backup_is_no_second_learner(verdicts):
     assert verdicts(PLANNER) == [("pass",)]
+
+
+TWO_LEARNERS = """
+import random
+
+def slide(s, a):
+    return max(0, s + (1, -1)[a])
+
+class Agent:
+    def q_learning(self, world, episodes):
+        Q = [[0.0, 0.0] for _ in range(5)]
+        for _ in range(episodes):
+            s = 0
+            while s < 4:
+                a = random.randrange(2)
+                t = world[0](s, a)
+                Q[s][a] += 0.5 * (-1 + 0.9 * max(Q[t]) - Q[s][a])
+                s = t
+
+    def td(self, gamma, world):
+        V = [0.0] * 5
+        for _ in range(40):
+            s = 0
+            while s < 4:
+                t = world[0](s, random.randrange(2))
+                V[s] += 0.5 * (-1 + {})
+                s = t
+"""
+
+
+@pytest.mark.parametrize(
+    ("error", "verdict"),
+    [("gamma * V[t] - V[s]", ("pass",)), ("gamma * (V[t] - V[s])", ("fail", "gamma-misplaced"))],
+)
+def test_an_idle_learner_is_run_in_place_of_another(tmp_path, error, verdict):
+    (tmp_path / "agent.py").write_text(TWO_LEARNERS.format(error), encoding="utf-8")
+    driver = "from agent import *\nAgent().q_learning([slide], 40)"
+    (tmp_path / "train.py").write_text(driver, encoding="utf-8")
+    (link := tmp_path.with_name(f"link to {tmp_path.name}")).symlink_to(tmp_path)
+    reports = tdcheck.check_file(link / "agent.py", find_fix=False)
+    assert [(r.verdict, *(f.id for f in r.faults)) for r in reports] == [("pass",), verdict]

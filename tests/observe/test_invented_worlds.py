@@ -56,7 +56,7 @@ def on_invented_world(folder, code, **siblings):
     file = str(folder / "learner.py")
     errand = Errand(entry=Entry(file), subject=file)
     watcher = Watcher(launcher_for(folder / "learner.py"), lambda track: None)
-    watched = Watched(errand.entry, [], OwnRun(), stranded=(errand,))
+    watched = Watched(errand, [], OwnRun(), stranded=(errand,))
     accounts = watcher.on_invented_world(watched, errand, may_call=False).accounts
     return next((" ".join(f.id for f in a.findings.faults) or "pass" for a in accounts), None)
 

@@ -15,10 +15,10 @@ from tdcheck.isolation.launch import Launcher
 from tdcheck.model.backups import Probing
 from tdcheck.model.evidence import Evidence
 from tdcheck.model.options import Options
-from tdcheck.model.own_run import Errand
+from tdcheck.model.own_run import SCRIPT, Errand
 from tdcheck.observe.entries import invented_calls
 from tdcheck.verdict.conviction import convict, lacking
-from tdcheck.verdict.merging import SCRIPT, Examined
+from tdcheck.verdict.merging import Examined
 
 
 def with_backups(

@@ -9,7 +9,7 @@ from typing import Literal
 from tdcheck.checks.catalogue import Fault
 from tdcheck.interpret.moves import Move
 from tdcheck.interpret.standing import Standing
-from tdcheck.model.own_run import FlagChange, Mishap, Place, Term, Track, Write
+from tdcheck.model.own_run import SCRIPT, FlagChange, Graft, Mishap, Place, Term, Track, Write
 from tdcheck.model.run import Crash
 
 Wish = Literal["longer", "dyed", "scattered"] | FlagChange | Place  # whose sweeps are to be few
@@ -25,6 +25,7 @@ class Account(Standing):
     wishes: list[tuple[Wish, str]] = field(default_factory=list)
     coin: tuple[int, bool] | None = None  # the line of ε's, and whether it explores under its bound
     vouches: bool = True  # a pass shows it right on its world, not just consistent with itself
+    graft: Graft | None = None  # by which it came to run
 
     @property
     def pending_wishes(self) -> list[Wish]:
@@ -40,6 +41,12 @@ class Account(Standing):
         """The same in another run of the program."""
         place = self.track.places[0]
         return place.file, place.function or str(place.line), self.track.formula + self.part
+
+    def is_within(self, file: str, name: str) -> bool:
+        """Whether this function or class of the file led to its writes."""
+        places = (self.track.places[0], *self.track.callers)
+        functions = (place.function or SCRIPT for place in places if place.file == file)
+        return any(f"{function}.".startswith(f"{name}.") for function in functions)
 
     def observe(self, fault: Fault | str, write: Write, evidence: Iterable[str]) -> None:
         self.observe_at(fault, self.track.places[write.place], evidence)
@@ -99,8 +106,9 @@ class Account(Standing):
     ) -> list[str]:
         old = move.olds[0].value if move.olds else move.write.old
         right = old + alpha * (reward + gamma * tail - old)
+        is_near = f"{right:.4g}" == f"{move.write.new:.4g}"
         return [
             f"In its own run, {self.sum_of(move.write)},",
             f"but should be {old:.4g} + {alpha:.4g}·({reward:.4g} + {gamma:.4g}·{tail:.4g}"
-            f" − {old:.4g}) = {right:.4g}",
+            f" − {old:.4g}) = {right:.4g}" + f", off by {move.write.new - right:.2g}" * is_near,
         ]

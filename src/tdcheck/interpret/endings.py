@@ -71,7 +71,7 @@ def _check_terminal_values(
         wrong = [m for m in wrong if not errand.change and chain.is_dead_end(m)]
     wrong = [move for move in wrong if not _is_prize(account, chain, move)]
     if len(wrong) >= _REPEATS:
-        move = wrong[-1]
+        move = max(wrong, key=lambda each: abs(each.next_value))
         evidence = account.contrast(move, move.alpha, move.reward, move.gamma, 0.0)
         ended = f"The episode ended there, as {len(wrong) - 1} others did."
         account.observe(FAULTS["terminal-value-not-zero"], move.write, [*evidence, ended])

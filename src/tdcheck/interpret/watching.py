@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -16,7 +16,7 @@ from tdcheck.interpret.starting import Starter
 from tdcheck.isolation import CallFailed, ChildLost, Limits, run_confined
 from tdcheck.isolation.launch import Launcher
 from tdcheck.model.own_run import Entry, Errand, FlagChange, Mishap, OwnRun, Place, Track
-from tdcheck.observe import entries, mishaps, perform
+from tdcheck.observe import entries, grafts, mishaps, perform
 
 Claim = Callable[[Track], str | None]
 LIMITS = Limits(cpu=20.0, idle=3.0, wall=120.0, memory=2**31)
@@ -27,11 +27,9 @@ _FEW_WRITES = 200
 
 
 class Watched(NamedTuple):
-    entry: Entry
+    errand: Errand  # of that run
     accounts: list[Account]
     run: OwnRun  # the one that the accounts are of, or else the one that got furthest
-    subject: str = ""
-    is_steered: bool = False
     has_run: bool = False
     dead_ends: tuple[Entry, ...] = ()  # starts in which another tracer would see nothing either
     stranded: tuple[Errand, ...] = ()  # starts that stopped for want of a world
@@ -70,7 +68,7 @@ class Watcher(NamedTuple):
 
     def watch(self, errand: Errand) -> Watched:
         if not entries.is_worth_running(errand):
-            return Watched(errand.entry, [], OwnRun(), errand.subject)
+            return Watched(errand, [], OwnRun())
         runs: list[tuple[Entry, OwnRun]] = []
         stranded: dict[Entry, Errand] = {}
 
@@ -91,11 +89,9 @@ class Watcher(NamedTuple):
         if not (best.accounts or (run.mishap and run.mishap.is_own and run.mishap.within)):
             run = replace(run, mishap=mishaps.undefined_name(Path(errand.subject)) or run.mishap)
         return Watched(
-            best.errand.entry,
+            best.errand,
             best.accounts,
             run,
-            errand.subject,
-            best.errand.steers,
             bool(started),
             tuple(_dead_ends(runs)),
             tuple(stranded.values()),
@@ -131,10 +127,31 @@ class Watcher(NamedTuple):
             if made_up and accounts and all(holds_on_any_world(a, run, made_up) for a in accounts):
                 for account in accounts:
                     account.vouches = False
-                return watched._replace(entry=start.entry, accounts=accounts, run=run)
+                return watched._replace(errand=start, accounts=accounts, run=run)
             if accounts or run.out_of_time_at:
                 break
         return watched
+
+    def with_idle_learners(self, watched: Watched, driven: Mapping[str, bool]) -> Watched:
+        """Runs each in place of one that did run. `driven`: whether driving settled a learner."""
+        errand, accounts = watched.errand, [*watched.accounts]
+        decided = (each.track for each in accounts if each.is_decided)
+        hosts = [p.function for t in decided for p in t.callers if p.file == errand.subject]
+        if not (hosts and errand.may_contrive) or watched.run.invention:
+            return watched
+        file, starter = Path(errand.subject), Starter(self._attempt)
+        starter.seconds_left = errand.allowance
+        seen = {place.function for track in watched.run.tracks for place in track.callers}
+        for name in dict.fromkeys([*driven, *grafts.updating_functions(file)]):
+            is_known = name in seen or driven.get(name) or driven.get(name.partition(".")[0])
+            if not (is_known or starter.is_spent) and (graft := grafts.find(file, name, hosts)):
+                start = starter.attempt(replace(errand, graft=graft, abridged=None))
+                for account in _pursue(starter, start).accounts:
+                    if account.is_decided and account.is_within(errand.subject, name):
+                        account.graft = graft
+                        accounts.append(account)
+                seen |= {place.function for track in start.run.tracks for place in track.callers}
+        return watched._replace(accounts=accounts)
 
     def _attempt(self, errand: Errand) -> _Attempt:
         home = Path(errand.entry.file)

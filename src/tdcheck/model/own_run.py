@@ -6,6 +6,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+SCRIPT = "__main__"  # the name of a learner at a file's top level
 ROUNDING = 0.02  # the most that a program may change a value by, to count as rounding it
 
 
@@ -24,6 +25,13 @@ class FlagChange(Struct, frozen=True):
     line: int
     column: int
     every: int
+
+
+class Graft(Struct, frozen=True):
+    """A function of the subject does nothing but call another."""
+
+    host: str  # its qualified name
+    call: str
 
 
 class Place(Struct, frozen=True):
@@ -55,6 +63,7 @@ class Errand(Struct, frozen=True, kw_only=True):
     steers: bool = False  # towards a learner that it does not reach as it stands
     hurries: bool = False  # steered, it also leaves slow loops that lead elsewhere
     invents: bool = False  # steered, it also gets a made-up world for one that it cannot have
+    graft: Graft | None = None
     change: FlagChange | None = None
     brief: Place | None = None  # a planner's store: its loop is left after a few sweeps
     abridged: Place | None = None  # a loop: from it on, a planner sweeps only a few states
@@ -67,7 +76,7 @@ class Errand(Struct, frozen=True, kw_only=True):
     @property
     def is_contrived(self) -> bool:
         """Its world is its author's, but its settings may not be."""
-        return self.steers or self.entry.is_made_up
+        return self.steers or self.entry.is_made_up or bool(self.graft)
 
 
 class Term(Struct, frozen=True, array_like=True):

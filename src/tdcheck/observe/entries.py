@@ -16,7 +16,7 @@ from tdcheck.load import LoadError, statements, text
 from tdcheck.load.answers import usual_value
 from tdcheck.model.own_run import Entry, Errand
 from tdcheck.observe.inventing import INVENTOR
-from tdcheck.observe.leads import Leads, Loop, imported_by, may_learn, name_of
+from tdcheck.observe.leads import Leads, Loop, imported_by, may_learn, name_of, needed
 from tdcheck.observe.series import may_estimate
 from tdcheck.observe.steering import uncommented
 from tdcheck.repository.importers import importers_of
@@ -100,7 +100,14 @@ def _importers(file: Path) -> Iterator[_Module]:
     for other in sorted(importers, key=lambda f: (len(os.path.relpath(f.parent, here)), f)):
         is_shadowed = other.parent != here and (other.parent / file.name).exists()
         if other.stem != "__init__" and not is_shadowed:
-            yield from (each for each in _read(other) if names & _imported(each.tree))
+            found = _read(_through_links(other, file))
+            yield from (each for each in found if names & _imported(each.tree))
+
+
+def _through_links(real: Path, file: Path) -> Path:
+    """By the links that `file` was named through, or it would be imported under another path."""
+    named = Path(os.path.normpath(file.parent / os.path.relpath(real, file.resolve().parent)))
+    return named if named.resolve() == real else real
 
 
 def _read(file: Path) -> Iterator[_Module]:
@@ -123,24 +130,12 @@ def _calls(module: _Module, leads: Leads, beside: _Beside) -> Iterator[Entry]:
     """Of the functions and methods that may train, where each argument can be had."""
     for node in module.tree.body[::-1]:  # a caller usually follows what it calls
         if isinstance(node, ast.FunctionDef) and _may_train(node, leads):
-            yield from _call(module, node, [(node.name, _needed(node))], beside)
+            yield from _call(module, node, [(node.name, needed(node))], beside)
         elif isinstance(node, ast.ClassDef):
             for method in node.body[::-1]:
                 if isinstance(method, ast.FunctionDef) and _may_train(method, leads):
-                    chain = [(node.name, _needed(node)), (method.name, _needed(method)[1:])]
+                    chain = [(node.name, needed(node)), (method.name, needed(method)[1:])]
                     yield from _call(module, node, chain, beside)
-
-
-def _needed(definition: ast.FunctionDef | ast.ClassDef) -> list[str]:
-    if isinstance(definition, ast.ClassDef):
-        made = [
-            m for m in definition.body if isinstance(m, ast.FunctionDef) and m.name == "__init__"
-        ]
-        return _needed(made[-1])[1:] if made else []
-    arguments = definition.args
-    positional = [*arguments.posonlyargs, *arguments.args]
-    required = positional[: len(positional) - len(arguments.defaults)]
-    return [argument.arg for argument in required]
 
 
 def _may_train(function: ast.FunctionDef, leads: Leads) -> bool:
@@ -158,7 +153,7 @@ def _call(
         if isinstance(statement, statements.Assignment)
         for name in statements.bound_names(statement)
     }
-    names = dict.fromkeys(name for _, needed in chain for name in needed)
+    names = dict.fromkeys(name for _, wanted in chain for name in wanted)
     values = {name: name if name in defined else usual_value(name) for name in names}
     lines = []
     for name in (name for name, value in values.items() if value is None):
@@ -167,7 +162,7 @@ def _call(
         invented = f"{name} = {INVENTOR}.argument({name!r})"
         lines.append(next(_worlds(name, asked, others, module.file), invented))
         values[name] = name
-    calls = (f"{each}({', '.join(str(values[n]) for n in needed)})" for each, needed in chain)
+    calls = (f"{each}({', '.join(f'{n}={values[n]}' for n in wanted)})" for each, wanted in chain)
     yield Entry(str(module.file), "; ".join([*lines, ".".join(calls)]), is_made_up=bool(names))
 
 
@@ -182,7 +177,8 @@ def _worlds(name: str, asked: set[str], modules: list[_Module], home: Path) -> I
         for node in (node for node in tree.body if isinstance(node, ast.ClassDef)):
             stored = (n for n in ast.walk(node) if isinstance(getattr(n, "ctx", None), ast.Store))
             members = {*(getattr(each, "name", "") for each in node.body), *map(name_of, stored)}
-            values = [usual_value(each) for each in _needed(node)]
-            if asked <= members and None not in values:
+            values = {each: usual_value(each) for each in needed(node)}
+            if asked <= members and None not in values.values():
                 source = f"from {file.stem} import {node.name}; " * (file != home)
-                yield f"{source}{name} = {node.name}({', '.join(map(str, values))})"
+                arguments = ", ".join(f"{each}={value}" for each, value in values.items())
+                yield f"{source}{name} = {node.name}({arguments})"

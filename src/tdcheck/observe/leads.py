@@ -117,6 +117,19 @@ class Leads:
         return named + _UPDATE * (file == self.subject and may_learn(whole))
 
 
+def needed(definition: ast.FunctionDef | ast.ClassDef) -> list[str]:
+    """The arguments that a call of it must give."""
+    if isinstance(definition, ast.ClassDef):
+        made = [
+            m for m in definition.body if isinstance(m, ast.FunctionDef) and m.name == "__init__"
+        ]
+        return needed(made[-1])[1:] if made else []
+    arguments = definition.args
+    required = arguments.args[: len(arguments.args) - len(arguments.defaults)]
+    keywords = zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True)
+    return [each.arg for each in (*required, *(name for name, default in keywords if not default))]
+
+
 def _definitions(tree: ast.Module) -> Iterator[tuple[str, int, set[str]]]:
     """Each name, its weight, and the names through which it may lead on."""
     for node in ast.walk(tree):

@@ -37,7 +37,7 @@ from tdcheck.load.patches import Patches, seed_everything
 from tdcheck.load.placeholders import Inert, handlers
 from tdcheck.load.unit import Unit
 from tdcheck.model.own_run import Errand, Mishap, OwnRun, Place, Stream
-from tdcheck.observe import mishaps
+from tdcheck.observe import grafts, mishaps
 from tdcheck.observe.abridging import AbridgingRecorder, slow_loop
 from tdcheck.observe.attributes import AttributeRecorder, value_attributes
 from tdcheck.observe.coasting import Coaster
@@ -233,6 +233,8 @@ class Performance:
         unit.loading = False
         if unit.text.file == self._errand.subject:
             self._attributes = value_attributes(unit.text.tree)
+            if self._errand.graft:
+                grafts.insert(self._errand.graft, unit.text.tree)
         if unit is self._importer.units.get(str(self._file)) and not self._errand.entry.call:
             unit.namespace["__name__"] = "__main__"
             sys.modules["__main__"] = unit.module
@@ -323,7 +325,7 @@ class Performance:
         errand, recorder = self._errand, self._recorder
         is_guessed = (
             errand.python_2
-            or errand.steers
+            or errand.is_contrived
             or errand.entry.call
             or errand.choice
             or self._keyboard.asked

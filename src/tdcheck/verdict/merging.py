@@ -17,13 +17,12 @@ from tdcheck.interpret.account import Account
 from tdcheck.interpret.bellman import has_losses
 from tdcheck.interpret.watching import Watched
 from tdcheck.model.evidence import Evidence, Observation
-from tdcheck.model.own_run import Track
+from tdcheck.model.own_run import SCRIPT, Track
 from tdcheck.model.report import Finding
 from tdcheck.model.warrant import CALL, Reading, Warrant
 from tdcheck.repository.overlooked import seems_to_learn
 from tdcheck.verdict.conviction import lacking
 
-SCRIPT = "__main__"
 _ONE_STEP = {each.name for each in (TD0, SARSA, EXPECTED_SARSA, Q_LEARNING, DOUBLE_Q)}
 _REMEDY = "An adapter (docs/adapters.md) has it judged on tdcheck's own probes."
 # A run in which it did explore refutes these.
@@ -71,14 +70,14 @@ def merge(
     helpers = {
         p.function for a in accounts if a.is_decided for p in a.track.helpers if p.file == file
     }
-    names |= {each.name for each in driven if each.name in helpers and _is_open(each.evidence)}
+    names |= {each.name for each in driven if each.name in helpers and is_open(each.evidence)}
     rest = [each for each in driven if each.name not in names]
     if not watched.accounts:
         rest = _with_mishap(rest, watched, file)
     return sorted([*merged, *rest], key=lambda each: each.evidence.line)
 
 
-def _is_open(driven: Evidence) -> bool:
+def is_open(driven: Evidence) -> bool:
     return bool(driven.cause) or any(lacking(seen, driven.reading) for seen in driven.observations)
 
 
@@ -127,11 +126,14 @@ def _evidence(account: Account, watched: Watched, file: str, demanded: str | Non
         elif is_comparable:
             title = ALGORITHMS[account.claim or ""].title
             findings.warn("name-mismatch", f"is named like {title} but {other}")
+    grafted = f", with it in place of `{account.graft.host}`" if account.graft else ""
     checks = algorithm.checks if algorithm else ("update",)
     return Evidence(
         algorithm=demanded or account.algorithm,
         observations=tuple(findings.observations),
-        reading=_reading(watched, file, f": {len(track.writes)} writes at line {update.line}"),
+        reading=_reading(
+            watched, file, f"{grafted}: {len(track.writes)} writes at line {update.line}"
+        ),
         checks={check: statuses.get(check, "blocked") for check in checks},  # type: ignore[misc]
         warnings=tuple(findings.warnings),
         variants=tuple(findings.variants),
@@ -251,7 +253,7 @@ def _with_mishap(driven: list[Examined], watched: Watched, file: str) -> list[Ex
 
 def setback(watched: Watched) -> str:
     """Why the own run showed no learner, as a sentence to follow another."""
-    run, started = watched.run, os.path.basename(watched.entry.file)
+    run, started = watched.run, os.path.basename(watched.errand.entry.file)
     if run.mishap:
         here = next(iter(run.mishap.frames), None)
         where = f" at {os.path.basename(here.file)}:{here.line}" if here else ""
@@ -270,9 +272,9 @@ def setback(watched: Watched) -> str:
 
 
 def _reading(watched: Watched, file: str, seen: str = "") -> Reading:
-    entry = os.path.relpath(watched.entry.file, os.path.dirname(file))
-    steered = ", steered to its learner" * watched.is_steered
-    call = watched.entry.call
+    entry = os.path.relpath(watched.errand.entry.file, os.path.dirname(file))
+    steered = ", steered to its learner" * watched.errand.steers
+    call = watched.errand.entry.call
     if made_up := watched.run.invention:
         call = call.rpartition("; ")[2]
         steered = f", on a world made up in place of {(made_up.stands_for or ['its own'])[-1]}"
