@@ -7,7 +7,7 @@ import pytest
 
 from tdcheck.model.report import Finding, Report
 from tdcheck.repair.edits import changes_for
-from tdcheck.repair.index import SourceIndex
+from tdcheck.repair.index import SourceIndex, edits_for
 from tdcheck.repair.locating import pointed, suspects_of
 
 SOURCE = textwrap.dedent("""\
@@ -53,3 +53,24 @@ def test_the_line_is_that_of_the_term_or_the_choice_not_of_the_store(fault, chec
 def test_all_missing_imports_are_added_at_once():
     _, code = suspects("crash", "update", "x = np.e\ny = random.random()", 1, "name 'np' is not")
     assert next(changes_for("crash", code))[0].text == "import numpy as np\nimport random\n"
+
+
+def test_python_2_is_edited_where_it_stands():
+    source = "Q = np.zeros((3, 2), int)\nprint 'start'\n" + SOURCE + "print >>log, 'Q', Q\n"
+    fault, code = suspects("integer-table", "update", source, line=16)
+    assert pointed(fault, code).seeds[0].lineno == 1
+    (edit,) = edits_for(next(changes_for(fault.id, code)))
+    assert edit.new == ("Q = np.zeros((3, 2), float)",)
+
+
+def test_a_store_after_the_loop_is_not_taken_for_the_update():
+    source = SOURCE.replace("max(Q[next_state])", "Q[next_state][np.argmax(Q[state])]")
+    fault, code = suspects("argmax-at-same-state", "update", source + "pi[state] = action\n")
+    assert pointed(fault, code).seeds[0].lineno == 12
+
+
+def test_a_line_whose_edit_broke_the_code_is_not_pointed_at():
+    assert (
+        pointed(*suspects("stale-state", "exploration"), {(Path("code.py"), 11)}).seeds[0].lineno
+        != 11
+    )

@@ -4,6 +4,7 @@ import tdcheck
 from tdcheck import fixing
 from tdcheck.model.options import Options
 from tdcheck.model.report import Finding, Report
+from tdcheck.repair import find_fix
 from tdcheck.repository.targets import FileJob
 
 UNCALLED = """
@@ -41,3 +42,17 @@ def test_an_edit_gets_only_the_start_and_the_tracer_that_showed_the_fault(
     report = Report(target="learner:update", verdict="fail", **seen)
     fixing.with_fix(report, FileJob(str(file), None, "learner"), Options())
     assert {(t.watches, t.traces, t.entry) for t in trials} == {(watches, traces, "main.py")}
+
+
+@pytest.mark.parametrize(
+    ("cause", "unseen"),
+    [("in its own run no episode ended", "the end of an episode"), ("it fits no rule", "")],
+)
+def test_a_fix_says_what_its_run_could_not_show(tmp_path, cause, unseen):
+    (file := tmp_path / "learner.py").write_text(UNCALLED, encoding="utf-8")
+    fault = Finding(id="min-for-max", message="", check="update", file=str(file), line=4)
+    seen = {"target": "update", "algorithm": "q-learning", "entry": "main.py", "file": str(file)}
+    before = Report(verdict="fail", faults=(fault,), **seen)
+    after = Report(verdict="unchecked", cause=cause, checks={"update": "pass"}, **seen)
+    mended = find_fix(before, file, lambda *trial: after)
+    assert (bool(mended.fix), mended.unseen_by_fix) == (bool(unseen), unseen)

@@ -57,6 +57,7 @@ class Report(Struct, frozen=True, kw_only=True):
     bound: tuple[str, ...] = ()  # each NAME=ROLE or NAME=VALUE that it was checked with
     thorough: bool = False  # Hypothesis searched for probes
     fix: tuple[Edit, ...] = ()  # with all of these, every check passes on fresh probes
+    unseen_by_fix: str = ""  # what could not be checked, with the fix or without
     diff: tuple[str, ...] = ()  # the fix as a unified diff
     accepted: dict[str, str] = {}  # those of `ids` that the project's settings accept, and why
 

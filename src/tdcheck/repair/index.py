@@ -8,6 +8,7 @@ import textwrap
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import reduce
 from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple, TypeVar
@@ -20,6 +21,13 @@ from tdcheck.repair import files
 Node = TypeVar("Node", bound=ast.AST)
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _MAGIC = re.compile(r"^(\s*)[%!](?![= ]).*")
+# Each keeps every character in its place.
+_PYTHON_2 = (
+    (r"(?m)(^[ \t]*|[:;][ \t]*)print\b(?![ \t]*[=.(])", r"\1None,"),
+    (r"(None,[ \t]*)>>", r"\1  "),
+    (r"(?m)^([ \t]*(?:except|raise) [\w.]+[ \t]*),", r"\1|"),
+    (r"<>", "!="),
+)
 _OPERATOR = re.compile(r"#.*|(\*\*|//|[-+*/%]|[<>=!]=|[<>]|not in|is not)=?")
 
 
@@ -55,10 +63,12 @@ def parsed(text: str) -> ast.Module | None:
 
 
 def pieces_of(path: Path, content: bytes) -> Iterator[Piece]:
-    """Those that parse, once IPython's magics are blanked."""
+    """Those that parse, once IPython's magics and Python 2's statements are blanked."""
     offset = 0
     for cell, lines in files.cells(path, content).items():
-        for text in ("\n".join(lines), "\n".join(_MAGIC.sub(r"\1pass", line) for line in lines)):
+        plain = "\n".join(_MAGIC.sub(r"\1pass", line) for line in lines)
+        modern = reduce(lambda text, change: re.sub(change[0], change[1], text), _PYTHON_2, plain)
+        for text in ("\n".join(lines), plain, modern):
             if tree := parsed(text):
                 yield Piece(path, cell, offset, text, tree, asttokens.ASTText(text, tree))
                 break

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Container
 from itertools import islice
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from tdcheck.repair.suspects import Suspects, factors, is_discount, target_of, v
 WHOLE = 20  # lines; a longer function is shown only where it is marked
 MOST_MARKED = 12
 UNNAMED = ("wrong-update", "wrong-terminal", "wrong-truncation", "crash")
+OF_THE_TABLE = ("integer-table", "shared-rows")  # it is made far from where it is written
 OF_THE_NEXT_VALUE = (
     *("max-over-unplayed", "zero-taken-for-unknown", "next-state-not-reached"),
     *("probabilities-not-normalised", "greedy-weight-misplaced", "target-action-not-greedy"),
@@ -58,17 +60,19 @@ def _choices(reach: list[ast.stmt], flow: Flow) -> list[ast.stmt]:
     return [setter for action in played for v in variables(action) for setter in flow.setters(v)]
 
 
-def pointed(fault: Finding, code: Suspects) -> Suspects:
+def pointed(fault: Finding, code: Suspects, refuted: Container[tuple[Path, int]] = ()) -> Suspects:
     """With the likeliest line first: where the fault's own first edit falls, or else its term.
 
-    The line that stores a wrong value is often right, and only passes it on.
+    The line that stores a wrong value is often right, and only passes it on. `refuted` has the
+    lines at which an edit was tried, and did no good.
     """
     first: list[ast.stmt | None] = []
     if fault.id in OF_THE_NEXT_VALUE:
         first = [_source_of(term, code) for term in code.next_terms()[:1]]
     elif fault.id not in UNNAMED:
-        changes = islice(changes_for(fault.id, code), 1)
-        first = [place_of(change, code) for change in changes if is_near(change, code)]
+        changes = changes_for(fault.id, code)
+        left = islice((c for c in changes if (c[0].piece.path, c[0].line) not in refuted), 1)
+        first = [place_of(c, code) for c in left if is_near(c, code) or fault.id in OF_THE_TABLE]
     seeds = [*dict.fromkeys(filter(None, [*first, *code.seeds]))]
     return Suspects(code.index, code.flow, seeds, code.statements, code.message)
 

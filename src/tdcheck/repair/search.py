@@ -22,6 +22,7 @@ from tdcheck.repair.edits.crashes import commented_out, is_unloaded
 from tdcheck.repair.index import SourceIndex, edits_for, pieces_of
 from tdcheck.repair.locating import last_own_line, listing, pointed, suspects_of
 from tdcheck.repair.suspects import Suspects
+from tdcheck.verdict.conviction import ESSENTIAL
 
 # The report on the same target in a copy, for a seed. Unless the last argument asks for a
 # diagnosis, it need only say whether the copy passes.
@@ -65,6 +66,7 @@ class Fix(NamedTuple):
     contents: Contents
     places: dict[str, FaultLine]  # of each fault that it mends
     is_watched: bool  # the copy's own run was seen, as the original's was
+    unseen: str  # the check that its own run gives no chance to see, with or without the fix
     uncovered: tuple[Finding, ...] = ()  # faults that showed only once another was mended
 
 
@@ -92,7 +94,9 @@ def find_fix(report: Report, path: str | os.PathLike[str], recheck: Recheck) -> 
     faults = (
         _placed(fault, search.places[fault.id], contents)
         if fault.id in search.places and not fix
-        else _listed(fault, pointed(fault, suspects_of(there, located, index, home)))
+        else _listed(
+            fault, pointed(fault, suspects_of(there, located, index, home), search.refuted)
+        )
         for fault, there in zip(report.faults, located.faults, strict=True)
     )
     return replace(report, faults=tuple(faults))
@@ -144,6 +148,7 @@ class _FixSearch:
         self._report, self._home, self._copies, self._recheck = report, home, copies, recheck
         self._deadline = cpu_seconds() + LONGEST
         self.places: dict[str, FaultLine] = {}  # where an edit ended a fault, if not every fault
+        self.refuted: set[tuple[Path, int]] = set()
         self._tried: set[frozenset[tuple[Path, bytes]]] = set()
 
     def _is_spent(self) -> bool:
@@ -169,16 +174,19 @@ class _FixSearch:
                 continue
             left = {each.id for each in after.faults}
             places = {each.id: place for each in report.faults if each.id not in left}
-            if self._is_sound(after):
+            unseen = self._unseen(after)
+            if self._is_sound(after) or unseen:
                 again = self.check(edited, self._report.seed + 1, diagnose=True)
                 # Its own run may, with other luck, see too little to judge by.
                 if again is not None and (
                     self._is_sound(again) or (again.entry and not again.faults)
                 ):
-                    return Fix(edited, places, after.entry == self._report.entry != "")
+                    return Fix(edited, places, after.entry == self._report.entry != "", unseen)
                 continue
             if _has_ended(fault, after):
                 self.places.setdefault(fault.id, place)
+            elif depth == MOST_FAULTS and ("crash" in left or not after.algorithm):
+                self.refuted.add(place[:2])
             if depth > 1 and _has_progressed(report, fault, after):
                 self._deadline = max(self._deadline, cpu_seconds() + LONGEST / 2)
                 if rest := self.mend(edited, after, depth - 1):
@@ -220,6 +228,14 @@ class _FixSearch:
         for change in changes_for(fault.id, suspects_of(fault, report, index, self._home)):
             yield edits_for(change), change[0].piece.path, change[0].line
 
+    def _unseen(self, after: Report) -> str:
+        """A wrong update is convicted at once, even if no episode ends in its run."""
+        before = self._report
+        is_short = "no episode" in after.cause and after.checks.get("update") == "pass"
+        is_early = all(fault.check == "update" for fault in before.faults)
+        is_mended = is_short and is_early and self._is_sound(replace(after, verdict="pass"))
+        return ESSENTIAL["terminal"] * (is_mended and before.checks.get("terminal") != "pass")
+
     def _is_sound(self, after: Report) -> bool:
         """It passes as the algorithm that it was, and not by slipping past a check."""
         before = self._report
@@ -230,7 +246,7 @@ class _FixSearch:
         is_dodged = not after.entry and any(fault.check in skipped for fault in before.faults)
         parts = {part for f in before.faults if f.id != "crash" for part in (f.check, f.id)}
         evasions = {warning for part in parts for warning in EVASIONS.get(part, ())}
-        if before.entry and not before.algorithm:
+        if before.entry and not (before.algorithm and before.inferred):
             evasions = set()  # its run was not read far enough to warn of anything
         is_same = before.algorithm in (None, after.algorithm) or not is_known
         return bool(after) and is_same and not (new & evasions or is_dodged)
@@ -259,6 +275,7 @@ def _has_progressed(before: Report, mended: Finding, after: Report) -> bool:
 
     def was_hidden(fault: Finding) -> bool:
         is_replayed = fault.check in ("update", "terminal", "on-policy")
+        is_replayed &= not (before.entry and before.checks.get(fault.check) == "blocked")
         is_apart = fault.check != mended.check and not (is_replayed and mended.check in IN_VALUES)
         return fault.id not in UNNAMED and (is_apart or mended.id == "crash")
 
@@ -282,7 +299,8 @@ def _fixed(report: Report, contents: Contents, fix: Fix) -> Report:
     found = (*report.faults, *fix.uncovered)
     faults = tuple(_placed(fault, fix.places[fault.id], contents) for fault in found)
     checks = report.checks | {fault.check: "fail" for fault in fix.uncovered}
-    return replace(report, faults=faults, checks=checks, fix=tuple(edits), diff=tuple(diff))
+    report = replace(report, faults=faults, checks=checks, unseen_by_fix=fix.unseen)
+    return replace(report, fix=tuple(edits), diff=tuple(diff))
 
 
 def _placed(fault: Finding, place: FaultLine, contents: Contents) -> Finding:

@@ -139,17 +139,18 @@ class Suspects:
 
     @cached_property
     def writes(self) -> list[ast.Assign | ast.AugAssign]:
-        """The nearest statement that stores an entry, and others in its function or table."""
+        """The nearest statement that stores an entry, and others in its loop, function or table."""
         stores = [
             write
             for write in self.nodes(ast.Assign, ast.AugAssign)
             if isinstance(target_of(write), ast.Subscript) and variables(write.value)
         ]
-        homes = [(self.index.function(w), ast.unparse(base(target_of(w)))) for w in stores]
+        tables = [ast.unparse(base(target_of(write))) for write in stores]
+        homes = [self.index.around(w, ast.For, ast.While, ast.FunctionDef) for w in stores[:1]]
         return [
             write
-            for write, (function, table) in zip(stores, homes, strict=True)
-            if function is homes[0][0] or table == homes[0][1]
+            for write, table in zip(stores, tables, strict=True)
+            if table == tables[0] or homes[0] in (None, *self.index.ancestors(write))
         ][:4]
 
     @property

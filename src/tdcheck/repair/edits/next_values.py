@@ -104,7 +104,8 @@ def state_advanced(code: Suspects) -> Changes:
     for write in code.writes[:1]:
         loop = code.index.around(write, ast.While, ast.For)
         for key in variables(target_of(write)) if loop else ():
-            for successor in code.successors(key):
+            is_advanced = any(loop in [*code.index.ancestors(s)] for s in code.flow.setters(key))
+            for successor in () if is_advanced else code.successors(key):
                 yield [code.index.after(loop.body[-1], f"{ast.unparse(key)} = {successor}")]  # type: ignore[union-attr]
 
 
