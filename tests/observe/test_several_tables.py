@@ -96,3 +96,35 @@ def test_lists_beside_each_other_may_differ_by_their_last_item(watch):
 )
 def test_a_slip_of_one_among_those_lists_does_not_pass(watch, right, wrong):
     assert "pass" not in [outcome for _, outcome in watch(PARALLEL.replace(right, wrong))]
+
+
+BASE = """
+import random
+
+class Learner:
+    def train(self):
+        self.Q = [[0.0, 0.0] for _ in range(5)]
+        for _ in range(60):
+            s = 0
+            while s < 4:
+                s = self.turn(s, random.randrange(2))
+
+    def learn(self, s, a, target):
+        self.Q[s][a] += 0.5 * (target - self.Q[s][a])
+"""
+SUBCLASS = """
+from base import Learner
+
+class Agent(Learner):
+    def turn(self, s, a):
+        t = max(0, s + (1, -1)[a])
+        self.learn(s, a, {})
+        return t
+"""
+
+
+def test_learners_that_share_a_line_of_their_base_class_answer_for_their_own(watch):
+    wrong = SUBCLASS.format("0.9 * (max(self.Q[t]) - 1)")
+    train = "import learner, other\nlearner.Agent().train()\nother.Agent().train()"
+    right = SUBCLASS.format("0.9 * max(self.Q[t]) - 1")
+    assert watch(right, base=BASE, other=wrong, train=train) == [("q-learning", "pass")]

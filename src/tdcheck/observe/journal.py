@@ -22,7 +22,7 @@ from tdcheck.observe.memory import FLOATS, INTEGERS, NUMBERS
 LEAST = sys.float_info.min  # often taken for the most negative number, though it is all but 0
 _TRIALS = 60  # stores of a site that are examined, to see whether it learns
 _FEWEST_MOVES = 8
-_MOST_RENEWALS = 6
+_MOST_RENEWALS, _MOST_OPENINGS = 6, 40
 _LONGEST_SYMBOL = 128
 
 
@@ -85,6 +85,7 @@ class SiteLog:
     callers: list[tuple[str, int, str]]
     stores: list[StoredValue] = field(default_factory=list)
     containers: set[Container] = field(default_factory=set)
+    openings: dict[Container, SiteLog] = field(default_factory=dict)  # for its later tables
     renewals: int = 0  # of its quota, each for a new table that got a new formula
     formulas: set[int] = field(default_factory=set)
     # Of the stores that were tried: those that read the table, and those that keep the old value.
@@ -94,6 +95,10 @@ class SiteLog:
     learns: bool = False
     averages: bool = False  # it writes means, to the same entries again and again
     is_cut: bool = False
+
+    def opening(self, table: Container) -> SiteLog:
+        """Who called, and what they held. Several learners may share one line of a base class."""
+        return self.openings.get(table, self)
 
     def admit(self, store: StoredValue, allowance: int) -> bool:
         sites = store.node.sites if store.node else 0
@@ -108,6 +113,8 @@ class SiteLog:
         if len(self.stores) >= (self.quota if self.learns or self.averages else 40 * allowance):
             self.is_cut = True
             return False
+        if store.container not in self.containers and 0 < len(self.containers) < _MOST_OPENINGS:
+            self.openings[store.container] = new_log(0)
         self.containers.add(store.container)
         self.stores.append(store)
         is_short = store.node and store.node.depth < MAX_DEPTH

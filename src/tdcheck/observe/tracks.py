@@ -191,10 +191,8 @@ def _involves(recorder: Recorder, stores: Sequence[StoredValue], file: str) -> b
     if any(places[store.site].file == file for store in stores):
         return True
     last = stores[-1]
-    if any(
-        called == file and name != "<module>"
-        for called, _, name in recorder.logs[last.site].callers
-    ):
+    callers = recorder.logs[last.site].opening(last.container).callers
+    if any(called == file and name != "<module>" for called, _, name in callers):
         return True
     node = last.node
     while isinstance(node, Operation) and node.options and "winner" in node.options:
@@ -254,11 +252,12 @@ def _track(
     stopped = list(read_writes(recorder, doubtful, sites, formulas, numbering))
     before = {write.cell: write.old for write in reversed(writes)}
     first = stores[0].container
+    opening_log = logs[0].opening(first)
     arithmetic = stores[-1].node.sites if stores[-1].node else 0
     rows = [row_of(first.live, prefix) for prefix in {store.key[:-1] for store in stores[:200]}]
     track = Track(
         places=[recorder.places[site] for site in sites],
-        callers=[place(*caller) for caller in logs[0].callers],
+        callers=[place(*caller) for caller in opening_log.callers],
         helpers=[each for site, each in enumerate(recorder.places) if arithmetic >> site & 1],
         writes=list(joined(rounded(writes) if learns else writes, learns, sweeps=bool(rounds))),
         first_sweep=list(joined(opening, learns, sweeps=True)),
@@ -270,8 +269,8 @@ def _track(
         is_abridged=bool(recorder.errand.abridged),
         entries=numbering.entries(symbols, before),
         laps=list(map(loop_run, numbering.laps)),
-        held=logs[0].held,
-        unused=[n for n, v in logs[0].held.items() if 0.5 <= v < 1 and v not in recorder.used],
+        held=opening_log.held,
+        unused=[n for n, v in opening_log.held.items() if 0.5 <= v < 1 and v not in recorder.used],
         formula=_formula(stores),
         sweeps=rounds is not None,
         is_whole=is_whole,
