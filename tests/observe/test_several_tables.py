@@ -116,7 +116,10 @@ SUBCLASS = """
 from base import Learner
 
 class Agent(Learner):
+    visits = [0] * 5
+
     def turn(self, s, a):
+        self.visits[s] += 1
         t = max(0, s + (1, -1)[a])
         self.learn(s, a, {})
         return t
