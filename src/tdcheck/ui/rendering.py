@@ -48,7 +48,8 @@ def fault_lines(report: Report, fault: Finding) -> Iterator[Line]:
 
 def fix_lines(report: Report) -> Iterator[Line]:
     if report.diff:
-        yield Line("  Fix (with it every check passes; `tdcheck check --fix` applies it):")
+        unseen = f", but {report.unseen_by_fix} was not seen" * bool(report.unseen_by_fix)
+        yield Line(f"  Fix (with it every check passes{unseen}; `tdcheck check --fix` applies it):")
         yield from (Line(f"    {text}", DIFF_COLOURS.get(text[:1], "")) for text in report.diff)
         yield Line("")
 
