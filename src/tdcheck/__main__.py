@@ -8,12 +8,12 @@ import sys
 
 def main() -> None:
     command, *arguments = sys.argv[1:] or [""]
-    if command == "check":
+    if command in ("check", "grade"):
         # Its tables are tiny, and starting BLAS's threads costs more than all its arithmetic.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
         gc.set_threshold(50_000)  # imports make little garbage
         atexit.register(gc.freeze)  # nor is any worth looking for on the way out
-        if not any(map(os.path.isdir, arguments)):
+        if command == "check" and not any(map(os.path.isdir, arguments)):
             from tdcheck.isolation.line import warm_up
 
             warm_up()  # on another core, while we import the rest

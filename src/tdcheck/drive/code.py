@@ -12,6 +12,7 @@ import sysconfig
 import tokenize
 from collections.abc import Container, Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
+from itertools import islice
 from types import CodeType, FrameType, FunctionType, MethodType, ModuleType
 from typing import Any
 
@@ -48,9 +49,9 @@ def unpacking(caller: FrameType) -> tuple[str, ...] | None:
 
 @lru_cache(maxsize=1024)
 def _unpacking(code: CodeType, offset: int) -> tuple[str, ...] | None:
-    first, *rest = (step for step in dis.get_instructions(code) if step.offset > offset)
-    if first.opname == "UNPACK_SEQUENCE":
-        stored = [step.argval for step in rest if step.opname.startswith("STORE_")]
+    rest = (step for step in dis.get_instructions(code) if step.offset > offset)
+    if (first := next(rest)).opname == "UNPACK_SEQUENCE":
+        stored = islice((s.argval for s in rest if s.opname.startswith("STORE_")), first.argval)
         names = [n for value in stored for n in (value if isinstance(value, tuple) else [value])]
         return tuple(map(str, names + [""] * first.argval))[: first.argval]
     takes_first = first.opname.startswith("LOAD_") and repr(first.argval) == "0"

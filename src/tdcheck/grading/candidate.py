@@ -43,7 +43,7 @@ class Candidate:
     """A subject that cannot keep the grader for ever by staying just inside every limit."""
 
     def __init__(self, subject: Subject, deadline: float) -> None:
-        self.name = subject.name
+        self.name, self.foresee = subject.name, getattr(subject, "foresee", None)
         self._subject, self._deadline = subject, deadline
         self._finished: list[tuple[Probe, Run]] = []
         self._hung: Probe | None = None
