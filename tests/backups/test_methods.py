@@ -144,6 +144,7 @@ WRONG = [
     ),
     ("plans-with-real-step", "dyna_q_dict", "(paid + ", "(r + "),
     ("plans-untried-pairs", "dyna_q_arrays", "successors >= 0", "successors >= -1"),
+    ("model-wrong-action", "dyna_q_dict", "model[s, a] =", "model[s, 3] ="),
     ("model-wrong-entry", "dyna_q_dict", "model[s, a] =", "model[s2, a] ="),
     (
         "model-forgets",

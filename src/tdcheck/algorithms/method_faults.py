@@ -130,6 +130,11 @@ MODEL_FAULTS = (
         "files each step in its model under the state that it reached",
         help="Store the step before the state is advanced.",
     ),
+    Fault(
+        "model-wrong-action",
+        "files a step in its model under another action than the one taken",
+        help="See that no loop reuses the action's variable before the step is stored.",
+    ),
 )
 CLOCK_FAULTS = (
     Fault(

@@ -50,7 +50,7 @@ def judge(ledger: Ledger, streams: Sequence[Stream]) -> Ruling | None:
         ruling.observe("planning-overwrites-state", astray, seen)
     elif is_plain and not ledger.is_wide:
         if walk.strength < 0.7:
-            return sweeping.judge(ledger, streams)
+            return sweeping.judge(ledger, streams) or _stuck_planner(ruling, streams)
         _judge_learner(ruling, walk)
         if ruling.memory == "none":  # it is a tabular method
             return None
@@ -116,6 +116,16 @@ def _judge_planner(ruling: Ruling, real: Sequence[int], streams: Sequence[Stream
         _finish(ruling, walk, gamma)
         loops = {backup.loop for backup in backups} - {backup.loop for backup in walk.backups}
         ruling.planning_loops = tuple(sorted(loops))
+
+
+def _stuck_planner(ruling: Ruling, streams: Sequence[Stream]) -> Ruling | None:
+    """None unless the updates that follow the world's steps show why they make no chain."""
+    backups = ruling.ledger.backups
+    for real in planning.after_answers(backups, streams):
+        if errors.FEWEST < len(real) < 0.6 * len(backups) and not ruling.is_closed:
+            errors.name_broken_chain(ruling, Walk([backups[t] for t in real], streams))
+    ruling.memory, ruling.target = "model", "best"
+    return ruling if ruling.is_closed else None
 
 
 def _finish(ruling: Ruling, walk: Walk, gamma: float) -> None:

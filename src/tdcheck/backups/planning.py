@@ -7,7 +7,7 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial, reduce
-from itertools import islice, pairwise
+from itertools import pairwise
 from statistics import fmean, median
 from typing import NamedTuple
 
@@ -21,6 +21,7 @@ from tdcheck.reference.rules import move_toward, reward_with_bonus
 
 _LONGEST_PERIOD = 201
 _SAMPLE = 200
+_SWAPPED = "In several states it planned one action with the outcome that another had had."
 
 
 class Planned(NamedTuple):
@@ -30,6 +31,7 @@ class Planned(NamedTuple):
     now: int  # in real steps
     elapsed: int  # since its pair was tried
     arrivals: Sequence[Backup]  # the real steps that led to its state
+    departures: Sequence[Backup]  # and those that left it
     has_ended: bool  # its pair's last real step valued no future, and the next began elsewhere
 
 
@@ -45,10 +47,15 @@ def real_steps(backups: Sequence[Backup], streams: Sequence[Stream]) -> list[int
     return best
 
 
-def _partitions(backups: Sequence[Backup], streams: Sequence[Stream]) -> Iterator[list[int]]:
+def after_answers(backups: Sequence[Backup], streams: Sequence[Stream]) -> Iterator[list[int]]:
+    """For each stream, the first backups after its answers."""
     for stream in streams:
         answers = [bisect_right(stream.times, backup.time) for backup in backups]
         yield [t for t, i in enumerate(answers) if i > (answers[t - 1] if t else 0)]
+
+
+def _partitions(backups: Sequence[Backup], streams: Sequence[Stream]) -> Iterator[list[int]]:
+    yield from after_answers(backups, streams)
     for place in {backup.place for backup in backups}:
         yield [t for t, backup in enumerate(backups) if backup.place == place]
     for period in range(2, min(_LONGEST_PERIOD, len(backups) // errors.FEWEST) + 1):
@@ -58,7 +65,7 @@ def _partitions(backups: Sequence[Backup], streams: Sequence[Stream]) -> Iterato
 
 def follows_its_plans(backups: Sequence[Backup], streams: Sequence[Stream]) -> Backup | None:
     """A real step, if they all start where the planning before them left off."""
-    for real in islice(_partitions(backups, streams), len(streams)):
+    for real in after_answers(backups, streams):
         steps = [(backups[a], backups[b - 1], backups[b]) for a, b in pairwise(real) if b > a + 1]
         strays = [(plan, new) for old, plan, new in steps if not _reaches(old, new)]
         followed = [new for plan, new in strays if _reaches(plan, new)]
@@ -110,6 +117,7 @@ def _stays(planned: Backup) -> bool:
 def _planned(backups: Sequence[Backup], real: Sequence[int]) -> Iterator[Planned]:
     tried: defaultdict[int, tuple[Backup, ...]] = defaultdict(tuple)
     arrivals: defaultdict[int | None, tuple[Backup, ...]] = defaultdict(tuple)
+    departures: defaultdict[int, tuple[Backup, ...]] = defaultdict(tuple)
     times, now, last = dict[int, int](), 0, None
     is_real, sequels = set(real), dict[int, int]()
     following = {t: _state(backups[later]) for t, later in pairwise(real)}
@@ -119,13 +127,14 @@ def _planned(backups: Sequence[Backup], real: Sequence[int]) -> Iterator[Planned
             now, last = now + 1, backup
             tried[pair] += (backup,)
             arrivals[_next_state(backup)] += (backup,)
+            departures[_state(backup)] += (backup,)
             times[pair], sequels[pair] = now, following.get(t, -1)
         elif last:
             elapsed = now - times.get(pair, 0)
             is_left = sequels.get(pair) not in (_next_state(backup), None)
             has_ended = is_left and not tried[pair][-1].ahead
-            arrived = arrivals[_state(backup)]
-            yield Planned(backup, tried[pair], last, now, elapsed, arrived, has_ended)
+            met = arrivals[_state(backup)], departures[_state(backup)]
+            yield Planned(backup, tried[pair], last, now, elapsed, *met, has_ended)
 
 
 def check(ruling: Ruling, real: Sequence[int], gamma: float) -> None:
@@ -188,6 +197,8 @@ def _check_tried(ruling: Ruling, known: Sequence[Planned], untried: Sequence[Pla
         ruling.observe("plans-with-real-step", stray.backup, seen)
     elif len(strays) >= 3 and all(map(_is_misfiled, (*known, *untried))):
         ruling.observe("model-wrong-entry", stray.backup, seen)
+    elif swapped := _of_other_actions((*known, *untried)):
+        ruling.observe("model-wrong-action", swapped, _SWAPPED)
     elif all(is_near(e.backup.reward, e.tried[-1].reward) and e.has_ended for e in strays):
         ruling.observe("terminal-value-not-zero", stray.backup, seen)
     elif all(_leads_as(each.backup, each.tried[-1]) for each in known):
@@ -218,6 +229,17 @@ def _is_averaged(each: Planned, mean: Mean) -> bool:
 def _is_misfiled(each: Planned) -> bool:
     backup = each.backup
     return not backup.ahead or (_stays(backup) and any(_repeats(backup, s) for s in each.arrivals))
+
+
+def _of_other_actions(planned: Sequence[Planned]) -> Backup | None:
+    """One, if all that go where their pair never led go where another action of the state did."""
+    moving = (each for each in planned if each.backup.ahead and not _stays(each.backup))
+    odd = [e for e in moving if not any(_leads_as(e.backup, step) for step in e.tried)]
+    is_so = all(any(s.ahead and _leads_as(e.backup, s) for s in e.departures) for e in odd)
+    # A model of where a state leads, whatever is done there, would do so for every action.
+    columns = {list(e.backup.row).index(_pair(e.backup)) for e in odd if e.backup.row}
+    is_usual = len({_state(each.backup) for each in odd}) > 3
+    return odd[-1].backup if is_so and is_usual and len(columns) == 1 else None
 
 
 _MIX_UPS: tuple[Callable[[Planned], bool], ...] = (
@@ -272,5 +294,7 @@ def _check_untried(ruling: Ruling, untried: Sequence[Planned]) -> None:
         ruling.observe("plans-untried-pairs", last, seen)
     elif len(states) >= 3 and all(map(_is_misfiled, untried)):
         ruling.observe("model-wrong-entry", last, "Each planned step led back to its own state.")
+    elif swapped := _of_other_actions(untried):
+        ruling.observe("model-wrong-action", swapped, _SWAPPED)
     else:
         ruling.puzzle("update", f"it planned a pair that it had not tried: {shown(last)}")

@@ -33,6 +33,7 @@ def contract_of(trial: TrialRun, sets: Any) -> Contract:
         forms={q: form for q, form in asked.items() if q.startswith("form of")},
         result=tuple(str(route) for route in routes if route.steps[0][1] == RESULT),
         policy=tuple(str(route) for route in trial.policies[:1] if route.steps[0][1] == RESULT),
+        n_actions=way.usage.drawn_actions,
         returns_weights=_returns_weights(trial),
     )
 

@@ -56,6 +56,7 @@ class Contract(Struct, frozen=True, kw_only=True):
     result: tuple[str, ...] = ()  # where in the result the values lie
     policy: tuple[str, ...] = ()  # and where the policy does
     returns_weights: bool = False  # the result holds an array that it changed again and again
+    n_actions: int | None = None  # if it is written for so many
     world: Promise | None = None  # whose sizes the code may count on, in trials too
 
 

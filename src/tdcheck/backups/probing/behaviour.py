@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cache
+from itertools import groupby
 from typing import Any, cast
 
 import numpy as np
@@ -21,11 +22,13 @@ from tdcheck.checks.following import policy_charges
 from tdcheck.checks.lab import Lab
 from tdcheck.checks.statistics import CONVINCING
 from tdcheck.checks.watching import ENOUGH, NEVER, convict
+from tdcheck.model.run import RESET
 from tdcheck.reference.rules import Vector
 from tdcheck.replay.trace import Trace
 
 _MILD, _WILD = 0.3, 0.9
 _SHORTEST_LIMIT = 4  # steps
+_MOST_RESETS = 8  # in a row
 TraceAt = Callable[[float, int], Trace]  # from ε and a scale; the seed does not depend on ε
 
 
@@ -118,7 +121,11 @@ def check_protocol(lab: Lab, traces: list[Trace], findings: Findings) -> None:
         with suppress(IndexError):  # it took no step
             protocol.check_budget(lab, trace, findings)
         left = [len(e) for e in trace.episodes[:-1] if trace.steps[e[-1]].ending == "cap"]
-        if left and (len(set(left)) > 1 or left[0] < _SHORTEST_LIMIT):
+        resets = [len([*run]) for call, run in groupby(trace.run.calls) if call == RESET]
+        if max(resets, default=0) > _MOST_RESETS and sum(resets) > 2 * len(trace.episodes) + 1:
+            seen = f"It took a step in {len(trace.episodes)} of the {sum(resets)} that it began."
+            findings.observe("episodes-abandoned", [seen], kind="mismatch")
+        elif left and (len(set(left)) > 1 or left[0] < _SHORTEST_LIMIT):
             seen = f"It left {len(left)} of {len(trace.episodes)} episodes, after {left[:8]} steps."
             findings.observe("episodes-abandoned", [seen])
         elif left:

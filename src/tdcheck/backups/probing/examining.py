@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import pairwise
@@ -47,6 +48,10 @@ def examine(
     except Undrivable as error:
         return _undriven(error, algorithm, is_stated=contract is not None)
     profile = replace(profile, sets=profile.sets | (contract.sets if contract else frozenset()))
+    # Code that draws from fewer actions than the task has is not given a world to suit it.
+    owed = (promise and promise.n_actions) or (contract and contract.n_actions)
+    if owed and owed > (profile.n_actions or owed):
+        profile = replace(profile, n_actions=owed)
     lab = Lab(
         Runs(Tuned(subject, profile)), profile, seed, demanded=bool(algorithm), promise=promise
     )
@@ -155,7 +160,13 @@ class _Inquiry:
         hearing = self._hearing(is_bandit=False)
         if near is None or near.is_open or (hearing and _vouches(hearing, near)):
             self._take_over(hearing)
-            if near and hearing and hearing.ruling.is_puzzling and not self.findings.observations:
+            is_held = near or (self._contract and hearing and hearing.ruling.memory == "model")
+            if (
+                is_held
+                and hearing
+                and hearing.ruling.is_puzzling
+                and not self.findings.observations
+            ):
                 # Neither way of reading it finds the rule.
                 why = next(iter(hearing.ruling.doubts.values()))
                 self.findings.observe("wrong-update", [f"On a probe, {why}."])
@@ -166,6 +177,10 @@ class _Inquiry:
         is_known = self._demanded or self._is_explained
         if near and near.source.courses and is_known and not self.findings.is_faulted("update"):
             self._check_play(near)
+        elif self._demanded and not self.findings.observations:
+            with self.findings.checking("protocol"):
+                traces = [bench.lab.trace(bench.probe(0, follows=""))]
+                behaviour.check_protocol(bench.lab, traces, self.findings)
         return None
 
     def _is_idle(self) -> bool:
@@ -222,6 +237,10 @@ class _Inquiry:
             findings.observe("other-algorithm", message=f"{method.trait}, which is {method.title}")
         updates.describe(self._bench, found, findings)
         self._check_scale(found)
+        rows = list(found.source.courses[0].features.values())
+        is_blind = len(rows) > 1 and all(np.allclose(e, rows[0], equal_nan=True) for e in rows)
+        if is_blind and self._contract and self._contract.result:
+            findings.observe("wrong-update", ["It keeps one value for all states, and no table."])
         self._check_result(found)
         self._check_play(found)
 
@@ -351,6 +370,11 @@ def _vouches(hearing: Hearing, near: Match) -> bool:
     is_replayed = near.source.name is None and near.method.family == "stepwise"
     # With features, no entry has a step size of its own, so a schedule never rises.
     rises = any(b > 1.001 * a for a, b in pairwise(ruling.step_sizes))
-    is_scheduled = not (is_replayed or (near.source.name and rises))
+    if near.method.plans:
+        sizes = defaultdict[int, list[float]](list)
+        for cell, size in (e for backup in ruling.ledger.backups for e in backup.direction.items()):
+            sizes[cell].append(size)
+        rises = any(b > 1.001 * a for own in sizes.values() for a, b in pairwise(own))
+    is_scheduled = not (is_replayed or ((near.source.name or near.method.plans) and rises))
     beyond = _BEYOND_REPLAY if is_scheduled else _BEYOND_REPLAY - {"alpha-schedule"}
     return is_right and not beyond.isdisjoint(ruling.findings.variants)

@@ -165,18 +165,20 @@ def _means(trace: Trace, start: Vector, seen: _Seen, numbers: Numbers) -> Iterat
 
 
 def _is_schedule(trace: Trace, values: Vector, numbers: Numbers) -> bool:
-    """The same for every arm: it starts at 1 or at one of the code's numbers, and only falls."""
+    """The same for every arm: it starts at 1 or at one of the code's numbers, and falls to one."""
     sizes: list[list[float]] = [[] for _ in values[0]]
     for (_, arm, reward, *_), (old, new) in zip(trace.steps, pairwise(values), strict=True):
         if np.count_nonzero(new != old) != 1 or reward == old[arm]:
             return False
         sizes[arm].append((new[arm] - old[arm]) / (reward - old[arm]))
     longest, firsts = max(sizes, key=len), [*numbers.fractions("alpha"), 1.0]
+    floors = [*firsts, *numbers.constants, *(1 / c for c in numbers.constants if c > 2)]
     firsts = firsts[: 1 if "alpha" in numbers.given else None]
     is_shared = all(np.allclose(each, longest[: len(each)], 1e-3) for each in sizes)
     falls = (
         all(0 < b <= 1.001 * a for a, b in pairwise(longest)) and longest[-1] < 0.99 * longest[0]
     )
+    falls &= longest[-1] < 0.9999 * longest[-2] or any(np.isclose(longest[-1], floors, 1e-3))
     return is_shared and falls and bool(np.isclose(longest[0], firsts, 1e-3).any())
 
 
