@@ -29,7 +29,7 @@ epsilon = 0.3
 Q = train(fresh(), 200)
 """
 EACH, MAIN = "pass  # each episode", "Q = train(fresh(), 200)"
-UPDATE = "Q[s][a] += alpha"
+UPDATE, TARGET = "Q[s][a] += alpha", "target = r if done"
 RUNS = "for run in range(3):\n    Q = train({}, 80)"
 POLICY = MAIN + "\npolicy = [{} for row in Q]"
 
@@ -71,10 +71,11 @@ def test_a_later_slip_is_told(accounts, said, edits):
     [
         (EACH, "Q = [row[:] for row in Q] if episode % 50 == 49 else Q; epsilon *= 0.99"),
         (EACH, "epsilon *= episode < 150", UPDATE, "if epsilon: " + UPDATE, "Q = train", "train"),
+        (TARGET, f"row = Q[s]; {TARGET}", "Q[s][a] +=", "row[a] +="),
         (MAIN, "Q = fresh()\nfor epoch in range(3):\n    train(Q, 80)"),
         (MAIN, RUNS.format("fresh()") + "\npolicy = ['<>'[row[1] > row[0]] for row in Q]"),
     ],
-    ids=["copied", "tested at the end", "in epochs", "in runs"],
+    ids=["copied", "tested at the end", "through a row", "in epochs", "in runs"],
 )
 def test_a_right_habit_gets_no_word(accounts, edits):
     assert not warnings(accounts, *edits)

@@ -23,7 +23,10 @@ _OF_A_STRETCH |= {"expects-other-policy", "own-endings", "random-openings", "for
 _EXPERIMENT = re.compile(r"for \W*(\w+, *)?(\w_)?(run|trial|seed|rep|experiment|alpha|lr|gamma)")
 _DECAY = re.compile(r"(eps|explor).*dec(ay|r)|decay.*(eps|explor)|^decay(_?rate)?$", re.IGNORECASE)
 _COIN = re.compile(r"\) *[<>]=? *(self\.)?(eps|explor)\w* *(:|else)", re.IGNORECASE)
-_POLICY = re.compile(r"policy|(^|_)pi($|_)|(best|greedy|optimal)_?actions", re.IGNORECASE)
+_POLICY = re.compile(
+    r"(policy|(^|_)pi|(best|greedy|optimal)_?actions)(_(q\w*|\w*sarsa|mc|star|table|grid|arrows))?$",
+    re.IGNORECASE,
+)
 _OTHER_POLICY = re.compile(r"behav|rand|init|old|prev|target|true|uniform|base|^b_", re.IGNORECASE)
 _MANY, _EARLY = 30, 300
 
@@ -124,6 +127,8 @@ def _of_stretch(account: Account, stretch: OwnRun, judged: Sequence[Account]) ->
     elif _lengths(account.track.laps, early) != {1} == _lengths(tracks[0].laps, late):
         if all(move.looks_ahead for move in late):
             yield "changes-later", "leaves every episode after one step, which is not its last"
+    elif {"max"} == {m.pick for m in early} - {""} != {m.pick or "max" for m in late}:
+        yield "changes-later", "takes the smallest next value, where it began with the largest"
     elif any(move.looks_ahead for move in early):
         for each in judged[:1]:
             yield from _of_rule(account, each)

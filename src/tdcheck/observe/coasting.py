@@ -23,7 +23,7 @@ from tdcheck.observe.loops import Lap
 from tdcheck.observe.memory import FLOATS, NUMBERS
 from tdcheck.observe.recorder import ALL_OPERATORS, ORDERINGS, Recorder
 
-_HOOKS = ("operate", "call", "compare", "negate", "items", "built", "started")
+_HOOKS = ("get", "operate", "call", "compare", "negate", "items", "built", "started")
 _STRETCH = 300  # updates
 _TOSSES_A_LOOK = 64
 _TRIAL = 0.15  # of its time; by then it is known whether a loop will end in time
@@ -32,14 +32,13 @@ _TRIAL = 0.15  # of its time; by then it is known whether a loop will end in tim
 class Coaster(Recorder):
     def __init__(self, errand: Errand, harvest: Callable[[Recorder], OwnRun]) -> None:
         super().__init__(errand)
-        self.ledger, self._harvest = Ledger(self.places), harvest
+        self.ledger, self._harvest = Ledger(self.places, self.memory), harvest
         self._began, self._updates, self._due = time.process_time(), 0, 2 * errand.writes
         self._watcher: Recorder | None = None
         self._until = self._tosses = 0
         self._lap: Lap | None = None  # of the training
         self._is_wanted = True
         self._is_update: dict[int, bool] = {}
-        self._path: tuple[Any, tuple[Any, ...], Any] = None, (), None  # root, indexes, and item
         self._drawn: Any = None
         self._coast()
         self.pace.idle_seconds = errand.seconds / 6  # for what it does with its table in the end
@@ -49,8 +48,13 @@ class Coaster(Recorder):
         def same(value: Any, site: int = 0) -> Any:
             return value
 
-        plain = {"operate": self._operate, "call": self._call, "compare": self._compare}
-        vars(self).update(dict.fromkeys(_HOOKS, same) | plain, negate=lambda value, site: -value)
+        plain: dict[str, Any] = {
+            "operate": self._operate,
+            "call": self._call,
+            "compare": self._compare,
+        }
+        plain |= {"get": self._get, "negate": lambda value, site: -value}
+        vars(self).update(dict.fromkeys(_HOOKS, same) | plain)
 
     def _operate(self, name: str, left: Any, right: Any, site: int) -> Any:
         if function := ALL_OPERATORS.get(name):
@@ -59,8 +63,11 @@ class Coaster(Recorder):
 
     def _call(self, site: int, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         value = function(*args, **kwargs)
-        if type(value) in FLOATS and getattr(function, "__name__", None) in DRAWS:
-            self._drawn = value
+        name = getattr(function, "__name__", None)
+        if type(value) in FLOATS:
+            self._drawn = value if name in DRAWS else self._drawn
+        elif name in ("get", "setdefault") and args and type(value) not in NUMBERS:
+            self._scalar(site, name, function, args, value)  # a row is known by its place
         return value
 
     def _compare(self, name: str, left: Any, right: Any) -> Any:
@@ -73,22 +80,9 @@ class Coaster(Recorder):
                 bounds.append((turn, float(bound)))
         return ORDERINGS[name](left, right)
 
-    def get(self, holder: Any, index: Any) -> Any:
-        item = self._watcher.get(holder, index) if self._watcher else holder[index]
-        if type(item) not in NUMBERS:
-            root, path, latest = self._path
-            self._path = (
-                (root, (*path, index), item) if holder is latest else (holder, (index,), item)
-            )
-        return item
-
-    def update(self, name: str, fetched: tuple[Any, Any, Any], operand: Any, site: int) -> None:
-        holder, index, old, self._path = fetched  # type: ignore[misc]
-        self.put(holder, index, self.operate(name, old, operand, site), site)
-
-    def fetch(self, holder: Any, index: Any) -> Any:
-        path = self._path
-        return holder, index, self.get(holder, index), path
+    def _get(self, holder: Any, index: Any) -> Any:
+        item = holder[index]
+        return item if type(item) in NUMBERS else self._got(holder, index, item)
 
     def put(self, holder: Any, index: Any, value: Any, site: int) -> None:
         if (is_update := self._is_update.get(site)) is None:
@@ -99,10 +93,7 @@ class Coaster(Recorder):
         if is_update and (not self._lap or self._lap.ended):
             self._lap = _training_lap(lap)
             self._is_wanted = self.ledger.begin(self.places[site], self._lap)
-        root, path, latest = self._path
-        entry = self._lap and self.ledger.entry(
-            *((root, path) if holder is latest else (holder, ())), holder, index, lap, is_update
-        )
+        entry = self._lap and self.ledger.entry(holder, index, value, lap, is_update=is_update)
         if self._watcher:
             self._watcher.put(holder, index, value, site)
         else:
@@ -165,7 +156,7 @@ class Coaster(Recorder):
         return now - self._began > _TRIAL * allowed and now - self._began + left > allowed * 0.6
 
     def _watch(self, training: Training, lap: Lap) -> None:
-        self._watcher = watcher = Recorder(replace(self.errand, writes=_STRETCH + 1))
+        self._watcher = watcher = Recorder(replace(self.errand, writes=_STRETCH + 1), self.memory)
         watcher.places, watcher.loops = self.places, self.loops
         vars(self).update({name: getattr(watcher, name) for name in _HOOKS})
         self._until = self._updates + _STRETCH

@@ -15,12 +15,14 @@ import numpy as np
 from tdcheck.load.errors import MissingImport
 from tdcheck.load.placeholders import is_loaded_code, is_placeholder
 from tdcheck.model.own_run import Leftover, Place, Training, Upset
-from tdcheck.observe.graph import Key
+from tdcheck.observe.graph import Container, Key
 from tdcheck.observe.loops import Lap
-from tdcheck.observe.memory import NUMBERS
+from tdcheck.observe.memory import NUMBERS, Memory
 from tdcheck.observe.numbering import contents, label, row_of
+from tdcheck.observe.recorder import peek
 
 _SETTLED = 5  # turns; a table that is set back sooner is one of many runs
+_FEW = 8  # entries; a row that is met on its own has no more
 _MOST_TABLES, _MOST_UPSETS, _MOST_ROWS = 40, 200, 300
 
 
@@ -34,11 +36,11 @@ class Table(NamedTuple):
 
 
 class Ledger:
-    def __init__(self, places: Sequence[Place]) -> None:
-        self._places = places
+    def __init__(self, places: Sequence[Place], memory: Memory) -> None:
+        self._places, self._memory = places, memory
         self.trainings: list[Training] = []
         self.is_repeating = False  # each turn of its loop starts afresh
-        self._tables: list[dict[int, Table]] = []
+        self._tables: list[dict[Container, Table]] = []
         self._laps: list[Lap] = []
         self._update_loops: set[int] = set()
         self._frames: dict[FrameType, None] = {}  # they keep their variables when they end
@@ -60,26 +62,24 @@ class Ledger:
         return len(alike) < 2 or alike[-1].inherits
 
     def entry(
-        self, root: Any, path: Key, holder: Any, index: Any, lap: Lap, is_update: bool
+        self, holder: Any, index: Any, value: Any, lap: Lap, *, is_update: bool
     ) -> tuple[dict[Key, Any], Key] | None:
         """Just before a store: where to note what it gives. A loop of its own is no update."""
         tables, turn = self._tables[-1], self._laps[-1].turns
-        table = tables.get(id(root))
         if is_update:
             self._update_loops.add(lap.site)
             self.trainings[-1].last_turn = turn
-            if not table and len(tables) < _MOST_TABLES and getattr(root, "base", None) is None:
-                table = tables[id(root)] = Table(root, {}, {}, [turn, turn])
-        if not table or lap.site not in self._update_loops or self._laps[-1].ended:
+        is_noted = type(value) in NUMBERS and lap.site in self._update_loops
+        if not (is_noted and (address := self._memory.locate(holder, index, value))):
             return None
-        try:
-            key = _key(root, path, holder, index)
-            old = holder.get(index, 0) if isinstance(holder, dict) else holder[index]
-            last = table.lasts.get(key, old)
-        except (LookupError, TypeError):
+        container, key = address
+        if is_update and container not in tables and len(tables) < _MOST_TABLES:
+            tables[container] = Table(container.live, {}, {}, [turn, turn])
+            container.depth = len(key)
+        old = peek(holder, index)
+        if not (table := tables.get(container)) or old is None or self._laps[-1].ended:
             return None
-        if type(old) not in NUMBERS:
-            return None
+        last = table.lasts.get(key, old)
         table.firsts.setdefault(key, old)
         table.turns[1] = turn
         if last != old == old:
@@ -96,7 +96,8 @@ class Ledger:
         """Holds each table of the latest training to the one that it took over from."""
         tables = [*self._tables[-1].values()] if self._tables else []
         for before, after in pairwise(tables):
-            if before.turns[1] <= after.turns[0] and before.turns[1] < after.turns[1]:
+            is_table = len(before.lasts) > _FEW or any(len(key) > 1 for key in before.lasts)
+            if is_table and after.turns[0] >= before.turns[1] != after.turns[1]:
                 for key in (
                     k for k in _learned(before, after) if before.lasts[k] != after.firsts[k]
                 ):
@@ -118,7 +119,10 @@ class Ledger:
             roots = (("", table.root) for each in self._tables for table in each.values())
             for name, value in (*roots, *self._variables()) if () not in states else ():
                 with suppress(Exception, MissingImport):  # any object may be asked
-                    found += filter(None, [_leftover(name, value, states)])
+                    is_grid = getattr(value, "size", -1) == len(next(iter(tables)).live)
+                    found += filter(
+                        None, [_leftover(name, value.ravel() if is_grid else value, states)]
+                    )
         return found
 
     def _variables(self) -> Iterator[tuple[str, Any]]:
@@ -131,15 +135,6 @@ class Ledger:
             yield from vars(value).items() if is_users and hasattr(value, "__dict__") else ()
             if isinstance(value, np.ndarray | list | dict):
                 yield name, value
-
-
-def _key(root: Any, path: Key, holder: Any, index: Any) -> Key:
-    is_split = type(index) is tuple and (not path or isinstance(holder, np.ndarray))
-    key: Any = (*path, *index) if is_split else (*path, index)
-    if type(root) is np.ndarray and (type(key[0]) is tuple or min(key) < 0):
-        parts = (part for each in key for part in (each if type(each) is tuple else (each,)))
-        return tuple(int(part) % size for part, size in zip(parts, root.shape, strict=False))
-    return tuple(key)
 
 
 def _learned(before: Table, after: Table) -> list[Key]:

@@ -65,10 +65,10 @@ class Recorder:
     Absent = MissingImport
     keys = np.s_
 
-    def __init__(self, errand: Errand) -> None:
+    def __init__(self, errand: Errand, memory: Memory | None = None) -> None:
         self.errand = errand
         self.places: list[Place] = []
-        self.memory = Memory()
+        self.memory = memory or Memory()
         self.pace = Pace(errand.seconds, self.memory.reads)
         self.loops, self.coins = Loops(self.memory), Coins(errand.seed, 4 * errand.writes)
         self.leave = self.loops.leave
@@ -253,7 +253,7 @@ class Recorder:
             elif isinstance(holder, np.ndarray) and isinstance(value, np.ndarray):
                 memory.scattered(holder, index, value)
             return
-        old = _peek(holder, index)
+        old = peek(holder, index)
         node = memory.operand(value, site)
         node = node if isinstance(node, Node) else None
         if (
@@ -425,7 +425,7 @@ def _is_uniform(holder: Any) -> bool:
     return len(holder) > 3 and all(type(v) in FLOATS or (type(v) is int and not v) for v in values)
 
 
-def _peek(holder: Any, index: Any) -> float | None:
+def peek(holder: Any, index: Any) -> float | None:
     """The number in an entry, NaN if there is none, and None if it is no single entry."""
     if isinstance(holder, dict):
         old = dict.get(holder, index)
