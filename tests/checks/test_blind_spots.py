@@ -120,6 +120,7 @@ def test_what_may_be_meant_otherwise_in_a_result_is_a_warning(check_changed, res
     ("old", "new", "expected"),
     [
         (")[-1]", ")[0]", ("pass", ["policy-not-greedy"])),
+        ("if greedy:", "if greedy and random.random() > 0.3:", ("pass", ["policy-not-greedy"])),
         ("argmax", "argmin", ("pass", ["policy-not-greedy"])),
         ("randrange(self.n_actions)", "randint(0, 1)", ("pass", ["assumes-actions"])),
         (".max()))", ".max() - 0.1))", ("pass", ["wrong-at-edge", "inexact-exploration"])),

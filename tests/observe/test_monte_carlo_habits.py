@@ -108,3 +108,27 @@ def test_each_return_counts_once(accounts, changes, expected):
     findings = account.findings
     said = [each.id for each in findings.faults] or ["unchecked" if account.doubts else "pass"]
     assert " ".join([*said, *(each.id for each in findings.warnings)]) == expected
+
+
+SUMMED = """
+import random
+from collections import defaultdict
+
+gamma, total, count = 0.9, defaultdict(float), defaultdict(int)
+for _ in range(300):
+    s, path = 3, []
+    while 0 < s < 6:
+        s2 = s + random.choice((-1, 1))
+        path.append((s, float(s2 == 6)))
+        s = s2
+    for t, (s, _) in enumerate(path):
+        total[s] += sum(gamma ** (k - t) * path[k][1] for k in range(t, len(path)))
+        count[s] += 1
+"""
+
+
+def test_a_fault_that_rests_on_what_a_list_means_is_a_warning(accounts):
+    (account,) = accounts(SUMMED.replace("(k - t)", "k"), writes=400)
+    assert not account.findings.faults
+    assert "the whole episode's return" in account.findings.warnings[0].message
+    assert not any(each.findings.warnings for each in accounts(SUMMED, writes=400))

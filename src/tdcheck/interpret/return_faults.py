@@ -63,6 +63,18 @@ def name_returns(account: Account, fits: Sequence[EpisodeFit], best: EpisodeFit 
     return bool(wrapping)
 
 
+def tell_of_returns(account: Account, fits: Sequence[EpisodeFit]) -> bool:
+    """A fault gives every write, but only if its list means what such lists mostly do."""
+    own = [fit for fit in fits if fit.rewards.stream is fit.listing.stream and fit.listing.states]
+    for (fault, form), fit in itertools.product(_faulty_forms(account.track), own):
+        if "credited" in form and _is_made_by(fit, form):
+            seen = f"{fault.message}, if each step is listed with the reward that followed it"
+            account.findings.warn("departs-from-rule", seen)
+            account.miss("update", f"it {seen}")
+            return True
+    return False
+
+
 def _wraps_round(fit: EpisodeFit) -> bool:
     """`not in episode[:t - 1]` finds the first step in its own past, unless it is the only one.
 

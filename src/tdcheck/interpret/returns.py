@@ -30,6 +30,7 @@ from tdcheck.interpret.return_faults import (
     name_state_reached,
     pools_returns,
     takes_own_rewards,
+    tell_of_returns,
 )
 from tdcheck.model.own_run import OwnRun, Track
 
@@ -61,9 +62,11 @@ def _interpret(account: Account, moves: Sequence[Move], run: OwnRun) -> bool:
     if not moves or first_count is None:
         return False
     found = listings(moves, run.streams, account.track.is_whole)[:_MOST_LISTINGS]
-    if not first_count:
-        return name_addends(account, found, moves, run)
-    fits = fits_of(account.track, found, run, targets_of(moves))
+    if not first_count and name_addends(account, found, moves, run):
+        return True
+    fits = fits_of(account.track, found if first_count else found[:2], run, targets_of(moves))
+    if not first_count:  # its counts may be whole numbers, which are not followed
+        return not best_fit(fits, {}) and tell_of_returns(account, fits)
     if weighted := ratios.interpret(account, fits, run):
         _check_discount(account, weighted)
         return True
@@ -76,7 +79,7 @@ def _interpret(account: Account, moves: Sequence[Move], run: OwnRun) -> bool:
     if not best and pools_returns(account, fits):
         return True
     if is_summing and not best:
-        return name_addends(account, found, moves, run)
+        return name_addends(account, found, moves, run) or tell_of_returns(account, fits)
     if not best and (name_move(account, found, moves, run) or keeps_latest(account, fits, moves)):
         return True
     if best:
@@ -89,6 +92,7 @@ def _interpret(account: Account, moves: Sequence[Move], run: OwnRun) -> bool:
     elif any(is_reproduced(fit, form) for fit in fits for form in VISITS.values()):
         account.miss("update", "all its returns were alike", "scattered", "longer")
     elif found and any(move.olds and move.alpha > 0 for move in moves):
+        tell_of_returns(account, fits)
         cause = "its targets are not the plain returns of the episodes that it keeps"
         account.miss("update", cause)
         if len(found[0].episodes) == 1:

@@ -18,7 +18,7 @@ from tdcheck.drive.code import methods, parameters, required, tree_of
 from tdcheck.drive.guessing import names
 from tdcheck.drive.guessing.scripts import SCRIPT, TrainingScript
 from tdcheck.drive.guessing.syntax import base_of, mentions, resets, steps, targets, updates
-from tdcheck.drive.tables.policies import Rows, answers_of, read_policy
+from tdcheck.drive.tables.policies import DRAWS, Rows, answers_of, read_policy
 from tdcheck.drive.tables.watching import Follower, TableLog
 from tdcheck.load import MissingImport
 
@@ -58,7 +58,9 @@ def policies_aside(call: DrivenCall, tracks: Sequence[TableLog]) -> dict[str, Ca
             fits = {*roles.values()} - {"state"} == ({"q"} if agent is None else set())
             acts = any(way.code.syntax.does(tree_of(function), t) for t in (steps, resets, updates))
             if fits and not acts and (roles or not switches):
-                asked = partial(function, **switches)
+                asked = (
+                    partial(_rarest, partial(function, **switches), {}) if switches else function
+                )
                 found[name] = partial(_asked, call, asked, roles, tracks[0].table)
     return found
 
@@ -68,6 +70,14 @@ def _greedy_switches(method: Any) -> dict[str, bool]:
     flags = (p.name for p in parameters(method) if isinstance(p.default, bool))
     roles = {name: names.setting_role(name) for name in flags}
     return {n: role == "exploits" for n, role in roles.items() if role in ("explores", "exploits")}
+
+
+def _rarest(function: Callable[..., Any], known: dict[str, Any], **given: Any) -> Any:
+    """Told to be greedy, it may break ties at random, but none of its answers may stray."""
+    if repr(given) not in known:
+        answers = [function(**given) for _ in range(DRAWS)]
+        known[repr(given)] = min(answers, key=lambda each: [*map(repr, answers)].count(repr(each)))
+    return known[repr(given)]
 
 
 def _asked(call: DrivenCall, function: Any, roles: dict[str, str | None], table: Any) -> Any:
