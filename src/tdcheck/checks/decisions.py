@@ -21,8 +21,8 @@ class PlayedActions:
     def __init__(self, trace: Trace) -> None:
         self.trace = trace
         self.count = trace.probe.n_actions
-        self.time: Ints = np.concatenate([np.arange(e.start, e.stop) for e in trace.episodes])
-        self.start: Ints = np.concatenate([np.full(len(e), e.start) for e in trace.episodes])
+        self.time: Ints = np.array([step for episode in trace.episodes for step in episode], int)
+        self.start: Ints = np.array([e.start for e in trace.episodes for _ in e], int)
         self.states: Ints = np.array([step.state for step in trace.steps])
         self.state = self.states[self.time]
         self.action: Ints = np.array([step.action for step in trace.steps])[self.time]

@@ -65,13 +65,13 @@ class LearningAlgorithm(Algorithm[Fit]):
             return False
         record = lab.first.table
         paired = record.layers == self.layers or (self.layers == 2 and not lab.first.run.watched)
-        if not paired or self.per_action not in (None, record.per_action) or not self.rules(lab):
+        if not (paired and self.per_action in (None, record.per_action) and _rules(self, lab)):
             return False
         if lab.claim == self.name:
             return True
         if "threshold" in lab.profile.sets and lab.profile.kind == "recorded":
             return False
-        if "n" in lab.profile.sets and "n" not in self.rules(lab)[0].uses:
+        if "n" in lab.profile.sets and "n" not in _rules(self, lab)[0].uses:
             return False
         return self.bootstraps or not lab.first.learns_within_episodes
 
@@ -117,10 +117,10 @@ class LearningAlgorithm(Algorithm[Fit]):
         )
 
     def _both_scheduled(self, lab: Lab) -> Iterator[Rule]:
-        return with_parameters(lab, scheduled(lab, self.rules(lab), both=True))
+        return with_parameters(lab, scheduled(lab, _rules(self, lab), both=True))
 
     def _right_rules(self, lab: Lab, tier: Tier) -> Iterator[Rule]:
-        rules = self.rules(lab)
+        rules = _rules(self, lab)
         if tier is Tier.EXACT:
             yield from with_parameters(lab, rules)
         elif tier is Tier.SCHEDULED:
@@ -205,6 +205,11 @@ class LearningAlgorithm(Algorithm[Fit]):
 
 
 @lru_cache(maxsize=64)
+def _rules(algorithm: LearningAlgorithm, lab: Lab) -> list[Rule]:
+    return algorithm.rules(lab)
+
+
+@lru_cache(maxsize=64)
 def _suits(algorithm: LearningAlgorithm, lab: Lab) -> bool:
     return algorithm.suits(lab)
 
@@ -220,7 +225,7 @@ def _suspected(algorithm: LearningAlgorithm, lab: Lab, tier: Tier) -> list[Rule]
 def _closest(algorithm: LearningAlgorithm, lab: Lab) -> Rule:
     """The right rule that agrees with most of the code's updates."""
     rules = _suspected(algorithm, lab, Tier.EXACT)[:MOST_COMPARED]
-    rules = rules or [replace(algorithm.rules(lab)[0], alpha=0.1, epsilon=0.1)]
+    rules = rules or [replace(_rules(algorithm, lab)[0], alpha=0.1, epsilon=0.1)]
     return max(rules, key=lambda rule: agreement(rule, lab.first))
 
 

@@ -130,8 +130,8 @@ class ProbeBuilder:
 
     def held_still(self) -> dict[str, Any]:
         """A name that we may have misread keeps one value, so it can be found in any role."""
-        first = self.probe("values 0")
-        return {role: getattr(first, role) for role in self.profile.guessed & {"alpha", "gamma"}}
+        unsure = self.profile.guessed & {"alpha", "gamma"}
+        return {role: getattr(self.probe("values 0"), role) for role in unsure}
 
 
 def policy(
