@@ -33,17 +33,7 @@ def check(
     `thorough` lets Hypothesis search for probes. `find_fix` looks for an edit that mends a failure.
     A path's code is confined to its project and `allow_read`, unless you `trust` it.
     """
-    options = Options(
-        algorithm=algorithm,
-        seed=seed,
-        strict=strict,
-        convergence=convergence,
-        thorough=thorough,
-        find_fix=find_fix,
-        bind=dict(bind or {}),
-        allow_read=_paths(allow_read),
-        trust=trust,
-    )
+    options = _options(**locals())
     if not isinstance(target, str | os.PathLike):
         from tdcheck.examining import examine_object
         from tdcheck.fixing import with_fix
@@ -76,24 +66,15 @@ def check_file(
 
     Raises FileNotFoundError for a path that does not exist, and LookupError for such a name.
     """
-    options = Options(
-        algorithm=algorithm,
-        seed=seed,
-        strict=strict,
-        convergence=convergence,
-        thorough=thorough,
-        find_fix=find_fix,
-        bind=dict(bind or {}),
-        allow_read=_paths(allow_read),
-        trust=trust,
-    )
+    options = _options(**locals())
     return _check_location(os.fspath(path), name, options)
 
 
-def _paths(places: Location | Iterable[Location]) -> tuple[str, ...]:
+def _options(bind: Any, allow_read: Any, **arguments: Any) -> Options:
     # A lone string taken letter by letter would allow "/".
-    listed = [places] if isinstance(places, str | os.PathLike) else places
-    return tuple(os.path.abspath(place) for place in listed)
+    places: Any = [allow_read] if isinstance(allow_read, str | os.PathLike) else allow_read
+    plain = {name: value for name, value in arguments.items() if name in Options.__struct_fields__}
+    return Options(**plain, bind=dict(bind or {}), allow_read=tuple(map(os.path.abspath, places)))
 
 
 def _check_location(location: str, name: str | None, options: Options) -> list[Report]:

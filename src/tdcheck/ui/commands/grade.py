@@ -4,7 +4,7 @@ import contextlib
 import json
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import click
 from click import option
@@ -121,39 +121,16 @@ def self_check(targets: list[str], assignment: Path, as_json: bool) -> NoReturn:
     is_flag=True,
     help="Grade even where the system cannot confine the code.",
 )
-def grade(
-    assignment: Path,
-    submissions: Path,
-    out: Path,
-    worksheet: Path | None,
-    gradebook: Path | None,
-    roster: Path | None,
-    layout: Layout | None,
-    seed: int | None,
-    jobs: int | None,
-    trust: bool,
-) -> None:
+def grade(out: Path, **given: Any) -> None:
     """Grade a class, from a folder or zip, plain or as exported.
 
     Run it again to resume, or to regrade what has changed.
     """
     from tdcheck.grading.course import Order, grade_class
 
-    order = Order(
-        assignment=assignment,
-        submissions=submissions,
-        out=out,
-        layout=layout,
-        worksheet=worksheet,
-        gradebook=gradebook,
-        roster=roster,
-        seed=seed,
-        jobs=jobs,
-        trust=trust,
-    )
     try:
         with _usage_errors(), progress_bar() as progress:
-            outcome = grade_class(order, progress)
+            outcome = grade_class(Order(out=out, **given), progress)
     except KeyboardInterrupt:
         _say("Interrupted. The same command resumes from here.", err=True)
         raise SystemExit(130) from None
