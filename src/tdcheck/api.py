@@ -42,10 +42,11 @@ def check(
         return with_fix(report, FileJob(report.file, None, report.file), options)
     path, name = split_target(os.fspath(target))
     reports = _check_location(path, name, options)
-    if len(reports) > 1:
-        names = ", ".join(report.target for report in reports)
+    if len(targets := dict.fromkeys(report.target for report in reports)) > 1:
+        names = ", ".join(targets)
         raise ValueError(f"{path} has several learners; name one or use check_file: {names}")
-    return reports[0]
+    # One function may hold several rules.
+    return min(reports, key=lambda report: (not report.faults, bool(report)))
 
 
 def check_file(

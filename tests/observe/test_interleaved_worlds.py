@@ -27,3 +27,20 @@ for _ in range(900):
 
 def test_observations_that_never_recur_show_no_misread_state(watch):
     assert watch(TWO_TRACKS) == [("q-learning", "unchecked")]
+
+
+ROBOTS = """
+import random
+
+Q, robots, gamma = [[0.0, 0.0] for _ in range(6)], [0, 1, 2, 3], 0.9
+for _ in range(400):
+    for i, s in enumerate(robots):
+        a = random.randrange(2)
+        t = max(0, s + 2 * a - 1)
+        Q[s][a] += 0.2 * ((4.0 if t == 5 else -1.0 + gamma * max(Q[t])) - Q[s][a])
+        robots[i] = random.randrange(3) if t == 5 else t
+"""
+
+
+def test_robots_that_share_a_table_are_no_window_of_steps(watch):
+    assert watch(ROBOTS) == [("q-learning", "pass")]

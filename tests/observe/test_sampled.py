@@ -440,3 +440,32 @@ def test_replayed_updates_are_not_taken_for_plays(watch):
 def test_an_unwrapped_env_has_no_time_limit_to_mistake(watch):
     code = POLE.format("(not over)").replace('("CartPole-v1")', '("CartPole-v1").unwrapped')
     assert watch(code, writes=400) == [("q-learning", "pass")]
+
+
+CLOCKED = """
+import gymnasium as gym, numpy as np
+
+env, Q = gym.make("FrozenLake-v1", max_episode_steps=5), np.ones((6, 16, 4))
+for _ in range(900):
+    s, over, t = env.reset()[0], False, 0
+    while not over:
+        a = env.action_space.sample()
+        reached, r, ended, late, _ = env.step(a)
+        over, u = ended or late, {}
+        Q[t, s, a] += 0.5 * (r + 0.9 * Q[u, reached].max() * (not over) - Q[t, s, a])
+        s, t = reached, u
+"""
+
+
+@pytest.mark.parametrize(
+    ("clock", "expected"), [("t + 1", "pass"), ("0", "truncation-as-termination")]
+)
+def test_a_time_limit_is_an_end_if_the_state_holds_the_time(watch, clock, expected):
+    assert watch(CLOCKED.format(clock)) == [("q-learning", expected)]
+
+
+def test_a_discount_may_be_the_chance_of_going_on(watch):
+    code = edited(
+        "gamma * ", "", "s, a = t, b", "s, a, over = t, b, over or random.random() > gamma"
+    )
+    assert watch(code) == [("q-learning", "unchecked")]

@@ -201,3 +201,28 @@ def test_two_rules_of_one_function_are_both_reported(project):
         for algorithm, verdict in (("q-learning", "pass"), ("sarsa", "unchecked"))
     ]
     assert [report for _, report in each_once({job: found}, {job: set()})] == found
+
+
+TWO_RULES = """
+import random
+
+def learn(Q, is_greedy):
+    for _ in range(60):
+        s, a = 0, 0
+        while s < 4:
+            t, b = max(0, s + (1, -1)[a]), random.randrange(2)
+            target = -1 + 0.9 * max(Q[t]) if is_greedy else 0.9 * (-1 + Q[t][b])
+            Q[s][a] += 0.5 * (target - Q[s][a])
+            s, a = t, b
+
+for is_greedy in {}:
+    learn([[0.0, 0.0] for _ in range(5)], is_greedy)
+"""
+
+
+@pytest.mark.parametrize("order", [(True, False), (False, True)])
+def test_a_right_rule_hides_no_wrong_one_in_the_same_function(project, outcome, order):
+    project({"both.py": TWO_RULES.format(order)})
+    results = outcome("both.py")["results"]
+    assert sorted(each["verdict"] for each in results) == ["fail", "pass"]
+    assert tdcheck.check("both.py:learn", find_fix=False).verdict == "fail"

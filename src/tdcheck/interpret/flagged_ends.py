@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from bisect import bisect_right
 from collections.abc import Sequence
 
 from tdcheck.algorithms.common_faults import ENDING_FAULTS
@@ -162,6 +163,8 @@ def _check_time_limits(
         not m.looks_ahead for m, link in zip(moves, chain.links, strict=True) if link is not False
     )
     masked = [moves[i] for i in cut if not moves[i].looks_ahead and moves[i].is_complete]
+    if _knows_the_time(chain, steps):  # then a limit on steps is part of its task
+        return findings.settle("truncation")
     if not cut:
         if run.has_time_limit and not errand.change and any(not m.looks_ahead for m in moves):
             account.suspect(_forcing(steps, steps.flags[1]))
@@ -179,3 +182,13 @@ def _check_time_limits(
     elif masked and not errand.change:
         account.suspect(_forcing(steps, steps.flags[1]))
     return None
+
+
+def _knows_the_time(chain: StepChain, steps: WorldSteps) -> bool:
+    """Whether each state is met again and again, and always at the same step of an episode."""
+    starts = [0, *(answer + 1 for answer in sorted(steps.endings))]
+    ages = {
+        (chain.state(move.entry), answer - starts[bisect_right(starts, answer) - 1])
+        for move, answer in zip(chain.moves, steps.answers, strict=True)
+    }
+    return len(ages) == len(chain.live) < len(chain.moves) / _REPEATS

@@ -13,7 +13,8 @@ from tdcheck.interpret.moves import Move, is_close, share
 from tdcheck.interpret.naming import formula_fault
 
 # Between two players the next value is rightly subtracted, and a run cannot show that there is one.
-_FAULTS = [f for f in (*MOVE_FAULTS, *TARGET_FAULTS) if f.id != "bootstrap-subtracted"]
+_OF_GAMES = [fault for fault in TARGET_FAULTS if fault.id == "bootstrap-subtracted"]
+_FAULTS = [fault for fault in (*MOVE_FAULTS, *TARGET_FAULTS) if fault not in _OF_GAMES]
 _AT_ENDS = [f for f in ENDING_FAULTS if f.id != "bootstraps-across-reset"]  # no formula shows it
 _MANY = 30
 
@@ -111,6 +112,9 @@ def _name(
         reward = sum(term.value for term in move.rest)
         evidence = account.contrast(move, alpha, reward, gamma, move.next_value)
         account.observe(fault, move.write, evidence)
+    elif is_learner and is_plain and formula_fault(ahead, _OF_GAMES):
+        seen = "subtracts the next value, which is right only between two players"
+        account.puzzle("update", f"it {seen}: {shown}", seen)
     elif is_learner and len(wrong) > _MANY and all(map(has_wrong_old_value, wrong)):
         account.observe("wrong-old-value", wrong[-1].write, [f"In its own run, {shown}."])
     elif is_learner and is_plain and all(map(_inflates, wrong)) and len(wrong) > _MANY:

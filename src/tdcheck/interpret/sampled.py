@@ -14,7 +14,7 @@ from tdcheck.interpret.laps import read_laps
 from tdcheck.interpret.moves import Move, is_close, share
 from tdcheck.interpret.naming import FAULTS, missing_discount
 from tdcheck.interpret.steps import find_steps
-from tdcheck.model.own_run import ROUNDING, Errand, OwnRun, Track
+from tdcheck.model.own_run import ROUNDING, Coin, Errand, OwnRun, Track
 
 _FEWEST = 10
 
@@ -90,7 +90,7 @@ def interpret(account: Account, all_moves: Sequence[Move], run: OwnRun, errand: 
     if chain.lag > 1:
         windows.check(account, chain, run.streams)
     else:
-        _check_discount(account, ahead)
+        _check_discount(account, ahead, run.coins)
         endings.check(account, chain, steps, laps, run, errand)
         rewards.check(account, chain, steps, laps, run.streams)
     # Updates that are replayed say nothing of what was played.
@@ -173,13 +173,16 @@ def _has_a_table_for_each_episode(chain: StepChain) -> bool:
     return is_single and len(set(firsts.values())) < 3
 
 
-def _check_discount(account: Account, ahead: Sequence[Move]) -> None:
+def _check_discount(account: Account, ahead: Sequence[Move], coins: Sequence[Coin]) -> None:
     gamma = ahead[0].gamma
     account.findings.inferred["gamma"] = round(gamma, 6)
     if not all(is_close(move.gamma, 1) for move in ahead):
         return
     used = {f for move in ahead[:50] for term in move.write.terms for f in term.factors}
-    if idle := missing_discount(account, used):
+    idle = missing_discount(account, used)
+    if idle and any(idle[0] in coin.place.source for coin in coins):
+        account.puzzle("update", f"it tosses a coin with `{idle[0]}`, in place of discounting")
+    elif idle:
         move = max(ahead, key=lambda move: bool(move.next_value))
         evidence = account.contrast(move, move.alpha, move.reward, idle[1], move.next_value)
         unused = f"`{idle[0]}` is {idle[1]:g}, and never multiplies the next value."

@@ -10,13 +10,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from tdcheck.algorithms.n_step import N_STEP_SARSA
 from tdcheck.interpret.account import Account
 from tdcheck.interpret.chain import StepChain
-from tdcheck.interpret.moves import Move, is_close
+from tdcheck.interpret.moves import Move, is_close, share
 from tdcheck.model.own_run import Stream
 from tdcheck.reference.rules import n_step_return
 
 FAULTS = {fault.id: fault for fault in N_STEP_SARSA.faults}
 Rewards = tuple[Sequence[int], Sequence[float]]  # with their times
 _SAMPLE = 150
+_MANY_ENDS = 10
 
 
 def check(account: Account, chain: StepChain, streams: Iterable[Stream]) -> None:
@@ -58,7 +59,11 @@ def are_single_steps(account: Account, chain: StepChain, streams: Iterable[Strea
     ordinary = {round(move.reward, 6) for move, _ in chain.pairs}
     moves = [move for move, _ in chain.pairs]
     is_latest = any(_fits(moves, paid, [1.0], gamma) for paid in _columns(streams))
-    return is_held and gamma < 1 and not is_discounted and (ordinary <= {0.0} or is_latest)
+    # A window's last updates come in a row, and those of players whose episodes end do not.
+    alone = [b.looks_ahead for a, b in itertools.pairwise(chain.moves) if not a.looks_ahead]
+    is_apart = len(alone) > _MANY_ENDS and share(alone) > 0.7
+    is_single = ordinary <= {0.0} or is_latest or is_apart
+    return is_held and gamma < 1 and not is_discounted and is_single
 
 
 def _columns(streams: Iterable[Stream]) -> list[Rewards]:

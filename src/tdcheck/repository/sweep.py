@@ -59,7 +59,9 @@ def sweep(targets: Sequence[tuple[str, str | None]], options: Options, plan: Pla
     for index, (job, _) in enumerate(planned):
         new, reads, _ = results[index]
         # A task with settings for one name follows its file's, and overrules it.
-        reports[job] = [*{report.target: report for report in reports[job] + new}.values()]
+        renewed = {report.target for report in new}
+        kept = [report for report in reports[job] if report.target not in renewed]
+        reports[job] = sorted(kept + new, key=lambda report: report.line) if kept else new
         opened[job].update(real(read.path) for read in reads if read.aspect == "content")
     judged = [*each_once(reports, opened)]
 
@@ -146,7 +148,7 @@ def _no_learner(location: str, options: Options) -> Report:
         target=location,
         algorithm=options.algorithm,
         verdict="unchecked",
-        cause="no learner was found: nothing in it steps an env, updates a table or solves a model",
+        cause="no learner was found: nothing in it has the form of a method that tdcheck knows",
         remedy=f"Name one, as in {location}:NAME, or write an adapter (docs/adapters.md).",
         seed=options.seed,
     )
