@@ -25,7 +25,7 @@ from tdcheck.model.options import Options
 from tdcheck.model.own_run import Entry, Errand, Track
 from tdcheck.model.report import Report
 from tdcheck.model.run import Subject
-from tdcheck.repository.overlooked import doubts
+from tdcheck.repository.overlooked import Doubt, doubts
 from tdcheck.repository.targets import FileJob, is_readable
 from tdcheck.targets.catalogue import ESTIMATORS
 from tdcheck.targets.protocol import Function
@@ -152,6 +152,8 @@ def _merged(
         found = [each for each in found if each.name in names] or driven
     if watched and not (found or job.name) and (why := setback(watched)):
         unseen = doubts(Path(job.path), has_learners=False)[:1]
+        if job.is_named and watched.run.mishap and not unseen:
+            unseen = [Doubt("no learner was found", 0)]
         return [
             _unloaded(job, LoadFailure(cause + why, os.path.abspath(job.path), line), options)
             for cause, line in unseen

@@ -103,3 +103,41 @@ def test_a_table_in_torch_is_followed_unless_it_means_something_else_there(watch
 def test_joblibs_work_is_done_in_turn():
     joblib = stand_in("joblib")
     assert joblib.Parallel(n_jobs=2)(joblib.delayed(pow)(2, exp=n) for n in (1, 3)) == [2, 8]
+
+
+OLD_GYM = """
+import gym, numpy as np
+from collections import defaultdict
+
+class Corridor(gym.Env):
+    action_space = gym.spaces.Discrete(2)
+    ways = 2
+    def _reset(self):
+        self.x = 0.0
+        return self.x
+    def _step(self, a):
+        self.x = max(0.0, self.x + a - 0.4)
+        return self.x, -1.0, self.x > 4, {}
+
+class Binned(gym.ObservationWrapper):
+    def _observation(self, x):
+        return int(x)
+
+class Halved(gym.RewardWrapper):
+    def reward(self, r):
+        return r / 2
+
+env = Halved(Binned(Corridor()))
+Q = defaultdict(lambda: np.zeros(env.ways))
+for _ in range(30):
+    s, done = env.reset(), False
+    while not done:
+        a = env.action_space.sample()
+        t, r, done, _ = env.step(a)
+        Q[s][a] += 0.5 * (r + 0.9 * Q[t].max() * (not done) - Q[s][a])
+        s = t
+"""
+
+
+def test_envs_and_wrappers_of_old_gym_run(watch):
+    assert watch(OLD_GYM) == PASSES

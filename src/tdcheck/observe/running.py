@@ -33,6 +33,7 @@ from tdcheck.load.answers import CommandLine, DefaultsParser, Keyboard
 from tdcheck.load.envs import LenientEnv, NearEnds, OldApiEnv
 from tdcheck.load.importer import Importer
 from tdcheck.load.old_libraries import restore_old_numpy
+from tdcheck.load.old_wrappers import restore_old_wrappers
 from tdcheck.load.patches import Patches, seed_everything
 from tdcheck.load.placeholders import Inert, handlers
 from tdcheck.load.unit import Unit
@@ -139,6 +140,7 @@ class Performance:
             patches = Patches()
             seed_everything(patches, self._errand.seed)
             restore_old_numpy(patches)
+            restore_old_wrappers(patches)
             patches.attribute(builtins, "open", self._importer.open)  # for pandas and NumPy too
             patches.attribute(DefaultsParser, "some_value", self._keyboard.argument)
             patches.attribute(DefaultsParser, "words", self._keyboard.words)
