@@ -31,6 +31,7 @@ from tdcheck.checks.watching import (
     Watch,
     convict,
     decisions_in,
+    long_probe,
     long_trace,
 )
 from tdcheck.replay.rule import Rule
@@ -83,6 +84,8 @@ def improves_by_episode(lab: Lab, rule: Rule | None, findings: Findings) -> None
 
     seen: dict[tuple[str, int, float], Decisions] = {}
     firm = "epsilon" in lab.profile.sets
+    if firm:
+        lab.runs.foresee(long_probe(lab, *each) for each in _USUAL.items())
     episodic = lab.first.learns_within_episodes and _refreshes_by_episode(lab)
     if episodic:
         findings.warn("policy-per-episode")
@@ -103,6 +106,8 @@ def _refreshes_by_episode(lab: Lab) -> bool:
     return outdated.trials >= 5 and outdated.rate > 0.6 and outdated.above(0.3) > SUSPICIOUS
 
 
+_USUAL = {"greedy": GREEDY, "wild": WILD, "sparse": SPARSE, "zero": acting_edges.AT_ZERO}
+_USUAL |= {"mild": MILD, "brief": BRIEF}
 MESSAGES = {"parameter-ignored": "ignores the ε that it is given"}
 LEAST_EPSILON, STEPS_WITHOUT_A_STRAY = 0.01, 3000  # to say that code never explores
 WARM = 0.7  # the share of a long run by which a warm-up must be over

@@ -12,6 +12,7 @@ from tdcheck.checks.edges import PATIENCE
 from tdcheck.checks.exploration import Charge, strongest
 from tdcheck.checks.lab import Lab, Stopped
 from tdcheck.checks.statistics import CONVINCING, SUSPICIOUS
+from tdcheck.model.probe import Probe
 from tdcheck.model.run import Crash
 from tdcheck.replay.engine import replay
 from tdcheck.replay.rule import Rule
@@ -50,14 +51,18 @@ FRESH: dict[str, Any] = {"lengths": (50,), "episodes": 3}
 Watch = Callable[..., Decisions]  # of a label, a design and a scale
 
 
-def long_trace(lab: Lab, label: str, design: dict[str, Any], scale: int = 1) -> Trace:
+def long_probe(lab: Lab, label: str, design: dict[str, Any], scale: int = 1) -> Probe:
     fields: dict[str, Any] = LIVELY | design | {"episodes": design["episodes"] * scale}
     is_greedy = design.get("epsilon", 1) <= NEVER
     if is_greedy and lab.world.lowest_reward < 0:
         fields.setdefault("rewards", (-2.0, 1.2))  # rows turn all negative, and no zero stays best
     if "zero_share" in fields:
         fields["zero_share"] = 1 - (1 - fields["zero_share"]) / scale
-    probe = lab.probe(f"{label} {scale}", **fields)
+    return lab.probe(f"{label} {scale}", **fields)
+
+
+def long_trace(lab: Lab, label: str, design: dict[str, Any], scale: int = 1) -> Trace:
+    probe = long_probe(lab, label, design, scale)
     if design is GREEDY and lab.given("epsilon") and lab.runs[probe].ending == "crashed":
         probe = replace(probe, epsilon=SMALL)  # a decay that subtracts may have gone below zero
     try:

@@ -34,10 +34,10 @@ class Limits(Struct, frozen=True, kw_only=True):
     reply: int = 128 * MB
 
 
-def collect_rarely() -> None:
+def collect_rarely(objects: int = 250_000) -> None:
     """For processes of our own: traces are many small objects, and hardly any are in cycles."""
     gc.freeze()
-    gc.set_threshold(50_000)
+    gc.set_threshold(objects)
 
 
 def cpu_seconds() -> float:

@@ -27,7 +27,7 @@ def serve(
     pid = os.getpid()
     try:
         _silence()
-        collect_rarely()
+        collect_rarely(50_000)  # the code's own garbage counts against its memory
         place = m.receive(requests, m.Enter)
         sys.path += map(os.fsdecode, place.path)
         sys.dont_write_bytecode = True
