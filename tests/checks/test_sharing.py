@@ -26,6 +26,7 @@ ARRAY, ROWS = "np.zeros((3, 2))", "{s: [0, 0] for s in S}"
         ("one object for all", ("dict.fromkeys(S, [0, 0])", "", "")),
         ("", (ARRAY, "old = Q.copy()", "table = Q")),
         ("", (ARRAY, "old = Q; Q = Q.copy()", "")),
+        ("", (ARRAY, "", "if done: history.append(Q); break")),
         ("", (ROWS, "old = deepcopy(Q)", "")),
         ("", ("[[0, 0]] * 3", "Q[s] = [0, 0]", "")),
         ("", ("[[0] * 2 for s in S]", "", "")),

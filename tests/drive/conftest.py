@@ -21,7 +21,8 @@ import numpy as np
 
 
 @pytest.fixture
-def learners(tmp_path):
+def learners(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)  # the programs run in this process, and may write files
     numbers = itertools.count()
 
     def find(text, name=None, overrides=None, contract=None):

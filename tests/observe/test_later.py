@@ -73,9 +73,17 @@ def test_a_later_slip_is_told(accounts, said, edits):
         (EACH, "epsilon *= episode < 150", UPDATE, "if epsilon: " + UPDATE, "Q = train", "train"),
         (TARGET, f"row = Q[s]; {TARGET}", "Q[s][a] +=", "row[a] +="),
         (MAIN, "Q = fresh()\nfor epoch in range(3):\n    train(Q, 80)"),
+        (MAIN, "for alpha in (0.1, 0.5):\n    train(fresh(), 120, alpha)"),
         (MAIN, RUNS.format("fresh()") + "\npolicy = ['<>'[row[1] > row[0]] for row in Q]"),
     ],
-    ids=["copied", "tested at the end", "through a row", "in epochs", "in runs"],
+    ids=[
+        "copied",
+        "tested at the end",
+        "through a row",
+        "in epochs",
+        "with other settings",
+        "in runs",
+    ],
 )
 def test_a_right_habit_gets_no_word(accounts, edits):
     assert not warnings(accounts, *edits)

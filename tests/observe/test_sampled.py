@@ -469,3 +469,17 @@ def test_a_discount_may_be_the_chance_of_going_on(watch):
         "gamma * ", "", "s, a = t, b", "s, a, over = t, b, over or random.random() > gamma"
     )
     assert watch(code) == [("q-learning", "unchecked")]
+
+
+@pytest.mark.parametrize(("state", "outcome"), [("s", "stale-state"), ("t", "pass")])
+def test_a_stale_state_shows_where_it_mostly_explores(watch, state, outcome):
+    code = edited(BEST, "Q[t, b]", "b = choose(t)", f"b = choose({state})", "< 0.4", "< 0.9")
+    code = code.replace("3)", "9)").replace("(1, -1, 0)", "((1, -1, 0) * 3)")
+    assert watch(code, writes=2500) == [("sarsa", outcome)]
+
+
+@pytest.mark.parametrize(("sign", "outcome"), [(">", "exploration-inverted"), ("<", "pass")])
+def test_a_test_of_the_policy_hides_no_inverted_coin(watch, sign, outcome):
+    code = edited("< 0.4", f"{sign} 0.7 - _ / 200", "100_000", "40")
+    code += "for _ in range(-50, 0):\n    choose(0)\n"
+    assert watch(code) == [("q-learning", outcome)]

@@ -31,6 +31,8 @@ def slips(tree: ast.Module) -> Iterator[str]:
     def is_repeated(node: ast.AST, kept: str) -> bool:
         """Whether it runs as training goes on, while `kept` stays the same object."""
         while not isinstance(node, ast.For | ast.While | ast.FunctionDef | ast.Module):
+            if isinstance(node, ast.If) and isinstance(node.body[-1], ast.Break | ast.Return):
+                return False
             node = parents[node]
         if isinstance(node, ast.For | ast.While):
             inside = {*ast.walk(node)}

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
 from tdcheck.checks.catalogue import Fault
-from tdcheck.interpret.moves import Move
+from tdcheck.interpret.moves import Move, is_close
 from tdcheck.interpret.standing import Standing
 from tdcheck.model.own_run import SCRIPT, FlagChange, Graft, Mishap, Place, Term, Track, Write
 from tdcheck.model.run import Crash
@@ -88,6 +88,21 @@ class Account(Standing):
 
     def label(self, cell: int) -> str:
         return f"[{self.track.entries[cell].label}]"
+
+    def where(self, moves: Sequence[Move], odd: Sequence[Move]) -> str:
+        """The kind of step in which it leaves the rule. Empty if that is at most of them."""
+        line, reward = self.track.places[odd[0].write.place].line, odd[0].reward
+        kinds = {
+            f"from update {moves.index(odd[0]) + 1} on": moves[moves.index(odd[0]) :],
+            f"at line {line}": [m for m in moves if m.write.place == odd[0].write.place],
+            f"where the reward is {reward:.4g}": [m for m in moves if is_close(m.reward, reward)],
+            "in one state": [m for m in moves if m.entry.row == odd[0].entry.row],
+        }
+        fitting = [
+            f", all {k}" for k, m in kinds.items() if {*odd} <= {*m} and len(m) < 1.2 * len(odd)
+        ]
+        said = f"at {len(odd)} of {len(moves)} updates{''.join(fitting[:1])}"
+        return said * (len(odd) < 0.8 * len(moves))
 
     def sum_of(self, write: Write) -> str:
         """As in `[3, 1] = 0.9·0.2 + 0.1·(-1) + 0.09·max[4, …]`."""

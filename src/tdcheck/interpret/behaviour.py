@@ -14,7 +14,7 @@ from tdcheck.interpret.account import Account
 from tdcheck.interpret.chain import StepChain
 from tdcheck.interpret.choices import Branches, Choice, choices, find_branches, greedy_tally, tally
 from tdcheck.interpret.moves import share
-from tdcheck.model.own_run import Coin
+from tdcheck.model.own_run import Coin, Toss
 
 _CLEAR_STEPS = 300
 _MANY = 30
@@ -28,8 +28,11 @@ def check(account: Account, chain: StepChain, coins: Sequence[Coin], *, is_dyed:
     if branches := find_branches(chain, coins):
         account.findings.settle("exploration")
         account.coin = branches.coin.place.line, branches.explores_under
-        _check_coin(account, branches)
-        _check_schedule(account, chain, branches)
+        # Each run starts its schedule again, and a test of the policy has its own ε.
+        times = [m.write.time for m in chain.moves if m.entry.table == chain.moves[0].entry.table]
+        tosses = [toss for toss in branches.coin.tosses if times[0] < toss.time < times[-1]]
+        _check_coin(account, branches, tosses if len(tosses) > _MANY else branches.coin.tosses)
+        _check_schedule(account, chain, branches, tosses)
         _check_openings(account, chain)
         if _exploits(account, branches.exploiting, maximises=bool(picks)):
             _check_every_action(account, branches.exploring)
@@ -92,16 +95,12 @@ def _acts_for_the_state_before(account: Account, chain: StepChain) -> bool:
         ):
             followed.append((each.move.entry.column == old_best, each.takes(max)))
     old, own = sum(a for a, _ in followed), sum(b for _, b in followed)
-    if len(stale) < len(steps) / 5 or Tally(old, old + own).above(0.5) <= CONVINCING:
+    is_habit = len(stale) > max(_MANY, sum(map(bool, looks)) / 5)  # exploring looks at no row
+    if not is_habit or Tally(old, old + own).above(0.5) <= CONVINCING:
         never_ahead = not any(
             m.reached[0].row in m.write.looked for m, b in chain.pairs if m.entry.row != b.entry.row
         )
-        if (
-            len(stale) > len(steps) / 5
-            and never_ahead
-            and own <= old
-            and account.algorithm == SARSA.name
-        ):
+        if is_habit and never_ahead and own <= old and account.algorithm == SARSA.name:
             account.suspect("dyed")
         return False
     shown = f"In its own run, it played the best action of the state before {old} times,"
@@ -110,8 +109,8 @@ def _acts_for_the_state_before(account: Account, chain: StepChain) -> bool:
     return True
 
 
-def _check_coin(account: Account, branches: Branches) -> None:
-    tosses, here = branches.coin.tosses, branches.coin.place
+def _check_coin(account: Account, branches: Branches, tosses: Sequence[Toss]) -> None:
+    here = branches.coin.place
     bounds, draws = [toss.bound for toss in tosses], [toss.draw for toss in tosses]
     first, last = bounds[0], bounds[-1]
     if all(toss.is_whole for toss in tosses):
@@ -130,12 +129,11 @@ def _check_coin(account: Account, branches: Branches) -> None:
             account.findings.warn("other-exploration", message)
 
 
-def _check_schedule(account: Account, chain: StepChain, branches: Branches) -> None:
-    """Only while its first table learns, for each run starts its schedule again."""
-    first = [move.write for move in chain.moves if move.entry.table == chain.moves[0].entry.table]
+def _check_schedule(
+    account: Account, chain: StepChain, sides: Branches, tosses: list[Toss]
+) -> None:
     ends = [chain.moves[index].write.time for index in sorted(chain.ends)]
-    tosses = [t for t in branches.coin.tosses if first[0].time < t.time < first[-1].time]
-    values = [t.bound if branches.explores_under else 1 - t.bound for t in tosses]
+    values = [t.bound if sides.explores_under else 1 - t.bound for t in tosses]
     rises = sum(later > value for value, later in pairwise(values))
     # Many rises are those of a schedule for each state, or of episodes that only test.
     if ends and values and rises < 3 and all(0 <= value <= 1 for value in values):

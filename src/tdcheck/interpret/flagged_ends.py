@@ -8,7 +8,6 @@ from collections.abc import Sequence
 
 from tdcheck.algorithms.common_faults import ENDING_FAULTS
 from tdcheck.algorithms.one_step import MAX_FROM_ZERO
-from tdcheck.interpret import odd_steps
 from tdcheck.interpret.account import Account, Wish
 from tdcheck.interpret.chain import StepChain, uncapped
 from tdcheck.interpret.laps import Laps
@@ -56,7 +55,7 @@ def by_flags(
         if is_within and reads_unreached(account, chain, odd):
             return []
         shown = account.sum_of(moves[odd[-1]].write)
-        how = odd_steps.where(account, moves, [moves[i] for i in odd])
+        how = account.where(moves, [moves[i] for i in odd])
         seen = f"{shown}, but the next step did not start from the state read"
         account.puzzle("update", seen, how and f"goes on from another state than it read {how}")
         return []
@@ -131,7 +130,7 @@ def _check_masks(account: Account, chain: StepChain, kinds: Sequence[str | None]
             "terminal",
             f"{account.sum_of(move.write)}, with no next value, though the episode went on",
             "leaves out the next value within episodes, "
-            + (odd_steps.where(account, moves, [move for move, _ in masked]) or "at most steps"),
+            + (account.where(moves, [move for move, _ in masked]) or "at most steps"),
         )
 
 

@@ -6,7 +6,6 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from tdcheck.algorithms.common_faults import ENDING_FAULTS, MOVE_FAULTS, TARGET_FAULTS
-from tdcheck.interpret import odd_steps
 from tdcheck.interpret.account import Account
 from tdcheck.interpret.chain import StepChain
 from tdcheck.interpret.moves import Move, is_close, share
@@ -44,9 +43,12 @@ def check(account: Account, chain: StepChain, ahead: Sequence[Move]) -> None:
     elif len(bent) > 3:
         account.puzzle("update", f"{account.sum_of(bent[-1].write)}, which is no weighted sum")
     elif (odd := _with_other_discount(ahead)) and chain.lag == 1:
-        how = f"discounts by {odd[0].gamma:.4g} {odd_steps.where(account, ahead, odd)}".strip()
+        how = f"discounts by {odd[0].gamma:.4g} {account.where(ahead, odd)}".strip()
         seen = f"its discount varies, as where {account.sum_of(odd[0].write)}"
-        account.puzzle("update", seen, f"{how}, where it began with {ahead[0].gamma:.4g}")
+        gammas = {round(move.gamma, 6) for move in ahead}
+        is_held = any(round(max(gammas) ** k, 6) in gammas for k in (2, 3, 4))  # for several steps
+        how += f", where it began with {ahead[0].gamma:.4g}"
+        account.puzzle("update", seen, how * (not is_held or max(gammas) == 1))
     else:
         account.findings.inferred |= {"alpha": round(ahead[0].alpha, 6)}
         if not is_close(ahead[0].alpha, ahead[-1].alpha):
@@ -123,7 +125,7 @@ def _name(
             "gamma-above-one", wrong[-1].write, [f"In its own run it {message}: {shown}."]
         )
     else:
-        how = odd_steps.where(account, ahead, wrong) * is_learner
+        how = account.where(ahead, wrong) * is_learner
         account.puzzle("update", f"{shown}, which fits no rule", how and f"leaves the rule {how}")
 
 

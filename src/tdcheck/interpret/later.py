@@ -6,15 +6,15 @@ import re
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import pairwise
+from itertools import islice, pairwise
 from statistics import median
 
-from msgspec.structs import astuple, replace
+from msgspec.structs import replace
 
 from tdcheck.checks import schedules
 from tdcheck.interpret.account import Account
 from tdcheck.interpret.moves import Move, is_close, read_moves, share
-from tdcheck.model.own_run import Coin, Leftover, LoopRun, OwnRun, Training
+from tdcheck.model.own_run import Coin, Leftover, OwnRun, Track, Training
 
 Warnings = Iterator[tuple[str, str]]
 # A stretch is too short for the rest, and begins with a table and counts that are not fresh.
@@ -39,15 +39,20 @@ def check(
 ) -> None:
     """`read` judges a stretch as the first updates were judged."""
     named = next(((c.place.line, True) for c in coins if _COIN.search(c.place.source)), (0, True))
+    begun: list[Account] = []
     for before, training in pairwise([None, *run.trainings]):
         assert training
         for account in (each for each in accounts if training.update in each.track.places):
             account.coin = account.coin or named
             found = [*_of_table(training, before), *_of_coin(account, training, before)]
-            for turn, stretch in training.stretches:
+            # Another run may be meant to have other settings.
+            is_on = training.inherits or all(each is not account for each in begun)
+            begun.append(account)
+            for turn, stretch in training.stretches * is_on:
                 when = f"by turn {turn} of its loop at line {training.loop.line}, "
-                own = (e for e in read(stretch) if e.track.places[0] in account.track.places)
-                found += [(w, when + text) for w, text in _of_stretch(account, stretch, [*own])]
+                for track in (t for t in stretch.tracks if t.places[0] in account.track.places):
+                    judged = (each for each in read(stretch) if each.track is track)
+                    found += [(w, when + text) for w, text in _of_stretch(account, track, judged)]
             for warning, message in found:
                 account.findings.warn(warning, message)
     last = accounts[-1].findings
@@ -61,9 +66,9 @@ def check(
 
 def _of_table(training: Training, before: Training | None) -> Warnings:
     upsets, repeating = training.upsets, training.repeated_by
-    if len({upset.label for upset in upsets}) > 2:
-        turn, label, old, new, _ = astuple(upsets[0])
-        is_wiped = share(each.after == each.initial for each in upsets) > 0.9
+    if len({label for _, label, *_ in upsets}) > 2:
+        turn, label, old, new, _ = upsets[0]
+        is_wiped = share(is_reset for *_, is_reset in upsets) > 0.9
         what = "sets its table back" if is_wiped else "changes its table outside its updates"
         case = f"by turn {turn}, entry [{label}] had gone from {old:.4g} to {new:.4g}"
         yield "forgets" if is_wiped else "changes-later", f"{what} while it trains: {case}"
@@ -105,32 +110,29 @@ def _of_coin(account: Account, training: Training, before: Training | None) -> W
         yield "odd-schedule", f"has `{decay:.40}`, but {fixed}"
 
 
-def _of_stretch(account: Account, stretch: OwnRun, judged: Sequence[Account]) -> Warnings:
-    tracks = [track for track in stretch.tracks if track.places[0] in account.track.places]
-    early, late = (
-        [
-            move
-            for move in read_moves(replace(track, writes=track.writes[:_EARLY]))
-            if move.olds and move.is_complete
-        ]
-        for track in (account.track, (*tracks, account.track)[0])
-    )
-    if len(early) < _MANY or len(late) < _MANY or not tracks:
+def _moves(track: Track) -> list[Move]:
+    moves = read_moves(replace(track, writes=track.writes[:_EARLY]))
+    return [move for move in moves if move.olds and move.is_complete]
+
+
+def _of_stretch(account: Account, track: Track, judged: Iterable[Account]) -> Warnings:
+    early, late = _moves(account.track), _moves(track)
+    if min(len(early), len(late)) < _MANY:
         return
     first, last = (median(move.alpha for move in moves) for moves in (early, late))
+    goes_on = any(move.write.turn > 1 for move in early)
     if first > 0 >= last or last > 1 + 1e-6 >= first:
         yield "odd-schedule", f"has α = {last:.3g}, so that its values no longer near their targets"
     elif last > 2 * first > 0 and last > 1.01 * early[0].alpha:
         yield "odd-schedule", f"has raised α from {first:.3g} to {last:.3g}"
-    elif 0 < last < 1e-4 * first:
+    elif 0 < last < 1e-4 * first and round(1 / (late[0].alpha or 1), 3) % 1:  # 1/N may be as small
         yield "alpha-vanishes", f"has let α fall to {last:.2g}"
-    elif _lengths(account.track.laps, early) != {1} == _lengths(tracks[0].laps, late):
-        if all(move.looks_ahead for move in late):
-            yield "changes-later", "leaves every episode after one step, which is not its last"
+    elif all(m.looks_ahead and m.write.turn == 1 for m in late) and goes_on:
+        yield "changes-later", "leaves every episode after one step, which is not its last"
     elif {"max"} == {m.pick for m in early} - {""} != {m.pick or "max" for m in late}:
         yield "changes-later", "takes the smallest next value, where it began with the largest"
     elif any(move.looks_ahead for move in early):
-        for each in judged[:1]:
+        for each in islice(judged, 1):
             yield from _of_rule(account, each)
 
 
@@ -143,10 +145,6 @@ def _of_rule(account: Account, later: Account) -> Warnings:
     elif before is not None and after is not None and not is_close(before, after, 1e-3):
         yield "changes-later", f"discounts by {after:.4g}, where it began with {before:.4g}"
     yield from ((w.id, w.message) for w in later.findings.warnings if w.id in _OF_A_STRETCH)
-
-
-def _lengths(laps: Sequence[LoopRun], moves: Sequence[Move]) -> set[int]:
-    return {laps[move.write.lap].turns for move in moves[:-1]}
 
 
 def _of_policy(policy: Leftover, leftovers: Sequence[Leftover]) -> str:

@@ -132,8 +132,7 @@ def name_next_value(
     elif otherwise:
         account.observe(otherwise, odd.write, [f"In its own run, {shown}."])
     else:
-        how = "bootstraps from a value that is not the best, the one played or their expectation"
-        account.puzzle("update", f"{shown}, and no rule takes that next value", how)
+        account.puzzle("update", f"{shown}, and no rule takes that next value")
 
 
 def _next_value_fault(

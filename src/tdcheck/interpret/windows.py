@@ -115,8 +115,7 @@ def _name(account: Account, chain: StepChain, columns: Sequence[Rewards]) -> Non
                 weighed = f"In its own run it weighed its latest rewards by {shown},"
                 rest = f"and the value {chain.lag} steps on by {tail:.4g}, with γ = {gamma:g}."
                 return account.observe(FAULTS[fault], full[-1].write, [weighed, rest])
-    sums = f"sums of {chain.lag} rewards that it got"
-    return account.puzzle("update", f"its targets are not {sums}", f"learns from other than {sums}")
+    return account.puzzle("update", f"its targets are not sums of {chain.lag} rewards that it got")
 
 
 def _fits(moves: Sequence[Move], paid: Rewards, weights: Sequence[float], tail: float) -> bool:

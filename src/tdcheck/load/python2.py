@@ -42,10 +42,10 @@ def has_signs(file: Path) -> bool:
     return bool(_SIGNS.search(file.read_bytes()))
 
 
-def parseable(code: str) -> str:
+def parseable(code: str, *, keeps_tabs: bool = False) -> str:
     for old, new in _STATEMENTS:
         code = re.sub(old, new, code)
-    return code.expandtabs()
+    return code if keeps_tabs else code.expandtabs()
 
 
 def floors_division(tree: ast.Module) -> bool:

@@ -121,7 +121,7 @@ class Coaster(Recorder):
         for item in items:
             lap = self.loops.innermost
             yield item
-            if lap is not self._lap or not self._is_wanted:
+            if lap is not self._lap or not self._is_wanted or self.ledger.is_repeating:
                 continue
             training = self.ledger.trainings[-1]
             training.turns, left = lap.turns, lap.length - lap.turns if lap.length else -1

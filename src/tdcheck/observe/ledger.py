@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import sys
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import islice, pairwise
+from traceback import walk_stack
 from types import FrameType
 from typing import Any, NamedTuple
 
@@ -14,7 +14,7 @@ import numpy as np
 
 from tdcheck.load.errors import MissingImport
 from tdcheck.load.placeholders import is_loaded_code, is_placeholder
-from tdcheck.model.own_run import Leftover, Place, Training, Upset
+from tdcheck.model.own_run import Leftover, Place, Training
 from tdcheck.observe.graph import Container, Key
 from tdcheck.observe.loops import Lap
 from tdcheck.observe.memory import NUMBERS, Memory
@@ -22,14 +22,13 @@ from tdcheck.observe.numbering import contents, label, row_of
 from tdcheck.observe.recorder import peek
 
 _SETTLED = 5  # turns; a table that is set back sooner is one of many runs
-_FEW = 8  # entries; a row that is met on its own has no more
-_MOST_TABLES, _MOST_UPSETS, _MOST_ROWS = 40, 200, 300
+_FEW = 8  # entries, after which a second table is no longer the other of a pair
+_MOST_TABLES, _MOST_UPSETS, _MOST_ROWS = 4, 200, 300
 
 
 class Table(NamedTuple):
     """Of one table in one training."""
 
-    root: Any
     firsts: dict[Key, Any]
     lasts: dict[Key, Any]
     turns: list[int]  # of its first update and its latest
@@ -55,10 +54,7 @@ class Ledger:
         self._tables.append({})
         self._laps.append(lap)
         self._update_loops, self.is_repeating = {lap.site}, False
-        frame: FrameType | None = sys._getframe()
-        while frame:
-            self._frames |= {frame: None} if is_loaded_code(frame) else {}
-            frame = frame.f_back
+        self._frames |= {frame: None for frame, _ in walk_stack(None) if is_loaded_code(frame)}
         return len(alike) < 2 or alike[-1].inherits
 
     def entry(
@@ -73,36 +69,33 @@ class Ledger:
         if not (is_noted and (address := self._memory.locate(holder, index, value))):
             return None
         container, key = address
-        if is_update and container not in tables and len(tables) < _MOST_TABLES:
-            tables[container] = Table(container.live, {}, {}, [turn, turn])
+        if is_update and container not in tables and not self.is_repeating:
+            is_anew = turn < _SETTLED and any(len(each.lasts) > _FEW for each in tables.values())
+            self.is_repeating = is_anew or len(tables) == _MOST_TABLES
+            tables[container] = Table({}, {}, [turn, turn])
             container.depth = len(key)
         old = peek(holder, index)
         if not (table := tables.get(container)) or old is None or self._laps[-1].ended:
             return None
-        last = table.lasts.get(key, old)
         table.firsts.setdefault(key, old)
         table.turns[1] = turn
-        if last != old == old:
-            self._upset(turn, key, last, old, table.firsts[key])
+        self._note(turn, key, table, old)
         return table.lasts, key
 
-    def _upset(self, turn: int, key: Key, *values: Any) -> None:
-        upsets = self.trainings[-1].upsets
-        self.is_repeating |= turn < _SETTLED
-        if len(upsets) < _MOST_UPSETS and not self.is_repeating:
-            upsets.append(Upset(turn, label(key), *map(float, values)))
+    def _note(self, turn: int, key: Key, table: Table, found: float) -> None:
+        if table.lasts.get(key, found) != found == found:
+            self.is_repeating |= turn < _SETTLED
+            if len(upsets := self.trainings[-1].upsets) < _MOST_UPSETS and not self.is_repeating:
+                was = float(table.lasts[key])
+                upsets.append((turn, label(key), was, found, found == table.firsts[key]))
 
     def _link(self) -> None:
         """Holds each table of the latest training to the one that it took over from."""
         tables = [*self._tables[-1].values()] if self._tables else []
         for before, after in pairwise(tables):
-            is_table = len(before.lasts) > _FEW or any(len(key) > 1 for key in before.lasts)
-            if is_table and after.turns[0] >= before.turns[1] != after.turns[1]:
-                for key in (
-                    k for k in _learned(before, after) if before.lasts[k] != after.firsts[k]
-                ):
-                    values = before.lasts[key], after.firsts[key], before.firsts[key]
-                    self._upset(after.turns[0], key, *values)
+            is_replaced = after.turns[0] >= before.turns[1] != after.turns[1]
+            for key in _learned(before, after) if is_replaced else ():
+                self._note(after.turns[0], key, before, after.firsts[key])
         for before in self._tables[-2].values() if tables and len(self._tables) > 1 else ():
             kept = [before.lasts[k] == tables[0].firsts[k] for k in _learned(before, tables[0])]
             self.trainings[-1].inherits |= len(kept) > 1 and all(kept)
@@ -110,20 +103,16 @@ class Ledger:
     def close(self) -> list[Leftover]:
         """Its tables, and each variable that has something for the states in them."""
         self._link()
-        found: list[Leftover] = []
-        for tables in self._tables[-1:]:
-            written: defaultdict[Key, dict[Any, None]] = defaultdict(dict)
-            for key in (key for table in tables.values() for key in table.lasts):
-                written[key[:-1]][key[-1]] = None
-            states = dict(islice(written.items(), _MOST_ROWS))
-            roots = (("", table.root) for each in self._tables for table in each.values())
-            for name, value in (*roots, *self._variables()) if () not in states else ():
-                with suppress(Exception, MissingImport):  # any object may be asked
-                    is_grid = getattr(value, "size", -1) == len(next(iter(tables)).live)
-                    found += filter(
-                        None, [_leftover(name, value.ravel() if is_grid else value, states)]
-                    )
-        return found
+        written: defaultdict[Key, set[Any]] = defaultdict(set)
+        for key in (key for last in self._tables[-1:] for t in last.values() for key in t.lasts):
+            written[key[:-1]].add(key[-1])
+        states, found = dict(islice(written.items(), _MOST_ROWS)), list[Leftover]()
+        roots = [("", container.live) for each in self._tables for container in each]
+        for name, value in (*roots, *self._variables()) if states and () not in states else ():
+            with suppress(Exception, MissingImport):  # any object may be asked
+                is_grid = getattr(value, "size", -1) == len(roots[-1][1])
+                found.append(_leftover(name, value.ravel() if is_grid else value, states))
+        return [each for each in found if len(each.rows) + len(each.answers) > len(states) / 2]
 
     def _variables(self) -> Iterator[tuple[str, Any]]:
         scopes = [scope for frame in self._frames for scope in (frame.f_globals, frame.f_locals)]
@@ -141,7 +130,7 @@ def _learned(before: Table, after: Table) -> list[Key]:
     return [k for k, v in before.lasts.items() if k in after.firsts and v != before.firsts[k]]
 
 
-def _leftover(name: str, value: Any, states: dict[Key, dict[Any, None]]) -> Leftover | None:
+def _leftover(name: str, value: Any, states: dict[Key, set[Any]]) -> Leftover:
     """A row of numbers for each state, or else one answer, such as an action."""
     rows: defaultdict[Key, dict[str, float]] = defaultdict(dict)
     answers = {}
@@ -153,5 +142,4 @@ def _leftover(name: str, value: Any, states: dict[Key, dict[Any, None]]) -> Left
     for key, number in () if answers else contents(value, set(states)):
         if name or key[-1] in states[key[:-1]]:  # an action that was never tried may be barred
             rows[key[:-1]][label(key[-1:])] = number
-    found = Leftover(name, {label(state): row for state, row in rows.items()}, answers)
-    return found if len(rows) + len(answers) > len(states) / 2 else None
+    return Leftover(name, {label(state): row for state, row in rows.items()}, answers)

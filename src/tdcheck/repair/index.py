@@ -8,26 +8,19 @@ import textwrap
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import reduce
 from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 import asttokens
 
+from tdcheck.load import python2
 from tdcheck.model.report import Edit
 from tdcheck.repair import files
 
 Node = TypeVar("Node", bound=ast.AST)
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _MAGIC = re.compile(r"^(\s*)[%!](?![= ]).*")
-# Each keeps every character in its place.
-_PYTHON_2 = (
-    (r"(?m)(^[ \t]*|[:;][ \t]*)print\b(?![ \t]*[=.(])", r"\1None,"),
-    (r"(None,[ \t]*)>>", r"\1  "),
-    (r"(?m)^([ \t]*(?:except|raise) [\w.]+[ \t]*),", r"\1|"),
-    (r"<>", "!="),
-)
 _OPERATOR = re.compile(r"#.*|(\*\*|//|[-+*/%]|[<>=!]=|[<>]|not in|is not)=?")
 
 
@@ -67,8 +60,7 @@ def pieces_of(path: Path, content: bytes) -> Iterator[Piece]:
     offset = 0
     for cell, lines in files.cells(path, content).items():
         plain = "\n".join(_MAGIC.sub(r"\1pass", line) for line in lines)
-        modern = reduce(lambda text, change: re.sub(change[0], change[1], text), _PYTHON_2, plain)
-        for text in ("\n".join(lines), plain, modern):
+        for text in ("\n".join(lines), plain, python2.parseable(plain, keeps_tabs=True)):
             if tree := parsed(text):
                 yield Piece(path, cell, offset, text, tree, asttokens.ASTText(text, tree))
                 break
