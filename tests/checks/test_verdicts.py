@@ -22,6 +22,8 @@ def ids(findings):
         ({"rate": "alpha * (1 - episode / max(episodes - 1, 1))"}, "alpha-schedule"),
         ({"rate": "max(0.05, alpha * 0.5**episode)", "tail": SARSA}, "alpha-schedule"),
         ({"rate": "1 / N[s, a]", "parameters": "gamma, epsilon"}, "alpha-schedule"),
+        ({"rate": "alpha / (1 - (1 - alpha) ** N[s, a])"}, "warm-start"),
+        ({"rate": "max(alpha, 1 / N[s, a])", "tail": SARSA}, "warm-start"),
         ({"epsilon": "epsilon / (1 + episode)"}, "epsilon-schedule"),
         ({"epsilon": "max(0.2, epsilon * 0.995**t)"}, "epsilon-schedule"),
         ({"epsilon": "epsilon / (1 + t) ** 0.5"}, "action-before-update"),
@@ -143,7 +145,20 @@ def test_expected_sarsa_may_average_under_its_softmax(check_loop):
     assert (report.verdict, report.algorithm) == ("pass", "expected-sarsa")
 
 
-@pytest.mark.parametrize("reward", ["-5 if terminated and r < 1 else r", "r / 20", "r - 0.25"])
+def test_a_subtracted_value_fails_only_where_there_is_one_player(check_source):
+    update = """
+def update(Q, state, action, reward, next_state, done, alpha, gamma):
+    target = reward - gamma * max(Q[next_state]) * (not done)
+    Q[state][action] += alpha * (target - Q[state][action])
+learn = update
+"""
+    assert check_source(update).verdict == "unchecked"
+    assert ids(check_source(update, algorithm="q-learning").faults) == ["bootstrap-subtracted"]
+
+
+@pytest.mark.parametrize(
+    "reward", ["-5 if terminated and r < 1 else r", "r / 20", "r - 0.25", "(1 - gamma) * r"]
+)
 def test_rewards_of_the_codes_own_making_warn_unless_an_algorithm_is_demanded(check_loop, reward):
     shaped = {"rate": f"[alpha, r := {reward}][0]"}
     report = check_loop(**shaped)

@@ -227,6 +227,7 @@ TARGET_FAULTS = (
         "bootstrap-subtracted",
         "subtracts the next value",
         with_target(lambda b, tail: target(b, -tail)),
+        suits_games=True,
     ),
     Fault(
         "reward-missing",

@@ -27,6 +27,7 @@ class Fault:
     kind: Kind = "named"  # which decides what it takes to convict of it
     is_open: bool = False  # its forms leave a choice at each step, so they fit more easily
     needs_early_rewards: bool = False  # undiscounted, it is right where only the last step pays
+    suits_games: bool = False  # it is right between two players who take turns
     may_be_meant: bool = False  # nobody writes it by mistake, so it fails only where it is barred
     # More ways to write it, given the size of a number that the code holds.
     forms_of_size: Callable[[float], tuple[Mapping[str, Any], ...]] = lambda size: ()
@@ -379,6 +380,7 @@ WARNINGS = {
 
 VARIANTS = {
     "alpha-schedule": "α starts at the given value and never rises, overall or for each entry",
+    "warm-start": "each entry's step size falls from 1 to α, as max(α, 1/N) or by exercise 2.7",
     "epsilon-schedule": "ε starts at the given value and never rises",
     "hard-coded": "α, γ, ε or n cannot be set; it is measured, then confirmed on fresh probes",
     "initial-values": "the table starts at other values than 0",

@@ -34,6 +34,7 @@ from tdcheck.replay.search import (
     fitted,
     scheduled,
     simplified,
+    warm_started,
     well_timed,
     with_parameters,
 )
@@ -125,6 +126,7 @@ class LearningAlgorithm(Algorithm[Fit]):
             yield from with_parameters(lab, rules)
         elif tier is Tier.SCHEDULED:
             yield from with_parameters(lab, scheduled(lab, rules))
+            yield from with_parameters(lab, warm_started(lab, rules))
         else:
             if not lab.first.learns_within_episodes:
                 constant = [rule for rule in rules if rule.step_size == "constant"]
@@ -157,6 +159,7 @@ class LearningAlgorithm(Algorithm[Fit]):
             return []
         constants, rule = lab.profile.constants, _closest(self, lab)
         views = [rewards.scaled(factor) for factor in _reward_factors(lab)]
+        views += [rewards.normalised] * lab.given("gamma")
         views += [rewards.shaped(rule, constants)] * lab.first.table.watched
         altered = (view for view in views if view(lab.first) != lab.first.rewards)
         return [lab.viewed(rewards=view) for view in altered]

@@ -168,7 +168,10 @@ def show_faults(lab: Lab, fit: Fit, findings: Findings) -> None:
         is_told = lab.profile.sees_termination and not lab.profile.has_unseen_ends
         is_blind = fault.check == "terminal" and not is_told
         # Code with no discount may be written for a game that pays only at its end.
-        may_suit = fault.needs_early_rewards and not (lab.given("gamma") or lab.knows_its_world)
+        may_suit = fault.needs_early_rewards and not lab.given("gamma")
+        # An env has one player, but only the caller of an update knows whose turn comes next.
+        may_suit |= fault.suits_games and not lab.profile.has_loop
+        may_suit &= not lab.knows_its_world
         findings.observe(fault, case_of(lab, fit, fault), also=(WORLD,) * (is_blind or may_suit))
     if parameter := fit.ignored:
         used = "1/N" if fit.rule.step_size == "average" and parameter == "alpha" else None

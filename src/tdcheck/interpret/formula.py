@@ -11,8 +11,8 @@ from tdcheck.interpret.chain import StepChain
 from tdcheck.interpret.moves import Move, is_close, share
 from tdcheck.interpret.naming import formula_fault
 
-# Between two players the next value is rightly subtracted, and a run cannot show that there is one.
-_OF_GAMES = [fault for fault in TARGET_FAULTS if fault.id == "bootstrap-subtracted"]
+# A run cannot show that there is only one player.
+_OF_GAMES = [fault for fault in TARGET_FAULTS if fault.suits_games]
 _FAULTS = [fault for fault in (*MOVE_FAULTS, *TARGET_FAULTS) if fault not in _OF_GAMES]
 _AT_ENDS = [f for f in ENDING_FAULTS if f.id != "bootstraps-across-reset"]  # no formula shows it
 _MANY = 30

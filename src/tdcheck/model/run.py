@@ -104,6 +104,11 @@ class Profile(Struct, frozen=True, kw_only=True):
     update: Crash | None = None  # the line that writes the value table; its message is empty
 
     @property
+    def has_loop(self) -> bool:
+        """Whether the code itself steps the env."""
+        return self.contract is not None and self.contract.shape in ("loop", "adapter")
+
+    @property
     def takes_more(self) -> bool:
         """Whether it has a setting that no rule of replay has a use for."""
         roles = self.sets | self.guessed

@@ -252,9 +252,11 @@ class _Search:
     def _rate(self, line: Replay, update: Update, choice: Choice) -> float | None:
         if not choice.weight:
             return 0.0
-        if self.rule.step_size == "constant":
+        if self.rule.step_size == "constant" and not self.rule.warm_start:
             return self.alpha * choice.weight
         count = line.counts.get((choice.layer, update.state, update.column), 0.0)
+        if self.rule.warm_start:
+            return self.rule.warm_start(self.alpha, count + choice.weight) * choice.weight
         if self.rule.step_size == "average":
             return choice.weight / (self.rule.prior_count + count + choice.weight)
         return self.timetable(update.episode.start, int(count)) if self.timetable else None

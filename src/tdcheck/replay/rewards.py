@@ -22,6 +22,11 @@ def scaled(factor: float) -> Rewards:
     return lambda trace: [factor * reward for reward in trace.rewards]
 
 
+def normalised(trace: Trace) -> list[float]:
+    """By 1 − γ, so that values have the scale of one reward."""
+    return scaled(1 - trace.probe.gamma)(trace)
+
+
 def shaped(rule: Rule, constants: Sequence[float]) -> Rewards:
     """With a constant in place of a reward, or added to it, wherever that makes a write right."""
     own = [sign * constant for constant in constants for sign in (1, -1) if constant]

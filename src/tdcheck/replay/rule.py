@@ -56,6 +56,8 @@ class Rule(ABC):
 
     uses: tuple[Parameter, ...] = ("alpha", "gamma")
     step_size: Schedule = "constant"
+    # The step size at each visit to an entry, from α, if it falls from 1 to that constant.
+    warm_start: Callable[[float, float], float] | None = None
     exploration: Schedule = "constant"
     move: Callable[[float, float, float], float] = move_toward
     swapped: bool = False  # α and γ have changed places

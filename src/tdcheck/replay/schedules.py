@@ -27,6 +27,15 @@ Clock = Callable[[int, int], int]
 CLOCKS: tuple[Clock, ...] = (lambda episode, visit: episode, lambda episode, visit: visit)
 
 
+def unbiased(alpha: float, visits: float) -> float:
+    """The book's exercise 2.7: a constant step size, with no weight on the initial value."""
+    return alpha / (1 - (1 - alpha) ** visits) if 0 < alpha < 1 else alpha
+
+
+def floored_average(alpha: float, visits: float) -> float:
+    return max(alpha, 1 / visits)
+
+
 @dataclass
 class Falling:
     """A value that starts no higher than `start` and, for each key, never rises."""

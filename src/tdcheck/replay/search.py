@@ -15,6 +15,7 @@ from tdcheck.checks.lab import Lab
 from tdcheck.replay.agenda import Stray, agenda
 from tdcheck.replay.engine import SAMPLE, SEARCH_LIMIT, Replay, first_errors, replay
 from tdcheck.replay.rule import Parameter, Rule, Schedule
+from tdcheck.replay.schedules import floored_average, unbiased
 from tdcheck.replay.spot_checks import could_fit
 from tdcheck.replay.trace import Situation, Trace
 
@@ -187,6 +188,14 @@ def scheduled(lab: Lab, rules: Sequence[Rule], *, both: bool = False) -> Iterato
         else:
             yield from (replace(rule, exploration=epsilon) for epsilon in epsilons)
             yield from (replace(rule, step_size=alpha) for alpha in alphas)
+
+
+def warm_started(lab: Lab, rules: Iterable[Rule]) -> Iterator[Rule]:
+    """A step size that is given may be where a schedule ends, and not where it starts."""
+    for rule in rules if lab.given("alpha") else ():
+        if rule.step_size == "constant":
+            for start in (unbiased, floored_average):
+                yield replace(rule, warm_start=start, variants=(*rule.variants, "warm-start"))
 
 
 def with_faults(starts: Iterable[Fit], faults: Sequence[Fault]) -> Iterator[Fit]:

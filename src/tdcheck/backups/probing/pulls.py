@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import pairwise, product
 from typing import Any, NamedTuple
 
@@ -20,6 +21,7 @@ from tdcheck.checks.watching import convict
 from tdcheck.model.backups import Weights
 from tdcheck.reference import rules
 from tdcheck.reference.rules import Vector
+from tdcheck.replay.schedules import unbiased
 from tdcheck.replay.trace import Trace
 
 _PULLS = 260
@@ -159,7 +161,7 @@ def _means(trace: Trace, start: Vector, seen: _Seen, numbers: Numbers) -> Iterat
         yield moved(lambda n: 1 / (n + 1), "sample-averages", "prior-count")
     for alpha in numbers.fractions("alpha"):
         yield moved(lambda n, a=alpha: a, "constant-step")  # type: ignore[misc]
-        yield moved(lambda n, a=alpha: a / (1 - (1 - a) ** n), "alpha-schedule")  # type: ignore[misc]
+        yield moved(partial(unbiased, alpha), "alpha-schedule")
     if len(seen.values) > 1 and _is_schedule(trace, seen.values, numbers):
         yield Estimates(seen.values, ("alpha-schedule",))
 
@@ -222,7 +224,7 @@ def _object(bench: Bench, method: Method, trace: Trace, findings: Findings) -> b
             "wrong-update", [f"It does not keep one estimate for each of {arms} arms."]
         )
         return True
-    has_loop = (contract := bench.lab.profile.contract) and contract.shape in ("loop", "adapter")
+    has_loop = bench.lab.profile.has_loop
     if not (candidates and (candidates[0].is_answer or (len(candidates) == 1 and not has_loop))):
         return False
     seen, numbers = candidates[0], bench.numbers(trace.probe)
