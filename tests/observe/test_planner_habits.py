@@ -228,3 +228,24 @@ value_iteration({s: {a: outcomes(s, a) for a in (0, 1)} for s in range(8)})
     (report,) = tdcheck.check_file(file, find_fix=False)
     assert report.verdict == "pass"
     assert "own-env-only" in [warning.id for warning in report.warnings]
+
+
+def test_a_row_of_weights_that_is_moved_whole_is_no_sweep(watch):
+    code = """
+    import numpy as np
+
+    def train(gamma=0.9):
+        w, bias = np.zeros((3, 8)), 0.0
+        for episode in range(10**4):
+            x, steps = np.random.random(8), 0
+            while steps < 50:
+                a, ahead, steps = np.random.randint(3), np.random.random(8), steps + 1
+                target = -1 + gamma * max([np.dot(ahead, w[b]) + bias for b in range(3)])
+                error = 0.001 * (float(np.dot(x, w[a]) + bias) - target)
+                w[a] -= error * x
+                bias -= error
+                x = ahead
+
+    train()
+    """
+    assert watch(code, seconds=0.5) == []

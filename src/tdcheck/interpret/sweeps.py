@@ -29,8 +29,11 @@ def is_planner(track: Track) -> bool:
     backups = (backup for write in track.writes for backup in alternatives(write.terms))
     if track.is_layered and not _may_plan_by_stages(track):
         return False
-    read = (cell in written for backup in backups for term in backup for cell in term.cells)
-    return track.is_abridged or share(read) > 0.3
+    read = [cell for backup in backups for term in backup for cell in term.cells]
+    if track.is_abridged:  # what it read need only be like what it wrote
+        depths = {len(track.entries[cell].key) for cell in written}
+        return not read or any(len(track.entries[cell].key) in depths for cell in read)
+    return share(cell in written for cell in read) > 0.3
 
 
 def _may_plan_by_stages(track: Track) -> bool:
