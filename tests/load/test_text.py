@@ -47,12 +47,14 @@ def test_however_saved_the_code_is_the_same(loaded, name, content):
         ("a.py", "def f():\n    return 1 +\n", "SyntaxError", True),
         ("a.py", "x = = 1\ndef f(): pass\n", "SyntaxError", True),
         ("a.py", "def g(): pass\ndef f():\n    print 'hi'\n", "Python 2", False),
+        ("a.py", "def g(): pass\ndef f():\n\tx = 1\n        return x\n", "Python 2", False),
+        ("a.py", "def g(): pass\ndef f():\n    return 1 <> 2\n", "Python 2", False),
         ("a.py", CLEAN.encode("utf-16"), "UTF-8", False),
         ("a.py", CLEAN.encode("latin-1"), "UTF-8", False),
         ("a.py", "#" * (text.MAX_CODE_BYTES + 1), "limit of 1 MB", False),
         ("a.ipynb", '{"cells": [', "not a readable notebook", False),
     ],
-    ids=range(7),
+    ids=range(9),
 )
 def test_a_file_that_cannot_load_says_whose_fault_it_is(loaded, name, content, words, own_fault):
     with pytest.raises(LoadError, match=words) as caught:

@@ -178,3 +178,37 @@ while {}:
 @pytest.mark.parametrize(("test", "expected"), [("turn < 1e6", "pass"), ("s < 999", "unchecked")])
 def test_a_loop_that_only_counts_its_turns_has_no_episodes(watch, test, expected):
     assert watch(ROAMING.format(test), writes=200) == [("q-learning", expected)]
+
+
+def test_one_ending_is_not_taken_for_a_limit_on_steps(watch):
+    code = """
+    import random
+    Q = [[random.random(), random.random()] for _ in range(6)]
+    lengths = iter([700, *range(150, 249)])
+
+    def step(s, a, left):
+        return (5 if left == 1 else (s + a + 1) % 5), -1.0, left == 1
+
+    for _ in range(100):
+        s, left, done = 0, next(lengths), False
+        while not done:
+            a = random.randrange(2)
+            t, r, done = step(s, a, left)
+            Q[s][a] += 0.5 * (r + 0.9 * max(Q[t]) - Q[s][a])
+            s, left = t, left - 1
+    """
+    assert watch(code) == [("q-learning", "terminal-value-not-zero")]
+
+
+@pytest.mark.parametrize(("discount", "outcome"), [("gamma * ", "pass"), ("", "gamma-missing")])
+def test_a_table_may_start_at_a_whole_number(watch, discount, outcome):
+    table = "{(x, y, a): int(x + y < 6) for x in range(4) for y in range(4) for a in range(4)}"
+    row = "[Q[{}, b] for b in range(4)]".format
+    code = edited("np.zeros((4, 4, 4))", table, "gamma * ", discount, "np.max(", "max(")
+    code = code.replace("Q[u, v]", row("u, v")).replace("Q[x, y]", row("x, y"))
+    assert watch(code) == [("q-learning", outcome)]
+
+
+def test_a_bare_store_within_an_episode_is_not_blamed_on_its_end(watch):
+    code = edited(UPDATE, f"if (u, v) == (1, 1): Q[x, y, a] = r\n        else: {UPDATE}")
+    assert watch(code) == [("q-learning", "unchecked")]

@@ -55,6 +55,39 @@ def test_it_is_reached(watch, start):
     assert watch(LEARNER + WALK + start) == PASSES
 
 
+def test_a_mode_that_was_forced_holds_wherever_it_is_tested(watch):
+    learner = """
+    class Sarsa:
+        Q = {s: [0.0, 0.0] for s in range(5)}
+        def update(self, s, a, reward, t, choose):
+            b = choose(self.Q[t])
+            self.Q[s][a] += 0.5 * (reward + 0.9 * self.Q[t][b] - self.Q[s][a])
+            return b
+    """
+    main = f"""
+import random
+from learner import Sarsa
+from other import Idle
+{WALK}
+def choose(row):
+    return random.randrange(2) if random.random() < 0.5 else row.index(max(row))
+mode = "idle"
+if mode == "idle":
+    agent = Idle()
+else:
+    agent = Sarsa()
+for _ in range(60):
+    s, a = 0, choose(Sarsa.Q[0])
+    while s < 4:
+        if mode == "idle":
+            a = choose(Sarsa.Q[s])
+        t, reward = walk(s, a)
+        s, a = t, agent.update(s, a, reward, t, choose)
+"""
+    other = "class Idle:\n    def update(self, *step):\n        return 0"
+    assert watch(learner, main=main, other=other) == [("sarsa", "pass")]
+
+
 def test_a_slow_loop_that_leads_elsewhere_is_left(watch):
     main = f"from learner import train\n{WALK}\nwhile True:\n    pass\ntrain(20, walk)"
     assert watch(LEARNER, seconds=0.45, main=main) == PASSES

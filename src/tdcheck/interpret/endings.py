@@ -123,7 +123,13 @@ def _check_last_updates(account: Account, chain: StepChain, ends: Sequence[Move]
     ]
     outright = [move for move in last if not move.olds]
     idle = [move for move in last if move.olds and not move.alpha]
-    if len(outright) >= _REPEATS or (outright and outright == ends):
+    known = {*ends, *(chain.moves[index] for index in chain.ends)}
+    # The update's own line may give a bare number because its arithmetic was not followed.
+    within = [m for m in outright if m not in known and (known or m.write.place in lines)]
+    if len(within) >= max(_REPEATS, len(outright) / 2):
+        seen = f"{account.sum_of(within[-1].write)}, and no episode was seen to end there"
+        account.puzzle("update", seen)
+    elif len(outright) >= _REPEATS or (outright and outright == ends):
         move = max(outright, key=lambda each: abs(each.write.new - each.write.old))
         evidence = account.contrast(move, moving[-1].alpha, move.write.new, 0.0, 0.0)
         account.observe(FAULTS["terminal-step-size-missing"], move.write, evidence)

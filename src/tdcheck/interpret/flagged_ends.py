@@ -72,6 +72,10 @@ def by_flags(
     is_limited = (set(kinds) > {None} or skipped) and not run.can_terminate
     if terminal or is_limited or (unflagged and account.track.is_whole):
         findings.settle("terminal")
+        # One or two ends may be taken for a limit on steps, and not be.
+        ended = [move for move, kind in zip(moves, kinds, strict=True) if kind]
+        if len(ended) < _REPEATS and any(move.next_value for move in ended):
+            account.suspect("longer")
     else:
         wishes: list[Wish] = ["scattered"] if run.can_terminate else []
         wishes += ["longer", _forcing(steps, steps.flags[0])]

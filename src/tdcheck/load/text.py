@@ -90,7 +90,7 @@ def _read_module(path: Path, text: Text) -> list[str]:
     errors = _salvage(lines, 0, text)
     defines = any(isinstance(node, ast.FunctionDef | ast.ClassDef) for node in text.tree.body)
     for problem, in_definition in errors:
-        if not (in_definition and defines) or _PYTHON_2.search(code):
+        if not (in_definition and defines) or _may_be_python_2(code):
             raise problem
     return lines
 
@@ -124,13 +124,19 @@ def parse(code: str) -> ast.Module | None:
         return None
 
 
+def _may_be_python_2(code: str) -> bool:
+    """Code that any Python would parse has no syntax error of its own."""
+    older = python2.parseable(code)
+    return bool(_PYTHON_2.search(code) or (older != code and parse(older)))
+
+
 def _salvage(lines: list[str], offset: int, text: Text) -> list[tuple[LoadError, bool]]:
     """Add to `text` the top-level blocks that parse, and comment out the others in `lines`.
 
     Returns each error, and whether it lies in a function or class.
     """
     errors: list[tuple[LoadError, bool]] = []
-    python_2 = bool(_PYTHON_2.search("\n".join(lines)))
+    python_2 = _may_be_python_2("\n".join(lines))
     while True:
         try:
             tree = ast.parse("\n".join(lines))

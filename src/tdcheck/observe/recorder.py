@@ -306,8 +306,10 @@ class Recorder:
         self.coins.are_tossed |= log.learns
         if not is_wanted:
             container.unlogged.setdefault(key, old)
-        is_value = node or (not old and store.new % 1)
-        if not container.depth and (log.learns or is_cut_off or (is_value and _is_uniform(holder))):
+        is_value = node or (not old % 1 and store.new % 1)
+        if not container.depth and (
+            log.learns or is_cut_off or (is_value and _is_uniform(holder, old))
+        ):
             container.depth = len(key)
         self.series.stores += 1
         if (is_error_wanted := self.batches.admit(store, log)) is not None:
@@ -417,12 +419,14 @@ def _is_single(value: Any) -> bool:
     return isinstance(value, np.ndarray) and value.size == 1
 
 
-def _is_uniform(holder: Any) -> bool:
-    """Whether it holds nothing but floats and zeros, unlike a record with a count in it."""
+def _is_uniform(holder: Any, start: float) -> bool:
+    """Whether it holds only floats, zeros and one starting value, unlike a record with counts."""
     if not isinstance(holder, list | dict):
         return False
     values = islice(holder.values() if isinstance(holder, dict) else holder, 64)
-    return len(holder) > 3 and all(type(v) in FLOATS or (type(v) is int and not v) for v in values)
+    return len(holder) > 3 and all(
+        type(v) in FLOATS or (type(v) is int and v in (0, start)) for v in values
+    )
 
 
 def peek(holder: Any, index: Any) -> float | None:

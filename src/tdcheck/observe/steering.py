@@ -2,7 +2,7 @@
 
 Its author may have switched training off, commented the call out, kept a saved table on their own
 machine, or run something slow first. Once a loop that leads to the learner has begun, the
-program's own tests decide everything.
+program's own tests decide everything but the settings that were forced on the way.
 """
 
 from __future__ import annotations
@@ -45,6 +45,11 @@ class Pilot:
         self._depth = 0  # of the loops that lead to the learner
         self._has_arrived = has_arrived
         self._turns: Counter[str] = Counter()
+        self.answers: dict[str, bool] = {}  # that were forced on tests of a setting
+
+    def force(self, test: str, answer: bool) -> bool:
+        self.answers[test] = answer
+        return answer
 
     def is_free(self, site: str) -> bool:
         self._turns[site] += not self._depth
@@ -152,9 +157,15 @@ class Steering(ast.NodeTransformer):
         lead = self._weight(*node.body) - self._weight(*node.orelse)
         lead = lead or self._loops(node.body) - self._loops(node.orelse)
         lead = lead or _leaves(node.orelse) - _leaves(node.body)
+        test = ast.dump(node.test).encode().hex()
+        is_setting = test in _settings(self._leads, len(self._leads.trees))
         self.generic_visit(node)
+        if is_setting:  # a program in two modes at once is not its author's
+            held = _code(f"$.answers['{test}'] if '{test}' in $.answers else 0", node).value
+            held.orelse, node.test = node.test, held
         if lead and self._is_on_the_way and not statements.is_main_guard(node):
-            turn = _code(f"{lead > 0} if $.is_free({self._site(node)}) else 0", node).value
+            forced = f"$.force('{test}', {lead > 0})" if is_setting else lead > 0
+            turn = _code(f"{forced} if $.is_free({self._site(node)}) else 0", node).value
             turn.orelse, node.test, self.has_turned = node.test, turn, True
         return node
 
@@ -187,6 +198,24 @@ def _leaves(block: list[ast.stmt]) -> bool:
     last = block[-1] if block else ast.Pass()
     called = name_of(getattr(getattr(last, "value", last), "func", last))
     return isinstance(last, ast.Raise | ast.Return) or called in ("exit", "quit")
+
+
+@functools.lru_cache(maxsize=1)
+def _settings(leads: Leads, files_seen: int) -> set[str]:
+    """Tests that stand in several places, of names that no loop sets, such as a mode."""
+    nodes = [node for tree in leads.trees for node in ast.walk(tree)]
+    looped = (each for node in nodes if isinstance(node, Loop) for each in ast.walk(node))
+    varying = {name_of(n) for n in looped if isinstance(getattr(n, "ctx", None), ast.Store)}
+    varying.update(*(_passed_each_step(n, leads) for n in nodes if isinstance(n, Function)))
+    tests = Counter(
+        ast.dump(node.test).encode().hex()
+        for node in nodes
+        if isinstance(node, ast.If)
+        if not any(
+            isinstance(n, ast.Call) or name_of(n) in varying - {""} for n in ast.walk(node.test)
+        )
+    )
+    return {test for test, count in tests.items() if count > 1}
 
 
 @functools.lru_cache(maxsize=1)
