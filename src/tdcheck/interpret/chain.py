@@ -26,6 +26,9 @@ class StepChain:
     def state(self, entry: TableEntry) -> State:
         return entry.row, -1 if self.per_action else entry.column
 
+    def states_reached(self, move: Move) -> frozenset[State]:
+        return move.rows_reached if self.per_action else move.cells_reached
+
     def following(self, index: int) -> Move | None:
         return self.moves[index + self.lag] if 0 <= index + self.lag < len(self.moves) else None
 
@@ -33,7 +36,7 @@ class StepChain:
     def links(self) -> list[bool | None]:
         """Whether each move leads on. None where it looked at no next state, or is the last."""
         return [
-            self.state(following.entry) in map(self.state, move.reached)
+            self.state(following.entry) in self.states_reached(move)
             if move.reached and (following := self.following(index))
             else None
             for index, move in enumerate(self.moves)
@@ -68,7 +71,7 @@ class StepChain:
 
     def is_dead_end(self, move: Move) -> bool:
         """Whether it reached a state that nothing is ever learned about."""
-        return bool(move.reached) and not any(self.state(e) in self.live for e in move.reached)
+        return bool(move.reached) and self.live.keys().isdisjoint(self.states_reached(move))
 
 
 def follow(moves: Sequence[Move]) -> StepChain:

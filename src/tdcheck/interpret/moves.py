@@ -61,6 +61,14 @@ class Move:
         total = sum(term.weight * term.value for term in self.rest)
         return total / self.alpha if self.alpha else math.nan
 
+    @cached_property
+    def rows_reached(self) -> frozenset[tuple[int, int]]:
+        return frozenset({(entry.row, -1) for entry in self.reached})
+
+    @cached_property
+    def cells_reached(self) -> frozenset[tuple[int, int]]:
+        return frozenset({(entry.row, entry.column) for entry in self.reached})
+
     @property
     def pick(self) -> str:
         return self.ahead[0].pick if len(self.ahead) == 1 and len(self.reached) > 1 else ""
@@ -114,14 +122,10 @@ def read_moves(track: Track) -> list[Move]:
     rows: defaultdict[int, dict[int, Row]] = defaultdict(dict)
     for entry in entries:
         rows[entry.row].setdefault(entry.table, {})[entry.column] = entry.initial
-    crosses = any(
-        entries[c].table != entries[w.cell].table for w in writes for c in _cells(w.terms)
-    )
-    is_pair = len({entry.table for entry in entries}) == 2
+    partners = _partners(track)
 
     def snapshot(row: int, table: int) -> dict[int, Row]:
-        tables = rows[row] if crosses or is_pair else {table: rows[row][table]}
-        return {each: values.copy() for each, values in tables.items()}
+        return {each: rows[row][each].copy() for each in partners[table] if each in rows[row]}
 
     moves = []
     for write in writes:
@@ -151,6 +155,19 @@ def read_moves(track: Track) -> list[Move]:
         )
         rows[entry.row][entry.table][entry.column] = write.new
     return moves
+
+
+def _partners(track: Track) -> dict[int, list[int]]:
+    """Each table, with those that it reads or is read by. Many runs may each have their own."""
+    entries = track.entries
+    tables = {entry.table for entry in entries}
+    partners = {table: {*tables} if len(tables) == 2 else {table} for table in tables}
+    for write in track.writes:
+        own = entries[write.cell].table
+        for other in {entries[cell].table for cell in _cells(write.terms)}:
+            partners[own].add(other)
+            partners[other].add(own)
+    return {table: sorted(others) for table, others in partners.items()}
 
 
 def _cells(terms: Iterable[Term]) -> Iterator[int]:
