@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import operator
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
@@ -148,6 +149,7 @@ class Formulas:
         self.passed_through: set[Container] = set()
         self.work = 0  # nodes read so far
         self.size = 0  # terms and entries that those had
+        self.allowance = math.inf  # of nodes and entries still to read, long sums included
         self._keys: dict[Block, Sequence[Key]] = {}
         self._plain: set[Node] = set()
         self._known: dict[Node, Any] = {}
@@ -172,7 +174,8 @@ class Formulas:
             return node.value
         if node not in self._known:
             self.work += 1
-            if len(self._known) > _MOST_NODES:
+            self.allowance -= node.value.size if isinstance(node.value, np.ndarray) else 1
+            if len(self._known) > _MOST_NODES or self.allowance < 0:
                 raise OverflowError("this is no update")
             if isinstance(node, Operation):
                 found = self._operation(node)

@@ -82,10 +82,11 @@ def _compared(
         return found
     cells: dict[Cell, int] = {}
     reader = Formulas(formulas.tables, lambda *cell: cells.setdefault(cell, len(cells)), depth=1)
+    reader.allowance = _MOST_WORK // 20 if most else _MOST_WORK
     terms: list[Term] = []
     for _, choice in list(recorder.choices)[:: len(recorder.choices) // most + 1 if most else 1]:
         is_derived = _is_among_results(choice, formulas.tables)
-        if reader.work < _MOST_WORK // (40 if most else 2) and not is_derived:
+        if reader.allowance > 0 and not is_derived:
             terms += reader.terms(as_node(choice))[0]
     return [*found, *groups_in(terms, list(cells))]
 
