@@ -226,3 +226,20 @@ def test_a_right_rule_hides_no_wrong_one_in_the_same_function(project, outcome, 
     results = outcome("both.py")["results"]
     assert sorted(each["verdict"] for each in results) == ["fail", "pass"]
     assert tdcheck.check("both.py:learn", find_fix=False).verdict == "fail"
+
+
+def test_a_right_rule_hides_no_unexplained_one_at_the_same_line(project):
+    code = TWO_RULES.format((True, False)).replace(
+        "0.9 * (-1 + Q[t][b])", "-1 + 0.9 * abs(Q[t][b])"
+    )
+    project({"both.py": code})
+    reports = tdcheck.check_file("both.py", find_fix=False)
+    assert sorted(report.verdict for report in reports) == ["pass", "unchecked"]
+
+
+def test_a_switch_to_another_algorithm_is_no_misnomer(project):
+    code = TWO_RULES.format((True, False)).replace("0.9 * (-1 + Q[t][b])", "-1 + 0.9 * Q[t][b]")
+    project({"both.py": code.replace("learn(", "sarsa(")})
+    reports = tdcheck.check_file("both.py", find_fix=False)
+    assert {report.algorithm for report in reports} == {"sarsa", "q-learning"}
+    assert "name-mismatch" not in [warning.id for each in reports for warning in each.warnings]

@@ -90,12 +90,20 @@ def _distinct(accounts: Iterable[Account], file: str) -> Iterator[Account]:
         earlier = seen.setdefault(f"{learner_name(account.track, file)} {script_line}", [])
         faults = [fault.id for fault in account.findings.faults]
         if not any(
-            not account.is_decided
-            or (e.algorithm, [f.id for f in e.findings.faults]) == (account.algorithm, faults)
+            (e.algorithm, [f.id for f in e.findings.faults]) == (account.algorithm, faults)
+            if account.is_decided
+            else not _is_another_rule(account, e)
             for e in earlier
         ):
             earlier.append(account)
             yield account
+
+
+def _is_another_rule(undecided: Account, earlier: Account) -> bool:
+    """A line that was right under one setting may write what nothing explains under another."""
+    is_same_line = undecided.track.places[0] == earlier.track.places[0]
+    has_passed = earlier.is_decided and not earlier.findings.faults
+    return undecided.is_puzzling and is_same_line and has_passed
 
 
 def _callers(track: Track, driven: Sequence[Examined], file: str) -> list[Examined]:
@@ -123,7 +131,7 @@ def _evidence(account: Account, watched: Watched, file: str, demanded: str | Non
             findings.observe("other-algorithm", message=other)
         elif demanded and not track.sweeps:
             cause = f"in its own run it {other}"
-        elif is_comparable:
+        elif is_comparable and not _also_keeps_its_name(account, watched):
             title = ALGORITHMS[account.claim or ""].title
             findings.warn("name-mismatch", f"is named like {title} but {other}")
     grafted = f", with it in place of `{account.graft.host}`" if account.graft else ""
@@ -143,6 +151,17 @@ def _evidence(account: Account, watched: Watched, file: str, demanded: str | Non
         file=update.file,
         line=update.line,
         demanded=bool(demanded),
+    )
+
+
+def _also_keeps_its_name(account: Account, watched: Watched) -> bool:
+    """A switch may make another algorithm of a function that is what it is called."""
+    place = account.track.places[0]
+    return any(
+        each.algorithm == account.claim
+        and (each.track.places[0].file, each.track.places[0].function)
+        == (place.file, place.function)
+        for each in watched.accounts
     )
 
 
