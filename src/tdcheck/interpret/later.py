@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice, pairwise
 from statistics import median
 
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from tdcheck.checks import schedules
 from tdcheck.interpret.account import Account
@@ -66,9 +66,9 @@ def check(
 
 def _of_table(training: Training, before: Training | None) -> Warnings:
     upsets, repeating = training.upsets, training.repeated_by
-    if len({label for _, label, *_ in upsets}) > 2:
-        turn, label, old, new, _ = upsets[0]
-        is_wiped = share(is_reset for *_, is_reset in upsets) > 0.9
+    if len({upset.label for upset in upsets}) > 2:
+        turn, label, old, new, _ = astuple(upsets[0])
+        is_wiped = share(upset.is_reset for upset in upsets) > 0.9
         what = "sets its table back" if is_wiped else "changes its table outside its updates"
         case = f"by turn {turn}, entry [{label}] had gone from {old:.4g} to {new:.4g}"
         yield "forgets" if is_wiped else "changes-later", f"{what} while it trains: {case}"

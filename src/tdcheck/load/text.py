@@ -136,7 +136,7 @@ def _salvage(lines: list[str], offset: int, text: Text) -> list[tuple[LoadError,
     Returns each error, and whether it lies in a function or class.
     """
     errors: list[tuple[LoadError, bool]] = []
-    python_2 = _may_be_python_2("\n".join(lines))
+    code, python_2 = "\n".join(lines), False
     while True:
         try:
             tree = ast.parse("\n".join(lines))
@@ -146,6 +146,7 @@ def _salvage(lines: list[str], offset: int, text: Text) -> list[tuple[LoadError,
         else:
             text.tree.body += ast.increment_lineno(tree, offset).body
             return errors
+        python_2 = python_2 if errors else _may_be_python_2(code)
         empty_body = re.search(r"expected an indented block.* on line (\d+)", message)
         culprit = int(empty_body[1]) if empty_body else line
         too_new = sys.version_info < (3, 14) and bool(_NEWER.match(lines[line - 1]))

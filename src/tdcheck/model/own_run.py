@@ -222,6 +222,16 @@ class Invention(Struct, frozen=True):
     has_improvised: bool  # it did more than step, and may have had a say in the actions
 
 
+class Upset(Struct, frozen=True, array_like=True):
+    """An entry that changed between two of its updates."""
+
+    turn: int
+    label: str
+    before: float
+    after: float
+    is_reset: bool  # to its first value
+
+
 class Training(Struct):
     """One run of the loop in which a learner trains, followed to its end."""
 
@@ -233,8 +243,7 @@ class Training(Struct):
     turns: int = 0
     last_turn: int = 0  # that held an update
     is_skimmed: bool = False  # most of its later turns were left out, to save time
-    # Entries that changed between two updates: turn, label, both values, and whether it was reset.
-    upsets: list[tuple[int, str, float, float, bool]] = []
+    upsets: list[Upset] = []
     bounds: dict[int, list[tuple[int, float]]] = {}  # of the coin at each line, with their turns
     stretches: list[tuple[int, OwnRun]] = []  # that were watched, each from a turn on
 

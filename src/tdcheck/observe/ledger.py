@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -14,7 +15,7 @@ import numpy as np
 
 from tdcheck.load.errors import MissingImport
 from tdcheck.load.placeholders import is_loaded_code, is_placeholder
-from tdcheck.model.own_run import Leftover, Place, Training
+from tdcheck.model.own_run import Leftover, Place, Training, Upset
 from tdcheck.observe.graph import Container, Key
 from tdcheck.observe.loops import Lap
 from tdcheck.observe.memory import NUMBERS, Memory
@@ -54,7 +55,8 @@ class Ledger:
         self._tables.append({})
         self._laps.append(lap)
         self._update_loops, self.is_repeating = {lap.site}, False
-        self._frames |= {frame: None for frame, _ in walk_stack(None) if is_loaded_code(frame)}
+        stack = walk_stack(sys._getframe())
+        self._frames |= {frame: None for frame, _ in stack if is_loaded_code(frame)}
         return len(alike) < 2 or alike[-1].inherits
 
     def entry(
@@ -87,7 +89,7 @@ class Ledger:
             self.is_repeating |= turn < _SETTLED
             if len(upsets := self.trainings[-1].upsets) < _MOST_UPSETS and not self.is_repeating:
                 was = float(table.lasts[key])
-                upsets.append((turn, label(key), was, found, found == table.firsts[key]))
+                upsets.append(Upset(turn, label(key), was, found, found == table.firsts[key]))
 
     def _link(self) -> None:
         """Holds each table of the latest training to the one that it took over from."""

@@ -11,6 +11,17 @@ from tdcheck.observe.memory import Memory
 class Lap:
     """One run of a loop, from its first turn to its last."""
 
+    __slots__ = (
+        "began",
+        "can_end_early",
+        "ended",
+        "is_exhausted",
+        "length",
+        "outer",
+        "site",
+        "turns",
+    )
+
     def __init__(self, site: int, can_end_early: bool) -> None:
         self.site, self.turns, self.can_end_early = site, 0, can_end_early
         self.is_exhausted = False  # it ran out of items
@@ -35,10 +46,12 @@ class Loops:
         """The turn of a `while` loop that only finds its test false is none."""
         self.innermost.turns -= 1
 
-    def follow(self, site: int, has_exit: bool, items: Any, size: int = 0) -> Iterator[Any]:
+    def follow(
+        self, site: int, has_exit: bool, items: Iterator[Any], length: int = 0
+    ) -> Iterator[Any]:
         outer = self.innermost
         lap = self.latest[site] = Lap(site, has_exit or outer.can_end_early)
-        lap.began, lap.length, lap.outer = self._clock.time, size, outer
+        lap.began, lap.length, lap.outer = self._clock.time, length, outer
         if outer.site < 0:
             self.outermost = site
         try:

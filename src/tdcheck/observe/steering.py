@@ -157,7 +157,7 @@ class Steering(ast.NodeTransformer):
         lead = self._weight(*node.body) - self._weight(*node.orelse)
         lead = lead or self._loops(node.body) - self._loops(node.orelse)
         lead = lead or _leaves(node.orelse) - _leaves(node.body)
-        test = ast.dump(node.test).encode().hex()
+        test = _test_of(node)
         is_setting = test in _settings(self._leads, len(self._leads.trees))
         self.generic_visit(node)
         if is_setting:  # a program in two modes at once is not its author's
@@ -200,6 +200,11 @@ def _leaves(block: list[ast.stmt]) -> bool:
     return isinstance(last, ast.Raise | ast.Return) or called in ("exit", "quit")
 
 
+def _test_of(node: ast.If) -> str:
+    """The same for the same test anywhere, and safe to quote in code."""
+    return ast.dump(node.test).encode().hex()
+
+
 @functools.lru_cache(maxsize=1)
 def _settings(leads: Leads, files_seen: int) -> set[str]:
     """Tests that stand in several places, of names that no loop sets, such as a mode."""
@@ -207,13 +212,12 @@ def _settings(leads: Leads, files_seen: int) -> set[str]:
     looped = (each for node in nodes if isinstance(node, Loop) for each in ast.walk(node))
     varying = {name_of(n) for n in looped if isinstance(getattr(n, "ctx", None), ast.Store)}
     varying.update(*(_passed_each_step(n, leads) for n in nodes if isinstance(n, Function)))
+    varying.discard("")
     tests = Counter(
-        ast.dump(node.test).encode().hex()
+        _test_of(node)
         for node in nodes
         if isinstance(node, ast.If)
-        if not any(
-            isinstance(n, ast.Call) or name_of(n) in varying - {""} for n in ast.walk(node.test)
-        )
+        if not any(isinstance(n, ast.Call) or name_of(n) in varying for n in ast.walk(node.test))
     )
     return {test for test, count in tests.items() if count > 1}
 

@@ -24,8 +24,9 @@ class Spot(NamedTuple):
 
 def could_fit(rule: Rule, trace: Trace) -> bool:
     """False only if a replay would fail too."""
-    is_plain = rule.step_size == rule.exploration == "constant" and not rule.frozen
-    if rule.warm_start or not (rule.is_memoryless and is_plain and trace.table.watched):
+    is_constant = rule.step_size == rule.exploration == "constant" and not rule.warm_start
+    is_plain = is_constant and not rule.frozen
+    if not (rule.is_memoryless and is_plain and trace.table.watched):
         return True
     trace.replayed += 1
     if (spots := trace.spots.get(rule.timing)) is None:

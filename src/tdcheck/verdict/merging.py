@@ -88,22 +88,18 @@ def _distinct(accounts: Iterable[Account], file: str) -> Iterator[Account]:
         update = account.track.places[0]
         script_line = 0 if update.function else update.line
         earlier = seen.setdefault(f"{learner_name(account.track, file)} {script_line}", [])
-        faults = [fault.id for fault in account.findings.faults]
-        if not any(
-            (e.algorithm, [f.id for f in e.findings.faults]) == (account.algorithm, faults)
-            if account.is_decided
-            else not _is_another_rule(account, e)
-            for e in earlier
-        ):
+        if all(_is_another_rule(account, each) for each in earlier):
             earlier.append(account)
             yield account
 
 
-def _is_another_rule(undecided: Account, earlier: Account) -> bool:
-    """A line that was right under one setting may write what nothing explains under another."""
-    is_same_line = undecided.track.places[0] == earlier.track.places[0]
-    has_passed = earlier.is_decided and not earlier.findings.faults
-    return undecided.is_puzzling and is_same_line and has_passed
+def _is_another_rule(account: Account, earlier: Account) -> bool:
+    faults, earlier_faults = ([f.id for f in each.findings.faults] for each in (account, earlier))
+    if account.is_decided:
+        return (account.algorithm, faults) != (earlier.algorithm, earlier_faults)
+    # A line that was right under one setting may write what nothing explains under another.
+    is_same_line = account.track.places[0] == earlier.track.places[0]
+    return account.is_puzzling and is_same_line and earlier.is_decided and not earlier_faults
 
 
 def _callers(track: Track, driven: Sequence[Examined], file: str) -> list[Examined]:
