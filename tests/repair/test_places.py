@@ -63,6 +63,14 @@ def test_python_2_is_edited_where_it_stands():
     assert edit.new == ("Q = np.zeros((3, 2), float)",)
 
 
+def test_no_edit_reads_a_name_before_the_script_sets_it():
+    source = "alpha = 0.5\ngamma = 0.9\n" + SOURCE.replace("gamma * ", "")
+    fault, code = suspects("gamma-missing", "update", source, line=16)
+    lines = {line for c in changes_for(fault.id, code) for e in edits_for(c) for line in e.new}
+    assert any("gamma * ahead" in line for line in lines)
+    assert lines.isdisjoint({"gamma = gamma", "alpha = alpha", "alpha = gamma"})
+
+
 def test_a_store_after_the_loop_is_not_taken_for_the_update():
     source = SOURCE.replace("max(Q[next_state])", "Q[next_state][np.argmax(Q[state])]")
     fault, code = suspects("argmax-at-same-state", "update", source + "pi[state] = action\n")

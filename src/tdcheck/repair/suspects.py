@@ -116,7 +116,10 @@ class Suspects:
             found += [each for each in variables(scope) if _is_stored(each) or _is_of_self(each)]
         if home := index.around(node, ast.ClassDef):
             found += [each for each in variables(home) if _is_of_self(each) and _is_stored(each)]
-        for statement in index.statements:
+        # A line that runs once, as the script loads, can read only what earlier ones have set.
+        may_run_later = index.around(node, ast.FunctionDef, ast.Lambda, ast.For, ast.While)
+        end = None if may_run_later else index.statements.index(index.statement(node))
+        for statement in index.statements[:end]:
             is_global = not index.around(statement, ast.FunctionDef, ast.ClassDef)
             if is_global and index.piece[statement].path == index.piece[node].path:
                 found += [
