@@ -45,6 +45,7 @@ name = "plan"
 points = 12
 env = "FrozenLake-v1"
 """
+WITH_LAKES = 'modules = ["lakes.py"]\n' + PLANNING
 ONE_TASK = 'title = "T"\n[[task]]\nalgorithm = "q-learning"\nname = "q_learning"\npoints = 10\n'
 BARE = """def q_learning(Q, state, action, reward, next_state, done, alpha, gamma):
     ahead = 0 if done else max(Q[next_state])
@@ -77,6 +78,10 @@ def test_a_planner_loses_only_what_it_gets_wrong_on_the_promised_env(tmp_path, w
         "no_tol": PLANNER.replace(", tol=1e-3", "").replace("< tol", "< 1e-6"),
         "no_policy": PLANNER.replace(", q.argmax(1)", ""),
         "garbled_policy": PLANNER.replace("q.argmax(1)", "q.argmax(1) + 1"),
+        "swapped": PLANNER.replace("v, q.argmax(1)", "q.argmax(1), v"),
+        "values_last": PLANNER.replace("v, q.argmax(1)", "q.argmax(1), 7, v"),
+        "no_values": PLANNER.replace("v, q.argmax(1)", "q.argmax(1), 7"),
+        "no_such_name": "from lakes import *\n" + PLANNER.replace("True", "true"),
         "old_range": FILLER.replace("range", "xrange"),
         "rising_grid": RISING.replace("return v,", "return v.reshape(4, 4).round(3).ravel(),"),
         "twenty_sweeps": PLANNER.replace("while True", "for _ in range(20)"),
@@ -89,8 +94,8 @@ def test_a_planner_loses_only_what_it_gets_wrong_on_the_promised_env(tmp_path, w
         "renamed": PLANNER.replace("def plan", "def value_iteration"),
     }
     files = {f"in/{name}.py": code for name, code in submissions.items()}
-    course = {"assignment.toml": PLANNING, "solution.py": PLANNER, "starter.py": GIVEN}
-    grade(write(tmp_path, course | files))
+    course = {"assignment.toml": WITH_LAKES, "solution.py": PLANNER, "starter.py": GIVEN}
+    grade(write(tmp_path, course | {"lakes.py": "SIZES = 4, 8\n"} | files))
     assert outcomes(tmp_path) == {
         "no_mask": (12,),
         "first_outcome": (4, "first-outcome-only"),
@@ -102,6 +107,10 @@ def test_a_planner_loses_only_what_it_gets_wrong_on_the_promised_env(tmp_path, w
         "no_tol": (10, "parameter-dropped"),
         "no_policy": (9, "other-result"),
         "garbled_policy": (9, "wrong-policy"),
+        "swapped": (9, "other-result"),
+        "values_last": (9, "other-result"),
+        "no_values": (9, "other-result"),
+        "no_such_name": (0, "crash"),
         "old_range": (12,),
         "rising_grid": (12,),
         "twenty_sweeps": (10, "parameter-ignored"),

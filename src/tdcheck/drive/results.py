@@ -70,7 +70,9 @@ def policies_in(call: DrivenCall, result: Any, values: Sequence[Any]) -> list[Ro
         )
         found += [(route, table) for route, table in held if route.name in written]
     if (contract := call.way.context.contract) and contract.policy:
-        return [route for route, _ in found if str(route) in contract.policy]
+        placed = [(route, table) for route, table in found if str(route) in contract.policy]
+        if not any(table is each for _, table in placed for each in values):
+            return [route for route, _ in placed]
     return [
         route
         for route, table in found

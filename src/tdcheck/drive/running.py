@@ -29,6 +29,7 @@ from tdcheck.isolation.sparing import sparing_files
 from tdcheck.load import LoadError, MissingImport, making_envs
 from tdcheck.load.old_libraries import restore_old_numpy, restore_old_pandas
 from tdcheck.load.patches import Patches
+from tdcheck.load.starring import may_be_starred
 from tdcheck.model.probe import Probe
 from tdcheck.model.run import Crash, Ending, Undrivable
 
@@ -149,7 +150,8 @@ def _ended_by(error: BaseException, call: DrivenCall, observer: Any) -> CallResu
     own = [(frame, line) for frame, line in stack if way.code.owns(frame.f_code.co_filename)]
     file, line = (own[-1][0].f_code.co_filename, own[-1][1]) if own else ("", 0)
     message = f"{type(error).__name__}: {error}"
-    is_undefined = type(error) is NameError and not _is_set_elsewhere(error.name, file)
+    scope = own[-1][0].f_globals if own else {}
+    is_undefined = type(error) is NameError and not _is_set_elsewhere(error.name, file, scope)
     is_trained = session.episodes >= max(call.probe.episodes, 1)
     ending: Ending = "undriven"
     if isinstance(error, Stop):
@@ -190,11 +192,14 @@ def _lacks_something(error: BaseException, way: Way, is_undefined: bool) -> bool
     return isinstance(error, ImportError | OSError | EOFError | SystemExit)
 
 
-def _is_set_elsewhere(name: str | None, file: str) -> bool:
+def _is_set_elsewhere(name: str | None, file: str, scope: dict[str, Any]) -> bool:
     """Whether a star import, or a statement that we did not run, may be what binds a global."""
     text = "".join(linecache.getlines(file))
     try:
         symbol = symtable.symtable(text, file, "exec").lookup(name or "")
-    except (KeyError, SyntaxError) as error:
-        return isinstance(error, SyntaxError) or not text or "import *" in text
-    return symbol.is_local() or symbol.is_declared_global() or "import *" in text
+    except SyntaxError:
+        return True
+    except KeyError:
+        symbol = None
+    is_bound = symbol is not None and (symbol.is_local() or symbol.is_declared_global())
+    return is_bound or not text or may_be_starred(name or "", text, scope)

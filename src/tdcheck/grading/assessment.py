@@ -215,3 +215,14 @@ def departures(given: Conduct, asked: Conduct, parameters: set[str]) -> Iterator
     if owed:
         message = f"does not return {' and '.join(owed)}, as the task asks"
         yield Finding(id="other-result", message=message, check=RESULT)
+    elif _has_moved_values(given, asked):
+        message = "does not return its values in the place that the task asks for"
+        yield Finding(id="other-result", message=message, check=RESULT)
+
+
+def _has_moved_values(given: Conduct, asked: Conduct) -> bool:
+    """Values that are returned alone may also come first, with more after them."""
+    if not (given.contract and asked.contract and asked.contract.result):
+        return False
+    places = [{p.removesuffix("[0]") for p in c.result} for c in (given.contract, asked.contract)]
+    return places[0].isdisjoint(places[1])

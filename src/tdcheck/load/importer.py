@@ -33,6 +33,7 @@ from tdcheck.load.old_libraries import restore_old_pandas
 from tdcheck.load.patches import Patches
 from tdcheck.load.placeholders import LOADED, Deferred, Inert, Missing, amended, overlay
 from tdcheck.load.stand_ins import stand_in
+from tdcheck.load.starring import STARRED
 from tdcheck.load.unit import Unit
 
 # Often imported only for plots, and slower to import than a whole check.
@@ -172,6 +173,8 @@ class Importer:
         if not fromlist:
             return self._top(name, module, folder)
         if fromlist[0] == "*":
+            own = self.units.get(vars(module).get("__file__", ""))
+            globals.setdefault(STARRED, []).append(own and own.text.tree)
             return self._starred(name, module, importer, globals)
         found = {}
         for member in fromlist:

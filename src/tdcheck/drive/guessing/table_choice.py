@@ -225,7 +225,10 @@ def find_tables(call: DrivenCall, tracks: Iterable[TableLog], result: Any) -> Fo
     others = [c for c, a in aliases.items() if not a.is_bookkeeping and _may_be_values(c, call)]
     if (contract := call.way.context.contract) and contract.result:
         places = (*contract.result, *[f"{RESULT}[0]"] * (RESULT in contract.result))
-        results = others = [c for c in given if str(c.track.route) in places]  # more may follow
+        placed = [c for c in given if str(c.track.route) in places]  # more may follow
+        # With a policy in their place, the values are looked for as if no place were stated.
+        if not any(_is_chosen_actions(c, session) for c in placed):
+            results = others = placed
     chosen = [] if call.model else _watched(followed, results, last)
     late = [c for c in followed if c.is_named and c.is_reward_like and c.looks == {last}]
     if any(c.looks for c in results + late) and not any(c.looks - {last} for c in chosen):
@@ -259,6 +262,11 @@ def _is_rival(other: Contender, chosen: list[Contender]) -> bool:
     is_learned = other.is_reward_like and len(other.looks) > 2 and not other.is_bookkeeping
     is_copy = names.COPY.search(other.name) or _summarises(other, chosen)
     return bool(is_learned and other.track.rebindings <= 0 and not is_copy and other not in chosen)
+
+
+def _is_chosen_actions(candidate: Contender, session: Session) -> bool:
+    is_varied = len(set(candidate.values)) > 1 and not candidate.is_reward_like
+    return is_varied and bool(read_policy(candidate.track.table, session))
 
 
 def _may_be_values(candidate: Contender, call: DrivenCall) -> bool:
