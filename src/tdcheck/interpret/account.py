@@ -12,7 +12,8 @@ from tdcheck.interpret.standing import Standing
 from tdcheck.model.own_run import SCRIPT, FlagChange, Graft, Mishap, Place, Term, Track, Write
 from tdcheck.model.run import Crash
 
-Wish = Literal["longer", "dyed", "scattered"] | FlagChange | Place  # whose sweeps are to be few
+# A place is that of a store whose sweeps are to be few.
+Wish = Literal["longer", "dyed", "scattered", "roaming"] | FlagChange | Place
 
 
 @dataclass

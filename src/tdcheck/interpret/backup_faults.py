@@ -32,7 +32,7 @@ def name_fault(account: Account, last: Sequence[Write], table: Mapping[int, floa
     shown, widest = max(backups, key=lambda each: len(_ahead(each[1])))
     outcomes = len(_ahead(widest))
     every = [(w, b) for w in account.track.writes for b in alternatives(w.terms) if mass(b)]
-    if all(0 < mass(b) < 1 and {t.cells for t in _ahead(b)} == {(w.cell,)} for w, b in every):
+    if _read_only_themselves(every, gamma):
         fault, why = "bootstraps-from-same-state", "No backup reads any entry but its own."
     elif (
         gamma
@@ -64,6 +64,16 @@ def name_fault(account: Account, last: Sequence[Write], table: Mapping[int, floa
         FAULTS.get(fault, fault), shown, [f"In its own run, {account.sum_of(shown)}.", why]
     )
     return True
+
+
+def _read_only_themselves(backups: Sequence[tuple[Write, Sequence[Term]]], gamma: float) -> bool:
+    """With less than the whole discount, the rest may be on values that were not followed."""
+    heaviest = max((backup for _, backup in backups), key=mass)
+    discounts = {gamma} if gamma else {f for term in _ahead(heaviest) for f in term.factors}
+    return any(is_close(mass(heaviest), each, 2e-2) for each in discounts) and all(
+        0 < mass(backup) < 1 and {term.cells for term in _ahead(backup)} == {(write.cell,)}
+        for write, backup in backups
+    )
 
 
 def _is_read_back(account: Account, backups: Sequence[tuple[Write, Sequence[Term]]]) -> bool:

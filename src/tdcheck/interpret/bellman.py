@@ -42,6 +42,11 @@ def reward(backup: Iterable[Term]) -> float:
     return sum(term.weight * term.value for term in backup if not term.is_estimate)
 
 
+def is_subtracted(term: Term) -> bool:
+    """A probability such as 1 − 0.8 − 0.1 − 0.1 is below 0 only by rounding."""
+    return term.is_estimate and term.weight < -1e-12
+
+
 def has_losses(write: Write) -> bool:
     return any(reward(backup) < 0 for backup in alternatives(write.terms))
 
@@ -58,5 +63,5 @@ def value(terms: Iterable[Term], table: Mapping[int, float]) -> float:
 
 def is_among_backups(choice: Term) -> bool:
     terms = [term for option in choice.options for term in option]
-    is_plain = not any(t.options or t.obscure or (t.cells and t.weight < 0) for t in terms)
+    is_plain = not any(t.options or t.obscure or is_subtracted(t) for t in terms)
     return is_plain and any(term.cells for term in terms)

@@ -78,7 +78,7 @@ def by_flags(
             account.suspect("longer")
     else:
         wishes: list[Wish] = ["scattered"] if run.can_terminate else []
-        wishes += ["longer", _forcing(steps, steps.flags[0])]
+        wishes += ["longer", _forcing(steps, steps.flags[0]), "roaming"]
         account.miss("terminal", "no episode reached a terminal state", *wishes)
     _check_masks(
         account,

@@ -19,7 +19,7 @@ _MANY = 30
 
 
 def check(account: Account, chain: StepChain, ahead: Sequence[Move]) -> None:
-    is_learner = chain.strength > 0.5 or share(bool(move.pick) for move in ahead) > 0.9
+    is_learner = chain.strength > 0.5 or share(move.takes_best for move in ahead) > 0.9
     last = [m for m in chain.moves if not m.looks_ahead and m.is_complete and m.olds]
     last = [move for move in last if any(abs(term.weight) > 1e-6 for term in move.rest)]
     bent = [move for move in chain.moves if any(term.obscure for term in move.rest)]

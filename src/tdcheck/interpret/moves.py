@@ -74,6 +74,13 @@ class Move:
         return self.ahead[0].pick if len(self.ahead) == 1 and len(self.reached) > 1 else ""
 
     @property
+    def takes_best(self) -> bool:
+        """By a pick, or by looking up the entry that it has just found to be its row's largest."""
+        if len(self.reached) != 1 or self.reached[0].row not in self.write.looked:
+            return bool(self.pick)
+        return len(self.next_row) > 1 and self.next_value >= max(self.next_row.values())
+
+    @property
     def row(self) -> Row:
         return self.rows[self.entry.table]
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from itertools import pairwise
@@ -36,7 +37,7 @@ def identify(account: Account, chain: StepChain, coins: Sequence[Coin]) -> None:
         expectations.check(account, chain, ahead, coins)
     elif share(len(move.reached) == 1 or bool(move.pick) for move in ahead) < 1:
         return account.puzzle("update", f"{account.sum_of(ahead[-1].write)}, which fits no rule")
-    elif all(move.ahead[0].pick for move in ahead) and any(move.pick for move in ahead):
+    elif all(map(_may_have_picked, ahead)) and any(move.pick for move in ahead):
         found = _picked(account, chain, ahead)
     else:
         found = _single(account, chain, ahead)
@@ -44,6 +45,12 @@ def identify(account: Account, chain: StepChain, coins: Sequence[Coin]) -> None:
         return account.miss("update", "it looks several steps ahead in a way that has no rule here")
     account.algorithm = (_LONGER[found] if chain.lag > 1 else found).name
     return None
+
+
+def _may_have_picked(move: Move) -> bool:
+    """Entries that do not exist yet are literals, and leave no trace in a running maximum."""
+    existing = sum(not math.isnan(value) for value in move.next_row.values())
+    return bool(move.ahead[0].pick) or existing < len(move.next_row)
 
 
 def _picked(account: Account, chain: StepChain, ahead: Sequence[Move]) -> LearningAlgorithm:

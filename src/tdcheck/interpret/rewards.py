@@ -119,12 +119,16 @@ def _check_amounts(
 def _learns_from_totals(
     paid: Sequence[tuple[Move, int]], steps: WorldSteps, rewards: Sequence[float]
 ) -> bool:
-    later = [
-        is_close(move.reward, before.reward + rewards[answer], 1e-4)
-        for (before, earlier), (move, answer) in pairwise(paid)
-        if answer == earlier + 1 and earlier not in steps.endings and move.write.turn != 1
-    ]
-    return len(later) > _MANY and all(later)
+    """Only a total's start tells it from a cost on each step, where rewards come at the end."""
+    later, firsts = [], []
+    for (before, earlier), (move, answer) in pairwise(paid):
+        has_grown = is_close(move.reward, before.reward + rewards[answer], 1e-4)
+        if answer == earlier + 1 and (earlier in steps.endings or move.write.turn == 1):
+            firsts.append(has_grown or is_close(move.reward, rewards[answer], 1e-4))
+        elif answer == earlier + 1:
+            later.append(has_grown)
+    is_varied = len({round(move.reward, 6) for move, _ in paid}) > 2
+    return len(later) > _MANY and all(later) and all(firsts) and is_varied
 
 
 def _check_skipped(

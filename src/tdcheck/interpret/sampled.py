@@ -37,7 +37,7 @@ def is_plainly_learning(moves: Sequence[Move]) -> bool:
     is_mixing = (
         share(
             0 < abs(move.keep - 1) < 1
-            or bool(move.pick)
+            or move.takes_best
             or len(move.olds) > 1
             or formula.has_wrong_old_value(move)
             for move in ahead

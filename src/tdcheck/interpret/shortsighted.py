@@ -9,7 +9,7 @@ from tdcheck.interpret.account import Account
 from tdcheck.interpret.chain import follow, without_set_up
 from tdcheck.interpret.laps import read_laps
 from tdcheck.interpret.moves import Move, is_close, share
-from tdcheck.interpret.naming import FAULTS, missing_discount
+from tdcheck.interpret.naming import FAULTS, idle_discount, missing_discount
 from tdcheck.interpret.steps import WorldSteps, find_steps
 from tdcheck.model.own_run import OwnRun
 
@@ -45,7 +45,7 @@ def interpret(account: Account, all_moves: Sequence[Move], run: OwnRun) -> bool:
     elif (
         len(own) > len(moves) / 2
         and len(chain.live) > 2
-        and (is_online or read_laps(chain, account.track))
+        and (is_online or read_laps(chain, account.track) or _discounts_itself(own[-1], account))
     ):
         shown = f"In its own run, {account.sum_of(own[-1].write)}."
         account.observe(FAULTS["bootstraps-from-same-state"], own[-1].write, [shown])
@@ -66,6 +66,12 @@ def _check_immediate(account: Account, moves: Sequence[Move], steps: WorldSteps)
         factors = {f for move in moves for term in move.write.terms for f in term.factors}
         if missing_discount(account, factors):
             account.observe(FAULTS["no-bootstrap"], write, [shown])
+
+
+def _discounts_itself(move: Move, account: Account) -> bool:
+    """Whether an entry of a state's row is what its plainly named discount multiplies."""
+    _, gamma = idle_discount(account.track.held, ()) or ("", None)
+    return len(move.entry.key) > 1 and any(gamma in term.factors for term in move.olds)
 
 
 def _bootstraps_from_itself(move: Move) -> bool:

@@ -10,7 +10,7 @@ from tdcheck.checks.findings import Findings
 from tdcheck.model.own_run import Place
 from tdcheck.model.run import Crash
 
-_RULE_CHECKS = ("update", "terminal", "on-policy")
+_RULE_CHECKS = ("update", "terminal", "truncation", "on-policy")
 
 
 @dataclass(kw_only=True)

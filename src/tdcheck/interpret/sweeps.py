@@ -9,7 +9,7 @@ from tdcheck.algorithms import ALGORITHMS, planning
 from tdcheck.interpret import departures, improvement, leftovers
 from tdcheck.interpret.account import Account
 from tdcheck.interpret.backup_faults import FAULTS, name_fault
-from tdcheck.interpret.bellman import alternatives, mass, reads_others, value
+from tdcheck.interpret.bellman import alternatives, is_subtracted, mass, reads_others, value
 from tdcheck.interpret.moves import is_close, share
 from tdcheck.interpret.naming import idle_discount, missing_discount
 from tdcheck.model.own_run import Errand, OwnRun, Term, Track, Write
@@ -152,7 +152,7 @@ def _only_accumulates(last: Sequence[Write]) -> bool:
 
 def _is_odd(write: Write) -> bool:
     terms = (term for backup in alternatives(write.terms) for term in backup)
-    return any(term.obscure or (term.is_estimate and term.weight < 0) for term in terms)
+    return any(term.obscure or is_subtracted(term) for term in terms)
 
 
 def _picks(terms: Iterable[Term]) -> Iterator[str]:

@@ -56,7 +56,7 @@ def by_chain(
     elif account.track.is_whole or _is_continuing(account, chain):
         findings.settle("terminal", "inapplicable")
     else:
-        account.miss("terminal", "no episode ended", "longer")
+        account.miss("terminal", "no episode ended", "longer", "roaming")
     is_floored = len(masked) > len(moves) / 2 and all(move.next_value >= 0 for move in moves)
     if is_floored and share(max(move.row.values()) < 0 for move in moves) > 0.25:
         account.puzzle("update", "it never bootstrapped from a negative value, though most were")

@@ -242,6 +242,8 @@ def _granting(errand: Errand, wish: Wish) -> Errand:
         return replace(errand, brief=wish)
     if wish == "scattered":
         return replace(errand, scatters=True)
+    if wish == "roaming":
+        return replace(errand, roams=True, writes=2 * errand.writes)
     if wish == "dyed":
         return replace(errand, dye=_DYE, writes=2 * errand.writes)
     return replace(errand, writes=8 * errand.writes, seconds=1.5 * errand.seconds)

@@ -13,12 +13,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from tdcheck.load.misplaced import NEARBY
 from tdcheck.load.placeholders import Missing, is_loaded_code
 
 _MOST_ANSWERS = 200
 _DATA = ("*.txt", "*.csv", "*.json")
 _TRAINING_FLAG = re.compile(r"""== *['"](-t|--?train\w*)['"]""")
-_NO_DATA = re.compile("readme|requirements|licen", re.IGNORECASE)
+_NO_DATA = re.compile("readme|requirements|licen|how.?to", re.IGNORECASE)
 # The first that a name or a prompt matches. No number is usual for how many states there are.
 _USUAL = {
     "choice|choose|select|option|state|action": None,
@@ -98,7 +99,7 @@ class Keyboard:
         """A data file, if this name is an answer."""
         home = self._program.parent
         is_answer = self.asked and re.fullmatch(r"[\d.]+(\.\w+)?", os.path.basename(name))
-        found = (f for top in ("", "*/") for kind in _DATA for f in sorted(home.glob(top + kind)))
+        found = (f for top in NEARBY for kind in _DATA for f in sorted(home.glob(top + kind)))
         data = [f for f in found if not _NO_DATA.match(f.name)] if is_answer else []
         return data[self.choice % len(data)] if data else None
 

@@ -27,7 +27,7 @@ from tdcheck.load.course import absent_member, absent_module
 from tdcheck.load.errors import LoadError, MissingImport
 from tdcheck.load.featurizers import sklearn_module
 from tdcheck.load.guard import tracing
-from tdcheck.load.misplaced import find_misplaced
+from tdcheck.load.misplaced import NEARBY, find_misplaced
 from tdcheck.load.old_gym import gym_module
 from tdcheck.load.old_libraries import restore_old_pandas
 from tdcheck.load.patches import Patches
@@ -63,8 +63,8 @@ def _beside(home: Path, file: Any) -> Any:
     path = PureWindowsPath(file)
     name = path.name
     above = (folder / path.as_posix() for folder in (home, *home.parents[:2]))
-    places = itertools.chain(above, [home / name], sorted(home.glob(f"*/{glob.escape(name)}")))
-    return next(filter(os.path.isfile, places), file)
+    nearby = (found for top in NEARBY for found in sorted(home.glob(top + glob.escape(name))))
+    return next(filter(os.path.isfile, itertools.chain(above, nearby)), file)
 
 
 def _input(prompt: object = "") -> str:

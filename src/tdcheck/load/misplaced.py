@@ -10,6 +10,8 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+NEARBY = "", "*/", "../*/"  # where data is looked for: beside the code, below it, and next door
+
 _MOST_FILES = 24
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import concurrent.futures
 import contextlib
+import importlib
 import os
 import random
 import sys
@@ -186,6 +187,8 @@ _BUILDERS: dict[str, Callable[[], Any]] = {
     "time": lambda: amended(time, sleep=_nothing, clock=time.perf_counter),
     "os": _os,
     "random": _random,
+    # Tracing every allocation would slow a watched run several times over.
+    "tracemalloc": lambda: amended(importlib.import_module("tracemalloc"), start=_nothing),
     "argparse": lambda: amended(argparse, ArgumentParser=DefaultsParser),
     "asyncio": _asyncio,
     "threading": lambda: amended(threading, Thread=_DeferredThread),

@@ -58,6 +58,7 @@ class Errand(Struct, frozen=True, kw_only=True):
         False  # a table's whole numbers are not read as floats, and so not followed
     )
     scatters: bool = False  # episodes of a gymnasium env start anywhere, to reach its goal
+    roams: bool = False  # the rarer side of each coin comes up nearly always, to get it unstuck
     choice: int = 0  # which of two made-up answers it gets, if it asks
     may_contrive: bool = True  # by steering, or by making up a call
     steers: bool = False  # towards a learner that it does not reach as it stands

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from tdcheck.model.own_run import Coin, Toss
+from tdcheck.model.own_run import Coin, Errand, Toss
 from tdcheck.observe.memory import FLOATS, NUMBERS
 from tdcheck.observe.mishaps import place
 
@@ -24,13 +24,14 @@ _TURNED = 0.35
 class Coins:
     """A side that hardly comes up is made to, as it may by chance, so that its branch is seen."""
 
-    def __init__(self, seed: int, most_tosses: int) -> None:
+    def __init__(self, errand: Errand) -> None:
         self.drawn: Any = None
         self.are_tossed = False  # only once learning has begun: a world may be built at random
-        self._most_tosses = most_tosses
+        self._most_tosses = 4 * errand.writes
+        self._rare, self._turned = (0.5, 0.9) if errand.roams else (_RARE, _TURNED)
         self._tosses: defaultdict[tuple[str, int, str], list[Toss]] = defaultdict(list)
         self._rare_sides: dict[tuple[str, int, str], bool] = {}
-        self._turning = random.Random(seed)
+        self._turning = random.Random(errand.seed)
 
     def toss(self, left: Any, right: Any, frame: FrameType, time: int) -> bool | None:
         """Whether `left` is to count as the smaller. None leaves the comparison as it is."""
@@ -43,9 +44,10 @@ class Coins:
         tosses, is_under = self._tosses[where], bool(draw < bound)
         if len(tosses) == _FAITHFUL and self.are_tossed and _is_unit(tosses):
             under = sum(toss.is_under for toss in tosses) / _FAITHFUL
-            if min(under, 1 - under) < _RARE:
-                self._rare_sides[where] = under < _RARE
-        is_turned = where in self._rare_sides and 0 < bound < 1 and self._turning.random() < _TURNED
+            if min(under, 1 - under) < self._rare:
+                self._rare_sides[where] = under < self._rare
+        is_turned = where in self._rare_sides and 0 < bound < 1
+        is_turned = is_turned and self._turning.random() < self._turned
         is_under = self._rare_sides[where] if is_turned else is_under
         if len(tosses) < self._most_tosses:
             tosses.append(Toss(time, float(draw), float(bound), is_under, type(draw) not in FLOATS))

@@ -218,6 +218,9 @@ class Formulas:
             stored_at, inner = stores[index - 1] if index else (0, inner)
         index = bisect_left(container.origins, time, key=_WHEN)
         made_at, origin = container.origins[index - 1] if index else (0, None)
+        if container.copy_of and not (stored_at or made_at):
+            copied_at, source, prefix = container.copy_of
+            return self._entry(source, prefix + key, value, copied_at, None)
         copied = self._copied(origin, key) if made_at > stored_at else None
         if copied is not None and _is_close(copied, value):
             return copied

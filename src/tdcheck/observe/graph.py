@@ -12,13 +12,25 @@ MAX_DEPTH = 400  # a longer chain is a running total or a schedule, not an updat
 class Container:
     """An outermost array, list or dict. Any of them may turn out to be a value table."""
 
-    __slots__ = ("counts", "depth", "held", "live", "origins", "site", "stores", "unlogged")
+    __slots__ = (
+        "copy_of",
+        "counts",
+        "depth",
+        "held",
+        "live",
+        "origins",
+        "site",
+        "stores",
+        "unlogged",
+    )
 
     def __init__(self, live: Any) -> None:
         self.live = live
         self.counts: set[Hashable] = set()  # last parts of keys under which it counts visits
         self.held: dict[str, Container] = {}  # by attribute, the rows that its objects hold
         self.depth = 0  # the length of its keys, once it is known to hold estimates
+        # An array too large to be a block, the time at which it was copied, and its address.
+        self.copy_of: tuple[int, Container, Key] | None = None
         self.site = -1  # of the latest store to it
         # An array keeps no objects, so what went into it is kept here, with the time.
         self.stores: dict[Key, list[tuple[int, Node | None]]] = {}

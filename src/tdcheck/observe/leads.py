@@ -110,6 +110,10 @@ class Leads:
     def __contains__(self, name: str) -> bool:
         return name in self._names
 
+    def is_own(self, node: ast.AST) -> bool:
+        """Whether it names the subject's file, or a class or function of it that leads there."""
+        return any(self._names.get(name) == _OWN for name in _uses(node))
+
     def weight(self, block: Iterable[ast.AST], file: str) -> int:
         """How surely these statements lead there: 0 if they do not."""
         whole = ast.Module(list(block), [])  # type: ignore[arg-type]

@@ -56,6 +56,8 @@ class Library:
             self._notes.computed(Operation(found, _SOLVERS[name], operands[:2], site))
             return value
         if not any(isinstance(operand, Node) for operand in operands):
+            if name == "same" and given and _is_copy(value, given[0]):
+                memory.address(value)[0].copy_of = memory.time, *memory.address(given[0])
             return value
         if name in EXTREMES:
             self._choices.append((memory.time, Operation(value, name, operands, site, options)))
@@ -100,6 +102,11 @@ class Library:
             seen.add(holder)
             holder = getattr(holder.origins[-1][1], "container", None)
         return bool(holder and holder.depth)
+
+
+def _is_copy(made: Any, source: Any) -> bool:
+    are_arrays = _is_floats(made) and _is_floats(source)
+    return are_arrays and made is not source and made.base is None and made.shape == source.shape
 
 
 def _is_series(value: Any) -> bool:

@@ -70,7 +70,7 @@ class Recorder:
         self.places: list[Place] = []
         self.memory = memory or Memory()
         self.pace = Pace(errand.seconds, self.memory.reads)
-        self.loops, self.coins = Loops(self.memory), Coins(errand.seed, 4 * errand.writes)
+        self.loops, self.coins = Loops(self.memory), Coins(errand)
         self.leave = self.loops.leave
         self.logs: dict[int, SiteLog] = {}
         self.returned: defaultdict[int, list[Item]] = defaultdict(list)

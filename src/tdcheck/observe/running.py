@@ -46,6 +46,7 @@ from tdcheck.observe.inventing import INVENTOR, Inventing, Inventor
 from tdcheck.observe.journal import Item
 from tdcheck.observe.leads import Leads
 from tdcheck.observe.memory import NUMBERS
+from tdcheck.observe.modes import MENU, InMode, Menu, mode_of
 from tdcheck.observe.numbering import Symbols
 from tdcheck.observe.pacing import Enough
 from tdcheck.observe.recorder import Recorder
@@ -87,7 +88,7 @@ def _may_be_steered(run: OwnRun, errand: Errand) -> bool:
             return True
         steering = Steering(leads, code.file)
         steering.visit(code.tree)
-        return steering.has_turned or bool(steering.switches)
+        return steering.has_turned or bool(steering.switches or mode_of(leads))
     return False
 
 
@@ -102,7 +103,7 @@ class Performance:
         self._keyboard = Keyboard(errand.choice, self._file)
         self._leads = _leads_to(Path(errand.subject)) if errand.steers else None
         pilot = Pilot(self._has_arrived, hurries=errand.hurries)
-        hooks: dict[str, Any] = {HOOKS: recorder, PILOT: pilot}
+        hooks: dict[str, Any] = {HOOKS: recorder, PILOT: pilot, MENU: Menu}
         games.console.is_user_awaited = lambda: errand.steers and not self._has_arrived()
         hooks |= dict.fromkeys(("input", "raw_input"), self._keyboard)
         self._inventor = Inventor(errand.seed, self._is_in_any_version) if errand.invents else None
@@ -270,6 +271,8 @@ class Performance:
             if file == self._errand.subject:
                 mishaps.noting_catches(node)
             if self._leads and not isinstance(node, statements.Import):
+                if mode := mode_of(self._leads):
+                    node = InMode(mode).visit(node)
                 node = Steering(self._leads, file).visit(node)
                 if self._inventor:
                     node = Inventing(self._inventor, self._leads, file).visit(node)
@@ -338,6 +341,7 @@ class Performance:
             or errand.dye
             or errand.change
             or errand.scatters
+            or errand.roams
             or recorder.read_integers
         )
         is_cut = recorder.lacking or recorder.pace.first_hurry or windows.has_pending()

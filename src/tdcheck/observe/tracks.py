@@ -5,9 +5,10 @@ from __future__ import annotations
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from functools import partial
 from itertools import chain, islice, pairwise
 
-from tdcheck.model.own_run import Track
+from tdcheck.model.own_run import Place, Track
 from tdcheck.observe.choices import (
     choices,
     ranked_at,
@@ -39,6 +40,7 @@ _MOST_TABLES = 40
 _MOST_ARRAYS = 4
 _MOST_TERMS = 64  # in a write that is not part of a sweep
 _MOST_WORK_A_BACKUP = 600
+_LONG_AGO = 100  # ticks of the recorder's clock; leaving all loops at once takes far fewer
 
 
 def tracks(recorder: Recorder, symbols: Symbols, *, finished: bool) -> list[Track]:
@@ -118,22 +120,29 @@ def _learners(
         stores = _without_counts(stores)
     leads = {site for site in learners if _sources(logs[site].stores, tables)}
     leads = leads or learners or sites
-    functions = [recorder.places[store.site].function for store in stores if store.site in leads]
-    take_turns = sum(a != b for a, b in pairwise(functions)) > len(functions) / 10
+    home = partial(_home, recorder.places, is_by_loop=bool(learners))
+    homes = [home(store) for store in stores if store.site in leads]
+    take_turns = sum(a != b for a, b in pairwise(homes)) > len(homes) / 10
     is_cut = any(logs[site].is_cut for site in leads)
     kinds = _kinds([store for store in stores if store.site in leads], learned) if learners else {}
-    groups: defaultdict[tuple[str, int], list[StoredValue]] = defaultdict(list)
-    latest: dict[Container, tuple[str, int]] = {}
+    groups: defaultdict[tuple[object, int], list[StoredValue]] = defaultdict(list)
+    latest: dict[Container, tuple[object, int]] = {}
     last_lead = {store.container: store.time for store in stores if store.site in leads}
     for store in stores:
         if store.site in leads and (store.container in kinds or not learners):
-            function = "" if take_turns else recorder.places[store.site].function
-            latest[store.container] = function, kinds.get(store.container, 0)
+            key = "" if take_turns else home(store)
+            latest[store.container] = key, kinds.get(store.container, 0)
         elif is_cut and store.time > last_lead.get(store.container, 0):
             continue
         if store.container in latest:
             groups[latest[store.container]].append(store)
     return groups.values()
+
+
+def _home(places: Sequence[Place], store: StoredValue, *, is_by_loop: bool) -> object:
+    """Its function. At a file's top level, each loop that trains is a learner of its own."""
+    laps = [*store.lap.outwards()] if store.lap and is_by_loop else []
+    return places[store.site].function or (laps[-1].site if laps else "")
 
 
 def _without_counts(stores: Sequence[StoredValue]) -> list[StoredValue]:
@@ -219,7 +228,8 @@ def _track(
     logs = [computed[0]] if computed else [recorder.logs[site] for site in sites]
     containers = {store.container for store in stores}
     learns = any(log.learns for log in logs)
-    is_whole = finished and not any(log.is_cut for log in logs)
+    is_whole = finished or (not learns and _has_moved_on(recorder, stores[-1]))
+    is_whole &= not any(log.is_cut for log in logs)
     layer = None if learns or computed else layer_of(stores)
     if layer is not None:
         stores = [store._replace(key=without(store.key, layer)) for store in stores]
@@ -278,6 +288,13 @@ def _track(
         shares_rows=len(rows) > 2 and rows[0] is not None and all(row is rows[0] for row in rows),
     )
     return with_circumstances(track, recorder, rounds, test, symbols) if rounds else track, fed_by
+
+
+def _has_moved_on(recorder: Recorder, last: StoredValue) -> bool:
+    """Whether all the loops around a store had ended by themselves before the run was cut short."""
+    ended = max((lap.ended for lap in last.lap.outwards()), default=0) if last.lap else 0
+    is_long_ago = 0 < ended < recorder.memory.time - _LONG_AGO
+    return is_long_ago and not (recorder.pace.first_hurry or recorder.errand.hurries)
 
 
 def _is_by_chance(rounds: Rounds, stores: Sequence[StoredValue], tables: set[Container]) -> bool:
