@@ -135,6 +135,19 @@ WRONG = [
         "if a2 == best",
         "if was",
     ),
+    ("trace-cut-mismatched", "q_lambda_book", "if a2 == best", "if a == best"),
+    (
+        "trace-misses-last-step",
+        "sarsa_lambda_arrays",
+        "E[s, a] += 1",
+        "E[s, a] += not terminated",
+    ),
+    (
+        "old-value-dropped",
+        "bandit_averages",
+        "+= (reward - Q[arm]) / N[arm]",
+        "= 0.1 * (reward - Q[arm])",
+    ),
     ("trace-cut-inverted", "q_lambda_book", "if a2 == best", "if a2 != best"),
     (
         "stale-model",
@@ -323,6 +336,17 @@ def test_an_agent_with_no_caller_is_played_whatever_its_methods_are_called(tmp_p
     )
     (report,) = tdcheck.check_file(tmp_path / "bandit.py")
     assert (report.verdict, report.algorithm) == ("pass", "bandit")
+
+
+def test_a_testbed_that_pulls_its_bandits_in_turn_is_judged_by_the_first(tmp_path):
+    (path := tmp_path / "bandit.py").write_text(
+        "import numpy as np\n\nmeans = np.random.randn(500, 5)\nQ, N = 0 * means, 0 * means\n"
+        "for step in range(200):\n    for i in range(500):\n"
+        "        a = np.random.randint(5) if np.random.rand() < 0.2 else np.argmax(Q[i])\n"
+        "        N[i, a] += 1\n"
+        "        Q[i, a] += (np.random.normal(means[i, a]) - Q[i, a]) / N[i, a]\n"
+    )
+    assert [(report.verdict, report.algorithm) for report in heard(path)] == [("pass", "bandit")]
 
 
 def test_every_fault_has_a_case():

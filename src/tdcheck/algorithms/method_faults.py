@@ -82,6 +82,12 @@ TRACE_FAULTS = (
         help="Mark the trace with the very state and action whose value the error subtracts.",
     ),
     Fault(
+        "trace-misses-last-step",
+        "leaves an episode's last step out of its trace, so that step never learns",
+        check="terminal",
+        help="Fade and mark the trace at every step. Only the next value depends on the ending.",
+    ),
+    Fault(
         "trace-marks-next-step",
         "puts the next state or action into its trace",
         help="The trace gains the features of the state and action that the step left.",
@@ -97,6 +103,11 @@ CUT_FAULTS = (
         "trace-cut-inverted",
         "cuts its trace after greedy actions, and keeps it after the others",
         help="Reverse the test.",
+    ),
+    Fault(
+        "trace-cut-mismatched",
+        "cuts its trace by comparing the action just played with the next state's best",
+        help="Choose the next action, and cut the trace if that one is not the next state's best.",
     ),
 )
 MODEL_FAULTS = (
@@ -145,7 +156,8 @@ CLOCK_FAULTS = (
     Fault("bonus-not-rooted", "pays a bonus of κ·τ, not κ·√τ"),
 )
 ARM_FAULTS = (
-    *known("error-sign", "old-value-not-subtracted", "worst-action", "action-never-explored"),
+    *known("error-sign", "old-value-not-subtracted", "old-value-dropped"),
+    *known("worst-action", "action-never-explored"),
     Fault(
         "count-shared",
         "averages an arm's rewards with the number of all pulls",

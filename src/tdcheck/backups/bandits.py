@@ -99,7 +99,10 @@ def _check_estimates(ruling: Ruling, pulls: Sequence[Pull]) -> None:
 
     is_weighed = all(b.is_heard or any(is_near(w, 1) for w in b.reward_weights) for b in backups)
     is_of_its_arm = all(b.features.keys() == b.direction.keys() for b in backups)
-    if not (is_weighed and is_of_its_arm) or any(b.remainder or b.is_obscure for b in backups):
+    if is_of_its_arm and all(map(_keeps_only_its_step, pulls)):
+        stored = f"With a step size of {last.alpha - 1:.4g}, it stored only that much of its error."
+        ruling.observe("old-value-dropped", last.backup, stored)
+    elif not (is_weighed and is_of_its_arm) or any(b.remainder or b.is_obscure for b in backups):
         ruling.puzzle("update", f"at one pull {shown(last.backup)}, which fits no rule")
     elif all(pull.alpha < 0 for pull in pulls):
         ruling.observe("error-sign", last.backup, seen)
@@ -120,6 +123,25 @@ def _check_estimates(ruling: Ruling, pulls: Sequence[Pull]) -> None:
         ruling.puzzle("update", "its step sizes are no schedule")
     if min(pulls[0].values) > max(backup.reward for backup in backups):
         ruling.findings.note("optimistic-start")
+
+
+def _keeps_only_its_step(pull: Pull) -> bool:
+    """α·(R − Q) in place of Q reads as a step of 1 + α, towards α/(1 + α) of the reward."""
+    weights = pull.backup.reward_weights
+    return 1 < pull.alpha <= 2 and any(is_near(w * pull.alpha, pull.alpha - 1) for w in weights)
+
+
+def is_one_of_many(backups: Sequence[Backup]) -> bool:
+    """Whether one loop gives each of many bandits a pull in turn, so that none gets far."""
+    is_pulled = all(b.is_heard and len(b.direction) == 1 < len(b.row) for b in backups)
+    rows = {min(backup.row) for backup in backups if backup.row}
+    is_chosen = any(len(backup.choice) == len(backup.row) for backup in backups)
+    return (
+        is_pulled
+        and is_chosen
+        and not any(b.ahead for b in backups)
+        and (len(rows) > max(2 * FEWEST, len(backups) / (2 * FEWEST)))
+    )
 
 
 def _never_rises(alphas: Sequence[float]) -> bool:

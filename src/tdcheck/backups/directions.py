@@ -136,7 +136,7 @@ class Directions:
 
     def _dropping(self, t: int, kept: Vector, u: Vector) -> str:
         dropped = (u == 0) & (kept != 0)
-        if not dropped.any():
+        if not dropped.any() or dropped[self._x[t] != 0].any():  # its own step is never let go
             return ""
         before, now = self._walk.backups[t - 1], self._walk.backups[t]
         others = [*now.row, *(c for o in before.options for c in o.features)] * self._walk.has_rows

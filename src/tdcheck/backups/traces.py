@@ -135,6 +135,9 @@ def _name_misfit(ruling: Ruling, walk: Walk, directions: Directions) -> None:
     elif walk.is_tabular and directions.fits_but_for_repeats():
         twice = next(backup for backup in walk.backups if backup.repeats)
         ruling.observe("trace-applied-twice", twice, "It is right until a pair is visited again.")
+    elif unmarked := _unmarked_last_steps(walk):
+        seen = f"At {len(unmarked)} last steps, the trace was still that of the step before."
+        ruling.observe("trace-misses-last-step", unmarked[-1], seen)
     elif len(missed := list(_missed_steps(walk.backups))) >= FEWEST:
         seen = f"{len(missed)} errors moved other weights, and none of those that they were about."
         ruling.observe("trace-misses-step", missed[-1], seen)
@@ -144,6 +147,18 @@ def _name_misfit(ruling: Ruling, walk: Walk, directions: Directions) -> None:
         steps = [pair for t, pair in enumerate(pairwise(walk.backups)) if t in ends]
         if len(steps) > 3 and share(_carries_on(*each) for each in steps) > 0.8:
             ruling.observe("trace-not-cleared", steps[0][1], _NOT_CLEARED.format(len(steps)))
+
+
+def _unmarked_last_steps(walk: Walk) -> list[Backup]:
+    """Those with no next value, if each keeps the direction before it and all else is a trace."""
+    backups = walk.backups
+    ends = [t for t in range(1, len(backups)) if backups[t - 1].ahead and not backups[t].ahead]
+    is_kept = all(ratio(backups[t].direction, backups[t - 1].direction) for t in ends)
+    if len(ends) < 2 or not is_kept:
+        return []
+    others = Walk([backup for backup in backups if backup.ahead])
+    breaks = {t for t, link in enumerate(others.links) if not link}
+    return [backups[t] for t in ends] if Directions(others, breaks).fit() else []
 
 
 def _missed_steps(backups: Sequence[Backup]) -> Iterator[Backup]:
@@ -254,6 +269,9 @@ def _check_cuts(ruling: Ruling, walk: Walk, fit: TraceFit) -> None:
     elif len(missed) >= 2 and _is_cut_late(walk, carried, greedy):
         seen = f"{len(missed)} times the error of an exploring action reached the steps before it."
         ruling.observe("trace-cut-late", last, seen)
+    elif len(missed) >= 3 and len(cut) >= FEWEST and _is_cut_across_states(walk, carried):
+        seen = f"It kept its trace before {len(missed)} actions that were not greedy."
+        ruling.observe("trace-cut-mismatched", last, seen)
     else:
         ruling.puzzle("update", "it cuts its trace, but not before each action that is not greedy")
 
@@ -267,6 +285,18 @@ def _is_greedy(walk: Walk, t: int) -> set[bool]:
     after = [option.value + dot(option.features, moved) for option in backup.options]
     found = {bool(watkins_decay(row, action, 1.0)) for row in (before, after)}
     return found | {True for row in (before, after) if is_near(row[action], max(row))}
+
+
+def _is_cut_across_states(walk: Walk, carried: Mapping[int, str]) -> bool:
+    """Whether it goes on only where the action played has the place of the next state's best."""
+    agreements = []
+    for t, how in carried.items():
+        backup = walk.backups[t]
+        values, places = [o.value for o in backup.options], [*backup.row]
+        if len(places) == len(values) > 1 and values.count(max(values)) == 1:
+            is_alike = places[values.index(max(values))] in backup.features
+            agreements.append(is_alike == (how == "kept"))
+    return len(agreements) >= 2 * FEWEST and all(agreements)
 
 
 def _is_cut_late(walk: Walk, carried: Mapping[int, str], greedy: dict[int, set[bool]]) -> bool:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
+from tdcheck.backups.bandits import is_one_of_many
 from tdcheck.backups.hearing import Hearing, hearings_of
 from tdcheck.backups.invented import holds_on_any_world
 from tdcheck.backups.ruling import Ruling, Wish
@@ -72,6 +73,9 @@ class Listener(NamedTuple):
 
     def _start(self, errand: Errand) -> _Start:
         traced = self._trace(Tracing(errand=errand))
+        crowded = [each for each in traced.ledgers if is_one_of_many(each.backups)]
+        if loops := {backup.loop for ledger in crowded for backup in ledger.backups}:
+            traced = self._trace(Tracing(errand=errand, thinned=tuple(loops)))
         sizes = (sum(bool(b.ahead) for b in ledger.backups) for ledger in traced.ledgers)
         full = sum(size for size in sizes if size >= errand.writes)
         return _Start(errand, traced.run, list(hearings_of(traced, errand)), full)

@@ -24,7 +24,8 @@ _NO_DATA = re.compile("readme|requirements|licen|how.?to", re.IGNORECASE)
 _USUAL = {
     "choice|choose|select|option|state|action": None,
     "(^|_)la?m(bda|bd|da|b)?(_|$)|λ|trace_?decay": 0.8,
-    "planning|n_plan|arms|bandits": 5,
+    "planning|n_plan|arms|bandits|^k$": 5,
+    "^c$": 2,
     "decay": 0.99,
     "theta|tol|thresh": 0.0001,
     "episode|epoch|iter|trial|games|runs|rounds|pulls|horizon|steps(?!ize)|^n$": 300,

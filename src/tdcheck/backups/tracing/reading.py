@@ -27,7 +27,7 @@ def find_error(change: Expression, weights: Holding) -> tuple[Expression, Any] |
     """The first sum of single numbers within a change, and all that multiplies it."""
     node: Any = change
     factor: Any = 1.0
-    while node is not None:
+    while isinstance(node, Expression):
         if isinstance(node, Entries):
             is_whole = not isinstance(node.holder, np.ndarray) or node.index is ...
             is_followed = is_whole and node.holding is not weights and not node.contents

@@ -340,4 +340,4 @@ def _is_whole(holder: Any) -> bool:
 
 
 def _has_sum(product: Expression) -> bool:
-    return any(getattr(operand, "name", "") == "Add" for operand in product.operands)
+    return any(getattr(operand, "name", "") in _SIGNS for operand in product.operands)
