@@ -84,8 +84,8 @@ def examine_file(job: FileJob, options: Options) -> list[Report]:
     reports = _examine(job, options, launcher)
     # Where something is amiss already, nothing can slip through unseen.
     if job.name is None and all(reports):
-        for cause, line in doubts(Path(file), has_learners=bool(reports))[:1]:
-            reports.append(_unloaded(job, LoadFailure(cause, file, line), options))
+        for cause, line, is_certain in doubts(Path(file), has_learners=bool(reports))[:1]:
+            reports.append(_unloaded(job, LoadFailure(cause, file, line, is_certain), options))
     if reports and all(r.verdict == "unchecked" for r in reports) and is_neural(Path(file)):
         reports = [r if r.algorithm else replace(r, cause=NEURAL, remedy="") for r in reports]
     return reports
@@ -154,9 +154,10 @@ def _merged(
         unseen = doubts(Path(job.path), has_learners=False)[:1]
         if job.is_named and watched.run.mishap and not unseen:
             unseen = [Doubt("no learner was found", 0)]
+        file = os.path.abspath(job.path)
         return [
-            _unloaded(job, LoadFailure(cause + why, os.path.abspath(job.path), line), options)
-            for cause, line in unseen
+            _unloaded(job, LoadFailure(cause + why * (not is_sure), file, line, is_sure), options)
+            for cause, line, is_sure in unseen
         ]
     found[:1] = [Examined(name, _with_sharing(seen, Path(job.path))) for name, seen in found[:1]]
     return [_report(evidence, f"{job.label}:{name}", options) for name, evidence in found]

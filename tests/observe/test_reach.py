@@ -2,6 +2,11 @@
 
 import pytest
 
+import tdcheck
+from tdcheck.interpret.watching import Watcher
+from tdcheck.isolation.access import launcher_for
+from tdcheck.model.own_run import Entry, Errand
+
 WALK = """
 import random
 import numpy as np
@@ -143,6 +148,26 @@ def test_a_planner_whose_other_next_values_go_unfollowed_is_not_convicted(watch)
     code = "SIZE = 9" + PLANNER.partition("            sum(")[0]
     code += f"-1 + gamma * (0.2 * V[s] + 0.8 * {opaque}) for a in (-1, 1))"
     assert [verdict for _, verdict in watch(code)] in ([], ["unchecked"])
+
+
+def test_a_learner_that_does_not_parse_fails_for_that_and_is_not_run_in_part(tmp_path):
+    body = LOOP.replace("        s = t", "            s = t").replace("\n", "\n    ")
+    (file := tmp_path / "walk.py").write_text(f"{WALK}{TABLE}def go():{body}\ngo()", "utf-8")
+    (report,) = tdcheck.check_file(file, find_fix=False)
+    assert [f.message for f in report.faults] == ["does not load: SyntaxError: unexpected indent"]
+
+
+def test_a_planner_is_seen_though_an_endless_one_comes_first(tmp_path):
+    sweep = "for s in range(1, 5):\n            V[s] = max(-1 + 0.9 * V[s + a] for a in (-1, 1))"
+    code = "".join(
+        f"def {name}(V):\n    for _ in range({sweeps}):\n        {sweep}\n{name}([0.0] * 6)\n"
+        for name, sweeps in (("first", 10**9), ("second", 40))
+    )
+    (file := tmp_path / "plans.py").write_text(code, "utf-8")
+    errand = Errand(entry=Entry(str(file)), subject=str(file), seconds=0.2)
+    watcher = Watcher(launcher_for(file), lambda track: None)
+    accounts = watcher.with_idle_learners(watcher.watch(errand), {}).accounts
+    assert [(a.identity[1], a.graft) for a in accounts] == [("first", None), ("second", None)]
 
 
 def test_an_evaluation_that_ended_is_judged_though_the_program_does_not(watch):

@@ -41,6 +41,8 @@ STARTS = {
     "flag": "import sys\nmodes = [w for w in sys.argv[1:] if w == '-t'] * (len(sys.argv) > 1)\n"
     "train(20 * len(modes), walk)",
     "saved": "def main():\n    old = open('table.pkl')\n    train(20, walk)\nmain()",
+    "resumed": "import pickle\nsaved = 'table.pkl'\nif not saved:\n    world = walk\n"
+    "else:\n    world = pickle.load(open(saved, 'rb'))\ntrain(20, world)",
     "button": "import tkinter\ntkinter.Button(command=lambda: train(1, walk))\nexit()",
     "thread": "import threading\nthreading.Thread(target=train, args=(20, walk)).start()",
     "asyncio": "import asyncio\nasync def main():\n    train(20, walk)\nasyncio.run(main())",

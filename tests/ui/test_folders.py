@@ -37,7 +37,7 @@ def test_every_file_that_cannot_be_read_is_reported(project, right):
     assert verdicts(".") == [
         ("gone.py", "unchecked"),
         ("good.py:q_learning", "pass"),
-        ("half.py", "unchecked"),
+        ("half.py", "fail"),
         ("n.ipynb", "unchecked"),
         ("old.py", "unchecked"),
     ]
@@ -67,7 +67,7 @@ def test_code_that_seems_to_learn_is_never_passed_over(project, right):
     assert verdicts(".") == [
         ("buried.py", "unchecked"),
         ("mixed.py:q_learning", "pass"),
-        ("mixed.py", "unchecked"),
+        ("mixed.py", "fail"),
     ]
 
 

@@ -128,6 +128,9 @@ def _not_learning(lab: Lab, findings: Findings) -> None:
             return
     if lab.design.real:
         findings.leave_open("update", "its table was still unchanged after a run on its own env")
+    elif "target_policy" in lab.profile.sets and _learns_from_single_steps(lab):
+        cause = "it learned only from the shortest episodes, as where a ratio is 0 for all others"
+        findings.leave_open("update", cause)
     else:
         steps = len(lab.first.steps)
         if _learns_whole_numbers(lab):
@@ -135,6 +138,12 @@ def _not_learning(lab: Lab, findings: Findings) -> None:
             findings.observe("integer-table", [text])
             return
         findings.observe("no-learning", [f"After {steps} rewarded steps, no entry had changed."])
+
+
+def _learns_from_single_steps(lab: Lab) -> bool:
+    with suppress(Stopped):
+        return lab.comparable(lab.probe("single", lengths=(1,) * 24)).learns
+    return False
 
 
 def _learns_whole_numbers(lab: Lab) -> bool:

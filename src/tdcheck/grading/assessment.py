@@ -225,4 +225,4 @@ def _has_moved_values(given: Conduct, asked: Conduct) -> bool:
     if not (given.contract and asked.contract and asked.contract.result):
         return False
     places = [{p.removesuffix("[0]") for p in c.result} for c in (given.contract, asked.contract)]
-    return places[0].isdisjoint(places[1])
+    return bool(places[0]) and places[0].isdisjoint(places[1])

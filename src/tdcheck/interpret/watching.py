@@ -142,7 +142,11 @@ class Watcher(NamedTuple):
         file, starter = Path(errand.subject), Starter(self._attempt)
         starter.seconds_left = errand.allowance
         seen = {place.function for track in watched.run.tracks for place in track.callers}
-        for name in dict.fromkeys([*driven, *grafts.updating_functions(file)]):
+        names = dict.fromkeys([*driven, *grafts.updating_functions(file)])
+        if watched.run.out_of_time_at and not all(n in seen or driven.get(n) for n in names):
+            accounts += _after_slow_planner(starter, errand, accounts)
+            seen |= {place.function for each in accounts for place in each.track.callers}
+        for name in names:
             is_known = name in seen or driven.get(name) or driven.get(name.partition(".")[0])
             if not (is_known or starter.is_spent) and (graft := grafts.find(file, name, hosts)):
                 start = starter.attempt(replace(errand, graft=graft, abridged=None))
@@ -164,6 +168,18 @@ class Watcher(NamedTuple):
         return _Attempt(
             errand, run, _without_bookkeeping([*_accounts(run, errand, self.claim)], run)
         )
+
+
+def _after_slow_planner(
+    starter: Starter[_Attempt], errand: Errand, accounts: list[Account]
+) -> Iterator[Account]:
+    """The learners that pass once the sweeps that took all the time are kept few."""
+    known = {account.identity[:2] for account in accounts}
+    for slow in [each for each in accounts if each.is_decided and each.track.sweeps][-1:]:
+        brief = replace(errand, brief=slow.track.places[0])
+        for later in starter.attempt(brief, in_full=True).accounts:
+            if later.is_decided and not later.is_closed and later.identity[:2] not in known:
+                yield later
 
 
 def _is_stranded(attempt: _Attempt) -> bool:

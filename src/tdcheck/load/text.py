@@ -42,6 +42,7 @@ class Text:
     file: str
     tree: ast.Module = field(default_factory=lambda: ast.Module([], []))
     broken: dict[str, LoadError] = field(default_factory=dict)
+    set_aside: set[int] = field(default_factory=set)  # the lines that were made comments for that
     cell_starts: list[int] = field(default_factory=list)
     as_python_2: bool = False
     written: dict[str, Text] = field(default_factory=dict)  # by `%%writefile`, as module names
@@ -167,6 +168,7 @@ def _salvage(lines: list[str], offset: int, text: Text) -> list[tuple[LoadError,
         text.broken[(named[1] or named[2]) if named else text.where(error.line)] = error
         errors.append((error, bool(named and named[1])))
         lines[span] = ["# " + code for code in lines[span]]
+        text.set_aside.update(offset + index + 1 for index in range(len(lines))[span])
 
 
 def _block(lines: list[str], line: int) -> slice:

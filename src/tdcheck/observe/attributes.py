@@ -88,7 +88,8 @@ class _AsSubscripts(ast.NodeTransformer):
         column = ast.Constant(self._names.index(node.attr))
         table = ast.Subscript(hook("columns"), column, ast.Load())
         number = ast.Call(hook("number"), [node.value, column], [])
-        return ast.copy_location(ast.Subscript(table, number, node.ctx), node)
+        entry = ast.copy_location(ast.Subscript(table, number, node.ctx), node)
+        return ast.fix_missing_locations(entry)
 
     def visit_AnnAssign(self, node: ast.AnnAssign) -> ast.stmt:
         node.value = node.value and self.visit(node.value)

@@ -157,6 +157,7 @@ class Steering(ast.NodeTransformer):
         lead = self._weight(*node.body) - self._weight(*node.orelse)
         lead = lead or self._loops(node.body) - self._loops(node.orelse)
         lead = lead or _leaves(node.orelse) - _leaves(node.body)
+        lead = lead or _reads_back(node.orelse, node.body) - _reads_back(node.body, node.orelse)
         test = _test_of(node)
         is_setting = test in _settings(self._leads, len(self._leads.trees))
         self.generic_visit(node)
@@ -198,6 +199,18 @@ def _leaves(block: list[ast.stmt]) -> bool:
     last = block[-1] if block else ast.Pass()
     called = name_of(getattr(getattr(last, "value", last), "func", last))
     return isinstance(last, ast.Raise | ast.Return) or called in ("exit", "quit")
+
+
+def _reads_back(block: list[ast.stmt], other: list[ast.stmt]) -> bool:
+    """Whether it loads from a file, which may be absent, what the other branch makes anew."""
+
+    def stored(statements: list[ast.stmt]) -> set[str]:
+        nodes = (node for statement in statements for node in ast.walk(statement))
+        return {name_of(n) for n in nodes if isinstance(getattr(n, "ctx", None), ast.Store)} - {""}
+
+    calls = (n for statement in block for n in ast.walk(statement) if isinstance(n, ast.Call))
+    loads = any(name_of(call.func) in ("load", "loadtxt", "read_pickle") for call in calls)
+    return loads and not stored(block).isdisjoint(stored(other))
 
 
 def _test_of(node: ast.If) -> str:
@@ -266,7 +279,7 @@ def _arguments(function: Function) -> set[str]:
 def uncommented(code: Text, leads: Leads) -> ast.Module | None:
     """Its tree with the calls that lead to the learner put back, if it has any in comments."""
     lines = linecache.getlines(code.file)[:]
-    fixed = {
+    fixed = code.set_aside | {
         line
         for node in ast.walk(code.tree)
         if isinstance(node, Loop) or (isinstance(node, Function) and node.name in leads.updating)

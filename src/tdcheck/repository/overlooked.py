@@ -1,6 +1,6 @@
 """Finds code that looks like learning where no learner was found, so that it is not passed over.
 
-These are guesses. They lead to `unchecked`, and never to more.
+These are guesses. They lead to `unchecked`, and never to more, unless no Python parses the file.
 """
 
 from __future__ import annotations
@@ -22,6 +22,7 @@ _STEPS_OR_STORES = re.compile(r"\.step\(|\]\s*[-+]?=[^=]")
 class Doubt(NamedTuple):
     cause: str
     line: int
+    is_certain: bool = False  # a notebook's other cells may run without the one that is broken
 
 
 def doubts(path: Path, *, has_learners: bool) -> list[Doubt]:
@@ -50,7 +51,9 @@ def _read(path: Path) -> tuple[ast.Module, list[Doubt]]:
     except LoadError as error:
         return ast.Module([], []), [Doubt(error.message, error.line)]
     return code.tree, [
-        Doubt(f"a part that may be a learner does not parse: {error.message}", error.line)
+        Doubt(error.message, error.line, is_certain=True)
+        if error.own_fault and not code.cell_starts
+        else Doubt(f"a part that may be a learner does not parse: {error.message}", error.line)
         for error in code.broken.values()
         if _STEPS_OR_STORES.search(_set_aside(code.file, error.line))
     ]
