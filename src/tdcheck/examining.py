@@ -27,6 +27,7 @@ from tdcheck.model.report import Report
 from tdcheck.model.run import Subject
 from tdcheck.repository.overlooked import Doubt, doubts
 from tdcheck.repository.targets import FileJob, is_readable
+from tdcheck.repository.wiring import miswirings
 from tdcheck.targets.catalogue import ESTIMATORS
 from tdcheck.targets.protocol import Function
 from tdcheck.verdict.conviction import convict, unloaded
@@ -159,15 +160,21 @@ def _merged(
             _unloaded(job, LoadFailure(cause + why * (not is_sure), file, line, is_sure), options)
             for cause, line, is_sure in unseen
         ]
-    found[:1] = [Examined(name, _with_sharing(seen, Path(job.path))) for name, seen in found[:1]]
+    found[:1] = [Examined(name, _with_slips(seen, Path(job.path))) for name, seen in found[:1]]
     return [_report(evidence, f"{job.label}:{name}", options) for name, evidence in found]
 
 
-def _with_sharing(evidence: Evidence, file: Path) -> Evidence:
+def _with_slips(evidence: Evidence, file: Path) -> Evidence:
+    """Adds those that only the text shows."""
+    if evidence.observations:
+        return evidence
     findings = Findings(warnings=[*evidence.warnings])
     with suppress(LoadError, RecursionError):
-        for message in () if evidence.observations else slips(text.read(file).tree):
+        tree = text.read(file).tree
+        for message in slips(tree):
             findings.warn("shared-object", message)
+        for message in miswirings(tree):
+            findings.warn("setting-misrouted", message)
     return replace(evidence, warnings=tuple(findings.warnings))
 
 

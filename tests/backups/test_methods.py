@@ -176,6 +176,12 @@ WRONG = [
     ),
     ("stale-clock", "dyna_q_plus_book", "r, s2, now", "r, s2, 0"),
     ("bonus-not-rooted", "dyna_q_plus_book", "np.sqrt(now - then)", "(now - then)"),
+    (
+        "counts-not-reset",
+        "bandit_averages",
+        "    for _ in range(PULLS):",
+        "    for t in range(PULLS):\n        Q *= t != 60",
+    ),
     ("count-shared", "bandit_averages", "/ N[arm]", "/ N.sum()"),
     (
         "stale-bounds",
@@ -347,6 +353,13 @@ def test_a_testbed_that_pulls_its_bandits_in_turn_is_judged_by_the_first(tmp_pat
         "        Q[i, a] += (np.random.normal(means[i, a]) - Q[i, a]) / N[i, a]\n"
     )
     assert [(report.verdict, report.algorithm) for report in heard(path)] == [("pass", "bandit")]
+
+
+def test_a_pair_that_is_drawn_outside_the_planning_loop_gets_a_warning(tmp_path):
+    loop, draw = "for _ in range(PLANNING_STEPS):", "x, u = random.choice(list(model))"
+    edits = f"{loop}\n                {draw}", f"{draw}\n            {loop}"
+    (report,) = heard(saved(tmp_path, "dyna_q_dict", *edits))
+    assert (report.verdict, report.ids) == ("pass", ["plans-one-pair"])
 
 
 def test_every_fault_has_a_case():

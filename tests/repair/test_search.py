@@ -54,6 +54,23 @@ def test_with_no_fix_no_line_is_blamed_and_those_that_feed_the_value_are_marked(
     assert [row.split()[1] for row in fault.listing if row.startswith(">")] == ["18", "20"]
 
 
+def test_an_edit_whose_own_line_raises_is_no_fix(learner, tmp_path):
+    (path := tmp_path / "learner.py").write_text(learner("np.max(", "np.min("), encoding="utf-8")
+
+    def passing(raises):
+        def recheck(copy, seed, diagnose):
+            line = copy.read_text(encoding="utf-8").splitlines()[18].strip()
+            if "np.min(" in line:
+                return failing(copy)
+            report = Report(target="learn", algorithm="q-learning", verdict="pass")
+            return replace(report, raised_at=line if raises else "return Q")
+
+        return find_fix(failing(path), path, recheck)
+
+    assert passing(raises=False).fix
+    assert not passing(raises=True).fix
+
+
 def failing(path):
     fault = Finding(id="min-for-max", message="", check="update", file=str(path), line=20)
     return Report(target="learn", algorithm="q-learning", verdict="fail", faults=(fault,))

@@ -159,6 +159,11 @@ ARM_FAULTS = (
     *known("error-sign", "old-value-not-subtracted", "old-value-dropped"),
     *known("worst-action", "action-never-explored"),
     Fault(
+        "counts-not-reset",
+        "starts its estimates anew, but goes on from the last run's counts",
+        help="Set the counts to 0 wherever the estimates are reset.",
+    ),
+    Fault(
         "count-shared",
         "averages an arm's rewards with the number of all pulls",
         help="The step size is 1 over the number of pulls of that arm.",

@@ -82,6 +82,10 @@ def check(ruling: Ruling, backups: Sequence[Backup]) -> None:
         ruling.findings.note("sample-averages")
     else:
         _check_estimates(ruling, pulls)
+    for run in (pulls, [*_pulls(backups[len(pulls) :] or backups)]):
+        if not ruling.is_closed and (carried := _counts_carried_over(run)):
+            seen = f"Its estimates were all {run[0].values[0]:g}, and its counts {carried}."
+            ruling.observe("counts-not-reset", run[-1].backup, seen)
     if not ruling.is_closed:
         _check_choices(ruling, pulls)
     if ruling.is_decided and ruling.target == "reward" and not pulls[0].backup.is_total:
@@ -123,6 +127,16 @@ def _check_estimates(ruling: Ruling, pulls: Sequence[Pull]) -> None:
         ruling.puzzle("update", "its step sizes are no schedule")
     if min(pulls[0].values) > max(backup.reward for backup in backups):
         ruling.findings.note("optimistic-start")
+
+
+def _counts_carried_over(pulls: Sequence[Pull]) -> list[int]:
+    """Those that step sizes of 1/N started from, if they differ while the estimates do not."""
+    if len(pulls) < 2 * FEWEST or len(set(pulls[0].values)) > 1 or min(p.alpha for p in pulls) <= 0:
+        return []
+    starts = {(pull.arm, round(1 / pull.alpha - pull.counts[pull.arm] - 1, 3)) for pull in pulls}
+    counts = [count for _, count in sorted(starts)]
+    is_counted = len(starts) == len(dict(starts)) and all(n >= 0 == n % 1 for n in counts)
+    return [*map(int, counts)] if is_counted and max(counts) > min(counts) + FEWEST else []
 
 
 def _keeps_only_its_step(pull: Pull) -> bool:

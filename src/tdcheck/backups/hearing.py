@@ -68,7 +68,8 @@ def evidence_of(hearing: Hearing, file: str, demanded: str | None) -> Evidence:
     if made_up := traced.run.invention:
         how = f"on a world made up in place of {(made_up.stands_for or ['its own'])[-1]}"
     notes = (f"watched {how}: {len(ruling.ledger.backups)} updates at line {update.line}",)
-    reading = traced.reading or Reading(otherwise=Warrant("observed"), entry=started)
+    observed = Reading(otherwise=Warrant("observed"), entry=started, raised_at=traced.run.raised_at)
+    reading = traced.reading or observed
     cause = next(iter(ruling.doubts.values()), "")
     cause = cause or "it is none of the methods that tdcheck knows" * (method is None)
     cause = cause and f"{'as tdcheck ran it' if traced.reading else 'in its own run'} {cause}"

@@ -153,7 +153,19 @@ def check(ruling: Ruling, real: Sequence[int], gamma: float) -> None:
         _check_untried(ruling, untried)
     if not ruling.is_closed:
         _check_breadth(ruling, real)
+    if not ruling.is_closed:
+        _check_draws(ruling, real)
     return None
+
+
+def _check_draws(ruling: Ruling, real: Sequence[int]) -> None:
+    backups = ruling.ledger.backups
+    rounds = [backups[start + 1 : end] for start, end in pairwise(real) if end - start > 3]
+    pairs = [{*map(_pair, planned)} for planned in rounds]
+    is_drawn = len({min(each) for each in pairs}) > errors.FEWEST
+    if is_drawn and len(rounds) > 3 * errors.FEWEST and all(len(each) == 1 for each in pairs):
+        seen = f"After each of {len(rounds)} real steps, all its planned updates were of one pair."
+        ruling.findings.warn("plans-one-pair", evidence=[seen])
 
 
 def _check_breadth(ruling: Ruling, real: Sequence[int]) -> None:

@@ -133,13 +133,11 @@ def _joined(own: Evidence, probed: Evidence, *, is_puzzling: bool) -> Evidence:
     is_alike = probed.algorithm == own.algorithm and probed.checks.get("update") == "pass"
     if not (is_alike and (is_right or standing)):
         return own
-    notes = (*own.reading.notes, *probed.reading.notes)
-    reading = replace(probed.reading, notes=notes, entry=own.reading.entry)
     known = {warning.id for warning in probed.warnings}
     return replace(
         probed,
         observations=tuple(standing),
-        reading=reading,
+        reading=probed.reading.after(own.reading),
         warnings=(*probed.warnings, *(each for each in own.warnings if each.id not in known)),
         variants=tuple(dict.fromkeys((*own.variants, *probed.variants))),
         inferred=own.inferred,

@@ -280,6 +280,8 @@ WARNINGS = {
         Fault("forgets", "puts learned values back to their first ones, episode after episode"),
         Fault("changes-later", "is right at first, and departs from its rule later in its run"),
         Fault("shared-object", "keeps a table or a row that goes on changing, in place of a copy"),
+        Fault("setting-misrouted", "gives a setting to something that it was not meant for"),
+        Fault("plans-one-pair", "spends all the planning steps after a real step on one pair"),
         Fault("plays-other-action", "credits other actions than those that it gives its env"),
         Fault("cap-as-terminal", "treats its own step limit as terminal", check="truncation"),
         Fault(

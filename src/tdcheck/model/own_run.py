@@ -282,3 +282,7 @@ class OwnRun(Struct, frozen=True, kw_only=True):
     # As that env's spec says:
     has_time_limit: bool = False
     can_terminate: bool = False
+
+    @property
+    def raised_at(self) -> str:
+        return self.mishap.frames[0].source if self.mishap and self.mishap.frames else ""

@@ -48,6 +48,7 @@ class Report(Struct, frozen=True, kw_only=True):
     inferred: dict[str, float] = {}  # hard-coded parameters, as measured
     reading: tuple[str, ...] = ()
     entry: str = ""  # the file that was run to watch it, from the checked file's folder
+    raised_at: str = ""  # the text of the first line of that run to raise an exception
     cause: str = ""  # why it is unchecked
     remedy: str = ""
     file: str = ""

@@ -35,9 +35,15 @@ class Reading(Struct, frozen=True):
     otherwise: Warrant = Warrant("guessed")  # for a part that is not listed
     notes: tuple[str, ...] = ()  # for the report: "α is the argument `lr`", …
     entry: str = ""  # the file that was run to watch it, from the checked file's folder
+    raised_at: str = ""  # the text of the first line of that run to raise an exception
 
     def warrant(self, part: str) -> Warrant:
         return self.parts.get(part, self.otherwise)
+
+    def after(self, own: Reading) -> Reading:
+        """With what the reading of its own run says of that run."""
+        notes = (*own.notes, *self.notes)
+        return structs.replace(self, notes=notes, entry=own.entry, raised_at=own.raised_at)
 
     def raised(self, source: Source, *parts: str) -> Reading:
         """With these parts known at least this well."""

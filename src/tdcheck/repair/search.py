@@ -170,7 +170,7 @@ class _FixSearch:
                 break
             self._tried.add(frozenset(edited.items()))
             after = self.check(edited, self._report.seed, diagnose=diagnose or fault.id == "crash")
-            if after is None:
+            if after is None or self._raises_anew(after, edited):
                 continue
             left = {each.id for each in after.faults}
             places = {each.id: place for each in report.faults if each.id not in left}
@@ -227,6 +227,13 @@ class _FixSearch:
             return
         for change in changes_for(fault.id, suspects_of(fault, report, index, self._home)):
             yield edits_for(change), change[0].piece.path, change[0].line
+
+    def _raises_anew(self, after: Report, edited: Contents) -> bool:
+        """A run passes over a statement that fails, so a broken edit may yet seem to help."""
+        if not after.raised_at or after.raised_at == self._report.raised_at:
+            return False
+        kept = (line.strip() for file in edited for line in _all_lines(file, file.read_bytes()))
+        return after.raised_at not in kept
 
     def _unseen(self, after: Report) -> str:
         """A wrong update is convicted at once, even if no episode ends in its run."""

@@ -54,6 +54,7 @@ def convict(evidence: Evidence, *, target: str, seed: int = 0, strict: bool = Fa
         inferred=evidence.inferred,
         reading=evidence.reading.notes,
         entry=evidence.reading.entry,
+        raised_at=evidence.reading.raised_at,
         cause=cause if verdict == "unchecked" else "",
         remedy=remedy if verdict == "unchecked" else "",
         file=evidence.file,

@@ -165,7 +165,6 @@ def _joined(account: Account, own: Evidence, driven: Evidence) -> Evidence:
     own = replace(own, file=driven.file or own.file, line=driven.line or own.line)
     warranted = [seen for seen in driven.observations if lacking(seen, driven.reading) is None]
     is_driven_right = not (driven.observations or driven.cause)
-    notes = (*own.reading.notes, *driven.reading.notes)
     if own.observations:
         return own
     if own.cause:
@@ -184,7 +183,7 @@ def _joined(account: Account, own: Evidence, driven: Evidence) -> Evidence:
         standing, elsewhere = [], elsewhere * is_alike
     if is_driven_right or standing:
         fresh = [w for w in own.warnings if w.id not in {each.id for each in driven.warnings}]
-        reading = replace(driven.reading, notes=notes, entry=own.reading.entry)
+        reading = driven.reading.after(own.reading)
         warnings = (*driven.warnings, *(w for w in fresh if w.id not in _SETTLED_BY_PROBES))
         unseen = seen.intersection(c for c, s in driven.checks.items() if s == "inapplicable")
         checks = {**driven.checks, **{check: own.checks[check] for check in unseen}}
@@ -294,4 +293,5 @@ def _reading(watched: Watched, file: str, seen: str = "") -> Reading:
         call = call.rpartition("; ")[2]
         steered = f", on a world made up in place of {(made_up.stands_for or ['its own'])[-1]}"
     note = f"watched as `{call or entry}` ran{steered}{seen}"
-    return Reading(otherwise=Warrant("observed"), notes=(note,), entry=entry)
+    observed = Reading(otherwise=Warrant("observed"), notes=(note,), entry=entry)
+    return replace(observed, raised_at=watched.run.raised_at)
