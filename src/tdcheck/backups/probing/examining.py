@@ -239,7 +239,8 @@ class _Inquiry:
         self._check_scale(found)
         rows = list(found.source.courses[0].features.values())
         is_blind = len(rows) > 1 and all(np.allclose(e, rows[0], equal_nan=True) for e in rows)
-        if is_blind and self._contract and self._contract.result:
+        contract = self._contract
+        if is_blind and contract and (contract.result or contract.returns_weights):
             findings.observe("wrong-update", ["It keeps one value for all states, and no table."])
         self._check_result(found)
         self._check_play(found)
