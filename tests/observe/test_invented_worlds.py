@@ -38,6 +38,7 @@ EDITS = {
     "simulator": ([('gym.make("Absent-v0")', "gym_absent.Robot()")], "pass"),
     "formula": ([("0.9 * Q[t][b] - Q[s][a])", "0.9 * (Q[t][b] - Q[s][a]))")], "gamma-misplaced"),
     "redrawn": ([REDRAW], "next-action-redrawn"),
+    "index": ([("Q[t][b]", "np.argmax(Q[t])"), ("gym,", "numpy as np, gym,")], "argmax-for-max"),
     "masked-bins": ([BINS, MASK], "pass"),
     # Each of the rest may be right or wrong on its author's world.
     "unmasked-bins": ([BINS], None),

@@ -180,3 +180,53 @@ def test_an_evaluation_that_ended_is_judged_though_the_program_does_not(watch):
         shown = V[1] + V[2]
     """
     assert watch(code, seconds=0.3) == [("policy-evaluation", "pass")]
+
+
+@pytest.mark.parametrize(
+    ("error", "verdict"),
+    [
+        ("np.max(reward + 0.9 * Q[t]) - Q[s, a]", "pass"),
+        ("reward + np.max(0.9 * Q[t] - Q[s, a])", "pass"),
+        ("reward + max(0.9 * Q[t, b] for b in (0, 1)) - Q[s, a]", "pass"),
+        ("reward + 0.9 * np.max(Q[t] - Q[s, a])", "gamma-misplaced"),
+    ],
+)
+def test_what_all_actions_share_may_stand_inside_the_maximum(watch, error, verdict):
+    code = WALK + TABLE + LOOP.replace("reward + 0.9 * Q[t].max() - Q[s, a]", error)
+    assert [found for _, found in watch(code)] == [verdict]
+
+
+HISTORY = """
+import numpy as np
+
+def value_iteration(gamma):
+    history = [np.zeros(6)]
+    for _ in range(30):
+        old, V = history[-1], np.zeros(6)
+        for s in range(1, 5):
+            V[s] = max(-1 + gamma * old[s + a] for a in (-1, 1))
+        history.append(V)
+    return history
+
+def show_value_iteration(values, count):
+    for s in range(6):
+        print([values[sweep][s] for sweep in range(count)])
+
+show_value_iteration(value_iteration(0.9), 30)
+"""
+
+
+def test_a_planner_may_list_its_sweeps_and_what_shows_them_is_no_learner(tmp_path):
+    (file := tmp_path / "plan.py").write_text(HISTORY, "utf-8")
+    reports = tdcheck.check_file(file, find_fix=False)
+    assert [(r.algorithm, r.verdict) for r in reports] == [("value-iteration", "pass")]
+
+
+def test_a_log_of_running_totals_is_no_planner(watch):
+    log = """
+for _ in range(3):
+    totals = np.zeros(200)
+    for step in range(200):
+        totals[step] = totals[step - 1] + random.random()
+"""
+    assert watch(WALK + log) == []

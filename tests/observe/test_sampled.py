@@ -323,6 +323,14 @@ def test_the_total_so_far_is_no_reward(watch):
     assert watch(code) == [("q-learning", "total-for-reward")]
 
 
+def test_nor_is_the_total_before_the_step(watch):
+    code = edited(
+        "(r + gamma", "(before + gamma", "    a = choose(s)", "    a, total = choose(s), 0"
+    )
+    code = code.replace("b = choose(t)", "b, before, total = choose(t), total, total + r")
+    assert watch(code) == [("q-learning", "total-for-reward")]
+
+
 CARDS = """
 import gymnasium as gym, numpy as np
 from collections import defaultdict

@@ -193,7 +193,7 @@ class Walk:
 
 def _is_prize(backup: Backup, first: Backup) -> bool:
     """Whether the author gave the state ahead a value of its own, in place of a last reward."""
-    value = backup.value_ahead / sum(backup.ahead.values())
+    value = backup.value_ahead / (sum(backup.ahead.values()) or 1.0)
     return is_near(value, round(value, 2)) and not is_near(value, first.value)
 
 

@@ -11,7 +11,7 @@ OF_THE_FORMULA = {
     *("old-value-not-subtracted", "old-value-subtracted-twice", "old-value-added-twice"),
     *("old-value-dropped", "error-sign", "alpha-misplaced", "parentheses-misplaced"),
     *("gamma-misplaced", "gamma-not-multiplied", "gamma-missing", "first-update-reward-only"),
-    *("alpha-gamma-swapped", "terminal-error-incomplete"),
+    *("alpha-gamma-swapped", "terminal-error-incomplete", "argmax-for-max"),
 }
 OF_THE_ACTIONS = {"next-action-redrawn"}
 

@@ -106,7 +106,7 @@ def _check_amounts(
         fault = "terminal-reward-dropped"
     elif len(altered) > _MANY and not any(move.rest for move, _ in altered):
         fault = "reward-missing"
-    elif len(altered) > _MANY and _learns_from_totals(paid, steps, rewards):
+    elif len(altered) > _MANY and any(_learns_from_totals(paid, steps, rewards, n) for n in (0, 1)):
         fault = "total-for-reward"
     elif len(altered) > 0.001 * len(paid):
         account.findings.warn("own-rewards")
@@ -117,14 +117,17 @@ def _check_amounts(
 
 
 def _learns_from_totals(
-    paid: Sequence[tuple[Move, int]], steps: WorldSteps, rewards: Sequence[float]
+    paid: Sequence[tuple[Move, int]], steps: WorldSteps, rewards: Sequence[float], lag: int
 ) -> bool:
-    """Only a total's start tells it from a cost on each step, where rewards come at the end."""
+    """Only a total's start tells it from a cost on each step, where rewards come at the end.
+
+    `lag` is 1 for a total that takes in each reward after the update.
+    """
     later, firsts = [], []
     for (before, earlier), (move, answer) in pairwise(paid):
-        has_grown = is_close(move.reward, before.reward + rewards[answer], 1e-4)
+        has_grown = is_close(move.reward, before.reward + rewards[answer - lag], 1e-4)
         if answer == earlier + 1 and (earlier in steps.endings or move.write.turn == 1):
-            firsts.append(has_grown or is_close(move.reward, rewards[answer], 1e-4))
+            firsts.append(has_grown or is_close(move.reward, 0 if lag else rewards[answer], 1e-4))
         elif answer == earlier + 1:
             later.append(has_grown)
     is_varied = len({round(move.reward, 6) for move, _ in paid}) > 2

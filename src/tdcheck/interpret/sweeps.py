@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
 
 from tdcheck.algorithms import ALGORITHMS, planning
 from tdcheck.interpret import departures, improvement, leftovers
@@ -25,6 +26,8 @@ def is_planner(track: Track) -> bool:
     """Its sweeps feed on their own results, or would if they covered every state."""
     if not track.sweeps or share(map(reads_others, track.writes)) < 0.1:
         return False
+    if share(_adds_to(*pair) for pair in pairwise(track.writes)) > 0.9:  # a log of running totals
+        return False
     written = {write.cell for write in track.writes}
     backups = (backup for write in track.writes for backup in alternatives(write.terms))
     if track.is_layered and not _may_plan_by_stages(track):
@@ -34,6 +37,10 @@ def is_planner(track: Track) -> bool:
         depths = {len(track.entries[cell].key) for cell in written}
         return not read or any(len(track.entries[cell].key) in depths for cell in read)
     return share(cell in written for cell in read) > 0.3
+
+
+def _adds_to(before: Write, write: Write) -> bool:
+    return [(t.cells, t.weight) for t in write.terms if t.is_estimate] == [((before.cell,), 1)]
 
 
 def _may_plan_by_stages(track: Track) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import operator
 from bisect import bisect_left
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from collections.abc import Container as Among
 from typing import Any
 
@@ -138,6 +138,23 @@ def extreme(kind: Any, candidates: Sequence[Any]) -> Any:
     return Sum([Term(1.0, value, 0, (), tuple(entries), tuple(entries.values()), kind)])
 
 
+def _factored(kind: str, options: Sequence[Sequence[Term]], rows: Mapping[int, object]) -> Any:
+    """max(r + γ·Q[s, a] for a in …) is r + γ·max Q[s, ·]. None if it has no such form."""
+    if len({*map(len, options)}) > 1:
+        return None
+    columns = list(zip(*options, strict=True))
+    varied = [terms for terms in columns if len({(t.weight, t.value, t.cells) for t in terms}) > 1]
+    if len(varied) != 1 or not all(len(term.cells) == 1 for term in varied[0]):
+        return None
+    entries, first = varied[0], varied[0][0]
+    is_alike = all(t.weight == first.weight and rows.get(t.cells[0]) for t in entries)
+    if not (is_alike and first.weight > 0 and len({rows[t.cells[0]] for t in entries}) == 1):
+        return None
+    (best,) = extreme(kind, [Sum([_changed(t, 1.0, 0, ())]) for t in entries]).terms
+    best = _changed(best, first.weight, first.path, first.factors)
+    return Sum([best if terms is entries else terms[0] for terms in columns])
+
+
 class Formulas:
     """What is read from a container that is no table stands for whatever was put there."""
 
@@ -151,6 +168,7 @@ class Formulas:
         self.size = 0  # terms and entries that those had
         self.allowance = math.inf  # of nodes and entries still to read, long sums included
         self._keys: dict[Block, Sequence[Key]] = {}
+        self._rows: dict[int, tuple[Container, Key]] = {}  # of the entries that have one
         self._plain: set[Node] = set()
         self._known: dict[Node, Any] = {}
         self._expanding: list[tuple[Container, Key]] = []
@@ -210,8 +228,10 @@ class Formulas:
         if container.counts and key[-1] in container.counts:
             return value
         if container in self.tables:
-            value = float(value)
-            return Sum([Term(1.0, value, 0, (), (self._number(container, key),), (value,))])
+            value, cell = float(value), self._number(container, key)
+            if len(key) > 1:
+                self._rows[cell] = container, key[:-1]
+            return Sum([Term(1.0, value, 0, (), (cell,), (value,))])
         stored_at = 0
         if stores := container.stores.get(key):
             index = bisect_left(stores, time, key=_WHEN)
@@ -275,7 +295,10 @@ class Formulas:
         if name in PAIRWISE:
             return self._extreme(PAIRWISE[name], [np.broadcast_arrays(*operands)], {"axis": 0})
         if name in EXTREMES:
-            return _shaped(self._extreme(EXTREMES[name], operands, options), node.value)
+            found = self._extreme(EXTREMES[name], operands, options)
+            if type(found) is Sum and found.terms[0].options and not name.startswith("arg"):
+                found = _factored(EXTREMES[name], found.terms[0].options, self._rows) or found
+            return _shaped(found, node.value)
         flat = np.ravel(node.value).tolist()
         return _objects([obscure(value) for value in flat], node.value)[()]
 

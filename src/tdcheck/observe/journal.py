@@ -129,9 +129,10 @@ class SiteLog:
 
     def _try(self, store: StoredValue, node: Node) -> None:
         """A learner always mixes the old value with its target; a planner only by chance."""
-        formulas = Formulas({store.container}, lambda _, key: int(key == store.key), depth=0)
+        cells = {store.key: 0}
+        formulas = Formulas({store.container}, lambda _, k: cells.setdefault(k, len(cells)), 0)
         terms, _ = formulas.terms(node)
-        self.foreign_paths |= {term.path for term in terms if term.pick or term.cells == (0,)}
+        self.foreign_paths |= {term.path for term in terms if term.pick or any(term.cells)}
         own = [term for term in terms if term.cells and term.path not in self.foreign_paths]
         is_picked = any(term.pick and not term.options for term in terms)
         # A state that may stay as it is weighs itself by two factors, γ and a probability.

@@ -158,8 +158,18 @@ class Memory:
                 self._addresses = {k: a for k, a in self._addresses.items() if a[1].depth}
                 self._addresses = {k: a for k, a in self._addresses.items() if not _is_view(a[0])}
             self._addresses[id(row)] = row, *address
+            if known and known[1].stores and isinstance(row, np.ndarray):
+                self._hand_over(known[1], row, address)
         elif known[1] is address[0] and known[2] != address[1]:
             self._addresses[id(row)] = row, *address
+
+    def _hand_over(self, old: Container, row: np.ndarray[Any, Any], address: Address) -> None:
+        """A row that was filled and then listed, as in a history of sweeps, holds what it did."""
+        container, prefix = address
+        self.time += 1
+        for key in old.stores:
+            entry = Read(row[key], old, key, self.time, None)  # type: ignore[index]
+            container.stores.setdefault(prefix + key, []).append((self.time, entry))
 
     def settle_held(self, holder: Any, index: Any, owner: Any) -> None:
         """The rows that a container's objects hold under one name are one table."""

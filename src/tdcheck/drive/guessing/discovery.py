@@ -140,8 +140,11 @@ class _Survey:
             names.roles(syntax.names(way.tree)) & {"alpha", "gamma"},
             any(map(updates, nodes)),
         )
-        if way.kind == "planner" or name.startswith("_"):
-            return not name.startswith("_")
+        if name.startswith("_"):
+            return False
+        if way.kind == "planner":  # a plot of its values may be named much as it is
+            gives = any(isinstance(node, ast.Return | ast.Yield) for node in nodes)
+            return gives or is_unfilled(way.tree) or syntax.does(way.tree, updates)
         if names.NOT_TRAINING.search(names.snake(name)) and not (is_named or writes):
             return False
         plays = syntax.does(way.tree, steps) or "episode_maker" in names.roles(required(way.target))
