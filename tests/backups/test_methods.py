@@ -340,7 +340,7 @@ def test_an_agent_with_no_caller_is_played_whatever_its_methods_are_called(tmp_p
         "    def collect(self, reward):\n"
         "        self.q[self.last] += 0.1 * (reward - self.q[self.last])\n"
     )
-    (report,) = tdcheck.check_file(tmp_path / "bandit.py")
+    (report,) = tdcheck.check_file(tmp_path / "bandit.py", find_fix=False)
     assert (report.verdict, report.algorithm) == ("pass", "bandit")
 
 
@@ -446,7 +446,7 @@ def test_a_policy_gradient_is_unchecked_and_said_to_be(tmp_path):
     path = saved(
         tmp_path, "gradient_bandit_arrays", *edits, "policy = ", "H = actor[t % 3]; policy = "
     )
-    (report,) = tdcheck.check_file(path)
+    (report,) = tdcheck.check_file(path, find_fix=False)
     assert report.verdict == "unchecked"
     assert "policy gradient" in report.cause
 
