@@ -49,8 +49,7 @@ def identify(account: Account, chain: StepChain, coins: Sequence[Coin]) -> None:
 
 def _may_have_picked(move: Move) -> bool:
     """Entries that do not exist yet are literals, and leave no trace in a running maximum."""
-    existing = sum(not math.isnan(value) for value in move.next_row.values())
-    return bool(move.ahead[0].pick) or existing < len(move.next_row)
+    return bool(move.ahead[0].pick) or any(map(math.isnan, move.next_row.values()))
 
 
 def _picked(account: Account, chain: StepChain, ahead: Sequence[Move]) -> LearningAlgorithm:

@@ -6,6 +6,8 @@ import ast
 from collections.abc import Iterator
 from itertools import combinations
 
+from tdcheck.observe.leads import name_of
+
 
 def miswirings(tree: ast.Module) -> Iterator[str]:
     """Each completes "it …"."""
@@ -17,8 +19,8 @@ def miswirings(tree: ast.Module) -> Iterator[str]:
 def _swapped_arguments(nodes: list[ast.AST]) -> Iterator[str]:
     signatures = _signatures(nodes)
     for call in (node for node in nodes if isinstance(node, ast.Call)):
-        given = (_name(argument).lower() for argument in call.args)
-        pairs = zip(signatures.get(_name(call.func), ()), given, strict=False)
+        given = (name_of(argument).lower() for argument in call.args)
+        pairs = zip(signatures.get(name_of(call.func), ()), given, strict=False)
         for (one, for_one), (other, for_other) in combinations(pairs, 2):
             # Other things, such as two players or two tables, are swapped on purpose.
             if (one, other) == (for_other, for_one) and _is_setting(one, other):
@@ -49,7 +51,7 @@ def _unread_attributes(nodes: list[ast.AST]) -> Iterator[str]:
     made = {
         ast.unparse(node.targets[0])
         for node in nodes
-        if isinstance(node, ast.Assign) and _name(getattr(node.value, "func", node)) in plain
+        if isinstance(node, ast.Assign) and name_of(getattr(node.value, "func", node)) in plain
     }
     attributes = [node for node in nodes if isinstance(node, ast.Attribute)]
     outer = [n for n in attributes if isinstance(n.ctx, ast.Store) and ast.unparse(n.value) in made]
@@ -58,7 +60,3 @@ def _unread_attributes(nodes: list[ast.AST]) -> Iterator[str]:
     for node in outer:
         if node.attr not in known and _is_setting(node.attr):
             yield f"sets `{ast.unparse(node)}` at line {node.lineno}, which nothing reads"
-
-
-def _name(node: ast.AST) -> str:
-    return node.id if isinstance(node, ast.Name) else getattr(node, "attr", "")
