@@ -148,6 +148,10 @@ def _merged(
         )
     if options.algorithm in METHODS or (is_suggested and options.algorithm is None):
         found = _with_backups(job, options, launcher, found, watched)
+    if options.diagnoses and not options.entry:
+        from tdcheck.symbolic.verdicts import with_text
+
+        found = with_text(found, Path(os.path.abspath(job.path)))
     if job.name:
         names = {job.name, *(each.name for each in driven)}
         found = [each for each in found if each.name in names] or driven

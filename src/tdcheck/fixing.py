@@ -12,7 +12,9 @@ from tdcheck.algorithms.methods import METHODS
 from tdcheck.examining import examine_file
 from tdcheck.model.options import Options
 from tdcheck.model.report import Report
+from tdcheck.model.warrant import FROM_TEXT
 from tdcheck.repository.targets import FileJob
+from tdcheck.verdict.conviction import convict
 
 
 def with_fix(report: Report, job: FileJob, options: Options) -> Report:
@@ -22,6 +24,7 @@ def with_fix(report: Report, job: FileJob, options: Options) -> Report:
     if not (options.find_fix and faults) or name == report.target:
         return report
     from tdcheck.repair import find_fix
+    from tdcheck.symbolic.verdicts import by_text_alone
 
     # Only the start that showed the fault is made again. Past a crash, another may show more.
     crashes = any(fault.id == "crash" for fault in faults)
@@ -44,6 +47,12 @@ def with_fix(report: Report, job: FileJob, options: Options) -> Report:
         alike = (each for each in reports if is_unloaded or each.target == report.target)
         return min(alike, key=lambda each: (not each.faults, bool(each)), default=None)
 
-    mended = find_fix(replace(report, faults=faults), job.path, recheck)
+    def reread(copy: Path, seed: int, diagnose: bool) -> Report | None:
+        evidence = by_text_alone(copy, report.line)
+        return convict(evidence, target=report.target) if evidence else None
+
+    mended = find_fix(
+        replace(report, faults=faults), job.path, reread if FROM_TEXT in report.reading else recheck
+    )
     by_strictness = tuple(fault for fault in report.faults if fault in report.warnings)
     return replace(mended, faults=mended.faults + by_strictness)

@@ -69,7 +69,7 @@ def evidence_of(hearing: Hearing, file: str, demanded: str | None) -> Evidence:
         how = f"on a world made up in place of {(made_up.stands_for or ['its own'])[-1]}"
     notes = (f"watched {how}: {len(ruling.ledger.backups)} updates at line {update.line}",)
     observed = Reading(otherwise=Warrant("observed"), entry=started, raised_at=traced.run.raised_at)
-    reading = traced.reading or observed
+    reading = traced.reading or replace(observed, line=update.line, is_made_up=bool(made_up))
     cause = next(iter(ruling.doubts.values()), "")
     cause = cause or "it is none of the methods that tdcheck knows" * (method is None)
     cause = cause and f"{'as tdcheck ran it' if traced.reading else 'in its own run'} {cause}"

@@ -88,9 +88,13 @@ def held_lambda(held: Mapping[str, float]) -> tuple[str, float] | None:
     return next(iter(named.items())) if len(set(named.values())) == 1 else None
 
 
+def is_step_size(name: str) -> bool:
+    return bool(_ALPHA.fullmatch(name))
+
+
 def idle_step_size(held: Mapping[str, float]) -> str:
     """The name of a step size, if none of those that the code holds is 1."""
-    named = {name: value for name, value in held.items() if _ALPHA.fullmatch(name)}
+    named = {name: value for name, value in held.items() if is_step_size(name)}
     return "" if 1 in named.values() else next(iter(named), "")
 
 

@@ -18,7 +18,7 @@ from tdcheck.model.options import Options
 from tdcheck.model.own_run import SCRIPT, Errand
 from tdcheck.observe.entries import invented_calls
 from tdcheck.verdict.conviction import convict, lacking
-from tdcheck.verdict.merging import Examined
+from tdcheck.verdict.merging import Examined, encloses
 
 
 def with_backups(
@@ -54,7 +54,7 @@ def with_backups(
         hearings = list(_distinct(listener.on_invented_world([*stranded[:2], *calls]), file))
     for hearing in hearings:
         names = _names(hearing, file)
-        around = [each for each in kept if any(_encloses(each.name, name) for name in names)]
+        around = [each for each in kept if any(encloses(each.name, name) for name in names)]
         is_known = hearing.ruling.memory != "none" or hearing.ruling.is_decided
         # Updates made backwards after an episode look like a queue's.
         if (not is_known or hearing.ruling.memory == "queue") and any(
@@ -62,12 +62,12 @@ def with_backups(
         ):
             continue
         # A caller may have a learner of its own too, and keeps its verdict on that.
-        around = [e for e in around if _encloses(e.name, names[0]) or not _is_own(e, hearing)]
+        around = [e for e in around if encloses(e.name, names[0]) or not _is_own(e, hearing)]
         evidence = evidence_of(hearing, file, demanded)
         for each in [each for each in around if each in probed][:1]:
             evidence = _joined(evidence, each.evidence, is_puzzling=hearing.ruling.is_puzzling)
         kept = [each for each in kept if each not in around and not _is_misread(each, hearing)]
-        name = next((e.name for n in names for e in around if _encloses(e.name, n)), names[0])
+        name = next((e.name for n in names for e in around if encloses(e.name, n)), names[0])
         if name in added and evidence.algorithm != added[name].evidence.algorithm:
             name = f"{name} ({evidence.algorithm})"
         added.setdefault(name, Examined(name, evidence))
@@ -156,10 +156,6 @@ def _is_misread(other: Examined, hearing: Hearing) -> bool:
     lines = {(place.file, place.line) for place in hearing.ruling.ledger.places}
     is_alike = (other.evidence.file, other.evidence.line) in lines
     return is_alike and hearing.ruling.is_decided and _verdict(other.evidence) == "unchecked"
-
-
-def _encloses(name: str, function: str) -> bool:
-    return f"{function}.".startswith(f"{name}.") or (function == SCRIPT and name.startswith(SCRIPT))
 
 
 def _names(hearing: Hearing, file: str) -> list[str]:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from tdcheck.algorithms.bootstrapping import Bootstrap, target
@@ -26,10 +27,14 @@ _HERE, _THERE = 0, 1
 _SAMPLE = 40
 
 
+def is_discount(name: str) -> bool:
+    return name.lower().replace("_", "") in DISCOUNTS
+
+
 def idle_discount(held: dict[str, float], used: Iterable[float]) -> tuple[str, float] | None:
     """A discount that the code holds, and that is none of the numbers that it uses."""
     numbers = set(used)
-    named = {n: v for n, v in held.items() if n.lower().replace("_", "") in DISCOUNTS}
+    named = {n: v for n, v in held.items() if is_discount(n)}
     if all(0 < value < 1 and value not in numbers for value in named.values()):
         return next(iter(named.items()), None)
     return None
@@ -70,6 +75,22 @@ def _spread(items: Sequence[Any]) -> Sequence[Any]:
     return items[:: max(1, len(items) // _SAMPLE)]
 
 
+def outcome(
+    form: Mapping[str, Any],
+    alpha: float,
+    gamma: float,
+    old: float,
+    reward: float,
+    tail: float,
+    situation: Situation = "update",
+) -> float:
+    """The new value under one form of a fault, or under the right rule if that is empty."""
+    table = [{_HERE: [old], _THERE: [tail]}]
+    backup = _backup(table, reward=reward, alpha=alpha, gamma=gamma, situation=situation)
+    aim = form.get("target", target)(backup, tail)
+    return float(form.get("move", move_toward)(old, aim, alpha))
+
+
 def formula_fault(
     moves: Sequence[Move], faults: Iterable[Fault], situation: Situation = "update"
 ) -> tuple[Fault, float, float] | None:
@@ -80,34 +101,18 @@ def formula_fault(
     kinds = {(m.keep, m.weight_ahead, *(t.weight for t in m.rest)): m for m in moves}
     for fault in faults:
         for form in (form for form in fault.forms if form.keys() & {"move", "target"}):
-            rule = form.get("move", move_toward), form.get("target", target), situation
-            found = _rates(moves[-1], *rule)
-            if found and all(_rates(move, *rule) for move in _spread(list(kinds.values()))):
+            found = _rates(moves[-1], form, situation)
+            if found and all(_rates(m, form, situation) for m in _spread(list(kinds.values()))):
                 return fault, *found
     return None
 
 
-def _rates(
-    move: Move,
-    moved: Callable[[float, float, float], float],
-    aim: Callable[[Bootstrap, float], float],
-    situation: Situation,
-) -> tuple[float, float] | None:
+def _rates(move: Move, form: Mapping[str, Any], situation: Situation) -> tuple[float, float] | None:
     factors = {abs(f) for term in move.write.terms for f in term.factors if 0 < abs(f) <= 1}
     factors |= {round(1 - factor, 12) for factor in factors} - {0.0}
     weights = [term.weight for term in move.rest]
     for alpha, gamma in itertools.product(sorted({*factors, 1.0}), repeat=2):
-
-        def new(
-            old: float, reward: float, tail: float, a: float = alpha, g: float = gamma
-        ) -> float:
-            table = [{_HERE: [old], _THERE: [tail]}]
-            return moved(
-                old,
-                aim(_backup(table, reward=reward, alpha=a, gamma=g, situation=situation), tail),
-                a,
-            )
-
+        new = partial(outcome, form, alpha, gamma, situation=situation)
         if not is_close(new(1, 0, 0), move.keep) or new(0, 0, 0):
             continue
         is_paid = any(w == 1 or is_close(w, new(0, 1, 0)) for w in weights) if weights else None

@@ -16,7 +16,8 @@ from tdcheck.interpret.starting import Starter
 from tdcheck.isolation import CallFailed, ChildLost, Limits, run_confined
 from tdcheck.isolation.launch import Launcher
 from tdcheck.model.own_run import Entry, Errand, FlagChange, Mishap, OwnRun, Place, Track
-from tdcheck.observe import entries, grafts, mishaps, perform
+from tdcheck.observe import entries, grafts, perform
+from tdcheck.symbolic.undefined import undefined_name
 
 Claim = Callable[[Track], str | None]
 LIMITS = Limits(cpu=20.0, idle=3.0, wall=120.0, memory=2**31)
@@ -87,7 +88,7 @@ class Watcher(NamedTuple):
         self._follow(best)
         run = best.run
         if not (best.accounts or (run.mishap and run.mishap.is_own and run.mishap.within)):
-            run = replace(run, mishap=mishaps.undefined_name(Path(errand.subject)) or run.mishap)
+            run = replace(run, mishap=undefined_name(Path(errand.subject)) or run.mishap)
         return Watched(
             best.errand,
             best.accounts,

@@ -30,6 +30,9 @@ def _listing(function: Callable[..., Any]) -> Callable[..., list[Any]]:
     return lambda *args: list(function(*args))
 
 
+LOST_BUILTINS = frozenset(
+    {"apply", "basestring", "cmp", "execfile", "file", "long", "reduce", "reload", "unichr"}
+)
 BUILTINS: dict[str, Any] = {
     **{name: _listing(getattr(builtins, name)) for name in ("range", "map", "filter", "zip")},
     **{"xrange": range, "reduce": functools.reduce, "long": int, "unicode": str, "basestring": str},

@@ -20,6 +20,8 @@ ALGORITHM = "algorithm"  # that the code is meant to be the algorithm that it is
 INPUTS = "inputs"  # that it is meant to learn from any states and rewards, as they are given
 WORLD = "world"  # that it is meant to run on the very sizes, rewards and budgets tried
 
+FROM_TEXT = "read off its text, with a symbol for each input"  # the note of such a reading
+
 
 class Warrant(Struct, frozen=True):
     source: Source
@@ -36,6 +38,8 @@ class Reading(Struct, frozen=True):
     notes: tuple[str, ...] = ()  # for the report: "α is the argument `lr`", …
     entry: str = ""  # the file that was run to watch it, from the checked file's folder
     raised_at: str = ""  # the text of the first line of that run to raise an exception
+    line: int = 0  # of the update that the run showed
+    is_made_up: bool = False  # the world of that run
 
     def warrant(self, part: str) -> Warrant:
         return self.parts.get(part, self.otherwise)
@@ -43,7 +47,7 @@ class Reading(Struct, frozen=True):
     def after(self, own: Reading) -> Reading:
         """With what the reading of its own run says of that run."""
         notes = (*own.notes, *self.notes)
-        return structs.replace(self, notes=notes, entry=own.entry, raised_at=own.raised_at)
+        return structs.replace(own, parts=self.parts, otherwise=self.otherwise, notes=notes)
 
     def raised(self, source: Source, *parts: str) -> Reading:
         """With these parts known at least this well."""

@@ -15,6 +15,7 @@ from msgspec.structs import replace
 
 from tdcheck.isolation.limits import cpu_seconds
 from tdcheck.model.report import Edit, Finding, Report
+from tdcheck.model.warrant import FROM_TEXT
 from tdcheck.repair import files
 from tdcheck.repair.copying import copy_project, readable_files
 from tdcheck.repair.edits import changes_for
@@ -179,7 +180,7 @@ class _FixSearch:
                 again = self.check(edited, self._report.seed + 1, diagnose=True)
                 # Its own run may, with other luck, see too little to judge by.
                 if again is not None and (
-                    self._is_sound(again) or (again.entry and not again.faults)
+                    self._is_sound(again) or ((again.entry or unseen) and not again.faults)
                 ):
                     return Fix(edited, places, after.entry == self._report.entry != "", unseen)
                 continue
@@ -238,6 +239,10 @@ class _FixSearch:
     def _unseen(self, after: Report) -> str:
         """A wrong update is convicted at once, even if no episode ends in its run."""
         before = self._report
+        if FROM_TEXT in before.reading:
+            is_renamed = any(fault.check == "on-policy" for fault in before.faults)
+            is_renamed &= after.algorithm != before.algorithm
+            return "a run of it" * bool(after.algorithm and not (after.faults or is_renamed))
         is_short = "no episode" in after.cause and after.checks.get("update") == "pass"
         is_early = all(fault.check == "update" for fault in before.faults)
         is_mended = is_short and is_early and self._is_sound(replace(after, verdict="pass"))

@@ -131,13 +131,12 @@ def _evidence(account: Account, watched: Watched, file: str, demanded: str | Non
             title = ALGORITHMS[account.claim or ""].title
             findings.warn("name-mismatch", f"is named like {title} but {other}")
     grafted = f", with it in place of `{account.graft.host}`" if account.graft else ""
+    seen = f"{grafted}: {len(track.writes)} writes at line {update.line}"
     checks = algorithm.checks if algorithm else ("update",)
     return Evidence(
         algorithm=demanded or account.algorithm,
         observations=tuple(findings.observations),
-        reading=_reading(
-            watched, file, f"{grafted}: {len(track.writes)} writes at line {update.line}"
-        ),
+        reading=replace(_reading(watched, file, seen), line=update.line),
         checks={check: statuses.get(check, "blocked") for check in checks},  # type: ignore[misc]
         warnings=tuple(findings.warnings),
         variants=tuple(findings.variants),
@@ -201,7 +200,7 @@ def _joined(account: Account, own: Evidence, driven: Evidence) -> Evidence:
     elif is_alike:
         departs = (w for w in driven.warnings if w.id == "departs-from-rule")
         own = replace(own, warnings=(*own.warnings, *departs))
-    return replace(own, warnings=(*own.warnings, *map(_as_warning, elsewhere[:1])))
+    return replace(own, warnings=(*own.warnings, *map(as_warning, elsewhere[:1])))
 
 
 def _is_in_doubt(driven: Evidence) -> bool:
@@ -229,9 +228,16 @@ def _is_outvoted(seen: Observation, checks_seen: set[str], account: Account) -> 
     return account.vouches and finding.check in checks_seen
 
 
-def _as_warning(seen: Observation) -> Finding:
+def encloses(name: str, function: str) -> bool:
+    """Whether a learner of this name holds the function."""
+    return f"{function}.".startswith(f"{name}.") or (function == SCRIPT and name.startswith(SCRIPT))
+
+
+def as_warning(
+    seen: Observation, how: str = "is right in its own run, but on tdcheck's probes it"
+) -> Finding:
     warning = WARNINGS["own-env-only"]
-    message = f"is right in its own run, but on tdcheck's probes it {seen.finding.message}"
+    message = f"{how} {seen.finding.message}"
     return replace(seen.finding, id=warning.id, message=message, check=warning.check)
 
 
@@ -294,4 +300,4 @@ def _reading(watched: Watched, file: str, seen: str = "") -> Reading:
         steered = f", on a world made up in place of {(made_up.stands_for or ['its own'])[-1]}"
     note = f"watched as `{call or entry}` ran{steered}{seen}"
     observed = Reading(otherwise=Warrant("observed"), notes=(note,), entry=entry)
-    return replace(observed, raised_at=watched.run.raised_at)
+    return replace(observed, raised_at=watched.run.raised_at, is_made_up=bool(made_up))
