@@ -18,9 +18,12 @@ _EVERY = 23  # steps, between forced ends
 def dead_ends(ruling: Ruling) -> Callable[[Backup], bool]:
     """Tells whether nothing is ever learned about the state ahead."""
     learned = {cell for backup in ruling.ledger.backups for cell in backup.features}
+    widest = max((len(backup.choice) for backup in ruling.ledger.backups), default=0)
 
     def is_dead_end(backup: Backup) -> bool:
-        options = () if ruling.target == "state" else backup.options
+        # Where a table's rows are actions, a row has more entries than are ever compared.
+        is_a_state = ruling.target != "state" and not 0 < 3 * widest < len(backup.options)
+        options = backup.options if is_a_state else ()
         return learned.isdisjoint({*backup.ahead, *(c for o in options for c in o.features)})
 
     return is_dead_end
@@ -37,6 +40,8 @@ def boundaries(ruling: Ruling, walk: Walk) -> set[int]:
         is_masked = not backup.ahead and (backup.options or not met.isdisjoint(following.features))
         if is_masked or is_left or (t in walk.ends and not link):
             found.add(t)
+    if not (walk.is_tabular or walk.backups[-1].ahead):  # what follows an episode may be slow
+        found.add(len(walk.backups) - 1)
     return found | _before_skips(walk)
 
 

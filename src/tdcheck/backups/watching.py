@@ -25,6 +25,7 @@ from tdcheck.model.own_run import Errand, FlagChange, OwnRun
 from tdcheck.verdict.merging import Examined
 
 _FEW_BACKUPS = 23
+_LAST_STEPS = 40
 _LEAD = 5  # steps
 
 
@@ -82,7 +83,7 @@ class Listener(NamedTuple):
 
     def _pursue(self, start: _Start) -> _Start:
         """Run again to see an episode end: hastened, or else made to, which can only acquit."""
-        errand, rulings = start.errand, [hearing.ruling for hearing in start.hearings]
+        rulings = [hearing.ruling for hearing in start.hearings]
         if start.run.out_of_time_at and start.size < _FEW_BACKUPS:
             return start  # another run would get no further
         wishes = (wish for ruling in rulings for wish in ruling.wishes)
@@ -92,19 +93,27 @@ class Listener(NamedTuple):
             is_real = not isinstance(wish, FlagChange)
             waiting = [r for r in rulings if wish in r.wishes and (is_real or not r.is_closed)]
             if waiting := [r for r in waiting if _identity(r.ledger) not in settled]:
-                unmasked = [*self._grant(wish, errand, waiting)]
+                unmasked = [*self._grant(wish, start, waiting)]
                 if unmasked and isinstance(wish, Hastening):  # the steps before may reach its row
-                    [*self._grant(replace(wish, lead=_LEAD), errand, unmasked)]
+                    [*self._grant(replace(wish, lead=_LEAD), start, unmasked)]
         return start
 
-    def _grant(self, wish: Wish, errand: Errand, waiting: Sequence[Ruling]) -> Iterator[Ruling]:
+    def _grant(self, wish: Wish, start: _Start, waiting: Sequence[Ruling]) -> Iterator[Ruling]:
         """Gives those that bootstrapped past an end, from values that were 0."""
+        errand = start.errand
         thinned = tuple({loop for ruling in waiting for loop in ruling.planning_loops})
         if isinstance(wish, FlagChange):
             tracing = Tracing(errand=replace(errand, change=wish, writes=errand.writes // 3))
         elif isinstance(wish, Hastening):
             errand = replace(errand, writes=errand.writes // 4, scatters=True)
             tracing = Tracing(errand=errand, hastening=wish, thinned=thinned)
+        elif start.run.out_of_time_at and (loop := _unfinished_loop(waiting[0].ledger)):
+            # Watched, it is too slow to get there, so only its last steps are.
+            scouted = self._trace(Tracing(errand=errand, awaited=(loop, 0)))
+            if scouted.run.out_of_time_at or scouted.turns <= _LAST_STEPS:
+                return
+            errand = replace(errand, writes=4 * _LAST_STEPS, seconds=errand.seconds + 1)
+            tracing = Tracing(errand=errand, awaited=(loop, scouted.turns - _LAST_STEPS))
         else:
             errand = replace(errand, writes=5 * errand.writes, scatters=True)
             tracing = Tracing(errand=errand, thinned=thinned)
@@ -128,6 +137,16 @@ class Listener(NamedTuple):
             )
         except (ChildLost, CallFailed):
             return None
+
+
+def _unfinished_loop(ledger: Ledger) -> int | None:
+    """The innermost one that all its backups were made in one run of."""
+    first, last = ledger.backups[0].laps, ledger.backups[-1].laps
+    return max(
+        (site for site in first if first[site] == last.get(site)),
+        key=first.__getitem__,
+        default=None,
+    )
 
 
 def _identity(ledger: Ledger) -> tuple[str, str]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from bisect import bisect_right
 from collections.abc import Sequence
+from itertools import pairwise
 
 from tdcheck.algorithms.common_faults import ENDING_FAULTS
 from tdcheck.algorithms.one_step import MAX_FROM_ZERO
@@ -33,6 +34,9 @@ def by_flags(
     moves, findings = chain.moves, account.findings
     kinds = [steps.endings.get(answer) for answer in steps.answers]
     terminal = [move for move, kind in zip(moves, kinds, strict=True) if kind == "terminal"]
+    # Episodes that test the policy may go through the update with a step size of 0.
+    tests = {after for move, after in pairwise(moves) if not (move.alpha or after.alpha)}
+    terminal, is_tested = [m for m in terminal if m not in tests], not tests.isdisjoint(terminal)
     skipped = [
         answer
         for answer, kind in steps.endings.items()
@@ -69,7 +73,7 @@ def by_flags(
     elif len(skipped) > len(lost):
         findings.warn("last-steps-unlearned")
     # Where no terminal state is known to exist, a limit on steps is the end that there is.
-    is_limited = (set(kinds) > {None} or skipped) and not run.can_terminate
+    is_limited = (set(kinds) > {None} or skipped) and not (run.can_terminate or is_tested)
     if terminal or is_limited or (unflagged and account.track.is_whole):
         findings.settle("terminal")
         # One or two ends may be taken for a limit on steps, and not be.
@@ -111,7 +115,7 @@ def _check_masks(account: Account, chain: StepChain, kinds: Sequence[str | None]
     masked = [
         (move, after)
         for move, after, kind in zip(moves, moves[1:], kinds, strict=False)
-        if not (kind or move.next_value) and move.is_complete and move.entry.row != after.entry.row
+        if not (kind or move.next_value) and move.is_telling and move.entry.row != after.entry.row
         if (not move.looks_ahead or move.pick) and all(after.row.values()) and chain.per_action
         if not math.isnan(sum(after.row.values())) and after.entry.table == move.entry.table
     ]

@@ -78,6 +78,7 @@ def has_wrong_old_value(move: Move) -> bool:
     olds = [t for t in terms if any(is_close(t.weight, w) for w in (1, 1 - alphas[0], -alphas[0]))]
     nexts = [term for term in terms if term not in olds]
     is_weighed = is_close(sum(term.weight for term in olds), 1 - alphas[0])
+    is_weighed &= any(term.cells != (move.write.cell,) for term in olds)
     # An actor's preferences are rightly moved by the error of another table, which has no actions.
     is_alike = all(len(entry.key) == len(move.entry.key) for entry in move.reached)
     # Updates may rightly be gathered in a copy of the table.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import groupby
+from itertools import accumulate, groupby
 
 from tdcheck.interpret import playing, ratios, step_sizes
 from tdcheck.interpret.account import Account
@@ -35,6 +35,7 @@ from tdcheck.interpret.return_faults import (
 from tdcheck.model.own_run import OwnRun, Track
 
 _MOST_LISTINGS = 12
+_MOST_STEPS = 8000
 
 
 def is_averaging(moves: Sequence[Move]) -> bool:
@@ -66,12 +67,12 @@ def _interpret(account: Account, moves: Sequence[Move], run: OwnRun) -> bool:
         return True
     fits = fits_of(account.track, found if first_count else found[:2], run, targets_of(moves))
     if not first_count:  # its counts may be whole numbers, which are not followed
-        return not best_fit(fits, {}) and tell_of_returns(account, fits)
+        return not best_fit(fits, {}) and tell_of_returns(account, _quick_to_try(fits))
     if weighted := ratios.interpret(account, fits, run):
         _check_discount(account, weighted)
         return True
     best = best_fit(fits, {})
-    fits = [fit for fit in fits if is_prompt(fit.listing.episodes)]  # the rest take long to try
+    fits = _quick_to_try(fits)
     if not best and (best := best_fit(fits, {"prior_count": 1})):
         first_count = 2
     if name_returns(account, fits, best):
@@ -98,6 +99,13 @@ def _interpret(account: Account, moves: Sequence[Move], run: OwnRun) -> bool:
         if len(found[0].episodes) == 1:
             account.miss("update", cause, "longer")
     return bool(best or account.doubts)
+
+
+def _quick_to_try(fits: Sequence[EpisodeFit]) -> list[EpisodeFit]:
+    """Every fault is tried on at least the whole first episode of each."""
+    prompt = [fit for fit in fits if is_prompt(fit.listing.episodes)]
+    steps = accumulate(len(fit.listing.episodes[0].steps) for fit in prompt)
+    return [fit for fit, so_far in zip(prompt, steps, strict=True) if so_far < _MOST_STEPS]
 
 
 def _without_resets(moves: Sequence[Move]) -> list[Move]:

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import functools
 import sys
+from collections.abc import Generator
 from typing import Any
 
 import numpy as np
 
+from tdcheck.load.errors import MissingImport
 from tdcheck.load.patches import Patches
+from tdcheck.load.placeholders import is_placeholder
 
 
 class _Single(np.ndarray[Any, Any]):
@@ -32,6 +35,24 @@ def restore_old_numpy(patches: Patches) -> None:
 
     for name in ("choice", "randint"):
         patches.attribute(np.random, name, lenient(getattr(np.random, name)))
+
+
+def in_place_of(error: Exception, function: Any, args: Any, options: dict[str, Any]) -> Any:
+    """What a library's call that failed would have given its author."""
+    given = (*args, *options.values())
+    if any(map(is_placeholder, given)) or "Inert" in str(error):
+        raise MissingImport(next((e._stands_for for e in given if is_placeholder(e)), "a display"))
+    if "inhomogeneous" not in str(error) or not args:
+        raise error
+    # Ragged lists used to give arrays of objects, or of numbers where each array held just one.
+    items = [each.item() if getattr(each, "shape", ()) == (1,) else each for each in args[0]]
+    is_flat = all(map(np.isscalar, items))
+    return function(np.array(items, dtype=None if is_flat else object), *args[1:], **options)
+
+
+@functools.wraps(np.sum)
+def old_sum(a: Any, *args: Any, **options: Any) -> Any:
+    return np.sum([*a] if isinstance(a, Generator) else a, *args, **options)
 
 
 def restore_old_pandas(patches: Patches) -> None:

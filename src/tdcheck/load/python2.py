@@ -45,6 +45,11 @@ def has_signs(file: Path) -> bool:
     return bool(_SIGNS.search(file.read_bytes()))
 
 
+def wants_a_list(message: str) -> bool:
+    """Whether an error is about something that Python 2 gave as a list."""
+    return bool(re.search(r"'(dict_(keys|values|items)|range|map|filter|zip)'", message))
+
+
 def parseable(code: str, *, keeps_tabs: bool = False) -> str:
     for old, new in _STATEMENTS:
         code = re.sub(old, new, code)

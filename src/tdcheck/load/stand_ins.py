@@ -19,6 +19,7 @@ import numpy as np
 
 from tdcheck.load import games, windows
 from tdcheck.load.answers import DefaultsParser
+from tdcheck.load.old_libraries import old_sum
 from tdcheck.load.placeholders import Inert, Missing, amended, overlay
 
 _DRAWING = "matplotlib mpl_toolkits seaborn plotly bokeh altair PIL cv2 graphviz scienceplots"
@@ -151,7 +152,9 @@ def _numpy() -> Any:
     # Copied, because inner loops look these names up.
     members = {name: value for name, value in vars(np).items() if not name.startswith("_")}
     starred = [name for name in np.__all__ if name not in _BUILT_IN]
-    return amended(np, **(removed | members | {"random": np.random, "__all__": starred}))
+    return amended(
+        np, **(removed | members | {"sum": old_sum, "random": np.random, "__all__": starred})
+    )
 
 
 def _sample(population: Any, k: int, **options: Any) -> list[Any]:

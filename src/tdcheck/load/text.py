@@ -30,6 +30,7 @@ _NEWER = re.compile(
     r"""|.*\b(r?f|fr)(["']).*\{([^}]*(\4|\\)|[^}]*$)|.*\b(r?t|tr)["']""",
     re.IGNORECASE,
 )
+_F_STRING = re.compile(r"""^([^"']*\(\s*)\bf(["']).*\2""")  # as a call's first argument
 _BLANK = re.compile(r"[^#=]+=\s*(#.*)?$")
 _BLOCK_START = re.compile(r"(?!(else|elif|except|finally)\b)[^\s#)\]}\"']")
 _BLOCK_NAME = re.compile(r"^(?:(?:def|class)\s+(\w+)|(\w+)\s*=)", re.MULTILINE)
@@ -147,6 +148,11 @@ def _salvage(lines: list[str], offset: int, text: Text) -> list[tuple[LoadError,
         else:
             text.tree.body += ast.increment_lineno(tree, offset).body
             return errors
+        # What a newer f-string says does not matter, only that its line parses.
+        is_nested = "f-string" in message and _NEWER.match(lines[line - 1])
+        if sys.version_info < (3, 12) and is_nested and _F_STRING.match(lines[line - 1]):
+            lines[line - 1] = _F_STRING.sub(r'\1""', lines[line - 1])
+            continue
         python_2 = python_2 if errors else _may_be_python_2(code)
         empty_body = re.search(r"expected an indented block.* on line (\d+)", message)
         culprit = int(empty_body[1]) if empty_body else line

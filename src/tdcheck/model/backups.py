@@ -90,6 +90,8 @@ class Hastening(Struct, frozen=True):
 class Tracing(Struct, frozen=True, kw_only=True):
     errand: Errand
     hastening: Hastening | None = None
+    # A loop, and the turn of it from which to watch. With 0, its turns are only counted.
+    awaited: tuple[int, int] | None = None
     thinned: tuple[int, ...] = ()  # to reach far into a planner's run, these loops get few turns
 
 
@@ -108,4 +110,5 @@ class Traced(Struct, frozen=True, kw_only=True):
     run: OwnRun = OwnRun()
     ledgers: list[Ledger] = []
     reading: Reading | None = None  # how tdcheck called it, if it is not the author's own run
+    turns: int = 0  # of the loop that was awaited
     given: dict[str, float] = {}  # the settings that it was handed, by role

@@ -337,6 +337,8 @@ def _shaped(found: Any, like: Any) -> Any:
 
 
 def _marked(value: Any, site: int, side: int) -> Any:
+    if isinstance(value, np.ndarray) and value.size == 1 and _depends(value):
+        return _objects([_marked(value.item(), site, side)], value)
     if not isinstance(value, Sum):
         return value
     return Sum([_changed(t, t.weight, hash((t.path, site, side)), t.factors) for t in value.terms])

@@ -25,6 +25,7 @@ if TYPE_CHECKING:  # the parent reads files with this module, and has no need of
 CAUGHT = "_tdcheck_caught"  # the builtin that a handler reports to
 _BAD_CALL = re.compile(r"([\w.<>]+)\(\) (missing \d+ required|takes .* given|got an unexpected)")
 _BAD_INDEX = re.compile(r"list (assignment )?index out of range|index \S+ is out of bounds")
+_NEVER_HAD = {("Box", "n"), ("Tuple", "n"), ("Discrete", "low"), ("Discrete", "high")}
 _USERS = ("_loaded", "__main__")  # the names of their modules
 
 
@@ -65,6 +66,8 @@ def in_any_version(error: BaseException, program: Importer, unbound: Collection[
     if isinstance(error, NameError):
         return not any(error.name in names for names in (python2.LOST_BUILTINS, unbound, vars(np)))
     if isinstance(error, AttributeError) and not is_placeholder(error.obj):
+        if (type(error.obj).__name__, error.name) in _NEVER_HAD:
+            return type(error.obj).__module__.startswith("gymnasium")
         if type(error.obj) in (int, float):
             return error.name in dir(list)
         return all(map(_is_users, type(error.obj).__mro__[:-1])) and error.obj is not None

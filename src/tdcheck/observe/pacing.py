@@ -28,7 +28,7 @@ class Pace:
     def __init__(self, seconds: float, reads: Sized) -> None:
         """`reads` grows whenever the program looks at an entry of any table."""
         self.first_hurry = 0  # the turn at which a loop was first left early
-        self.is_spent = self.is_idle = self.is_quiet = False
+        self.is_spent = self.is_idle = self.is_quiet = self._is_over = False
         self.idle_seconds = _IDLE_SECONDS
         self.is_done: Callable[[], bool] = lambda: False
         self._turn, self._due = 1, _TURNS_A_CHECK
@@ -87,11 +87,17 @@ class Pace:
         """The program did something that a learner does, if not yet anything that is wanted."""
         self._stirred = self._turn
 
+    def end(self) -> None:
+        """At the next turn of any loop."""
+        self._due, self._is_over = 0, True
+
     def lap(self) -> None:
         """A planner that is to be brief begins another sweep."""
         self._lap = self._turn
 
     def _check_time(self) -> None:
+        if self._is_over:
+            raise Enough
         now = time.process_time()
         if self._built > self._checked and not self._hunger:
             self._began = min(now, self._latest_start)

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from tdcheck.load.errors import MissingImport
-from tdcheck.load.old_libraries import widen_old_pandas
+from tdcheck.load.old_libraries import in_place_of, widen_old_pandas
 from tdcheck.load.placeholders import LOADED, Inert, is_loaded_code, is_placeholder
 from tdcheck.model.own_run import Errand, Place
 from tdcheck.observe.batches import Batches
@@ -238,6 +238,8 @@ class Recorder:
 
     def put(self, holder: Any, index: Any, value: Any, site: int) -> None:
         memory = self.memory
+        if _is_single(value) and isinstance(holder, np.ndarray) and np.size(holder[index]) == 1:
+            index = _of_one_entry(index, holder)
         if _is_single(value) and isinstance(holder, np.ndarray) and np.ndim(holder[index]) == 0:
             value = self.call(site, value.item)  # as NumPy did before 2.4
         if type(value) not in FLOATS and type(value) not in INTEGERS:
@@ -322,6 +324,14 @@ class Recorder:
     def call(self, site: int, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         if type(function) is Inert:
             return function(*args, **kwargs)
+        try:
+            return self._followed(site, function, args, kwargs)
+        except (TypeError, ValueError) as error:
+            if _is_users(function):
+                raise
+            return in_place_of(error, function, args, kwargs)
+
+    def _followed(self, site: int, function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         name = getattr(function, "__name__", None)
         if (function is int or function is float) and args and _is_single(args[0]):
             args = (self.call(site, args[0].item),)  # as NumPy did before 2.4
@@ -417,6 +427,14 @@ def _is_users(function: Any) -> bool:
 
 def _is_single(value: Any) -> bool:
     return isinstance(value, np.ndarray) and value.size == 1
+
+
+def _of_one_entry(index: Any, array: np.ndarray[Any, Any]) -> Any:
+    """A state or an action may be an array of one number."""
+    parts = index if isinstance(index, tuple) else (index,)
+    are_whole = all(np.size(part) == 1 and np.asarray(part).dtype.kind in "iu" for part in parts)
+    is_entry = are_whole and len(parts) == array.ndim
+    return tuple(np.asarray(part).item() for part in parts) if is_entry else index
 
 
 def _is_uniform(holder: Any, start: float) -> bool:

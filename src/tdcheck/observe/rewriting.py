@@ -133,6 +133,9 @@ class Rewriter(ast.NodeTransformer):
         # As in `uniform(-1, 0)`, which may be called a million times to fill a table.
         is_fixed = len(node.args) > 1 and all(_is_literal(each) for each in node.args)
         is_fixed &= node not in self._used_whole  # as a coin's draw is
+        match node:  # a running maximum is followed further than one through lists
+            case ast.Call(ast.Name("max" | "min"), [ast.List([_, _] as pair)], []):
+                node.args = node.args if ast.Starred in map(type, pair) else pair
         self.generic_visit(node)
         if isinstance(node.func, ast.Name) and node.func.id in ("enumerate", "zip"):
             node.args = [a if isinstance(a, ast.Starred) else _call("items", a) for a in node.args]

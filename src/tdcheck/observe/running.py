@@ -169,7 +169,8 @@ class Performance:
                 e.was_stepped and e.spec and e.spec.max_episode_steps for e in self._envs
             ),
             can_terminate=any(e.spec and e.spec.reward_threshold is not None for e in self._envs),
-            may_be_python_2=any(map(python2.has_signs, self._importer.attempted)),
+            may_be_python_2=any(map(python2.has_signs, self._importer.attempted))
+            or bool(self._mishap and python2.wants_a_list(self._mishap.message)),
             read_integers=self._recorder.read_integers,
             was_answered=self._keyboard.asked > 0,
             # After other files' learners, it may have been on its way to this one.

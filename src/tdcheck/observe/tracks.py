@@ -115,6 +115,8 @@ def _learners(
     logs = recorder.logs
     stores = sorted((s for site in sites for s in logs[site].stores), key=lambda store: store.time)
     tables = learned | {store.container for store in stores}
+    followers = _followers(stores)
+    stores, sites = [store for store in stores if store.site not in followers], sites - followers
     learners = {site for site in sites if logs[site].learns}
     if learners:
         stores = _without_counts(stores)
@@ -137,6 +139,42 @@ def _learners(
         if store.container in latest:
             groups[latest[store.container]].append(store)
     return groups.values()
+
+
+def _followers(stores: Sequence[StoredValue]) -> set[int]:
+    """The sites that keep a moving average of what was just put in another table."""
+    shares: defaultdict[int, set[float]] = defaultdict(set)
+    moved: Counter[int] = Counter()
+    for led, store in pairwise(stores[:400]):
+        is_after = store.key == led.key and store.container is not led.container
+        if not is_after:
+            shares[store.site].add(math.nan)
+        elif abs(gap := led.new - store.old) > 1e-6:
+            shares[store.site].add(round((store.new - store.old) / gap, 4))
+            moved[store.site] += led.new != led.old
+    steady = (site for site, seen in shares.items() if len(seen) == 1 and 0 < min(seen) < 1)
+    return {site for site in steady if moved[site] >= _FEWEST_WRITES}
+
+
+def _note_fixed_fields(stores: Sequence[StoredValue]) -> None:
+    """A record may keep its state's reward beside its values. That is no part of the table."""
+    written = {store.key[-1] for store in stores if store.node}
+    sample = [s for s in stores[:: len(stores) // 12 + 1] if s.node and len(s.key) > 1]
+    rows: defaultdict[tuple[Container, object], list[Key]] = defaultdict(list)
+    read: dict[Key, int] = {}
+    for store in sample:
+        read.clear()
+        formulas = Formulas({store.container}, lambda _, key: read.setdefault(key, len(read)))
+        terms = formulas.terms(store.node)[0] if store.node else ()
+        terms = (*terms, *(t for term in terms for option in term.options for t in option))
+        keys = [*read]
+        if any(key != store.key and key[-1] in written for key in keys):
+            singles = (keys[t.cells[0]] for t in terms if len(t.cells) == 1 and not t.pick)
+            for field, key in {key[-1]: key for key in singles if key[-1] not in written}.items():
+                rows[store.container, field].append(key)
+    for (container, field), keys in rows.items():
+        if len(keys) > 0.7 * len(sample) and len(set(keys)) > 2:
+            container.counts.add(field)
 
 
 def _home(places: Sequence[Place], store: StoredValue, *, is_by_loop: bool) -> object:
@@ -246,6 +284,8 @@ def _track(
         stores, is_whole = stores[: 2 * recorder.errand.writes], False
     if rounds is None and not learns and _is_sprawling(stores[-1], containers | learned):
         stores = stores[:_FEWEST_WRITES]
+    if not computed:
+        _note_fixed_fields(stores)
     numbering = Numbering(is_one_table=rounds is not None)
     containers |= {store.container for store in rounds.first} if rounds else set()
     formulas = Formulas(containers | learned, lambda c, k: numbering.cell(c, without(k, layer)))

@@ -57,6 +57,7 @@ class Evaluator:
         self.memory, self.scope = Memory(), Scope()
         self.tests: list[Symbol] = []  # that the code now being read stands under
         self._steps = 0
+        self._classes: dict[Symbol, Symbol] = {}  # of objects that a method has given away
 
     def invoke(self, function: Symbol, call: ast.Call | None, given: list[Symbol]) -> Symbol:
         raise NotImplementedError
@@ -195,11 +196,12 @@ class Evaluator:
         return value
 
     def _method(self, holder: Symbol, name: str, *, may_guess: bool = False) -> Symbol | None:
-        owner = holder.parts[0] if holder.kind == "object" else holder
+        owner = holder.parts[0] if holder.kind == "object" else self._classes.get(holder, holder)
         if owner.kind == "class":
             found = self.program.method(owner, name)
         else:
             found = self.program.sole_method(name) if may_guess else None
+            self._classes |= {holder: found[0]} if found else {}
         if not found:
             return None
         is_bound = holder.kind != "class" or is_decorated(found[1], "classmethod")

@@ -24,7 +24,7 @@ _ORDERINGS = ("Lt", "LtE", "Gt", "GtE")
 _UNIFORM = ("random", "rand", "uniform", "random_sample")
 # By how much the last argument exceeds the largest number drawn.
 _BOUNDS = {"random.randint": 0, "random.randrange": 1}
-_BOUNDS |= {f"numpy.random.{verb}": 1 for verb in ("randint", "integers", "choice")}
+_BOUNDS |= {f"numpy.random.{verb}": 1 for verb in ("randint", "integers")}
 
 
 class Step(NamedTuple):
@@ -116,9 +116,9 @@ def _stays(step: Step) -> bool:
 
 def _moves_on(step: Step) -> bool:
     """Whether its rows are states, which an action changes, and not the players of a game."""
-    successors, action = step.update.walk.successors, step.own[-1]
+    sources, action = step.update.walk.sources, step.own[-1]
     parts = within(*step.own[:-1], parts_of=lambda each: each.operands * (each is not action))
-    after = [successors.get(each, each) for each in parts if each is not action]
+    after = [sources.get(each, [each])[0] for each in parts if each is not action]
     return action.kind != "constant" and action in within(*after)
 
 
@@ -173,11 +173,13 @@ def _unexplored(step: Step) -> str:
     if not (is_array and len(shapes) == 1 and shapes[0].parts):
         return ""
     width = _offset(shapes[0].parts[-1])
-    for drawn, other in _exploring(step.own[-1]) if step.own else ():
-        row, bounds = ranked_row(other), drawn.operands
+    # An action may have been chosen before its loop, or a turn earlier.
+    actions = [*step.own[-1:], *step.update.walk.sources.get(step.own[-1], ())] if step.own else []
+    for drawn, other in (pair for action in actions for pair in _exploring(action)):
+        row, bounds = ranked_row(other), _bounds(drawn)
         is_whole = row is not other and all(key.kind != "slice" for key in row.keys)
         if is_whole and row.cell[:1] == (table,) and drawn.parts[0] in _BOUNDS and bounds:
-            first = bounds[0] if len(bounds) == 2 and drawn.verb != "choice" else constant(0)
+            first = bounds[0] if len(bounds) == 2 else constant(0)
             base, beyond = _offset(bounds[-1])
             spare = width[1] - (beyond - _BOUNDS[drawn.parts[0]] + 1)
             is_comparable = len(bounds) < 3 and base is width[0] and not (base and width[1])
@@ -186,10 +188,17 @@ def _unexplored(step: Step) -> str:
     return ""
 
 
+def _bounds(drawn: Symbol) -> list[Symbol]:
+    named = dict(each.parts for each in drawn.operands if each.kind == "keyword")
+    placed = [each for each in drawn.operands if each.kind != "keyword"]
+    return placed + [named[name] for name in ("low", "high") if name in named]
+
+
 def _offset(value: Symbol) -> tuple[Symbol | None, float]:
     """`n - 1` as n and −1."""
     if value.number is not None:
         return None, value.number
     if value.kind == "arithmetic" and value.parts[0] in ("Add", "Sub") and value.parts[2].number:
-        return value.parts[1], value.parts[2].number * (1 if value.parts[0] == "Add" else -1)
+        base, more = _offset(value.parts[1])
+        return base, more + value.parts[2].number * (1 if value.parts[0] == "Add" else -1)
     return value, 0

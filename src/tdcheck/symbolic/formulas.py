@@ -81,10 +81,9 @@ def _roles(update: Update) -> Iterator[Roles]:
 
 def _is_mask(update: Update, roles: Roles) -> bool:
     assert roles.mask
-    point = _point(update, roles, random.Random(0)) | {roles.mask[0]: 1 - roles.mask[1]}
-    ended = [update.at(point | dict.fromkeys(update.estimates, tail)) for tail in (0, 1)]
-    paid = update.at(point | {roles.reward: point[roles.reward] + 1})
-    return is_close(*ended) and not is_close(paid, update.at(point))
+    point = _point(update, roles, random.Random(0))
+    ended = update.at(point | {roles.mask[0]: 1 - roles.mask[1]})
+    return is_close(ended, update.at(point | dict.fromkeys(update.estimates, 0.0)))
 
 
 def _point(update: Update, roles: Roles, draws: random.Random) -> dict[Symbol, float]:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tdcheck.algorithms.common_faults import GAMMA_MISSING
+from tdcheck.backups.signs import is_step_size
 from tdcheck.checks.catalogue import Fault
 from tdcheck.checks.findings import Findings
 from tdcheck.interpret.naming import is_discount
@@ -63,12 +64,19 @@ def _read(file: Path, code: text.Text) -> list[Written]:
     if right and (idle := _idle_discount(code.tree)):
         for update in (update for update, roles in right.items() if roles.gamma.number == 1):
             observe(GAMMA_MISSING, update, f"As it is written, nothing uses `{idle}`.")
-    for update, _, _ in steps:
+    # A next value may be out of sight, in an update that is plainly one.
+    moving = [u for u in updates if u.olds and _has_rates(u)]
+    for update in (*(step.update for step in steps), *(u for u in moving if any(_stumbles(u)))):
         findings = found[update.spot, update.walk.start]
         for message, (line, _), _ in [*_stumbles(update)][:1]:
             findings.observe("crash", message=f"crashes with {message}", at=at(line), rests_on=())
     algorithms = {step.update.spot: flows.algorithm_of(step) for step in steps}
     return [Written(*key, algorithms.get(key[0]), seen.observations) for key, seen in found.items()]
+
+
+def _has_rates(update: Update) -> bool:
+    names = [name for each in update.inputs for name in update.names(each)]
+    return any(map(is_step_size, names)) and any(map(is_discount, names))
 
 
 def _idle_discount(tree: ast.Module) -> str:

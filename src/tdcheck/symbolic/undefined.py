@@ -21,10 +21,16 @@ _GIVEN |= python2.LOST_BUILTINS
 
 
 def undefined_names(file: Path, tree: ast.Module) -> set[str]:
-    """Those that it reads, and that nothing sets in any scope."""
+    """Those that it reads, and that nothing sets at its top level."""
     if _MAY_DEFINE.search(file.read_bytes()):
         return set()
-    return statements.unbound_names(tree) - _GIVEN - _caught(tree)
+    return statements.read_names(tree) - _shared(tree)
+
+
+def _shared(tree: ast.Module) -> set[str]:
+    shared = {name for n in ast.walk(tree) if isinstance(n, ast.Global) for name in n.names}
+    shared |= {name for statement in tree.body for name in statements.bound_names(statement)}
+    return shared | _GIVEN | _caught(tree)
 
 
 def _caught(tree: ast.Module) -> set[str]:
@@ -38,9 +44,7 @@ def undefined_name(subject: Path) -> Mishap | None:
     source = subject.read_bytes()
     if code.broken or _MAY_DEFINE.search(source):
         return None
-    shared = {name for n in ast.walk(code.tree) if isinstance(n, ast.Global) for name in n.names}
-    shared |= {name for statement in code.tree.body for name in statements.bound_names(statement)}
-    shared |= _GIVEN | _caught(code.tree)
+    shared = _shared(code.tree)
     for function, update, known in _updates(code.tree, "", shared):
         bound = known | _local_names(update)
         for node in ast.walk(update):

@@ -24,7 +24,13 @@ def with_text(found: Sequence[Examined], file: Path) -> list[Examined]:
     kept = list(found)
     for written in [] if "fail" in verdicts else read_updates(file):
         faults = [seen for seen in written.observations if seen.kind != "crash" or not passed]
-        if not faults or any(each.evidence.reading.line == written.spot.line for each in trusted):
+        if any(each.evidence.reading.line == written.spot.line for each in trusted):
+            # A run shows every weight of an update, but only a sample of its random actions.
+            faults = [seen for seen in faults if seen.finding.check == "exploration"]
+            trusted = [
+                e for e in trusted if not faults or e.evidence.reading.line != written.spot.line
+            ]
+        if not faults:
             continue
         around = [e for e in kept if encloses(e.name, written.spot.function or SCRIPT)]
         starting = [e for e in kept if encloses(e.name, written.start or SCRIPT)]

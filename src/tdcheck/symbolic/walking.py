@@ -58,7 +58,8 @@ class Walk:
     stumbles: list[Stumble] = field(default_factory=list)
     hindered: list[tuple[Stumble, Store]] = field(default_factory=list)  # each in a store's way
     arguments: set[Symbol] = field(default_factory=set)
-    successors: dict[Symbol, Symbol] = field(default_factory=dict)  # of what is carried
+    # What a carried variable may be: as a turn leaves it, and as it was before its loop.
+    sources: dict[Symbol, list[Symbol]] = field(default_factory=dict)
 
 
 def walks(tree: ast.Module, undefined: set[str]) -> Iterator[Walk]:
@@ -119,7 +120,7 @@ class _Walker(Evaluator):
         return self._walk
 
     def read(self, name: ast.Name) -> Symbol:
-        if name.id in self._undefined:
+        if name.id in self._undefined and not self.scope.holding(name.id).outer:
             self._stumble(f"NameError: name '{name.id}' is not defined", name.lineno)
         return super().read(name)
 
@@ -324,9 +325,9 @@ class _Walker(Evaluator):
         self._is_live = True
         self.forget()
         for key, before in carried.items():
-            after = self._walk.successors[before] = self.memory.variables.get(key, before)
-            if before in self.notes.used:
-                self.notes.kept += filter(None, (after, firsts[key]))
+            after = self.memory.variables.get(key, before)
+            self._walk.sources[before] = [*filter(None, (after, firsts[key]))]
+            self.notes.kept += self._walk.sources[before] * (before in self.notes.used)
             if after.kind not in ("function", "class", "library"):
                 self.memory.variables[key] = symbol("looped", before, after)
 

@@ -70,7 +70,8 @@ def merge(
     helpers = {
         p.function for a in accounts if a.is_decided for p in a.track.helpers if p.file == file
     }
-    names |= {each.name for each in driven if each.name in helpers and is_open(each.evidence)}
+    helping = (each for each in driven if any(encloses(each.name, name) for name in helpers))
+    names |= {each.name for each in helping if is_open(each.evidence)}
     rest = [each for each in driven if each.name not in names]
     if not watched.accounts:
         rest = _with_mishap(rest, watched, file)

@@ -42,14 +42,14 @@ class Mute:
     def operate(self, name: str, left: Any, right: Any, site: int) -> Any:
         if name in ARITHMETIC:
             return ARITHMETIC[name](left, right)
-        return self._recorder.operate(name, left, right, site)
+        return Recorder.operate(self._recorder, name, left, right, site)
 
     def compare(self, name: str, left: Any, right: Any) -> Any:
         return ORDERINGS[name](left, right)
 
     def call(self, site: int, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         if function is int or function is float:  # old NumPy let them take an array
-            return self._recorder.call(site, function, *args, **kwargs)
+            return Recorder.call(self._recorder, site, function, *args, **kwargs)
         return function(*args, **kwargs)
 
     def loop(self, site: int, has_exit: bool, iterable: Iterable[Any] | None = None) -> Any:

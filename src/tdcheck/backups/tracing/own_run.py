@@ -27,4 +27,4 @@ def trace(tracing: Tracing) -> Traced:
     run = Performance(errand, tracer).run()
     ledgers = [each for each in tracer.ledgers() if errand.adopts or each.involves(errand.subject)]
     heard = list(streams(tracer, tracer.symbols)) if ledgers else []
-    return Traced(run=replace(run, streams=heard), ledgers=ledgers)
+    return Traced(run=replace(run, streams=heard), ledgers=ledgers, turns=tracer.turns)

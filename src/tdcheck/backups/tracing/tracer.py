@@ -6,6 +6,7 @@ import ast
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
+from operator import length_hint
 from types import SimpleNamespace
 from typing import Any
 
@@ -38,6 +39,7 @@ from tdcheck.observe.recorder import Recorder
 _SIGNS = {"Add": 1.0, "Sub": -1.0}
 _MOST_HOLDINGS = 4  # for one line: an experiment's first setting is often λ = 0, or no planning
 _LULL = 5000
+_MUTED = ("get", "operate", "compare", "call")
 _IDLE_SHARE, _IDLE_BACKUPS = 0.1, 30
 # Whatever goes wrong in reading an update costs that update, and not the run.
 _MISREADINGS = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
@@ -69,6 +71,29 @@ class Tracer(Recorder):
         self._homes = self._values.homes
         self._books: dict[Holding, Bookkeeper] = {}
         self._opened: dict[int, list[Bookkeeper]] = {}
+        self._awaited, self.turns = tracing.awaited, 0
+        if tracing.awaited:
+            vars(self).update({name: getattr(self._mute, name) for name in _MUTED}, put=self._doze)
+
+    def _doze(self, holder: Any, index: Any, value: Any, site: int) -> None:
+        """In place of `put`, until the turn that is awaited."""
+        if type(value) in NUMBERS:
+            holder[index] = value
+        else:
+            Tracer.put(self, holder, index, value, site)
+
+    def _counted(self, turns: Iterator[Any], awaited: int) -> Iterator[Any]:
+        """With no turn awaited, it only finds how many there are."""
+        try:
+            for self.turns, turn in enumerate(turns, 1):
+                if self.turns == awaited:
+                    for name in (*_MUTED, "put"):
+                        delattr(self, name)
+                self.pace.stir()
+                yield turn
+        finally:
+            if not (awaited or self.pace.is_spent):
+                self.pace.end()
 
     def ledgers(self, *, is_finished: bool = False) -> Iterator[Ledger]:
         books = (book for book in self._books.values() if book.backups and not book.is_a_log)
@@ -80,7 +105,12 @@ class Tracer(Recorder):
     def loop(
         self, site: int, has_exit: bool, iterable: Iterable[Any] | None = None
     ) -> Iterator[Any]:
+        is_dozing = "put" in vars(self)
+        if is_dozing and not has_exit and 0 < length_hint(iterable) <= WIDEST_ROW:
+            return iter(iterable)  # type: ignore[arg-type]
         turns = self.pace.loop(self.items(iterable))
+        if is_dozing and self._awaited and site == self._awaited[0] and not self.turns:
+            turns = self._counted(turns, self._awaited[1])
         return self.loops.follow(
             site, has_exit, islice(turns, self._thin_turns) if site in self._thinned else turns
         )
@@ -264,7 +294,7 @@ class Tracer(Recorder):
         if new.name in ("Add", "Sub", "Div") or (new.name == "Mult" and _has_sum(new)):
             self._note(entry, site, Bookkeeper.add_blend, new)
 
-    def call(self, site: int, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    def _followed(self, site: int, function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         self._calls += 1
         if hastener := self._hasteners.get(site):
             with self._mute.within(function):

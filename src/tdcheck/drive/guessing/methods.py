@@ -159,7 +159,8 @@ class ClassOutline:
 
 
 def _starts_afresh(node: ast.AST) -> bool:
-    written = [name(target) for target in targets(node) for name in (name_of, base_of)]
+    lasting = (target for target in targets(node) if not isinstance(target, ast.Name))
+    written = [name(target) for target in lasting for name in (name_of, base_of)]
     written += [name_of(node.func.value)] if callee(node) in ("fill", "clear") else []  # type: ignore[attr-defined]
     kept = {"counts", "returns", "epsilon", "alpha"} & names.roles(written)
     return bool(kept) or any(map(names.names_values, written))
