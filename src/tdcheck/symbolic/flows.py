@@ -57,6 +57,12 @@ def flow_faults(steps: Sequence[Step], walks: Sequence[Walk]) -> Iterator[tuple[
             yield ARGMAX_FOR_MAX, step, "its next value is an argmax"
         elif _repeats_action(step) and _ranks_actions(step, walks):
             yield NEXT_ACTION_STALE, step, "both entries have the same action"
+        elif _looks_back(step):
+            yield (
+                FAULTS["stale-state"],
+                step,
+                "its next action is chosen for the state that it left",
+            )
         elif _redraws(step):
             yield NEXT_ACTION_REDRAWN, step, "nothing keeps the next action that it draws"
         # A step into a wall may have a line of its own.
@@ -148,6 +154,13 @@ def is_coin(test: Symbol) -> bool:
         return False
     is_drawn = any(each.kind == "draw" and each.verb in _UNIFORM for each in test.operands)
     return is_drawn and not any(each.number in (0, 1) for each in test.operands)
+
+
+def _looks_back(step: Step) -> bool:
+    keys = _next_entry(step)
+    rows = [ranked_row(other).keys for _, other in _exploring(keys[-1])] if keys else []
+    is_left = bool(rows) and all(row == step.own[:-1] != keys[:-1] for row in rows)
+    return is_left and keys[-1] is not step.own[-1]
 
 
 def _redraws(step: Step) -> bool:

@@ -25,6 +25,8 @@ def trace(tracing: Tracing) -> Traced:
     is_bandit = arms.NAMES.search(subject.stem + ast.dump(tree))
     tracer = Tracer(tracing, averaged(tree) if is_bandit else None)
     run = Performance(errand, tracer).run()
-    ledgers = [each for each in tracer.ledgers() if errand.adopts or each.involves(errand.subject)]
+    # What follows an episode may take all the time that is left, and its last update is wanted.
+    found = tracer.ledgers(is_finished=bool(tracing.awaited) and not tracer.is_in_awaited_loop)
+    ledgers = [each for each in found if errand.adopts or each.involves(errand.subject)]
     heard = list(streams(tracer, tracer.symbols)) if ledgers else []
     return Traced(run=replace(run, streams=heard), ledgers=ledgers, turns=tracer.turns)

@@ -71,7 +71,7 @@ class Tracer(Recorder):
         self._homes = self._values.homes
         self._books: dict[Holding, Bookkeeper] = {}
         self._opened: dict[int, list[Bookkeeper]] = {}
-        self._awaited, self.turns = tracing.awaited, 0
+        self._awaited, self.turns, self.is_in_awaited_loop = tracing.awaited, 0, False
         if tracing.awaited:
             vars(self).update({name: getattr(self._mute, name) for name in _MUTED}, put=self._doze)
 
@@ -84,6 +84,7 @@ class Tracer(Recorder):
 
     def _counted(self, turns: Iterator[Any], awaited: int) -> Iterator[Any]:
         """With no turn awaited, it only finds how many there are."""
+        self.is_in_awaited_loop = True
         try:
             for self.turns, turn in enumerate(turns, 1):
                 if self.turns == awaited:
@@ -92,6 +93,7 @@ class Tracer(Recorder):
                 self.pace.stir()
                 yield turn
         finally:
+            self.is_in_awaited_loop = self.pace.is_spent
             if not (awaited or self.pace.is_spent):
                 self.pace.end()
 
