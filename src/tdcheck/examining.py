@@ -14,7 +14,7 @@ from tdcheck.backups.signs import NEURAL, is_neural, suggests_backups
 from tdcheck.checks.findings import Findings
 from tdcheck.checks.sharing import slips
 from tdcheck.interpret.account import Account
-from tdcheck.interpret.watching import Watched, Watcher
+from tdcheck.interpret.watching import PROBING_SECONDS, Watched, Watcher
 from tdcheck.isolation import LoadFailure, open_subjects
 from tdcheck.isolation.access import launcher_for
 from tdcheck.isolation.launch import Launcher
@@ -247,8 +247,10 @@ def _driven(subject: Subject, options: Options, watched: Watched | None = None) 
     if any(account.findings.faults for account in seen):  # then driving could change nothing
         return Evidence(cause="its own run showed a fault")
     is_asked_for = options.algorithm or options.convergence or options.thorough
-    if seen and all(account.is_decided for account in seen) and not is_asked_for:
-        subject = impatient(subject, _SECOND_OPINION)
+    if watched and not is_asked_for:
+        is_decided = bool(seen) and all(account.is_decided for account in seen)
+        each = _SECOND_OPINION if is_decided else None
+        subject = impatient(subject, in_all=PROBING_SECONDS, each=each)
     return examine(
         subject,
         algorithm=options.algorithm,

@@ -16,8 +16,8 @@ from tdcheck.backups.tracing import probe_learners, trace_own_run
 from tdcheck.backups.vectors import ratio
 from tdcheck.interpret.moves import share
 from tdcheck.interpret.starting import Starter
-from tdcheck.interpret.watching import LIMITS
-from tdcheck.isolation import CallFailed, ChildLost, run_confined
+from tdcheck.interpret.watching import LIMITS, PROBING_SECONDS
+from tdcheck.isolation import CallFailed, ChildLost, Limits, run_confined
 from tdcheck.isolation.launch import Launcher
 from tdcheck.model.backups import Backup, Hastening, Ledger, Probing, Traced, Tracing
 from tdcheck.model.evidence import Evidence
@@ -69,7 +69,8 @@ class Listener(NamedTuple):
         return []
 
     def probed(self, probing: Probing) -> list[Examined]:
-        found = self._confined(probe_learners, probing, list[tuple[str, Evidence]])
+        limits = LIMITS if probing.method or probing.bind else replace(LIMITS, cpu=PROBING_SECONDS)
+        found = self._confined(probe_learners, probing, list[tuple[str, Evidence]], limits)
         return [Examined(*each) for each in found or ()]
 
     def _start(self, errand: Errand) -> _Start:
@@ -129,11 +130,17 @@ class Listener(NamedTuple):
     def _trace(self, tracing: Tracing) -> Traced:
         return self._confined(trace_own_run, tracing, Traced) or Traced()
 
-    def _confined(self, function: Callable[[Any], Any], task: Tracing | Probing, kind: Any) -> Any:
+    def _confined(
+        self,
+        function: Callable[[Any], Any],
+        task: Tracing | Probing,
+        kind: Any,
+        limits: Limits = LIMITS,
+    ) -> Any:
         home = Path(task.errand.entry.file)
         try:
             return run_confined(
-                function, task, kind, home=home, limits=LIMITS, launcher=self.launcher
+                function, task, kind, home=home, limits=limits, launcher=self.launcher
             )
         except (ChildLost, CallFailed):
             return None

@@ -176,8 +176,8 @@ def show_faults(lab: Lab, fit: Fit, findings: Findings) -> None:
         # Nor do our endings stand for those of an env that it knows and we do not.
         is_told = lab.profile.sees_termination and not lab.profile.has_unseen_ends
         is_blind = fault.check == "terminal" and not is_told
-        # Code with no discount may be written for a game that pays only at its end.
-        may_suit = fault.needs_early_rewards and not lab.given("gamma")
+        # Code with no discount, or with its own env, may be for a game that pays only at its end.
+        may_suit = fault.needs_early_rewards and bool(lab.profile.own_env or not lab.given("gamma"))
         # An env has one player, but only the caller of an update knows whose turn comes next.
         may_suit |= fault.suits_games and not lab.profile.has_loop
         may_suit &= not lab.knows_its_world

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
+import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -47,7 +48,15 @@ def missing_discount(account: Account, factors: Collection[float]) -> tuple[str,
         number = f"`{unused[0]}`, which is {held[unused[0]]:g}"
         seen = f"does not discount, and never uses {number}"
         account.puzzle("update", f"it {seen}", seen)
+    lines = (place.source for place in (account.track.places[0], *account.track.helpers))
+    if idle and any(_multiplies_by(line, idle[0]) for line in lines):
+        account.puzzle("update", f"it multiplies by `{idle[0]}`, and yet was not seen to discount")
+        return None
     return idle
+
+
+def _multiplies_by(line: str, name: str) -> bool:
+    return bool(re.search(rf"\b{name} *\*|\* *(\w+\.)*{name}\b", line.partition("#")[0]))
 
 
 def _backup(

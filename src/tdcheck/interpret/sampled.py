@@ -56,8 +56,10 @@ def interpret(account: Account, all_moves: Sequence[Move], run: OwnRun, errand: 
     if _stores_first_rewards(account, all_moves, moves):
         return None
     ahead = ahead or [move for move in moves if move.weight_ahead > 1e-6 and move.is_complete]
-    if len(ahead) < _FEWEST or len({move.write.cell for move in moves}) < 3:
+    if len(ahead) < _FEWEST:
         return account.miss("update", f"it made only {len(ahead)} telling updates", "longer")
+    if len({move.write.cell for move in moves}) < 3:
+        return account.miss("update", "it updated no more than two entries", "longer")
     if not all(math.isfinite(move.write.new) for move in moves):
         return account.puzzle("update", "its table came to hold NaN or infinity", "diverges")
     chain = follow(moves)

@@ -21,6 +21,7 @@ from tdcheck.symbolic.undefined import undefined_name
 
 Claim = Callable[[Track], str | None]
 LIMITS = Limits(cpu=20.0, idle=3.0, wall=120.0, memory=2**31)
+PROBING_SECONDS = 6.0  # of CPU time, for all the probes of a learner that was held to nothing
 _INVENTED_WRITES = 800
 _DYE = 1e-3
 _MOST_WISHES = 4

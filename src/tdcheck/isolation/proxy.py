@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import copy
+import math
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -17,7 +18,7 @@ from msgspec.structs import replace
 from tdcheck.isolation import messages as m
 from tdcheck.isolation.host import Host
 from tdcheck.isolation.launch import Launcher
-from tdcheck.isolation.limits import ChildLost, Limits
+from tdcheck.isolation.limits import ChildLost, Limits, cpu_seconds
 from tdcheck.model.probe import Probe
 from tdcheck.model.run import Contract, Crash, Profile, Run, Subject, Undrivable
 from tdcheck.targets.protocol import Answer, Function, Invocation, Signature
@@ -80,11 +81,11 @@ def open_subjects(
         yield [_Proxy(program, index, found) for index, found in enumerate(names)]
 
 
-def impatient(subject: Subject, seconds: float) -> Subject:
-    """The same learner, given up as undrivable once any one answer takes more CPU time."""
+def impatient(subject: Subject, *, in_all: float, each: float | None = None) -> Subject:
+    """The same learner, given up as undrivable past so much CPU time, in all or for each answer."""
     assert isinstance(subject, _Proxy)
     hurried = copy.copy(subject)
-    hurried.patience = seconds
+    hurried.patience, hurried.deadline = each, cpu_seconds() + in_all
     return hurried
 
 
@@ -144,6 +145,7 @@ class _Proxy:
     def __init__(self, program: _Program, index: int, name: str) -> None:
         self.name = name
         self.patience: float | None = None
+        self.deadline = math.inf
         self._program, self._index = program, index
         self._profile: Profile | None = None
         # Once it has taken a child down, every run says so: a hang is waited for only once.
@@ -164,6 +166,8 @@ class _Proxy:
         return self._profile
 
     def run(self, probe: Probe) -> Run:
+        if cpu_seconds() > self.deadline:
+            self._fate = self._fate or Run(ending="undriven", crash=Crash(_TOO_SLOW))
         reply: Any = self._fate or self._ask(m.Play(self._index, probe), m.Played)
         if self._fate:
             return self._fate

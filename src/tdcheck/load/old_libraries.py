@@ -42,6 +42,8 @@ def in_place_of(error: Exception, function: Any, args: Any, options: dict[str, A
     given = (*args, *options.values())
     if any(map(is_placeholder, given)) or "Inert" in str(error):
         raise MissingImport(next((e._stands_for for e in given if is_placeholder(e)), "a display"))
+    if "allow_pickle=False" in str(error) and "allow_pickle" not in options:
+        return function(*args, **options, allow_pickle=True)  # the default until NumPy 1.16.3
     if "inhomogeneous" not in str(error) or not args:
         raise error
     # Ragged lists used to give arrays of objects, or of numbers where each array held just one.

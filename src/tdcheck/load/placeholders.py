@@ -23,6 +23,12 @@ def is_loaded_code(frame: FrameType) -> bool:
     return LOADED in frame.f_builtins
 
 
+def is_loaded_callable(function: Any) -> bool:
+    """A function or method of the user's, or an object of theirs that can be called."""
+    called = function if hasattr(function, "__name__") else type(function).__call__
+    return LOADED in getattr(called, "__builtins__", ())
+
+
 def names_awaiting(frame: FrameType) -> int:
     """How many names it is unpacking a value into."""
     operation, count = frame.f_code.co_code[frame.f_lasti : frame.f_lasti + 2]

@@ -158,8 +158,10 @@ def _numpy() -> Any:
 
 
 def _sample(population: Any, k: int, **options: Any) -> list[Any]:
-    """Until Python 3.11, a set would do."""
-    return random.sample([*population] if isinstance(population, Set) else population, k, **options)
+    """Until Python 3.11, a set would do, and in Python 2 a dict."""
+    return random.sample(
+        [*population] if isinstance(population, Set | dict) else population, k, **options
+    )
 
 
 def _random() -> Any:

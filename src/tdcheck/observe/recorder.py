@@ -15,7 +15,7 @@ import numpy as np
 
 from tdcheck.load.errors import MissingImport
 from tdcheck.load.old_libraries import in_place_of, widen_old_pandas
-from tdcheck.load.placeholders import LOADED, Inert, is_loaded_code, is_placeholder
+from tdcheck.load.placeholders import Inert, is_loaded_callable, is_loaded_code, is_placeholder
 from tdcheck.model.own_run import Errand, Place
 from tdcheck.observe.batches import Batches
 from tdcheck.observe.coins import DRAWS, Coins
@@ -327,7 +327,7 @@ class Recorder:
         try:
             return self._followed(site, function, args, kwargs)
         except (TypeError, ValueError) as error:
-            if _is_users(function):
+            if is_loaded_callable(function):
                 raise
             return in_place_of(error, function, args, kwargs)
 
@@ -335,7 +335,7 @@ class Recorder:
         name = getattr(function, "__name__", None)
         if (function is int or function is float) and args and _is_single(args[0]):
             args = (self.call(site, args[0].item),)  # as NumPy did before 2.4
-        if (name in FOLLOWED or function is np.append) and not _is_users(function):
+        if (name in FOLLOWED or function is np.append) and not is_loaded_callable(function):
             if args and isinstance(args[0], Iterator):
                 args = list(args[0]), *args[1:]
             if callable(rank := kwargs.get("key")):
@@ -354,15 +354,19 @@ class Recorder:
             self._library.rounded = value, node
         elif name in ("allclose", "array_equal") and args:
             self.notes.matched(args[0], kwargs.get("atol") or 1e-8, is_met=bool(value))
-        elif name in DRAWS and not _is_users(function):
+        elif name in DRAWS and not is_loaded_callable(function):
             self.coins.drawn = value
-        if len(args) > 1 and not _is_users(function):
+        if len(args) > 1 and not is_loaded_callable(function):
             self._use(*args)
         if (type(value) in FLOATS or name in ("get", "setdefault")) and args:
-            return value if _is_users(function) else self._scalar(site, name, function, args, value)
+            return (
+                value
+                if is_loaded_callable(function)
+                else self._scalar(site, name, function, args, value)
+            )
         if name == "items":
             self.memory.block(getattr(function, "__self__", None))  # it looks over a row
-        elif isinstance(value, tuple) or (type(value) is list and _is_users(function)):
+        elif isinstance(value, tuple) or (type(value) is list and is_loaded_callable(function)):
             return self._answered(site, value, args) if 2 <= len(value) <= 7 else value
         elif len(args) == _GROWERS.get(name):
             self._append(site, getattr(function, "__self__", None), args[-1])
@@ -419,10 +423,6 @@ class Recorder:
         if self.skips > (_MOST_SKIPS if self.memory.reads else _MOST_SKIPS // 20):
             raise error
         return Inert(error.name)
-
-
-def _is_users(function: Any) -> bool:
-    return LOADED in getattr(function, "__builtins__", ())
 
 
 def _is_single(value: Any) -> bool:

@@ -302,7 +302,8 @@ def _track(
     stopped = list(read_writes(recorder, doubtful, sites, formulas, numbering))
     before = {write.cell: write.old for write in reversed(writes)}
     first = stores[0].container
-    opening_log = logs[0].opening(first)
+    # A planner is judged by its last sweeps, and an earlier call may have had other settings.
+    opening_log = logs[0].opening(rounds.last[-1].container if rounds else first)
     arithmetic = stores[-1].node.sites if stores[-1].node else 0
     rows = [row_of(first.live, prefix) for prefix in {store.key[:-1] for store in stores[:200]}]
     track = Track(

@@ -48,7 +48,6 @@ class Notes:
     used: set[Symbol] = field(default_factory=set)  # as the value of a variable
     kept: list[Symbol] = field(default_factory=list)  # beyond the step, or by unknown code
     rankings: list[Symbol] = field(default_factory=list)  # comparisons, and calls of libraries
-    choices: list[Symbol] = field(default_factory=list)
 
 
 class Evaluator:
@@ -156,8 +155,7 @@ class Evaluator:
             with self.under(condition):
                 is_dead = condition.kind == "constant" and not condition.parts[0]
                 values.append(test if is_dead or isinstance(side, Symbol) else self.value(side))
-        self.notes.choices.append(chosen := choice(test, *values))
-        return chosen
+        return choice(test, *values)
 
     def _comparison(self, name: str, left: Symbol, right: Symbol) -> Symbol:
         if name in _NEGATED:

@@ -68,7 +68,7 @@ def flow_faults(steps: Sequence[Step], walks: Sequence[Walk]) -> Iterator[tuple[
         # A step into a wall may have a line of its own.
         elif all(map(_stays, steps)) and _moves_on(step):
             yield _SAME_STATE, step, "its maximum is over the row that it writes to"
-        if missed := _unexplored(step):
+        if missed := _unexplored(step, walks):
             yield FAULTS["action-never-explored"], step, f"its random action is never the {missed}"
 
 
@@ -177,28 +177,34 @@ def _redraws(step: Step) -> bool:
     return is_played and drawn.isdisjoint(within(*walk.notes.kept, *step.own, parts_of=parts_of))
 
 
-def _unexplored(step: Step) -> str:
-    """ "first" or "last", if its table has one more action than it draws from."""
-    table = step.update.table
-    given = [each.parts[1] if each.kind == "keyword" else each for each in table.operands]
-    shapes = [each for each in given if each.kind == "tuple"]
-    is_array = table.kind in ("call", "draw") and table.parts[0].startswith("numpy.")
-    if not (is_array and len(shapes) == 1 and shapes[0].parts):
-        return ""
-    width = _offset(shapes[0].parts[-1])
-    # An action may have been chosen before its loop, or a turn earlier.
-    actions = [*step.own[-1:], *step.update.walk.sources.get(step.own[-1], ())] if step.own else []
+def _unexplored(step: Step, walks: Sequence[Walk]) -> str:
+    """Which action it never draws, if its table has one more than it draws from."""
+    update, played = step.update, step.own[-1:]
+    # An action may have been chosen before its loop, a turn earlier, or by a caller.
+    actions = [*played, *(each for one in played for each in update.walk.sources.get(one, ()))]
+    if update.walk.arguments.intersection(played):
+        owner = update.walk.start.rpartition(".")[0]
+        actions += [w.result for w in walks if owner and w.start.rpartition(".")[0] == owner]
     for drawn, other in (pair for action in actions for pair in _exploring(action)):
         row, bounds = ranked_row(other), _bounds(drawn)
-        is_whole = row is not other and all(key.kind != "slice" for key in row.keys)
-        if is_whole and row.cell[:1] == (table,) and drawn.parts[0] in _BOUNDS and bounds:
+        is_whole = row is not other and row.keys and all(key.kind != "slice" for key in row.keys)
+        is_own = is_whole and update.names(row.parts[0]) & update.names(update.table)
+        if is_own and drawn.parts[0] in _BOUNDS and bounds and (width := _width(row.parts[0])):
             first = bounds[0] if len(bounds) == 2 else constant(0)
             base, beyond = _offset(bounds[-1])
             spare = width[1] - (beyond - _BOUNDS[drawn.parts[0]] + 1)
+            # A table that is one wider than some number may have a column that is never used.
             is_comparable = len(bounds) < 3 and base is width[0] and not (base and width[1])
             if is_comparable and (first.number, spare) in ((0, 1), (1, 0)):
                 return "last" if spare else "first"
     return ""
+
+
+def _width(table: Symbol) -> tuple[Symbol | None, float] | None:
+    is_array = table.kind in ("call", "draw") and table.parts[0].startswith("numpy.")
+    given = [each.parts[1] if each.kind == "keyword" else each for each in table.operands]
+    shapes = [each for each in given if each.kind == "tuple" and each.parts]
+    return _offset(shapes[0].parts[-1]) if is_array and len(shapes) == 1 else None
 
 
 def _bounds(drawn: Symbol) -> list[Symbol]:

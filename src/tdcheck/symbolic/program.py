@@ -30,7 +30,7 @@ class Program:
         self.changing_variables = {name for name, times in bound.items() if times > 1}
         named = Counter(function.name for function in functions)
         self._sole = {name for name, times in named.items() if times == 1} - _OF_CONTAINERS
-        self.storing = _storing(functions)
+        self.starts = _starts(functions)
         self.classes: dict[str, Symbol] = {}
 
     def method(self, owner: Symbol, name: str) -> tuple[Symbol, ast.FunctionDef] | None:
@@ -55,8 +55,8 @@ class Program:
             classes += [base for base in bases if base and base not in classes]
 
 
-def _storing(functions: list[ast.FunctionDef]) -> set[ast.FunctionDef]:
-    """Those that compute and store, themselves or through what they call."""
+def _starts(functions: list[ast.FunctionDef]) -> set[ast.FunctionDef]:
+    """Those that compute and store, themselves or through what they call, or that choose."""
     nodes = {function: list(ast.walk(function)) for function in functions}
     names = {function: set(map(name_of, nodes[function])) for function in functions}
 
@@ -70,7 +70,8 @@ def _storing(functions: list[ast.FunctionDef]) -> set[ast.FunctionDef]:
         is_entry = isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Store)
         return is_entry or isinstance(node, ast.AugAssign)
 
-    return leading(stores) & leading(lambda node: isinstance(node, ast.Mult))
+    choosing = {function for function in functions if "argmax" in names[function]}
+    return choosing | (leading(stores) & leading(lambda node: isinstance(node, ast.Mult)))
 
 
 def declared_outer(node: ast.AST) -> list[str]:

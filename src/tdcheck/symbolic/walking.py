@@ -54,6 +54,7 @@ class Walk:
 
     notes: Notes
     start: str = ""  # the function's qualified name
+    result: Symbol = field(default_factory=lambda: constant(None))
     stores: list[Store] = field(default_factory=list)
     stumbles: list[Stumble] = field(default_factory=list)
     hindered: list[tuple[Stumble, Store]] = field(default_factory=list)  # each in a store's way
@@ -70,7 +71,7 @@ def walks(tree: ast.Module, undefined: set[str]) -> Iterator[Walk]:
         for value in list(settled.variables.values()):
             if value.kind in ("function", "class"):
                 members = value.parts[0].body if value.kind == "class" else [value.parts[0]]
-                for node in (each for each in members if each in program.storing):
+                for node in (each for each in members if each in program.starts):
                     yield walker.called(value, node, settled.copy())
 
 
@@ -115,7 +116,8 @@ class _Walker(Evaluator):
                 self.forget()
             function = self._method(made, node.name)
         if function:
-            self.notes.kept.append(self.invoke(function, None, []))
+            self._walk.result = self.invoke(function, None, [])
+            self.notes.kept.append(self._walk.result)
         self._flush()
         return self._walk
 
@@ -156,7 +158,6 @@ class _Walker(Evaluator):
             self.memory.variables = {
                 k: v for k, v in self.memory.variables.items() if k[0] != scope
             }
-        self.notes.choices.append(result)
         return result
 
     def _arguments(

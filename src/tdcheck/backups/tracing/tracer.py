@@ -30,7 +30,7 @@ from tdcheck.backups.tracing.muting import ARITHMETIC, ORDERINGS, Mute, Workload
 from tdcheck.backups.tracing.reading import find_error
 from tdcheck.backups.tracing.surroundings import Surroundings
 from tdcheck.load.old_libraries import widen_old_pandas
-from tdcheck.load.placeholders import LOADED, is_placeholder
+from tdcheck.load.placeholders import is_loaded_callable, is_placeholder
 from tdcheck.model.backups import Ledger, Tracing
 from tdcheck.observe.memory import FLOATS, INTEGERS, NUMBERS
 from tdcheck.observe.numbering import Symbols
@@ -304,7 +304,7 @@ class Tracer(Recorder):
             length = hastener.length * hastener.has_ended
             self.returned[site][-1] = self.returned[site][-1]._replace(position=length)
             return answer
-        if is_users := LOADED in getattr(function, "__builtins__", ()):
+        if is_users := is_loaded_callable(function):
             value = self._called(self._workloads[site], function, args, kwargs)
         else:
             if self._tallies and getattr(function, "__name__", "") == "append":
