@@ -10,7 +10,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from tdcheck.algorithms.methods import METHODS
-from tdcheck.backups.signs import NEURAL, is_neural, suggests_backups
+from tdcheck.backups.signs import NEURAL, is_neural, is_only_neural, suggests_backups
 from tdcheck.checks.findings import Findings
 from tdcheck.checks.sharing import slips
 from tdcheck.interpret.account import Account
@@ -229,7 +229,7 @@ def _watcher(file: str, options: Options, launcher: Launcher) -> Watcher:
 
 def _errand(file: str, options: Options) -> Errand:
     # Code that its author has switched off is never run unconfined.
-    may_contrive = not (options.trust or is_neural(Path(file)))
+    may_contrive = not (options.trust or is_only_neural(Path(file)))
     only = os.path.basename(options.entry)
     errand = Errand(
         entry=Entry(file), subject=file, seed=options.seed, may_contrive=may_contrive, only=only

@@ -54,6 +54,12 @@ WRONG = [
         "if ended: break\n            target = reward",
     ),
     (
+        "terminal-error-incomplete",
+        "linear_td",
+        "(np.sum(w * cosines(x)) - target)",
+        "((0 if ended else np.sum(w * cosines(x))) - target)",
+    ),
+    (
         "terminal-reward-dropped",
         "linear_q_matrix",
         "= reward + GAMMA * np.max(after.dot(W)) * (1 - ended)",
@@ -458,3 +464,39 @@ def test_a_neural_learner_is_unchecked_and_said_to_be(tmp_path):
     )
     reports = tdcheck.check_file(tmp_path / "agent.py")
     assert [(r.verdict, "neural" in r.cause) for r in reports] == [("unchecked", True)]
+
+
+def test_a_discount_near_1_is_not_missing(tmp_path):
+    near = ("linear_td", "def train(env):", "GAMMA = 0.99995\n\ndef train(env):")
+    assert judged(saved(tmp_path, *near), writes=200).verdict == "pass"
+
+
+def test_features_may_come_from_an_object_that_is_called(tmp_path):
+    maker = "class Maker:\n    def __call__(self, w, x):\n        return np.sum(w * cosines(x))\n"
+    edits = ("def train(env):", f"{maker}def train(env):", "np.sum(w * cosines(after))")
+    path = saved(tmp_path, "linear_td", *edits, "Maker()(w, after)")
+    assert judged(path, writes=200).verdict == "pass"
+
+
+def test_a_bandit_may_inherit_its_update(tmp_path):
+    (tmp_path / "base.py").write_text(
+        "class Base:\n"
+        "    def __init__(self): self.means, self.counts = [0.0] * 4, [0] * 4\n"
+        "    def learn(self, arm, reward):\n"
+        "        self.counts[arm] += 1\n"
+        "        self.means[arm] += (reward - self.means[arm]) / self.counts[arm]\n"
+    )
+    (tmp_path / "main.py").write_text(
+        "import random, ucb\nagent = ucb.Hopeful()\nfor t in range(1, 300):\n"
+        "    arm = agent.pick(t) if t > 4 else t - 1\n"
+        "    agent.learn(arm, random.gauss(arm / 4, 1))\n"
+    )
+    chooser = (
+        "import numpy as np\nfrom base import Base\nclass Hopeful(Base):\n    def pick(self, t):\n"
+        "        bonus = 2 * np.sqrt(np.log(t) / np.array(self.counts))\n"
+        "        return np.argmax(np.array(self.means) + bonus)\n"
+    )
+    (path := tmp_path / "ucb.py").write_text(chooser)
+    assert judged(path, writes=300).verdict == "pass"
+    path.write_text(chooser.replace("np.log(t)", "t"))
+    assert [fault.id for fault in judged(path, writes=300).faults] == ["bonus-wrong"]

@@ -1,6 +1,6 @@
-"""The benchmark's correct programs, and representatives of its named faults, on one seed.
+"""Representatives of the benchmark's correct programs and of its named faults, on one seed.
 
-benchmarks/accuracy/named_faults.py runs all the faults.
+In benchmarks/accuracy/, false_alarms.py runs all the programs, and named_faults.py all the faults.
 """
 
 import importlib.util
@@ -29,6 +29,9 @@ def first_of_each(cases, kind):
     return list(firsts.values())
 
 
+RIGHT = first_of_each(
+    PROGRAMS, lambda program: (program.algorithm, (program.target or "")[:1].isupper())
+)
 # test_fault_names.py names every fault, but in plain code with no schedule or hard-coded number.
 WRONG = [
     *first_of_each(FAULTS, lambda fault: fault.algorithm),
@@ -44,7 +47,7 @@ def test_every_fault_of_the_benchmark_still_changes_its_program():
     assert all(fault.source != fault.program.source for fault in FAULTS.values())
 
 
-@pytest.mark.parametrize("name", PROGRAMS)
+@pytest.mark.parametrize("name", RIGHT)
 def test_a_correct_program_passes_as_what_it_is(name):
     program = PROGRAMS[name]
     (report,) = tdcheck.check_file(program.path, program.target, seed=1, find_fix=False)

@@ -52,7 +52,8 @@ STYLES = {
     def agent_init(self, agent_info):
         self.lr = agent_info["step_size"]
     def agent_start(self, state):
-        self.last = state, self._pick(state)
+        current_q = self.q[state]
+        self.last = state, self._pick(state) % len(current_q)
         return self.last[1]
     def agent_step(self, reward, state):
         self._back_up(*self.last, reward, self.q[state].max())

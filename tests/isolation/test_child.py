@@ -72,8 +72,14 @@ def test_a_lost_child_is_a_verdict_and_the_next_target_gets_another(program, bod
 
 def test_a_second_opinion_that_takes_too_long_is_no_evidence(program):
     with open_subjects(program(first="sum(range(10**15))", second="pass")) as (first, second):
-        assert impatient(first, 0.05).run(PROBE).ending == "undriven"
+        assert impatient(first, in_all=60, each=0.05).run(PROBE).ending == "undriven"
         assert second.run(PROBE).calls == [-1, 1]
+
+
+def test_probes_end_once_they_have_taken_their_time_together(program):
+    with open_subjects(program(first="pass", second="pass")) as (first, _):
+        assert impatient(first, in_all=60).run(PROBE).ending != "undriven"
+        assert impatient(first, in_all=-1).run(PROBE).ending == "undriven"
 
 
 def test_probes_that_are_played_early_give_the_same_runs_in_any_order(program):

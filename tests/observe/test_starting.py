@@ -48,7 +48,9 @@ def test_a_file_that_imports_it_starts_it(watch):
 
 
 def test_a_file_that_only_shares_its_words_does_not(watch):
-    uncallable = LEARNER.replace("(episodes)", "(whim)")
+    uncallable = LEARNER.replace("(episodes):", "(episodes, whim):", 1).replace(
+        "range(episodes)", "range(len(whim))"
+    )
     assert watch(uncallable, other="import random as learner\nprint(learner.random())") == []
 
 
@@ -102,3 +104,16 @@ def test_only_a_learners_own_crash_convicts(tmp_path, edit, start, verdict):
     (tmp_path / "learner.py").write_text(code + start, encoding="utf-8")
     reports = tdcheck.check_file(tmp_path / "learner.py", find_fix=False)
     assert [report.verdict for report in reports] == [verdict]
+
+
+@pytest.mark.parametrize("trust", [False, True])
+def test_data_next_door_is_opened_only_when_confined(tmp_path, trust):
+    for name, text in {
+        "own/learner.py": f"{LEARNER}train(int(open('C:/me/n.txt').read()))",
+        "other/n.txt": "20",
+        ".git/HEAD": "",
+    }.items():
+        (tmp_path / name).parent.mkdir()
+        (tmp_path / name).write_text(text)
+    (report,) = tdcheck.check_file(tmp_path / "own/learner.py", trust=trust, find_fix=False)
+    assert ("watched as `learner.py` ran" in str(report.reading)) is not trust

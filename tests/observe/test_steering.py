@@ -34,6 +34,13 @@ STARTS = {
     "usage": "import sys\nif len(sys.argv) < 2:\n    sys.exit('usage')\ntrain(20, walk)",
     "switch": "on = False\nfor _ in range(20):\n    if on:\n        train(1, walk)",
     "comment": "# world = walk\n# train(20, world)",
+    "indented": "def main():\n    world = walk\n##    train(20, world)\nmain()",
+    "mode": "MODE = 'play'\nfor _ in range(20):\n    if MODE == 'play':\n        print(Q)\n"
+    "    else:\n        train(1, walk)",
+    "given up": "def main():\n    try:\n        best = open('best.txt')\n    except OSError:\n"
+    "        raise SystemExit\n    for _ in range(20):\n        train(1, walk)\n"
+    "        print(best)\nmain()",
+    "repeats": "def run(often):\n    for _ in range(often):\n        train(1, walk)",
     "quoted": "''' world = walk\ntrain(20, world) '''",
     "nested": "".join(f"{' ' * n}for _ in [0]:\n" for n in range(9))
     + " " * 9

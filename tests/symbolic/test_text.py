@@ -214,5 +214,69 @@ def test_only_a_crash_that_no_run_gets_past_counts(read, edit, outcome):
 
 
 def test_a_long_file_is_read_only_so_far(read):
-    calls = "".join(f"def f{n}(x): return f{n + 1}(x) * f{n + 1}(x)\n" for n in range(400))
-    assert read(code=f"{calls}{AGENT}\n" + "f0(1)\n" * 5000) == "unread"
+    calls = "".join(f"def f{n}(x): return f{n + 1}(x) * f{n + 1}(x)\n" for n in range(40))
+    assert read(code=f"{calls}{AGENT}\n" + "f0(1)\n" * 500) == "unread"
+
+
+def test_a_next_action_that_is_chosen_for_the_state_before(read):
+    assert read(SARSA, ("a2 = agent.choose(s2)", "a2 = agent.choose(s)")) == "stale-state"
+
+
+def test_a_class_with_no_caller_may_never_explore_an_action(read):
+    alone = AGENT.partition("def train")[0]
+    assert read(code=alone) == "right"
+    assert read(("0, self.moves)", "0, self.moves - 1)"), code=alone) == "action-never-explored"
+
+
+def test_another_functions_variable_is_not_defined_here(read):
+    assert read(("self.q[s, a], np", "self.q[s, a], robot.beep() or np")) == "crash"
+
+
+def test_a_next_action_may_look_back_by_any_way_of_choosing(read):
+    ties = ("np.argmax(self.q[s])", "random.choice(np.where(self.q[s] == max(self.q[s]))[0])")
+    assert read(SARSA, ties) == "right"
+    assert read(SARSA, ties, ("a2 = agent.choose(s2)", "a2 = agent.choose(s)")) == "stale-state"
+
+
+def test_the_only_method_that_chooses_must_be_able_to(read):
+    alone = AGENT.partition("def train")[0]
+    broken = ("randint(0, self.moves)", "randint(0, MOVES)")
+    spare = ("    def learn(", "    def roam(self): return random.randint(0, 3)\n    def learn(")
+    assert read(broken, code=alone) == "crash"
+    assert read(broken, spare, code=alone) == "right"
+
+
+TRACED = """
+def train(robot, alpha, gamma, lam):
+    Q, E = np.zeros((9, 4)), np.zeros((9, 4))
+    for episode in range(100):
+        s, a = robot.reset()
+        while not robot.is_over():
+            r, s2, a2 = robot.drive(a)
+            delta = r + gamma * Q[s2, a2] - Q[s, a]
+            E[s, a] += 1
+            Q += alpha * delta * E
+            E *= gamma * lam
+            s, a = s2, a2
+"""
+START = "s, a = robot.reset()"
+
+
+@pytest.mark.parametrize(
+    ("edit", "outcome"),
+    [
+        (("E[s, a] += 1", "E[s, :] = 0; E[s, a] = 1"), "trace-not-cleared"),
+        ((START, "s, a = 0, 0"), "trace-not-cleared"),
+        ((START, "s, a = robot.sense()"), "right"),  # its task may go on
+        ((START, f"{START}; E = np.zeros((9, 4))"), "right"),
+        ((START, f"{START}; E.fill(0)"), "right"),
+        ((START, f"{START}; E *= 0"), "right"),
+        ((START, f"{START}; E[:] = 0"), "right"),
+        ((START, f"{START}; view = E; view[:] = 0"), "right"),
+        ((START, "s, a = robot.reset(E)"), "right"),
+        (("gamma * lam", "gamma * lam * (not robot.is_over())"), "right"),
+        (("s, a = s2, a2", "s, a = s2, a2\n            if r: E[robot.path] = 0"), "right"),
+    ],
+)
+def test_a_trace_that_nothing_could_clear(read, edit, outcome):
+    assert read(edit, code="import numpy as np" + TRACED) == outcome

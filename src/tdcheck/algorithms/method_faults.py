@@ -19,7 +19,7 @@ STEP_FAULTS = (
     *known("bootstraps-from-same-state", "state-not-advanced", "wrong-entry", "min-for-max"),
     *known("next-action-redrawn", "bootstraps-from-same-action", "terminal-value-not-zero"),
     *known("terminal-update-skipped", "terminal-reward-dropped", "truncation-as-termination"),
-    *known("bootstraps-across-reset", "parameter-ignored"),
+    *known("terminal-error-incomplete", "bootstraps-across-reset", "parameter-ignored"),
 )
 FEATURES_IGNORE_ACTION = Fault(
     "features-ignore-action",

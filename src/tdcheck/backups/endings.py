@@ -115,8 +115,11 @@ def _skips_last_updates(ruling: Ruling, walk: Walk) -> bool:
     over = [i for i, kind in world.endings.items() if kind == "terminal" and i < world.answers[-1]]
     skipped = [i for i in over if i not in world.writes and i - 1 in world.writes]
     if len(skipped) >= 2 and not any(i in world.writes for i in over):
-        seen = f"None of the {len(over)} steps that ended an episode was followed by an update."
-        ruling.observe("terminal-update-skipped", walk.backups[-1], seen)
+        fault, update = "terminal-update-skipped", "an update"
+        if ruling.ledger.moves_blindly:
+            fault, update = "terminal-error-incomplete", "an update that read its weights"
+        seen = f"None of the {len(over)} steps that ended an episode was followed by {update}."
+        ruling.observe(fault, walk.backups[-1], seen)
         return True
     return False
 

@@ -131,6 +131,8 @@ def meant_discount(ruling: Ruling, walk: Walk, gamma: float) -> float:
     """Observes a discount that the code holds and leaves out of its error."""
     sizes = [max(backup.direction.values(), default=0.0) for backup in walk.backups[:1]]
     idle = idle_discount(ruling.ledger.held, sizes) if is_near(gamma, 1) else None
+    if idle and abs(gamma - idle[1]) < abs(gamma - 1):  # such as 0.9999, which is near 1 too
+        return gamma
     if idle:
         last = walk.backups[-1]
         unused = f"`{idle[0]}` is {idle[1]:g}, and never multiplies the next value."

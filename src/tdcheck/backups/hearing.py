@@ -43,8 +43,19 @@ def hearings_of(traced: Traced, errand: Errand) -> Iterator[Hearing]:
             ruling.keep_to_the_rule()
         # A dutch trace, or a model's mean, is moved much as weights are.
         is_aside = ruling.memory == "episode" and any(r.memory != "episode" for r in rulings)
+        # Counts are added up much as rewards are, and a bound depends on them too.
+        is_aside |= _is_of_sums(ruling) and any(_counts_for(ruling, r) for r in rulings)
         if not (is_aside and ruling.is_puzzling):
             yield Hearing(ruling, traced, errand)
+
+
+def _is_of_sums(ruling: Ruling) -> bool:
+    return all(backup.is_total for backup in ruling.ledger.backups)
+
+
+def _counts_for(sums: Ruling, other: Ruling) -> bool:
+    choices = {backup.choice for backup in sums.ledger.backups} - {()}
+    return other.is_decided and any(backup.choice in choices for backup in other.ledger.backups)
 
 
 def _judged(ledger: Ledger, streams: list[Stream]) -> Ruling | None:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tdcheck.load import LoadError, text
+from tdcheck.observe.leads import has_update
 
 _SURE_SIGNS = re.compile(
     r"eligib|(^|_)((?<!set_)traces?|la?m(b|d|da|bd|bda|ba)?|λ|arms?)(_|$)|lambda"
@@ -33,6 +34,7 @@ class _Outline(NamedTuple):
     words: frozenset[str]
     computes: bool
     is_neural: bool
+    has_update: bool = False  # of an entry, written out in one statement
 
 
 def _outline(file: Path) -> _Outline:
@@ -45,7 +47,8 @@ def _outline(file: Path) -> _Outline:
 
 @lru_cache(maxsize=8)
 def _outline_of(file: Path, version: int) -> _Outline:
-    nodes, stem = list(ast.walk(text.read(file, as_python_2=True).tree)), file.stem
+    tree = text.read(file, as_python_2=True).tree
+    nodes, stem = list(ast.walk(tree)), file.stem
     caught = {node.name for node in nodes if isinstance(node, ast.ExceptHandler)}
     fields = ("id", "attr", "arg", "name")
     names = {name for node in nodes for f in fields if isinstance(name := getattr(node, f, 0), str)}
@@ -62,7 +65,7 @@ def _outline_of(file: Path, version: int) -> _Outline:
     is_neural = any(map(_NETWORKS.search, modules))
     # Beside a network, only an update written out by hand can be followed.
     computes = any(map(_moves_by_a_product if is_neural else _is_product, nodes))
-    return _Outline(frozenset(words), computes, is_neural)
+    return _Outline(frozenset(words), computes, is_neural, is_neural and has_update(tree))
 
 
 def _is_product(node: ast.AST) -> bool:
@@ -77,14 +80,18 @@ def _moves_by_a_product(node: ast.AST) -> bool:
 
 def suggests_backups(file: Path, *, is_decided: bool = True, has_learner: bool = False) -> bool:
     """It takes more where the file has a verdict already."""
-    words, computes, is_neural = _outline(file)
+    words, computes, is_neural, _ = _outline(file)
     computes |= has_learner and not (is_decided or is_neural)  # its arithmetic may be imported
     is_sure = any(map(_SURE_SIGNS.search, words)) or {"n", "target_policy"} <= words
     return computes and (is_sure or (not is_decided and any(map(_SIGNS.search, words))))
 
 
+def is_lambda(name: str) -> bool:
+    return bool(_LAMBDA.fullmatch(name))
+
+
 def held_lambda(held: Mapping[str, float]) -> tuple[str, float] | None:
-    named = {name: value for name, value in held.items() if _LAMBDA.fullmatch(name) and name[1:]}
+    named = {name: value for name, value in held.items() if is_lambda(name) and name[1:]}
     return next(iter(named.items())) if len(set(named.values())) == 1 else None
 
 
@@ -100,3 +107,7 @@ def idle_step_size(held: Mapping[str, float]) -> str:
 
 def is_neural(file: Path) -> bool:
     return _outline(file).is_neural
+
+
+def is_only_neural(file: Path) -> bool:
+    return is_neural(file) and not _outline(file).has_update

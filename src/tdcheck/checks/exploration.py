@@ -230,6 +230,8 @@ def unprompted(d: Decisions) -> list[Charge]:
         text = f"It missed the best action in {tally} steps {words}, but only in {rest} others."
         if words.endswith("worth 0"):
             continue  # trying what is untried is a sound way to explore
+        if fault == "action-zero-falsy" and tally.rate > 1.15 - 1 / d.count:
+            fault = "not-greedy"  # for want of an action it would play any, and 0 among them
         if not words.startswith("in state"):  # softmax is unsure wherever values are close
             charges.append(Charge(fault, weight, text))
         elif d.count > 2:  # but is not always sure in one state, and at a loss in all the others

@@ -80,6 +80,8 @@ def _check_terminal_values(
         account.miss(
             "terminal", f"an episode ended as {shown}, but too few did to be sure", "longer"
         )
+    elif errand.change and any(e.initial > 0 or e.initial < 0 for m in reading for e in m.reached):
+        account.miss("terminal", "it has no terminal mask, and its values do not start at 0")
     elif reading:
         account.findings.warn("no-terminal-mask")
         is_live = any(not chain.is_dead_end(move) for move in reading)

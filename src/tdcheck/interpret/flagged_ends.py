@@ -35,7 +35,8 @@ def by_flags(
     kinds = [steps.endings.get(answer) for answer in steps.answers]
     terminal = [move for move, kind in zip(moves, kinds, strict=True) if kind == "terminal"]
     # Episodes that test the policy may go through the update with a step size of 0.
-    tests = {after for move, after in pairwise(moves) if not (move.alpha or after.alpha)}
+    has_tests = any(not (move.alpha or after.alpha) for move, after in pairwise(moves))
+    tests = {move for move in moves if has_tests and not move.alpha}
     terminal, is_tested = [m for m in terminal if m not in tests], not tests.isdisjoint(terminal)
     skipped = [
         answer

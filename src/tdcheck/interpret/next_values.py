@@ -37,7 +37,7 @@ def identify(account: Account, chain: StepChain, coins: Sequence[Coin]) -> None:
         expectations.check(account, chain, ahead, coins)
     elif share(len(move.reached) == 1 or bool(move.pick) for move in ahead) < 1:
         return account.puzzle("update", f"{account.sum_of(ahead[-1].write)}, which fits no rule")
-    elif all(map(_may_have_picked, ahead)) and any(move.pick for move in ahead):
+    elif any(move.pick for move in ahead) and _may_always_pick(chain, ahead):
         found = _picked(account, chain, ahead)
     else:
         found = _single(account, chain, ahead)
@@ -47,9 +47,20 @@ def identify(account: Account, chain: StepChain, coins: Sequence[Coin]) -> None:
     return None
 
 
-def _may_have_picked(move: Move) -> bool:
-    """Entries that do not exist yet are literals, and leave no trace in a running maximum."""
-    return bool(move.ahead[0].pick) or any(map(math.isnan, move.next_row.values()))
+def _may_always_pick(chain: StepChain, ahead: Sequence[Move]) -> bool:
+    """A running maximum leaves no trace over one legal action, or over entries not yet made."""
+    columns: defaultdict[int, set[int]] = defaultdict(set)
+    for entry in (each for move in chain.moves for each in (move.entry, *move.reached)):
+        columns[entry.row].add(entry.column)
+    plain = [
+        move
+        for move in ahead
+        if not (move.ahead[0].pick or any(map(math.isnan, move.next_row.values())))
+        if len(columns[move.reached[0].row]) > 1
+    ]
+    # Nor over whole zeros, before they are known to be a table.
+    are_best = all(move.next_value >= max(move.next_row.values()) for move in plain)
+    return not plain or (are_best and sum(map(_is_clear, ahead)) > 20 * _TELLING)
 
 
 def _picked(account: Account, chain: StepChain, ahead: Sequence[Move]) -> LearningAlgorithm:

@@ -102,7 +102,7 @@ class Starter(Generic[A]):
         slow = attempt.run.slow_loop
         is_worth_abridging = slow and (attempt.run.tracks or slow.file == attempt.errand.subject)
         if is_worth_abridging and not (attempt.is_decided or attempt.is_puzzling):
-            abridged = self.attempt(replace(attempt.errand, abridged=attempt.run.slow_loop))
+            abridged = self.attempt(replace(attempt.errand, abridged=slow), in_full=True)
             if abridged.is_decided or (abridged.size and not attempt.size):
                 return abridged
         if (

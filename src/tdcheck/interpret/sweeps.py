@@ -61,6 +61,9 @@ def interpret(account: Account, run: OwnRun, errand: Errand) -> None:
     if (gamma := _discount(account, last)) is None:
         return
     changes, scale = _changes(last)
+    # One more sweep can be worked out only from sums that give what was stored.
+    if odd := [w for w in last if abs(value(w.terms, {}) - w.new) > _SETTLED * scale]:
+        return account.puzzle("update", f"{account.sum_of(odd[-1])}, which is not that sum")
     slack = max(map(abs, changes)) * track.is_whole + 1e-3 * scale
     picks = {pick for write in last for pick in _picks(write.terms)}
     if len(picks) > 1:

@@ -59,11 +59,13 @@ def find_in(folders: Iterable[Path], name: str) -> Path | None:
     return next(filter(os.path.isdir, bases), None)
 
 
-def _beside(home: Path, file: Any) -> Any:
+def _beside(home: Path, file: Any, *, may_guess: bool) -> Any:
     path = PureWindowsPath(file)
     name = path.name
     above = (folder / path.as_posix() for folder in (home, *home.parents[:2]))
-    nearby = (found for top in NEARBY for found in sorted(home.glob(top + glob.escape(name))))
+    # The folder next door may be another student's.
+    tops = [top for top in NEARBY if may_guess or not top.startswith("..")]
+    nearby = (found for top in tops for found in sorted(home.glob(top + glob.escape(name))))
     return next(filter(os.path.isfile, itertools.chain(above, nearby)), file)
 
 
@@ -93,7 +95,7 @@ class Importer:
         self.search = list(search)
         self.answered: Callable[[str], Path | None] = lambda name: None  # the file that is meant
         self.replaced: dict[str, ModuleType] = {}  # libraries, for this program alone
-        self.may_guess = self.has_guessed = False  # where a module is
+        self.may_guess = self.has_guessed = False  # where a module or a file is
         self.units: dict[str, Unit] = {}  # by file; once loaded, each follows those it imports
         self.attempted: list[Path] = []  # also those that did not parse
         self._finished: set[str] = set()
@@ -143,7 +145,8 @@ class Importer:
             with contextlib.suppress(OSError):
                 os.makedirs(os.path.dirname(file), exist_ok=True)
         elif isinstance(file, str | os.PathLike) and "+" not in mode and not os.path.exists(file):
-            file = self.answered(os.fspath(file)) or _beside(self.home, file)
+            answered = self.answered(os.fspath(file))
+            file = answered or _beside(self.home, file, may_guess=self.may_guess)
         return self._plain_open(file, mode, *args, **kwargs)
 
     def _import(

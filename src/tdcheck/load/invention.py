@@ -40,8 +40,12 @@ def snake_case(name: str) -> str:
     return re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()
 
 
+def is_restart(name: str) -> bool:
+    return bool(_RESTARTS.match(snake_case(name)))
+
+
 def is_move(name: str) -> bool:
-    return bool(MOVES.match(snake_case(name)) or _RESTARTS.match(snake_case(name)))
+    return bool(MOVES.match(snake_case(name))) or is_restart(name)
 
 
 def _kind(name: str) -> Kind | None:

@@ -14,6 +14,7 @@ import numpy as np
 from gymnasium.envs.toy_text.utils import categorical_sample
 
 from tdcheck.load import envs
+from tdcheck.load.errors import MissingImport
 from tdcheck.load.placeholders import Inert, Missing, amended, overlay
 
 
@@ -51,6 +52,14 @@ class _OldGenerator(np.random.Generator):
 def _np_random(seed: int | None = None) -> tuple[np.random.Generator, int]:
     generator, seed = gymnasium.utils.seeding.np_random(seed)
     return _OldGenerator(generator.bit_generator), seed
+
+
+def _spec(id: str) -> Any:
+    """A program may ask, and then register what is not there."""
+    try:
+        return envs.find_spec(id)
+    except MissingImport as error:
+        raise gymnasium.error.NameNotFound(str(error)) from None
 
 
 def _unrecorded(env: object, *args: object, **kwargs: object) -> object:
@@ -111,7 +120,7 @@ def gym_module(name: str, resolve: Callable[[str], Any]) -> ModuleType:
 
     replaced = {
         "make": make,
-        "spec": envs.find_spec,
+        "spec": _spec,
         "register": register,
         "np_random": _np_random,
     }

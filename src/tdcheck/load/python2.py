@@ -17,6 +17,9 @@ _STATEMENTS = (
     (r"(?m)^([ \t]*raise \w+)[ \t]*,(.*)$", r"\1(\2)"),
     (r"<>", "!="),
 )
+# A parameter such as `(x, y)` gets a name that holds its parts.
+_PAIR = re.compile(r"(\bdef \w+ *\((?:[^()\n]*, *)?|\blambda *)\(( *\w+(?: *, *\w+)+ *)\)")
+_JOINT = "__tdcheck__"
 _SIGNS = re.compile(
     rb"""(?m)^[ \t"]*print[ \t]+[\w"'\\>]"""
     rb"""|\b(xrange|has_key|iter(items|keys|values)|maxint|cPickle)\b"""
@@ -53,7 +56,27 @@ def wants_a_list(message: str) -> bool:
 def parseable(code: str, *, keeps_tabs: bool = False) -> str:
     for old, new in _STATEMENTS:
         code = re.sub(old, new, code)
+    while pair := _PAIR.search(code):
+        code = code.replace(pair[0], pair[1] + _JOINT.join(pair[2].replace(",", " ").split()))
     return code if keeps_tabs else code.expandtabs()
+
+
+def unpacking(tree: ast.Module) -> ast.Module:
+    """Gives each function the parts of the parameters that `parseable` joined."""
+    for node in ast.walk(tree):
+        if isinstance(node, ast.FunctionDef | ast.Lambda):
+            for name in (each.arg for each in node.args.args if _JOINT in each.arg):
+                parts = name.replace(_JOINT, ", ")
+                is_block = isinstance(node, ast.FunctionDef)
+                code = f"{parts} = {name}" if is_block else f"(lambda {parts}: 0)(*{name})"
+                added: Any = ast.parse(code).body[0]
+                for each in ast.walk(added):
+                    ast.copy_location(each, node)
+                if isinstance(node, ast.FunctionDef):
+                    node.body.insert(0, added)
+                else:
+                    added.value.func.body, node.body = node.body, added.value
+    return tree
 
 
 def floors_division(tree: ast.Module) -> bool:

@@ -48,6 +48,11 @@ class Text:
     as_python_2: bool = False
     written: dict[str, Text] = field(default_factory=dict)  # by `%%writefile`, as module names
 
+    def parse(self, code: str) -> ast.Module | None:
+        """As its own code is."""
+        tree = parse(code) or (parse(python2.parseable(code)) if self.as_python_2 else None)
+        return tree and (python2.unpacking(tree) if self.as_python_2 else tree)
+
     def where(self, line: int) -> str:
         cell = bisect_right(self.cell_starts, line)
         if not cell:
@@ -85,7 +90,7 @@ def _read_module(path: Path, text: Text) -> list[str]:
         raise LoadError(message, text.file) from None
     if "\0" in code:
         raise LoadError(f"{path.name} holds null bytes; save it as UTF-8 text", text.file)
-    if tree := parse(code) or (parse(python2.parseable(code)) if text.as_python_2 else None):
+    if tree := text.parse(code):
         text.tree = tree
         return code.split("\n")
     lines = notebooks.without_magics(code)
@@ -115,6 +120,8 @@ def _read_notebook(path: Path, text: Text) -> list[str]:
         lines += cell_lines
     if errors and not text.tree.body:
         raise errors[0][0]
+    if text.as_python_2:
+        python2.unpacking(text.tree)
     return lines
 
 

@@ -63,6 +63,7 @@ class Ledger(Struct, frozen=True, kw_only=True):
     is_wide: bool = False  # one error is applied to a whole array, or in a loop
     can_end: bool = True  # some loop around it has a test or a `break`
     is_misread: bool = False  # some update could not be read, and is missing
+    moves_blindly: bool = False  # a line of its update also added what came of no weight
 
     def involves(self, file: str) -> bool:
         return any(place.file == file for place in (*self.places, *self.callers[:2]))

@@ -155,6 +155,7 @@ def _call(
     }
     names = dict.fromkeys(name for _, wanted in chain for name in wanted)
     values = {name: name if name in defined else usual_value(name) for name in names}
+    values |= {n: usual_value("episodes") for n in _repeats(scope) if values.get(n, 0) is None}
     lines = []
     for name in (name for name, value in values.items() if value is None):
         asked = _asked_of(name, scope)
@@ -164,6 +165,16 @@ def _call(
         values[name] = name
     calls = (f"{each}({', '.join(f'{n}={values[n]}' for n in wanted)})" for each, wanted in chain)
     yield Entry(str(module.file), "; ".join([*lines, ".".join(calls)]), is_made_up=bool(names))
+
+
+def _repeats(scope: ast.stmt) -> Iterator[str]:
+    """The names that say how often a loop turns, where its counter picks nothing."""
+    for loop in (node for node in ast.walk(scope) if isinstance(node, ast.For)):
+        entries = (node.slice for node in ast.walk(loop) if isinstance(node, ast.Subscript))
+        keys = {name_of(part) for key in entries for part in ast.walk(key)}
+        match loop.iter:
+            case ast.Call(ast.Name("range" | "xrange"), [*_, ast.Name(name)]):
+                yield from [name] * (name_of(loop.target) not in keys)
 
 
 def _asked_of(name: str, scope: ast.stmt) -> set[str]:

@@ -17,7 +17,7 @@ from tdcheck.load.invention import MOVES, Invented, World, is_move, snake_case
 from tdcheck.load.placeholders import Inert, Missing, is_loaded_code
 from tdcheck.model.own_run import Invention
 from tdcheck.observe.leads import Function, Leads, has_update, name_of
-from tdcheck.observe.steering import PILOT
+from tdcheck.observe.steering import PILOT, only_gives_up
 
 INVENTOR = "_tdcheck_inventor"  # the builtin that holds it
 _MAKING_ARRAYS = (np.array, np.asarray, np.zeros, np.ones, np.full)
@@ -114,7 +114,8 @@ class Inventing(ast.NodeTransformer):
 
     def visit_Try(self, node: ast.Try) -> ast.AST:
         outer = self._is_handled
-        self._is_handled |= any(PILOT not in ast.dump(each) for each in node.handlers)
+        is_its_authors = any(PILOT not in ast.dump(each) for each in node.handlers)
+        self._is_handled |= is_its_authors and not only_gives_up(node)
         self.generic_visit(node)
         self._is_handled = outer
         return node

@@ -36,7 +36,7 @@ def may_learn(tree: ast.AST) -> bool:
     return not read.isdisjoint(map(_base, targets))
 
 
-def has_update(definition: ast.stmt) -> bool:
+def has_update(definition: ast.AST) -> bool:
     """Whether one statement of it does all that."""
     stores = (n for n in ast.walk(definition) if isinstance(n, ast.Assign | ast.AugAssign))
     return any(map(may_learn, stores))

@@ -24,6 +24,27 @@ class Enough(BaseException):
     """Ends the run."""
 
 
+@contextlib.contextmanager
+def _alarm(seconds: float, ring: Callable[..., None]) -> Iterator[None]:
+    """After so much CPU time, and then now and again."""
+    if not hasattr(signal, "setitimer"):
+        yield
+        return
+    signal.signal(signal.SIGVTALRM, ring)
+    signal.setitimer(signal.ITIMER_VIRTUAL, seconds, _OVERTIME)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+
+
+def time_limit(seconds: float) -> contextlib.AbstractContextManager[None]:
+    def stop(*unused: object) -> None:
+        raise Enough
+
+    return _alarm(seconds, stop)
+
+
 class Pace:
     def __init__(self, seconds: float, reads: Sized) -> None:
         """`reads` grows whenever the program looks at an entry of any table."""
@@ -47,8 +68,7 @@ class Pace:
         """Whether its loops, all told, have made too few turns for anything to be learned."""
         return self._turn < _FEWEST_TURNS
 
-    @contextlib.contextmanager
-    def backstop(self) -> Iterator[None]:
+    def backstop(self) -> contextlib.AbstractContextManager[None]:
         """For slow turns, and for time spent outside loops, as in a comprehension."""
 
         def stop(*unused: object) -> None:
@@ -57,15 +77,7 @@ class Pace:
                 self.is_spent = True
                 raise Enough
 
-        if not hasattr(signal, "setitimer"):
-            yield
-            return
-        signal.signal(signal.SIGVTALRM, stop)
-        signal.setitimer(signal.ITIMER_VIRTUAL, self._seconds, _OVERTIME)
-        try:
-            yield
-        finally:
-            signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        return _alarm(self._seconds, stop)
 
     def wanted(self) -> None:
         self._turn += 1

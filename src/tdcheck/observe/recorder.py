@@ -238,6 +238,9 @@ class Recorder:
 
     def put(self, holder: Any, index: Any, value: Any, site: int) -> None:
         memory = self.memory
+        is_in_a_column = isinstance(holder, np.ndarray) and holder.shape[-1:] == (1,)
+        if is_in_a_column and holder.ndim == 2 and type(index) in INTEGERS and np.size(value) == 1:
+            index = index, 0
         if _is_single(value) and isinstance(holder, np.ndarray) and np.size(holder[index]) == 1:
             index = _of_one_entry(index, holder)
         if _is_single(value) and isinstance(holder, np.ndarray) and np.ndim(holder[index]) == 0:

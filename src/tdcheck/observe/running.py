@@ -48,13 +48,14 @@ from tdcheck.observe.leads import Leads
 from tdcheck.observe.memory import NUMBERS
 from tdcheck.observe.modes import MENU, InMode, Menu, mode_of
 from tdcheck.observe.numbering import Symbols
-from tdcheck.observe.pacing import Enough
+from tdcheck.observe.pacing import Enough, time_limit
 from tdcheck.observe.recorder import Recorder
 from tdcheck.observe.rewriting import HOOKS, Rewriter
 from tdcheck.observe.steering import PILOT, Pilot, Steering, uncommented
 from tdcheck.observe.tracks import tracks
 
 _MOST_STREAMS = 24
+_READING_SECONDS = 5.0  # of CPU time, to make out the formulas of what a run stored
 _OF_ANOTHER_API = (ValueError, TypeError, LookupError, AttributeError, AssertionError)
 
 
@@ -155,8 +156,9 @@ class Performance:
                 finished = not pace.first_hurry
             except Enough as cut:
                 self._cut_at = next(iter(mishaps.places(cut)), None)
-            symbols = Symbols()
-            found = tracks(self._recorder, symbols, finished=finished)
+            symbols, found = Symbols(), []
+            with contextlib.suppress(Enough), time_limit(_READING_SECONDS):
+                found = tracks(self._recorder, symbols, finished=finished)
         run = OwnRun(
             tracks=found,
             streams=list(streams(self._recorder, symbols)) if found else [],

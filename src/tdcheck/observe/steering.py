@@ -28,6 +28,7 @@ from tdcheck.observe.leads import Function, Leads, Loop, may_learn, name_of, onl
 PILOT = "_tdcheck_pilot"  # the builtin that holds it
 _COMMENT = re.compile(r"(\s*)#+ ?(.*)", re.DOTALL)
 _QUOTES = re.compile("""("{3}|'{3}) *""")
+_SKIPPABLE = ast.Expr | ast.Assign | ast.With | ast.Assert | ast.If | Loop
 _LONGEST_COMMENT = 60  # lines
 _DEEPEST = 3  # loops within loops that get blocks of ours, since Python nests only 20
 _MOST_TURNS = 2  # that are forced at one place
@@ -45,6 +46,7 @@ class Pilot:
         self._depth = 0  # of the loops that lead to the learner
         self._has_arrived = has_arrived
         self._turns: Counter[str] = Counter()
+        self._unset: set[str] = set()
         self.answers: dict[str, bool] = {}  # that were forced on tests of a setting
 
     def force(self, test: str, answer: bool) -> bool:
@@ -55,11 +57,16 @@ class Pilot:
         self._turns[site] += not self._depth
         return not self._depth and self._turns[site] <= _MOST_TURNS
 
-    def forgive(self, site: str) -> None:
+    def forgive(self, site: str, names: list[str]) -> None:
+        """`names`: those that the statement would have set."""
         error = sys.exception()
         assert error
-        if not (isinstance(error, OSError) or self.is_free(site)):
+        is_fallout = isinstance(error, NameError) and not self._unset.isdisjoint(
+            str(error).split("'")[1:2]
+        )
+        if not (is_fallout or isinstance(error, OSError) or self.is_free(site)):
             raise error
+        self._unset.update(names)
 
     @contextlib.contextmanager
     def loop(self) -> Iterator[None]:
@@ -117,15 +124,16 @@ class Steering(ast.NodeTransformer):
         if name_of(node) in self.switches and isinstance(getattr(node, "ctx", None), ast.Load):
             return ast.copy_location(ast.Constant(True), node)
         is_aside = (
-            isinstance(node, ast.Expr | ast.Assign | ast.With | ast.Assert | ast.If | Loop)
+            (isinstance(node, _SKIPPABLE) or only_gives_up(node))
             and self._is_on_the_way
             and self._nesting < _DEEPEST
             and not (self._is_guarded or self._weight(node))
         )
+        names = [*statements.bound_names(node)] if is_aside and isinstance(node, ast.stmt) else []
         steered = super().visit(node)
         if not (is_aside and isinstance(node, ast.stmt)):
             return steered
-        guard = _code(f"try: pass\nexcept $.Failure: $.forgive({self._site(node)})", node)
+        guard = _code(f"try: pass\nexcept $.Failure: $.forgive({self._site(node)}, {names})", node)
         guard.body = [steered]
         return guard
 
@@ -148,7 +156,9 @@ class Steering(ast.NodeTransformer):
 
     def visit_Try(self, node: ast.Try) -> ast.AST:
         """Its author has said what is to happen if this fails."""
-        outer, self._is_guarded = self._is_guarded, True
+        outer = self._is_guarded
+        self._is_guarded |= not only_gives_up(node)
+        self.has_turned |= self._is_on_the_way and only_gives_up(node)
         self.generic_visit(node)
         self._is_guarded = outer
         return node
@@ -160,8 +170,12 @@ class Steering(ast.NodeTransformer):
         lead = lead or _reads_back(node.orelse, node.body) - _reads_back(node.body, node.orelse)
         test = _test_of(node)
         is_setting = test in _settings(self._leads, len(self._leads.trees))
+        picks_it = self._leads.is_own(ast.Module(node.body if lead > 0 else node.orelse, []))
+        is_mode = picks_it and _is_fixed(node.test, self._leads)
         self.generic_visit(node)
-        if is_setting:  # a program in two modes at once is not its author's
+        if is_mode and lead:  # it may first be tested within a loop over settings
+            node.test = _code(f"$.answers.setdefault('{test}', {lead > 0})", node).value
+        elif is_setting:  # a program in two modes at once is not its author's
             held = _code(f"$.answers['{test}'] if '{test}' in $.answers else 0", node).value
             held.orelse, node.test = node.test, held
         if lead and self._is_on_the_way and not statements.is_main_guard(node):
@@ -201,6 +215,13 @@ def _leaves(block: list[ast.stmt]) -> bool:
     return isinstance(last, ast.Raise | ast.Return) or called in ("exit", "quit")
 
 
+def only_gives_up(node: ast.AST) -> bool:
+    """Whether it is a `try` that ends the program on any failure, and so handles none."""
+    handlers = node.handlers if isinstance(node, ast.Try) else []
+    ends = (each.body for each in handlers if not isinstance(each.body[-1], ast.Return))
+    return bool(handlers) and sum(map(_leaves, ends)) == len(handlers)
+
+
 def _reads_back(block: list[ast.stmt], other: list[ast.stmt]) -> bool:
     """Whether it loads from a file, which may be absent, what the other branch makes anew."""
 
@@ -220,19 +241,25 @@ def _test_of(node: ast.If) -> str:
 
 @functools.lru_cache(maxsize=1)
 def _settings(leads: Leads, files_seen: int) -> set[str]:
-    """Tests that stand in several places, of names that no loop sets, such as a mode."""
+    """Tests that stand in several places and never change, as those of a mode."""
+    ifs = (node for tree in leads.trees for node in ast.walk(tree) if isinstance(node, ast.If))
+    tests = Counter(_test_of(node) for node in ifs if _is_fixed(node.test, leads))
+    return {test for test, count in tests.items() if count > 1}
+
+
+def _is_fixed(test: ast.expr, leads: Leads) -> bool:
+    varying = _varying(leads, len(leads.trees))
+    return not any(isinstance(n, ast.Call) or name_of(n) in varying for n in ast.walk(test))
+
+
+@functools.lru_cache(maxsize=1)
+def _varying(leads: Leads, files_seen: int) -> set[str]:
+    """The names that a loop sets."""
     nodes = [node for tree in leads.trees for node in ast.walk(tree)]
     looped = (each for node in nodes if isinstance(node, Loop) for each in ast.walk(node))
     varying = {name_of(n) for n in looped if isinstance(getattr(n, "ctx", None), ast.Store)}
     varying.update(*(_passed_each_step(n, leads) for n in nodes if isinstance(n, Function)))
-    varying.discard("")
-    tests = Counter(
-        _test_of(node)
-        for node in nodes
-        if isinstance(node, ast.If)
-        if not any(isinstance(n, ast.Call) or name_of(n) in varying for n in ast.walk(node.test))
-    )
-    return {test for test, count in tests.items() if count > 1}
+    return varying - {""}
 
 
 @functools.lru_cache(maxsize=1)
@@ -290,9 +317,12 @@ def uncommented(code: Text, leads: Leads) -> ast.Module | None:
         said = parse(textwrap.dedent("".join(block)))
         calls = said and any(isinstance(n, ast.Call | ast.alias) for n in ast.walk(said))
         if said and calls and start + 1 not in fixed and leads.weight(said.body, ""):
-            trial = [*lines[:start], *block, *lines[start + len(block) :]]
-            if whole := parse("".join(trial)):
-                lines, tree = trial, whole
+            # The space after a `#` may be the comment's, or the first of the code's indentation.
+            for meant in (block, [f" {line}" for line in block]):
+                trial = [*lines[:start], *meant, *lines[start + len(block) :]]
+                if whole := code.parse("".join(trial)):
+                    lines, tree = trial, whole
+                    break
     return tree
 
 

@@ -339,17 +339,23 @@ def _has_moved_on(recorder: Recorder, last: StoredValue) -> bool:
 
 
 def _is_by_chance(rounds: Rounds, stores: Sequence[StoredValue], tables: set[Container]) -> bool:
-    """In a small world two episodes may visit the same states. Returns read no other entry."""
+    """In a small world two episodes may visit the same states.
+
+    Returns read no other entry, and steps read only the row that is written next.
+    """
     keys = [store.key for store in stores]
     if len(set(pairwise(keys))) <= 1.5 * len(set(keys)):
         return False
     read: dict[Key, int] = {}
     formulas = Formulas(tables, lambda _, key: read.setdefault(key, len(read)))
-    for store in rounds.last[:: len(rounds.last) // 8 + 1]:
+    others, strays = 0, 0
+    for store, after in [*pairwise(rounds.last)][:: len(rounds.last) // 8 + 1]:
         read.clear()
-        if store.node and formulas.terms(store.node) and read.keys() - {store.key}:
-            return False
-    return True
+        if store.node and formulas.terms(store.node) and (ahead := read.keys() - {store.key}):
+            others += 1
+            is_moving = len(after.key) > 1 and after.key != store.key
+            strays += not (is_moving and all(key[:-1] == after.key[:-1] for key in ahead))
+    return strays <= others / 4
 
 
 def _is_sprawling(store: StoredValue, tables: set[Container]) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Container as Among
@@ -22,6 +23,7 @@ from tdcheck.observe.recorder import Recorder
 from tdcheck.observe.rows import Cell, Group, groups_in, seats
 
 _MOST_WORK, _MOST_TERMS = 120_000, 2_000_000
+_MOST_SECONDS = 1.5  # of CPU time; the start of a run tells much, but half a sweep does not
 _MOST_READS_A_STEP = 400
 
 
@@ -38,10 +40,12 @@ def read_writes(
     numbering: Numbering,
 ) -> Iterator[Write]:
     read, done, room = [], formulas.work, formulas.size + _MOST_TERMS
+    deadline = time.process_time() + _MOST_SECONDS
     for store in stores:
         terms, used = formulas.terms(store.node) if store.node else ((Term(1.0, store.new),), ())
         read.append((store, terms, used))
-        if formulas.work - done > _MOST_WORK + 40 * len(stores) or formulas.size > room:
+        is_long = formulas.work - done > _MOST_WORK + 40 * len(stores) or formulas.size > room
+        if is_long or (not numbering.is_one_table and time.process_time() > deadline):
             pass_over(stores[len(read) :])
             break
     if read and not numbering.seats:

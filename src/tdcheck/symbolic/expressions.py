@@ -21,6 +21,7 @@ from tdcheck.symbolic.symbols import (
     serial,
     symbol,
     unknown,
+    within,
 )
 
 _MOST_STEPS = 60_000
@@ -48,6 +49,7 @@ class Notes:
     used: set[Symbol] = field(default_factory=set)  # as the value of a variable
     kept: list[Symbol] = field(default_factory=list)  # beyond the step, or by unknown code
     rankings: list[Symbol] = field(default_factory=list)  # comparisons, and calls of libraries
+    is_exposed: bool = False  # code that is not followed could reach into one of its objects
 
 
 class Evaluator:
@@ -134,6 +136,9 @@ class Evaluator:
     def unfollowed(self, given: list[Symbol]) -> Symbol:
         """A call of unknown code may keep what it gets, and change all that is not fixed."""
         self.notes.kept += given
+        self.notes.is_exposed |= any(
+            each.kind == "object" for each in within(*given, parts_of=_held)
+        )
         self.forget()
         return symbol("answer", serial(), *given)
 
@@ -241,6 +246,7 @@ class Evaluator:
             return self.invoke(function, call, given)
         if function.kind == "library":
             return self._library(function.parts[0], given)
+        self.notes.is_exposed |= holder is not None and holder.kind == "object"
         return self.unfollowed(given)
 
     def _library(self, name: str, given: list[Symbol]) -> Symbol:
@@ -257,6 +263,10 @@ class Evaluator:
         found = symbol("call", name, serial() if is_new else self.memory.moment, *given)
         self.notes.rankings.append(found)
         return found
+
+
+def _held(value: Symbol) -> list[Symbol]:
+    return value.operands if value.kind in ("tuple", "keyword", "choice", "function") else []
 
 
 def _negative(value: Symbol) -> Symbol:

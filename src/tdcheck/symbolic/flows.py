@@ -98,11 +98,9 @@ def _repeats_action(step: Step) -> bool:
 
 def _ranks_actions(step: Step, walks: Sequence[Walk]) -> bool:
     """Whether the last part of its keys is an action, and not a part of the state."""
-    names = step.update.names(step.update.table)
 
     def keys(value: Symbol) -> tuple[Symbol, ...]:
-        is_alike = value.keys and step.update.names(value.parts[0]) & names
-        return value.keys if is_alike or value.cell[:1] == (step.update.table,) else ()
+        return value.keys if value.keys and step.update.is_of_its_table(value) else ()
 
     for test in (each for walk in walks for each in walk.notes.rankings):
         if test.kind == "comparison" and test.parts[0] in _ORDERINGS:
@@ -157,10 +155,17 @@ def is_coin(test: Symbol) -> bool:
 
 
 def _looks_back(step: Step) -> bool:
-    keys = _next_entry(step)
-    rows = [ranked_row(other).keys for _, other in _exploring(keys[-1])] if keys else []
-    is_left = bool(rows) and all(row == step.own[:-1] != keys[:-1] for row in rows)
-    return is_left and keys[-1] is not step.own[-1]
+    """Whether all that its next action is drawn by lies in the row of the state that it left."""
+    keys, state, update = _next_entry(step), step.own[:-1], step.update
+
+    def is_read(value: Symbol) -> bool:
+        return bool(value.cell) and update.is_of_its_table(value)
+
+    parts = list(within(*keys[-1:], parts_of=lambda each: each.operands * (not is_read(each))))
+    read = list(filter(is_read, parts))
+    is_left = bool(read) and all(each.keys[: len(state)] == state != keys[:-1] for each in read)
+    is_drawn = any(each.kind == "draw" for each in parts)
+    return is_left and is_drawn and keys[-1] is not step.own[-1] and {*keys[:-1]}.isdisjoint(parts)
 
 
 def _redraws(step: Step) -> bool:
@@ -175,6 +180,16 @@ def _redraws(step: Step) -> bool:
         return [] if value.cell[:1] == (table,) else value.operands
 
     return is_played and drawn.isdisjoint(within(*walk.notes.kept, *step.own, parts_of=parts_of))
+
+
+def sole_chooser(update: Update, walks: Sequence[Walk]) -> Walk | None:
+    """The one method of its class whose result may be drawn at random."""
+    owner = update.walk.start.rpartition(".")[0]
+    methods = (walk for walk in walks if owner and walk.start.rpartition(".")[0] == owner)
+    drawing = [
+        w for w in methods if any(e.kind == "draw" for e in within(w.result, parts_of=_sides))
+    ]
+    return drawing[0] if len(drawing) == 1 else None
 
 
 def _unexplored(step: Step, walks: Sequence[Walk]) -> str:

@@ -12,6 +12,7 @@ from tdcheck.observe.leads import name_of
 from tdcheck.symbolic.symbols import Symbol
 
 _OF_CONTAINERS = {*dir(dict), *dir(list), *dir(set), *dir(str)}
+_CHOOSING = {"argmax", "idxmax", "choice", "randint"}
 
 
 class Program:
@@ -70,7 +71,7 @@ def _starts(functions: list[ast.FunctionDef]) -> set[ast.FunctionDef]:
         is_entry = isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Store)
         return is_entry or isinstance(node, ast.AugAssign)
 
-    choosing = {function for function in functions if "argmax" in names[function]}
+    choosing = {function for function in functions if names[function] & _CHOOSING}
     return choosing | (leading(stores) & leading(lambda node: isinstance(node, ast.Mult)))
 
 

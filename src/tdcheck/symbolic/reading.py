@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tdcheck.algorithms.common_faults import GAMMA_MISSING
+from tdcheck.algorithms.methods import FAULTS
 from tdcheck.backups.signs import is_step_size
 from tdcheck.checks.catalogue import Fault
 from tdcheck.checks.findings import Findings
@@ -19,9 +20,12 @@ from tdcheck.model.evidence import Observation
 from tdcheck.model.run import Crash
 from tdcheck.observe.leads import may_learn, name_of
 from tdcheck.symbolic import flows, formulas
+from tdcheck.symbolic.traces import uncleared_trace
 from tdcheck.symbolic.undefined import undefined_names
 from tdcheck.symbolic.updates import Update, updates_of
 from tdcheck.symbolic.walking import Spot, Stumble, walks
+
+_NOT_CLEARED = FAULTS["trace-not-cleared"]
 
 
 class Written(NamedTuple):
@@ -61,6 +65,9 @@ def _read(file: Path, code: text.Text) -> list[Written]:
         observe(fault, update, *shown)
     for fault, step, why in flows.flow_faults(steps, walked):
         observe(fault, step.update, f"As it is written, {why}.")
+    for step in (step for step in steps if step.update not in right):
+        if trace := uncleared_trace(step):
+            observe(_NOT_CLEARED, step.update, f"As it is written, no episode clears `{trace}`.")
     if right and (idle := _idle_discount(code.tree)):
         for update in (update for update, roles in right.items() if roles.gamma.number == 1):
             observe(GAMMA_MISSING, update, f"As it is written, nothing uses `{idle}`.")
@@ -68,7 +75,9 @@ def _read(file: Path, code: text.Text) -> list[Written]:
     moving = [u for u in updates if u.olds and _has_rates(u)]
     for update in (*(step.update for step in steps), *(u for u in moving if any(_stumbles(u)))):
         findings = found[update.spot, update.walk.start]
-        for message, (line, _), _ in [*_stumbles(update)][:1]:
+        chooser = flows.sole_chooser(update, walked)
+        stumbles = [*_stumbles(update), *filter(_is_sure, chooser.stumbles if chooser else ())]
+        for message, (line, _), _ in stumbles[:1]:
             findings.observe("crash", message=f"crashes with {message}", at=at(line), rests_on=())
     algorithms = {step.update.spot: flows.algorithm_of(step) for step in steps}
     return [Written(*key, algorithms.get(key[0]), seen.observations) for key, seen in found.items()]
@@ -125,7 +134,11 @@ def _is_half(update: Update, updates: list[Update]) -> bool:
 
 
 def _stumbles(update: Update) -> Iterator[Stumble]:
-    """Those that no run gets past: a coin comes up sooner or later."""
     for stumble, store in update.walk.hindered:
-        if store.cell == update.store.cell and all(map(flows.is_coin, stumble.tests)):
+        if store.cell == update.store.cell and _is_sure(stumble):
             yield stumble
+
+
+def _is_sure(stumble: Stumble) -> bool:
+    """Whether no run gets past it: a coin comes up sooner or later."""
+    return all(map(flows.is_coin, stumble.tests))

@@ -41,8 +41,12 @@ class Update:
 
     @cached_property
     def olds(self) -> list[Symbol]:
-        cell = [*map(timeless, self.store.cell)]
-        return [each for each in self.leaves if [*map(timeless, each.cell or [each])] == cell]
+        def address(table: Symbol, *keys: Symbol) -> list[Symbol]:
+            # Two arrays may be made by the same expression.
+            return [table if table.kind == "call" else timeless(table), *map(timeless, keys)]
+
+        own = address(*self.store.cell)
+        return [each for each in self.leaves if address(*each.cell or [each]) == own]
 
     @cached_property
     def estimates(self) -> list[Symbol]:
@@ -65,6 +69,10 @@ class Update:
             return evaluate(self.value)
         except ArithmeticError:
             return math.nan
+
+    def is_of_its_table(self, entry: Symbol) -> bool:
+        table = entry.cell[0]
+        return table is self.table or bool(self.names(table) & self.names(self.table))
 
     def names(self, value: Symbol) -> set[str]:
         return self.walk.notes.names.get(value, set())

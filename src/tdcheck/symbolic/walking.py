@@ -48,6 +48,14 @@ class Stumble(NamedTuple):
     tests: tuple[Symbol, ...]
 
 
+class Passage(NamedTuple):
+    """A simple statement, with the loops and tests that it is reached within, through any calls."""
+
+    statement: ast.stmt
+    loops: tuple[ast.For | ast.While, ...]
+    tests: tuple[Symbol, ...]
+
+
 @dataclass
 class Walk:
     """From one starting point: the top level, or a function with unknown arguments."""
@@ -58,6 +66,7 @@ class Walk:
     stores: list[Store] = field(default_factory=list)
     stumbles: list[Stumble] = field(default_factory=list)
     hindered: list[tuple[Stumble, Store]] = field(default_factory=list)  # each in a store's way
+    trail: list[Passage] = field(default_factory=list)
     arguments: set[Symbol] = field(default_factory=set)
     # What a carried variable may be: as a turn leaves it, and as it was before its loop.
     sources: dict[Symbol, list[Symbol]] = field(default_factory=dict)
@@ -84,6 +93,7 @@ class _Walker(Evaluator):
         self._breaks: list[Exit] = []  # with those of `continue`
         self._depth = self._loop_depth = 0  # of `tests`, at the function's and the loop's start
         self._active: list[ast.AST] = []
+        self._loops: list[ast.For | ast.While] = []
         self._line = 0
 
     def top_level(self, tree: ast.Module) -> Walk:
@@ -223,6 +233,8 @@ class _Walker(Evaluator):
         for statement in block:
             if self._is_live:
                 self._line = getattr(statement, "lineno", self._line)
+                if hasattr(statement, "lineno") and not hasattr(statement, "body"):
+                    self._walk.trail.append(Passage(statement, (*self._loops,), (*self.tests,)))
                 self._statement(statement)
 
     def _statement(self, node: ast.stmt) -> None:
@@ -242,7 +254,9 @@ class _Walker(Evaluator):
             case ast.If(test, then, otherwise):
                 self._branches(self.value(test), then, otherwise)
             case ast.For() | ast.While():
+                self._loops.append(node)
                 self._loop(node)
+                self._loops.pop()
             case ast.Try(body, handlers, then, last):
                 handled = [statement for each in handlers[:1] for statement in each.body]
                 self._branches(unknown(), [*body, *then], handled or [ast.Raise()])

@@ -39,7 +39,7 @@ class Bookkeeper:
         self.is_a_repeat = False  # of idle runs; while it is idle too, its loop may be left
         self.sites: list[int] = []
         self.backups: list[Backup] = []
-        self.is_wide = self.is_misread = self.can_end = False
+        self.is_wide = self.is_misread = self.moves_blindly = self.can_end = False
         self._error: Expression | None = None  # of the last backup
         self._sign = 1.0
         self._stale: Holding | None = None
@@ -214,6 +214,7 @@ class Bookkeeper:
             else self.backups[:-1],  # it may be half done
             is_wide=self.is_wide,
             is_misread=self.is_misread,
+            moves_blindly=self.moves_blindly,
             can_end=self.can_end,
         )
 

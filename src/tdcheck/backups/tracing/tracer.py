@@ -11,6 +11,7 @@ from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
 from tdcheck.backups.tracing.attributes import AsEntries, AttributeTable, Owner
 from tdcheck.backups.tracing.bookkeeper import Bookkeeper
@@ -70,6 +71,7 @@ class Tracer(Recorder):
         self._functions = Library(self._values, self._around)
         self._homes = self._values.homes
         self._books: dict[Holding, Bookkeeper] = {}
+        self._choosers: dict[Holding, int] = {}  # where a bandit's estimates were last ranked
         self._opened: dict[int, list[Bookkeeper]] = {}
         self._awaited, self.turns, self.is_in_awaited_loop = tracing.awaited, 0, False
         if tracing.awaited:
@@ -99,7 +101,13 @@ class Tracer(Recorder):
 
     def ledgers(self, *, is_finished: bool = False) -> Iterator[Ledger]:
         books = (book for book in self._books.values() if book.backups and not book.is_a_log)
-        return (book.ledger(self.places, is_finished, self.symbols) for book in books)
+        for book in books:
+            ledger = book.ledger(self.places, is_finished, self.symbols)
+            # A subclass may inherit its update, and have only its choice in its own file.
+            if book.weights in self._choosers and not ledger.involves(self.errand.subject):
+                chooser = self.places[self._choosers[book.weights]]
+                ledger = replace(ledger, callers=[chooser, *ledger.callers])
+            yield ledger
 
     def prepared(self, statement: ast.stmt) -> ast.stmt:
         return AsEntries(self._tabled).visit(statement) if self._tabled else statement
@@ -179,7 +187,13 @@ class Tracer(Recorder):
             if depends(change, old.holding) and _is_step(change, old):
                 self._note(old, site, Bookkeeper.add, change, _SIGNS[name])
                 return old
+            self._note_blind(old, change, site)
         return None
+
+    def _note_blind(self, old: Entries, change: Any, site: int) -> None:
+        book = self._books.get(old.holding)
+        if book and site in book.sites and not depends(change, old.holding):
+            book.moves_blindly |= bool(np.any(value_of(change)))
 
     def _note(self, old: Entries, site: int, write: Callable[..., Any], *what: Any) -> None:
         weights = old.holding
@@ -292,6 +306,8 @@ class Tracer(Recorder):
                         self._note(old, site, Bookkeeper.add, change, sign)
                     elif new.name == "Add" and self._tallies:
                         self._note(old, site, Bookkeeper.add_total, value_of(change))
+                    else:
+                        self._note_blind(old, change, site)
                     return
         if new.name in ("Add", "Sub", "Div") or (new.name == "Mult" and _has_sum(new)):
             self._note(entry, site, Bookkeeper.add_blend, new)
@@ -310,6 +326,9 @@ class Tracer(Recorder):
             if self._tallies and getattr(function, "__name__", "") == "append":
                 self._appended(getattr(function, "__self__", None), args, site)
             value = self._functions.call(function, args, kwargs)
+            if self._tallies and args and getattr(function, "__name__", "") in ("argmax", "max"):
+                for holding in getattr(self._values.collection(args[0]), "sources", ()):
+                    self._choosers[holding] = site
             if type(value) is list:
                 return value
         if type(value) in _HEARD and not learners(
