@@ -280,3 +280,8 @@ START = "s, a = robot.reset()"
 )
 def test_a_trace_that_nothing_could_clear(read, edit, outcome):
     assert read(edit, code="import numpy as np" + TRACED) == outcome
+
+
+def test_a_next_state_in_two_parts_is_no_state_and_action(read):
+    moved = ("s2 = robot.sense()", "s2 = s[0], s[1] + a")
+    assert read(REDRAWS, moved) == "right"

@@ -165,7 +165,8 @@ def _looks_back(step: Step) -> bool:
     read = list(filter(is_read, parts))
     is_left = bool(read) and all(each.keys[: len(state)] == state != keys[:-1] for each in read)
     is_drawn = any(each.kind == "draw" for each in parts)
-    return is_left and is_drawn and keys[-1] is not step.own[-1] and {*keys[:-1]}.isdisjoint(parts)
+    # What follows from the action played is a part of the next state.
+    return is_left and is_drawn and {step.own[-1], *keys[:-1]}.isdisjoint(parts)
 
 
 def _redraws(step: Step) -> bool:
