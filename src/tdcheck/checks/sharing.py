@@ -10,6 +10,8 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
+from tdcheck.observe.leads import name_of
+
 _KEPT = re.compile(r"best|old|prev|snap|check|back|saved|target|frozen|before|copy|hist", re.I)
 _SHALLOW = re.compile(r"(\S+)\.copy\(\)|(?:dict|list|copy|copy\.copy)\((\S+)\)|(\S+)\[:\]")
 _ROW = r"(\[|\{|dict\W|defaultdict\(|(np|numpy)\.(zeros|ones|full)\()"
@@ -26,7 +28,7 @@ def slips(tree: ast.Module) -> Iterator[str]:
         base, depth = node, 0
         while isinstance(base, ast.Subscript):
             base, depth = base.value, depth + 1
-        depths[_name(base)].add(depth) if depth else bindings[_name(base)].append(parents[node])
+        depths[name_of(base)].add(depth) if depth else bindings[name_of(base)].append(parents[node])
 
     def is_repeated(node: ast.AST, kept: str) -> bool:
         """Whether it runs as training goes on, while `kept` stays the same object."""
@@ -50,7 +52,7 @@ def slips(tree: ast.Module) -> Iterator[str]:
         is_nested = copied and any(each and _OF_ROWS.match(ast.unparse(each)) for each in made)
         if is_nested and 2 in depths[copied.split(".")[-1]] and is_repeated(node, copied):
             yield f"copies only the outside of its table {said}, so the rows go on changing"
-        elif depths[_name(value)] and _KEPT.search(keeper) and is_repeated(node, text):
+        elif depths[name_of(value)] and _KEPT.search(keeper) and is_repeated(node, text):
             yield f"keeps no copy {said}, so `{keeper:.30}` goes on changing with it"
         elif _ONE_ROW.match(text) and min(depths[keeper], default=0) > 1:
             yield f"makes one object for all the items of `{keeper:.30}` {said}"
@@ -62,13 +64,9 @@ def _keepings(nodes: dict[ast.AST, ast.AST]) -> Iterator[tuple[ast.AST, str, ast
         pairs: list[tuple[ast.expr, ast.expr]] = []
         if isinstance(node, ast.Assign):
             pairs = [(node.targets[0], node.value)]
-        elif isinstance(node, ast.Call) and _name(node.func) == "append" and node.args:
+        elif isinstance(node, ast.Call) and name_of(node.func) == "append" and node.args:
             pairs = [(getattr(node.func, "value", node.func), node.args[0])]
         for keeper, value in pairs:
             parts = value.elts if isinstance(value, ast.Tuple) else [value]
             keepers = keeper.elts if isinstance(keeper, ast.Tuple) else [keeper] * len(parts)
-            yield from ((node, _name(k), part) for k, part in zip(keepers, parts, strict=False))
-
-
-def _name(node: ast.AST) -> str:
-    return node.id if isinstance(node, ast.Name) else getattr(node, "attr", "")
+            yield from ((node, name_of(k), part) for k, part in zip(keepers, parts, strict=False))

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 from tdcheck.load.text import parse
 from tdcheck.model.own_run import Place
+from tdcheck.observe.leads import name_of
 
 _MATCHES = ("array_equal", "array_equiv", "allclose")
 _WRAPPERS = ("all", "any", "bool")
@@ -23,19 +24,19 @@ def awaits_a_match(place: Place) -> bool:
     if isinstance(loop, ast.While) and not isinstance(loop.test, ast.Constant):
         tests.append(loop.test)
     counting = [loop, *(node for node in ast.walk(loop) if isinstance(node, ast.AugAssign))]
-    counters = {_name(getattr(node, "target", None)) for node in counting} - {""}
+    counters = {name_of(getattr(node, "target", None)) for node in counting} - {""}
     grounds = [each for test in tests for each in _grounds(test, tree, set())]
     return bool(grounds) and all(_is_match(each, counters) for each in grounds)
 
 
 def _is_match(node: ast.AST | None, counters: set[str]) -> bool:
     if not (isinstance(node, ast.Compare) and isinstance(node.ops[0], ast.Eq | ast.NotEq)):
-        return isinstance(node, ast.Call) and _name(node.func) in _MATCHES
+        return isinstance(node, ast.Call) and name_of(node.func) in _MATCHES
     sides = [node.left, *node.comparators]
     return not any(
         isinstance(side, ast.Constant | ast.BinOp)
-        or _name(side) in counters
-        or (isinstance(side, ast.Call) and _name(side.func) == "len")
+        or name_of(side) in counters
+        or (isinstance(side, ast.Call) and name_of(side.func) == "len")
         for side in sides
     )
 
@@ -51,9 +52,9 @@ def _grounds(node: ast.AST | None, tree: ast.AST, seen: set[str]) -> Iterator[as
         parts = [node.elt]
     elif isinstance(node, ast.Compare) and _is_flag(node.comparators[0]):
         parts = [node.left]
-    elif isinstance(node, ast.Call) and _name(node.func) in _WRAPPERS:
+    elif isinstance(node, ast.Call) and name_of(node.func) in _WRAPPERS:
         parts = [node.args[0] if node.args else getattr(node.func, "value", None)]
-    elif name := _name(node.func if isinstance(node, ast.Call) else node):
+    elif name := name_of(node.func if isinstance(node, ast.Call) else node):
         if name in seen:
             return
         seen, parts = seen | {name}, list(_sources(name, tree))
@@ -71,7 +72,7 @@ def _sources(name: str, tree: ast.AST) -> Iterator[ast.AST | None]:
             given = [(n.value, t) for n, t in _guarded(node) if isinstance(n, ast.Return)]
         elif isinstance(node, ast.Assign | ast.AnnAssign | ast.AugAssign):
             targets = node.targets if isinstance(node, ast.Assign) else [node.target]
-            given = [(node.value, test)] * (name in map(_name, targets))
+            given = [(node.value, test)] * (name in map(name_of, targets))
         for value, guard in given:
             if guard or not _is_flag(value):
                 yield guard if _is_flag(value) else value
@@ -89,7 +90,3 @@ def _guarded(
 
 def _is_flag(node: ast.AST | None) -> bool:
     return isinstance(node, ast.Constant) and isinstance(node.value, bool)
-
-
-def _name(node: ast.AST | None) -> str:
-    return getattr(node, "id", getattr(node, "attr", ""))

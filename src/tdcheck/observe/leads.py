@@ -68,7 +68,7 @@ def _base(node: ast.AST) -> str:
     return ast.unparse(node) if isinstance(node, ast.Name | ast.Attribute) else ""
 
 
-def name_of(node: ast.AST) -> str:
+def name_of(node: ast.AST | None) -> str:
     """Of a variable or an attribute; else empty."""
     return node.id if isinstance(node, ast.Name) else getattr(node, "attr", "")
 

@@ -17,10 +17,10 @@ from tdcheck.load.errors import MissingImport
 from tdcheck.load.placeholders import is_loaded_code, is_placeholder
 from tdcheck.model.own_run import Leftover, Place, Training, Upset
 from tdcheck.observe.graph import Container, Key
+from tdcheck.observe.holders import peek
 from tdcheck.observe.loops import Lap
 from tdcheck.observe.memory import NUMBERS, Memory
 from tdcheck.observe.numbering import contents, label, row_of
-from tdcheck.observe.recorder import peek
 
 _SETTLED = 5  # turns; a table that is set back sooner is one of many runs
 _FEW = 8  # entries, after which a second table is no longer the other of a pair

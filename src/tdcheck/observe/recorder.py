@@ -8,7 +8,6 @@ import random
 import sys
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
-from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -22,6 +21,7 @@ from tdcheck.observe.coins import DRAWS, Coins
 from tdcheck.observe.collecting import Collections
 from tdcheck.observe.formulas import OPERATORS
 from tdcheck.observe.graph import Node, Operation, Read, bare, site_of
+from tdcheck.observe.holders import is_single, is_uniform, of_one_entry, peek
 from tdcheck.observe.journal import (
     Item,
     SiteLog,
@@ -238,12 +238,9 @@ class Recorder:
 
     def put(self, holder: Any, index: Any, value: Any, site: int) -> None:
         memory = self.memory
-        is_in_a_column = isinstance(holder, np.ndarray) and holder.shape[-1:] == (1,)
-        if is_in_a_column and holder.ndim == 2 and type(index) in INTEGERS and np.size(value) == 1:
-            index = index, 0
-        if _is_single(value) and isinstance(holder, np.ndarray) and np.size(holder[index]) == 1:
-            index = _of_one_entry(index, holder)
-        if _is_single(value) and isinstance(holder, np.ndarray) and np.ndim(holder[index]) == 0:
+        if isinstance(holder, np.ndarray):
+            index = of_one_entry(holder, index, value)
+        if is_single(value) and isinstance(holder, np.ndarray) and np.ndim(holder[index]) == 0:
             value = self.call(site, value.item)  # as NumPy did before 2.4
         if type(value) not in FLOATS and type(value) not in INTEGERS:
             is_lacking = isinstance(holder, np.ndarray) and is_placeholder(value)
@@ -313,7 +310,7 @@ class Recorder:
             container.unlogged.setdefault(key, old)
         is_value = node or (not old % 1 and store.new % 1)
         if not container.depth and (
-            log.learns or is_cut_off or (is_value and _is_uniform(holder, old))
+            log.learns or is_cut_off or (is_value and is_uniform(holder, old))
         ):
             container.depth = len(key)
         self.series.stores += 1
@@ -336,7 +333,7 @@ class Recorder:
 
     def _followed(self, site: int, function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         name = getattr(function, "__name__", None)
-        if (function is int or function is float) and args and _is_single(args[0]):
+        if (function is int or function is float) and args and is_single(args[0]):
             args = (self.call(site, args[0].item),)  # as NumPy did before 2.4
         if (name in FOLLOWED or function is np.append) and not is_loaded_callable(function):
             if args and isinstance(args[0], Iterator):
@@ -426,39 +423,3 @@ class Recorder:
         if self.skips > (_MOST_SKIPS if self.memory.reads else _MOST_SKIPS // 20):
             raise error
         return Inert(error.name)
-
-
-def _is_single(value: Any) -> bool:
-    return isinstance(value, np.ndarray) and value.size == 1
-
-
-def _of_one_entry(index: Any, array: np.ndarray[Any, Any]) -> Any:
-    """A state or an action may be an array of one number."""
-    parts = index if isinstance(index, tuple) else (index,)
-    are_whole = all(np.size(part) == 1 and np.asarray(part).dtype.kind in "iu" for part in parts)
-    is_entry = are_whole and len(parts) == array.ndim
-    return tuple(np.asarray(part).item() for part in parts) if is_entry else index
-
-
-def _is_uniform(holder: Any, start: float) -> bool:
-    """Whether it holds only floats, zeros and one starting value, unlike a record with counts."""
-    if not isinstance(holder, list | dict):
-        return False
-    values = islice(holder.values() if isinstance(holder, dict) else holder, 64)
-    return len(holder) > 3 and all(
-        type(v) in FLOATS or (type(v) is int and v in (0, start)) for v in values
-    )
-
-
-def peek(holder: Any, index: Any) -> float | None:
-    """The number in an entry, NaN if there is none, and None if it is no single entry."""
-    if isinstance(holder, dict):
-        old = dict.get(holder, index)
-        return float(old) if type(old) in NUMBERS else float("nan")  # type: ignore[arg-type]
-    try:
-        old = holder[index]
-    except (LookupError, TypeError):
-        return float("nan")
-    if type(old) in NUMBERS:
-        return float(old)
-    return float("nan") if old is None else None

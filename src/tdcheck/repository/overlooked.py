@@ -13,6 +13,8 @@ import warnings
 from pathlib import Path
 from typing import NamedTuple
 
+from tdcheck.observe.leads import name_of
+
 SEEMS_TO_LEARN = "it seems to learn values here, but no learner was found that tdcheck can run"
 _DISCOUNT = re.compile(r"gamm?a|discount|γ", re.IGNORECASE)
 _OPTIMISES = frozenset({"backward", "fit", "partial_fit", "minimize", "apply_gradients", "grad"})
@@ -75,20 +77,16 @@ def _update_in(tree: ast.Module) -> int:
     nodes = [*ast.walk(tree)]
     stores = [node for node in nodes if isinstance(node, ast.Assign | ast.AugAssign) if _cell(node)]
     if moves := [store.lineno for store in stores if _moves_towards_a_target(store)]:
-        learns_from = (_name(node) for node in nodes)
+        learns_from = (name_of(node) for node in nodes)
         if any(_DISCOUNT.search(name) or name in ("step", "reward") for name in learns_from):
             return min(moves)
-    if not (stores or any(_name(node) in _OPTIMISES for node in nodes)):
+    if not (stores or any(name_of(node) in _OPTIMISES for node in nodes)):
         return 0
-    if not any("reward" in name or name == "r" for name in map(_name, nodes)):
+    if not any("reward" in name or name == "r" for name in map(name_of, nodes)):
         return 0
     products = [n for n in nodes if isinstance(n, ast.BinOp) and isinstance(n.op, ast.Mult)]
-    discounted = [n for n in products if _DISCOUNT.search(_name(n.left) + _name(n.right))]
+    discounted = [n for n in products if _DISCOUNT.search(name_of(n.left) + name_of(n.right))]
     return min((node.lineno for node in discounted), default=0)
-
-
-def _name(node: ast.AST) -> str:
-    return node.id if isinstance(node, ast.Name) else getattr(node, "attr", "")
 
 
 def _cell(store: ast.Assign | ast.AugAssign) -> ast.Subscript | None:
