@@ -81,6 +81,7 @@ def test_a_start_is_a_dead_end_only_if_no_way_of_running_it_got_anywhere():
     writing = OwnRun(tracks=[Track(places=[], callers=[], entries=[], writes=[], held={})])
     runs = {"a": [brief, brief], "b": [brief, busy], "c": [quiet, busy], "d": [quiet, writing]}
     made = [(Entry(name), run) for name, own in runs.items() for run in own]
+    made = [(Errand(entry=entry, subject=entry.file), run) for entry, run in made]
     assert [entry.file for entry in _dead_ends(made)] == ["a", "c"]
 
 

@@ -140,6 +140,24 @@ Q = np.zeros((6, 2))"""
     assert watch(edited(("Q = np.zeros((6, 2))", lake))) == [("q-learning", "pass")]
 
 
+def test_a_next_value_that_has_only_been_0_is_no_sign_of_monte_carlo(watch):
+    floored = [
+        (
+            "Q = np.zeros((6, 2))",
+            "Q, gamma = {f'{s}{a}': 0.0 for s in range(6) for a in (0, 1)}, 0.9",
+        ),
+        ("int(np.argmax(Q[s]))", "int(Q[f'{s}1'] >= Q[f'{s}0'])"),
+        ("t, r, done = step(s, a)", "t = step(s, a)[0]; done = t == 5; r = -1.0 * done"),
+        ("return t, -1.0, t == 5", "return (t,)"),
+        ("0.9 * np.max(Q[t])", "gamma * best"),
+        ("        Q[s, a] +=", "        best = 0.0\n{}        Q[s, a] +="),
+        ("{}", "        for b in (0, 1): best = Q[f'{t}{b}'] if Q[f'{t}{b}'] > best else best\n"),
+        ("Q[s, a]", "Q[f'{s}{a}']"),
+        ("< 0.3", "< 0.7"),
+    ]
+    assert {outcome for _, outcome in watch(edited(*floored))} <= {"pass", "unchecked"}
+
+
 def test_no_gym_has_ever_counted_the_states_of_a_box(tmp_path):
     box = "import gym\nQ = np.zeros((gym.make('MountainCar-v0').observation_space.n, 2))"
     (file := tmp_path / "car.py").write_text(edited(("Q = np.zeros((6, 2))", box)))

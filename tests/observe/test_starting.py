@@ -117,3 +117,13 @@ def test_data_next_door_is_opened_only_when_confined(tmp_path, trust):
         (tmp_path / name).write_text(text)
     (report,) = tdcheck.check_file(tmp_path / "own/learner.py", trust=trust, find_fix=False)
     assert ("watched as `learner.py` ran" in str(report.reading)) is not trust
+
+
+def test_no_version_of_gym_has_a_new_reset_and_an_old_step(tmp_path):
+    code = OLD_API.format("gym").replace(
+        "s, over = env.reset(), False", "s, _ = env.reset(); over = 0"
+    )
+    code = code.replace('"CliffWalking-v0"', '"CartPole-v1"').replace("Q[s]) if", "Q[0]) if")
+    (file := tmp_path / "mixed.py").write_text(code)
+    (report,) = tdcheck.check_file(file, find_fix=False)
+    assert [(fault.id, fault.line) for fault in report.faults] == [("crash", 9)]

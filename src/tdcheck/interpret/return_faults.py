@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
@@ -25,7 +26,7 @@ from tdcheck.interpret.credits import (
 from tdcheck.interpret.episode_fits import best_fit, fits_of, identify
 from tdcheck.interpret.listing import Listing
 from tdcheck.interpret.moves import Move, is_close, share
-from tdcheck.interpret.naming import DISCOUNTS
+from tdcheck.interpret.naming import DISCOUNTS, is_discount
 from tdcheck.interpret.payments import Rewards, is_chancy, surprises
 from tdcheck.model.own_run import OwnRun, Track
 
@@ -249,6 +250,10 @@ def takes_own_rewards(account: Account, moves: Sequence[Move], run: OwnRun) -> b
         for episode in episodes
         for turn, move in enumerate(episode, 1)
     )
+    # A next value may have been a literal 0 so far, as where a maximum starts at 0.
+    lines = (place.source for place in (account.track.places[0], *account.track.helpers))
+    if any(is_discount(word) for line in lines for word in re.findall(r"\w+", line)):
+        return False
     if not is_stepwise or len(long) < _FEWEST_LONG or 0 in _discounts_held(account.track):
         return False
     account.algorithm = monte_carlo.MC_CONTROL.name

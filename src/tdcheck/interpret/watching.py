@@ -71,12 +71,12 @@ class Watcher(NamedTuple):
     def watch(self, errand: Errand) -> Watched:
         if not entries.is_worth_running(errand):
             return Watched(errand, [], OwnRun())
-        runs: list[tuple[Entry, OwnRun]] = []
+        runs: list[tuple[Errand, OwnRun]] = []
         stranded: dict[Entry, Errand] = {}
 
         def noted(each: Errand) -> _Attempt:
             attempt = self._attempt(each)
-            runs.append((each.entry, attempt.run))
+            runs.append((each, attempt.run))
             if _is_stranded(attempt):
                 stranded[each.entry] = each
             return attempt
@@ -89,7 +89,8 @@ class Watcher(NamedTuple):
         self._follow(best)
         run = best.run
         if not (best.accounts or (run.mishap and run.mishap.is_own and run.mishap.within)):
-            run = replace(run, mishap=undefined_name(Path(errand.subject)) or run.mishap)
+            certain = undefined_name(Path(errand.subject)) or _mixes_apis(runs)
+            run = replace(run, mishap=certain or run.mishap)
         return Watched(
             best.errand,
             best.accounts,
@@ -193,9 +194,28 @@ def _is_stranded(attempt: _Attempt) -> bool:
     return run.lacks_a_world or any(each and each.file != attempt.errand.subject for each in stops)
 
 
-def _dead_ends(runs: list[tuple[Entry, OwnRun]]) -> Iterator[Entry]:
-    for entry in dict(runs):
-        own = [run for each, run in runs if each == entry]
+def _mixes_apis(runs: list[tuple[Errand, OwnRun]]) -> Mishap | None:
+    """Its loop unpacks `reset` as under one API of gym and `step` as under the other."""
+    stops = {
+        errand.old_gym: run.mishap
+        for errand, run in runs
+        if errand.entry == Entry(errand.subject) and not (errand.steers or run.lacking)
+        if run.mishap and run.mishap.within and "values to unpack" in run.mishap.message
+    }
+    if len(stops) < 2 or stops[False].within != stops[True].within:
+        return None
+    new, old = stops[False].frames[0], stops[True].frames[0]
+    if not (".step(" in new.source and ".reset(" in old.source):
+        return None
+    message = (
+        f"{stops[False].message}: line {old.line} expects the new API of gym, and this the old"
+    )
+    return replace(stops[False], message=message, is_own=True)
+
+
+def _dead_ends(runs: list[tuple[Errand, OwnRun]]) -> Iterator[Entry]:
+    for entry in dict.fromkeys(errand.entry for errand, _ in runs):
+        own = [run for errand, run in runs if errand.entry == entry]
         is_futile = any(run.is_quiet for run in own) or all(run.is_brief for run in own)
         if is_futile and not any(run.tracks for run in own):
             yield entry

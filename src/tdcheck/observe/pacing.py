@@ -38,11 +38,19 @@ def _alarm(seconds: float, ring: Callable[..., None]) -> Iterator[None]:
         signal.setitimer(signal.ITIMER_VIRTUAL, 0)
 
 
-def time_limit(seconds: float) -> contextlib.AbstractContextManager[None]:
+@contextlib.contextmanager
+def time_limit(seconds: float) -> Iterator[None]:
+    """Leaves its block after so much CPU time."""
+
     def stop(*unused: object) -> None:
         raise Enough
 
-    return _alarm(seconds, stop)
+    try:
+        with contextlib.suppress(Enough), _alarm(seconds, stop):
+            yield
+    except SystemError as error:  # as compiled code reports an exception that it did not expect
+        if not isinstance(error.__cause__, Enough):
+            raise
 
 
 class Pace:

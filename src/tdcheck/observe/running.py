@@ -55,7 +55,7 @@ from tdcheck.observe.steering import PILOT, Pilot, Steering, uncommented
 from tdcheck.observe.tracks import tracks
 
 _MOST_STREAMS = 24
-_READING_SECONDS = 5.0  # of CPU time, to make out the formulas of what a run stored
+_READING_SECONDS = 8.0  # of CPU time, to make out the formulas of what a run stored
 _OF_ANOTHER_API = (ValueError, TypeError, LookupError, AttributeError, AssertionError)
 
 
@@ -157,7 +157,7 @@ class Performance:
             except Enough as cut:
                 self._cut_at = next(iter(mishaps.places(cut)), None)
             symbols, found = Symbols(), []
-            with contextlib.suppress(Enough), time_limit(_READING_SECONDS):
+            with time_limit(_READING_SECONDS):
                 found = tracks(self._recorder, symbols, finished=finished)
         run = OwnRun(
             tracks=found,
