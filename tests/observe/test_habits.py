@@ -158,6 +158,16 @@ def test_a_next_value_that_has_only_been_0_is_no_sign_of_monte_carlo(watch):
     assert {outcome for _, outcome in watch(edited(*floored))} <= {"pass", "unchecked"}
 
 
+def test_one_line_may_store_what_two_formulas_give(watch):
+    both = (
+        "Q[s, a] += alpha * (r + 0.9 * np.max(Q[t]) - Q[s, a])",
+        "if done: new = Q[s, a] + alpha * (r - Q[s, a])\n"
+        "        else: new = (1 - alpha) * Q[s, a] + alpha * (r + 0.9 * np.max(Q[t]))\n"
+        "        Q[s, a] = new",
+    )
+    assert watch(edited(both), writes=200) == [("q-learning", "pass")]
+
+
 def test_no_gym_has_ever_counted_the_states_of_a_box(tmp_path):
     box = "import gym\nQ = np.zeros((gym.make('MountainCar-v0').observation_space.n, 2))"
     (file := tmp_path / "car.py").write_text(edited(("Q = np.zeros((6, 2))", box)))

@@ -30,6 +30,24 @@ def test_the_fix_undoes_the_slip(learner, mended, tmp_path, texts, line):
     assert (tmp_path / "learner.py").read_text(encoding="utf-8") == learner()
 
 
+def test_a_maximum_over_listed_entries_gets_their_row(tmp_path):
+    (file := tmp_path / "corridor.py").write_text("""
+import random
+
+Q = [[0.0] * 3 for _ in range(6)]
+for _ in range(200):
+    s = 0
+    while s < 5:
+        a = random.randrange(3)
+        t = max(0, s + a - 1)
+        Q[s][a] += 0.5 * (-1 + 0.9 * max(Q[t][0], Q[t][1]) - Q[s][a])
+        s = t
+""")
+    (report,) = tdcheck.check_file(file)
+    assert [fault.id for fault in report.faults] == ["max-omits-action"]
+    assert "max(Q[t])" in report.fix[0].new[0]
+
+
 def test_a_helper_is_given_the_flag_that_it_lacks(learner, mended):
     helper = "def update(Q, s, a, r, s2, alpha, gamma):\n"
     helper += "    Q[s, a] += alpha * (r + gamma * Q[s2].max() - Q[s, a])\n\n\n"

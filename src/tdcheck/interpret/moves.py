@@ -145,6 +145,8 @@ def read_moves(track: Track) -> list[Move]:
             for cell, value in zip(term.cells, term.values, strict=True):
                 if math.isnan(rows[(seen := entries[cell]).row][seen.table][seen.column]):
                     rows[seen.row][seen.table][seen.column] = value
+        # One line may store what several formulas gave, and only a new entry has a stand-in.
+        was_there = abs(write.old) > 0 and (len(write.terms) == 1 or bool(olds))
         reached = tuple(entries[cell] for cell in dict.fromkeys(_cells(ahead)))
         moves.append(
             Move(
@@ -156,8 +158,7 @@ def read_moves(track: Track) -> list[Move]:
                 reached,
                 snapshot(entry.row, entry.table),
                 snapshot(reached[0].row, reached[0].table) if reached else {},
-                is_complete=len(olds) >= old_count[write.place]
-                or (len(write.terms) == 1 and abs(write.old) > 0),
+                is_complete=len(olds) >= old_count[write.place] or was_there,
             )
         )
         rows[entry.row][entry.table][entry.column] = write.new

@@ -98,11 +98,17 @@ def _keeps(
     written = [part for each in targets for part in getattr(each, "elts", [each])]
     written = [each for each in written if _base(each) in names]
     if not written:  # it may get another name
-        return _base(statement.value or statement) not in names
+        row = getattr(statement.value, "value", None)
+        return names.isdisjoint((name_of(statement.value), name_of(row))) or _is_entry(statement)
     # What every step does to one entry or row marks it.
     is_each_step = use.loops == steps and {*use.tests} <= {*tests}
     marks = is_each_step and all(map(_is_part, written))
     return marks or _fades(statement, names)
+
+
+def _is_entry(statement: ast.Assign | ast.AugAssign | ast.Return) -> bool:
+    keys = getattr(getattr(statement.value, "slice", None), "elts", ())
+    return bool(keys) and ast.Slice not in map(type, keys)
 
 
 def _is_part(target: ast.expr) -> bool:

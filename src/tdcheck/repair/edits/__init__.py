@@ -67,7 +67,12 @@ _EDITORS: dict[str, tuple[Editor, ...]] = {
     "other-algorithm": (next_values.played_entry, next_values.whole_row),
     "initial-values-ignored": (updates.given_table,),
     "one-table-behaviour": (next_values.both_tables,),
-    "max-omits-action": (returns.unsliced, general.stray_ones, general.bounds),
+    "max-omits-action": (
+        next_values.row_for_its_entries,
+        returns.unsliced,
+        general.stray_ones,
+        general.bounds,
+    ),
     "wrong-old-value": (next_values.old_entry_read,),
     "next-state-half-updated max-over-states": (next_values.next_row_read,),
     "total-for-reward": (updates.reward_for_total,),

@@ -120,16 +120,29 @@ def whole_row(code: Suspects, *, in_max: bool = False) -> Changes:
             or in_max != ("max" in name_of(parent))
         ):
             continue
-        form = "{}" if in_max else "max({})"
-        if isinstance(node.slice, ast.Tuple):
-            keys = ", ".join(map(index.text, node.slice.elts[:-1]))
-            yield [index.put(node, form.format(f"{index.text(node.value)}[{keys}]"))]
-        elif isinstance(node.value, ast.Subscript):
-            yield [index.put(node, form.format(index.text(node.value)))]
+        if row := _row(code, node):
+            yield [index.put(node, row if in_max else f"max({row})")]
 
 
 def whole_row_of_max(code: Suspects) -> Changes:
     return whole_row(code, in_max=True)
+
+
+def row_for_its_entries(code: Suspects) -> Changes:
+    """A maximum that lists the entries of a row may leave some out."""
+    index = code.index
+    for call in (call for call in code.calls("max") if len(call.args) > 1):
+        rows = {_row(code, each) for each in call.args}
+        if len(rows) == 1 and (row := rows.pop()):
+            yield [index.put(call, f"max({row})")]
+
+
+def _row(code: Suspects, entry: ast.expr) -> str:
+    index = code.index
+    if isinstance(entry, ast.Subscript) and isinstance(entry.slice, ast.Tuple):
+        return f"{index.text(entry.value)}[{', '.join(map(index.text, entry.slice.elts[:-1]))}]"
+    is_nested = isinstance(entry, ast.Subscript) and isinstance(entry.value, ast.Subscript)
+    return index.text(entry.value) if is_nested else ""  # type: ignore[attr-defined]
 
 
 def played_entry(code: Suspects) -> Changes:
