@@ -14,7 +14,7 @@ from tdcheck.observe.graph import MAX_DEPTH, Key
 from tdcheck.observe.recorder import Recorder
 
 _HEAVY = 40  # entries read for one state
-_FEW_STATES, _MANY_STATES, _POOLED_STATES = 8, 300, 3
+_FEW_STATES, _MANY_STATES, _POOLED_STATES = 8, 300, 2
 _LONG_SUM = 20
 
 
