@@ -56,6 +56,18 @@ for episode in range(500):
         z *= 0.9 * 0.8
         x = after
 """
+PENDULUM = """
+import gym, numpy as np
+
+env, w = gym.make("Pendulum-v0"), np.zeros(3)
+env.reset()
+for episode in range(500):
+    x = env.reset()
+    for t in range(200 if episode else 30):  # so that the first flag comes late
+        after, r, done, _ = env.step([0.5])
+        w += 0.01 * (r + 0.9 * w @ after - w @ x) * x
+        x = after
+"""
 NO_BIAS = "        bias += 0.1 * delta\n", ""
 BINS = *NO_BIAS, "np.eye(12)[x // 8]", "np.eye(46)[(x + 1) // 2]", "(2, 12)", "(2, 46)"
 UNMASKED = ["terminal-value-not-zero"]
@@ -65,6 +77,7 @@ CASES = {
     "masked by the state": (FAR, ("0.9 *", "0.9 * (after < 90) *"), "pass", []),
     "masked by asking the world": (FAR, ("0.9 *", "0.9 * (not env.done) *"), "pass", []),
     "only a time limit": (FAR, ("self.x == 90", "self.age == 300"), "unchecked", []),
+    "old gym's time limit": (PENDULUM, (), "unchecked", []),
     "a state read off the world": (
         FAR,
         (*BINS, "(x + 1) // 2", "x // 2", "env.step(a)", "env.step(a); after = env.x"),

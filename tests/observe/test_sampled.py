@@ -445,6 +445,15 @@ def test_replayed_updates_are_not_taken_for_plays(watch):
     assert {outcome for _, outcome in watch(code)} <= {"pass", "unchecked"}
 
 
+@pytest.mark.parametrize(("cap", "expected"), [(300, "pass"), (500, "truncation-as-termination")])
+def test_a_time_limit_counts_only_if_its_loop_can_reach_it(accounts, cap, expected):
+    code = POLE.format("(not over)").replace("while not over:", f"for _ in range({cap}):")
+    (account,) = accounts(code + "        if over: break\n")
+    warned = "own-env-only" in {each.id for each in account.findings.warnings}
+    assert ([each.id for each in account.findings.faults] or ["pass"]) == [expected]
+    assert warned == (expected == "pass")
+
+
 def test_an_unwrapped_env_has_no_time_limit_to_mistake(watch):
     code = POLE.format("(not over)").replace('("CartPole-v1")', '("CartPole-v1").unwrapped')
     assert watch(code, writes=400) == [("q-learning", "pass")]

@@ -104,6 +104,9 @@ def test_wrong_formulas(read, formula, fault):
         # The old value comes from code that is not followed.
         "self.q[s][a] += self.alpha * (r + self.gamma * best - self.cache.old(s, a))",
         "part = r - self.cache.old(s); self.q[s][a] += self.alpha * (part + self.gamma * best)",
+        # A gradient step towards a return.
+        "self.q[a] -= self.alpha * (np.dot(self.q[a], s) - r) * s",
+        "self.q[a] -= 0.00001 * (robot.value(self.q, s) - r) * s",
         # A planner's sum.
         "self.q[s][a] += a2 * (r + self.gamma * best)",
         # An importance ratio is no discount.

@@ -115,7 +115,8 @@ def _ignores_features(backups: Sequence[Backup]) -> bool:
     """It moves whole blocks of weights alike, one for each action at most, whatever the state."""
     blocks = {frozenset(backup.direction) for backup in backups}
     are_apart = sum(map(len, blocks)) == len(frozenset().union(*blocks))
-    return are_apart and all(
+    is_telling = any(ratio(b.direction, b.features) is None for b in backups)
+    return (are_apart and is_telling) and all(
         b.direction.keys() >= b.features.keys() and len(set(b.direction.values())) == 1
         for b in backups
     )

@@ -25,7 +25,8 @@ class _Hastened(WorldSteps):
         if self.tells_endings_apart:
             return ends
         longest = max((lengths[end] for end in ends), default=0)
-        return {end: "terminal" if 0 < lengths[end] < longest else "cap" for end in ends}
+        early = {end for end in ends if 0 < lengths[end] < longest} - {*self.stream.timed_out}
+        return {end: "terminal" if end in early else "cap" for end in ends}
 
 
 @dataclass(frozen=True, eq=False)

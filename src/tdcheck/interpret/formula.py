@@ -103,6 +103,7 @@ def _name(
 ) -> None:
     is_plain = all(
         len({entry.row for entry in move.reached}) <= 1
+        and not any(term.obscure for term in move.rest)
         and len({term.weight > 0 for term in move.ahead}) == 1
         for move in wrong
     )

@@ -124,6 +124,9 @@ def _rates(move: Move, form: Mapping[str, Any], situation: Situation) -> tuple[f
         new = partial(outcome, form, alpha, gamma, situation=situation)
         if not is_close(new(1, 0, 0), move.keep) or new(0, 0, 0):
             continue
+        # At some rates a fault makes a right update, and so explains no wrong one.
+        if is_close(new(0, 1, 0), 1 - move.keep) and 0 <= new(0, 0, 1) <= new(0, 1, 0) <= 1:
+            continue
         is_paid = any(w == 1 or is_close(w, new(0, 1, 0)) for w in weights) if weights else None
         if is_close(new(0, 0, 1), move.weight_ahead) and (is_paid or not (weights or new(0, 1, 0))):
             return alpha, gamma

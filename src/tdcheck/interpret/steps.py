@@ -56,7 +56,8 @@ class WorldSteps:
             return {i: "terminal" if numbers[2][i] else "truncation" for i in ends}
         lengths = {end: end - start for start, end in pairwise([-1, *ends])}
         longest = max(lengths.values(), default=0)
-        return {end: "cap" if length == longest else "terminal" for end, length in lengths.items()}
+        caps = {*self.stream.timed_out, *(end for end in ends if lengths[end] == longest)}
+        return {end: "cap" if end in caps else "terminal" for end in ends}
 
 
 def find_steps(chain: StepChain, streams: Iterable[Stream]) -> WorldSteps | None:

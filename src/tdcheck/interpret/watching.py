@@ -26,6 +26,7 @@ _INVENTED_WRITES = 800
 _DYE = 1e-3
 _MOST_WISHES = 4
 _FEW_WRITES = 200
+_UNREACHED = "would treat a time limit as terminal, but its loop ends before its env's limit"
 
 
 class Watched(NamedTuple):
@@ -264,6 +265,8 @@ def _pursue(starter: Starter[_Attempt], attempt: _Attempt) -> _Attempt:
             errand = replace(errand, awaited=tuple(awaited))
         # Cut short, a longer run would only repeat the first.
         again = starter.attempt(errand, in_full=wish == "longer")
+        if isinstance(wish, FlagChange):
+            _spare_unreachable_limit(starter, attempt, again)
         anew = {each.identity: each for each in again.accounts}
         if len(anew) == len(attempt.accounts) == 1:  # of two lines, the other may now be busier
             anew = {attempt.accounts[0].identity: again.accounts[0]}
@@ -271,6 +274,18 @@ def _pursue(starter: Starter[_Attempt], attempt: _Attempt) -> _Attempt:
             if account.identity in anew and not account.is_closed:
                 account.complete(anew[account.identity], is_as_written=wish == "longer")
     return attempt
+
+
+def _spare_unreachable_limit(starter: Starter[_Attempt], own: _Attempt, forced: _Attempt) -> None:
+    """A time limit that we forced is no part of its world if its loop always ends first."""
+    if accused := [each for each in forced.accounts if each.findings.is_faulted("truncation")]:
+        places = tuple(each.track.places[0] for each in accused)
+        run = starter.attempt(replace(own.errand, never_ends=True, awaited=places)).run
+        if not run.met_time_limit and any(len(track.laps) > 1 for track in run.tracks):
+            for account in accused:
+                account.findings.withdraw("truncation-as-termination")
+            for account in (each for each in own.accounts if each.track.places[0] in places):
+                account.findings.warn("own-env-only", _UNREACHED)
 
 
 def _granting(errand: Errand, wish: Wish) -> Errand:

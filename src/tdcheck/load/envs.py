@@ -31,6 +31,7 @@ class LenientEnv(gymnasium.Env[Any, Any]):
     """A real env that puts up with the habits of old gym."""
 
     was_stepped = False  # through its wrappers, so that a time limit can set `truncated`
+    was_truncated = False
 
     def __init__(self, real: Env) -> None:
         self.real, self.env = real, self
@@ -44,8 +45,9 @@ class LenientEnv(gymnasium.Env[Any, Any]):
         return self.real.reset(**options)
 
     def step(self, action: Any) -> Any:
-        self.was_stepped = True
-        return self.real.step(action)
+        self.was_stepped, answer = True, self.real.step(action)
+        self.was_truncated |= bool(answer[3])
+        return answer
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__") or name == "real":
@@ -91,6 +93,21 @@ class _BareReset(LenientEnv):
 
     def __getattr__(self, name: str) -> Any:
         return getattr(vars(self).get("real"), name)
+
+
+class Endless:
+    """Starts anew where it would terminate, and says nothing of it."""
+
+    def __init__(self, env: Env) -> None:
+        self._step, self._reset = env.step, env.reset
+        self._reward: Any = 0.0
+
+    def step(self, action: Any) -> Any:
+        seen, reward, terminated, truncated, info = self._step(action)
+        if terminated:
+            seen, reward = self._reset()[0], self._reward
+        self._reward = reward
+        return seen, reward, False, truncated, info
 
 
 class NearEnds:

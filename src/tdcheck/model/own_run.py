@@ -59,6 +59,7 @@ class Errand(Struct, frozen=True, kw_only=True):
     )
     scatters: bool = False  # episodes of a gymnasium env start anywhere, to reach its goal
     roams: bool = False  # the rarer side of each coin comes up nearly always, to get it unstuck
+    never_ends: bool = False  # a gymnasium env goes on from a start, in place of terminating
     choice: int = 0  # which of two made-up answers it gets, if it asks
     may_contrive: bool = True  # by steering, or by making up a call
     steers: bool = False  # towards a learner that it does not reach as it stands
@@ -205,6 +206,7 @@ class Stream(Struct, frozen=True, kw_only=True):
     symbols: list[list[tuple[int, ...]]]
     flags: list[int]  # the columns that hold booleans
     given: list[int] = []  # the symbol of each call's last argument
+    timed_out: list[int] = []  # the answers that say that a time limit was reached
 
 
 class Mishap(Struct, frozen=True):
@@ -279,6 +281,7 @@ class OwnRun(Struct, frozen=True, kw_only=True):
     may_be_python_2: bool = False
     may_be_old_gym: bool = False
     imports_old_gym: bool = False
+    met_time_limit: bool = False  # of a gymnasium env
     # As that env's spec says:
     has_time_limit: bool = False
     can_terminate: bool = False

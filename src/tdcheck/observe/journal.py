@@ -44,6 +44,7 @@ class Item(NamedTuple):
     position: int
     columns: tuple[Any, ...]
     given: Hashable = None  # the last argument of the call, if it could be an action
+    is_timed_out: bool = False
 
 
 class Test(NamedTuple):
@@ -213,6 +214,11 @@ def parts_of(item: Any) -> Collection[Any]:
         is_record = hasattr(item, "__dict__") and not is_placeholder(item)
         fields = (item, *vars(item).values()) if is_record else ()
     return fields if 0 < len(fields) <= 7 else (item,)
+
+
+def is_timed_out(answer: Any) -> bool:
+    """As old gym says, beside its one flag."""
+    return any(type(each) is dict and each.get("TimeLimit.truncated") is True for each in answer)
 
 
 def frozen(value: Any) -> Hashable:

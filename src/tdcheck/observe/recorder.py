@@ -27,6 +27,7 @@ from tdcheck.observe.journal import (
     SiteLog,
     StoredValue,
     frozen,
+    is_timed_out,
     new_log,
 )
 from tdcheck.observe.library import FOLLOWED, Choices, Library, is_traceable
@@ -406,7 +407,7 @@ class Recorder:
             self.memory.time += 1
             columns = tuple([each if type(each) in NUMBERS else frozen(each) for each in answer])
             given = args[-1] if args and isinstance(args[-1], int | np.integer | str) else None
-            items.append(Item(self.memory.time, 0, columns, given))
+            items.append(Item(self.memory.time, 0, columns, given, is_timed_out(answer)))
         return answer
 
     def go_without(self) -> Inert:

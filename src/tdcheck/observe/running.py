@@ -30,7 +30,7 @@ from tdcheck.load import (
     windows,
 )
 from tdcheck.load.answers import CommandLine, DefaultsParser, Keyboard
-from tdcheck.load.envs import LenientEnv, NearEnds, OldApiEnv
+from tdcheck.load.envs import Endless, LenientEnv, NearEnds, OldApiEnv
 from tdcheck.load.importer import Importer
 from tdcheck.load.old_libraries import restore_old_numpy
 from tdcheck.load.old_wrappers import restore_old_wrappers
@@ -170,6 +170,7 @@ class Performance:
             has_time_limit=any(
                 e.was_stepped and e.spec and e.spec.max_episode_steps for e in self._envs
             ),
+            met_time_limit=any(each.was_truncated for each in self._envs),
             can_terminate=any(e.spec and e.spec.reward_threshold is not None for e in self._envs),
             may_be_python_2=any(map(python2.has_signs, self._importer.attempted))
             or bool(self._mishap and python2.wants_a_list(self._mishap.message)),
@@ -229,6 +230,8 @@ class Performance:
     def _deliver(self, env: Any) -> Any:
         if not type(env).__module__.startswith("gymnasium"):
             return env  # the author's own, which speaks the API that they expect
+        if self._errand.never_ends:
+            env.unwrapped.step = Endless(env.unwrapped).step
         if self._errand.scatters:  # the program may take its wrappers off
             env.unwrapped.reset = NearEnds(env.unwrapped).reset
         self._envs.append((OldApiEnv if self._errand.old_gym else LenientEnv)(env))
@@ -344,6 +347,7 @@ class Performance:
             or errand.dye
             or errand.change
             or errand.scatters
+            or errand.never_ends
             or errand.roams
             or recorder.read_integers
         )
@@ -379,6 +383,7 @@ def _stream(
         numbers=[[_number(each) for each in column] for column in columns],
         symbols=[[symbols.of(each) for each in column] for column in columns],
         given=[symbols.of(item.given)[0] for item in items],
+        timed_out=[index for index, item in enumerate(items) if item.is_timed_out],
         flags=[
             index
             for index, column in enumerate(columns)

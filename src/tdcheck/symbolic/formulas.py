@@ -39,6 +39,8 @@ def right_roles(update: Update) -> Roles | None:
 
 def formula_fault(update: Update) -> tuple[Fault, Roles] | None:
     """For one that is not right."""
+    if any(_holds_old_value(update, each) for each in update.estimates):
+        return None
     castings = [roles for roles in _roles(update) if len({*roles[:2], _ONE}) == 3]
     for fault in _FAULTS:
         forms = [form for form in fault.forms if form.keys() & {"move", "target"}]
@@ -46,6 +48,11 @@ def formula_fault(update: Update) -> tuple[Fault, Roles] | None:
             if _fits(update, roles, form) and _is_meant(update, roles, fault):
                 return fault, roles
     return None
+
+
+def _holds_old_value(update: Update, estimate: Symbol) -> bool:
+    """A call that is given the entry, as a product with features is, may be its old value."""
+    return estimate.kind == "call" and any(map(update.is_own_entry, estimate.operands))
 
 
 def _is_meant(update: Update, roles: Roles, fault: Fault) -> bool:
@@ -101,7 +108,7 @@ def _fits(update: Update, roles: Roles, form: Mapping[str, Any]) -> bool:
         old = point[update.olds[0]] if update.olds else draws.uniform(1, 2)
         alpha, gamma, reward = map(point.__getitem__, roles[:3])
         expected = outcome(form, alpha, gamma, old, sign * reward, point[update.estimates[0]])
-        return is_close(update.at(point), expected)
+        return is_close(update.at(point) - old, expected - old)  # a step size may be tiny
 
     return any(all(fits(point, sign) for point in points) for sign in (1, -1))  # or it has costs
 

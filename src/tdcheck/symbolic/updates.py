@@ -41,12 +41,7 @@ class Update:
 
     @cached_property
     def olds(self) -> list[Symbol]:
-        def address(table: Symbol, *keys: Symbol) -> list[Symbol]:
-            # Two arrays may be made by the same expression.
-            return [table if table.kind == "call" else timeless(table), *map(timeless, keys)]
-
-        own = address(*self.store.cell)
-        return [each for each in self.leaves if address(*each.cell or [each]) == own]
+        return [each for each in self.leaves if self.is_own_entry(each)]
 
     @cached_property
     def estimates(self) -> list[Symbol]:
@@ -70,12 +65,20 @@ class Update:
         except ArithmeticError:
             return math.nan
 
+    def is_own_entry(self, value: Symbol) -> bool:
+        return _address(*value.cell or [value]) == _address(*self.store.cell)
+
     def is_of_its_table(self, entry: Symbol) -> bool:
         table = entry.cell[0]
         return table is self.table or bool(self.names(table) & self.names(self.table))
 
     def names(self, value: Symbol) -> set[str]:
         return self.walk.notes.names.get(value, set())
+
+
+def _address(table: Symbol, *keys: Symbol) -> list[Symbol]:
+    # Two arrays may be made by the same expression.
+    return [table if table.kind == "call" else timeless(table), *map(timeless, keys)]
 
 
 def _is_spelled(value: Symbol) -> bool:

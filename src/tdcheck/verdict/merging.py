@@ -201,7 +201,8 @@ def _joined(account: Account, own: Evidence, driven: Evidence) -> Evidence:
     elif is_alike:
         departs = (w for w in driven.warnings if w.id == "departs-from-rule")
         own = replace(own, warnings=(*own.warnings, *departs))
-    return replace(own, warnings=(*own.warnings, *map(as_warning, elsewhere[:1])))
+    is_said = any(each.id == "own-env-only" for each in own.warnings)
+    return replace(own, warnings=(*own.warnings, *map(as_warning, elsewhere[: not is_said])))
 
 
 def _is_in_doubt(driven: Evidence) -> bool:
