@@ -50,6 +50,11 @@ CRASHES = {
         TABLE + EACH + WORLD + LOOP.replace("random.randrange(2)", "way"),
         False,
     ),
+    "set-if-possible": (
+        "try: far = open('map.txt')\nexcept OSError: pass\n"
+        + RIGHT.replace("k(s, a)", "k(s, far)"),
+        False,
+    ),
     "aside": ("title = name\n" + RIGHT, False),
 }
 
@@ -91,6 +96,12 @@ def test_a_renamed_file_a_librarys_namesake_and_old_habits_do_not_stop_it(watch)
     namesake = "import test, random\ndef reseed(): random.seed((1, 2))"
     code = start + "test.reseed()\n" + TABLE + LOOP
     assert watch(code, world=WORLD + "class World: pass", test=namesake) == PASSES
+
+
+def test_a_module_may_have_left_a_package_that_is_still_there(watch, tmp_path):
+    (tmp_path / "parts").mkdir()
+    code = TABLE + "from parts.corridor import walk\n" + LOOP
+    assert watch(code, corridor=WORLD) == PASSES
 
 
 def test_a_table_in_torch_is_followed_unless_it_means_something_else_there(watch):

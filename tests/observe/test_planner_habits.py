@@ -118,6 +118,14 @@ CASES = {
     "stacked": (STACKED, "pass"),
     "pairwise": (PAIRWISE, "pass"),
     "by index": (BY_INDEX, "pass"),
+    "a model that stays put": (
+        "P[:] = np.eye(5)"
+        + STAGES.replace("q(V[k + 1], s, a)", "R[a, s] + gamma * P[a, s] @ V")
+        .replace("V = np.zeros((4, 5))", "")
+        .replace("(2, 1, 0)", "range(30)")
+        .replace("V[k, s]", "V[s]"),
+        "pass",
+    ),
     "least squares": (SQUARES, "pass"),
     "tolerance": (POLICIES.replace(CHOOSE, TOLERANT), "pass"),
     "scaled": (POLICIES.replace("[q(", "[0.5 * q("), "pass"),

@@ -454,6 +454,11 @@ def test_a_time_limit_counts_only_if_its_loop_can_reach_it(accounts, cap, expect
     assert warned == (expected == "pass")
 
 
+def test_a_reward_that_was_not_followed_gives_no_fault_a_name(watch):
+    code = POLE.format("(not fell)").replace("0.1 * (r +", "0.5 * (2 * np.tanh(Q[s][0]) + r +")
+    assert watch(code, writes=400) == [(None, "unchecked")]
+
+
 def test_an_unwrapped_env_has_no_time_limit_to_mistake(watch):
     code = POLE.format("(not over)").replace('("CartPole-v1")', '("CartPole-v1").unwrapped')
     assert watch(code, writes=400) == [("q-learning", "pass")]

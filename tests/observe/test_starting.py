@@ -1,6 +1,7 @@
 """However its author starts a program, so does tdcheck."""
 
 import ast
+import json
 from pathlib import Path
 
 import pytest
@@ -21,6 +22,7 @@ def train(episodes):
             Q[s][a] += 0.5 * ((t == 4) + 0.9 * max(Q[t]) - Q[s][a])
             s = t
 """
+UNGUESSABLE = LEARNER.replace("episodes", "*turns")  # only its author's call trains it
 PASSES = [("q-learning", "pass")]
 
 
@@ -44,7 +46,36 @@ def test_it_starts(watch, start):
 
 def test_a_file_that_imports_it_starts_it(watch):
     siblings = {"course": "from learner import train", "main": "import course\ncourse.train(20)"}
-    assert watch(LEARNER, **siblings) == PASSES
+    assert watch(UNGUESSABLE, **siblings) == PASSES
+
+
+def test_a_file_that_names_it_to_a_loader_starts_it(watch):
+    glue = "from importlib import import_module\ndef load(name): return import_module(name)"
+    main = "import glue\nglue.load('learner').train(20)"
+    assert watch(UNGUESSABLE, glue=glue, main=main) == PASSES
+
+
+SUBCOMMANDS = """
+import argparse
+
+parser = argparse.ArgumentParser()
+methods = parser.add_subparsers(dest="method", required=True)
+methods.add_parser("plan")
+steps = methods.add_parser("learner").add_subparsers(dest="step")
+steps.add_parser("show")
+steps.add_parser("train").add_argument("--episodes", type=int, default=20)
+train(parser.parse_args().episodes)
+"""
+
+
+def test_it_gets_the_subcommands_that_lead_to_training(watch):
+    assert watch(UNGUESSABLE + SUBCOMMANDS) == PASSES
+
+
+def test_leaving_a_cell_does_not_end_a_notebook(watch):
+    sources = ("raise SystemExit", UNGUESSABLE, "train(20)")
+    cells = [{"cell_type": "code", "source": source} for source in sources]
+    assert watch(json.dumps({"cells": cells}), name="learner.ipynb") == PASSES
 
 
 def test_a_file_that_only_shares_its_words_does_not(watch):

@@ -59,6 +59,8 @@ def check(ruling: Ruling, walk: Walk, gamma: float) -> None:
     )
     if (fit := directions.fit()) is None:
         return _name_misfit(ruling, walk, directions)
+    if sum(how == "kept" for how in fit.carried.values()) < 2:  # then any decay would fit
+        return ruling.puzzle("update", "some of its updates are not along its features")
     ruling.findings.note(f"{fit.rule.kind}-traces", *sorted(fit.variants))
     ruling.findings.inferred["lambda"] = round(fit.rule.decay / gamma, 6)
     check_step_sizes(ruling, walk, fit.alphas)

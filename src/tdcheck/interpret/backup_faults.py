@@ -71,7 +71,8 @@ def _read_only_themselves(backups: Sequence[tuple[Write, Sequence[Term]]], gamma
     heaviest = max((backup for _, backup in backups), key=mass)
     discounts = {gamma} if gamma else {f for term in _ahead(heaviest) for f in term.factors}
     return any(is_close(mass(heaviest), each, 2e-2) for each in discounts) and all(
-        0 < mass(backup) < 1 and {term.cells for term in _ahead(backup)} == {(write.cell,)}
+        # An entry that is read with a weight of 0 shows a model that only happens to stay put.
+        0 < mass(backup) < 1 and {t.cells for t in backup if t.is_estimate} == {(write.cell,)}
         for write, backup in backups
     )
 

@@ -34,7 +34,7 @@ def check_discount(account: Account, gamma: float, slack: float) -> None:
         if max(map(mass, choice.options), default=0) > gamma + 0.02 * (1 - gamma) + 1e-6
         and len({round(reward(option), 9) for option in choice.options}) > 1
     ]
-    if not unlike:
+    if all(_ranks_one_row(track, choice) for choice in unlike):  # action values, with a bonus
         return
     masses = [mass(option) for choice in unlike for option in choice.options]
     if max(masses) > 1 + 1e-3 or share(is_close(each, 1, 1e-3) for each in masses) < 0.5:
@@ -51,6 +51,12 @@ def check_discount(account: Account, gamma: float, slack: float) -> None:
         account.findings.warn("own-env-only", f"{seen}, which changes no choice in its own run")
         mended = [_discounted(c, gamma) if c in unlike else c for c in track.choices]
         account.track = replace(track, choices=mended)
+
+
+def _ranks_one_row(track: Track, choice: Term) -> bool:
+    read = [track.entries[cell] for option in choice.options for t in option for cell in t.cells]
+    is_one_each = len(set(read)) == len(read) == len(choice.options)
+    return is_one_each and len(read[0].key) > 1 and len({entry.row for entry in read}) == 1
 
 
 def _without_incumbent(choice: Term) -> Term:

@@ -19,6 +19,7 @@ from tdcheck.load.placeholders import Missing, is_loaded_code
 _MOST_ANSWERS = 200
 _DATA = ("*.txt", "*.csv", "*.json")
 _TRAINING_FLAG = re.compile(r"""== *['"](-t|--?train\w*)['"]""")
+_TRAINING = {"train", "learn", "solve", "run"}
 _NO_DATA = re.compile("readme|requirements|licen|how.?to", re.IGNORECASE)
 # The first that a name or a prompt matches. No number is usual for how many states there are.
 _USUAL = {
@@ -77,9 +78,9 @@ class MadeUpAnswer(str):
 class Keyboard:
     """The second choice is the command that the project's README gives, if it gives one."""
 
-    def __init__(self, choice: int, program: Path) -> None:
+    def __init__(self, choice: int, program: Path, subject: Path) -> None:
         self.choice, self.asked = choice, 0
-        self._program = program
+        self._program, self._subject = program, subject
         self.words, self._typed = _documented(program) if choice else ([], [])
 
     def __call__(self, prompt: object = "") -> str:
@@ -107,10 +108,19 @@ class Keyboard:
     def argument(self, wanted: argparse.Action) -> Any:
         self.asked += 1
         answer = MadeUpAnswer(self.choice, wanted.dest)
-        if choices := [*(wanted.choices or ())]:
+        if choices := sorted(wanted.choices or (), key=self._promise, reverse=True):
             return choices[self.choice % len(choices)]
         value = wanted.type(answer) if wanted.type in (int, float) else answer
         return [value] * wanted.nargs if isinstance(wanted.nargs, int) else value
+
+    def _promise(self, choice: object) -> tuple[int, bool]:
+        """Whether it is named like the learner's file, or else like training."""
+        words, own = _words(str(choice)), _words(self._subject.stem)
+        return len(words & own) * (words <= own or own <= words), bool(words & _TRAINING)
+
+
+def _words(name: str) -> set[str]:
+    return set(re.findall("[a-z]+", name.lower()))
 
 
 def _asking() -> str:
@@ -147,11 +157,15 @@ class DefaultsParser(argparse.ArgumentParser):
     words: Sequence[str] = ()
 
     def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        words = [*(self.words if args is None else args)]
         for action in self._actions:
-            if action.required and action.default is None:
+            if action.nargs == argparse.PARSER and action.choices:
+                if not action.choices.keys() & words:  # its arguments come with a subcommand
+                    words.append(self.some_value(action))
+            elif action.required and action.default is None:
                 action.default = False if action.nargs == 0 else self.some_value(action)
             action.required = False
-        return super().parse_known_args([*(self.words if args is None else args)], namespace)
+        return super().parse_known_args(words, namespace)
 
     @staticmethod
     def some_value(argument: argparse.Action) -> Any:

@@ -273,7 +273,8 @@ class Importer:
             if name in notebook.text.written:
                 return self._written(name, notebook.text.written[name]).module
         path = self._find_local(top, folder)
-        if not (path or _is_library(top) or top in _SLOW) and self.may_guess:
+        is_absent = not path or (path.is_dir() and rest and not find_in([path], rest[0]))
+        if is_absent and not (_is_library(top) or top in _SLOW) and self.may_guess:
             found = find_misplaced(self.home, name, members)
             # A file does not import itself, nor one that is waiting for it.
             if found and (found[0] not in self.attempted or str(found[0]) in self._finished):

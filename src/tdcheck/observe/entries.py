@@ -16,7 +16,7 @@ from tdcheck.load import LoadError, statements, text
 from tdcheck.load.answers import usual_value
 from tdcheck.model.own_run import Entry, Errand
 from tdcheck.observe.inventing import INVENTOR
-from tdcheck.observe.leads import Leads, Loop, imported_by, may_learn, name_of, needed
+from tdcheck.observe.leads import Leads, Loop, imported_by, loaded_by, may_learn, name_of, needed
 from tdcheck.observe.series import may_estimate
 from tdcheck.observe.steering import uncommented
 from tdcheck.repository.importers import importers_of
@@ -117,7 +117,8 @@ def _read(file: Path) -> Iterator[_Module]:
 
 def _imported(tree: ast.Module) -> set[str]:
     imports = (node for node in ast.walk(tree) if isinstance(node, ast.alias | ast.ImportFrom))
-    return {part for node in imports for part in imported_by(node)}
+    loaded = (name for node in ast.walk(tree) for name in loaded_by(node))
+    return {*loaded, *(part for node in imports for part in imported_by(node))}
 
 
 def _beside(folder: Path) -> Iterator[_Module]:

@@ -77,6 +77,13 @@ def imported_by(node: ast.alias | ast.ImportFrom) -> list[str]:
     return (node.name if isinstance(node, ast.alias) else node.module or "").split(".")
 
 
+def loaded_by(node: ast.AST) -> list[str]:
+    """The modules that it may name to a loader, as in `Glue("maze", "agent")`."""
+    given = node.args if isinstance(node, ast.Call) else []
+    words = [e.value for e in given if isinstance(e, ast.Constant) and isinstance(e.value, str)]
+    return words * (len(words) == len(given))
+
+
 class Leads:
     def __init__(self, subject: Path, tree: ast.Module) -> None:
         self.subject = str(subject)

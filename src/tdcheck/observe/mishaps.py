@@ -64,7 +64,8 @@ def in_any_version(error: BaseException, program: Importer, unbound: Collection[
     if isinstance(error, ValueError) and "values to unpack" in str(error):
         return libraries.isdisjoint(("gym", "gymnasium")) and _miscounts(error, program)
     if isinstance(error, NameError):
-        return not any(error.name in names for names in (python2.LOST_BUILTINS, unbound, vars(np)))
+        is_lost = any(error.name in names for names in (python2.LOST_BUILTINS, unbound, vars(np)))
+        return not (is_lost or _is_set_if_possible(error))
     if isinstance(error, AttributeError) and not is_placeholder(error.obj):
         if (type(error.obj).__name__, error.name) in _NEVER_HAD:
             return type(error.obj).__module__.startswith("gymnasium")
@@ -77,6 +78,14 @@ def in_any_version(error: BaseException, program: Importer, unbound: Collection[
         return any(_is_users(vars(module).get(owner)) for module in modules)
     # Any other library, or a made-up argument, may have given the index.
     return bool(_BAD_INDEX.match(str(error))) and all(map(_gives_no_index, libraries))
+
+
+def _is_set_if_possible(error: NameError) -> bool:
+    """By a `try`, which may have failed only for want of its author's files."""
+    trees = (text.read(Path(here.file), as_python_2=True).tree for here in places(error)[:1])
+    tries = (node for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Try))
+    tried = (each for node in tries for each in node.body if node.handlers and not may_learn(each))
+    return any(f"'{name}'" in str(error) for s in tried for name in statements.bound_names(s))
 
 
 def depends_on_path(error: BaseException) -> bool:

@@ -101,7 +101,7 @@ class Performance:
     def __init__(self, errand: Errand, recorder: Recorder) -> None:
         self._errand, self._recorder = errand, recorder
         self._file = Path(errand.entry.file)
-        self._keyboard = Keyboard(errand.choice, self._file)
+        self._keyboard = Keyboard(errand.choice, self._file, Path(errand.subject))
         self._leads = _leads_to(Path(errand.subject)) if errand.steers else None
         pilot = Pilot(self._has_arrived, hurries=errand.hurries)
         hooks: dict[str, Any] = {HOOKS: recorder, PILOT: pilot, MENU: Menu}
@@ -121,6 +121,7 @@ class Performance:
         self._is_doomed = False  # its author gets no further than the first mishap either
         self._fallout: set[str] = set()  # the names that are unbound because of that
         self._may_be_old_gym = self._is_lacking = False
+        self._has_left_a_cell = False
         self._cut_at: Place | None = None
         self._unbound: set[str] = set()
         self._attributes: tuple[str, ...] = ()
@@ -287,6 +288,10 @@ class Performance:
             rewriter = Rewriter(file, recorder.places, floors=floors)
             module = ast.Module([rewriter.rewrite(node)], [])
             exec(compile(module, file, "exec", flags, dont_inherit=True), unit.namespace)
+        except SystemExit:
+            if not unit.text.cell_starts:  # in a notebook, it ends only its cell
+                raise
+            self._has_left_a_cell = True
         except (Exception, MissingImport) as error:
             if not unit.text.cell_starts and (not self._mishap or self._is_fallout(error)):
                 self._fallout.update(bound)
@@ -352,7 +357,8 @@ class Performance:
             or recorder.read_integers
         )
         is_cut = recorder.lacking or recorder.pace.first_hurry or windows.has_pending()
-        is_swayed = (recorder.skips or Inert.has_decided) and mishaps.depends_on_path(error)
+        is_diverted = recorder.skips or Inert.has_decided or self._has_left_a_cell
+        is_swayed = is_diverted and mishaps.depends_on_path(error)
         is_faithful = not (is_guessed or is_changed or is_cut or is_swayed)
         return is_faithful and self._is_in_any_version(error)
 

@@ -16,7 +16,12 @@ _NAMES = rb"\b *(?:\([^)]{0,2000}|(?:\\\n|[^\n]){0,2000})"
 # Each begins with plain text, which `re` finds many times faster than a choice.
 _IMPORTS = [
     re.compile(pattern)
-    for pattern in (rb"from +[\w.]+ +import", rb"import(?:_module)?" + _NAMES, rb"%run" + _NAMES)
+    for pattern in (
+        rb"from +[\w.]+ +import",
+        rb"import(?:_module)?" + _NAMES,
+        rb"%run" + _NAMES,
+        rb"""\((?:["']\w{1,80}["'],? ?){1,3}\)""",  # a loader may be given its name
+    )
 ]
 _WORD = re.compile(rb"[^\s.,()'\"\\/;]+")
 
