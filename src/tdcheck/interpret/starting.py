@@ -122,7 +122,8 @@ class Starter(Generic[A]):
             old = self.attempt(replace(attempt.errand, python_2=True))
             mishaps = [each.run.mishap for each in (attempt, old)]
             is_alike = len({m and (m.message, *m.frames) for m in mishaps}) == 1
-            attempt = attempt if is_alike and mishaps[0] and mishaps[0].is_own else old
+            is_broken = is_alike and mishaps[0] and mishaps[0].is_own
+            attempt = attempt if is_broken or (attempt.size and not old.size) else old
         if attempt.run.was_answered and not (attempt.is_decided or attempt.run.out_of_time_at):
             attempt = self._further(attempt, choice=1)
         if attempt.run.may_be_old_gym and not attempt.is_decided:

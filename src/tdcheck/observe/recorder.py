@@ -410,6 +410,9 @@ class Recorder:
             items.append(Item(self.memory.time, 0, columns, given, is_timed_out(answer)))
         return answer
 
+    def storing_sites(self) -> Iterable[int]:
+        return self.logs
+
     def go_without(self) -> Inert:
         """In place of a statement that needed something absent."""
         error = sys.exception()

@@ -328,7 +328,7 @@ class Performance:
 
     def _has_arrived(self) -> bool:
         """Whether the learner's file has stored a value, other than to set something up."""
-        stores = map(self._recorder.places.__getitem__, self._recorder.logs)
+        stores = map(self._recorder.places.__getitem__, self._recorder.storing_sites())
         return any(s.file == self._errand.subject and "__init__" not in s.function for s in stores)
 
     def _describe(self, error: BaseException) -> Mishap:

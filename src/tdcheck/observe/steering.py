@@ -200,13 +200,20 @@ class Steering(ast.NodeTransformer):
         is_marked = leads and self._nesting < _DEEPEST
         around = _code("with $.loop(): pass" if is_marked else "if True: pass", node)
         around.body = [node]
-        if not is_learners:
+        if not (is_learners or (leads and _may_list_learners(node))):
             weary = f"$_{node.lineno}"
             around.body.insert(0, _code(f"{weary} = $.detour({leads or is_subjects})", node))
             node.body.insert(0, _code(f"if {weary}(): break", node))
         return around  # type: ignore[no-any-return]
 
     visit_For = visit_While = _loop
+
+
+def _may_list_learners(loop: Loop) -> bool:
+    """It goes through things of the program's, rather than counting turns."""
+    parts = ast.walk(loop.iter) if isinstance(loop, ast.For) else ()
+    calls = [name_of(each.func) for each in parts if isinstance(each, ast.Call)]
+    return isinstance(loop, ast.For) and {*calls} <= {"enumerate", "zip", "items", "values"}
 
 
 def _leaves(block: list[ast.stmt]) -> bool:

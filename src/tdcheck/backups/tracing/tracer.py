@@ -109,6 +109,9 @@ class Tracer(Recorder):
                 ledger = replace(ledger, callers=[chooser, *ledger.callers])
             yield ledger
 
+    def storing_sites(self) -> Iterable[int]:
+        return self._opened
+
     def prepared(self, statement: ast.stmt) -> ast.stmt:
         return AsEntries(self._tabled).visit(statement) if self._tabled else statement
 
