@@ -94,6 +94,18 @@ CASES = {
 }
 
 
+def test_a_hurried_run_stays_in_the_loop_of_its_own_learner(tmp_path):
+    head, _, loop = UNFLAGGED.replace("np.random.rand", "np.zeros").partition("for episode in")
+    step = "def episode():\n    global V" + loop.partition(":")[2]
+    (path := tmp_path / "linear.py").write_text(head + step)
+    slow = "def idle():\n    for _ in range(10**9): pass\n"
+    train = "def train():\n    for _ in range(10**9): linear.episode()\n"
+    (tmp_path / "main.py").write_text(f"import linear\n{slow}{train}idle(); idle(); train()")
+    errand = Errand(entry=Entry(str(path)), subject=str(path), writes=600, only="main.py")
+    (hearing,) = Listener(launcher_for(path)).own_run(errand)
+    assert hearing.errand.hurries and len(hearing.ruling.ledger.backups) >= 600
+
+
 @pytest.mark.parametrize("case", CASES)
 def test_only_a_real_end_convicts(case, tmp_path):
     source, edits, verdict, faults = CASES[case]

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import tdcheck
+from tdcheck.load import python2
 
 LEARNER = """
 import random
@@ -47,6 +48,19 @@ def test_it_starts(watch, start):
 def test_a_file_that_imports_it_starts_it(watch):
     siblings = {"course": "from learner import train", "main": "import course\ncourse.train(20)"}
     assert watch(UNGUESSABLE, **siblings) == PASSES
+
+
+@pytest.mark.parametrize(
+    ("code", "is_old"),
+    [
+        ("if Q.has_key(s): pass", True),
+        ("if state.has_key: pass", False),
+        ('def show(Q) -> None:\n    """\n    print the table\n    """', False),
+    ],
+)
+def test_words_of_python_2_are_no_sign_of_it(tmp_path, code, is_old):
+    (file := tmp_path / "learner.py").write_text(code, encoding="utf-8")
+    assert python2.has_signs(file) == is_old
 
 
 def test_a_file_that_names_it_to_a_loader_starts_it(watch):

@@ -22,8 +22,9 @@ _PAIR = re.compile(r"(\bdef \w+ *\((?:[^()\n]*, *)?|\blambda *)\(( *\w+(?: *, *\
 _JOINT = "__tdcheck__"
 _SIGNS = re.compile(
     rb"""(?m)^[ \t"]*print[ \t]+[\w"'\\>]"""
-    rb"""|\b(xrange|has_key|iter(items|keys|values)|maxint|cPickle)\b"""
+    rb"""|\b(xrange|iter(items|keys|values)|maxint|cPickle)\b|\.has_key\("""
 )
+_OF_PYTHON_3 = re.compile(rb"""[(=] ?f["']|\) ?-> ?[\w\[\], .]+:""")
 MODULES = {"cPickle": "pickle", "Queue": "queue", "StringIO": "io"}
 _LISTED = {"iteritems": "items", "itervalues": "values", "iterkeys": "keys"}
 _LISTED |= {name: name for name in _LISTED.values()}
@@ -44,8 +45,9 @@ BUILTINS: dict[str, Any] = {
 
 
 def has_signs(file: Path) -> bool:
-    """Whether it holds a statement, builtin or method that only Python 2 has."""
-    return bool(_SIGNS.search(file.read_bytes()))
+    """Whether it holds a statement, builtin or method that only Python 2 has, and none newer."""
+    code = file.read_bytes()
+    return bool(_SIGNS.search(code)) and not _OF_PYTHON_3.search(code)
 
 
 def wants_a_list(message: str) -> bool:
