@@ -56,6 +56,19 @@ def test_a_right_script_passes(watch, edits):
     assert watch(edited(*edits)) == [("q-learning", "pass")]
 
 
+NEURON = """
+import numpy as np
+
+charge = rate = np.ones(1000)
+for t in [*range(999), *range(5)]:
+    charge[t + 1] = charge[t] + 0.01 * (-charge[t] + rate[t] + 0.3)
+"""
+
+
+def test_a_simulation_is_no_learner_with_a_wrong_old_value(watch):
+    assert {outcome for _, outcome in watch(NEURON)} <= {"unchecked"}
+
+
 @pytest.mark.parametrize(
     ("fault", "edits"),
     [

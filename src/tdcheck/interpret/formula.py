@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import pairwise
 
 from tdcheck.algorithms.common_faults import ENDING_FAULTS, MOVE_FAULTS, TARGET_FAULTS
 from tdcheck.interpret.account import Account
@@ -86,6 +87,12 @@ def has_wrong_old_value(move: Move) -> bool:
     return is_weighed and is_alike and len(nexts) == 1 and 0 < nexts[0].weight <= alphas[0]
 
 
+def _have_wrong_old_values(moves: Sequence[Move]) -> bool:
+    """A simulation works out each entry from the one before it."""
+    goes_on = share(after.reached == (move.entry,) for move, after in pairwise(moves)) > 0.9
+    return all(map(has_wrong_old_value, moves)) and not goes_on
+
+
 def _overweighs_a_row(move: Move) -> bool:
     """Weights that sum to more than 1 are a matter of the next value."""
     is_row = len(move.ahead) > 1 and len({entry.row for entry in move.reached}) == 1
@@ -119,7 +126,7 @@ def _name(
     elif is_learner and is_plain and formula_fault(ahead, _OF_GAMES):
         seen = "subtracts the next value, which is right only between two players"
         account.puzzle("update", f"it {seen}: {shown}", seen)
-    elif is_learner and len(wrong) > _MANY and all(map(has_wrong_old_value, wrong)):
+    elif is_learner and len(wrong) > _MANY and _have_wrong_old_values(wrong):
         account.observe("wrong-old-value", wrong[-1].write, [f"In its own run, {shown}."])
     elif is_learner and is_plain and all(map(_inflates, wrong)) and len(wrong) > _MANY:
         message = f"discounts the next value by {wrong[-1].gamma:.4g}, which is above 1"

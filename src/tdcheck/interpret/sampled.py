@@ -98,7 +98,9 @@ def interpret(account: Account, all_moves: Sequence[Move], run: OwnRun, errand: 
     # Updates that are replayed say nothing of what was played.
     if chain.per_action and chain.lag == 1 and chain.strength > 0.8:
         picks = {move.pick for move in ahead} - {""}
-        if picks == {"max"} and not (errand.dye or account.is_closed):
+        # Where episodes end unseen, an action may be played and yet never be written.
+        may_skip = "terminal" in account.doubts and False in chain.links
+        if picks == {"max"} and not (errand.dye or account.is_closed or may_skip):
             next_values.check_unplayable(account, chain, ahead)
         behaviour.check(account, chain, run.coins, is_dyed=bool(errand.dye))
     return None
