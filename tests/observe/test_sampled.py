@@ -459,6 +459,26 @@ def test_a_reward_that_was_not_followed_gives_no_fault_a_name(watch):
     assert watch(code, writes=400) == [(None, "unchecked")]
 
 
+SPARSE = """
+import gymnasium as gym, numpy as np
+
+env, A, B = gym.make("FrozenLake-v1", is_slippery=False), np.zeros((16, 4)), np.zeros((16, 4))
+env.action_space.seed(8)
+for episode in range(5000):
+    (s, _), over, chance = env.reset(), False, np.exp(-episode / 2000)
+    while not over:
+        a = env.action_space.sample() if np.random.rand() < chance else np.argmax(A[s] + B[s])
+        t, r, over, _, _ = env.step(a)
+        own, other = (A, B) if np.random.uniform(0, 1) < 0.5 else (B, A)
+        own[s, a] += 0.1 * (r + 0.9 * other[t, np.argmax(own[t])] * (not over) - own[s, a])
+        s = t
+"""
+
+
+def test_a_few_lucky_choices_do_not_say_which_side_of_a_coin_explores(accounts):
+    assert [each.findings.faults for each in accounts(SPARSE, writes=1500)] == [[]]
+
+
 def test_an_unwrapped_env_has_no_time_limit_to_mistake(watch):
     code = POLE.format("(not over)").replace('("CartPole-v1")', '("CartPole-v1").unwrapped')
     assert watch(code, writes=400) == [("q-learning", "pass")]

@@ -87,7 +87,9 @@ def find_branches(chain: StepChain, coins: Iterable[Coin]) -> Branches | None:
             by = looks if abs(looks[0] - looks[1]) > 0.9 else rates
             under = by[0] > by[1]
             is_clear = max(by) > 0.95 and min(by) < (0.1 if by is looks else 0.75)
-            if is_clear and min(map(len, sides)) >= _FEWEST:
+            # Under sparse rewards few choices have a best action, and a rate of those is luck.
+            sizes = [len(side) if by is looks else tally(side, max).trials for side in sides]
+            if is_clear and min(sizes) >= _FEWEST:
                 return Branches(coin, sides[not under], sides[under], under)
     return None
 
