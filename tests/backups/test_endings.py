@@ -68,6 +68,15 @@ for episode in range(500):
         w += 0.01 * (r + 0.9 * w @ after - w @ x) * x
         x = after
 """
+REGRESSED = (
+    *("import random", "import random\nfrom sklearn.linear_model import SGDRegressor"),
+    "np.zeros((2, 12)), 0",
+    "[SGDRegressor().partial_fit([phi(0)], [0]) for _ in range(2)], 0\n"
+    "def q(x): return np.array([each.predict([phi(x)])[0] for each in w])",
+    *("np.argmax(w @ phi(x) + bias)", "np.argmax(q(x))"),
+    FAR[FAR.index("delta = ") : FAR.index("x = after")],
+    "w[a].partial_fit([phi(x)], [r + 0.9 * np.max(q(after))])\n        ",
+)
 NO_BIAS = "        bias += 0.1 * delta\n", ""
 BINS = *NO_BIAS, "np.eye(12)[x // 8]", "np.eye(46)[(x + 1) // 2]", "(2, 12)", "(2, 46)"
 UNMASKED = ["terminal-value-not-zero"]
@@ -78,6 +87,8 @@ CASES = {
     "masked by asking the world": (FAR, ("0.9 *", "0.9 * (not env.done) *"), "pass", []),
     "only a time limit": (FAR, ("self.x == 90", "self.age == 300"), "unchecked", []),
     "old gym's time limit": (PENDULUM, (), "unchecked", []),
+    "a library's regressor": (FAR, REGRESSED, "fail", UNMASKED),
+    "the same, masked": (FAR, (*REGRESSED, "0.9 *", "0.9 * (not done) *"), "pass", []),
     "a state read off the world": (
         FAR,
         (*BINS, "(x + 1) // 2", "x // 2", "env.step(a)", "env.step(a); after = env.x"),
@@ -117,3 +128,4 @@ def test_only_a_real_end_convicts(case, tmp_path):
     (hearing,) = Listener(launcher_for(path)).own_run(errand)
     report = convict(evidence_of(hearing, str(path), None), target="")
     assert (report.verdict, [fault.id for fault in report.faults]) == (verdict, faults), report
+    assert report.file == str(path)

@@ -479,6 +479,13 @@ def test_a_few_lucky_choices_do_not_say_which_side_of_a_coin_explores(accounts):
     assert [each.findings.faults for each in accounts(SPARSE, writes=1500)] == [[]]
 
 
+def test_a_weighted_mean_of_last_steps_may_be_off_policy_monte_carlo(watch):
+    counted = LAST_ONLY.replace("Q[last] += rate", "C[last] += 1\n    Q[last] += 1 / C[last]")
+    edits = (f"    {UPDATE}\n        s, a = t, b", counted, "100_000", "60")
+    code = edited(*edits, "def choose", "C = Q.copy()\n\ndef choose")
+    assert {outcome for _, outcome in watch(code)} <= {"unchecked"}
+
+
 def test_an_unwrapped_env_has_no_time_limit_to_mistake(watch):
     code = POLE.format("(not over)").replace('("CartPole-v1")', '("CartPole-v1").unwrapped')
     assert watch(code, writes=400) == [("q-learning", "pass")]

@@ -95,7 +95,7 @@ FIRST_OUTCOME_ONLY = Fault(
         lambda row, *_: _certain(row[-1:]),
         lambda row, *_: _only(row[:1]),
         lambda row, *_: _only(row[-1:]),
-        lambda row, *_: _only(tuple((p, to, r / p, ends) for p, to, r, ends in row[:1])),
+        lambda row, *_: _only(tuple((p, to, r / (p or 1), ends) for p, to, r, ends in row[:1])),
     ),
 )
 BACKUP_FAULTS = (
@@ -117,7 +117,7 @@ BACKUP_FAULTS = (
     Fault(
         "reward-not-weighted",
         "does not weight rewards by their probabilities",
-        _rewritten(lambda row, *_: tuple((p, to, r / p, ends) for p, to, r, ends in row)),
+        _rewritten(lambda row, *_: tuple((p, to, r / (p or 1), ends) for p, to, r, ends in row)),
     ),
     Fault(
         "probabilities-missing",

@@ -87,7 +87,7 @@ def _repeats_earlier(backups: Sequence[Backup], real: Sequence[int]) -> bool:
 
 
 def _pair(backup: Backup) -> int:
-    return min(backup.features)
+    return min(backup.features, default=-1)
 
 
 def _state(backup: Backup) -> int:

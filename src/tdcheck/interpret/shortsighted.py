@@ -59,7 +59,9 @@ def _check_immediate(account: Account, moves: Sequence[Move], steps: WorldSteps)
     write = moves[-1].write
     shown = f"In its own run, {account.sum_of(write)}."
     if all(at in steps.endings for at in steps.answers if at < len(steps.stream.times) - 1):
-        if share(len(move.write.looked) > 2 for move in moves) > 0.5:
+        # Off-policy Monte Carlo, whose steps are weighted means, may rightly stop there.
+        is_steady = is_close(moves[0].alpha, moves[-1].alpha) and moves[0].alpha < 1
+        if is_steady and share(len(move.write.looked) > 2 for move in moves) > 0.5:
             unlearned = f"It learned from {len(moves)} of {steps.answers[-1] + 1} steps."
             account.observe("last-step-only", write, [shown, unlearned])
     elif len(steps.unlearned()) < len(moves) / 10:

@@ -36,6 +36,7 @@ from tdcheck.load.stand_ins import stand_in
 from tdcheck.load.starring import STARRED
 from tdcheck.load.unit import Unit
 
+REGRESSOR = Path(__file__).with_name("regressor.py")
 # Often imported only for plots, and slower to import than a whole check.
 _SLOW = frozenset({"pandas", "scipy", "sklearn", "torch", "tensorflow", "jax", "sympy", "networkx"})
 _SLOW_FUNCTIONS = re.compile(
@@ -96,6 +97,7 @@ class Importer:
         self.answered: Callable[[str], Path | None] = lambda name: None  # the file that is meant
         self.replaced: dict[str, ModuleType] = {}  # libraries, for this program alone
         self.may_guess = self.has_guessed = False  # where a module or a file is
+        self.follows_regressors = False  # by a stand-in, also where scikit-learn is installed
         self.units: dict[str, Unit] = {}  # by file; once loaded, each follows those it imports
         self.attempted: list[Path] = []  # also those that did not parse
         self._finished: set[str] = set()
@@ -329,6 +331,9 @@ class Importer:
             )
         if (replacement := self.replaced.get(name, stand_in(name))) is not None:
             return replacement
+        if name == "sklearn.linear_model" and self.follows_regressors:
+            regressor, self.has_guessed = self.unit(REGRESSOR).module.SGDRegressor, True
+            return overlay(name, partial(self._slow_member, name), SGDRegressor=regressor)
         if top == "sklearn" and not _is_installed(top) and (module := sklearn_module(name)):
             return module
         if top in _SLOW and name not in sys.modules and _is_installed(top):

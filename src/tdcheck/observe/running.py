@@ -116,6 +116,7 @@ class Performance:
         vars(self._importer.sys)["argv"] = CommandLine(words, self._keyboard)
         self._importer.answered = self._keyboard.file_for
         self._importer.may_guess = errand.may_contrive
+        self._importer.follows_regressors = b"partial_fit" in Path(errand.subject).read_bytes()
         self._mishap: Mishap | None = None
         self._caught: Mishap | None = None
         self._is_doomed = False  # its author gets no further than the first mishap either

@@ -117,7 +117,7 @@ class Library:
         candidates = self._values.collection(tuple(given) if is_spread else given[0])
         if not (isinstance(candidates, Expression) and candidates.sources):
             return value
-        if not is_spread:
+        if not is_spread or len(given) > 2:  # two may be a running best, or a bound
             self._around.choose(candidates)
         if name.startswith(("arg", "idx")):
             return value

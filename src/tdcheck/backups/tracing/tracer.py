@@ -30,6 +30,7 @@ from tdcheck.backups.tracing.lineage import Lineage, Whole
 from tdcheck.backups.tracing.muting import ARITHMETIC, ORDERINGS, Mute, Workload
 from tdcheck.backups.tracing.reading import find_error
 from tdcheck.backups.tracing.surroundings import Surroundings
+from tdcheck.load.importer import REGRESSOR
 from tdcheck.load.old_libraries import widen_old_pandas
 from tdcheck.load.placeholders import is_loaded_callable, is_placeholder
 from tdcheck.model.backups import Ledger, Tracing
@@ -103,6 +104,9 @@ class Tracer(Recorder):
         books = (book for book in self._books.values() if book.backups and not book.is_a_log)
         for book in books:
             ledger = book.ledger(self.places, is_finished, self.symbols)
+            if ledger.places[0].file == str(REGRESSOR):  # its update is the program's call of it
+                callers = [each for each in ledger.callers if each.file != str(REGRESSOR)]
+                ledger = replace(ledger, places=callers[:1], callers=callers)
             # A subclass may inherit its update, and have only its choice in its own file.
             if book.weights in self._choosers and not ledger.involves(self.errand.subject):
                 chooser = self.places[self._choosers[book.weights]]
