@@ -206,8 +206,10 @@ def _single(account: Account, chain: StepChain, ahead: Sequence[Move]) -> Learni
                 [one_step.MIN_FOR_MAX] * (greedy_tally(chain, max).rate > 0.6),
                 lesser[-1],
             )
-        elif min(len(better), len(worse)) > 2 and len(misses) > max(
-            0.05 * len(pairs), cut_off * (chain.strength > 0.5)
+        elif (
+            chain.strength > 0.5  # planned updates are followed by no action
+            and min(len(better), len(worse)) > 2
+            and len(misses) > max(0.05 * len(pairs), cut_off)
         ):
             shown = f"In its own run, {account.sum_of(better[-1].write)}."
             other = (

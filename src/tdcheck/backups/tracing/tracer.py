@@ -114,7 +114,7 @@ class Tracer(Recorder):
             yield ledger
 
     def storing_sites(self) -> Iterable[int]:
-        return self._opened
+        return (s for book in self._books.values() if not book.is_a_log for s in book.sites)
 
     def prepared(self, statement: ast.stmt) -> ast.stmt:
         return AsEntries(self._tabled).visit(statement) if self._tabled else statement
