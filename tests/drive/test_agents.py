@@ -185,3 +185,19 @@ def test_a_data_frame_that_grows_by_append_is_watched(learner, tools):
                 self.q_table.loc[s, a] += self.alpha * (target - self.q_table.loc[s, a])
     """)
     tools.assert_q_learning(subject)
+
+
+def test_an_epsilon_that_overrides_a_chance_of_greed_is_one_too(learner, tools):
+    subject = learner("""
+        class Agent:
+            def __init__(self, n_actions, e_greedy=0.9):
+                self.q, self.epsilon = defaultdict(lambda: np.zeros(n_actions)), e_greedy
+            def choose_action(self, state, epsilon=None):
+                epsilon = self.epsilon if epsilon is None else epsilon
+                if random.random() < epsilon:
+                    return self.q[state].argmax() * 0
+                return 1
+            def learn(self, state, action, reward, next_state):
+                self.q[state][action] += 0.1 * (reward - self.q[state][action])
+    """)
+    assert {a for a in subject.run(tools.probe(subject, epsilon=0.0)).calls if a >= 0} == {0}

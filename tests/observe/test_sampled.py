@@ -486,6 +486,25 @@ def test_a_weighted_mean_of_last_steps_may_be_off_policy_monte_carlo(watch):
     assert {outcome for _, outcome in watch(code)} <= {"unchecked"}
 
 
+TWINS = """
+import random
+import numpy as np
+
+Q, s = np.zeros((40, 60)), 0
+for _ in range(100_000):
+    a, t = random.randrange(60), random.randrange(40)
+    reply = (t + 1) % 40
+    while a >= 0:
+        Q[s, a] += 0.5 * (t % 3 + 0.9 * np.max(Q[reply]) - Q[s, a])
+        a -= 7
+    s = t
+"""
+
+
+def test_a_loop_over_actions_that_do_the_same_is_no_episode(watch):
+    assert {outcome for _, outcome in watch(TWINS)} <= {"pass", "unchecked"}
+
+
 def test_an_unwrapped_env_has_no_time_limit_to_mistake(watch):
     code = POLE.format("(not over)").replace('("CartPole-v1")', '("CartPole-v1").unwrapped')
     assert watch(code, writes=400) == [("q-learning", "pass")]

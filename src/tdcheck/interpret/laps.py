@@ -41,4 +41,12 @@ def read_laps(chain: StepChain, track: Track) -> Laps | None:
     if len(early) < _FEWEST or len({lengths[i] for i in early}) < 2:
         return None
     within = [i for i, a, b in pairs if a.lap == b.lap and b.turn == a.turn + 1]
+    if share(_is_one_step(chain, index) for index in within) > 0.9:
+        return None
     return Laps(within, last, early, [i for i in early if lengths[i] > writes[i].turn])
+
+
+def _is_one_step(chain: StepChain, index: int) -> bool:
+    """Whether it and the next lead between the same states, as for actions that do the same."""
+    moves = chain.moves[index : index + 2]
+    return len({(chain.state(move.entry), chain.states_reached(move)) for move in moves}) == 1

@@ -68,7 +68,10 @@ def setting(call: DrivenCall, name: str, old: Any, where: str, authors: Any = No
             return KEEP
         value = usual if is_number(usual) else USUAL[role]
     meaning = (MEANINGS | BUDGETS)[role]
-    is_high = 0.5 < usual < 1 if is_number(usual) else "e_greedy" in name
+    # An argument that overrides a setting has the same sense.
+    earlier = (each.own_value for each in call.log.settings if each.role == role)
+    sample = next(filter(is_number, (usual, *earlier)), None)
+    is_high = "e_greedy" in name if sample is None else 0.5 < sample < 1
     decays = "decay" in names.roles(way.usage.read) if role == "epsilon" else True
     if is_high and not decays and not contract and way.usage.epsilon_means_greed:
         value, meaning = 1 - value, "1 − ε"
