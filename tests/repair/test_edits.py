@@ -265,6 +265,23 @@ elif s2 == goal:
             "u, v = 0, 0\nQ[x, y, a] += r + max(Q[u, y]) - Q[x, y, a]  # here\nx, y = u, v",
             "max(Q[u, v])",
         ),
+        (
+            "next-state-half-updated",
+            "u, v = 0, 0\nQ[x, y, a] += r + Q[u, y, b] - Q[x, y, a]  # here\nx, y = u, v",
+            "Q[u, v, b]",
+        ),
+        (
+            "terminal-value-not-zero",
+            "done = 0\nQ[discrete + (a,)] = r + gamma * ahead  # here\nQ[discrete + (a,)]",
+            "gamma * ahead * (not done)",
+        ),
+        (
+            "next-action-redrawn",
+            "while not done:\n    a = random.choice(moves)\n    s2, r, done = env.step(a)\n"
+            "    if not done:\n        b = random.choice(moves)\n        r += Q[s2, b]\n"
+            "    Q[s, a] = r  # here",
+            "b = a\nwhile not done:",
+        ),
         ("next-action-redrawn", SETTER, "    s = s2\n    a = a2"),
         ("next-action-redrawn", OWN_DRAW, "return self.promised_action.pop(state)"),
         ("terminal-step-size-missing", OUTRIGHT, "    Q[s, a] += pace * (r - Q[s, a])"),

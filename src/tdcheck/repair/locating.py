@@ -69,6 +69,8 @@ def pointed(fault: Finding, code: Suspects, refuted: Container[tuple[Path, int]]
     first: list[ast.stmt | None] = []
     if fault.id in OF_THE_NEXT_VALUE:
         first = [_source_of(term, code) for term in code.next_terms()[:1]]
+    elif fault.id == "terminal-value-not-zero":  # its edits guess at a flag, and may fall anywhere
+        first = [code.index.statement(term) for term in code.next_terms()[:1]]
     elif fault.id not in UNNAMED:
         changes = changes_for(fault.id, code)
         left = islice((c for c in changes if (c[0].piece.path, c[0].line) not in refuted), 1)

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from tdcheck.algorithms.methods import METHODS
 from tdcheck.isolation.limits import cpu_seconds
 from tdcheck.model.report import Edit, Finding, Report
 from tdcheck.model.warrant import FROM_TEXT
@@ -261,6 +262,9 @@ class _FixSearch:
         if before.entry and not (before.algorithm and before.inferred):
             evasions = set()  # its run was not read far enough to warn of anything
         is_same = before.algorithm in (None, after.algorithm) or not is_known
+        # A fault in what a method bootstraps from hides whether it has a trace.
+        was, now = (METHODS.get(each.algorithm or "") for each in (before, after))
+        is_same |= bool(was and now and was.memory == "none" and was.targets == now.targets)
         return bool(after) and is_same and not (new & evasions or is_dodged)
 
 
@@ -287,7 +291,7 @@ def _has_progressed(before: Report, mended: Finding, after: Report) -> bool:
 
     def was_hidden(fault: Finding) -> bool:
         is_replayed = fault.check in ("update", "terminal", "on-policy")
-        is_replayed &= not (before.entry and before.checks.get(fault.check) == "blocked")
+        is_replayed &= not (before.entry and before.checks.get(fault.check) in (None, "blocked"))
         is_apart = fault.check != mended.check and not (is_replayed and mended.check in IN_VALUES)
         return fault.id not in UNNAMED and (is_apart or mended.id == "crash")
 

@@ -15,7 +15,7 @@ from tdcheck.repair.index import Node, SourceIndex
 from tdcheck.repair.slicing import Flow, base, name_of, own_nodes
 
 Other = TypeVar("Other", bound=ast.AST)
-GAMMA = re.compile(r"gam+a|disc|γ|^(y|df|lambda_?|lamb?da)$", re.IGNORECASE)
+GAMMA = re.compile(r"gam+a|disc(?!ret)|γ|^(y|df|lambda_?|lamb?da)$", re.IGNORECASE)
 ALPHA = re.compile(r"alpha|alfa|(^|_)lr$|learn\w*rate|step_?size|α|^(eta|rate)$", re.IGNORECASE)
 EPSILON = re.compile(r"eps(?!o)|ε|^e$|explor", re.IGNORECASE)
 REWARD = re.compile(r"rew|^r\d?$|^r_|payoff", re.IGNORECASE)
@@ -207,6 +207,9 @@ class Suspects:
             and not self.index.around(term, ast.Subscript)
         ]
         rest += [n.value for n in self.nodes(ast.AugAssign, within=2) if n not in self.writes]
+        # Once a discount shows where the target is, lines that only pick its entries are no part.
+        homes = {self.index.statement(term) for term in discounted}
+        rest = [term for term in rest if not homes or self.index.statement(term) in homes]
         return list(dict.fromkeys([*discounted, *rest]))
 
     def _outside_branch(self, node: ast.AST) -> ast.AST:

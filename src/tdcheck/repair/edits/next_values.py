@@ -96,8 +96,17 @@ def next_row_read(code: Suspects) -> Changes:
         if isinstance(keys, ast.Tuple):
             row += f"[{', '.join(map(ast.unparse, keys.elts[:-1]))}]"
         later = {ast.unparse(v): s for v in variables(entry) for s in code.successors(v)[:1]}
-        row = re.sub(r"[\w.]+", lambda word: later.get(word[0], word[0]), row)  # noqa: B023
-        yield from ([code.index.put(read, row)] for read in _other_entries(code, write))
+        reads = [*_other_entries(code, write)]
+        for read in reads:
+            key, mended = ast.unparse(read), _renamed(ast.unparse(read), later)
+            # Only an entry that has some part advanced already is meant for the next.
+            if mended != key and {*map(ast.unparse, variables(read))} & {*later.values()}:
+                yield [code.index.put(read, mended)]
+        yield from ([code.index.put(read, _renamed(row, later))] for read in reads)
+
+
+def _renamed(text: str, names: dict[str, str]) -> str:
+    return re.sub(r"[\w.]+", lambda word: names.get(word[0], word[0]), text)
 
 
 def state_advanced(code: Suspects) -> Changes:

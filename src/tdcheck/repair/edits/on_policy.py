@@ -141,9 +141,12 @@ def _played_next(code: Suspects, drawn: ast.stmt, kept: str, splices: list[Splic
             ]
             moved = [*tosses, statement]
             for action in [text for name, text in set_here.items() if name in passed][-1:]:
+                first = [*map(index.unindented, moved)]
+                if drawn is not holder and not splices:  # a last step may draw none
+                    first.append(f"{kept} = {action}")
                 yield [
                     *(index.instead(each, "") for each in reversed(moved)),
-                    index.before(loop, "\n".join(map(index.unindented, moved))),
+                    index.before(loop, "\n".join(first)),
                     index.after(loop.body[-1], f"{action} = {kept}"),
                     *splices,
                 ]
