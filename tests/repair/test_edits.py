@@ -282,6 +282,18 @@ elif s2 == goal:
             "    Q[s, a] = r  # here",
             "b = a\nwhile not done:",
         ),
+        (
+            "stale-state",
+            "def learn(s, a, r, next_s):\n    b = random.choice(moves[s])\n"
+            "    Q[s, a] += r + Q[next_s, b]  # here",
+            "moves[next_s]",
+        ),
+        (
+            "truncation-as-termination",
+            "over = ended or truncated\nb = None if over else pick()\n"
+            "Q[s, a] = r + (0 if over else Q[t, b])  # here",
+            "None if ended else pick()\nQ[s, a] = r + (0 if ended",
+        ),
         ("next-action-redrawn", SETTER, "    s = s2\n    a = a2"),
         ("next-action-redrawn", OWN_DRAW, "return self.promised_action.pop(state)"),
         ("terminal-step-size-missing", OUTRIGHT, "    Q[s, a] += pace * (r - Q[s, a])"),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
+from collections.abc import Iterator
 from itertools import product
 
 from tdcheck.repair.edits.general import Changes, argument_added, passed_on, unconditional
@@ -105,7 +106,14 @@ def zero_start(code: Suspects) -> Changes:
 
 
 def terminated_only(code: Suspects) -> Changes:
-    """A time limit ends the loop, but must not drop the next value."""
+    """A time limit ends the loop, but must not drop the next value, in one place or several."""
+    splices = list(_without_time_limit(code))
+    yield from ([splice] for splice in splices)
+    apart = {(splice.piece.path, splice.line): splice for splice in splices}
+    yield from [[*apart.values()]] * (len(apart) > 1)
+
+
+def _without_time_limit(code: Suspects) -> Iterator[Splice]:
     index = code.index
     for node in code.nodes(ast.expr, within=4):
         eithers = [node]
@@ -116,7 +124,7 @@ def terminated_only(code: Suspects) -> Changes:
             is_either = isinstance(getattr(either, "op", None), ast.Or | ast.BitOr)
             parts = [n for n in ast.iter_child_nodes(either) if isinstance(n, ast.expr)]
             if is_either and (kept := [part for part in parts if not mentions(part, _CUT)]):
-                yield [index.put(node, index.text(kept[0]))]
+                yield index.put(node, index.text(kept[0]))
 
 
 def _ends_the_loop(code: Suspects, node: ast.expr) -> bool:

@@ -81,12 +81,16 @@ def chosen_for_next(code: Suspects) -> Changes:
     """An action that is chosen after the step, and before the state is advanced, is the next's."""
     index = code.index
     draws = [s for s in code.statements if any(pairs(s)) and _draws(code, s)]
-    for statement in (each for each in draws if index.around(each, ast.For, ast.While)):
+    for statement in draws:
+        is_looped, function = index.around(statement, ast.For, ast.While), index.function(statement)
         for read in (v for _, value in pairs(statement) for v in variables(value)):
             for successor in code.successors(read):
                 block, before = index.block(statement), statement.lineno
                 known = {ast.unparse(v) for s in block if s.lineno < before for v in stores(s)}
-                if successor in known and ast.unparse(read) not in known:
+                is_given = (
+                    function and not is_looped and code.flow.is_parameter(successor, function)
+                )
+                if (successor in known or is_given) and ast.unparse(read) not in known:
                     yield [index.put(read, successor)]
 
 
