@@ -16,6 +16,9 @@ from tdcheck.load.placeholders import is_loaded_code
 # Lines are counted so that every machine decides alike; CPU time backs that up for slow lines.
 MAX_LINES = 300_000
 MAX_CPU_SECONDS = 2.0
+# For each statement, once a file has taken twice that.
+LATE_CPU_SECONDS = 0.1
+_FEW_LINES = 1024
 # `while True: pass` never starts a new line.
 _JUMP_TO_ITSELF = bytes([dis.opmap["JUMP_BACKWARD"], 1])
 STEP_METHODS = frozenset({"step", "env_step"})
@@ -46,20 +49,28 @@ def _is_step(frame: FrameType) -> bool:
 class Guard:
     """A trace function that stops a statement at its first env step, or when it runs long."""
 
-    def __init__(self) -> None:
-        self.lines = 0
-        self._deadline = time.thread_time() + MAX_CPU_SECONDS
+    def __init__(self, began: float) -> None:
+        """`began`: the thread's CPU time when its file began to load."""
+        self.lines, now = 0, time.thread_time()
+        self._is_late = now - began > 2 * MAX_CPU_SECONDS
+        self._deadline = now + (LATE_CPU_SECONDS if self._is_late else MAX_CPU_SECONDS)
 
     def __call__(self, frame: FrameType, event: str, arg: object) -> Any:
         if _is_step(frame):
             raise NotAConstant("it comes from running the env")
         if not is_loaded_code(frame):
+            if self._is_late:  # until then, a library may take as long as it needs
+                self._check_time()
             return None
         frame.f_trace_opcodes = _JUMP_TO_ITSELF in frame.f_code.co_code
         return self._count
 
     def _count(self, frame: FrameType, event: str, arg: object) -> Any:
         self.lines += 1
-        if self.lines > MAX_LINES or (not self.lines % 64 and time.thread_time() > self._deadline):
-            raise NotAConstant("it takes too long to compute")
+        if self.lines < _FEW_LINES or not self.lines % 64 or self.lines > MAX_LINES:
+            self._check_time()
         return self._count
+
+    def _check_time(self) -> None:
+        if self.lines > MAX_LINES or time.thread_time() > self._deadline:
+            raise NotAConstant("it takes too long to compute")

@@ -6,6 +6,7 @@ import __future__
 import ast
 import itertools
 import sys
+import time
 import warnings
 from collections.abc import Callable, Container
 from pathlib import Path
@@ -40,7 +41,7 @@ class Unit:
         sys.modules[self.module.__name__] = self.module
         self.definitions: list[str] = []
         self.broken = dict(text.broken)
-        self.loading = True
+        self.loading, self._began = True, time.thread_time()
         statements.narrow_bare_excepts(text.tree)
         self.optional_imports = statements.optional_import_lines(text.tree)
         self._trainers = statements.training_functions(text.tree)
@@ -104,7 +105,7 @@ class Unit:
         if statements.is_main_guard(node):
             return node.body if self.as_main else node.orelse
         try:
-            with tracing(Guard()):
+            with tracing(Guard(self._began)):
                 return node.body if eval(self._code(node.test), self.namespace) else node.orelse
         except _FAILURES as error:
             self._note(node, error)
@@ -112,7 +113,7 @@ class Unit:
 
     def _load_statement(self, node: ast.stmt) -> None:
         try:
-            with tracing(None if isinstance(node, Import) else Guard()):
+            with tracing(None if isinstance(node, Import) else Guard(self._began)):
                 exec(self._code(node), self.namespace)
         except _FAILURES as error:
             if isinstance(node, Definition) and not self._flags:
