@@ -118,9 +118,13 @@ def _ignores_features(backups: Sequence[Backup]) -> bool:
     blocks = {frozenset(backup.direction) for backup in backups}
     are_apart = sum(map(len, blocks)) == len(frozenset().union(*blocks))
     is_telling = any(ratio(b.direction, b.features) is None for b in backups)
-    return (are_apart and is_telling) and all(
-        b.direction.keys() >= b.features.keys() and len(set(b.direction.values())) == 1
-        for b in backups
+    return (
+        are_apart
+        and is_telling
+        and all(
+            b.direction.keys() >= b.features.keys() and len(set(b.direction.values())) == 1
+            for b in backups
+        )
     )
 
 

@@ -160,7 +160,8 @@ class DefaultsParser(argparse.ArgumentParser):
         words = [*(self.words if args is None else args)]
         for action in self._actions:
             if action.nargs == argparse.PARSER and action.choices:
-                if {*action.choices}.isdisjoint(words):  # its arguments come with a subcommand
+                is_needed = action.required or not _TRAINING.isdisjoint(action.choices)
+                if is_needed and {*action.choices}.isdisjoint(words):
                     words.append(self.some_value(action))
             elif action.required and action.default is None:
                 action.default = False if action.nargs == 0 else self.some_value(action)

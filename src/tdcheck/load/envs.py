@@ -46,7 +46,7 @@ class LenientEnv(gymnasium.Env[Any, Any]):
 
     def step(self, action: Any) -> Any:
         self.was_stepped, answer = True, self.real.step(action)
-        self.was_truncated |= bool(answer[3])
+        self.was_truncated |= type(answer) is tuple and len(answer) == 5 and answer[3] is True
         return answer
 
     def __getattr__(self, name: str) -> Any:
