@@ -49,4 +49,5 @@ def read_laps(chain: StepChain, track: Track) -> Laps | None:
 def _is_one_step(chain: StepChain, index: int) -> bool:
     """Whether it and the next lead between the same states, as for actions that do the same."""
     moves = chain.moves[index : index + 2]
-    return len({(chain.state(move.entry), chain.states_reached(move)) for move in moves}) == 1
+    steps = {(chain.state(move.entry), chain.states_reached(move)) for move in moves}
+    return len(steps) == 1 and chain.links[index] is False  # under coarse bins it may stay put
