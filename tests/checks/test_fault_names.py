@@ -267,12 +267,6 @@ def test_a_fault_is_named(check_changed, omit, fault):
     assert fault in ids(report), report
 
 
-def test_a_maximum_over_the_entries_made_so_far_is_no_redrawn_action(check_changed):
-    best = "max([Q[s2][b] for t, b in tried.union([(s, a)]) if t == s2] or [0])"
-    noting = UPDATE, f"{UPDATE}; tried.add((s, a))", TABLE, f"{TABLE}; tried = set()"
-    assert ids(check_changed("one_step", BEST, best, *noting)) == ["zero-taken-for-unknown"]
-
-
 def test_no_convergence_is_named_where_it_is_checked(check_changed):
     report = check_changed("one_step", TARGET, "r + ahead", convergence=True)
     assert ids(report) == ["gamma-missing", "no-convergence"]

@@ -235,6 +235,28 @@ def test_the_maximum_may_be_over_the_entries_that_a_dict_holds(check_source):
     assert "max-over-held" in report.variants
 
 
+def test_so_it_may_where_reading_an_entry_makes_it(check_source):
+    report = check_source("""
+        import random
+        from collections import defaultdict
+
+        def learn(env, episodes, alpha, gamma):
+            Q = defaultdict(lambda: defaultdict(float))
+            for _ in range(episodes):
+                (s, _), done = env.reset(), False
+                while not done:
+                    a = random.randrange(env.action_space.n)
+                    s2, r, ended, cut, _ = env.step(a)
+                    old = Q[s][a]
+                    ahead = 0.0 if ended else max(Q[s2].values(), default=0.0)
+                    Q[s][a] = old + alpha * (r + gamma * ahead - old)
+                    s, done = s2, ended or cut
+            return Q
+    """)
+    assert (report.verdict, report.algorithm) == ("pass", "q-learning")
+    assert "max-over-held" in report.variants
+
+
 def test_a_step_size_of_1_is_no_fault_beside_one_at_the_end(check_loop):
     report = check_loop(
         parameters="gamma, epsilon", rate="1", ends="False", table="np.random.rand(nS, nA)"

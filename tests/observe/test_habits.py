@@ -155,7 +155,7 @@ def test_a_next_value_that_has_only_been_0_is_no_sign_of_monte_carlo(watch):
         ("Q[s, a]", "Q[f'{s}{a}']"),
         ("< 0.3", "< 0.7"),
     ]
-    assert {outcome for _, outcome in watch(edited(*floored))} <= {"pass", "unchecked"}
+    assert watch(edited(*floored)) == []
 
 
 def test_one_line_may_store_what_two_formulas_give(watch):

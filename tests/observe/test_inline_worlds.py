@@ -66,7 +66,7 @@ for t in [*range(999), *range(5)]:
 
 
 def test_a_simulation_is_no_learner_with_a_wrong_old_value(watch):
-    assert {outcome for _, outcome in watch(NEURON)} <= {"unchecked"}
+    assert watch(NEURON) == [(None, "unchecked")]
 
 
 @pytest.mark.parametrize(
@@ -172,7 +172,7 @@ def test_replaying_the_episode_backwards_after_each_choice_is_no_wrong_entry(wat
             Q[i, j, b] += rate * (p + gamma * np.max(Q[k, m]) - Q[i, j, b])"""
     update = f"{UPDATE} rate * (r + gamma * {BEST} - Q[x, y, a])"
     code = edited(update, replay, START, "x, y, past = 0, 0, []", "0.9, 0.3", "0.9, 1")
-    assert {outcome for _, outcome in watch(code)} <= {"pass", "unchecked"}
+    assert watch(code) == [("q-learning", "unchecked")]
 
 
 ROAMING = """

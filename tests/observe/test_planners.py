@@ -169,4 +169,4 @@ def test_a_sum_that_is_divided_afterwards_is_one_backup(watch):
 
 def test_a_table_that_is_divided_between_sweeps_is_not_convicted(watch):
     code = AVERAGED.replace("new[s] /= 4", "").replace("V = new", "V = new / 4")
-    assert {outcome for _, outcome in watch(code)} <= {"pass", "unchecked"}
+    assert watch(code) == [("policy-evaluation", "pass")]

@@ -147,7 +147,7 @@ def test_a_fault_is_named(watch, fault, edits):
     ],
 )
 def test_what_nothing_explains_neither_passes_nor_fails(watch, edits):
-    assert {outcome for _, outcome in watch(edited(*edits))} <= {"unchecked"}
+    assert [outcome for _, outcome in watch(edited(*edits))] == ["unchecked"]
 
 
 def test_an_action_may_be_held_until_a_reward_comes(watch):
@@ -442,7 +442,7 @@ def test_replayed_updates_are_not_taken_for_plays(watch):
     replay = "past.append((s, a, r, t))\n        for i, j, p, k in random.choices(past[:9], k=8):"
     update = "Q[i, j] += rate * (p + gamma * np.max(Q[k]) - Q[i, j])"
     code = edited(UPDATE, f"{replay} {update}", "world = C", "past = []\nworld = C")
-    assert {outcome for _, outcome in watch(code)} <= {"pass", "unchecked"}
+    assert watch(code) == [("q-learning", "unchecked")]
 
 
 @pytest.mark.parametrize(("cap", "expected"), [(300, "pass"), (500, "truncation-as-termination")])
@@ -483,7 +483,7 @@ def test_a_weighted_mean_of_last_steps_may_be_off_policy_monte_carlo(watch):
     counted = LAST_ONLY.replace("Q[last] += rate", "C[last] += 1\n    Q[last] += 1 / C[last]")
     edits = (f"    {UPDATE}\n        s, a = t, b", counted, "100_000", "60")
     code = edited(*edits, "def choose", "C = Q.copy()\n\ndef choose")
-    assert {outcome for _, outcome in watch(code)} <= {"unchecked"}
+    assert watch(code) == []
 
 
 TWINS = """
@@ -502,7 +502,7 @@ for _ in range(100_000):
 
 
 def test_a_loop_over_actions_that_do_the_same_is_no_episode(watch):
-    assert {outcome for _, outcome in watch(TWINS)} <= {"pass", "unchecked"}
+    assert watch(TWINS) == [("q-learning", "pass")]
 
 
 def test_an_unwrapped_env_has_no_time_limit_to_mistake(watch):

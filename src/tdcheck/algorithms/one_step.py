@@ -52,13 +52,6 @@ def best_value(backup: Bootstrap) -> list[float]:
     return [greedy_value(backup.next_row)]
 
 
-def _best_tried(backup: Bootstrap) -> list[float]:
-    """As over a row of a `defaultdict`, in which reading the old value makes that entry too."""
-    steps = backup.trace.steps[: backup.update.last + 1]
-    tried = {step.action for step in steps if step.state == backup.next_state}
-    return [max((backup.next_row[action] for action in tried), default=0.0)]
-
-
 def _best_nonzero(backup: Bootstrap) -> list[float]:
     return [max((value for value in backup.next_row if value), default=0.0)]
 
@@ -122,7 +115,7 @@ def _expected_sarsa_rules(lab: Lab) -> list[Rule]:
 
 def _q_learning_rules(lab: Lab) -> list[Rule]:
     rules, watched = [Bootstrapping(next_values=best_value)], lab.first.run.watched
-    if watched and watched.initial.absent:
+    if watched and watched.has_keyed_actions:
         rules.append(Bootstrapping(next_values=_best_held, variants=("max-over-held",)))
     return timings(lab, *rules)
 
@@ -230,11 +223,7 @@ Q_LEARNING = LearningAlgorithm(
         Fault(
             "zero-taken-for-unknown",
             "takes a next value of 0 for one that does not count",
-            with_next(
-                _best_nonzero,
-                _best_tried,
-                lambda b: [max(b.next_row) * all(b.next_row)],
-            ),
+            with_next(_best_nonzero, lambda b: [max(b.next_row) * all(b.next_row)]),
             help="The best next value is the maximum of the whole row, its zeros included.",
         ),
         Fault(

@@ -18,15 +18,9 @@ from tdcheck.replay.trace import Situation
 
 
 class _Hastened(WorldSteps):
-    @cached_property
-    def endings(self) -> dict[int, Situation]:
+    def _lengths(self, ends: list[int]) -> list[int]:
         """The stream has the true length of each episode, or 0 if that is not known."""
-        ends, lengths = super().endings, self.stream.positions
-        if self.tells_endings_apart:
-            return ends
-        longest = max((lengths[end] for end in ends), default=0)
-        early = {end for end in ends if 0 < lengths[end] < longest} - {*self.stream.timed_out}
-        return {end: "terminal" if end in early else "cap" for end in ends}
+        return [self.stream.positions[end] for end in ends]
 
 
 @dataclass(frozen=True, eq=False)

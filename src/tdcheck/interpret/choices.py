@@ -82,13 +82,14 @@ def find_branches(chain: StepChain, coins: Iterable[Coin]) -> Branches | None:
                 share(c.move.entry.row in chain.moves[c.index - delay].write.looked for c in side)
                 for side in sides
             ]
-            rates = [max(tally(side, max).rate, tally(side, min).rate) for side in sides]
+            greedy = [tally(side, max) for side in sides]
+            rates = [max(g.rate, tally(s, min).rate) for g, s in zip(greedy, sides, strict=True)]
             # The row may be looked at whatever the coin says. Then its side is the one that obeys.
             by = looks if abs(looks[0] - looks[1]) > 0.9 else rates
             under = by[0] > by[1]
             is_clear = max(by) > 0.95 and min(by) < (0.1 if by is looks else 0.75)
             # Under sparse rewards few choices have a best action, and a rate of those is luck.
-            sizes = [len(side) if by is looks else tally(side, max).trials for side in sides]
+            sizes = [*map(len, sides)] if by is looks else [each.trials for each in greedy]
             if is_clear and min(sizes) >= _FEWEST:
                 return Branches(coin, sides[not under], sides[under], under)
     return None

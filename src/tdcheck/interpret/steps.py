@@ -54,10 +54,14 @@ class WorldSteps:
         ends = [i for i in range(count) if any(numbers[flag][i] for flag in self.flags)]
         if self.tells_endings_apart:
             return {i: "terminal" if numbers[2][i] else "truncation" for i in ends}
-        lengths = {end: end - start for start, end in pairwise([-1, *ends])}
-        longest = max(lengths.values(), default=0)
-        caps = {*self.stream.timed_out, *(end for end in ends if lengths[end] == longest)}
-        return {end: "cap" if end in caps else "terminal" for end in ends}
+        lengths = self._lengths(ends)
+        longest = max(lengths, default=0)
+        early = {end for end, n in zip(ends, lengths, strict=True) if 0 < n < longest}
+        early -= {*self.stream.timed_out}
+        return {end: "terminal" if end in early else "cap" for end in ends}
+
+    def _lengths(self, ends: list[int]) -> list[int]:
+        return [end - start for start, end in pairwise([-1, *ends])]
 
 
 def find_steps(chain: StepChain, streams: Iterable[Stream]) -> WorldSteps | None:

@@ -137,6 +137,7 @@ class History(Struct, frozen=True):
 
     initial: Tables
     writes: list[tuple[int, int, float]]
+    has_keyed_actions: bool = False  # in a dict, so that a row need not hold them all
 
 
 # The step that it came before, the number that a uniform draw was compared with, and whether the

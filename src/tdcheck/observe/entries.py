@@ -116,9 +116,12 @@ def _read(file: Path) -> Iterator[_Module]:
 
 
 def _imported(tree: ast.Module) -> set[str]:
-    imports = (node for node in ast.walk(tree) if isinstance(node, ast.alias | ast.ImportFrom))
-    loaded = (name for node in ast.walk(tree) for name in loaded_by(node))
-    return {*loaded, *(part for node in imports for part in imported_by(node))}
+    names = set[str]()
+    for node in ast.walk(tree):
+        names.update(loaded_by(node))
+        if isinstance(node, ast.alias | ast.ImportFrom):
+            names.update(imported_by(node))
+    return names
 
 
 def _beside(folder: Path) -> Iterator[_Module]:

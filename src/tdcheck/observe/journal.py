@@ -218,7 +218,7 @@ def parts_of(item: Any) -> Collection[Any]:
 
 def is_timed_out(answer: Any) -> bool:
     """As old gym says, beside its one flag."""
-    return any(type(each) is dict and each.get("TimeLimit.truncated") is True for each in answer)
+    return type(info := answer[-1]) is dict and info.get("TimeLimit.truncated") is True
 
 
 def frozen(value: Any) -> Hashable:

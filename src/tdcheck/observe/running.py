@@ -6,7 +6,6 @@ import __future__
 import ast
 import builtins
 import contextlib
-import math
 import sys
 import time
 import warnings
@@ -37,24 +36,22 @@ from tdcheck.load.old_wrappers import restore_old_wrappers
 from tdcheck.load.patches import Patches, seed_everything
 from tdcheck.load.placeholders import Inert, handlers
 from tdcheck.load.unit import Unit
-from tdcheck.model.own_run import Errand, Mishap, OwnRun, Place, Stream
+from tdcheck.model.own_run import Errand, Mishap, OwnRun, Place
 from tdcheck.observe import grafts, mishaps
 from tdcheck.observe.abridging import AbridgingRecorder, slow_loop
 from tdcheck.observe.attributes import AttributeRecorder, value_attributes
 from tdcheck.observe.coasting import Coaster
 from tdcheck.observe.inventing import INVENTOR, Inventing, Inventor
-from tdcheck.observe.journal import Item
 from tdcheck.observe.leads import Leads
-from tdcheck.observe.memory import NUMBERS
 from tdcheck.observe.modes import MENU, InMode, Menu, mode_of
 from tdcheck.observe.numbering import Symbols
 from tdcheck.observe.pacing import Enough, time_limit
 from tdcheck.observe.recorder import Recorder
 from tdcheck.observe.rewriting import HOOKS, Rewriter
 from tdcheck.observe.steering import PILOT, Pilot, Steering, uncommented
+from tdcheck.observe.streams import streams
 from tdcheck.observe.tracks import tracks
 
-_MOST_STREAMS = 24
 _READING_SECONDS = 8.0  # of CPU time, to make out the formulas of what a run stored
 _OF_ANOTHER_API = (ValueError, TypeError, LookupError, AttributeError, AssertionError)
 
@@ -365,39 +362,3 @@ class Performance:
 
     def _is_in_any_version(self, error: BaseException) -> bool:
         return mishaps.in_any_version(error, self._importer, self._unbound)
-
-
-def streams(recorder: Recorder, symbols: Symbols) -> Iterator[Stream]:
-    for log in (recorder.returned, recorder.appended):
-        growing = (site for site in log if site not in recorder.notes.starts)
-        sites = {id(log[site]): site for site in growing}.values()
-        busiest = sorted(sites, key=lambda site: -len(log[site]))[:_MOST_STREAMS]
-        for site in busiest:
-            if len(log[site]) >= 4:
-                yield _stream(recorder, site, log[site], log is recorder.appended, symbols)
-
-
-def _stream(
-    recorder: Recorder, site: int, items: list[Item], is_appended: bool, symbols: Symbols
-) -> Stream:
-    width = min(len(item.columns) for item in items)
-    columns = [[item.columns[index] for item in items] for index in range(width)]
-    return Stream(
-        place=recorder.places[site],
-        is_appended=is_appended,
-        times=[item.time for item in items],
-        positions=[item.position for item in items],
-        numbers=[[_number(each) for each in column] for column in columns],
-        symbols=[[symbols.of(each) for each in column] for column in columns],
-        given=[symbols.of(item.given)[0] for item in items],
-        timed_out=[index for index, item in enumerate(items) if item.is_timed_out],
-        flags=[
-            index
-            for index, column in enumerate(columns)
-            if all(isinstance(each, bool | np.bool_) for each in column)
-        ],
-    )
-
-
-def _number(value: Any) -> float:
-    return float(value) if type(value) in NUMBERS and abs(value) < 1e300 else math.nan

@@ -22,7 +22,7 @@ from tdcheck.model.own_run import Entry, Errand, OwnRun, Place
 from tdcheck.model.probe import Outcome, World
 from tdcheck.model.run import Run
 from tdcheck.observe.rewriting import HOOKS, Rewriter
-from tdcheck.observe.running import streams
+from tdcheck.observe.streams import streams
 
 _AMPLE = 5000
 

@@ -12,6 +12,7 @@ from tdcheck.backups.tracing.homes import Home, is_pandas, root_of
 from tdcheck.backups.tracing.lineage import SCALARS, Lineage, Whole
 from tdcheck.backups.tracing.surroundings import Surroundings
 from tdcheck.observe.formulas import EXTREMES
+from tdcheck.observe.holders import is_single
 from tdcheck.observe.memory import INTEGERS
 
 _PRODUCTS = frozenset({"dot", "matmul", "inner", "vdot"})
@@ -29,7 +30,7 @@ class Library:
         owner = getattr(function, "__self__", None)
         if isinstance(owner, dict):
             return self._of_dict(owner, name, function(*args, **kwargs), args)
-        if (function is int or function is float) and args and _is_single(args[0]):
+        if (function is int or function is float) and args and is_single(args[0]):
             args = (self.call(args[0].item, (), {}),)  # as NumPy did before 2.4
         is_reduction = name in EXTREMES or name in _TOTALS
         if is_reduction and args and isinstance(args[0], Iterator):
@@ -125,10 +126,6 @@ class Library:
         if type(value) in (int, Whole) or is_entry:
             return self._values.tag(Expression(EXTREMES[name], Whole(value), [candidates]))
         return self._values.result(EXTREMES[name], value, [candidates])
-
-
-def _is_single(value: Any) -> bool:
-    return isinstance(value, np.ndarray) and value.size == 1
 
 
 def _keeps(name: str, before: Any, after: Any) -> bool:

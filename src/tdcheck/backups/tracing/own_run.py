@@ -12,7 +12,8 @@ from tdcheck.backups.tracing.attributes import averaged
 from tdcheck.backups.tracing.tracer import Tracer
 from tdcheck.load import LoadError, text
 from tdcheck.model.backups import Traced, Tracing
-from tdcheck.observe.running import Performance, streams
+from tdcheck.observe.running import Performance
+from tdcheck.observe.streams import streams
 
 
 def trace(tracing: Tracing) -> Traced:

@@ -34,6 +34,7 @@ from tdcheck.load.importer import REGRESSOR
 from tdcheck.load.old_libraries import widen_old_pandas
 from tdcheck.load.placeholders import is_loaded_callable, is_placeholder
 from tdcheck.model.backups import Ledger, Tracing
+from tdcheck.observe.holders import is_single
 from tdcheck.observe.memory import FLOATS, INTEGERS, NUMBERS
 from tdcheck.observe.numbering import Symbols
 from tdcheck.observe.recorder import Recorder
@@ -264,10 +265,8 @@ class Tracer(Recorder):
 
     def compare(self, name: str, left: Any, right: Any) -> Any:
         for each in (left, right):
-            is_single = type(each) is np.ndarray and each.size == 1
-            self._around.choose(
-                self._values.operand(each) if is_single else self._values.node(each)
-            )
+            values = self._values
+            self._around.choose(values.operand(each) if is_single(each) else values.node(each))
         return ORDERINGS[name](left, right)
 
     def get(self, holder: Any, index: Any) -> Any:
@@ -278,8 +277,7 @@ class Tracer(Recorder):
         is_array = isinstance(holder, np.ndarray)
         if is_array and is_placeholder(value) and not values.homes.of(holder).holding.learns:
             return  # a score that needs something absent
-        is_single = is_array and isinstance(value, np.ndarray) and value.size == 1
-        if is_single and np.ndim(holder[index]) == 0:
+        if is_array and is_single(value) and np.ndim(holder[index]) == 0:
             value = self.call(site, value.item)  # as NumPy did before 2.4
         if type(value) in FLOATS:
             widen_old_pandas(holder)

@@ -233,7 +233,10 @@ class Follower:
                 if (index := placer.place(key)) is not None and values[index] != value:
                     values[index] = value
                     writes.append((look, number * len(values) + index, value))
-        return History(tables(placer.shape, members), sorted(writes, key=lambda write: write[0]))
+        writes.sort(key=lambda write: write[0])
+        rows = track.table.values() if isinstance(track.table, dict) else ()
+        is_keyed = located.joint_keys or any(isinstance(row, dict) for row in rows)
+        return History(tables(placer.shape, members), writes, is_keyed)
 
 
 def enter(drive: Callable[[], Any]) -> Any:
