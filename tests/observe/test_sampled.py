@@ -227,6 +227,19 @@ def test_a_pair_of_tables_is_one_learner(watch, row, expected):
     assert watch(code) == [("double-q", expected)]
 
 
+@pytest.mark.parametrize(
+    ("turn", "expected"),
+    [
+        ("turn = 1 - turn", ("q-learning", "pass")),
+        ("turn = random.randrange(2)", ("double-q", "max-of-same-table")),
+    ],
+)
+def test_two_tables_that_take_turns_may_be_two_players(watch, turn, expected):
+    update = f"{turn}\n        Q = tables[turn]\n        {UPDATE}"
+    code = edited(UPDATE, update, "def choose", "tables, turn = [Q, Q.copy()], 0\n\ndef choose")
+    assert watch(code) == [expected]
+
+
 def test_each_rule_of_one_driver_is_judged(watch):
     head, loop = CORRIDOR.split("world = Corridor()")
     loop = loop.replace(BEST, "rule(t, b)").replace("\n", "\n    ")
@@ -368,6 +381,29 @@ def test_a_goal_that_chance_never_reaches_is_started_near(watch, made):
     code = code.replace("np.sign(", "np.round(20 * ")
     code = code.replace("        Q[s][a] +=", "        if fell: break\n        Q[s][a] +=")
     assert watch(code) == [("q-learning", "terminal-update-skipped")]
+
+
+@pytest.mark.parametrize(
+    ("prize", "stored", "expected"),
+    [("-1.0", "0", "pass"), ("4.0", "0", "terminal-step-size-missing")],
+)
+def test_a_goal_that_pays_nothing_may_be_given_a_value(watch, prize, stored, expected):
+    update = f"if over:\n            Q[s, a] = {stored}\n        else:\n            {UPDATE}"
+    assert watch(edited(UPDATE, update, "4.0", prize)) == [("q-learning", expected)]
+
+
+def test_a_lag_that_its_rewards_do_not_bear_out_names_no_fault(watch):
+    code = """
+    import random
+    import numpy as np
+
+    Q, s = np.zeros((7, 3)), 0
+    for _ in range(100_000):
+        a = random.randrange(3) if random.random() < 0.5 else Q[s].argmax()
+        Q[s, a] += 0.5 * (s % 3 + 0.9 * Q[(s + 2) % 7, random.randrange(3)] - Q[s, a])
+        s = (s + 1) % 7
+    """
+    assert watch(code) == [("n-step-sarsa", "unchecked")]
 
 
 def test_a_next_action_chosen_for_the_state_left_shows_under_sparse_rewards(watch):

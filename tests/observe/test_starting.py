@@ -8,6 +8,7 @@ import pytest
 
 import tdcheck
 from tdcheck.load import python2
+from tdcheck.observe import entries
 
 LEARNER = """
 import random
@@ -86,6 +87,64 @@ def test_it_gets_the_subcommands_that_lead_to_training(watch):
     assert watch(UNGUESSABLE + SUBCOMMANDS) == PASSES
 
 
+OPTIONS = """
+import argparse
+
+parser = argparse.ArgumentParser()
+parser.add_argument("--mode", default="play", choices=["play", "train"])
+parser.add_argument("--agent", default="other", choices=["other", "deep_learner", "learner"])
+given = parser.parse_args()
+{("train", "learner"): train}.get((given.mode, given.agent), print)(20)
+"""
+OPTIONAL = """
+import sys
+
+try:
+    Q = eval(open(sys.argv[1] + "/saved").read())
+except OSError:
+    sys.exit()
+except IndexError:
+    pass
+train(20)
+"""
+SCROLLED = "import tkinter\ntkinter.Canvas().yview or 0\n"
+SAMPLED = "import gym\nassert type(gym.spaces.Discrete(2).sample()) is int\n"
+
+
+@pytest.mark.parametrize("start", [OPTIONS, OPTIONAL], ids=["options", "optional"])
+def test_it_gets_the_arguments_that_lead_to_its_learner_and_no_others(accounts, start):
+    (account,) = accounts(UNGUESSABLE + start)
+    assert (account.algorithm, account.doubts) == ("q-learning", {})
+
+
+@pytest.mark.parametrize("line", [SCROLLED, SAMPLED], ids=["canvas", "sample"])
+def test_a_library_is_as_its_author_had_it(watch, line):
+    within = "".join(f"            {each}\n" for each in line.splitlines())
+    code = UNGUESSABLE.replace("            s = t", f"{within}            s = t")
+    assert watch(code + "train(20)") == PASSES
+
+
+def test_the_script_that_builds_its_class_comes_before_those_for_others(tmp_path):
+    files = {
+        "learner": LEARNER.replace("def train(", "class Agent:\n def train(self, "),
+        "kinds": "from learner import Agent\ndef ours(): return Agent()\ndef theirs(): return 0",
+        "another": "import kinds\nkinds.theirs().train(20)",
+        "main": "import kinds\nkinds.ours().train(20)",
+    }
+    for stem, code in files.items():
+        (tmp_path / f"{stem}.py").write_text(code, encoding="utf-8")
+    started = [Path(entry.file).stem for entry in entries.starts(tmp_path / "learner.py")]
+    assert started[:3] == ["learner", "main", "another"]
+
+
+@pytest.mark.parametrize(("name", "count"), [("train", 1), ("another", 2)])
+def test_an_unfilled_cell_is_no_doubt_once_its_solution_follows(tmp_path, name, count):
+    sources = (f"def {name}():\n    Q[0][0] = 0\n    Q[0][1] =", LEARNER, "train(20)")
+    cells = [{"cell_type": "code", "source": source} for source in sources]
+    (file := tmp_path / "learner.ipynb").write_text(json.dumps({"cells": cells}), encoding="utf-8")
+    assert [each.verdict for each in tdcheck.check_file(file)] == ["pass", "unchecked"][:count]
+
+
 def test_leaving_a_cell_does_not_end_a_notebook(watch):
     sources = ("raise SystemExit", UNGUESSABLE, "train(20)")
     cells = [{"cell_type": "code", "source": source} for source in sources]
@@ -138,6 +197,7 @@ def test_the_observer_imports_no_list_of_names():
         (("0.9 * max", "discount * max"), "from settings import *", "unchecked"),
         (("max(0, s +", "random.gone(0, s +"), "train(20)", "unchecked"),  # another version?
         (("", ""), "train(20)\nprint(total)", "pass"),
+        (("max(Q[t])", "Q[t]"), "import numpy\nQ = numpy.zeros((5, 2))\ntrain(20)", "fail"),
     ],
 )
 def test_only_a_learners_own_crash_convicts(tmp_path, edit, start, verdict):

@@ -34,8 +34,10 @@ def check(
         ends = by_flags(account, chain, steps, laps, run, errand)
     else:
         ends = by_chain(account, chain, steps, laps)
+    if run.can_terminate and any(check == "terminal" for _, check in account.wishes):
+        account.wishes.insert(0, ("scattered", "terminal"))
     _check_terminal_values(account, chain, ends, errand)
-    _check_last_updates(account, chain, ends)
+    _check_last_updates(account, chain, ends, steps)
 
 
 def _reads_next_start(
@@ -109,7 +111,16 @@ def _is_prize(account: Account, chain: StepChain, move: Move) -> bool:
     return (is_stored and len(move.ahead) == 1) or is_apart
 
 
-def _check_last_updates(account: Account, chain: StepChain, ends: Sequence[Move]) -> None:
+def _stores_a_prize(steps: WorldSteps | None, last: Sequence[Move]) -> bool:
+    """Whether it gives last steps one value of its own, in a world that pays nothing for them."""
+    paid = set(steps.rewards or ()) if steps else set()
+    stored = {move.write.new for move in last}
+    return len(paid) == len(stored) == 1 and paid != stored
+
+
+def _check_last_updates(
+    account: Account, chain: StepChain, ends: Sequence[Move], steps: WorldSteps | None
+) -> None:
     """An update with no next value moves by the step size too."""
     moving = [move for move in chain.moves if move.olds and move.is_complete]
     if not moving or any(is_close(move.alpha, 1) for move in moving):
@@ -131,6 +142,8 @@ def _check_last_updates(account: Account, chain: StepChain, ends: Sequence[Move]
     if len(within) >= max(_REPEATS, len(outright) / 2):
         seen = f"{account.sum_of(within[-1].write)}, and no episode was seen to end there"
         account.puzzle("update", seen)
+    elif _stores_a_prize(steps, outright):
+        account.findings.warn("own-rewards")
     elif len(outright) >= _REPEATS or (outright and outright == ends):
         move = max(outright, key=lambda each: abs(each.write.new - each.write.old))
         evidence = account.contrast(move, moving[-1].alpha, move.write.new, 0.0, 0.0)

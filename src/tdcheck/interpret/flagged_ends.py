@@ -82,8 +82,7 @@ def by_flags(
         if len(ended) < _REPEATS and any(move.next_value for move in ended):
             account.suspect("longer")
     else:
-        wishes: list[Wish] = ["scattered"] if run.can_terminate else []
-        wishes += ["longer", _forcing(steps, steps.flags[0]), "roaming"]
+        wishes: list[Wish] = ["longer", _forcing(steps, steps.flags[0]), "roaming"]
         account.miss("terminal", "no episode reached a terminal state", *wishes)
     _check_masks(
         account,

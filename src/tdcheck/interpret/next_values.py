@@ -30,7 +30,7 @@ _SETTLED = 3  # visits to a state for each of its actions
 
 def identify(account: Account, chain: StepChain, coins: Sequence[Coin]) -> None:
     ahead = [move for move in chain.moves if move.looks_ahead]
-    if chain.is_paired:
+    if chain.is_paired and not _may_be_two_players(account, chain):
         found = _double(account, chain)
     elif any(len(move.ahead) > 1 for move in ahead):
         found = one_step.EXPECTED_SARSA
@@ -45,6 +45,13 @@ def identify(account: Account, chain: StepChain, coins: Sequence[Coin]) -> None:
         return account.miss("update", "it looks several steps ahead in a way that has no rule here")
     account.algorithm = (_LONGER[found] if chain.lag > 1 else found).name
     return None
+
+
+def _may_be_two_players(account: Account, chain: StepChain) -> bool:
+    """They too have two tables along one chain, but they take turns and each reads its own."""
+    reads_own = all(e.table == move.entry.table for move in chain.moves for e in move.reached)
+    take_turns = share(m.entry.table != after.entry.table for m, after in chain.pairs) > 0.9
+    return reads_own and take_turns and account.claim != one_step.DOUBLE_Q.name
 
 
 def _may_always_pick(chain: StepChain, ahead: Sequence[Move]) -> bool:

@@ -87,11 +87,14 @@ def interpret(account: Account, all_moves: Sequence[Move], run: OwnRun, errand: 
     if chain.lag == 1 and (summed := [move for move in ahead if move.sums_rewards]):
         return account.puzzle("update", f"{account.sum_of(summed[-1].write)}, which fits no rule")
     next_values.identify(account, chain, run.coins)
+    if chain.lag > 1 and not account.is_puzzling:
+        of_next_value = account.findings.faults
+        windows.check(account, chain, run.streams)
+        for fault in of_next_value * account.is_puzzling:  # only its rewards bear the lag out
+            account.findings.withdraw(fault.id)
     if account.is_closed:
         return None
-    if chain.lag > 1:
-        windows.check(account, chain, run.streams)
-    else:
+    if chain.lag <= 1:
         _check_discount(account, ahead, run.coins)
         endings.check(account, chain, steps, laps, run, errand)
         rewards.check(account, chain, steps, laps, run.streams)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import ast
 import contextlib
 import linecache
 import os
@@ -15,6 +16,7 @@ from typing import Any
 
 from tdcheck.load.misplaced import NEARBY
 from tdcheck.load.placeholders import Missing, is_loaded_code
+from tdcheck.load.text import parse
 
 _MOST_ANSWERS = 200
 _DATA = ("*.txt", "*.csv", "*.json")
@@ -113,22 +115,51 @@ class Keyboard:
         value = wanted.type(answer) if wanted.type in (int, float) else answer
         return [value] * wanted.nargs if isinstance(wanted.nargs, int) else value
 
-    def _promise(self, choice: object) -> tuple[int, bool]:
-        """Whether it is named like the learner's file, or else like training."""
+    def option(self, offered: argparse.Action) -> Any:
+        """Its default, unless another of its choices leads to the learner."""
+        choices = [offered.default, *(offered.choices or ())]
+        best = max(choices, key=self._promise)
+        self.asked += best is not offered.default
+        return best
+
+    def _promise(self, choice: object) -> tuple[float, bool]:
+        """How like the learner's file it is named, and whether like training."""
         words, own = _words(str(choice)), _words(self._subject.stem)
-        return len(words & own) * (words <= own or own <= words), bool(words & _TRAINING)
+        is_alike = own and (words <= own or own <= words)
+        return len(words & own) / len(words | own) if is_alike else 0, bool(words & _TRAINING)
 
 
 def _words(name: str) -> set[str]:
     return set(re.findall("[a-z]+", name.lower()))
 
 
-def _asking() -> str:
-    """The variable that is to get an answer."""
+def _asker() -> tuple[str, int]:
     frame = sys._getframe()
     while frame.f_back and not is_loaded_code(frame):
         frame = frame.f_back
-    return linecache.getline(frame.f_code.co_filename, frame.f_lineno).partition("=")[0].strip()
+    return frame.f_code.co_filename, frame.f_lineno
+
+
+def _asking() -> str:
+    """The variable that is to get an answer."""
+    return linecache.getline(*_asker()).partition("=")[0].strip()
+
+
+def _is_optional() -> bool:
+    """Whether the program has said what it does without the argument that it asks for."""
+    file, line = _asker()
+    tree = parse("".join(linecache.getlines(file))) or ast.Module([], [])
+    return any(
+        node.lineno < line < node.handlers[0].lineno and _does_without(handler)
+        for node in ast.walk(tree)
+        if isinstance(node, ast.Try)
+        for handler in node.handlers
+    )
+
+
+def _does_without(handler: ast.ExceptHandler) -> bool:
+    catches = handler.type is None or "IndexError" in ast.unparse(handler.type)
+    return catches and isinstance(handler.body[-1], ast.Assign | ast.Pass)
 
 
 def _documented(program: Path) -> tuple[list[str], list[str]]:
@@ -165,8 +196,14 @@ class DefaultsParser(argparse.ArgumentParser):
                     words.append(self.some_value(action))
             elif action.required and action.default is None:
                 action.default = False if action.nargs == 0 else self.some_value(action)
+            elif action.choices and action.nargs in (None, "?"):
+                action.default = self.best_value(action)
             action.required = False
         return super().parse_known_args(words, namespace)
+
+    @staticmethod
+    def best_value(option: argparse.Action) -> Any:
+        return option.default
 
     @staticmethod
     def some_value(argument: argparse.Action) -> Any:
@@ -190,7 +227,8 @@ class CommandLine(list[str]):
         if isinstance(index, slice):
             dropped = self._dropped + (index.start or 0)
             return CommandLine(super().__getitem__(index), self._keyboard, dropped)
-        return super().__getitem__(index) if index < super().__len__() else self._keyboard()
+        is_as_given = index < super().__len__() or _is_optional()
+        return super().__getitem__(index) if is_as_given else self._keyboard()
 
     def __len__(self) -> int:
         return max(0, self._keyboard.count_words() - self._dropped)

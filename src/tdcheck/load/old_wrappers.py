@@ -1,7 +1,8 @@
-"""Lets the subclasses of gym's envs and wrappers that were written for an older gym work."""
+"""Lets envs and wrappers that were written for an older gym work."""
 
 from __future__ import annotations
 
+from collections.abc import Container
 from typing import Any
 
 import gymnasium
@@ -19,6 +20,17 @@ def restore_old_wrappers(patches: Patches) -> None:
     patches.attribute(gymnasium.ObservationWrapper, "reset", _reset_observed)
     patches.attribute(gymnasium.ObservationWrapper, "step", _step_observed)
     patches.attribute(gymnasium.RewardWrapper, "step", _step_rewarded)
+
+
+def restore_old_samples(patches: Patches, imported: Container[str]) -> None:
+    """Gym drew actions as Python's integers, and envs tell them from other actions by that."""
+    sample = gymnasium.spaces.Discrete.sample
+
+    def as_imported(space: Any, *args: Any, **kwargs: Any) -> Any:
+        drawn = sample(space, *args, **kwargs)
+        return int(drawn) if "gym" in imported else drawn
+
+    patches.attribute(gymnasium.spaces.Discrete, "sample", as_imported)
 
 
 def _adopt_underscored(cls: Any, /, **options: Any) -> None:

@@ -43,7 +43,8 @@ class Widget:
         pass
 
     def __getattr__(self, name: str) -> Any:
-        if name.startswith(tuple(_WIDGET_METHODS.split())):
+        is_bare = type(self).__module__ == __name__ and not name.startswith("_")
+        if is_bare or name.startswith(tuple(_WIDGET_METHODS.split())):
             return Inert("tkinter")
         raise AttributeError(name)
 

@@ -75,7 +75,7 @@ def _further(subject: _Module, leads: Leads) -> list[Entry]:
     for importer in importers:
         leads.extend(importer.tree)
     callers = [each for each in importers if does_something(each.tree)]
-    callers.sort(key=lambda each: not _starts(each, leads))
+    callers.sort(key=lambda each: -_promise(each, leads))
     beside = functools.cache(lambda folder: list(_beside(folder)))
     modules = subject, *importers
     calls = [call for module in modules for call in _calls(module, leads, beside)]
@@ -84,11 +84,11 @@ def _further(subject: _Module, leads: Leads) -> list[Entry]:
     return [*(Entry(str(each.file)) for each in callers[:_MOST_CALLERS]), *calls[:_MOST_CALLS]]
 
 
-def _starts(module: _Module, leads: Leads) -> bool:
-    run = (
-        n for n in module.tree.body if not isinstance(n, statements.Definition | statements.Import)
-    )
-    return leads.weight(run, str(module.file)) > 0
+def _promise(module: _Module, leads: Leads) -> int:
+    """A script for another learner calls methods of the same names, but builds no such class."""
+    aside = statements.Definition | statements.Import
+    run = ast.Module([node for node in module.tree.body if not isinstance(node, aside)], [])
+    return bool(leads.weight([run], str(module.file))) + leads.reaches_own(run)
 
 
 def _importers(file: Path) -> Iterator[_Module]:

@@ -121,6 +121,19 @@ class Leads:
         """Whether it names the subject's file, or a class or function of it that leads there."""
         return any(self._names.get(name) == _OWN for name in _uses(node))
 
+    def reaches_own(self, node: ast.AST) -> bool:
+        """As `is_own`, but also through what the program defines at its top level."""
+        defined = [
+            (name, _uses(statement))
+            for tree in self.trees
+            for statement in tree.body
+            for name in _defined_by(statement)
+        ]
+        own = {name for name, weight in self._names.items() if weight == _OWN}
+        while more := {name for name, uses in defined if uses & own} - own:
+            own |= more
+        return not own.isdisjoint(_uses(node))
+
     def weight(self, block: Iterable[ast.AST], file: str) -> int:
         """How surely these statements lead there: 0 if they do not."""
         whole = ast.Module(list(block), [])  # type: ignore[arg-type]
@@ -152,6 +165,12 @@ def _definitions(tree: ast.Module) -> Iterator[tuple[str, int, set[str]]]:
         elif isinstance(node, Function) and not node.name.startswith("__"):
             weight = _DEFINITION if node in tree.body else _METHOD
             yield node.name, weight, {node.name, *_uses(node)}
+
+
+def _defined_by(statement: ast.stmt) -> list[str]:
+    if isinstance(statement, Function | ast.ClassDef):
+        return [statement.name]
+    return [*filter(None, map(name_of, getattr(statement, "targets", ())))]
 
 
 def _uses(tree: ast.AST) -> set[str]:

@@ -25,6 +25,7 @@ if TYPE_CHECKING:  # the parent reads files with this module, and has no need of
 CAUGHT = "_tdcheck_caught"  # the builtin that a handler reports to
 _BAD_CALL = re.compile(r"([\w.<>]+)\(\) (missing \d+ required|takes .* given|got an unexpected)")
 _BAD_INDEX = re.compile(r"list (assignment )?index out of range|index \S+ is out of bounds")
+_BAD_SHAPE = re.compile(r"setting an array element with a sequence\.$|.*could not be broadcast")
 _NEVER_HAD = {("Box", "n"), ("Tuple", "n"), ("Discrete", "low"), ("Discrete", "high")}
 _USERS = ("_loaded", "__main__")  # the names of their modules
 
@@ -76,8 +77,9 @@ def in_any_version(error: BaseException, program: Importer, unbound: Collection[
         owner = call[1].partition(".")[0]
         modules = (module for name, module in sys.modules.items() if name.startswith(_USERS))
         return any(_is_users(vars(module).get(owner)) for module in modules)
-    # Any other library, or a made-up argument, may have given the index.
-    return bool(_BAD_INDEX.match(str(error))) and all(map(_gives_no_index, libraries))
+    # Any other library, or a made-up argument, may have given the index or the shape.
+    is_misfit = _BAD_INDEX.match(str(error)) or _BAD_SHAPE.match(str(error))
+    return bool(is_misfit) and all(map(_gives_no_index, libraries))
 
 
 def _is_set_if_possible(error: NameError) -> bool:

@@ -32,7 +32,7 @@ from tdcheck.load.answers import CommandLine, DefaultsParser, Keyboard
 from tdcheck.load.envs import Endless, LenientEnv, NearEnds, OldApiEnv
 from tdcheck.load.importer import Importer
 from tdcheck.load.old_libraries import restore_old_numpy
-from tdcheck.load.old_wrappers import restore_old_wrappers
+from tdcheck.load.old_wrappers import restore_old_samples, restore_old_wrappers
 from tdcheck.load.patches import Patches, seed_everything
 from tdcheck.load.placeholders import Inert, handlers
 from tdcheck.load.unit import Unit
@@ -142,8 +142,10 @@ class Performance:
             seed_everything(patches, self._errand.seed)
             restore_old_numpy(patches)
             restore_old_wrappers(patches)
+            restore_old_samples(patches, self._importer.libraries)
             patches.attribute(builtins, "open", self._importer.open)  # for pandas and NumPy too
             patches.attribute(DefaultsParser, "some_value", self._keyboard.argument)
+            patches.attribute(DefaultsParser, "best_value", self._keyboard.option)
             patches.attribute(DefaultsParser, "words", self._keyboard.words)
             try:
                 with (

@@ -56,9 +56,15 @@ def _read(path: Path) -> tuple[ast.Module, list[Doubt]]:
         Doubt(error.message, error.line, is_certain=True)
         if error.own_fault and not code.cell_starts
         else Doubt(f"a part that may be a learner does not parse: {error.message}", error.line)
-        for error in code.broken.values()
+        for name, error in code.broken.items()
+        if not _is_redefined(name, error.line, code.tree)
         if _STEPS_OR_STORES.search(_set_aside(code.file, error.line))
     ]
+
+
+def _is_redefined(name: str, line: int, tree: ast.Module) -> bool:
+    """As where an exercise's blanks are followed by its solution."""
+    return any(getattr(node, "name", "") == name and node.lineno > line for node in tree.body)
 
 
 def _set_aside(file: str, line: int) -> str:
