@@ -201,3 +201,41 @@ def test_an_epsilon_that_overrides_a_chance_of_greed_is_one_too(learner, tools):
                 self.q[state][action] += 0.1 * (reward - self.q[state][action])
     """)
     assert {a for a in subject.run(tools.probe(subject, epsilon=0.0)).calls if a >= 0} == {0}
+
+
+@pytest.mark.parametrize("name", ["Q", "q_table"])
+def test_its_methods_are_handed_one_table(learner, tools, name):
+    subject = learner(f"""
+        class Agent:
+            gamma, epsilon, alpha = 0.9, 0.1, 0.1
+            def choose_action(self, state, {name}):
+                explores = random.random() < self.epsilon
+                return random.randrange(len({name}[state])) if explores else {name}[state].argmax()
+            def update(self, Q, state, action, reward, next_state, done):
+                ahead = 0 if done else self.gamma * Q[next_state].max()
+                Q[state][action] += self.alpha * (reward + ahead - Q[state][action])
+    """)
+    tools.assert_q_learning(subject)
+    calls = subject.run(tools.probe(subject, epsilon=0.0)).calls
+    assert len({action for action in calls if action >= 0}) > 1
+
+
+@pytest.mark.parametrize("actions", ["ACTIONS", "self.actions"])
+def test_it_may_have_words_for_its_actions(learner, tools, actions):
+    subject = learner(f"""
+        ACTIONS = ["up", "down", "stay"]
+        class Agent:
+            def __init__(self, alpha, gamma, epsilon):
+                self.q = defaultdict(float)
+                self.actions = ("north", "east", "south")
+                self.alpha, self.gamma, self.epsilon = alpha, gamma, epsilon
+            def choose_action(self, state):
+                if random.random() < self.epsilon:
+                    return random.choice({actions})
+                return max({actions}, key=lambda action: self.q[state, action])
+            def update(self, state, action, reward, next_state, done):
+                ahead = 0 if done else max(self.q[next_state, each] for each in {actions})
+                error = reward + self.gamma * ahead - self.q[state, action]
+                self.q[state, action] += self.alpha * error
+    """)
+    tools.assert_q_learning(subject)

@@ -16,7 +16,7 @@ from tdcheck.drive.coins import Coins
 from tdcheck.drive.env import AnswerUse, ProbeEnv
 from tdcheck.drive.guessing.usage import Usage
 from tdcheck.drive.gym_envs import EnvOutline, Sizes
-from tdcheck.drive.labels import KINDS, labels
+from tdcheck.drive.labels import KINDS, Labels, labels
 from tdcheck.drive.session import Session
 from tdcheck.load import Source, real_env
 from tdcheck.load.patches import Patches
@@ -24,6 +24,7 @@ from tdcheck.model.probe import Probe
 from tdcheck.model.run import Contract, Feeding
 
 T = TypeVar("T")
+ACTION_NAMES = "names of the actions"
 
 
 @dataclass(frozen=True)
@@ -121,6 +122,9 @@ class DrivenCall:
         own, probe = self.plan.own_env, self.probe
         kinds = KINDS[:1] if self.way.kind == "planner" else KINDS
         states = own.states if own else labels(self.choose("states", kinds), probe.n_states)
+        words = () if own or self.way.is_stated else self.way.usage.named_actions
+        if words and self.way.kind == "online" and self.choose(ACTION_NAMES, ((), words)):
+            return Session(probe, states, Labels(words))
         return Session(probe, states, labels("integers", probe.n_actions))
 
     @cached_property

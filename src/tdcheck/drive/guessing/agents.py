@@ -62,10 +62,11 @@ class SteppedAgent(Way):
 class _Trainer:
     def __init__(self, call: DrivenCall, agent: Any, parts: AgentMethods) -> None:
         self._call, self._agent = call, agent
-        self._before, self._after = (list(map(self._hook, h)) for h in (parts.before, parts.after))
-        self._act = [Feeder(call, getattr(agent, name)) for name in parts.act]
+        self._remembers = bool(parts.act or parts.before)
         self._learn, self._end = (list(map(self._learner, m)) for m in (parts.learn, parts.end))
         self._finish = [Feeder(call, getattr(agent, name)) for name in parts.finish]
+        self._before, self._after = (list(map(self._hook, h)) for h in (parts.before, parts.after))
+        self._act = [Feeder(call, getattr(agent, name)) for name in parts.act]
         if not (self._end or self._finish) or (self._finish and self._is_told("next_state")):
             self._learn[0].declare()
         trees = [tree_of(getattr(agent, name)) for name in parts.finish]
@@ -95,7 +96,7 @@ class _Trainer:
     def _learner(self, name: str) -> Feeder:
         method = getattr(self._agent, name)
         roles = experience_roles(method, self._call.way.context.bound)
-        if (self._act or self._before) and not {"action", "next_state"} & {*roles.values()}:
+        if self._remembers and not {"action", "next_state"} & {*roles.values()}:
             # It remembers where it acted, so the only state that it is told is the new one.
             roles = {n: "next_state" if role == "state" else role for n, role in roles.items()}
         return Feeder(self._call, method, roles)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from typing import Any
 
 from tdcheck.drive.calling import DrivenCall, Way
@@ -67,11 +68,9 @@ class Feeder:
     ) -> None:
         self._call, self._function = call, function
         self.roles = experience_roles(function, call.way.context.bound) if roles is None else roles
-        # An agent that is handed a table which it also keeps is handed its own.
         self._owner = getattr(function, "__self__", None)
-        tables = (n for n in required(function) if names.setting_role(n) in ("q", "v"))
-        self._kept = {name: "own" for name in tables if hasattr(self._owner, name)}
-        self.arguments = bind(call, function, {**self.roles, **self._kept})
+        self._kept = dict(_existing_tables(call, function, self._owner))
+        self.arguments = bind(call, function, {**self.roles, **dict.fromkeys(self._kept, "own")})
         is_packed = {"transition", "episode", "data"} & {*self.roles.values()}
         self._packer = Packer(call) if is_packed else None
         self.parts = {*self.roles.values(), *(self._packer.fields if self._packer else ())}
@@ -82,7 +81,7 @@ class Feeder:
         if self._mark and step.terminated:
             step = step._replace(next_state=self._mark[0], next_action=None)
         self.arguments |= {name: self._value(r, step, episodes) for name, r in self.roles.items()}
-        self.arguments |= {name: getattr(self._owner, name) for name in self._kept}
+        self.arguments |= {name: table() for name, table in self._kept.items()}
         given = [self.arguments[n] for n, role in self.roles.items() if role in ("episode", "data")]
         before = _steps_in(given)
         result = self.arguments.call(self._function)
@@ -108,6 +107,19 @@ class Feeder:
         log = self._call.log
         is_told = log.traits.get("sees_termination", self.is_told_of_the_end)
         log.declare(sees_truncation="truncated" in self.parts, sees_termination=is_told)
+
+
+def _existing_tables(
+    call: DrivenCall, function: Any, owner: Any
+) -> Iterator[tuple[str, Callable[[], Any]]]:
+    """A method that takes a table gets the one that its agent keeps, or that another was given."""
+    for name in required(function) if owner is not None else ():
+        if (role := names.setting_role(name)) in ("q", "v"):
+            given = [each for each in call.held if names.setting_role(each) == role]
+            if hasattr(owner, name):
+                yield name, partial(getattr, owner, name)
+            elif name in given or len(given) == 1:
+                yield name, partial(call.held.get, name if name in given else given[0])
 
 
 def _steps_in(value: object) -> object:

@@ -11,7 +11,7 @@ import numpy as np
 
 from tdcheck.drive import running
 from tdcheck.drive.call_log import Question
-from tdcheck.drive.calling import CallPlan, DrivenCall, Way
+from tdcheck.drive.calling import ACTION_NAMES, CallPlan, DrivenCall, Way
 from tdcheck.drive.guessing import names
 from tdcheck.drive.guessing.reach import out_of_reach
 from tdcheck.drive.guessing.table_choice import FoundTables, find_tables
@@ -79,6 +79,8 @@ def _assumed_sizes(plan: CallPlan) -> tuple[Sizes, dict[str, Question]]:
             declared[role] = int(value)
         elif role in ("states", "actions", "action_space") and isinstance(value, list | range):
             declared["n_states" if role == "states" else "n_actions"] = len(value) or None
+    if words := plan.picks.get(ACTION_NAMES):
+        declared["n_actions"] = len(words)
     world = (way.context.contract and way.context.contract.world) or Promise()
     if world.n_states not in (None, world.n_actions):  # a square table would hide its layout
         declared["n_states"] = world.n_states

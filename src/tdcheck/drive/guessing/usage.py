@@ -257,25 +257,45 @@ class Usage:
     @cached_property
     def drawn_actions(self) -> int | None:
         """k, if all the code's random actions are drawn from k written-out ones."""
+        sizes = set[int]()
+        for call, given in self._draws:
+            is_inclusive = ast.unparse(call.func) in ("random.randint", "randint")
+            match given:
+                case [list() | tuple() as listed, *_] if [*listed] == [*range(len(listed))]:
+                    sizes.add(len(listed))
+                case [0, int(count)] | [int(count), *_]:
+                    sizes.add(count + is_inclusive)
+                case _:
+                    return None
+        return max((size for size in sizes if 2 <= size <= 9), default=None)
+
+    @cached_property
+    def named_actions(self) -> tuple[str, ...]:
+        """The words that it may draw its random actions from, if it has one list of them."""
+        listed = (given[0] for _, given in self._draws if given)
+        lists = {tuple(each) for each in listed if _are_words(each)}
+        return lists.pop() if len(lists) == 1 else ()
+
+    @cached_property
+    def _draws(self) -> list[tuple[ast.Call, list[Any]]]:
+        """The calls that may draw an action, with the values of their first arguments."""
         coins = {
             n for case in self.syntax.nodes if hasattr(case, "test") for n in within(case.test)
         }
-        lists = {name_of(n.targets[0]): literal(n.value) for n in self.syntax.of(ast.Assign)}
-        sizes = set[int | None]()
+        lists = {n: scope[n] for scope, read in self._code.namespaces for n in read if n in scope}
+        lists = {name: value for name, value in lists.items() if _are_words(value)}
+        lists |= {name_of(n.targets[0]): literal(n.value) for n in self.syntax.of(ast.Assign)}
+        found = []
         for call in self.syntax.of(ast.Call):
             is_tie = re.search("max|best|where|nonzero|tie", " ".join(mentions(call)))
             is_pick = re.fullmatch("randint|integers|randrange|choice|sample", callee(call))
             if is_pick and call not in coins and not is_tie:
                 bounds = call.args[0].args if call.args and callee(call.args[0]) else call.args  # type: ignore[attr-defined]
-                given = [
-                    literal(b) if not name_of(b) else lists.get(name_of(b)) for b in bounds[:2]
-                ]
-                is_inclusive = ast.unparse(call.func) in ("random.randint", "randint")
-                match given:
-                    case [list() | tuple() as listed, *_] if [*listed] == [*range(len(listed))]:
-                        sizes.add(len(listed))
-                    case [0, int(count)] | [int(count), *_]:
-                        sizes.add(count + is_inclusive)
-                    case _:
-                        return None
-        return max((size for size in sizes if size and 2 <= size <= 9), default=None)
+                given = [lists.get(name_of(b)) if name_of(b) else literal(b) for b in bounds[:2]]
+                found.append((call, given))
+        return found
+
+
+def _are_words(value: object) -> bool:
+    words = value if isinstance(value, list | tuple) else ()
+    return all(isinstance(word, str) and word.isalpha() for word in words) and len({*words}) > 1
