@@ -2,6 +2,8 @@
 
 import pytest
 
+import tdcheck
+
 CORRIDOR = """
 import random
 import numpy as np
@@ -587,3 +589,29 @@ def test_a_test_of_the_policy_hides_no_inverted_coin(watch, sign, outcome):
     code = edited("< 0.4", f"{sign} 0.7 - _ / 200", "100_000", "40")
     code += "for _ in range(-50, 0):\n    choose(0)\n"
     assert watch(code) == [("q-learning", outcome)]
+
+
+def test_a_mean_of_next_values_is_a_fault_only_in_what_is_named_like_sarsa(tmp_path):
+    code = edited(
+        BEST, "np.mean(Q[t])", "world = C", "def {}():\n world = C", "\nfor _", "\n for _"
+    )
+    verdicts = []
+    for name in ("expected_sarsa", "learn"):
+        (file := tmp_path / f"{name}.py").write_text(f"{code.format(name)}{name}()", "utf-8")
+        verdicts += [each.verdict for each in tdcheck.check_file(file, find_fix=False)]
+    assert verdicts == ["fail", "unchecked"]
+
+
+def test_outcomes_that_are_added_in_turn_are_no_update_without_its_old_value(watch):
+    code = """
+    import random
+    import numpy as np
+
+    for _ in range(300):
+        Q, chances = np.zeros((5, 2)), np.random.dirichlet([1] * 5, (5, 2))
+        for s in reversed(range(5)):
+            for a in range(2):
+                for t in range(5):
+                    Q[s][a] += chances[s, a, t].item() * (t % 3 + 0.9 * np.max(Q[t]))
+    """
+    assert watch(code) == [(None, "unchecked")]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 
-from tdcheck.algorithms.one_step import EXPECTED_SARSA
+from tdcheck.algorithms.one_step import EXPECTED_SARSA, SARSA
 from tdcheck.checks.statistics import CONVINCING
 from tdcheck.interpret.account import Account
 from tdcheck.interpret.chain import StepChain
@@ -39,7 +39,11 @@ def check(account: Account, chain: StepChain, ahead: Sequence[Move], coins: Sequ
     elif all(len({round(w, 9) for w in _weights(move).values()}) == 1 for move in wide):
         if greedy_tally(chain, max).above(1 / len(wide[-1].reached) + 0.15) > CONVINCING:
             move = max(wide, key=lambda each: len(set(each.next_row.values())))
-            name_next_value(account, chain, [FAULTS["plain-mean"]], move)
+            if account.claim in (SARSA.name, EXPECTED_SARSA.name):
+                name_next_value(account, chain, [FAULTS["plain-mean"]], move)
+            else:
+                seen = "learns the values of acting at random, and acts greedily on them"
+                account.puzzle("update", f"it {seen}: {account.sum_of(move.write)}", seen)
         elif len({value for move in wide for value in move.next_row.values()}) < _TELLING:
             account.miss("update", "its values stayed too alike to tell the rules apart", "dyed")
     else:

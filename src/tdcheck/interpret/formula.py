@@ -21,6 +21,7 @@ _MANY = 30
 
 def check(account: Account, chain: StepChain, ahead: Sequence[Move]) -> None:
     is_learner = chain.strength > 0.5 or share(move.takes_best for move in ahead) > 0.9
+    is_learner &= not _sums_outcomes(ahead)
     last = [m for m in chain.moves if not m.looks_ahead and m.is_complete and m.olds]
     last = [move for move in last if any(abs(term.weight) > 1e-6 for term in move.rest)]
     bent = [move for move in chain.moves if any(term.obscure for term in move.rest)]
@@ -55,6 +56,12 @@ def check(account: Account, chain: StepChain, ahead: Sequence[Move]) -> None:
         if not is_close(ahead[0].alpha, ahead[-1].alpha):
             account.findings.note("alpha-schedule")
         _check_counts(account, ahead)
+
+
+def _sums_outcomes(ahead: Sequence[Move]) -> bool:
+    """A planner may add them to one entry in turn, each with its probability for a step size."""
+    pairs = pairwise(ahead)
+    return share(a.write.cell == b.write.cell and a.reached != b.reached for a, b in pairs) > 0.5
 
 
 def _check_counts(account: Account, ahead: Sequence[Move]) -> None:
