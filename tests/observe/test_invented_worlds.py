@@ -33,9 +33,11 @@ MASK = "0.9 * Q[t][b]", "0.9 * Q[t][b] * (not done)"
 REDRAW = "s, a = t, b", "s, a = t, choose(t)"
 UNFLAGGED = "seen, reward, done, info = env.step(a)", "seen, reward = env.move(a)"
 GOAL = "Q[s][a] +=", "if s[0] == 2: Q[s][a] = reward\n        else: Q[s][a] +="
+SETTINGS = 'alpha = gym_absent.ask("a")\nlog = gym_absent.ask("b") + "/log"\ndef choose'
 EDITS = {
     "right": ([], "pass"),
     "simulator": ([('gym.make("Absent-v0")', "gym_absent.Robot()")], "pass"),
+    "settings": ([("def choose", SETTINGS), ("+= 0.5", "+= alpha")], "pass"),
     "formula": ([("0.9 * Q[t][b] - Q[s][a])", "0.9 * (Q[t][b] - Q[s][a]))")], "gamma-misplaced"),
     "redrawn": ([REDRAW], "next-action-redrawn"),
     "index": ([("Q[t][b]", "np.argmax(Q[t])"), ("gym,", "numpy as np, gym,")], "argmax-for-max"),

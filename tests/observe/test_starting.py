@@ -35,12 +35,13 @@ PASSES = [("q-learning", "pass")]
         "import simulator_we_lack as sim\nsim.Window().show()\ntrain(20)",
         "import matplotlib.pyplot as plt\nplt.plot(1 / 0)\ntrain(20)",
         "import sys\ntrain(int(sys.argv[1]))",
+        "import sys\nmaze, episodes = sys.argv[1:]\ntrain(int(episodes))",
         "if input('train or play? ').lower() == 'train':\n    train(20)",
         "import tkinter\nroot = tkinter.Tk()\nroot.after(10, train, 20)\nroot.mainloop()",
         "print 'training'\nfor _ in xrange(121 / 2):\n    train(1)",
         "def run(episodes=20):\n    for _ in range(episodes):\n        train(1)",
     ],
-    ids=["endless", "absent", "plot", "argv", "menu", "window", "python-2", "defaults"],
+    ids=["endless", "absent", "plot", "argv", "words", "menu", "window", "python-2", "defaults"],
 )
 def test_it_starts(watch, start):
     assert watch(LEARNER + start) == PASSES

@@ -10,12 +10,12 @@ import os
 import re
 import shlex
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from tdcheck.load.misplaced import NEARBY
-from tdcheck.load.placeholders import Missing, is_loaded_code
+from tdcheck.load.placeholders import Missing, is_loaded_code, names_awaiting
 from tdcheck.load.text import parse
 
 _MOST_ANSWERS = 200
@@ -92,6 +92,10 @@ class Keyboard:
         if self.asked > _MOST_ANSWERS:
             raise SystemExit  # it is a game, or a menu
         return MadeUpAnswer(self.choice, str(prompt) if usual_value(str(prompt)) else _asking())
+
+    def word_for(self, variable: str) -> str:
+        self.asked += 1
+        return MadeUpAnswer(self.choice, variable.strip())
 
     def count_words(self) -> int:
         """In the second choice, as many as the program takes."""
@@ -229,6 +233,12 @@ class CommandLine(list[str]):
             return CommandLine(super().__getitem__(index), self._keyboard, dropped)
         is_as_given = index < super().__len__() or _is_optional()
         return super().__getitem__(index) if is_as_given else self._keyboard()
+
+    def __iter__(self) -> Iterator[str]:
+        """As many as it is unpacked into."""
+        names, given = _asking().split(","), [*super().__iter__()]
+        lacking = names[len(given) :] * (names_awaiting(sys._getframe(1)) == len(names))
+        return iter([*given, *map(self._keyboard.word_for, lacking)])
 
     def __len__(self) -> int:
         return max(0, self._keyboard.count_words() - self._dropped)

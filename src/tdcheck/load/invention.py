@@ -130,6 +130,8 @@ class Invented(int):
             return Invented(self._world, kind, self._now(), ()) - 0.25
         if self._kind == "thing" and not kind and (name == "s" or _OF_THE_STATE.search(name)):
             return self._world.view()
+        if self._kind == "thing" and not kind and (usual := usual_value(name)):
+            return usual
         is_vague = kind and self._kind in ("thing", "view")
         return Invented(self._world, kind, self._now(), (name,)) if kind and is_vague else self
 
@@ -189,6 +191,10 @@ class Invented(int):
         is_whole = kind == "view" and not views and _OF_THE_STATE.search(name)
         path = () if is_whole else views[-1]._path if views and kind == "view" else (name,)
         return Invented(world, kind, views[-1]._state if views else world.state, path)
+
+    def __add__(self, other: Any) -> Any:
+        """It may be a folder's name."""
+        return f"{int(self)}{other}" if isinstance(other, str) else super().__add__(other)
 
     def __bool__(self) -> bool:
         return self != 0 or (self._kind == "view" and not self._path)
