@@ -102,6 +102,26 @@ def test_a_slow_loop_that_leads_elsewhere_is_left(watch):
     assert watch(LEARNER, seconds=0.45, main=main) == PASSES
 
 
+@pytest.mark.parametrize("within", ["if True:", "def main():"])
+def test_the_other_learners_of_a_driver_are_passed_over(watch, within):
+    learner = f"{LEARNER}\nclass Ours:\n    def fit(self, walk):\n        train(20, walk)"
+    other = "class Theirs:\n    def fit(self, walk):\n        sum(range(10**6))"
+    main = f"""
+from learner import Ours
+from other import Theirs
+{WALK}
+def compare(agent):
+    for _ in [1, 2] * 9999:
+        agent.fit(walk)
+main = int
+{within}
+    compare(Theirs())
+    compare(Ours())
+main()
+"""
+    assert watch(learner, seconds=0.3, main=main, other=other) == PASSES
+
+
 def test_a_large_table_is_filled_in_unwatched():
     fill = "for s in range(5, 9000):\n    Q[s] = {}\n    for a in (0, 1):\n        Q[s][a] = 0.0\n"
     recorder = Recorder(Errand(entry=Entry(""), subject=""))

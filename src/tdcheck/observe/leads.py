@@ -90,6 +90,8 @@ class Leads:
         self.trees: list[ast.Module] = []
         self._names = {subject.stem: _DEFINITION}
         self._definitions: list[tuple[str, int, set[str]]] = []
+        self._top_level: list[tuple[str, set[str]]] = []  # each name, with those that it uses
+        self._surely_leading: set[str] = set()
         functions = [node for node in ast.walk(tree) if isinstance(node, Function)]
         updating = [each for each in functions if may_learn(each)]
         if not (
@@ -102,11 +104,20 @@ class Leads:
         self.extend(tree)
         own = (node.name for node in tree.body if isinstance(node, Function | ast.ClassDef))
         self._names |= {name: _OWN for name in (subject.stem, *own) if name in self}
+        self._spread({name for name, weight in self._names.items() if weight == _OWN})
+
+    def _spread(self, names: set[str]) -> None:
+        sure = self._surely_leading
+        sure |= names
+        while more := {name for name, uses in self._top_level if uses & sure} - sure:
+            sure |= more
 
     def extend(self, tree: ast.Module) -> None:
         """Take in another file of the program."""
         self.trees.append(tree)
         self._definitions += _definitions(tree)
+        self._top_level += [(name, _uses(s)) for s in tree.body for name in _defined_by(s)]
+        self._spread(set())
         while new := {
             name: weight
             for name, weight, uses in self._definitions
@@ -123,16 +134,7 @@ class Leads:
 
     def reaches_own(self, node: ast.AST) -> bool:
         """As `is_own`, but also through what the program defines at its top level."""
-        defined = [
-            (name, _uses(statement))
-            for tree in self.trees
-            for statement in tree.body
-            for name in _defined_by(statement)
-        ]
-        own = {name for name, weight in self._names.items() if weight == _OWN}
-        while more := {name for name, uses in defined if uses & own} - own:
-            own |= more
-        return not own.isdisjoint(_uses(node))
+        return not self._surely_leading.isdisjoint(_uses(node))
 
     def weight(self, block: Iterable[ast.AST], file: str) -> int:
         """How surely these statements lead there: 0 if they do not."""

@@ -6,6 +6,7 @@ import __future__
 import ast
 import builtins
 import contextlib
+import itertools
 import sys
 import time
 import warnings
@@ -48,7 +49,7 @@ from tdcheck.observe.numbering import Symbols
 from tdcheck.observe.pacing import Enough, time_limit
 from tdcheck.observe.recorder import Recorder
 from tdcheck.observe.rewriting import HOOKS, Rewriter
-from tdcheck.observe.steering import PILOT, Pilot, Steering, uncommented
+from tdcheck.observe.steering import PILOT, Pilot, Steering, drop_rivals, uncommented
 from tdcheck.observe.streams import streams
 from tdcheck.observe.tracks import tracks
 
@@ -92,6 +93,11 @@ def _may_be_steered(run: OwnRun, errand: Errand) -> bool:
 
 def _leads_to(subject: Path) -> Leads:
     return Leads(subject, text.read(subject, as_python_2=True).tree)
+
+
+def _is_heading(statement: ast.stmt) -> bool:
+    is_docstring = isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
+    return is_docstring or isinstance(statement, statements.Import)
 
 
 class Performance:
@@ -262,7 +268,16 @@ class Performance:
         if tensors.holds_only_arrays(unit.text.tree):
             self._importer.replaced["torch"] = tensors.torch()
             tensors.AsArrays().visit(unit.text.tree)
-        pending = unit.text.tree.body[::-1]
+        body, file = unit.text.tree.body, unit.text.file
+        opening = [*itertools.takewhile(_is_heading, body)]
+        self._run_in_turn(unit, opening)
+        rest = ast.Module(body[len(opening) :], [])
+        if self._leads and self._errand.hurries and file != self._errand.subject:
+            drop_rivals(rest, self._leads, file)  # now that its imports have said what leads where
+        self._run_in_turn(unit, rest.body)
+
+    def _run_in_turn(self, unit: Unit, block: list[ast.stmt]) -> None:
+        pending = block[::-1]
         while pending:
             node = pending.pop()
             if isinstance(node, ast.If) and statements.is_main_guard(node):

@@ -209,6 +209,18 @@ class Steering(ast.NodeTransformer):
     visit_For = visit_While = _loop
 
 
+def drop_rivals(tree: ast.Module, leads: Leads, file: str) -> None:
+    """Leaves out the calls that train other learners, before a block first names the subject's."""
+    for block in (n for n in ast.walk(tree) if isinstance(n, ast.Module | ast.If | Function)):
+        aside = statements.Definition | statements.Import
+        run = (each for each in block.body if not isinstance(each, aside))
+        if first := next(filter(leads.reaches_own, run), None):
+            # A call that leads there, and yet not to its class, does so by a method's name alone.
+            before = block.body[: block.body.index(first)]
+            rivals = [e for e in before if isinstance(e, ast.Expr) and leads.weight([e], file)]
+            block.body = [each for each in block.body if each not in rivals]
+
+
 def _may_list_learners(loop: Loop) -> bool:
     """It goes through things of the program's, rather than counting turns."""
     parts = ast.walk(loop.iter) if isinstance(loop, ast.For) else ()
