@@ -43,6 +43,7 @@ COPIED = (
     "    a = choose(s)",
     "    a, Q = choose(s), P.copy()",
 )
+OUTRIGHT = UPDATE, f"if not over: {UPDATE}\n        else: Q[s, a] = r"
 COUNTS = "N = [1] * 6\n\ndef choose"
 
 
@@ -94,10 +95,7 @@ def test_a_right_learner_passes_however_it_is_written(watch, algorithm, edits):
         ("next-action-redrawn", (BEST, "Q[t, choose(t)]")),
         ("state-not-advanced", ("s, a = t, b", "a = b", "< 0.4", "< 0.9")),
         ("terminal-update-skipped", ("b = choose(t)", "b = choose(t)\n        if over: break")),
-        (
-            "terminal-step-size-missing",
-            (UPDATE, f"if not over: {UPDATE}\n        else: Q[s, a] = r"),
-        ),
+        ("terminal-step-size-missing", (*OUTRIGHT, "4.0", "random.choice((3.0, 4.0))")),
         ("terminal-reward-twice", (f"gamma * {BEST}", f"(r if over else gamma * {BEST})")),
         (
             "terminal-reward-dropped",
@@ -392,6 +390,12 @@ def test_a_goal_that_chance_never_reaches_is_started_near(watch, made):
 def test_a_goal_that_pays_nothing_may_be_given_a_value(watch, prize, stored, expected):
     update = f"if over:\n            Q[s, a] = {stored}\n        else:\n            {UPDATE}"
     assert watch(edited(UPDATE, update, "4.0", prize)) == [("q-learning", expected)]
+
+
+def test_a_last_reward_that_is_certain_may_be_stored_outright(accounts):
+    (account,) = accounts(edited(*OUTRIGHT), writes=300)
+    assert account.is_decided and not account.findings.faults
+    assert "own-env-only" in [warning.id for warning in account.findings.warnings]
 
 
 def test_a_lag_that_its_rewards_do_not_bear_out_names_no_fault(watch):

@@ -109,6 +109,7 @@ except IndexError:
 train(20)
 """
 SCROLLED = "import tkinter\ntkinter.Canvas().yview or 0\n"
+FORWARDED = "import gym\ngym.make('Taxi-v3').__getattribute__('action_space')\n"
 SAMPLED = "import gym\nassert type(gym.spaces.Discrete(2).sample()) is int\n"
 
 
@@ -118,10 +119,10 @@ def test_it_gets_the_arguments_that_lead_to_its_learner_and_no_others(accounts, 
     assert (account.algorithm, account.doubts) == ("q-learning", {})
 
 
-@pytest.mark.parametrize("line", [SCROLLED, SAMPLED], ids=["canvas", "sample"])
+@pytest.mark.parametrize("line", [SCROLLED, SAMPLED, FORWARDED], ids=["canvas", "sample", "spaces"])
 def test_a_library_is_as_its_author_had_it(watch, line):
-    within = "".join(f"            {each}\n" for each in line.splitlines())
-    code = UNGUESSABLE.replace("            s = t", f"{within}            s = t")
+    within = "".join(f"        {each}\n" for each in line.splitlines())
+    code = UNGUESSABLE.replace("        s = 0", f"{within}        s = 0")
     assert watch(code + "train(20)") == PASSES
 
 

@@ -97,6 +97,24 @@ for _ in range(60):
     assert watch(learner, main=main, other=other) == [("sarsa", "pass")]
 
 
+def test_a_mode_that_is_tested_word_by_word_is_one_mode(watch):
+    learner = f"{LEARNER}\nclass Ours:\n    def fit(self, walk):\n        train(20, walk)"
+    main = f"""
+from learner import Ours
+{WALK}
+class Theirs:
+    def fit(self, walk):
+        pass
+name = "theirs"
+if name == "ours":
+    agent = Ours()
+if name == "theirs":
+    agent = Theirs()
+agent.fit(walk)
+"""
+    assert watch(learner, main=main) == PASSES
+
+
 def test_a_slow_loop_that_leads_elsewhere_is_left(watch):
     main = f"from learner import train\n{WALK}\nwhile True:\n    pass\ntrain(20, walk)"
     assert watch(LEARNER, seconds=0.45, main=main) == PASSES

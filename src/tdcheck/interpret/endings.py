@@ -17,6 +17,7 @@ from tdcheck.model.own_run import Errand, OwnRun
 
 FAULTS = {fault.id: fault for fault in ENDING_FAULTS}
 _REPEATS = 3  # before something that happens at an episode's end counts as a habit
+_OUTRIGHT = "stores its last rewards outright, which is right only where they are certain"
 _NEGLIGIBLE = 1e-3  # of the largest reward: noise that only breaks ties
 
 
@@ -118,6 +119,18 @@ def _stores_a_prize(steps: WorldSteps | None, last: Sequence[Move]) -> bool:
     return len(paid) == len(stored) == 1 and paid != stored
 
 
+def _drops_rewards(steps: WorldSteps | None, last: Sequence[Move]) -> bool:
+    is_paid = bool(steps and steps.rewards and any(steps.rewards[i] for i in steps.endings))
+    return is_paid and not any(move.write.new for move in last)
+
+
+def _are_certain(chain: StepChain, last: Sequence[Move]) -> bool:
+    """Whether these entries only ever got one value each, as a step size of 1 would give them."""
+    cells = {move.write.cell for move in last}
+    writes = {(m.write.cell, m.write.new) for m in chain.moves if m.write.cell in cells}
+    return len(writes) == len(cells)
+
+
 def _check_last_updates(
     account: Account, chain: StepChain, ends: Sequence[Move], steps: WorldSteps | None
 ) -> None:
@@ -144,6 +157,9 @@ def _check_last_updates(
         account.puzzle("update", seen)
     elif _stores_a_prize(steps, outright):
         account.findings.warn("own-rewards")
+    elif outright and _are_certain(chain, outright) and not _drops_rewards(steps, outright):
+        account.findings.warn("own-env-only", _OUTRIGHT)
+        account.suspect("longer")
     elif len(outright) >= _REPEATS or (outright and outright == ends):
         move = max(outright, key=lambda each: abs(each.write.new - each.write.old))
         evidence = account.contrast(move, moving[-1].alpha, move.write.new, 0.0, 0.0)

@@ -22,6 +22,7 @@ from tdcheck.load.placeholders import Inert
 Env = gymnasium.Env[Any, Any]
 
 _MOST_STARTS, _MOST_TRIES, _LONGEST_WALK = 6, 400, 8
+_OF_EVERY_ENV = ("spec", "metadata", "observation_space", "action_space")
 _hooks: list[Callable[[Env], Any]] = []
 _registered: dict[str, EnvSpec] = {}  # by loaded code; gymnasium's own registry is left alone
 _templates: dict[str, Env] = {}
@@ -30,12 +31,15 @@ _templates: dict[str, Env] = {}
 class LenientEnv(gymnasium.Env[Any, Any]):
     """A real env that puts up with the habits of old gym."""
 
+    real: Env
+    env: LenientEnv
     was_stepped = False  # through its wrappers, so that a time limit can set `truncated`
     was_truncated = False
 
     def __init__(self, real: Env) -> None:
-        self.real, self.env = real, self
-        self.spec, self.metadata = real.spec, real.metadata
+        # A program's wrapper may forward by `__getattribute__`, which finds only what is here.
+        held = {name: getattr(real, name) for name in _OF_EVERY_ENV if hasattr(real, name)}
+        vars(self).update(held, real=real, env=self)
 
     @property
     def unwrapped(self) -> Env:
@@ -66,9 +70,8 @@ class OldApiEnv(LenientEnv):
     """It answers as gym did before 0.26, with or without its time limit."""
 
     def __init__(self, real: Env) -> None:
-        is_bare = real is real.unwrapped
-        vars(self).update(real=real, spec=real.spec, metadata=real.metadata)
-        vars(self)["env"] = self if is_bare else OldApiEnv(real.unwrapped)
+        super().__init__(real)
+        vars(self)["env"] = self if real is real.unwrapped else OldApiEnv(real.unwrapped)
 
     @property
     def unwrapped(self) -> Env:
@@ -76,6 +79,7 @@ class OldApiEnv(LenientEnv):
 
     def __setattr__(self, name: str, value: object) -> None:
         setattr(self.real.unwrapped, name, value)
+        vars(self).update({name: value} if name in _OF_EVERY_ENV else {})
 
     def reset(self, **options: Any) -> Any:
         return self.real.reset(**options)[0]

@@ -1,4 +1,4 @@
-"""Steers a program that picks its learner from a dict, by a word of its settings.
+"""Steers a program that picks its learner by a word of its settings, from a dict or by tests.
 
 The word that picks the subject's learner then holds everywhere: in each dict with the same
 keys, and in each test against one of them.
@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import ast
 import functools
+from collections import defaultdict
 from typing import Any, NamedTuple
 
 from tdcheck.observe.leads import Leads
@@ -32,6 +33,7 @@ class Menu(dict[Any, Any]):
 class Mode(NamedTuple):
     word: str
     words: frozenset[str]  # all that it is picked from
+    setting: str = ""  # what is tested against them, if that is known
 
 
 def mode_of(leads: Leads) -> Mode | None:
@@ -48,7 +50,21 @@ def _mode_of(leads: Leads, files_seen: int) -> Mode | None:
         others = [value for word, value in entries.items() if word not in own]
         if own and others and all(type(value) is type(entries[own[0]]) for value in others):
             return Mode(own[0], frozenset(words))
-    return None
+    return _mode_of_tests(leads)
+
+
+def _mode_of_tests(leads: Leads) -> Mode | None:
+    """As in `if name == "ours": agent = Ours()`, beside such tests for other words."""
+    words: defaultdict[str, set[str]] = defaultdict(set)
+    own: dict[str, str] = {}
+    for node in (node for tree in leads.trees[1:] for node in ast.walk(tree)):
+        match node:
+            case ast.If(ast.Compare(left, [ast.Eq()], [ast.Constant(str(word))]), body):
+                words[setting := ast.unparse(left)].add(word)
+                if leads.is_own(ast.Module(body, [])):
+                    own.setdefault(setting, word)
+    picked = (setting for setting in own if len(words[setting]) > 1)
+    return next((Mode(own[each], frozenset(words[each]), each) for each in picked), None)
 
 
 def _words(nodes: list[Any]) -> list[str]:
@@ -74,6 +90,7 @@ class InMode(ast.NodeTransformer):
         against = node.comparators[0]
         is_test = isinstance(node.ops[0], ast.Eq | ast.NotEq | ast.In | ast.NotIn)
         words = _words(getattr(against, "elts", [against]))
+        is_test &= self._mode.setting in ("", ast.unparse(node.left))
         if is_test and self._mode.words.intersection(words):
             node.left = ast.copy_location(ast.Constant(self._mode.word), node.left)
         return node

@@ -164,6 +164,9 @@ class Steering(ast.NodeTransformer):
         return node
 
     def visit_If(self, node: ast.If) -> ast.AST:
+        match node.test:
+            case ast.Compare(ast.Constant(), _, [ast.Constant()]):  # its mode has been chosen
+                return self.generic_visit(node)
         lead = self._weight(*node.body) - self._weight(*node.orelse)
         lead = lead or self._loops(node.body) - self._loops(node.orelse)
         lead = lead or _leaves(node.orelse) - _leaves(node.body)
