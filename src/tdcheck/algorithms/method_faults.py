@@ -43,6 +43,11 @@ GRADIENT_FAULTS = (
         "adds α·δ to its weights without multiplying by the features",
         help="The update is w + α·δ·x.",
     ),
+    Fault(
+        "error-recomputed",
+        "works out a step's error anew for each weight, from weights that it has half updated",
+        help="Work out δ once, before the loop over the weights.",
+    ),
 )
 TRACE_FAULTS = (
     Fault(
@@ -60,6 +65,16 @@ TRACE_FAULTS = (
         "trace-faded-early",
         "fades its trace between marking a step and using it",
         help="Fade the trace before adding the step to it, or after the update.",
+    ),
+    Fault(
+        "trace-faded-twice",
+        "fades the trace of the entry that it visits twice in that step",
+        help="Fade each trace once a step: as it is marked or in the sweep, not in both.",
+    ),
+    Fault(
+        "dutch-trace-wrong",
+        "takes each feature's own trace for the zᵀx of a dutch trace",
+        help="z ← γλz + (1 − αγλ·zᵀx)·x, where zᵀx is one number: a dot product.",
     ),
     Fault(
         "trace-applied-twice",
@@ -189,7 +204,7 @@ SUMMED_FORWARDS = Fault(
     help="Go through the episode from its last step back.",
 )
 PREFERENCE_FAULTS = (
-    *known("error-sign"),
+    *known("error-sign", "no-exploration"),
     Fault(
         "other-preferences-wrong",
         "does not move the arms that it did not pull by −α·(R − R̄)·π(a)",

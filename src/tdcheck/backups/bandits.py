@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections import ChainMap, Counter
 from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise, product, takewhile
@@ -15,8 +16,11 @@ from tdcheck.backups.errors import FEWEST, leaning
 from tdcheck.backups.ruling import Ruling, shown
 from tdcheck.backups.vectors import TOLERANCE, is_near
 from tdcheck.checks.statistics import CONVINCING, Tally
+from tdcheck.interpret.moves import share
 from tdcheck.model.backups import Backup
 from tdcheck.reference.rules import Vector, preference_step, softmax, upper_bound
+
+_EXPONENTIAL_WEIGHTS = re.compile(r"exp_?[34]|hedge", re.IGNORECASE)
 
 
 class Pull(NamedTuple):
@@ -43,6 +47,9 @@ def first_bandit(backups: Sequence[Backup]) -> list[Backup]:
     if not sizes or len({backup.reward for backup in own}) < 2:
         return []
     ((arms, compared),) = sizes.most_common(1)
+    turns = zip(own, own[arms:], strict=False)
+    if own[0].is_total and all(a.features == b.features for a, b in turns):
+        return []  # all the arms get something in turn, as when their true means drift
     pulled = list(dict.fromkeys(min(backup.direction) for backup in own))[:arms]
     if len(own[0].row) > arms == len(pulled):  # other objects have the attribute too
         own = [replace(b, row={c: v for c, v in b.row.items() if c in pulled}) for b in own]
@@ -286,20 +293,50 @@ def is_gradient_bandit(backups: Sequence[Backup]) -> bool:
 
 def check_preferences(ruling: Ruling) -> None:
     """The arm pulled and R − R̄ are free: what is left to check is each change's shape."""
-    moved = [backup for backup in ruling.ledger.backups if backup.remainder]
-    steps = [
-        (softmax(np.array([*b.row.values()])), np.array([b.remainder.get(c, 0.0) for c in b.row]))
-        for b in moved
-    ]
     ruling.target = "preference"
-    if len(steps) < FEWEST or len(steps[0][0]) < 3:
-        ruling.miss("update", "too few of its preferences moved")
-    elif all(found := [_advantage(*step, others=1.0) for step in steps]):
+    pairs = takewhile(lambda pair: not _is_reset(*pair), pairwise(ruling.ledger.backups))
+    # Where one arm is all but certain, rounding swamps the change.
+    turns = [(b, after) for b, after in pairs if b.remainder and _policy(b).max() < 1 - 1e-6]
+    moved, policies = [backup for backup, _ in turns], [_policy(backup) for backup, _ in turns]
+    if len(moved) < FEWEST or len(moved[0].row) < 3:
+        return ruling.miss("update", "too few of its preferences moved")
+    read = np.array([[b.remainder.get(cell, 0.0) for cell in b.row] for b in moved])
+    # The pulled arm's α·(R − R̄) may be added by a statement that reads no preference.
+    whole = np.array([[after.row[cell] - b.row[cell] for cell in b.row] for b, after in turns])
+
+    def fitted(changes: Vector, others: float = 1.0) -> list[tuple[int, float]]:
+        found = [_advantage(*step, others) for step in zip(policies, changes, strict=True)]
+        return [each for each in found if each] if all(found) else []
+
+    if found := fitted(read) or fitted(whole):
         _check_ascent(ruling, moved, np.array(found))
-    elif any(all(_advantage(*step, others=k) for step in steps) for k in (0.0, -1.0)):
-        ruling.observe("other-preferences-wrong", moved[-1], f"They moved by {steps[-1][1]}.")
-    else:
-        ruling.puzzle("update", "its preferences do not move along the gradient of a softmax")
+        return _check_draws(ruling, moved, [arm for arm, _ in found])
+    # The gradient of any softmax sums to 0. Exponential weights follow none.
+    is_lopsided = share(np.abs(read.sum(1)) > 0.02 * np.abs(read).sum(1)) > 0.5
+    is_lopsided &= np.allclose(read, whole, atol=1e-6) and np.count_nonzero(read, 1).min() > 1
+    is_other = any(
+        _EXPONENTIAL_WEIGHTS.search(f"{p.function} {p.file}") for p in ruling.ledger.places
+    )
+    if not is_other and (is_lopsided or fitted(read, 0.0) or fitted(read, -1.0)):
+        return ruling.observe("other-preferences-wrong", moved[-1], f"They moved by {read[-1]}.")
+    return ruling.puzzle("update", "its preferences do not move along the gradient of a softmax")
+
+
+def _is_reset(before: Backup, after: Backup) -> bool:
+    return len({*after.row.values()}) == 1 < len({*before.row.values()})
+
+
+def _policy(backup: Backup) -> Vector:
+    return softmax(np.array([*backup.row.values()]))
+
+
+def _check_draws(ruling: Ruling, moved: Sequence[Backup], arms: Sequence[int]) -> None:
+    policies = [_policy(backup) for backup in moved]
+    due = sum(policy[policy < policy.max()].sum() for policy in policies)
+    is_greedy = all(p[arm] == p.max() for p, arm in zip(policies, arms, strict=True))
+    if is_greedy and due > 2 * FEWEST:
+        seen = f"It always pulled its favourite, where its softmax gives {due:.0f} other pulls."
+        ruling.observe("no-exploration", moved[-1], seen)
 
 
 def _advantage(policy: Vector, change: Vector, others: float) -> tuple[int, float] | None:

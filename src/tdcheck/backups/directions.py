@@ -7,10 +7,10 @@ before or cleared, and where it is cleared tells the methods and their faults ap
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, cast
 
 import numpy as np
 
@@ -23,14 +23,24 @@ from tdcheck.reference.traces import Trace, traced
 Carried = Literal["kept", "cleared", "either"]
 _KINDS: tuple[Trace, ...] = ("accumulating", "replacing", "dutch")
 _LARGEST_PRUNED = 0.1
+# Wrong ways to mark a trace, by fault. Each is given z faded once, x, the decay and α.
+MISMARKINGS: dict[str, Callable[[Vector, Vector, float, float], Vector]] = {
+    "trace-faded-twice": lambda z, x, decay, _: np.where(x != 0, decay * z, z) + x,
+    "dutch-trace-wrong": lambda z, x, _, alpha: z + (1 - alpha * z * x) * x,
+}
 
 
 @dataclass(frozen=True)
 class TraceRule:
-    kind: Trace
+    kind: str  # of trace, or else a mismarking
     decay: float
     is_per_entry: bool = False  # each entry has a step size of its own, as with 1/N(s, a)
     delay: int = 0  # the trace holds the features of this many steps earlier
+
+    def marked(self, z: Vector, x: Vector, alpha: float) -> Vector:
+        if mark := MISMARKINGS.get(self.kind):
+            return mark(self.decay * z, x, self.decay, alpha)
+        return traced(cast(Trace, self.kind), z, x, self.decay, alpha)
 
 
 class TraceFit(NamedTuple):
@@ -47,11 +57,11 @@ class Directions:
         self._x = dense([backup.features for backup in backups], self._columns)
         self._u = dense([backup.direction for backup in backups], self._columns)
 
-    def fit(self, delay: int = 0) -> TraceFit | None:
+    def fit(self, delay: int = 0, kinds: Sequence[str] = _KINDS) -> TraceFit | None:
         """The first episode may have begun before the weights were known for what they are."""
         starts = sorted({0, min(self._last_steps, default=-1) + 1})
         decays = self._decays()
-        for start, is_per_entry, decay, kind in product(starts, (False, True), decays, _KINDS):
+        for start, is_per_entry, decay, kind in product(starts, (False, True), decays, kinds):
             is_enough = len(self._u) - start >= 10
             if is_enough and (
                 fit := self._follow(TraceRule(kind, decay, is_per_entry, delay), start)
@@ -97,7 +107,7 @@ class Directions:
                 z = u / (fit.alphas[-1] if fit.alphas else np.abs(u).max() or 1.0)
                 continue
             alpha = fit.alphas[-1] if fit.alphas else float(u @ x / (x @ x or 1.0))
-            kept, cleared = (traced(rule.kind, each, x, rule.decay, alpha) for each in (z, blank))
+            kept, cleared = (rule.marked(each, x, alpha) for each in (z, blank))
             if rule.is_per_entry and t + 1 < len(self._x):  # a visit may be counted as it is chosen
                 is_next = (self._x[t + 1] != 0) & (x == 0) & (kept * u != 0)
                 alphas = np.where(is_next, np.minimum(alphas, u / (kept + ~is_next)), alphas)
@@ -111,7 +121,7 @@ class Directions:
                 fit.variants.update([variant] * (sizes[1] is None))
             if sizes == [None, None] and "pruned-traces" in fit.variants:  # and visited at once
                 z = z * ((x == 0) | (np.abs(rule.decay * z) > _LARGEST_PRUNED))
-                kept = traced(rule.kind, z, x, rule.decay, alpha) * (u != 0)
+                kept = rule.marked(z, x, alpha) * (u != 0)
                 sizes[0] = _step_size(u, kept, x, alphas, rule.is_per_entry)
             if sizes == [None, None]:
                 return None

@@ -79,6 +79,8 @@ def check(ruling: Ruling, walk: Walk) -> None:
     if terminal:
         _check_rewards(ruling, walk, terminal)
         return check_terminal(ruling, [backups[t] for t in terminal])
+    if (won := _specially_paid(walk)) and not any(backup.value_ahead for backup in won):
+        return check_terminal(ruling, won)
     if last := sorted(boundaries(ruling, walk) - {t for t in ends if ends[t] == "truncation"}):
         if not any(backups[t].value_ahead for t in last):
             return check_terminal(ruling, [backups[t] for t in last])
@@ -88,12 +90,20 @@ def check(ruling: Ruling, walk: Walk) -> None:
     if not (ruling.ledger.can_end or (world and world.flags)):  # its task is a continuing one
         return ruling.findings.settle("terminal", "inapplicable")
     ruling.miss("terminal", "no episode reached a terminal state")
+    ruling.limits_met = len(ends)
     if world and (flags := tuple(world.flags)):
         file, line = world.stream.place.file, world.stream.place.line
         ruling.wishes += [Hastening(file, line, flags), FlagChange(file, line, flags[0], _EVERY)]
     else:
         ruling.wishes.append("longer")
     return None
+
+
+def _specially_paid(walk: Walk) -> list[Backup]:
+    """A lone end may be a limit on steps, but seldom one with a reward that no other step had."""
+    usual = {backup.reward for t, backup in enumerate(walk.backups) if t not in walk.ends}
+    ends = (walk.backups[t] for t, kind in walk.ends.items() if kind == "cap")
+    return [backup for backup in ends if backup.reward > max(usual)] if len(usual) < 5 else []
 
 
 def _name_restarts(ruling: Ruling, walk: Walk, terminal: Sequence[int]) -> None:

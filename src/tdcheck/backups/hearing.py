@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -11,7 +12,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from tdcheck.algorithms.methods import METHODS, method_with
-from tdcheck.backups import settings
+from tdcheck.backups import settings, tallies
 from tdcheck.backups.judging import judge
 from tdcheck.backups.ruling import Ruling
 from tdcheck.model.backups import Ledger, Traced
@@ -23,6 +24,8 @@ _REMEDY = (
     "That is no rule that tdcheck knows; docs/catalogue.md lists those that it does. "
     "With an adapter (docs/adapters.md) and --as, any departure from the method is a fault."
 )
+_OFF_POLICY = re.compile(r"q.?(learn|lam)|watkins")
+_AMPLE = 200  # backups
 
 
 class Hearing(NamedTuple):
@@ -37,6 +40,9 @@ def hearings_of(traced: Traced, errand: Errand) -> Iterator[Hearing]:
     streams = [stream for stream in traced.run.streams if not stream.is_appended]
     with np.errstate(all="ignore"):
         rulings = [ruling for ledger in traced.ledgers if (ruling := _judged(ledger, streams))]
+        # Two counts may be of anything, as in Thompson sampling.
+        counted = (_judged(ledger, streams) for ledger in tallies.joined(traced.ledgers))
+        rulings += [ruling for ruling in counted if ruling and ruling.is_decided]
     for ruling in rulings:
         settings.check(ruling, traced.given)
         if errand.is_contrived:
@@ -47,6 +53,14 @@ def hearings_of(traced: Traced, errand: Errand) -> Iterator[Hearing]:
         is_aside |= _is_of_sums(ruling) and any(_counts_for(ruling, r) for r in rulings)
         if not (is_aside and ruling.is_puzzling):
             yield Hearing(ruling, traced, errand)
+
+
+def _may_be_sarsa(ruling: Ruling) -> bool:
+    """Whether it may be a faulty SARSA that seldom explored, or one with a maximum in it."""
+    backups = ruling.ledger.backups
+    is_brief = len(backups) < _AMPLE and not any(backup.pick for backup in backups)
+    is_naive = "naive-traces" in ruling.findings.variants
+    return ruling.target == "best" and (is_brief or is_naive) and not ruling.findings.faults
 
 
 def _is_of_sums(ruling: Ruling) -> bool:
@@ -71,8 +85,11 @@ def evidence_of(hearing: Hearing, file: str, demanded: str | None) -> Evidence:
     ruling, traced = hearing.ruling, hearing.traced
     findings, method, update = ruling.findings, ruling.method, ruling.ledger.places[0]
     # While a learner only explores, nothing but its name tells its actions from its states.
-    if ruling.target == "state" and "sarsa" in f"{update.function} {Path(file).stem}".lower():
+    names = f"{update.function} {Path(file).stem}".lower()
+    if ruling.target == "state" and "sarsa" in names:
         method = method_with(ruling.memory, "played")
+    if "sarsa" in names and not (demanded or _OFF_POLICY.search(names)) and _may_be_sarsa(ruling):
+        ruling.miss("update", "it bootstrapped from its best action, though it is named like SARSA")
     entry = hearing.errand.entry
     started = os.path.relpath(entry.file, os.path.dirname(file))
     how = "on a probe" if traced.reading else f"as `{entry.call or started}` ran"

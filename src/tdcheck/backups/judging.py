@@ -90,12 +90,23 @@ def _judge_learner(ruling: Ruling, walk: Walk) -> None:
     if gamma := _discount(ruling, walk):
         traces.check(ruling, walk, errors.meant_discount(ruling, walk, gamma))
         _finish(ruling, walk, gamma)
-    elif ruling.is_puzzling and walk.strength > 0.9 and errors.is_well_formed(walk):
-        endings.check(ruling, walk)  # whatever it bootstraps from, it may not past the end
+    elif ruling.is_puzzling and errors.is_well_formed(walk):
+        _judge_ends(ruling, walk)
     named = held_lambda(ruling.ledger.held)
     if gamma and ruling.memory == "none" and named and not ruling.is_closed:
         cause = f"`{named[0]}` is {named[1]:g}, and no error reached earlier steps"
         (ruling.puzzle if named[1] else ruling.miss)("update", cause)
+
+
+def _judge_ends(ruling: Ruling, walk: Walk) -> None:
+    """Whatever it bootstraps from, neither that nor its trace may reach past an episode's end."""
+    backups, arrivals = walk.backups, walk.arrivals
+    within = (arrives for t, arrives in enumerate(arrivals) if t not in walk.ends)
+    if walk.strength > 0.9 or (walk.world and share(within) > 0.9):
+        endings.check(ruling, walk)
+    if held_lambda(ruling.ledger.held) or not any(backup.remainder for backup in backups):
+        over = (t for t in walk.ends if t < len(arrivals) and not arrivals[t])
+        traces.check_clearing(ruling, backups, over)
 
 
 def _judge_planner(ruling: Ruling, real: Sequence[int], streams: Sequence[Stream]) -> None:

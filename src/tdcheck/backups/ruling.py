@@ -25,6 +25,7 @@ class Ruling(Standing):
     step_sizes: Sequence[float] = ()
     wishes: list[Wish] = field(default_factory=list)  # for runs that may show an end
     terminal_steps: Sequence[Backup] = ()
+    limits_met: int = 0  # episodes that were cut off, where none ended otherwise
     planning_loops: tuple[int, ...] = ()
 
     @property

@@ -22,6 +22,9 @@ _SIGNS = re.compile(
     r"|feature|linear|fourier|basis|gradient|^[ewz]$"
     r"|n_?step|^(n|sigma|rho|ratio|tau)$"
 )
+_BANDIT = re.compile(
+    r"bandit|ucb|upper_?conf|slot_?machine|(\b|_)(arms?|armed|levers?|mab)(\b|_)", re.I
+)
 _LAMBDA = re.compile(
     r"_*(l|la?m(b|d|da|bd|bda|ba)?|λ|trace_?decay)(_(val|value|param|rate)?)?", re.I
 )
@@ -34,6 +37,7 @@ class _Outline(NamedTuple):
     words: frozenset[str]
     computes: bool
     is_neural: bool
+    is_bandit: bool = False
     has_update: bool = False  # of an entry, written out in one statement
 
 
@@ -65,7 +69,12 @@ def _outline_of(file: Path, version: int) -> _Outline:
     is_neural = any(map(_NETWORKS.search, modules))
     # Beside a network, only an update written out by hand can be followed.
     computes = any(map(_moves_by_a_product if is_neural else _is_product, nodes))
-    return _Outline(frozenset(words), computes, is_neural, is_neural and has_update(tree))
+    texts = [n.value for n in nodes if isinstance(n, ast.Constant) and isinstance(n.value, str)]
+    texts += [n.module for n in nodes if isinstance(n, ast.ImportFrom) and n.module]
+    is_bandit = any(map(_BANDIT.search, (*words, *texts)))
+    is_bandit |= "greedy" in stem.lower() and not any("state" in word for word in words)
+    has_own = is_neural and has_update(tree)
+    return _Outline(frozenset(words), computes, is_neural, is_bandit, has_own)
 
 
 def _is_product(node: ast.AST) -> bool:
@@ -80,10 +89,15 @@ def _moves_by_a_product(node: ast.AST) -> bool:
 
 def suggests_backups(file: Path, *, is_decided: bool = True, has_learner: bool = False) -> bool:
     """It takes more where the file has a verdict already."""
-    words, computes, is_neural, _ = _outline(file)
+    words, computes, is_neural, is_bandit, _ = _outline(file)
     computes |= has_learner and not (is_decided or is_neural)  # its arithmetic may be imported
     is_sure = any(map(_SURE_SIGNS.search, words)) or {"n", "target_policy"} <= words
-    return computes and (is_sure or (not is_decided and any(map(_SIGNS.search, words))))
+    is_likely = is_bandit or any(map(_SIGNS.search, words))
+    return computes and (is_sure or (is_likely and not is_decided))
+
+
+def suggests_a_bandit(file: Path) -> bool:
+    return _outline(file).is_bandit
 
 
 def is_lambda(name: str) -> bool:

@@ -2,21 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import pairwise
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+import numpy as np
 
 from tdcheck.backups import endings
-from tdcheck.backups.directions import Directions, TraceFit
+from tdcheck.backups.directions import MISMARKINGS, Directions, TraceFit
 from tdcheck.backups.errors import FEWEST
 from tdcheck.backups.ruling import Ruling, shown
 from tdcheck.backups.signs import held_lambda, idle_step_size
-from tdcheck.backups.vectors import change, combined, dot, is_near, largest, ratio
+from tdcheck.backups.vectors import (
+    change,
+    combined,
+    dense,
+    dot,
+    is_near,
+    is_same,
+    largest,
+    numbering,
+    ratio,
+)
 from tdcheck.backups.walk import Walk
 from tdcheck.interpret.moves import share
 from tdcheck.model.backups import Backup
 from tdcheck.reference.rules import watkins_decay
 
-_NOT_CLEARED = "{} episodes began with the last one's trace, faded by one step."
+_NOT_CLEARED = "{} episodes began with what was left of the last one's trace."
+_RECENT = 50  # steps
 
 
 def step_sizes(backups: Sequence[Backup]) -> list[float] | None:
@@ -44,6 +56,9 @@ def check_step_sizes(ruling: Ruling, walk: Walk, alphas: Sequence[float]) -> Non
 def check(ruling: Ruling, walk: Walk, gamma: float) -> None:
     backups = walk.backups
     last_steps = endings.boundaries(ruling, walk)
+    if len(again := [backup for backup in backups if backup.is_recomputed]) >= FEWEST:
+        seen = f"In {len(again)} steps, later weights got another error than the first did."
+        ruling.observe("error-recomputed", again[-1], seen)
     if (alphas := step_sizes(backups)) and _is_own_trace(ruling, walk, alphas, gamma):
         ruling.memory = "trace"
         seen = "Its step size at each visit is α times that entry's own trace."
@@ -67,7 +82,8 @@ def check(ruling: Ruling, walk: Walk, gamma: float) -> None:
     _check_decay(ruling, fit.rule.decay, gamma)
     _check_order(ruling, fit)
     _check_remainders(ruling, walk, fit)
-    _check_cuts(ruling, walk, fit)
+    if not again:
+        _check_cuts(ruling, walk, fit)
     kept = [t for t in last_steps if fit.carried.get(t + 1) == "kept"]
     breaks = last_steps | {t for t, link in enumerate(walk.links) if link is False}
     kinds = {walk.ends.get(t) for t in kept}
@@ -139,6 +155,8 @@ def _name_misfit(ruling: Ruling, walk: Walk, directions: Directions) -> None:
         ruling.observe("trace-marked-late", last, "Each error went to the steps before its own.")
     elif directions.fit(delay=-1):
         ruling.observe("trace-marks-next-step", last, "Each error went to the step after it too.")
+    elif fit := directions.fit(kinds=[*MISMARKINGS]):
+        ruling.observe(fit.rule.kind, last, "That rule gives each of its updates.")
     elif walk.is_tabular and directions.fits_but_for_repeats():
         twice = next(backup for backup in walk.backups if backup.repeats)
         ruling.observe("trace-applied-twice", twice, "It is right until a pair is visited again.")
@@ -150,10 +168,15 @@ def _name_misfit(ruling: Ruling, walk: Walk, directions: Directions) -> None:
         ruling.observe("trace-misses-step", missed[-1], seen)
     else:
         ruling.puzzle("update", "its updates are along neither its features nor a trace of them")
-        ends = endings.boundaries(ruling, walk)
-        steps = [pair for t, pair in enumerate(pairwise(walk.backups)) if t in ends]
-        if len(steps) > 3 and share(_carries_on(*each) for each in steps) > 0.8:
-            ruling.observe("trace-not-cleared", steps[0][1], _NOT_CLEARED.format(len(steps)))
+        check_clearing(ruling, walk.backups, endings.boundaries(ruling, walk))
+
+
+def check_clearing(ruling: Ruling, backups: Sequence[Backup], last_steps: Iterable[int]) -> None:
+    """Whatever else it does, an episode's first error may not reach the episode before."""
+    firsts = [t + 1 for t in sorted(last_steps) if t + 1 < len(backups)]
+    kept = [t for t in firsts if _carries_on(backups[max(0, t - _RECENT) : t], backups[t])]
+    if len(kept) >= max(3, 0.6 * len(firsts)):
+        ruling.observe("trace-not-cleared", backups[kept[0]], _NOT_CLEARED.format(len(kept)))
 
 
 def _unmarked_last_steps(walk: Walk) -> list[Backup]:
@@ -178,11 +201,19 @@ def _missed_steps(backups: Sequence[Backup]) -> Iterator[Backup]:
         met.update(backup.features)
 
 
-def _carries_on(last: Backup, first: Backup) -> bool:
-    """Whether an episode's first error reaches back in proportion to the last one's trace."""
-    cells = last.direction.keys() - first.features.keys()
-    before, after = ({c: b.direction.get(c, 0.0) for c in cells} for b in (last, first))
-    return len(cells) > 1 and ratio(after, before) is not None
+def _carries_on(earlier: Sequence[Backup], first: Backup) -> bool:
+    """Whether its error reaches back in proportion to the last trace that these weights had."""
+    shared = (b for b in reversed(earlier) if not b.direction.keys().isdisjoint(first.direction))
+    if (last := next(shared, None)) is None or ratio(first.direction, first.features):
+        return False
+    if len(cells := last.direction.keys() - first.features.keys()) > 1:
+        before, after = ({c: b.direction.get(c, 0.0) for c in cells} for b in (last, first))
+        return ratio(after, before) is not None
+    vectors = first.direction, last.direction, first.features
+    new, *parts = dense(vectors, numbering(vectors))
+    trace, own = np.linalg.lstsq(np.transpose(parts), new, None)[0].tolist()
+    fitted = combined((trace, last.direction), (own, first.features))
+    return len(new) > 3 and min(trace, own) > 0 and is_same(fitted, first.direction)
 
 
 def _check_decay(ruling: Ruling, decay: float, gamma: float) -> None:
@@ -216,6 +247,8 @@ def _check_order(ruling: Ruling, fit: TraceFit) -> None:
 def _check_remainders(ruling: Ruling, walk: Walk, fit: TraceFit | None) -> None:
     """Only true online methods change the weights by more than α·δ·z."""
     backups = walk.backups
+    if "error-recomputed" in (fault.id for fault in ruling.findings.faults):
+        return None
     if not any(backup.remainder for backup in backups):
         return _check_values_follow(ruling, walk)
     if fit and fit.rule.kind != "dutch":

@@ -39,6 +39,9 @@ def largest(vector: Sparse) -> float:
 
 def ratio(one: Sparse, other: Sparse) -> float | None:
     """The k, other than 0, for which one = k·other."""
+    if len(one) == 1 == len(other):  # as in a table
+        ((cell, each),) = one.items()
+        return each / other[cell] if each and other.get(cell) else None
     if not (inner := dot(other, one)):
         return None
     scale = inner / dot(other, other)
@@ -50,6 +53,14 @@ def is_same(one: Sparse, other: Sparse) -> bool:
     if one == other:
         return bool(one)
     return len(one) > 1 and is_near(ratio(one, other) or 0.0, 1.0)
+
+
+def is_shifted(one: Sparse, other: Sparse) -> bool:
+    """Whether one is a multiple of the other, in another block of the weights."""
+    if not 1 < len(one) == len(other):
+        return False
+    offset = min(other) - min(one)
+    return ratio({cell + offset: each for cell, each in one.items()}, other) is not None
 
 
 def numbering(vectors: Iterable[Sparse]) -> dict[int, int]:

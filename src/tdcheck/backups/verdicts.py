@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from tdcheck.algorithms import ALGORITHMS
 from tdcheck.algorithms.methods import METHODS
 from tdcheck.backups.hearing import Hearing, evidence_of
+from tdcheck.backups.signs import suggests_a_bandit
 from tdcheck.backups.watching import Listener
 from tdcheck.isolation.launch import Launcher
 from tdcheck.model.backups import Probing
@@ -40,6 +41,8 @@ def with_backups(
     # While no learner has shown itself, another way to start is worth its time.
     allowance = max(errand.allowance, 2 * errand.seconds)
     errand = replace(errand, adopts=errand.adopts and is_elsewhere, allowance=allowance)
+    if suggests_a_bandit(Path(file)):  # its sums may be whole numbers, which are no table's values
+        errand = replace(errand, avoided=())
     hearings = [] if options.bind else list(_distinct(listener.own_run(errand), file))
     probed = list(found) if demanded else []
     if not (probed or any(each.ruling.findings.faults for each in hearings)):

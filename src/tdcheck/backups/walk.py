@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 
-from tdcheck.backups.vectors import is_near, is_same, ratio
+from tdcheck.backups.vectors import is_near, is_same, is_shifted, ratio
 from tdcheck.interpret.moves import share
 from tdcheck.interpret.steps import WorldSteps
 from tdcheck.model.backups import Backup, Option
@@ -82,6 +82,12 @@ class Walk:
             bool(self.played[t] or self.reached[t]) if backup.ahead and t < last else None
             for t, backup in enumerate(self.backups)
         ]
+
+    @cached_property
+    def arrivals(self) -> list[bool]:
+        """Whether each leads on, if only by the weights of another action of the state reached."""
+        pairs = zip(self._pairs, self.links, strict=False)
+        return [bool(link) or is_shifted(a.ahead, b.features) for (a, b), link in pairs]
 
     @cached_property
     def strength(self) -> float:

@@ -26,7 +26,9 @@ from tdcheck.verdict.merging import Examined
 
 _FEW_BACKUPS = 23
 _LAST_STEPS = 40
+_UNMASKED = "terminal-value-not-zero"
 _LEAD = 5  # steps
+_LIMITS = 5  # episodes
 
 
 class _Start(NamedTuple):
@@ -118,12 +120,15 @@ class Listener(NamedTuple):
         else:
             errand = replace(errand, writes=5 * errand.writes, scatters=True)
             tracing = Tracing(errand=errand, thinned=thinned)
-        later = [hearing.ruling for hearing in hearings_of(self._trace(tracing), errand)]
+        later = list(hearings_of(self._trace(tracing), errand))
         for ruling in waiting:
-            alike = [each for each in later if _identity(each.ledger) == _identity(ruling.ledger)]
-            for each in sorted(alike, key=lambda each: not each.terminal_steps)[:1]:
+            alike = [e for e in later if _identity(e.ruling.ledger) == _identity(ruling.ledger)]
+            alike.sort(
+                key=lambda e: (not e.ruling.terminal_steps, e.ruling.memory != ruling.memory)
+            )
+            for each in alike[:1]:
                 _complete(ruling, each, wish)
-                steps = each.terminal_steps
+                steps = each.ruling.terminal_steps
                 if steps and all(step.ahead and not step.value_ahead for step in steps):
                     yield ruling
 
@@ -160,22 +165,43 @@ def _identity(ledger: Ledger) -> tuple[str, str]:
     return ledger.places[0].file, ledger.places[0].function
 
 
-def _complete(ruling: Ruling, later: Ruling, wish: Wish) -> None:
+def _complete(ruling: Ruling, hearing: Hearing, wish: Wish) -> None:
     """Take the ends of episodes from a later run. All else in it may be tdcheck's doing."""
+    later = hearing.ruling
     seen = [each for each in later.findings.observations if each.finding.check == "terminal"]
     if isinstance(wish, FlagChange) and (later.is_closed or not later.method):
+        is_only_unmasked = [each.id for each in later.findings.faults] == [_UNMASKED]
+        if hearing.traced.is_endless and is_only_unmasked and not later.is_puzzling:
+            _settle_as_endless(ruling, later)
         return
     if isinstance(wish, Hastening) and wish.lead:
         # Code that reads its state off the world would have been at the end for all these steps.
         backups, span = later.ledger.backups, 1 if later.planning_loops else wish.lead
         ends = (backups.index(backup) + 1 for backup in later.terminal_steps)
         stays = share(all(map(_stays, backups[end - span : end])) for end in ends) > 0.5
-        seen = [each for each in seen if each.finding.id == "terminal-value-not-zero" and not stays]
+        seen = [each for each in seen if each.finding.id == _UNMASKED and not stays]
     elif later.findings.statuses.get("terminal") == "pass" and "terminal" not in later.doubts:
         ruling.findings.warnings += later.findings.warnings
         ruling.findings.settle("terminal")
         ruling.doubts.pop("terminal", None)
+    elif isinstance(wish, Hastening) and _has_only_limits(hearing):
+        _settle_as_endless(ruling, later)
     ruling.findings.observations += seen
+
+
+def _settle_as_endless(ruling: Ruling, later: Ruling) -> None:
+    if all(backup.ahead for backup in later.ledger.backups):
+        ruling.findings.warn("no-terminal-mask")
+    ruling.findings.settle("terminal", "inapplicable")
+    ruling.doubts.pop("terminal", None)
+
+
+def _has_only_limits(hearing: Hearing) -> bool:
+    """Whether random play met nothing but a limit on steps. Features could hide too much."""
+    ruling = hearing.ruling
+    is_table = ruling.method and "linear-features" not in ruling.findings.variants
+    is_open = ruling.is_closed or ruling.terminal_steps or hearing.traced.run.can_terminate
+    return bool(is_table) and ruling.limits_met >= _LIMITS and not is_open
 
 
 def _stays(backup: Backup) -> bool:

@@ -26,6 +26,7 @@ class Backup(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """Δw = error·direction + remainder, where error = reward + ahead·w − features·w."""
 
     time: int
+    serial: int = 0  # orders the backups of all ledgers
     place: int  # an index into the ledger's places
     loop: int = -1  # the innermost one around it, numbered alike in each run of one start
     laps: dict[int, int] = {}  # when each loop around it began, of those that may be left early
@@ -44,6 +45,7 @@ class Backup(Struct, frozen=True, kw_only=True, omit_defaults=True):
     choice: tuple[float, ...] = ()  # the numbers last compared, if the weights went into them
     is_obscure: bool = False  # it depends on the weights in a way that was not followed
     repeats: bool = False  # its error was applied to some entry more than once
+    is_recomputed: bool = False  # its error was worked out anew once some weights had moved
     is_total: bool = False  # it adds a reward to a sum, which is divided where it is used
     is_softmax: bool = False  # the way that was not followed has an exponential in it
 
@@ -112,4 +114,5 @@ class Traced(Struct, frozen=True, kw_only=True):
     ledgers: list[Ledger] = []
     reading: Reading | None = None  # how tdcheck called it, if it is not the author's own run
     turns: int = 0  # of the loop that was awaited
+    is_endless: bool = False  # the world itself never sets the flag that was forced
     given: dict[str, float] = {}  # the settings that it was handed, by role

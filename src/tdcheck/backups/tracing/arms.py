@@ -16,7 +16,6 @@ from tdcheck.load.patches import Patches, seed_everything
 from tdcheck.model.warrant import Reading, Warrant
 from tdcheck.observe.memory import INTEGERS
 
-NAMES = re.compile(r"bandit|ucb|upper_?conf|(\b|_)arms?(\b|_)", re.IGNORECASE)
 _MEANS = (0.3, 0.7, 0.1, 0.55, 0.4)
 _FEW = (3, 4, 5)  # arms; the class may count on its own number
 _PULLS = 500

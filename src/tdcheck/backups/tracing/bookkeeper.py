@@ -40,8 +40,8 @@ class Bookkeeper:
         self.sites: list[int] = []
         self.backups: list[Backup] = []
         self.is_wide = self.is_misread = self.moves_blindly = self.can_end = False
-        self._error: Expression | None = None  # of the last backup
-        self._sign = 1.0
+        self.error: Expression | None = None  # of the last backup
+        self._sign, self._size = 1.0, 0.0  # of that error, as it was last worked out
         self._stale: Holding | None = None
         self._written: set[int] = set()
         self._is_closed = not quota
@@ -50,6 +50,8 @@ class Bookkeeper:
         held = self._log.held if self._log else {}
         self._may_lack_lambda = any(name[0] in "lλ" and not held[name] for name in held)
         self._stores = self._breaks = 0
+        self._own_stores = 0  # of the last backup
+        self._axis = weights.axis
         self._since = -1  # its last backup, by the clock of its surroundings
         self.loop = -1  # the site of the innermost one, at the present store
 
@@ -58,10 +60,10 @@ class Bookkeeper:
         return self._is_closed
 
     def reads(self, holding: Holding) -> bool:
-        return depends(self._error, holding)
+        return depends(self.error, holding)
 
     def shares_error(self, change: Expression) -> bool:
-        found, own = find_error(change, self.weights), self._error
+        found, own = find_error(change, self.weights), self.error
         return bool(found and own and np.all(own.value) and np.all(found[0].value == own.value))
 
     def add(self, old: Entries, change: Expression, sign: float, site: int, time: int) -> None:
@@ -72,20 +74,22 @@ class Bookkeeper:
         moved = sign * change.value
         if not (is_array := isinstance(cells, np.ndarray) and cells.size > 1):
             cells = cells.item() if isinstance(cells, np.ndarray) else cells
-        self.is_wide |= is_array or (found is not None and found[0] is self._error)
-        if found and (found[0] is self._error or self._begin(found[0], cells, site, time)):
+        self.is_wide |= is_array or (found is not None and found[0] is self.error)
+        if found and (found[0] is self.error or self._begin(found[0], cells, site, time)):
             last, factor = self.backups[-1], found[1] * sign * self._sign
-            if self._error is found[0]:
+            if self.error is found[0]:
                 add_to(last.direction, cells, factor)
-                moved = _beyond(moved, factor * last.error, old.value)
+                moved = _beyond(moved, factor * self._size, old.value)
+                if self._size != last.error and np.any(factor):
+                    last = self.backups[-1] = replace(last, is_recomputed=True)
             add_to(last.remainder, cells, moved)
         elif not self._is_closed:
             self._add_obscure(old, change, moved, site, time)
         if not is_array:
-            if found and found[0] is self._error and cells in self._written:
+            if found and found[0] is self.error and cells in self._written:
                 self.backups[-1] = replace(self.backups[-1], repeats=True)
             self._written.add(cells)
-            self._stores += 1
+            self._stores, self._own_stores = self._stores + 1, self._own_stores + 1
 
     def add_blend(self, entry: Entries, new: Expression, site: int, time: int) -> None:
         cell = int(entry.cells())
@@ -98,7 +102,7 @@ class Bookkeeper:
     def start_anew(self, stale: Holding | None = None) -> None:
         """Its weights have turned out to be more than was thought. `stale` was read before that."""
         self._stale = stale
-        self.backups, self._error, self._breaks = [], None, 0
+        self.backups, self.error, self._breaks = [], None, 0
 
     def add_total(self, entry: Entries, reward: float, site: int, time: int) -> None:
         if self.backups and not self.backups[-1].is_total:
@@ -125,17 +129,28 @@ class Bookkeeper:
             if isinstance(cells, np.ndarray):
                 is_new_cell = is_apart and bool(self._written)
             else:
-                is_new_cell = (is_apart or last.time == time) and cells not in self._written
-            if is_new_cell and last.error == backup.error and last.ahead == backup.ahead:
-                self._error = error
+                is_near = is_apart or last.time == time or self.sites[last.place] == site
+                is_new_cell = is_near and self._is_due(last, cells)
+            is_alike = last.ahead == backup.ahead or bool(last.pick and backup.pick)
+            is_again = not (is_apart or isinstance(cells, np.ndarray)) and self.error is not None
+            is_again &= (last.reward, last.features) == (backup.reward, backup.features)
+            if is_new_cell and is_alike and (is_again or last.error == backup.error):
+                self.error, self._size = error, backup.error
                 return True
         if last and last.time == time and self._is_correction(last, backup, site):
-            self._error = None
+            self.error = None
             return True
         if not self._open(backup, site, time):
             return False
-        self._error, self._sign = error, sign
+        self.error, self._sign, self._size = error, sign, backup.error
         return True
+
+    def _is_due(self, last: Backup, cell: int) -> bool:
+        """Whether the last error has yet to reach it. Hashed tiles may hold one weight twice."""
+        counts = last.features.values()
+        is_doubled = sum(counts) > 2 and last.features.get(cell, 0) > 1
+        is_doubled = is_doubled and all(count % 1 == 0 for count in counts)
+        return cell not in self._written or (is_doubled and self._own_stores < sum(counts))
 
     def _is_correction(self, last: Backup, backup: Backup, site: int) -> bool:
         """A second statement for the V − V_old of true online methods."""
@@ -159,7 +174,10 @@ class Bookkeeper:
         add_to(self.backups[-1].remainder, cells, moved)
 
     def _open(self, backup: Backup, site: int, time: int) -> bool:
-        self._error, self._written = None, set()
+        self.error, self._written, self._own_stores = None, set(), 0
+        if self._axis != self.weights.axis:  # the rows so far ran across states
+            self._axis = self.weights.axis
+            self.start_anew(self._stale)
         if self.backups and self.backups[-1].is_total and not backup.is_total:
             self.backups, self.is_a_log = [], False
         if self.backups:
@@ -183,6 +201,7 @@ class Bookkeeper:
         paid = (math.isclose(backup.reward, each, rel_tol=1e-6) for each, _ in around.heard(since))
         where = {"time": time, "place": self.sites.index(site), "loop": self.loop}
         choice = around.choice(self.weights, since)
+        where["serial"] = self._since
         backup = replace(backup, is_heard=any(paid), choice=choice, laps=around.laps(), **where)
         self.backups.append(backup)
         return True

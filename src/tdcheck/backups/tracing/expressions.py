@@ -18,10 +18,21 @@ _MOST_NESTING, _MOST_IDLE_NESTING = 40, 12
 class Holding:
     """An outermost array, list, dict or frame. Any may turn out to hold the weights."""
 
-    __slots__ = ("_count", "_keys", "_starts", "has_floats", "learns", "rows")
+    __slots__ = (
+        "_count",
+        "_keys",
+        "_starts",
+        "axis",
+        "has_floats",
+        "is_oriented",
+        "learns",
+        "rows",
+    )
 
     def __init__(self, *, learns: bool = False) -> None:
         self.learns, self.has_floats = learns, False
+        self.axis = -1  # of an array: the one along which its actions lie
+        self.is_oriented = False  # the first actions that were compared have settled that
         self.rows: dict[Key, dict[Hashable, float]] = {}  # of a dict keyed by pairs, as last read
         self._starts: dict[Key, int] = {}
         self._keys: list[tuple[int, Key, tuple[int, ...]]] = []

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import weakref
 from functools import lru_cache
+from itertools import pairwise
 from numbers import Real
 from typing import Any
 
@@ -91,6 +92,8 @@ class Entries(Expression):
         holder, cell = self.holder, self.holding.cell
         if isinstance(holder, np.ndarray):
             root = root_of(holder)
+            if self.holding.axis >= 0:
+                return self._line(root, int(np.ravel(self.positions())[position]))
             width = root.size if root.shape[1:] == (1,) else root.shape[-1]  # as for a column
             start = int(np.ravel(self.positions())[position]) // width * width
             if width > WIDEST_ROW or not root.flags.c_contiguous:
@@ -110,6 +113,22 @@ class Entries(Expression):
         if isinstance(self.value, list):  # each arm's rewards, which stand for their sum
             pairs = ((key, sum(rewards)) for key, rewards in pairs)
         return {cell(self._key(k)): float(v) for k, v in pairs if isinstance(v, Real)}
+
+    def _line(self, root: Array, position: int) -> Sparse:
+        key: list[Any] = list(np.unravel_index(position, root.shape))
+        key[self.holding.axis] = slice(None)
+        cells = self.holding.cell((*self.prefix, ...), root.shape) + positions(root)[tuple(key)]
+        return dict(zip(cells.tolist(), root[tuple(key)].tolist(), strict=True))
+
+    def orient(self, cells: list[int]) -> None:
+        """The actions of a state are these. In `Q[a, s]` they are not next to each other."""
+        self.holding.is_oriented = True
+        if not self.prefix:
+            root, gaps = root_of(self.holder), {b - a for a, b in pairwise(cells)}
+            for axis, length in enumerate(root.shape[:-1] if root.flags.c_contiguous else ()):
+                gap = root.strides[axis] // root.itemsize
+                if length == len(cells) and gaps == {gap} and gap > 1:
+                    self.holding.axis = axis
 
 
 def is_pandas(value: Any) -> bool:

@@ -120,6 +120,8 @@ class ErrorReader:
             best = min(options, key=lambda option: abs(option.value - pick.of.value))
             for cell, each in best.features.items() if pick.weight else ():
                 ahead[cell] = ahead.get(cell, 0.0) + scale * each * float(np.sum(pick.weight))
+        if len(features) == len(ahead) == 1:
+            self._orient(own[0].of, options, min(ahead))
         row = _row(own) if len(features) == 1 else {}
         if others and not form.picks:
             cells = _row(others) if len(features) == 1 else {}
@@ -140,6 +142,12 @@ class ErrorReader:
             is_obscure=form.is_obscure or len(form.picks) > 1,
         )
 
+    def _orient(self, read: Entries, options: list[Option], ahead: int) -> None:
+        if isinstance(read.holder, np.ndarray) and not self._weights.is_oriented:
+            options = options or self._recent_options({ahead: 1.0})
+            if len(options) > 1 and all(len(option.features) == 1 for option in options):
+                read.orient([min(option.features) for option in options])
+
     def _options(self, candidates: Any) -> Iterator[Option]:
         values = np.asarray(value_of(candidates), float)
         if values.size > WIDEST_ROW:
@@ -157,9 +165,11 @@ class ErrorReader:
                 yield Option(features, float(value))
 
     def _recent_options(self, ahead: Sparse) -> list[Option]:
+        self._choices = list(self._choices)
         for choice in self._choices if ahead else ():
             options = list(self._options(choice))
-            if any(_is_multiple(ahead, option.features) for option in options):
+            is_mean = ahead.keys() == {cell for option in options for cell in option.features}
+            if is_mean or any(_is_multiple(ahead, option.features) for option in options):
                 return options
         return []
 

@@ -28,7 +28,9 @@ from tdcheck.backups.tracing.homes import WIDEST_ROW, Entries, Home, is_pandas, 
 from tdcheck.backups.tracing.library import Library
 from tdcheck.backups.tracing.lineage import Lineage, Whole
 from tdcheck.backups.tracing.muting import ARITHMETIC, ORDERINGS, Mute, Workload
+from tdcheck.backups.tracing.quotas import Shelf
 from tdcheck.backups.tracing.reading import find_error
+from tdcheck.backups.tracing.skimming import Skimmer
 from tdcheck.backups.tracing.surroundings import Surroundings
 from tdcheck.load.importer import REGRESSOR
 from tdcheck.load.old_libraries import widen_old_pandas
@@ -40,10 +42,8 @@ from tdcheck.observe.numbering import Symbols
 from tdcheck.observe.recorder import Recorder
 
 _SIGNS = {"Add": 1.0, "Sub": -1.0}
-_MOST_HOLDINGS = 4  # for one line: an experiment's first setting is often λ = 0, or no planning
 _LULL = 5000
 _MUTED = ("get", "operate", "compare", "call")
-_IDLE_SHARE, _IDLE_BACKUPS = 0.1, 30
 # Whatever goes wrong in reading an update costs that update, and not the run.
 _MISREADINGS = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
 
@@ -63,6 +63,7 @@ class Tracer(Recorder):
         self._thinned, self._thin_turns = tracing.thinned, 4 if tracing.hastening else 1
         self._mute, self._workloads = Mute(self), defaultdict[int, Workload](Workload)
         self._calls = self._backups = 0
+        self.forced: Any = None  # the step of the world, if its flag is being changed
         self._sums: dict[int, tuple[Holding, Any]] = {}  # a mark, and the latest of each line's
         self._biases: dict[int, Holding] = {}  # the weights that each belongs to
         self.symbols = Symbols()
@@ -74,7 +75,10 @@ class Tracer(Recorder):
         self._homes = self._values.homes
         self._books: dict[Holding, Bookkeeper] = {}
         self._choosers: dict[Holding, int] = {}  # where a bandit's estimates were last ranked
-        self._opened: dict[int, list[Bookkeeper]] = {}
+        self._shelves = defaultdict[int, Shelf](
+            lambda: Shelf(self.errand.writes, self._around, cuts_short=cuts_short)
+        )
+        self._skimmer = Skimmer(self.loops, self._values)
         self._awaited, self.turns, self.is_in_awaited_loop = tracing.awaited, 0, False
         if tracing.awaited:
             vars(self).update({name: getattr(self._mute, name) for name in _MUTED}, put=self._doze)
@@ -129,9 +133,8 @@ class Tracer(Recorder):
         turns = self.pace.loop(self.items(iterable))
         if is_dozing and self._awaited and site == self._awaited[0] and not self.turns:
             turns = self._counted(turns, self._awaited[1])
-        return self.loops.follow(
-            site, has_exit, islice(turns, self._thin_turns) if site in self._thinned else turns
-        )
+        turns = islice(turns, self._thin_turns) if site in self._thinned else turns
+        return self.loops.follow(site, has_exit, turns, length_hint(iterable))
 
     def items(self, row: Any) -> Any:
         """Going through a row reads its entries."""
@@ -143,6 +146,8 @@ class Tracer(Recorder):
     def operate(self, name: str, left: Any, right: Any, site: int) -> Any:
         if name[-1] == "2":
             return super().operate(name, left, right, site)
+        if not self._skimmer.lap.ended and self._skimmer.is_idle(name, left, right):
+            return ARITHMETIC[name](left, right)
         values = self._values
         operands = values.operand(left), values.operand(right)
         if type(left) is list and type(right) is np.ndarray and len(left) == 1:
@@ -209,13 +214,7 @@ class Tracer(Recorder):
         if (book := self._books.get(weights)) is None:
             if self._joins(old, site, what[0]):
                 return
-            earlier = self._opened.setdefault(site, [])
-            used = sum(_IDLE_SHARE if each.is_idle else 1 for each in earlier[:100])
-            quota = 2 * self.errand.writes * (used < _MOST_HOLDINGS)
-            patience = _IDLE_BACKUPS * (1 if earlier else 5) if self._cuts_short else quota
-            book = self._books[weights] = Bookkeeper(weights, quota, self._around, patience)
-            book.is_a_repeat = len(earlier) > 1 and earlier[-1].is_idle and earlier[-2].is_idle
-            earlier.append(book)
+            book = self._books[weights] = self._shelves[site].open(weights, self.loops.innermost)
         count, lap = len(book.backups), self.loops.innermost
         book.can_end |= lap.can_end_early or lap.site < 0
         book.loop = lap.site
@@ -224,6 +223,7 @@ class Tracer(Recorder):
                 write(book, old, *what, site, self.memory.time)
             except _MISREADINGS:
                 book.is_misread = True
+            self._skimmer.note(book.error)
         if book.is_a_log:
             return
         if book.backups and not weights.learns:
@@ -236,7 +236,7 @@ class Tracer(Recorder):
         """Arrays are parts of one set of weights if one line or one error moves them all."""
         if not isinstance(old.holder, np.ndarray) or old.prefix:
             return False
-        books = self._opened.get(site, [])[-1:]
+        books = self._shelves[site].books[-1:]
         if (latest := self._wanting) and latest.reads(old.holding) and latest.shares_error(change):
             books = [latest]
         for book in books:
@@ -270,10 +270,19 @@ class Tracer(Recorder):
         return ORDERINGS[name](left, right)
 
     def get(self, holder: Any, index: Any) -> Any:
-        return self._values.read(holder, index, holder[index])
+        item = holder[index]
+        if not self._skimmer.lap.ended and type(item) in NUMBERS and not self._values.node(item):
+            return item
+        return self._values.read(holder, index, item)
 
     def put(self, holder: Any, index: Any, value: Any, site: int) -> None:
         values = self._values
+        if not self._skimmer.lap.ended and type(value) in FLOATS:
+            if (new := values.node(value)) is None and isinstance(holder, _PLAIN):
+                holder[index] = value
+                return
+            if new and new.name in _SIGNS:
+                value = self._skimmer.completed(new, holder, index)
         is_array = isinstance(holder, np.ndarray)
         if is_array and is_placeholder(value) and not values.homes.of(holder).holding.learns:
             return  # a score that needs something absent
@@ -341,6 +350,9 @@ class Tracer(Recorder):
         ):
             self._around.hear(value, is_returned=is_users)
         elif isinstance(value, tuple | list) and 2 <= len(value) <= 7:
+            change, place = self.errand.change, self.places[site]
+            if change and (place.file, place.line) == (change.file, change.line):
+                self.forced = function
             return self.answered(site, value)
         return value
 
@@ -379,6 +391,7 @@ class Tracer(Recorder):
 
 
 _FLAGS = (bool, np.bool_)
+_PLAIN = (np.ndarray, list, dict)
 _HEARD = FLOATS | INTEGERS | {Whole}
 
 
