@@ -20,6 +20,7 @@ STEP_FAULTS = (
     *known("next-action-redrawn", "bootstraps-from-same-action", "terminal-value-not-zero"),
     *known("terminal-update-skipped", "terminal-reward-dropped", "truncation-as-termination"),
     *known("terminal-error-incomplete", "bootstraps-across-reset", "parameter-ignored"),
+    *known("stale-state", "whole-row-updated"),
 )
 FEATURES_IGNORE_ACTION = Fault(
     "features-ignore-action",
@@ -121,11 +122,17 @@ CUT_FAULTS = (
     ),
     Fault(
         "trace-cut-mismatched",
-        "cuts its trace by comparing the action just played with the next state's best",
-        help="Choose the next action, and cut the trace if that one is not the next state's best.",
+        "cuts its trace by another action than the one that it plays next",
+        help="Choose the next action, cut the trace unless that is greedy, and then play it.",
+    ),
+    Fault(
+        "trace-cut-on-policy",
+        "cuts its trace as Watkins's Q(λ) does, but bootstraps from the action that it plays",
+        help="Q(λ) bootstraps from the best action. SARSA(λ) does not cut its trace.",
     ),
 )
 MODEL_FAULTS = (
+    *known("wrong-old-value"),
     Fault(
         "stale-model",
         "plans with the first outcome of each pair, though it has seen others since",
@@ -172,7 +179,12 @@ CLOCK_FAULTS = (
 )
 ARM_FAULTS = (
     *known("error-sign", "old-value-not-subtracted", "old-value-dropped"),
-    *known("worst-action", "action-never-explored"),
+    *known("worst-action", "action-never-explored", "integer-table", "exploration-inverted"),
+    Fault(
+        "estimate-not-averaged",
+        "chooses by estimates that are no averages of their arms' rewards",
+        help="The update is Q + (R − Q) / N. A sum of rewards must be divided by its count.",
+    ),
     Fault(
         "counts-not-reset",
         "starts its estimates anew, but goes on from the last run's counts",
@@ -204,7 +216,13 @@ SUMMED_FORWARDS = Fault(
     help="Go through the episode from its last step back.",
 )
 PREFERENCE_FAULTS = (
-    *known("error-sign", "no-exploration"),
+    *known("error-sign"),
+    Fault(
+        "softmax-ignored",
+        "does not draw its arms by the softmax of its preferences",
+        check="exploration",
+        help="The gradient holds only if each arm is pulled with its probability π(a).",
+    ),
     Fault(
         "other-preferences-wrong",
         "does not move the arms that it did not pull by −α·(R − R̄)·π(a)",

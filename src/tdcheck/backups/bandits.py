@@ -16,10 +16,12 @@ from tdcheck.backups.errors import FEWEST, leaning
 from tdcheck.backups.ruling import Ruling, shown
 from tdcheck.backups.vectors import TOLERANCE, is_near
 from tdcheck.checks.statistics import CONVINCING, Tally
+from tdcheck.drive.guessing.names import setting_role
 from tdcheck.interpret.moves import share
 from tdcheck.model.backups import Backup
 from tdcheck.reference.rules import Vector, preference_step, softmax, upper_bound
 
+NOT_AVERAGED = "estimate-not-averaged"
 _EXPONENTIAL_WEIGHTS = re.compile(r"exp_?[34]|hedge", re.IGNORECASE)
 
 
@@ -60,8 +62,8 @@ def first_bandit(backups: Sequence[Backup]) -> list[Backup]:
     return list(takewhile(lambda b: b.row.keys() >= b.direction.keys(), own)) if is_whole else []
 
 
-def _pulls(backups: Sequence[Backup]) -> Iterator[Pull]:
-    """Until the estimates are set anew, as for another run."""
+def _pulls(backups: Sequence[Backup], prior: int = 0) -> Iterator[Pull]:
+    """Until the estimates are set anew, as for another run. Counts may start at `prior`."""
     cells = list(backups[0].row)
     counts, times, left = [0] * len(cells), [0] * len(cells), list(backups[0].row.values())
     for t, backup in enumerate(backups, 1):
@@ -74,7 +76,7 @@ def _pulls(backups: Sequence[Backup]) -> Iterator[Pull]:
         for arm in changed:  # its first reward was simply stored
             counts[arm], times[arm] = 1, t
         arm = cells.index(min(backup.direction))
-        means = [total / (n or 1) for total, n in zip(values, counts, strict=True)]
+        means = [total / (n + prior or 1) for total, n in zip(values, counts, strict=True)]
         yield (pull := Pull(backup, arm, means if backup.is_total else values, counts[:], times[:]))
         counts[arm], times[arm], left = counts[arm] + 1, t, values[:]
         left[arm] += pull.alpha * backup.error + sum(backup.remainder.values())
@@ -82,11 +84,13 @@ def _pulls(backups: Sequence[Backup]) -> Iterator[Pull]:
 
 def check(ruling: Ruling, backups: Sequence[Backup]) -> None:
     ruling.target = "reward"
+    if ruling.ledger.truncates and not backups[0].is_total:
+        return ruling.observe("integer-table", backups[-1], "Its estimates are whole numbers.")
     pulls = list(_pulls(backups))
     if len(pulls) < 2 * FEWEST:
         return ruling.miss("update", f"it pulled only {len(pulls)} times before it started anew")
     if pulls[0].backup.is_total:
-        ruling.findings.note("sample-averages")
+        pulls = _check_sums(ruling, pulls)
     else:
         _check_estimates(ruling, pulls)
     for run in (pulls, [*_pulls(backups[len(pulls) :] or backups)]):
@@ -97,7 +101,70 @@ def check(ruling: Ruling, backups: Sequence[Backup]) -> None:
         _check_choices(ruling, pulls)
     if ruling.is_decided and ruling.target == "reward" and not pulls[0].backup.is_total:
         _check_every_arm(ruling, backups)
+    if ruling.is_decided and ruling.target == "reward" and not ruling.is_closed:
+        _check_rate(ruling, pulls)
     return None
+
+
+def _check_sums(ruling: Ruling, pulls: list[Pull]) -> list[Pull]:
+    """Gives the pulls with the means that its choices go by."""
+    backups = [pull.backup for pull in pulls]
+    by_sums = [pull._replace(values=[*pull.backup.row.values()]) for pull in pulls]
+    for each, variants in ((pulls, ()), ([*_pulls(backups, prior=1)], ("prior-count",))):
+        _check_choices(trial := Ruling(ruling.ledger), each)
+        if not trial.is_puzzling:
+            ruling.findings.note("sample-averages", *variants)
+            return each
+    _check_choices(trial := Ruling(ruling.ledger), by_sums)
+    is_ranked = trial.is_decided and not trial.is_closed and _is_chosen_by(by_sums, trial.target)
+    # Sums may be ranked only for a report, and what is added may be a step that was not followed.
+    telling = [
+        sums.arm == best
+        for sums, means in zip(by_sums, pulls, strict=True)
+        if (best := np.argmax(sums.values)) != np.argmax(means.values)
+    ]
+    is_followed = trial.target or (len(telling) >= FEWEST and share(telling) > 0.5)
+    if is_ranked and is_followed and all(backup.is_heard for backup in backups):
+        ruling.observe(NOT_AVERAGED, backups[-1], f"It compared the sums {by_sums[-1].values}.")
+    return pulls
+
+
+def _is_chosen_by(pulls: Sequence[Pull], bound: str | None = None) -> bool:
+    """Whether it mostly pulls the arm with the highest of these numbers, or of their bounds."""
+    chosen = [pull for pull in pulls if len(pull.backup.choice) == len(pull.values)]
+    is_compared = bound or share(p.backup.choice == tuple(p.values) for p in chosen) > 0.9
+    is_followed = share(p.backup.choice[p.arm] == max(p.backup.choice) for p in chosen) > 0.6
+    return bool(is_compared) and is_followed and len(chosen) > max(3 * FEWEST, len(pulls) / 2)
+
+
+def _is_no_average(pulls: Sequence[Pull]) -> bool:
+    """The weights of the old estimate and the reward add up to 1, or at least to a fixed scale."""
+    backups = [pull.backup for pull in pulls]
+    if not all(b.is_scaled and b.features.keys() == b.direction.keys() for b in backups):
+        return False
+    scales = [b.reward_weights[0] / sum(b.features.values()) for b in backups]
+    is_varied = max(scales) > 3 * min(scales) > 0 or max(pull.alpha for pull in pulls) > FEWEST
+    return is_varied and _is_chosen_by(pulls)
+
+
+def _check_rate(ruling: Ruling, pulls: Sequence[Pull]) -> None:
+    """By the pulls that compared nothing. Elsewhere ε may be the chance of a greedy one."""
+    held = ruling.ledger.held
+    given = {value for name, value in held.items() if setting_role(name) == "epsilon"}
+    if len(given) != 1 or not 0.01 <= (epsilon := min(given)) <= 0.35:
+        return
+    strays = Tally(sum(p.values[p.arm] < max(p.values) for p in pulls), len(pulls))
+    due = (1 - epsilon) * (1 - 1 / len(pulls[0].values))
+    is_inverted = abs(share(not p.backup.choice for p in pulls) - (1 - epsilon)) < 0.05
+    is_meant = any(abs(value - (1 - epsilon)) < 0.05 for value in held.values() if value < 1)
+    if (
+        is_inverted
+        and abs(strays.rate - due) < 0.1
+        and strays.above(epsilon) > CONVINCING
+        and not is_meant
+    ):
+        seen = f"With ε = {epsilon:g}, {strays.rate:.0%} of its pulls were not of its best arm."
+        ruling.observe("exploration-inverted", pulls[-1].backup, seen)
 
 
 def _check_estimates(ruling: Ruling, pulls: Sequence[Pull]) -> None:
@@ -113,6 +180,8 @@ def _check_estimates(ruling: Ruling, pulls: Sequence[Pull]) -> None:
     if is_of_its_arm and all(map(_keeps_only_its_step, pulls)):
         stored = f"With a step size of {last.alpha - 1:.4g}, it stored only that much of its error."
         ruling.observe("old-value-dropped", last.backup, stored)
+    elif _is_no_average(pulls):
+        ruling.observe(NOT_AVERAGED, last.backup, seen)
     elif not (is_weighed and is_of_its_arm) or any(b.remainder or b.is_obscure for b in backups):
         ruling.puzzle("update", f"at one pull {shown(last.backup)}, which fits no rule")
     elif all(pull.alpha < 0 for pull in pulls):
@@ -336,7 +405,11 @@ def _check_draws(ruling: Ruling, moved: Sequence[Backup], arms: Sequence[int]) -
     is_greedy = all(p[arm] == p.max() for p, arm in zip(policies, arms, strict=True))
     if is_greedy and due > 2 * FEWEST:
         seen = f"It always pulled its favourite, where its softmax gives {due:.0f} other pulls."
-        ruling.observe("no-exploration", moved[-1], seen)
+        ruling.observe("softmax-ignored", moved[-1], seen)
+    sure = [p[arm] == p.max() for p, arm in zip(policies, arms, strict=True) if p.max() > 0.7]
+    if Tally(sum(sure), len(sure)).below(0.55) > CONVINCING:
+        seen = f"Of {len(sure)} pulls at which one arm had a chance over 0.7, it got {sum(sure)}."
+        ruling.observe("softmax-ignored", moved[-1], seen)
 
 
 def _advantage(policy: Vector, change: Vector, others: float) -> tuple[int, float] | None:

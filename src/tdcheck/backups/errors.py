@@ -168,9 +168,7 @@ def _name_next_value(ruling: Ruling, walk: Walk) -> None:
         return ruling.observe("min-for-max", last, f"At one step {shown(last)}.")
     if is_single and walk.has_rows and _is_drawn(walk, strays):
         ruling.target = "played"
-        is_stale = walk.is_tabular and all(
-            _column(backups[t]) == _column_ahead(backups[t]) for t in inner
-        )
+        is_stale = walk.is_tabular and all(is_of_same_action(backups[t]) for t in inner)
         seen = f"In {len(strays)} of {len(inner)} steps it then played another action."
         return ruling.observe(
             "bootstraps-from-same-action" if is_stale else "next-action-redrawn", last, seen
@@ -198,12 +196,13 @@ def _is_drawn(walk: Walk, strays: Sequence[int]) -> bool:
     return above >= 3 and (is_often or below + within * bool(below and walk.laps) >= 3)
 
 
-def _column(backup: Backup) -> int:
+def column(backup: Backup) -> int:
     return next((i for i, cell in enumerate(backup.row) if cell in backup.features), -1)
 
 
-def _column_ahead(backup: Backup) -> int | None:
-    return backup.options.index(valued) if (valued := _valued(backup)) else None
+def is_of_same_action(backup: Backup) -> bool:
+    valued = None if backup.pick else _valued(backup)
+    return valued is not None and backup.options.index(valued) == column(backup)
 
 
 def choices(walk: Walk) -> list[Choice]:
@@ -224,6 +223,28 @@ def choices(walk: Walk) -> list[Choice]:
     if is_by_rows:
         return [(b.value, list(b.row.values())) for b in backups if b.row]
     return found
+
+
+def check_whose_row(ruling: Ruling, walk: Walk) -> None:
+    """By the steps where two states differ in their best action, and it did not repeat its own."""
+    if not (walk.is_tabular and walk.has_rows and ruling.target == "played"):
+        return
+    old, new, width = list[bool](), list[bool](), 2
+    for t in walk.inner:
+        backup, taken = walk.backups[t], walk.reached[t]
+        here, there = [*backup.row.values()], [option.value for option in backup.options]
+        if (
+            taken
+            and len(here) == len(there)
+            and here.count(max(here)) == 1 == there.count(max(there))
+        ):
+            stale, best, width = here.index(max(here)), there.index(max(there)), len(here)
+            if stale not in (best, column(backup)):
+                old.append(backup.options.index(taken) == stale)
+                new.append(backup.options.index(taken) == best)
+    if Tally(sum(old), len(old)).above(0.5 if width > 2 else 0.6) > CONVINCING and share(new) < 0.3:
+        seen = f"In {sum(old)} of {len(old)} steps, its next action was the best of the state left."
+        ruling.observe("stale-state", walk.backups[-1], seen)
 
 
 def leaning(choices: Sequence[Choice]) -> str:
@@ -249,6 +270,14 @@ def _is_stuck(walk: Walk) -> bool:
     return own <= actions and 3 * actions < max(count(b.ahead for b in span) for span in spans)
 
 
+def _keeps_its_action(walk: Walk, steps: Sequence[int]) -> bool:
+    """With a block of dense weights for each action."""
+    switches = [t for t in steps if walk.arrivals[t] and not walk.links[t]]
+    backups = [walk.backups[t] for t in steps]
+    is_kept = all(b.ahead.keys() == b.features.keys() and not b.pick for b in backups)
+    return is_kept and len(switches) >= 3 * FEWEST
+
+
 def name_broken_chain(ruling: Ruling, walk: Walk) -> None:
     """For a learner whose backups do not lead from one to the next."""
     backups = walk.backups
@@ -268,6 +297,9 @@ def name_broken_chain(ruling: Ruling, walk: Walk) -> None:
     if all(looks_at(t, backups[t]) for t in ahead) and len(states) > 2 + 6 * (not walk.is_tabular):
         seen = f"All {len(ahead)} updates looked ahead to the state that they corrected."
         ruling.observe("bootstraps-from-same-state", last, seen)
+    elif _keeps_its_action(walk, ahead):
+        seen = "It read the weights of the action just played, whichever it played next."
+        ruling.observe("bootstraps-from-same-action", last, seen)
     elif walk.ends and (walk.has_rows and stays if walk.is_tabular else _is_stuck(walk)):
         seen = "All the updates of an episode went to one state."
         ruling.observe("state-not-advanced", last, seen)

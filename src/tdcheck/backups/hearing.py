@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from tdcheck.algorithms.methods import METHODS, method_with
 from tdcheck.backups import settings, tallies
+from tdcheck.backups.bandits import NOT_AVERAGED
 from tdcheck.backups.judging import judge
 from tdcheck.backups.ruling import Ruling
 from tdcheck.model.backups import Ledger, Traced
@@ -51,7 +52,10 @@ def hearings_of(traced: Traced, errand: Errand) -> Iterator[Hearing]:
         is_aside = ruling.memory == "episode" and any(r.memory != "episode" for r in rulings)
         # Counts are added up much as rewards are, and a bound depends on them too.
         is_aside |= _is_of_sums(ruling) and any(_counts_for(ruling, r) for r in rulings)
-        if not (is_aside and ruling.is_puzzling):
+        # Sums may be compared for a report, while other estimates are learned.
+        is_a_report = _is_of_sums(ruling) and NOT_AVERAGED in (f.id for f in ruling.findings.faults)
+        is_a_report &= any(r.is_decided and not r.is_closed for r in rulings)
+        if not (is_a_report or (is_aside and ruling.is_puzzling)):
             yield Hearing(ruling, traced, errand)
 
 

@@ -4,9 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from tdcheck.backups import bandits, endings, errors, planning, returns, sweeping, traces, trees
+from tdcheck.backups import (
+    bandits,
+    endings,
+    errors,
+    misfits,
+    planning,
+    returns,
+    sweeping,
+    traces,
+    trees,
+)
 from tdcheck.backups.ruling import Ruling
-from tdcheck.backups.signs import held_lambda
+from tdcheck.backups.signs import held_lambda, is_factor_beside
 from tdcheck.backups.walk import Walk
 from tdcheck.interpret.moves import share
 from tdcheck.model.backups import Ledger
@@ -95,7 +105,13 @@ def _judge_learner(ruling: Ruling, walk: Walk) -> None:
     named = held_lambda(ruling.ledger.held)
     if gamma and ruling.memory == "none" and named and not ruling.is_closed:
         cause = f"`{named[0]}` is {named[1]:g}, and no error reached earlier steps"
-        (ruling.puzzle if named[1] else ruling.miss)("update", cause)
+        is_swept = walk.is_tabular and ruling.ledger.is_wide and len(walk.inner) > 5 * errors.FEWEST
+        is_due = 0.2 <= gamma * named[1] <= 1 and ruling.target != "best"  # Watkins's may be cut
+        if is_swept and is_due and is_factor_beside(named[0], ruling.ledger.places[0]):
+            ruling.memory = "trace"
+            ruling.observe("trace-not-applied", walk.backups[-1], f"{cause}.")
+        else:
+            (ruling.puzzle if named[1] else ruling.miss)("update", cause)
 
 
 def _judge_ends(ruling: Ruling, walk: Walk) -> None:
@@ -106,7 +122,7 @@ def _judge_ends(ruling: Ruling, walk: Walk) -> None:
         endings.check(ruling, walk)
     if held_lambda(ruling.ledger.held) or not any(backup.remainder for backup in backups):
         over = (t for t in walk.ends if t < len(arrivals) and not arrivals[t])
-        traces.check_clearing(ruling, backups, over)
+        misfits.check_clearing(ruling, backups, over)
 
 
 def _judge_planner(ruling: Ruling, real: Sequence[int], streams: Sequence[Stream]) -> None:
@@ -114,6 +130,10 @@ def _judge_planner(ruling: Ruling, real: Sequence[int], streams: Sequence[Stream
     walk, ruling.memory = Walk([backups[t] for t in real], streams), "model"
     if not (gamma := _discount(ruling, walk)):
         return
+    if astray := planning.of_another_entry(backups, real):
+        ruling.target = "best"
+        seen = "Its planned updates subtract the value of one pair, and move that of another."
+        return ruling.observe("wrong-old-value", astray, seen)
     errors.check_form(ruling, Walk(backups))
     alphas = traces.step_sizes(backups)
     if ruling.target != "best" or not alphas or any(backup.remainder for backup in backups):
@@ -145,6 +165,7 @@ def _finish(ruling: Ruling, walk: Walk, gamma: float) -> None:
     if ruling.is_puzzling:
         return
     ruling.findings.inferred["gamma"] = round(gamma, 6)
+    errors.check_whose_row(ruling, walk)
     ruling.choices = errors.choices(walk)
     leans = errors.leaning(ruling.choices)
     if leans == "worst" and ruling.target == "best" and walk.backups[-1].pick != "min":

@@ -75,6 +75,17 @@ def follows_its_plans(backups: Sequence[Backup], streams: Sequence[Stream]) -> B
     return None
 
 
+def of_another_entry(backups: Sequence[Backup], real: Sequence[int]) -> Backup | None:
+    """A planned update, if most move another entry than they read, and one is the real step's."""
+    planned = [each for each in _planned(backups, real) if each.backup.features]
+    odd = [e for e in planned if e.backup.direction.keys() != e.backup.features.keys()]
+    is_mixed = all(_pair(e.last) in (*e.backup.features, *e.backup.direction) for e in odd)
+    # A trace would move the real step's entry too.
+    is_apart = all(backups[t].direction.keys() == backups[t].features.keys() for t in real)
+    is_usual = len(odd) > max(3 * errors.FEWEST, len(planned) / 3)
+    return odd[-1].backup if is_mixed and is_apart and is_usual else None
+
+
 def _reaches(one: Backup, other: Backup) -> bool:
     return any(_pair(other) in option.features for option in one.options)
 
@@ -146,6 +157,10 @@ def check(ruling: Ruling, real: Sequence[int], gamma: float) -> None:
                 p.backup.place not in _places(backups, real) for p in planned
             ):
                 return ruling.observe("gamma-missing", each, f"In planning {shown(each)}.")
+            if all(errors.is_of_same_action(p.backup) for p in planned if p.backup.ahead):
+                return ruling.observe(
+                    "bootstraps-from-same-action", each, f"In planning {shown(each)}."
+                )
             return ruling.puzzle("update", f"in planning {shown(each)}, unlike its real steps")
     known = [each for each in planned if each.tried]
     untried = [each for each in planned if not each.tried]
@@ -205,10 +220,14 @@ def _check_tried(ruling: Ruling, known: Sequence[Planned], untried: Sequence[Pla
         ruling.memory = "steps"
     elif any(all(_is_averaged(each, mean) for each in known) for mean in _means(ruling)):
         ruling.findings.note("averaged-model")
-    elif len(strays) >= 3 and any(all(map(mixes, known)) for mixes in _MIX_UPS):
+    elif (len(strays) >= 3 and any(all(map(mixes, known)) for mixes in _MIX_UPS)) or (
+        len(strays) >= 3 * errors.FEWEST and all(map(_has_real_action, (*known, *untried)))
+    ):
         ruling.observe("plans-with-real-step", stray.backup, seen)
-    elif len(strays) >= 3 and all(map(_is_misfiled, (*known, *untried))):
+    elif len(strays) >= 3 and _are_misfiled((*known, *untried)):
         ruling.observe("model-wrong-entry", stray.backup, seen)
+    elif len(strays) >= 3 * errors.FEWEST and all(map(_keeps_its_state, known)):
+        ruling.observe("bootstraps-from-same-state", stray.backup, seen)
     elif swapped := _of_other_actions((*known, *untried)):
         ruling.observe("model-wrong-action", swapped, _SWAPPED)
     elif all(is_near(e.backup.reward, e.tried[-1].reward) and e.has_ended for e in strays):
@@ -238,9 +257,24 @@ def _is_averaged(each: Planned, mean: Mean) -> bool:
     return bool(alike) and any(is_near(each.backup.reward, paid) for paid in means)
 
 
-def _is_misfiled(each: Planned) -> bool:
-    backup = each.backup
-    return not backup.ahead or (_stays(backup) and any(_repeats(backup, s) for s in each.arrivals))
+def _are_misfiled(planned: Sequence[Planned]) -> bool:
+    """Steps that are filed where they led give pairs that were never tried there."""
+    ahead = [each for each in planned if each.backup.ahead]
+    are_arrivals = all(
+        _stays(e.backup) and any(_repeats(e.backup, s) for s in e.arrivals) for e in ahead
+    )
+    return are_arrivals and not all(each.tried for each in ahead)
+
+
+def _keeps_its_state(each: Planned) -> bool:
+    backup, real = each.backup, each.tried[-1]
+    return is_near(backup.reward, real.reward) and (_stays(backup) if real.ahead else True)
+
+
+def _has_real_action(each: Planned) -> bool:
+    """With the outcome of any action of its state."""
+    is_alike = errors.column(each.backup) == errors.column(each.last)
+    return is_alike and any(_repeats(each.backup, step) for step in each.departures)
 
 
 def _of_other_actions(planned: Sequence[Planned]) -> Backup | None:
@@ -282,7 +316,7 @@ def _check_bonus(ruling: Ruling, known: Sequence[Planned], seen: str) -> None:
     ruling.memory, last = "clock", known[-1].backup
     if kappa := pays(lambda each: each.elapsed):
         ruling.findings.inferred["kappa"] = round(kappa, 9)
-    elif pays(lambda each: each.now):
+    elif pays(lambda each: each.now) or pays(lambda each: each.now - each.elapsed):
         ruling.observe("stale-clock", last, seen)
     elif any(pays(lambda each, o=o: (each.elapsed + o) ** 2) for o in (0, 1)):  # type: ignore[misc]
         ruling.observe("bonus-not-rooted", last, seen)
@@ -304,7 +338,7 @@ def _check_untried(ruling: Ruling, untried: Sequence[Planned]) -> None:
     elif len(states) >= 3 and len(reached - {None}) == 1 and all(map(is_idle, untried)):
         seen = f"{len(untried)} planned updates, in {len(states)} states, were of such pairs."
         ruling.observe("plans-untried-pairs", last, seen)
-    elif len(states) >= 3 and all(map(_is_misfiled, untried)):
+    elif len(states) >= 3 and _are_misfiled(untried):
         ruling.observe("model-wrong-entry", last, "Each planned step led back to its own state.")
     elif swapped := _of_other_actions(untried):
         ruling.observe("model-wrong-action", swapped, _SWAPPED)

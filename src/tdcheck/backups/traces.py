@@ -2,33 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
-import numpy as np
-
-from tdcheck.backups import endings
-from tdcheck.backups.directions import MISMARKINGS, Directions, TraceFit
+from tdcheck.backups import endings, misfits
+from tdcheck.backups.directions import Directions, TraceFit
 from tdcheck.backups.errors import FEWEST
 from tdcheck.backups.ruling import Ruling, shown
-from tdcheck.backups.signs import held_lambda, idle_step_size
+from tdcheck.backups.signs import idle_step_size
 from tdcheck.backups.vectors import (
     change,
     combined,
-    dense,
     dot,
     is_near,
-    is_same,
     largest,
-    numbering,
     ratio,
 )
 from tdcheck.backups.walk import Walk
 from tdcheck.interpret.moves import share
 from tdcheck.model.backups import Backup
 from tdcheck.reference.rules import watkins_decay
-
-_NOT_CLEARED = "{} episodes began with what was left of the last one's trace."
-_RECENT = 50  # steps
 
 
 def step_sizes(backups: Sequence[Backup]) -> list[float] | None:
@@ -73,13 +65,13 @@ def check(ruling: Ruling, walk: Walk, gamma: float) -> None:
         walk, {*last_steps, *walk.ends, *(t for t, x in enumerate(walk.links) if not x)}
     )
     if (fit := directions.fit()) is None:
-        return _name_misfit(ruling, walk, directions)
+        return misfits.name(ruling, walk, directions, gamma)
     if sum(how == "kept" for how in fit.carried.values()) < 2:  # then any decay would fit
         return ruling.puzzle("update", "some of its updates are not along its features")
     ruling.findings.note(f"{fit.rule.kind}-traces", *sorted(fit.variants))
     ruling.findings.inferred["lambda"] = round(fit.rule.decay / gamma, 6)
     check_step_sizes(ruling, walk, fit.alphas)
-    _check_decay(ruling, fit.rule.decay, gamma)
+    misfits.check_decay(ruling, fit.rule.decay, gamma)
     _check_order(ruling, fit)
     _check_remainders(ruling, walk, fit)
     if not again:
@@ -89,7 +81,9 @@ def check(ruling: Ruling, walk: Walk, gamma: float) -> None:
     kinds = {walk.ends.get(t) for t in kept}
     cleared = {walk.ends.get(t) for t in last_steps if fit.carried.get(t + 1) == "cleared"}
     if len(kept) >= 2 and (kinds - cleared or (ruling.target == "best" and None not in kinds)):
-        ruling.observe("trace-not-cleared", backups[kept[0] + 1], _NOT_CLEARED.format(len(kept)))
+        ruling.observe(
+            "trace-not-cleared", backups[kept[0] + 1], misfits.NOT_CLEARED.format(len(kept))
+        )
     elif share(fit.carried[t + 1] == "kept" for t in breaks if t + 1 in fit.carried) > 0.2:
         ruling.puzzle("terminal", "its trace went on where an episode seems to have ended")
     return None
@@ -149,90 +143,6 @@ def _is_along_next(backup: Backup) -> bool:
     return any(ratio(backup.direction, each) for each in ahead)
 
 
-def _name_misfit(ruling: Ruling, walk: Walk, directions: Directions) -> None:
-    last = walk.backups[walk.inner[-1]]
-    if directions.fit(delay=1):
-        ruling.observe("trace-marked-late", last, "Each error went to the steps before its own.")
-    elif directions.fit(delay=-1):
-        ruling.observe("trace-marks-next-step", last, "Each error went to the step after it too.")
-    elif fit := directions.fit(kinds=[*MISMARKINGS]):
-        ruling.observe(fit.rule.kind, last, "That rule gives each of its updates.")
-    elif walk.is_tabular and directions.fits_but_for_repeats():
-        twice = next(backup for backup in walk.backups if backup.repeats)
-        ruling.observe("trace-applied-twice", twice, "It is right until a pair is visited again.")
-    elif unmarked := _unmarked_last_steps(walk):
-        seen = f"At {len(unmarked)} last steps, the trace was still that of the step before."
-        ruling.observe("trace-misses-last-step", unmarked[-1], seen)
-    elif len(missed := list(_missed_steps(walk.backups))) >= FEWEST:
-        seen = f"{len(missed)} errors moved other weights, and none of those that they were about."
-        ruling.observe("trace-misses-step", missed[-1], seen)
-    else:
-        ruling.puzzle("update", "its updates are along neither its features nor a trace of them")
-        check_clearing(ruling, walk.backups, endings.boundaries(ruling, walk))
-
-
-def check_clearing(ruling: Ruling, backups: Sequence[Backup], last_steps: Iterable[int]) -> None:
-    """Whatever else it does, an episode's first error may not reach the episode before."""
-    firsts = [t + 1 for t in sorted(last_steps) if t + 1 < len(backups)]
-    kept = [t for t in firsts if _carries_on(backups[max(0, t - _RECENT) : t], backups[t])]
-    if len(kept) >= max(3, 0.6 * len(firsts)):
-        ruling.observe("trace-not-cleared", backups[kept[0]], _NOT_CLEARED.format(len(kept)))
-
-
-def _unmarked_last_steps(walk: Walk) -> list[Backup]:
-    """Those with no next value, if each keeps the direction before it and all else is a trace."""
-    backups = walk.backups
-    ends = [t for t in range(1, len(backups)) if backups[t - 1].ahead and not backups[t].ahead]
-    is_kept = all(ratio(backups[t].direction, backups[t - 1].direction) for t in ends)
-    if len(ends) < 2 or not is_kept:
-        return []
-    others = Walk([backup for backup in backups if backup.ahead])
-    breaks = {t for t, link in enumerate(others.links) if not link}
-    return [backups[t] for t in ends] if Directions(others, breaks).fit() else []
-
-
-def _missed_steps(backups: Sequence[Backup]) -> Iterator[Backup]:
-    """A step size of 1/N may be 0 at a first visit, so only later ones count."""
-    met = set[int]()
-    for backup in backups:
-        is_known = backup.features and met.issuperset(backup.features) and not backup.remainder
-        if is_known and backup.direction and backup.direction.keys().isdisjoint(backup.features):
-            yield backup
-        met.update(backup.features)
-
-
-def _carries_on(earlier: Sequence[Backup], first: Backup) -> bool:
-    """Whether its error reaches back in proportion to the last trace that these weights had."""
-    shared = (b for b in reversed(earlier) if not b.direction.keys().isdisjoint(first.direction))
-    if (last := next(shared, None)) is None or ratio(first.direction, first.features):
-        return False
-    if len(cells := last.direction.keys() - first.features.keys()) > 1:
-        before, after = ({c: b.direction.get(c, 0.0) for c in cells} for b in (last, first))
-        return ratio(after, before) is not None
-    vectors = first.direction, last.direction, first.features
-    new, *parts = dense(vectors, numbering(vectors))
-    trace, own = np.linalg.lstsq(np.transpose(parts), new, None)[0].tolist()
-    fitted = combined((trace, last.direction), (own, first.features))
-    return len(new) > 3 and min(trace, own) > 0 and is_same(fitted, first.direction)
-
-
-def _check_decay(ruling: Ruling, decay: float, gamma: float) -> None:
-    last = ruling.ledger.backups[-1]
-    seen = f"Its trace fades by {decay:.4g} at each step, with γ = {gamma:.4g}"
-    named = held_lambda(ruling.ledger.held)
-    if named and 0 < named[1] <= 1 and not is_near(decay, gamma * named[1]):
-        # Many a variable holds 1, so for that it takes a name that could be λ's.
-        others = [v for n, v in ruling.ledger.held.items() if v < 1 or n.lstrip("_")[:1] in "lL"]
-        is_explained = any(is_near(decay, gamma * value) for value in others)
-        wrong = (named[1], gamma, 1.0, gamma + named[1])
-        if not is_explained and any(is_near(decay, each) for each in wrong):
-            ruling.observe("trace-decay-wrong", last, f"{seen} and `{named[0]}` = {named[1]:g}.")
-        elif not is_explained:
-            ruling.puzzle("update", f"{seen.lower()} and `{named[0]}` = {named[1]:g}")
-    elif decay > gamma * 1.0001:
-        ruling.observe("trace-decay-wrong", last, f"{seen}: that makes λ more than 1.")
-
-
 def _check_order(ruling: Ruling, fit: TraceFit) -> None:
     """A trace that fades between being marked and being used only seems to shrink α."""
     held, alpha, decay = ruling.ledger.held.values(), fit.alphas[0], fit.rule.decay
@@ -289,9 +199,7 @@ def _check_values_follow(ruling: Ruling, walk: Walk) -> None:
 def _check_cuts(ruling: Ruling, walk: Walk, fit: TraceFit) -> None:
     carried = {t: c for t in walk.inner if (c := fit.carried.get(t + 1, "either")) != "either"}
     cut = [t for t, how in carried.items() if how == "cleared"]
-    if ruling.target != "best":
-        if cut and (walk.ends or len(cut) > 0.02 * len(carried)):
-            ruling.puzzle("update", "it clears its trace within episodes, though it is on-policy")
+    if ruling.target != "best" and not cut:
         return
     # Whether the action after each step was greedy: by the values before the update, and after it.
     greedy = {t: found for t in walk.inner if (found := _is_greedy(walk, t))}
@@ -299,7 +207,16 @@ def _check_cuts(ruling: Ruling, walk: Walk, fit: TraceFit) -> None:
     last = walk.backups[(cut or walk.inner)[-1]]
     missed = [t for t in explored if carried[t] == "kept"]
     sure = [t for t in carried if greedy.get(t) == {True}]
-    if not cut:
+    # Where the world says when episodes end, no cut is one of those.
+    is_by_chance = bool(walk.world and walk.ends) and len({*sure} & {*cut}) >= 3
+    is_by_chance &= len(missed) >= max(FEWEST, len(explored) / 3)
+    if ruling.target != "best":
+        if len(explored) >= FEWEST and not missed and len({*sure} & {*cut}) < 0.1 * len(sure):
+            seen = f"It did so before all {len(explored)} actions that were not greedy."
+            ruling.observe("trace-cut-on-policy", last, seen)
+        elif cut and (walk.ends or len(cut) > 0.02 * len(carried)):
+            ruling.puzzle("update", "it clears its trace within episodes, though it is on-policy")
+    elif not cut:
         ruling.findings.note(*["naive-traces"] * bool(missed))
     elif not missed:
         return
@@ -309,7 +226,11 @@ def _check_cuts(ruling: Ruling, walk: Walk, fit: TraceFit) -> None:
     elif len(missed) >= 2 and _is_cut_late(walk, carried, greedy):
         seen = f"{len(missed)} times the error of an exploring action reached the steps before it."
         ruling.observe("trace-cut-late", last, seen)
-    elif len(missed) >= 3 and len(cut) >= FEWEST and _is_cut_across_states(walk, carried):
+    elif (
+        len(missed) >= 3
+        and len(cut) >= FEWEST
+        and (_is_cut_across_states(walk, carried) or is_by_chance)
+    ):
         seen = f"It kept its trace before {len(missed)} actions that were not greedy."
         ruling.observe("trace-cut-mismatched", last, seen)
     else:

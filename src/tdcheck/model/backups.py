@@ -37,6 +37,7 @@ class Backup(Struct, frozen=True, kw_only=True, omit_defaults=True):
     reward: float = 0.0  # all of the error that does not come from the weights
     reward_weights: tuple[float, ...] = ()
     is_heard: bool = False  # some call had just returned the reward
+    is_scaled: bool = False  # or else that number, times its one weight, is the reward
     direction: Sparse = {}
     remainder: Sparse = {}
     pick: Literal["", "max", "min"] = ""
@@ -65,6 +66,7 @@ class Ledger(Struct, frozen=True, kw_only=True):
     is_wide: bool = False  # one error is applied to a whole array, or in a loop
     can_end: bool = True  # some loop around it has a test or a `break`
     is_misread: bool = False  # some update could not be read, and is missing
+    truncates: bool = False  # it stored a fraction in an array of whole numbers
     moves_blindly: bool = False  # a line of its update also added what came of no weight
 
     def involves(self, file: str) -> bool:

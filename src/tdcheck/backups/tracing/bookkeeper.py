@@ -39,7 +39,7 @@ class Bookkeeper:
         self.is_a_repeat = False  # of idle runs; while it is idle too, its loop may be left
         self.sites: list[int] = []
         self.backups: list[Backup] = []
-        self.is_wide = self.is_misread = self.moves_blindly = self.can_end = False
+        self.is_wide = self.is_misread = self.moves_blindly = self.can_end = self.truncates = False
         self.error: Expression | None = None  # of the last backup
         self._sign, self._size = 1.0, 0.0  # of that error, as it was last worked out
         self._stale: Holding | None = None
@@ -161,7 +161,10 @@ class Bookkeeper:
     def _add_obscure(self, old: Entries, change: Expression, moved: Any, *when: int) -> None:
         cells = old.cells()
         is_open = bool(self.backups) and self.backups[-1].is_obscure
-        is_open = is_open and self._written.isdisjoint(np.ravel(cells).tolist())
+        # Another statement may go over an entry again, with no new reward in between.
+        is_sequel = is_open and self.sites[self.backups[-1].place] != when[0]
+        is_sequel = is_sequel and not self._around.heard(self._since)
+        is_open = is_open and (is_sequel or self._written.isdisjoint(np.ravel(cells).tolist()))
         if not is_open:
             is_softmax = EXPONENTIAL in change.sources
             backup = Backup(time=0, place=0, is_obscure=True, is_softmax=is_softmax, row=old.row())
@@ -198,7 +201,11 @@ class Bookkeeper:
         if site not in self.sites:
             self.sites.append(site)
         around, since, self._since = self._around, self._since, self._around.now()
-        paid = (math.isclose(backup.reward, each, rel_tol=1e-6) for each, _ in around.heard(since))
+        heard, weights = [each for each, _ in around.heard(since)], backup.reward_weights
+        paid = (math.isclose(backup.reward, each, rel_tol=1e-6) for each in heard)
+        if len(weights) == 1 and not backup.ahead:
+            scaled = (math.isclose(backup.reward, weights[0] * each) for each in heard)
+            backup = replace(backup, is_scaled=any(scaled))
         where = {"time": time, "place": self.sites.index(site), "loop": self.loop}
         choice = around.choice(self.weights, since)
         where["serial"] = self._since
@@ -235,6 +242,7 @@ class Bookkeeper:
             is_misread=self.is_misread,
             moves_blindly=self.moves_blindly,
             can_end=self.can_end,
+            truncates=self.truncates,
         )
 
 

@@ -302,6 +302,13 @@ class Tracer(Recorder):
                 self._stored_number(Entries(value, home, *located), new, site)
                 home = self._homes.of(located[0])
             if home.holding.learns:
+                if (
+                    is_array
+                    and holder.dtype.kind == "i"
+                    and value % 1
+                    and home.holding in self._books
+                ):
+                    self._books[home.holding].truncates = True
                 is_kept = is_float and not is_array
                 value = values.tag(Entries(value * 1.0, home, *located)) if is_kept else value
             elif is_array and (new or home.origin or home.contents) and _is_small(holder):
