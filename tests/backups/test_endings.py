@@ -79,6 +79,8 @@ REGRESSED = (
 )
 NO_BIAS = "        bias += 0.1 * delta\n", ""
 BINS = *NO_BIAS, "np.eye(12)[x // 8]", "np.eye(46)[(x + 1) // 2]", "(2, 12)", "(2, 46)"
+NEVER = "-1.0, self.done", "-1.0, False, self.age >= 40, {}", "x // 8", "x // 8 % 12"
+NEVER += "r, done = env", "r, done, _, _ = env"
 UNMASKED = ["terminal-value-not-zero"]
 CASES = {
     "a far goal with no mask": (FAR, (), "fail", UNMASKED),
@@ -86,6 +88,14 @@ CASES = {
     "masked by the state": (FAR, ("0.9 *", "0.9 * (after < 90) *"), "pass", []),
     "masked by asking the world": (FAR, ("0.9 *", "0.9 * (not env.done) *"), "pass", []),
     "only a time limit": (FAR, ("self.x == 90", "self.age == 300"), "unchecked", []),
+    "a table that meets only time limits": (
+        FAR,
+        (*NO_BIAS, "self.x == 90", "self.age == 30", "x // 8", "x // 3"),
+        "pass",
+        [],
+    ),
+    "a world that never sets its flag": (FAR, NEVER, "pass", []),
+    "a world that might": (FAR, (*NEVER, "-1.0, False", "-1.0, self.x < 0"), "unchecked", []),
     "old gym's time limit": (PENDULUM, (), "unchecked", []),
     "a library's regressor": (FAR, REGRESSED, "fail", UNMASKED),
     "the same, masked": (FAR, (*REGRESSED, "0.9 *", "0.9 * (not done) *"), "pass", []),

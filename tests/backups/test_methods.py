@@ -1,28 +1,28 @@
 """Traces, planning, bandits and features: right programs pass, and each fault is named."""
 
-import shutil
 from pathlib import Path
 
 import pytest
 
 import tdcheck
 from tdcheck.algorithms.methods import FAULTS, METHODS
-from tdcheck.backups.hearing import evidence_of
 from tdcheck.backups.probing.examining import examine
-from tdcheck.backups.watching import Listener
 from tdcheck.checks import catalogue
 from tdcheck.drive import discover
-from tdcheck.isolation.access import launcher_for
 from tdcheck.load import load
-from tdcheck.model.own_run import Entry, Errand
-from tdcheck.verdict.conviction import convict
 
 FOLDER = Path(__file__).parents[2] / "benchmarks/accuracy/backups"
 SOURCES = {path.stem: path.read_text(encoding="utf-8") for path in sorted(FOLDER.glob("*.py"))}
 # One for each method. The benchmark runs the rest.
 RIGHT = {text.split()[1]: name for name, text in SOURCES.items() if text.startswith("#")}
 LINEAR_STEP = "(np.sum(w * cosines(x)) - target) * cosines(x)"
-SLOW = {"reward-missing", "model-forgets", "bootstraps-across-reset"}
+SLOW = {
+    "reward-missing",
+    "model-forgets",
+    "bootstraps-across-reset",
+    "stale-state",
+    "softmax-ignored",
+}
 WRONG = [
     ("error-sign", "sarsa_lambda_arrays", "Q += ALPHA", "Q -= ALPHA"),
     ("old-value-not-subtracted", "sarsa_lambda_arrays", " - Q[s, a]", ""),
@@ -202,43 +202,49 @@ WRONG = [
     ("bonus-wrong", "ucb_loop", "math.log(sum(counts))", "sum(counts)"),
     ("other-preferences-wrong", "gradient_bandit_loop", "-= ALPHA", "+= ALPHA"),
     ("rewards-summed-forwards", "gradient_mc", "reversed(steps)", "steps"),
+    (
+        "error-recomputed",
+        "linear_q_matrix",
+        "W[:, action] += ALPHA * (target - q[action]) * phi",
+        "for i in range(4): W[i, action] += ALPHA * (target - phi.dot(W)[action]) * phi[i]",
+    ),
+    (
+        "error-of-each-entry",
+        "sarsa_lambda_loops",
+        "q[s][a] = q[s][a] + ALPHA * error * trace[s][a]",
+        "if trace[s][a]: q[s][a] += ALPHA * trace[s][a] * (reward + q[after][then] - q[s][a])",
+    ),
+    ("trace-faded-twice", "sarsa_lambda_arrays", "] += 1", "] = GAMMA * LAMBDA * E[s, a] + 1"),
+    ("dutch-trace-wrong", "sarsa_lambda_tiles", "z[i] = 1", "z[i] += 1 - ALPHA / 3 * z[i]"),
+    ("trace-cut-on-policy", "q_lambda_book", "Q[s2, best] * (not", "Q[s2, a2] * (not"),
+    ("whole-row-updated", "sarsa_lambda_arrays", "E[s, a] += 1", "E[s] += 1"),
+    (
+        "stale-state",
+        "sarsa_lambda_arrays",
+        *("a2 = act(Q, s2)", "a2 = act(Q, s)"),
+        *("Q = np.zeros(", "Q = 9 * np.random.random("),
+        *("range(EPISODES)", "range(99)"),
+    ),
+    ("wrong-old-value", "dyna_q_dict", "Q[x, u] +=", "Q[s, a] +="),
+    ("integer-table", "bandit_averages", "N = np.zeros(env.n_actions),", "N = np.full(5, 5),"),
+    ("exploration-inverted", "bandit_averages", "< EPSILON", "> EPSILON"),
+    ("estimate-not-averaged", "bandit_averages", "(reward - Q[arm])", "reward - Q[arm]"),
+    ("softmax-ignored", "gradient_bandit_arrays", ", p=policy", ""),
     ("parameter-ignored", "sarsa_lambda_uncalled", "Q += alpha", "Q += 0.1"),
 ]
 
 
-def saved(folder, name, *edits):
-    source = SOURCES[name]
-    for old, new in zip(edits[::2], edits[1::2], strict=True):
-        assert source.count(old) == 1, old
-        source = source.replace(old, new)
-    shutil.copy(FOLDER / "worlds.py", folder)
-    (folder / f"{name}.py").write_text(source, encoding="utf-8")
-    return folder / f"{name}.py"
-
-
-def heard(path, writes=700):
-    """By the backups of its own run alone, which is quicker."""
-    errand = Errand(entry=Entry(str(path)), subject=str(path), writes=writes)
-    hearings = Listener(launcher_for(path)).own_run(errand)
-    return [convict(evidence_of(each, str(path), None), target="") for each in hearings]
-
-
-def judged(path, writes=700):
-    report, *_ = heard(path, writes) or tdcheck.check_file(path, find_fix=False)
-    return report
-
-
 @pytest.mark.parametrize("method", [name for name, m in METHODS.items() if not m.needs_probes])
-def test_a_right_program_passes_as_what_it_is(method):
+def test_a_right_program_passes_as_what_it_is(method, judged):
     report = judged(FOLDER / f"{RIGHT[method]}.py", writes=300)
     assert (report.verdict, report.algorithm) == ("pass", method), report
     assert set(report.variants) <= {*METHODS[method].variants, *catalogue.VARIANTS}
 
 
 @pytest.mark.parametrize("case", WRONG, ids=[case[0] for case in WRONG])
-def test_a_fault_fails_under_its_name(case, tmp_path):
+def test_a_fault_fails_under_its_name(case, saved, judged):
     fault, *edited = case
-    report = judged(saved(tmp_path, *edited), writes=700 if fault in SLOW else 200)
+    report = judged(saved(*edited), writes=700 if fault in SLOW else 200)
     assert [found.id for found in report.faults] == [fault], report
 
 
@@ -255,8 +261,8 @@ def test_a_fault_fails_under_its_name(case, tmp_path):
         ("sweeping_heap", "return reward +", "return 2 * reward +"),
     ],
 )
-def test_a_fault_with_no_name_does_not_pass(edited, tmp_path):
-    assert not any(heard(saved(tmp_path, *edited), writes=300))
+def test_a_fault_with_no_name_does_not_pass(edited, saved, heard):
+    assert not any(heard(saved(*edited), writes=300))
 
 
 WINS = "totals[arm] += pull(env, arm)", "totals[arm] += pull(env, arm) > 0.5"
@@ -317,23 +323,23 @@ FORMS = {
 
 
 @pytest.mark.parametrize("form", FORMS)
-def test_a_method_passes_in_another_form(form, tmp_path):
-    reports = heard(saved(tmp_path, *FORMS[form]), writes=200)
+def test_a_method_passes_in_another_form(form, saved, heard):
+    reports = heard(saved(*FORMS[form]), writes=200)
     assert {report.verdict for report in reports} == {"pass"}, reports
 
 
-def test_a_step_size_of_zero_at_a_first_visit_is_no_fault(tmp_path):
+def test_a_step_size_of_zero_at_a_first_visit_is_no_fault(saved, heard):
     edits = "Q += ALPHA * delta * E", "Q += ALPHA * delta * E * met; met[s, a] = 1"
     edits += "    for _ in", "    met = np.zeros_like(Q)\n    for _ in"
-    (report,) = heard(saved(tmp_path, "sarsa_lambda_arrays", *edits), writes=200)
+    (report,) = heard(saved("sarsa_lambda_arrays", *edits), writes=200)
     assert not report.faults
 
 
-def test_episodes_that_start_with_the_features_that_they_end_with_redraw_nothing(tmp_path):
+def test_episodes_that_start_with_the_features_that_they_end_with_redraw_nothing(saved, heard):
     edits = "return self.weights[action][tiles(x)]", "return self.weights[action][tiles(0)]"
     edits += "[tiles(x)] +=", "[tiles(0)] +=", "reward if ended else ", ""
     edits += "while not ended:", "for _ in range(5):", "env.step(action)", "[*env.step(action)]"
-    (report,) = heard(saved(tmp_path, "linear_sarsa_tiles", *edits), writes=300)
+    (report,) = heard(saved("linear_sarsa_tiles", *edits), writes=300)
     assert "next-action-redrawn" not in [fault.id for fault in report.faults]
 
 
@@ -350,7 +356,7 @@ def test_an_agent_with_no_caller_is_played_whatever_its_methods_are_called(tmp_p
     assert (report.verdict, report.algorithm) == ("pass", "bandit")
 
 
-def test_a_testbed_that_pulls_its_bandits_in_turn_is_judged_by_the_first(tmp_path):
+def test_a_testbed_that_pulls_its_bandits_in_turn_is_judged_by_the_first(tmp_path, heard):
     (path := tmp_path / "bandit.py").write_text(
         "import numpy as np\n\nmeans = np.random.randn(500, 5)\nQ, N = 0 * means, 0 * means\n"
         "for step in range(200):\n    for i in range(500):\n"
@@ -361,10 +367,10 @@ def test_a_testbed_that_pulls_its_bandits_in_turn_is_judged_by_the_first(tmp_pat
     assert [(report.verdict, report.algorithm) for report in heard(path)] == [("pass", "bandit")]
 
 
-def test_a_pair_that_is_drawn_outside_the_planning_loop_gets_a_warning(tmp_path):
+def test_a_pair_that_is_drawn_outside_the_planning_loop_gets_a_warning(saved, heard):
     loop, draw = "for _ in range(PLANNING_STEPS):", "x, u = random.choice(list(model))"
     edits = f"{loop}\n                {draw}", f"{draw}\n            {loop}"
-    (report,) = heard(saved(tmp_path, "dyna_q_dict", *edits))
+    (report,) = heard(saved("dyna_q_dict", *edits))
     assert (report.verdict, report.ids) == ("pass", ["plans-one-pair"])
 
 
@@ -372,14 +378,14 @@ def test_every_fault_has_a_case():
     assert {case[0] for case in WRONG} | {"features-ignore-action"} == set(FAULTS)
 
 
-def test_control_whose_features_ignore_the_action_fails(tmp_path):
-    path = saved(tmp_path, "sarsa_lambda_tiles", "18 * action + tile", "tile")
+def test_control_whose_features_ignore_the_action_fails(saved):
+    path = saved("sarsa_lambda_tiles", "18 * action + tile", "tile")
     (report,) = tdcheck.check_file(path, algorithm="sarsa-lambda", find_fix=False)
     assert [fault.id for fault in report.faults] == ["features-ignore-action"]
 
 
-def test_a_step_size_for_each_entry_is_followed_through_a_small_error(tmp_path):
-    path = saved(tmp_path, "sarsa_lambda_counts", "E[s][a] += 1", "E[s][a] = 1")
+def test_a_step_size_for_each_entry_is_followed_through_a_small_error(saved):
+    path = saved("sarsa_lambda_counts", "E[s][a] += 1", "E[s][a] = 1")
     (subject,) = discover(load(str(path)), "train")
     assert not examine(subject, algorithm="sarsa-lambda").observations
 
@@ -393,8 +399,8 @@ def test_a_method_that_its_own_run_cannot_show_is_found_on_probes():
     assert (report.verdict, report.algorithm) == ("pass", "q-sigma")
 
 
-def test_an_off_policy_method_need_not_act_by_its_epsilon(tmp_path):
-    path = saved(tmp_path, "tree_backup_book", "if ended or cut else", "if ended else")
+def test_an_off_policy_method_need_not_act_by_its_epsilon(saved):
+    path = saved("tree_backup_book", "if ended or cut else", "if ended else")
     (report,) = tdcheck.check_file(path, find_fix=False)
     assert (report.verdict, report.algorithm) == ("pass", "tree-backup")
 
@@ -411,47 +417,43 @@ def test_a_right_method_is_not_the_other_one_asked_for():
     assert [fault.id for fault in report.faults] == ["other-algorithm"]
 
 
-def test_what_no_rule_explains_is_unchecked(tmp_path):
-    report = judged(saved(tmp_path, "sarsa_lambda_arrays", "E[s, a] += 1", "E[s, a] += 1 + s"))
+def test_what_no_rule_explains_is_unchecked(saved, judged):
+    report = judged(saved("sarsa_lambda_arrays", "E[s, a] += 1", "E[s, a] += 1 + s"))
     assert report.verdict == "unchecked"
 
 
-def test_a_zero_for_an_entry_not_yet_made_ends_no_episode(tmp_path):
+def test_a_zero_for_an_entry_not_yet_made_ends_no_episode(saved):
     lookup = "return self.q[state, action] if (state, action) in self.q else 0"
-    path = saved(tmp_path, "sarsa_lambda_dict", "return self.q.get((state, action), 0)", lookup)
+    path = saved("sarsa_lambda_dict", "return self.q.get((state, action), 0)", lookup)
     assert all(report.verdict != "fail" for report in tdcheck.check_file(path))
 
 
-def test_a_best_value_among_whole_zeros_ends_no_episode(tmp_path):
+def test_a_best_value_among_whole_zeros_ends_no_episode(saved, judged):
     edits = "(state, action), 0.0) for", "(state, action), 0) for", "* max(", "* np.max("
-    path = saved(tmp_path, "dyna_q_agent", *edits, "import random", "import random, numpy as np")
+    path = saved("dyna_q_agent", *edits, "import random", "import random, numpy as np")
     assert judged(path).verdict == "pass"
 
 
-def test_a_task_whose_loops_cannot_be_left_has_no_terminal_state(tmp_path):
+def test_a_task_whose_loops_cannot_be_left_has_no_terminal_state(saved, judged):
     edits = (
         "while state not in (0, 8):",
         "for _ in range(11):",
         "walk(state)",
         "(state + 2) % 9, state",
     )
-    report = judged(saved(tmp_path, "td_lambda_walk", *edits))
+    report = judged(saved("td_lambda_walk", *edits))
     assert (report.verdict, report.checks["terminal"]) == ("pass", "inapplicable")
 
 
-def test_the_draw_behind_a_reward_is_not_taken_for_the_reward(tmp_path):
+def test_the_draw_behind_a_reward_is_not_taken_for_the_reward(saved, judged):
     coin = "def toss(arm):\n    return int(np.random.rand() < arm / 5)\n\n\ndef train"
-    path = saved(
-        tmp_path, "gradient_bandit_arrays", "def train", coin, "pull(env, arm)", "toss(arm)"
-    )
+    path = saved("gradient_bandit_arrays", "def train", coin, "pull(env, arm)", "toss(arm)")
     assert judged(path).verdict == "pass"
 
 
-def test_a_policy_gradient_is_unchecked_and_said_to_be(tmp_path):
+def test_a_policy_gradient_is_unchecked_and_said_to_be(saved):
     edits = "H, baseline = np.zeros(env.n_actions)", "actor, baseline = np.zeros((3, 5))"
-    path = saved(
-        tmp_path, "gradient_bandit_arrays", *edits, "policy = ", "H = actor[t % 3]; policy = "
-    )
+    path = saved("gradient_bandit_arrays", *edits, "policy = ", "H = actor[t % 3]; policy = ")
     (report,) = tdcheck.check_file(path, find_fix=False)
     assert report.verdict == "unchecked"
     assert "policy gradient" in report.cause
@@ -466,19 +468,19 @@ def test_a_neural_learner_is_unchecked_and_said_to_be(tmp_path):
     assert [(r.verdict, "neural" in r.cause) for r in reports] == [("unchecked", True)]
 
 
-def test_a_discount_near_1_is_not_missing(tmp_path):
+def test_a_discount_near_1_is_not_missing(saved, judged):
     near = ("linear_td", "def train(env):", "GAMMA = 0.99995\n\ndef train(env):")
-    assert judged(saved(tmp_path, *near), writes=200).verdict == "pass"
+    assert judged(saved(*near), writes=200).verdict == "pass"
 
 
-def test_features_may_come_from_an_object_that_is_called(tmp_path):
+def test_features_may_come_from_an_object_that_is_called(saved, judged):
     maker = "class Maker:\n    def __call__(self, w, x):\n        return np.sum(w * cosines(x))\n"
     edits = ("def train(env):", f"{maker}def train(env):", "np.sum(w * cosines(after))")
-    path = saved(tmp_path, "linear_td", *edits, "Maker()(w, after)")
+    path = saved("linear_td", *edits, "Maker()(w, after)")
     assert judged(path, writes=200).verdict == "pass"
 
 
-def test_a_bandit_may_inherit_its_update(tmp_path):
+def test_a_bandit_may_inherit_its_update(tmp_path, judged):
     (tmp_path / "base.py").write_text(
         "class Base:\n"
         "    def __init__(self): self.means, self.counts = [0.0] * 4, [0] * 4\n"

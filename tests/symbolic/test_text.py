@@ -270,6 +270,8 @@ START = "s, a = robot.reset()"
     [
         (("E[s, a] += 1", "E[s, :] = 0; E[s, a] = 1"), "trace-not-cleared"),
         ((START, "s, a = 0, 0"), "trace-not-cleared"),
+        (("s, a = s2, a2", "if np.random.rand() < 0.1: E[:] = 0"), "trace-not-cleared"),
+        (("s, a = s2, a2", "if np.random.rand() < 0.1 or robot.is_over(): E[:] = 0"), "right"),
         ((START, "s, a = robot.sense()"), "right"),  # its task may go on
         ((START, f"{START}; E = np.zeros((9, 4))"), "right"),
         ((START, f"{START}; E.fill(0)"), "right"),

@@ -68,6 +68,11 @@ TRACE_FAULTS = (
         help="Fade the trace before adding the step to it, or after the update.",
     ),
     Fault(
+        "error-of-each-entry",
+        "moves each traced entry toward the step's target, not by the step's one error",
+        help="Work out δ once, from the pair just taken, and give it to every entry.",
+    ),
+    Fault(
         "trace-faded-twice",
         "fades the trace of the entry that it visits twice in that step",
         help="Fade each trace once a step: as it is marked or in the sweep, not in both.",

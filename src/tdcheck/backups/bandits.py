@@ -50,7 +50,8 @@ def first_bandit(backups: Sequence[Backup]) -> list[Backup]:
         return []
     ((arms, compared),) = sizes.most_common(1)
     turns = zip(own, own[arms:], strict=False)
-    if own[0].is_total and all(a.features == b.features for a, b in turns):
+    is_varied = len({min(backup.direction) for backup in own[:arms]}) == arms
+    if own[0].is_total and is_varied and all(a.features == b.features for a, b in turns):
         return []  # all the arms get something in turn, as when their true means drift
     pulled = list(dict.fromkeys(min(backup.direction) for backup in own))[:arms]
     if len(own[0].row) > arms == len(pulled):  # other objects have the attribute too

@@ -37,7 +37,10 @@ def boundaries(ruling: Ruling, walk: Walk) -> set[int]:
         met.update(backup.row or backup.features)
         is_left = link is False and walk.is_tabular and is_dead_end(backup)
         # A literal 0 may also stand in for an entry that does not exist yet.
-        is_masked = not backup.ahead and (backup.options or not met.isdisjoint(following.features))
+        is_known = not met.isdisjoint(following.features) or (
+            t in walk.laps and not walk.is_tabular
+        )
+        is_masked = not backup.ahead and (backup.options or is_known)
         if is_masked or is_left or (t in walk.ends and not link):
             found.add(t)
     if not (walk.is_tabular or walk.backups[-1].ahead):  # what follows an episode may be slow

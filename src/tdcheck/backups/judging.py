@@ -14,9 +14,10 @@ from tdcheck.backups import (
     sweeping,
     traces,
     trees,
+    unused_traces,
 )
 from tdcheck.backups.ruling import Ruling
-from tdcheck.backups.signs import held_lambda, is_factor_beside
+from tdcheck.backups.signs import held_lambda
 from tdcheck.backups.walk import Walk
 from tdcheck.interpret.moves import share
 from tdcheck.model.backups import Ledger
@@ -48,6 +49,16 @@ def judge(ledger: Ledger, streams: Sequence[Stream]) -> Ruling | None:
     elif is_plain and trees.branches(backups):
         trees.check(ruling, streams)
         return None if ruling.is_puzzling else ruling  # it may be any other n-step method
+    elif is_plain and (own := misfits.with_errors_of_their_own(ledger)):
+        ruling.memory, ruling.target = (
+            "trace",
+            "best" if own.pick else "played" if own.choice else "state",
+        )
+        ruling.observe(
+            "error-of-each-entry",
+            own,
+            "A step's target went to earlier entries, as their traces faded.",
+        )
     elif is_plain and walk.strength < 0.97 and (real := planning.real_steps(backups, streams)):
         _judge_planner(ruling, real, streams)
         if ruling.target != "best" and not (ruling.findings.faults and ruling.target is None):
@@ -102,16 +113,8 @@ def _judge_learner(ruling: Ruling, walk: Walk) -> None:
         _finish(ruling, walk, gamma)
     elif ruling.is_puzzling and errors.is_well_formed(walk):
         _judge_ends(ruling, walk)
-    named = held_lambda(ruling.ledger.held)
-    if gamma and ruling.memory == "none" and named and not ruling.is_closed:
-        cause = f"`{named[0]}` is {named[1]:g}, and no error reached earlier steps"
-        is_swept = walk.is_tabular and ruling.ledger.is_wide and len(walk.inner) > 5 * errors.FEWEST
-        is_due = 0.2 <= gamma * named[1] <= 1 and ruling.target != "best"  # Watkins's may be cut
-        if is_swept and is_due and is_factor_beside(named[0], ruling.ledger.places[0]):
-            ruling.memory = "trace"
-            ruling.observe("trace-not-applied", walk.backups[-1], f"{cause}.")
-        else:
-            (ruling.puzzle if named[1] else ruling.miss)("update", cause)
+    if gamma and ruling.memory == "none" and not ruling.is_closed:
+        unused_traces.check(ruling, walk, gamma)
 
 
 def _judge_ends(ruling: Ruling, walk: Walk) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby, pairwise
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from tdcheck.backups.ruling import Ruling
 from tdcheck.backups.signs import held_lambda
 from tdcheck.backups.vectors import combined, dense, dot, is_near, is_same, numbering, ratio
 from tdcheck.backups.walk import Walk
-from tdcheck.model.backups import Backup
+from tdcheck.model.backups import Backup, Ledger
 
 NOT_CLEARED = "{} episodes began with what was left of the last one's trace."
 _RECENT = 50  # steps
@@ -106,6 +107,23 @@ def check_decay(ruling: Ruling, decay: float, gamma: float) -> None:
             ruling.puzzle("update", f"{seen.lower()} and `{named[0]}` = {named[1]:g}")
     elif decay > gamma * 1.0001:
         ruling.observe("trace-decay-wrong", last, f"{seen}: that makes λ more than 1.")
+
+
+def with_errors_of_their_own(ledger: Ledger) -> Backup | None:
+    """One, if each target goes to many entries, with step sizes that fade as a trace does."""
+    named = held_lambda(ledger.held)
+    if not (named and 0 < named[1] < 1):
+        return None
+    moved = [b for b in ledger.backups if b.direction and b.direction.keys() == b.features.keys()]
+    groups = [[*group] for _, group in groupby(moved, lambda b: (b.reward, b.ahead))]
+    sizes = [combined(*((1.0, backup.direction) for backup in group)) for group in groups]
+    decays = [value * named[1] for value in (1.0, *ledger.held.values()) if 0 < value <= 1]
+    fading = [
+        any(is_near(new[cell] / old[cell], decay) for decay in decays)
+        for old, new in pairwise(sizes)
+        for cell in old.keys() & new.keys()
+    ]
+    return groups[-1][0] if sum(fading) > max(3 * FEWEST, len(fading) / 3) else None
 
 
 def _fadings(walk: Walk) -> list[float]:

@@ -9,10 +9,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from tdcheck.interpret.naming import is_discount
 from tdcheck.load import LoadError, text
-from tdcheck.model.own_run import Place
-from tdcheck.observe.leads import has_update, name_of
+from tdcheck.observe.leads import has_update
 
 _SURE_SIGNS = re.compile(
     r"eligib|(^|_)((?<!set_)traces?|la?m(b|d|da|bd|bda|ba)?|λ|arms?)(_|$)|lambda"
@@ -28,7 +26,8 @@ _BANDIT = re.compile(
     r"bandit|ucb|upper_?conf|slot_?machine|(\b|_)(arms?|armed|levers?|mab)(\b|_)", re.I
 )
 _LAMBDA = re.compile(
-    r"_*(l|la?m(b|d|da|bd|bda|ba)?|λ|trace_?decay)(_(val|value|param|rate)?)?", re.I
+    r"_*(l|(td|trace|sarsa)?_?(la?m(b|d|da|bd|bda|ba)?|λ)|trace_?decay)_?(val|value|param|rate)?",
+    re.I,
 )
 _ALPHA = re.compile(r"_*(alpha|α|lr|learning_?rate|step_?size)", re.I)
 NEURAL = "it learns with a neural network, which tdcheck does not judge"
@@ -109,25 +108,6 @@ def is_lambda(name: str) -> bool:
 def held_lambda(held: Mapping[str, float]) -> tuple[str, float] | None:
     named = {name: value for name, value in held.items() if is_lambda(name) and name[1:]}
     return next(iter(named.items())) if len(set(named.values())) == 1 else None
-
-
-def is_factor_beside(name: str, update: Place) -> bool:
-    """Whether an unconditional product holds it and γ, in the function or the loop of an update."""
-    try:
-        tree = text.read(Path(update.file), as_python_2=True).tree
-    except LoadError:
-        return False
-    kinds = ast.FunctionDef if update.function else ast.For | ast.While
-    around = (n for n in ast.walk(tree) if isinstance(n, kinds))
-    scope = next((n for n in around if n.lineno <= update.line <= (n.end_lineno or 0)), None)
-    pending: list[ast.AST] = [scope] if scope else []
-    while pending:
-        node = pending.pop()
-        names = {*map(name_of, ast.walk(node))} if _is_product(getattr(node, "op", node)) else ()
-        if name in names and any(map(is_discount, names)):
-            return True
-        pending += [] if isinstance(node, ast.If | ast.IfExp) else ast.iter_child_nodes(node)
-    return False
 
 
 def is_step_size(name: str) -> bool:

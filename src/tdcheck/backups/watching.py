@@ -170,7 +170,8 @@ def _complete(ruling: Ruling, hearing: Hearing, wish: Wish) -> None:
     later = hearing.ruling
     seen = [each for each in later.findings.observations if each.finding.check == "terminal"]
     if isinstance(wish, FlagChange) and (later.is_closed or not later.method):
-        is_only_unmasked = [each.id for each in later.findings.faults] == [_UNMASKED]
+        faults = {each.id for each in later.findings.faults}
+        is_only_unmasked = faults in ({_UNMASKED}, {"bootstraps-across-reset"})
         if hearing.traced.is_endless and is_only_unmasked and not later.is_puzzling:
             _settle_as_endless(ruling, later)
         return

@@ -8,8 +8,9 @@ from tdcheck.backups.signs import is_lambda
 from tdcheck.interpret.naming import is_discount
 from tdcheck.load.invention import is_restart
 from tdcheck.observe.leads import Loop, name_of
-from tdcheck.symbolic.flows import Step
+from tdcheck.symbolic.flows import Step, is_coin
 from tdcheck.symbolic.symbols import Symbol, table_of, within
+from tdcheck.symbolic.updates import ranked_row
 from tdcheck.symbolic.walking import Passage
 
 _UNKNOWN = ("input", "carried", "looped", "attribute", "answer")
@@ -89,6 +90,8 @@ def _keeps(
     use: Passage, names: set[str], steps: tuple[Loop, ...], tests: tuple[Symbol, ...]
 ) -> bool:
     statement = use.statement
+    if any(map(_is_about_exploring, {*use.tests} - {*tests})) and use.loops[: len(steps)] == steps:
+        return True  # Watkins's cut comes at an episode's end only by chance
     if not isinstance(statement, ast.Assign | ast.AugAssign | ast.Return):
         return False
     calls = (node for node in ast.walk(statement) if isinstance(node, ast.Call))
@@ -104,6 +107,22 @@ def _keeps(
     is_each_step = use.loops == steps and {*use.tests} <= {*tests}
     marks = is_each_step and all(map(_is_part, written))
     return marks or _fades(statement, names)
+
+
+def _is_about_exploring(test: Symbol) -> bool:
+    test = test.operands[0] if test.kind == "not" else test
+    if test.kind == "choice":
+        return is_coin(test.parts[0]) and all(side.kind == "constant" for side in test.parts[1:])
+    if test.kind != "comparison" or test.parts[0] not in ("Eq", "NotEq"):
+        return is_coin(test)
+    return all(map(_is_an_action, test.operands))
+
+
+def _is_an_action(value: Symbol) -> bool:
+    """Drawn or ranked, whether or not the episode is over."""
+    if value.kind == "choice":
+        return is_coin(value.parts[0]) and all(map(_is_an_action, value.parts[1:]))
+    return value.kind == "draw" or ranked_row(value) is not value
 
 
 def _is_entry(statement: ast.Assign | ast.AugAssign | ast.Return) -> bool:

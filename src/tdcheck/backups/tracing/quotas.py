@@ -29,7 +29,8 @@ class Shelf:
     def open(self, weights: Holding, lap: Lap) -> Bookkeeper:
         earlier = self.books
         used = sum(_IDLE_SHARE if b.is_idle or b in self._reruns else 1 for b in earlier[:100])
-        quota = 2 * self._writes * (used < _MOST_HOLDINGS)
+        is_first = all(book.is_idle for book in earlier[:100]) or not self._cuts_short
+        quota = (1 + is_first) * self._writes * (used < _MOST_HOLDINGS)
         if is_rerun := bool(quota) and self._cuts_short and self._is_rerun(lap):
             # The second run shows what the first left behind, and the rest show nothing.
             quota = 0 if earlier[-1] in self._reruns else self._writes // 3
