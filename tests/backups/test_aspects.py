@@ -100,6 +100,12 @@ RIGHT = {
         *(LINEAR, "W[:, action] += ALPHA * (target - q[action]) * phi"),
         "for i in range(4): W[i, action] += ALPHA * (target - q[action]) * phi[i]",
     ),
+    "whole features, met again at a wall": (
+        *(LINEAR, "W[:, action] += ALPHA * (target - q[action]) * phi"),
+        "for i in range(4): W[i, action] += 0.01 * (target - q[action]) * phi[i]",
+        *("def train", "def cosines(x): return np.array([2.0, 1, x // 2, 1])\ndef train"),
+        *("= reward +", "= -1 +"),
+    ),
     "a mean of features": (
         *(LINEAR, "np.max(after.dot(W))", "(0.1 + 0.7 * np.eye(3)[np.argmax(v := after @ W)]) @ v"),
     ),
@@ -112,6 +118,15 @@ UNEXPLAINED = {
     "a mask, and the first action's value": (LINEAR, *FIRST_ACTION),
     "a dense trace that is cleared": DENSE_TRACE,
     "marks that spread": (ARRAYS, MARK, f"{MARK}; E[max(0, s - 4) : s + 5, a] += 0.1"),
+    "a linear policy": (
+        GRADIENT,
+        "np.exp(H) / np.sum(np.exp(H))",
+        "np.exp(H @ X) / np.sum(np.exp(H @ X))",
+        "(np.eye(env.n_actions)[arm] - policy)",
+        "(X[:, arm] - X @ policy)",
+        "def train",
+        "X = np.tri(5) + 0.1 * np.eye(5)[::-1]\ndef train",
+    ),
     "a sum that fades": ("bandit_averages", "(reward - Q[arm]) / N[arm]", "reward - 0.1 * Q[arm]"),
 }
 

@@ -80,7 +80,7 @@ REGRESSED = (
 NO_BIAS = "        bias += 0.1 * delta\n", ""
 BINS = *NO_BIAS, "np.eye(12)[x // 8]", "np.eye(46)[(x + 1) // 2]", "(2, 12)", "(2, 46)"
 NEVER = "-1.0, self.done", "-1.0, False, self.age >= 40, {}", "x // 8", "x // 8 % 12"
-NEVER += "r, done = env", "r, done, _, _ = env"
+NEVER += "r, done = env", "r, done, _, _ = env", "= 0, 0, False", "= random.randrange(90), 0, False"
 UNMASKED = ["terminal-value-not-zero"]
 CASES = {
     "a far goal with no mask": (FAR, (), "fail", UNMASKED),

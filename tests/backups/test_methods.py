@@ -215,7 +215,21 @@ WRONG = [
         "if trace[s][a]: q[s][a] += ALPHA * trace[s][a] * (reward + q[after][then] - q[s][a])",
     ),
     ("trace-faded-twice", "sarsa_lambda_arrays", "] += 1", "] = GAMMA * LAMBDA * E[s, a] + 1"),
-    ("dutch-trace-wrong", "sarsa_lambda_tiles", "z[i] = 1", "z[i] += 1 - ALPHA / 3 * z[i]"),
+    (
+        "dutch-trace-wrong",
+        "true_online_td",
+        *("z @ x", "z * x", "Slope, cosines", "Slope, tiles"),
+        "def train",
+        "def cosines(x): return np.eye(18)[tiles(x)].sum(0)\ndef train",
+        *(
+            "w = np.zeros(4)",
+            "w = np.zeros(18)",
+            "np.zeros(4), 0",
+            "0, 0",
+            "np.zeros(4) if",
+            "0 * x if",
+        ),
+    ),
     ("trace-cut-on-policy", "q_lambda_book", "Q[s2, best] * (not", "Q[s2, a2] * (not"),
     ("whole-row-updated", "sarsa_lambda_arrays", "E[s, a] += 1", "E[s] += 1"),
     (

@@ -384,12 +384,19 @@ def check_preferences(ruling: Ruling) -> None:
     # The gradient of any softmax sums to 0. Exponential weights follow none.
     is_lopsided = share(np.abs(read.sum(1)) > 0.02 * np.abs(read).sum(1)) > 0.5
     is_lopsided &= np.allclose(read, whole, atol=1e-6) and np.count_nonzero(read, 1).min() > 1
+    is_lopsided &= share(map(_is_softmax_of_its_row, moved)) > 0.9
     is_other = any(
         _EXPONENTIAL_WEIGHTS.search(f"{p.function} {p.file}") for p in ruling.ledger.places
     )
     if not is_other and (is_lopsided or fitted(read, 0.0) or fitted(read, -1.0)):
         return ruling.observe("other-preferences-wrong", moved[-1], f"They moved by {read[-1]}.")
     return ruling.puzzle("update", "its preferences do not move along the gradient of a softmax")
+
+
+def _is_softmax_of_its_row(backup: Backup) -> bool:
+    """Not so the weights of a linear policy."""
+    row = [*backup.row.values()]
+    return len(backup.choice) == len(row) and bool(np.ptp(np.subtract(backup.choice, row)) < 1e-6)
 
 
 def _is_reset(before: Backup, after: Backup) -> bool:

@@ -106,7 +106,7 @@ def _specially_paid(walk: Walk) -> list[Backup]:
     """A lone end may be a limit on steps, but seldom one with a reward that no other step had."""
     usual = {backup.reward for t, backup in enumerate(walk.backups) if t not in walk.ends}
     ends = (walk.backups[t] for t, kind in walk.ends.items() if kind == "cap")
-    return [backup for backup in ends if backup.reward > max(usual)] if len(usual) < 5 else []
+    return [backup for backup in ends if backup.reward > max(usual)] if 0 < len(usual) < 5 else []
 
 
 def _name_restarts(ruling: Ruling, walk: Walk, terminal: Sequence[int]) -> None:

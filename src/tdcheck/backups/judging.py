@@ -124,7 +124,8 @@ def _judge_ends(ruling: Ruling, walk: Walk) -> None:
     if walk.strength > 0.9 or (walk.world and share(within) > 0.9):
         endings.check(ruling, walk)
     if held_lambda(ruling.ledger.held) or not any(backup.remainder for backup in backups):
-        over = (t for t in walk.ends if t < len(arrivals) and not arrivals[t])
+        ends = (t for t, kind in walk.ends.items() if kind == "terminal" or t in walk.laps)
+        over = (t for t in ends if t < len(arrivals) and not arrivals[t])
         misfits.check_clearing(ruling, backups, over)
 
 

@@ -28,7 +28,7 @@ def name(ruling: Ruling, walk: Walk, directions: Directions, gamma: float) -> No
         ruling.observe("trace-marked-late", last, "Each error went to the steps before its own.")
     elif directions.fit(delay=-1):
         ruling.observe("trace-marks-next-step", last, "Each error went to the step after it too.")
-    elif fit := directions.fit(kinds=[*MISMARKINGS]):
+    elif fit := directions.fit(kinds=_mismarkings(walk)):
         ruling.observe(fit.rule.kind, last, "That rule gives each of its updates.")
     elif walk.is_tabular and directions.fits_but_for_repeats():
         twice = next(backup for backup in walk.backups if backup.repeats)
@@ -45,6 +45,12 @@ def name(ruling: Ruling, walk: Walk, directions: Directions, gamma: float) -> No
         ruling.puzzle("update", "its updates are along neither its features nor a trace of them")
         check_clearing(ruling, walk.backups, endings.boundaries(ruling, walk))
         _check_fading(ruling, walk, gamma)
+
+
+def _mismarkings(walk: Walk) -> list[str]:
+    """Only a true online method needs its dutch trace to be exact."""
+    is_true_online = any(backup.remainder for backup in walk.backups)
+    return [kind for kind in MISMARKINGS if is_true_online or kind != "dutch-trace-wrong"]
 
 
 def check_clearing(ruling: Ruling, backups: Sequence[Backup], last_steps: Iterable[int]) -> None:

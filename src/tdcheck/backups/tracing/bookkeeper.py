@@ -20,6 +20,7 @@ from tdcheck.backups.tracing.surroundings import Surroundings
 from tdcheck.model.backups import Backup, Ledger
 from tdcheck.model.own_run import Place
 from tdcheck.observe.journal import new_log
+from tdcheck.observe.loops import Lap
 from tdcheck.observe.memory import FLOATS
 from tdcheck.observe.numbering import Symbols
 
@@ -50,10 +51,10 @@ class Bookkeeper:
         held = self._log.held if self._log else {}
         self._may_lack_lambda = any(name[0] in "lλ" and not held[name] for name in held)
         self._stores = self._breaks = 0
-        self._own_stores = 0  # of the last backup
         self._axis = weights.axis
         self._since = -1  # its last backup, by the clock of its surroundings
-        self.loop = -1  # the site of the innermost one, at the present store
+        # The innermost ones, at the present store and at the last backup's first.
+        self.lap = self._first_lap = Lap(-1, can_end_early=False)
 
     @property
     def is_full(self) -> bool:
@@ -89,7 +90,7 @@ class Bookkeeper:
             if found and found[0] is self.error and cells in self._written:
                 self.backups[-1] = replace(self.backups[-1], repeats=True)
             self._written.add(cells)
-            self._stores, self._own_stores = self._stores + 1, self._own_stores + 1
+            self._stores += 1
 
     def add_blend(self, entry: Entries, new: Expression, site: int, time: int) -> None:
         cell = int(entry.cells())
@@ -147,10 +148,9 @@ class Bookkeeper:
 
     def _is_due(self, last: Backup, cell: int) -> bool:
         """Whether the last error has yet to reach it. Hashed tiles may hold one weight twice."""
-        counts = last.features.values()
-        is_doubled = sum(counts) > 2 and last.features.get(cell, 0) > 1
-        is_doubled = is_doubled and all(count % 1 == 0 for count in counts)
-        return cell not in self._written or (is_doubled and self._own_stores < sum(counts))
+        lap, is_doubled = self.lap, last.features.get(cell, 0) > 1
+        is_over_tiles = lap.length == sum(last.features.values()) and lap is self._first_lap
+        return cell not in self._written or (is_doubled and is_over_tiles)
 
     def _is_correction(self, last: Backup, backup: Backup, site: int) -> bool:
         """A second statement for the V − V_old of true online methods."""
@@ -177,7 +177,7 @@ class Bookkeeper:
         add_to(self.backups[-1].remainder, cells, moved)
 
     def _open(self, backup: Backup, site: int, time: int) -> bool:
-        self.error, self._written, self._own_stores = None, set(), 0
+        self.error, self._written, self._first_lap = None, set(), self.lap
         if self._axis != self.weights.axis:  # the rows so far ran across states
             self._axis = self.weights.axis
             self.start_anew(self._stale)
@@ -206,7 +206,7 @@ class Bookkeeper:
         if len(weights) == 1 and not backup.ahead:
             scaled = (math.isclose(backup.reward, weights[0] * each) for each in heard)
             backup = replace(backup, is_scaled=any(scaled))
-        where = {"time": time, "place": self.sites.index(site), "loop": self.loop}
+        where = {"time": time, "place": self.sites.index(site), "loop": self.lap.site}
         choice = around.choice(self.weights, since)
         where["serial"] = self._since
         backup = replace(backup, is_heard=any(paid), choice=choice, laps=around.laps(), **where)

@@ -168,7 +168,8 @@ class ErrorReader:
         self._choices = list(self._choices)
         for choice in self._choices if ahead else ():
             options = list(self._options(choice))
-            is_mean = ahead.keys() == {cell for option in options for cell in option.features}
+            cells = [cell for option in options for cell in option.features]
+            is_mean = len(cells) == len(ahead) and ahead.keys() == {*cells}
             if is_mean or any(_is_multiple(ahead, option.features) for option in options):
                 return options
         return []

@@ -217,7 +217,7 @@ class Tracer(Recorder):
             book = self._books[weights] = self._shelves[site].open(weights, self.loops.innermost)
         count, lap = len(book.backups), self.loops.innermost
         book.can_end |= lap.can_end_early or lap.site < 0
-        book.loop = lap.site
+        book.lap = lap
         if not book.is_full:
             try:
                 write(book, old, *what, site, self.memory.time)
