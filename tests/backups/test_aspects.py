@@ -12,6 +12,7 @@ WINS = "totals[arm] += pull(env, arm)", "if pull(env, arm) > 0.5: totals[arm] +=
 FIRST_ACTION = "np.max(after.dot(W))", "after.dot(W)[0]"
 DENSE_TRACE = "q_lambda_linear", "np.max(W @ after)", "(W @ after)[0]"
 DENSE_TRACE += " * (values[action] == values.max())", ""
+TWO_EPISODES = "sarsa_lambda_tiles", "range(EPISODES)", "range(2)"
 REDRAWN = "random.randrange(4) if random.random() < EPSILON else np.argmax(Q[s2])"
 WRONG = {
     "no mask, and always the first action's value": (
@@ -27,6 +28,14 @@ WRONG = {
             "W = np",
             "Z = 0 * np.eye(3, 4); W = np",
         ),
+    ),
+    "a trace kept over the only end": (
+        "trace-not-cleared",
+        *TWO_EPISODES,
+        "z, x = np.zeros(54), ",
+        "x = ",
+        "w = np.zeros(54)",
+        "w, z = np.zeros(54), np.zeros(54)",
     ),
     "a trace that starts as noise": (
         "trace-not-cleared",
@@ -69,6 +78,7 @@ WRONG = {
     ),
 }
 RIGHT = {
+    "a trace cleared at the only end": TWO_EPISODES,
     "counted wins": ("ucb_sums", *WINS),
     "counts that start at 1": ("ucb_sums", ", np.zeros(env.n_actions)", ", np.ones(5)"),
     "means that drift": (

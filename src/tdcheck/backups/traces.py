@@ -80,7 +80,11 @@ def check(ruling: Ruling, walk: Walk, gamma: float) -> None:
     breaks = last_steps | {t for t, link in enumerate(walk.links) if link is False}
     kinds = {walk.ends.get(t) for t in kept}
     cleared = {walk.ends.get(t) for t in last_steps if fit.carried.get(t + 1) == "cleared"}
-    if len(kept) >= 2 and (kinds - cleared or (ruling.target == "best" and None not in kinds)):
+    # One end is enough if it valued no future, and its loop began anew.
+    is_sure = not walk.is_tabular and any(t in walk.laps and not backups[t].ahead for t in kept)
+    if (len(kept) >= 2 or is_sure) and (
+        kinds - cleared or (ruling.target == "best" and None not in kinds)
+    ):
         ruling.observe(
             "trace-not-cleared", backups[kept[0] + 1], misfits.NOT_CLEARED.format(len(kept))
         )

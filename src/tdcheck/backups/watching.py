@@ -115,7 +115,9 @@ class Listener(NamedTuple):
             scouted = self._trace(Tracing(errand=errand, awaited=(loop, 0)))
             if scouted.run.out_of_time_at or scouted.turns <= _LAST_STEPS:
                 return
-            errand = replace(errand, writes=4 * _LAST_STEPS, seconds=errand.seconds + 1)
+            # A long trace takes more of the quota.
+            writes = (12 if waiting[0].memory != "none" else 4) * _LAST_STEPS
+            errand = replace(errand, writes=writes, seconds=errand.seconds + 1)
             tracing = Tracing(errand=errand, awaited=(loop, scouted.turns - _LAST_STEPS))
         else:
             errand = replace(errand, writes=5 * errand.writes, scatters=True)
