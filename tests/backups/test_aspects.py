@@ -36,6 +36,8 @@ WRONG = {
         "x = ",
         "w = np.zeros(54)",
         "w, z = np.zeros(54), np.zeros(54)",
+        "break",
+        "z *= GAMMA * LAMBDA; break",
     ),
     "a trace that starts as noise": (
         "trace-not-cleared",
