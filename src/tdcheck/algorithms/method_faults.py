@@ -20,6 +20,7 @@ STEP_FAULTS = (
     *known("next-action-redrawn", "bootstraps-from-same-action", "terminal-value-not-zero"),
     *known("terminal-update-skipped", "terminal-reward-dropped", "truncation-as-termination"),
     *known("terminal-error-incomplete", "bootstraps-across-reset", "parameter-ignored"),
+    *known("stale-state", "whole-row-updated"),
 )
 FEATURES_IGNORE_ACTION = Fault(
     "features-ignore-action",
@@ -43,6 +44,11 @@ GRADIENT_FAULTS = (
         "adds α·δ to its weights without multiplying by the features",
         help="The update is w + α·δ·x.",
     ),
+    Fault(
+        "error-recomputed",
+        "works out a step's error anew for each weight, from weights that it has half updated",
+        help="Work out δ once, before the loop over the weights.",
+    ),
 )
 TRACE_FAULTS = (
     Fault(
@@ -60,6 +66,21 @@ TRACE_FAULTS = (
         "trace-faded-early",
         "fades its trace between marking a step and using it",
         help="Fade the trace before adding the step to it, or after the update.",
+    ),
+    Fault(
+        "error-of-each-entry",
+        "moves each traced entry toward the step's target, not by the step's one error",
+        help="Work out δ once, from the pair just taken, and give it to every entry.",
+    ),
+    Fault(
+        "trace-faded-twice",
+        "fades the trace of the entry that it visits twice in that step",
+        help="Fade each trace once a step: as it is marked or in the sweep, not in both.",
+    ),
+    Fault(
+        "dutch-trace-wrong",
+        "takes each feature's own trace for the zᵀx of a dutch trace",
+        help="z ← γλz + (1 − αγλ·zᵀx)·x, where zᵀx is one number: a dot product.",
     ),
     Fault(
         "trace-applied-twice",
@@ -106,11 +127,17 @@ CUT_FAULTS = (
     ),
     Fault(
         "trace-cut-mismatched",
-        "cuts its trace by comparing the action just played with the next state's best",
-        help="Choose the next action, and cut the trace if that one is not the next state's best.",
+        "cuts its trace by another action than the one that it plays next",
+        help="Choose the next action, cut the trace unless that is greedy, and then play it.",
+    ),
+    Fault(
+        "trace-cut-on-policy",
+        "cuts its trace as Watkins's Q(λ) does, but bootstraps from the action that it plays",
+        help="Q(λ) bootstraps from the best action. SARSA(λ) does not cut its trace.",
     ),
 )
 MODEL_FAULTS = (
+    *known("wrong-old-value"),
     Fault(
         "stale-model",
         "plans with the first outcome of each pair, though it has seen others since",
@@ -157,7 +184,12 @@ CLOCK_FAULTS = (
 )
 ARM_FAULTS = (
     *known("error-sign", "old-value-not-subtracted", "old-value-dropped"),
-    *known("worst-action", "action-never-explored"),
+    *known("worst-action", "action-never-explored", "integer-table", "exploration-inverted"),
+    Fault(
+        "estimate-not-averaged",
+        "chooses by estimates that are no averages of their arms' rewards",
+        help="The update is Q + (R − Q) / N. A sum of rewards must be divided by its count.",
+    ),
     Fault(
         "counts-not-reset",
         "starts its estimates anew, but goes on from the last run's counts",
@@ -190,6 +222,12 @@ SUMMED_FORWARDS = Fault(
 )
 PREFERENCE_FAULTS = (
     *known("error-sign"),
+    Fault(
+        "softmax-ignored",
+        "does not draw its arms by the softmax of its preferences",
+        check="exploration",
+        help="The gradient holds only if each arm is pulled with its probability π(a).",
+    ),
     Fault(
         "other-preferences-wrong",
         "does not move the arms that it did not pull by −α·(R − R̄)·π(a)",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections import ChainMap, Counter
 from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise, product, takewhile
@@ -15,8 +16,13 @@ from tdcheck.backups.errors import FEWEST, leaning
 from tdcheck.backups.ruling import Ruling, shown
 from tdcheck.backups.vectors import TOLERANCE, is_near
 from tdcheck.checks.statistics import CONVINCING, Tally
+from tdcheck.drive.guessing.names import setting_role
+from tdcheck.interpret.moves import share
 from tdcheck.model.backups import Backup
 from tdcheck.reference.rules import Vector, preference_step, softmax, upper_bound
+
+NOT_AVERAGED = "estimate-not-averaged"
+_EXPONENTIAL_WEIGHTS = re.compile(r"exp_?[34]|hedge", re.IGNORECASE)
 
 
 class Pull(NamedTuple):
@@ -43,6 +49,10 @@ def first_bandit(backups: Sequence[Backup]) -> list[Backup]:
     if not sizes or len({backup.reward for backup in own}) < 2:
         return []
     ((arms, compared),) = sizes.most_common(1)
+    turns = zip(own, own[arms:], strict=False)
+    is_varied = len({min(backup.direction) for backup in own[:arms]}) == arms
+    if own[0].is_total and is_varied and all(a.features == b.features for a, b in turns):
+        return []  # all the arms get something in turn, as when their true means drift
     pulled = list(dict.fromkeys(min(backup.direction) for backup in own))[:arms]
     if len(own[0].row) > arms == len(pulled):  # other objects have the attribute too
         own = [replace(b, row={c: v for c, v in b.row.items() if c in pulled}) for b in own]
@@ -53,8 +63,8 @@ def first_bandit(backups: Sequence[Backup]) -> list[Backup]:
     return list(takewhile(lambda b: b.row.keys() >= b.direction.keys(), own)) if is_whole else []
 
 
-def _pulls(backups: Sequence[Backup]) -> Iterator[Pull]:
-    """Until the estimates are set anew, as for another run."""
+def _pulls(backups: Sequence[Backup], prior: int = 0) -> Iterator[Pull]:
+    """Until the estimates are set anew, as for another run. Counts may start at `prior`."""
     cells = list(backups[0].row)
     counts, times, left = [0] * len(cells), [0] * len(cells), list(backups[0].row.values())
     for t, backup in enumerate(backups, 1):
@@ -67,7 +77,7 @@ def _pulls(backups: Sequence[Backup]) -> Iterator[Pull]:
         for arm in changed:  # its first reward was simply stored
             counts[arm], times[arm] = 1, t
         arm = cells.index(min(backup.direction))
-        means = [total / (n or 1) for total, n in zip(values, counts, strict=True)]
+        means = [total / (n + prior or 1) for total, n in zip(values, counts, strict=True)]
         yield (pull := Pull(backup, arm, means if backup.is_total else values, counts[:], times[:]))
         counts[arm], times[arm], left = counts[arm] + 1, t, values[:]
         left[arm] += pull.alpha * backup.error + sum(backup.remainder.values())
@@ -75,11 +85,13 @@ def _pulls(backups: Sequence[Backup]) -> Iterator[Pull]:
 
 def check(ruling: Ruling, backups: Sequence[Backup]) -> None:
     ruling.target = "reward"
+    if ruling.ledger.truncates and not backups[0].is_total:
+        return ruling.observe("integer-table", backups[-1], "Its estimates are whole numbers.")
     pulls = list(_pulls(backups))
     if len(pulls) < 2 * FEWEST:
         return ruling.miss("update", f"it pulled only {len(pulls)} times before it started anew")
     if pulls[0].backup.is_total:
-        ruling.findings.note("sample-averages")
+        pulls = _check_sums(ruling, pulls)
     else:
         _check_estimates(ruling, pulls)
     for run in (pulls, [*_pulls(backups[len(pulls) :] or backups)]):
@@ -90,7 +102,70 @@ def check(ruling: Ruling, backups: Sequence[Backup]) -> None:
         _check_choices(ruling, pulls)
     if ruling.is_decided and ruling.target == "reward" and not pulls[0].backup.is_total:
         _check_every_arm(ruling, backups)
+    if ruling.is_decided and ruling.target == "reward" and not ruling.is_closed:
+        _check_rate(ruling, pulls)
     return None
+
+
+def _check_sums(ruling: Ruling, pulls: list[Pull]) -> list[Pull]:
+    """Gives the pulls with the means that its choices go by."""
+    backups = [pull.backup for pull in pulls]
+    by_sums = [pull._replace(values=[*pull.backup.row.values()]) for pull in pulls]
+    for each, variants in ((pulls, ()), ([*_pulls(backups, prior=1)], ("prior-count",))):
+        _check_choices(trial := Ruling(ruling.ledger), each)
+        if not trial.is_puzzling:
+            ruling.findings.note("sample-averages", *variants)
+            return each
+    _check_choices(trial := Ruling(ruling.ledger), by_sums)
+    is_ranked = trial.is_decided and not trial.is_closed and _is_chosen_by(by_sums, trial.target)
+    # Sums may be ranked only for a report, and what is added may be a step that was not followed.
+    telling = [
+        sums.arm == best
+        for sums, means in zip(by_sums, pulls, strict=True)
+        if (best := np.argmax(sums.values)) != np.argmax(means.values)
+    ]
+    is_followed = trial.target or (len(telling) >= FEWEST and share(telling) > 0.5)
+    if is_ranked and is_followed and all(backup.is_heard for backup in backups):
+        ruling.observe(NOT_AVERAGED, backups[-1], f"It compared the sums {by_sums[-1].values}.")
+    return pulls
+
+
+def _is_chosen_by(pulls: Sequence[Pull], bound: str | None = None) -> bool:
+    """Whether it mostly pulls the arm with the highest of these numbers, or of their bounds."""
+    chosen = [pull for pull in pulls if len(pull.backup.choice) == len(pull.values)]
+    is_compared = bound or share(p.backup.choice == tuple(p.values) for p in chosen) > 0.9
+    is_followed = share(p.backup.choice[p.arm] == max(p.backup.choice) for p in chosen) > 0.6
+    return bool(is_compared) and is_followed and len(chosen) > max(3 * FEWEST, len(pulls) / 2)
+
+
+def _is_no_average(pulls: Sequence[Pull]) -> bool:
+    """The weights of the old estimate and the reward add up to 1, or at least to a fixed scale."""
+    backups = [pull.backup for pull in pulls]
+    if not all(b.is_scaled and b.features.keys() == b.direction.keys() for b in backups):
+        return False
+    scales = [b.reward_weights[0] / sum(b.features.values()) for b in backups]
+    is_varied = max(scales) > 3 * min(scales) > 0 or max(pull.alpha for pull in pulls) > FEWEST
+    return is_varied and _is_chosen_by(pulls)
+
+
+def _check_rate(ruling: Ruling, pulls: Sequence[Pull]) -> None:
+    """By the pulls that compared nothing. Elsewhere ε may be the chance of a greedy one."""
+    held = ruling.ledger.held
+    given = {value for name, value in held.items() if setting_role(name) == "epsilon"}
+    if len(given) != 1 or not 0.01 <= (epsilon := min(given)) <= 0.35:
+        return
+    strays = Tally(sum(p.values[p.arm] < max(p.values) for p in pulls), len(pulls))
+    due = (1 - epsilon) * (1 - 1 / len(pulls[0].values))
+    is_inverted = abs(share(not p.backup.choice for p in pulls) - (1 - epsilon)) < 0.05
+    is_meant = any(abs(value - (1 - epsilon)) < 0.05 for value in held.values() if value < 1)
+    if (
+        is_inverted
+        and abs(strays.rate - due) < 0.1
+        and strays.above(epsilon) > CONVINCING
+        and not is_meant
+    ):
+        seen = f"With ε = {epsilon:g}, {strays.rate:.0%} of its pulls were not of its best arm."
+        ruling.observe("exploration-inverted", pulls[-1].backup, seen)
 
 
 def _check_estimates(ruling: Ruling, pulls: Sequence[Pull]) -> None:
@@ -106,6 +181,8 @@ def _check_estimates(ruling: Ruling, pulls: Sequence[Pull]) -> None:
     if is_of_its_arm and all(map(_keeps_only_its_step, pulls)):
         stored = f"With a step size of {last.alpha - 1:.4g}, it stored only that much of its error."
         ruling.observe("old-value-dropped", last.backup, stored)
+    elif _is_no_average(pulls):
+        ruling.observe(NOT_AVERAGED, last.backup, seen)
     elif not (is_weighed and is_of_its_arm) or any(b.remainder or b.is_obscure for b in backups):
         ruling.puzzle("update", f"at one pull {shown(last.backup)}, which fits no rule")
     elif all(pull.alpha < 0 for pull in pulls):
@@ -286,20 +363,61 @@ def is_gradient_bandit(backups: Sequence[Backup]) -> bool:
 
 def check_preferences(ruling: Ruling) -> None:
     """The arm pulled and R − R̄ are free: what is left to check is each change's shape."""
-    moved = [backup for backup in ruling.ledger.backups if backup.remainder]
-    steps = [
-        (softmax(np.array([*b.row.values()])), np.array([b.remainder.get(c, 0.0) for c in b.row]))
-        for b in moved
-    ]
     ruling.target = "preference"
-    if len(steps) < FEWEST or len(steps[0][0]) < 3:
-        ruling.miss("update", "too few of its preferences moved")
-    elif all(found := [_advantage(*step, others=1.0) for step in steps]):
+    pairs = takewhile(lambda pair: not _is_reset(*pair), pairwise(ruling.ledger.backups))
+    # Where one arm is all but certain, rounding swamps the change.
+    turns = [(b, after) for b, after in pairs if b.remainder and _policy(b).max() < 1 - 1e-6]
+    moved, policies = [backup for backup, _ in turns], [_policy(backup) for backup, _ in turns]
+    if len(moved) < FEWEST or len(moved[0].row) < 3:
+        return ruling.miss("update", "too few of its preferences moved")
+    read = np.array([[b.remainder.get(cell, 0.0) for cell in b.row] for b in moved])
+    # The pulled arm's α·(R − R̄) may be added by a statement that reads no preference.
+    whole = np.array([[after.row[cell] - b.row[cell] for cell in b.row] for b, after in turns])
+
+    def fitted(changes: Vector, others: float = 1.0) -> list[tuple[int, float]]:
+        found = [_advantage(*step, others) for step in zip(policies, changes, strict=True)]
+        return [each for each in found if each] if all(found) else []
+
+    if found := fitted(read) or fitted(whole):
         _check_ascent(ruling, moved, np.array(found))
-    elif any(all(_advantage(*step, others=k) for step in steps) for k in (0.0, -1.0)):
-        ruling.observe("other-preferences-wrong", moved[-1], f"They moved by {steps[-1][1]}.")
-    else:
-        ruling.puzzle("update", "its preferences do not move along the gradient of a softmax")
+        return _check_draws(ruling, moved, [arm for arm, _ in found])
+    # The gradient of any softmax sums to 0. Exponential weights follow none.
+    is_lopsided = share(np.abs(read.sum(1)) > 0.02 * np.abs(read).sum(1)) > 0.5
+    is_lopsided &= np.allclose(read, whole, atol=1e-6) and np.count_nonzero(read, 1).min() > 1
+    is_lopsided &= share(map(_is_softmax_of_its_row, moved)) > 0.9
+    is_other = any(
+        _EXPONENTIAL_WEIGHTS.search(f"{p.function} {p.file}") for p in ruling.ledger.places
+    )
+    if not is_other and (is_lopsided or fitted(read, 0.0) or fitted(read, -1.0)):
+        return ruling.observe("other-preferences-wrong", moved[-1], f"They moved by {read[-1]}.")
+    return ruling.puzzle("update", "its preferences do not move along the gradient of a softmax")
+
+
+def _is_softmax_of_its_row(backup: Backup) -> bool:
+    """Not so the weights of a linear policy."""
+    row = [*backup.row.values()]
+    return len(backup.choice) == len(row) and bool(np.ptp(np.subtract(backup.choice, row)) < 1e-6)
+
+
+def _is_reset(before: Backup, after: Backup) -> bool:
+    return len({*after.row.values()}) == 1 < len({*before.row.values()})
+
+
+def _policy(backup: Backup) -> Vector:
+    return softmax(np.array([*backup.row.values()]))
+
+
+def _check_draws(ruling: Ruling, moved: Sequence[Backup], arms: Sequence[int]) -> None:
+    policies = [_policy(backup) for backup in moved]
+    due = sum(policy[policy < policy.max()].sum() for policy in policies)
+    is_greedy = all(p[arm] == p.max() for p, arm in zip(policies, arms, strict=True))
+    if is_greedy and due > 2 * FEWEST:
+        seen = f"It always pulled its favourite, where its softmax gives {due:.0f} other pulls."
+        ruling.observe("softmax-ignored", moved[-1], seen)
+    sure = [p[arm] == p.max() for p, arm in zip(policies, arms, strict=True) if p.max() > 0.7]
+    if Tally(sum(sure), len(sure)).below(0.55) > CONVINCING:
+        seen = f"Of {len(sure)} pulls at which one arm had a chance over 0.7, it got {sum(sure)}."
+        ruling.observe("softmax-ignored", moved[-1], seen)
 
 
 def _advantage(policy: Vector, change: Vector, others: float) -> tuple[int, float] | None:

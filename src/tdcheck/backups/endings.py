@@ -37,7 +37,10 @@ def boundaries(ruling: Ruling, walk: Walk) -> set[int]:
         met.update(backup.row or backup.features)
         is_left = link is False and walk.is_tabular and is_dead_end(backup)
         # A literal 0 may also stand in for an entry that does not exist yet.
-        is_masked = not backup.ahead and (backup.options or not met.isdisjoint(following.features))
+        is_known = not met.isdisjoint(following.features) or (
+            t in walk.laps and not walk.is_tabular
+        )
+        is_masked = not backup.ahead and (backup.options or is_known)
         if is_masked or is_left or (t in walk.ends and not link):
             found.add(t)
     if not (walk.is_tabular or walk.backups[-1].ahead):  # what follows an episode may be slow
@@ -79,6 +82,8 @@ def check(ruling: Ruling, walk: Walk) -> None:
     if terminal:
         _check_rewards(ruling, walk, terminal)
         return check_terminal(ruling, [backups[t] for t in terminal])
+    if (won := _specially_paid(walk)) and not any(backup.value_ahead for backup in won):
+        return check_terminal(ruling, won)
     if last := sorted(boundaries(ruling, walk) - {t for t in ends if ends[t] == "truncation"}):
         if not any(backups[t].value_ahead for t in last):
             return check_terminal(ruling, [backups[t] for t in last])
@@ -88,12 +93,20 @@ def check(ruling: Ruling, walk: Walk) -> None:
     if not (ruling.ledger.can_end or (world and world.flags)):  # its task is a continuing one
         return ruling.findings.settle("terminal", "inapplicable")
     ruling.miss("terminal", "no episode reached a terminal state")
+    ruling.limits_met = len(ends)
     if world and (flags := tuple(world.flags)):
         file, line = world.stream.place.file, world.stream.place.line
         ruling.wishes += [Hastening(file, line, flags), FlagChange(file, line, flags[0], _EVERY)]
     else:
         ruling.wishes.append("longer")
     return None
+
+
+def _specially_paid(walk: Walk) -> list[Backup]:
+    """A lone end may be a limit on steps, but seldom one with a reward that no other step had."""
+    usual = {backup.reward for t, backup in enumerate(walk.backups) if t not in walk.ends}
+    ends = (walk.backups[t] for t, kind in walk.ends.items() if kind == "cap")
+    return [backup for backup in ends if backup.reward > max(usual)] if 0 < len(usual) < 5 else []
 
 
 def _name_restarts(ruling: Ruling, walk: Walk, terminal: Sequence[int]) -> None:

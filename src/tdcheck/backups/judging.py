@@ -4,7 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from tdcheck.backups import bandits, endings, errors, planning, returns, sweeping, traces, trees
+from tdcheck.backups import (
+    bandits,
+    endings,
+    errors,
+    misfits,
+    planning,
+    returns,
+    sweeping,
+    traces,
+    trees,
+    unused_traces,
+)
 from tdcheck.backups.ruling import Ruling
 from tdcheck.backups.signs import held_lambda
 from tdcheck.backups.walk import Walk
@@ -38,6 +49,16 @@ def judge(ledger: Ledger, streams: Sequence[Stream]) -> Ruling | None:
     elif is_plain and trees.branches(backups):
         trees.check(ruling, streams)
         return None if ruling.is_puzzling else ruling  # it may be any other n-step method
+    elif is_plain and (own := misfits.with_errors_of_their_own(ledger)):
+        ruling.memory, ruling.target = (
+            "trace",
+            "best" if own.pick else "played" if own.choice else "state",
+        )
+        ruling.observe(
+            "error-of-each-entry",
+            own,
+            "A step's target went to earlier entries, as their traces faded.",
+        )
     elif is_plain and walk.strength < 0.97 and (real := planning.real_steps(backups, streams)):
         _judge_planner(ruling, real, streams)
         if ruling.target != "best" and not (ruling.findings.faults and ruling.target is None):
@@ -90,12 +111,22 @@ def _judge_learner(ruling: Ruling, walk: Walk) -> None:
     if gamma := _discount(ruling, walk):
         traces.check(ruling, walk, errors.meant_discount(ruling, walk, gamma))
         _finish(ruling, walk, gamma)
-    elif ruling.is_puzzling and walk.strength > 0.9 and errors.is_well_formed(walk):
-        endings.check(ruling, walk)  # whatever it bootstraps from, it may not past the end
-    named = held_lambda(ruling.ledger.held)
-    if gamma and ruling.memory == "none" and named and not ruling.is_closed:
-        cause = f"`{named[0]}` is {named[1]:g}, and no error reached earlier steps"
-        (ruling.puzzle if named[1] else ruling.miss)("update", cause)
+    elif ruling.is_puzzling and errors.is_well_formed(walk):
+        _judge_ends(ruling, walk)
+    if gamma and ruling.memory == "none" and not ruling.is_closed:
+        unused_traces.check(ruling, walk, gamma)
+
+
+def _judge_ends(ruling: Ruling, walk: Walk) -> None:
+    """Whatever it bootstraps from, neither that nor its trace may reach past an episode's end."""
+    backups, arrivals = walk.backups, walk.arrivals
+    within = (arrives for t, arrives in enumerate(arrivals) if t not in walk.ends)
+    if walk.strength > 0.9 or (walk.world and share(within) > 0.9):
+        endings.check(ruling, walk)
+    if held_lambda(ruling.ledger.held) or not any(backup.remainder for backup in backups):
+        ends = (t for t, kind in walk.ends.items() if kind == "terminal" or t in walk.laps)
+        over = (t for t in ends if t < len(arrivals) and not arrivals[t])
+        misfits.check_clearing(ruling, backups, over)
 
 
 def _judge_planner(ruling: Ruling, real: Sequence[int], streams: Sequence[Stream]) -> None:
@@ -103,6 +134,10 @@ def _judge_planner(ruling: Ruling, real: Sequence[int], streams: Sequence[Stream
     walk, ruling.memory = Walk([backups[t] for t in real], streams), "model"
     if not (gamma := _discount(ruling, walk)):
         return
+    if astray := planning.of_another_entry(backups, real):
+        ruling.target = "best"
+        seen = "Its planned updates subtract the value of one pair, and move that of another."
+        return ruling.observe("wrong-old-value", astray, seen)
     errors.check_form(ruling, Walk(backups))
     alphas = traces.step_sizes(backups)
     if ruling.target != "best" or not alphas or any(backup.remainder for backup in backups):
@@ -134,6 +169,7 @@ def _finish(ruling: Ruling, walk: Walk, gamma: float) -> None:
     if ruling.is_puzzling:
         return
     ruling.findings.inferred["gamma"] = round(gamma, 6)
+    errors.check_whose_row(ruling, walk)
     ruling.choices = errors.choices(walk)
     leans = errors.leaning(ruling.choices)
     if leans == "worst" and ruling.target == "best" and walk.backups[-1].pick != "min":

@@ -26,6 +26,7 @@ class Backup(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """Δw = error·direction + remainder, where error = reward + ahead·w − features·w."""
 
     time: int
+    serial: int = 0  # orders the backups of all ledgers
     place: int  # an index into the ledger's places
     loop: int = -1  # the innermost one around it, numbered alike in each run of one start
     laps: dict[int, int] = {}  # when each loop around it began, of those that may be left early
@@ -36,6 +37,7 @@ class Backup(Struct, frozen=True, kw_only=True, omit_defaults=True):
     reward: float = 0.0  # all of the error that does not come from the weights
     reward_weights: tuple[float, ...] = ()
     is_heard: bool = False  # some call had just returned the reward
+    is_scaled: bool = False  # or else that number, times its one weight, is the reward
     direction: Sparse = {}
     remainder: Sparse = {}
     pick: Literal["", "max", "min"] = ""
@@ -44,6 +46,7 @@ class Backup(Struct, frozen=True, kw_only=True, omit_defaults=True):
     choice: tuple[float, ...] = ()  # the numbers last compared, if the weights went into them
     is_obscure: bool = False  # it depends on the weights in a way that was not followed
     repeats: bool = False  # its error was applied to some entry more than once
+    is_recomputed: bool = False  # its error was worked out anew once some weights had moved
     is_total: bool = False  # it adds a reward to a sum, which is divided where it is used
     is_softmax: bool = False  # the way that was not followed has an exponential in it
 
@@ -63,6 +66,7 @@ class Ledger(Struct, frozen=True, kw_only=True):
     is_wide: bool = False  # one error is applied to a whole array, or in a loop
     can_end: bool = True  # some loop around it has a test or a `break`
     is_misread: bool = False  # some update could not be read, and is missing
+    truncates: bool = False  # it stored a fraction in an array of whole numbers
     moves_blindly: bool = False  # a line of its update also added what came of no weight
 
     def involves(self, file: str) -> bool:
@@ -112,4 +116,5 @@ class Traced(Struct, frozen=True, kw_only=True):
     ledgers: list[Ledger] = []
     reading: Reading | None = None  # how tdcheck called it, if it is not the author's own run
     turns: int = 0  # of the loop that was awaited
+    is_endless: bool = False  # the world itself never sets the flag that was forced
     given: dict[str, float] = {}  # the settings that it was handed, by role
