@@ -619,3 +619,9 @@ def test_outcomes_that_are_added_in_turn_are_no_update_without_its_old_value(wat
                     Q[s][a] += chances[s, a, t].item() * (t % 3 + 0.9 * np.max(Q[t]))
     """
     assert watch(code) == [(None, "unchecked")]
+
+
+@pytest.mark.parametrize(("name", "expected"), [("go", "unchecked"), ("lr", "old-value-dropped")])
+def test_a_number_that_weighs_no_old_value_is_a_step_size_only_by_its_name(watch, name, expected):
+    code = edited(UPDATE, f"Q[s, a] = rate * (r + {BEST})", "gamma = 0.3, 0.9", "_ = 0.9, 0")
+    assert watch(code.replace("rate", name), writes=300) == [(None, expected)]

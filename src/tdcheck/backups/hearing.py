@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -16,6 +15,7 @@ from tdcheck.backups import settings, tallies
 from tdcheck.backups.bandits import NOT_AVERAGED
 from tdcheck.backups.judging import judge
 from tdcheck.backups.ruling import Ruling
+from tdcheck.backups.signs import is_named_off_policy
 from tdcheck.model.backups import Ledger, Traced
 from tdcheck.model.evidence import Evidence
 from tdcheck.model.own_run import Errand, Stream
@@ -25,7 +25,6 @@ _REMEDY = (
     "That is no rule that tdcheck knows; docs/catalogue.md lists those that it does. "
     "With an adapter (docs/adapters.md) and --as, any departure from the method is a fault."
 )
-_OFF_POLICY = re.compile(r"q.?(learn|lam)|watkins")
 _AMPLE = 200  # backups
 
 
@@ -92,7 +91,7 @@ def evidence_of(hearing: Hearing, file: str, demanded: str | None) -> Evidence:
     names = f"{update.function} {Path(file).stem}".lower()
     if ruling.target == "state" and "sarsa" in names:
         method = method_with(ruling.memory, "played")
-    if "sarsa" in names and not (demanded or _OFF_POLICY.search(names)) and _may_be_sarsa(ruling):
+    if "sarsa" in names and not (demanded or is_named_off_policy(update)) and _may_be_sarsa(ruling):
         ruling.miss("update", "it bootstrapped from its best action, though it is named like SARSA")
     entry = hearing.errand.entry
     started = os.path.relpath(entry.file, os.path.dirname(file))

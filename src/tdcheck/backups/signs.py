@@ -9,7 +9,9 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
+from tdcheck.interpret.naming import is_step_size
 from tdcheck.load import LoadError, text
+from tdcheck.model.own_run import Place
 from tdcheck.observe.leads import has_update
 
 _SURE_SIGNS = re.compile(
@@ -29,7 +31,7 @@ _LAMBDA = re.compile(
     r"_*(l|(td|trace|sarsa)?_?(la?m(b|d|da|bd|bda|ba)?|λ)|trace_?decay)_?(val|value|param|rate)?",
     re.I,
 )
-_ALPHA = re.compile(r"_*(alpha|α|lr|learning_?rate|step_?size)", re.I)
+_OFF_POLICY = re.compile(r"q.?(learn|lam)|watkins", re.I)
 NEURAL = "it learns with a neural network, which tdcheck does not judge"
 _NETWORKS = re.compile(r"(torch\.nn|keras|tensorflow|flax|sklearn\.neural_network)(\.|$)")
 
@@ -110,8 +112,8 @@ def held_lambda(held: Mapping[str, float]) -> tuple[str, float] | None:
     return next(iter(named.items())) if len(set(named.values())) == 1 else None
 
 
-def is_step_size(name: str) -> bool:
-    return bool(_ALPHA.fullmatch(name))
+def is_named_off_policy(update: Place) -> bool:
+    return bool(_OFF_POLICY.search(f"{update.function} {Path(update.file).stem}"))
 
 
 def idle_step_size(held: Mapping[str, float]) -> str:

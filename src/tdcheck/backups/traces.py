@@ -8,7 +8,7 @@ from tdcheck.backups import endings, misfits
 from tdcheck.backups.directions import Directions, TraceFit
 from tdcheck.backups.errors import FEWEST
 from tdcheck.backups.ruling import Ruling, shown
-from tdcheck.backups.signs import idle_step_size
+from tdcheck.backups.signs import idle_step_size, is_named_off_policy
 from tdcheck.backups.vectors import (
     change,
     combined,
@@ -215,7 +215,10 @@ def _check_cuts(ruling: Ruling, walk: Walk, fit: TraceFit) -> None:
     is_by_chance = bool(walk.world and walk.ends) and len({*sure} & {*cut}) >= 3
     is_by_chance &= len(missed) >= max(FEWEST, len(explored) / 3)
     if ruling.target != "best":
-        if len(explored) >= FEWEST and not missed and len({*sure} & {*cut}) < 0.1 * len(sure):
+        is_as_watkins = not missed and len({*sure} & {*cut}) < 0.1 * len(sure)
+        # Any other method may shorten its λ as it likes.
+        is_meant_to_be = is_named_off_policy(ruling.ledger.places[0])
+        if len(explored) >= FEWEST and is_as_watkins and is_meant_to_be:
             seen = f"It did so before all {len(explored)} actions that were not greedy."
             ruling.observe("trace-cut-on-policy", last, seen)
         elif cut and (walk.ends or len(cut) > 0.02 * len(carried)):

@@ -10,7 +10,7 @@ from tdcheck.algorithms.common_faults import ENDING_FAULTS, MOVE_FAULTS, TARGET_
 from tdcheck.interpret.account import Account
 from tdcheck.interpret.chain import StepChain
 from tdcheck.interpret.moves import Move, is_close, share
-from tdcheck.interpret.naming import formula_fault
+from tdcheck.interpret.naming import formula_fault, is_step_size
 
 # A run cannot show that there is only one player.
 _OF_GAMES = [fault for fault in TARGET_FAULTS if fault.suits_games]
@@ -123,6 +123,10 @@ def _name(
     )
     is_paid = any(move.rest for move in wrong)  # or its reward may be in the next value
     named = formula_fault(ahead, _FAULTS) if is_learner and is_plain and is_paid else None
+    # With no old value in it, that number may as well be a discount that the reward gets too.
+    step_sizes = (value for name, value in account.track.held.items() if is_step_size(name))
+    if named and not any(move.olds for move in ahead) and named[1] not in step_sizes:
+        named = None
     shown = account.sum_of(wrong[-1].write)
     if named:
         fault, alpha, gamma = named

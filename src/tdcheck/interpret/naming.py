@@ -24,12 +24,17 @@ from tdcheck.replay.trace import Situation, Trace, TraceStep
 FAULTS = {fault.id: fault for fault in Q_LEARNING.faults}
 # A discount is known by these names alone, as under a plain signature.
 DISCOUNTS = frozenset({"gamma", "γ", "discount", "discountfactor", "discountrate"})
+_STEP_SIZE = re.compile(r"_*(alpha|α|lr|learning_?rate|step_?size)", re.I)
 _HERE, _THERE = 0, 1
 _SAMPLE = 40
 
 
 def is_discount(name: str) -> bool:
     return name.lower().replace("_", "") in DISCOUNTS
+
+
+def is_step_size(name: str) -> bool:
+    return bool(_STEP_SIZE.fullmatch(name))
 
 
 def idle_discount(held: dict[str, float], used: Iterable[float]) -> tuple[str, float] | None:

@@ -11,10 +11,9 @@ from typing import NamedTuple
 
 from tdcheck.algorithms.common_faults import GAMMA_MISSING
 from tdcheck.algorithms.methods import FAULTS
-from tdcheck.backups.signs import is_step_size
 from tdcheck.checks.catalogue import Fault
 from tdcheck.checks.findings import Findings
-from tdcheck.interpret.naming import is_discount
+from tdcheck.interpret.naming import is_discount, is_step_size
 from tdcheck.load import LoadError, text
 from tdcheck.model.evidence import Observation
 from tdcheck.model.run import Crash
