@@ -41,3 +41,23 @@ def test_only_what_holds_on_any_world_is_a_verdict(old, new, verdict, faults, tm
     (tmp_path / "sarsa_lambda.py").write_text(PROGRAM.replace(old, new))
     (report,) = tdcheck.check_file(tmp_path / "sarsa_lambda.py", find_fix=False)
     assert (report.verdict, [fault.id for fault in report.faults]) == (verdict, faults)
+
+
+def test_a_bandit_that_keeps_each_mean_in_an_attribute_is_heard_there(tmp_path):
+    (tmp_path / "bandit.py").write_text("""
+import random, absent
+
+class Arm:
+    mean = count = 0.0
+    def learn(self, reward):
+        self.count = self.count + 1
+        self.mean = self.mean + (self.mean - reward) / self.count
+
+env, arms = absent.Machine(), [Arm() for _ in range(3)]
+for _ in range(400):
+    a = random.randrange(3) if random.random() < 0.5 else max(range(3), key=lambda a: arms[a].mean)
+    seen, reward, done, info = env.step(a)
+    arms[a].learn(reward)
+""")
+    (report,) = tdcheck.check_file(tmp_path / "bandit.py", find_fix=False)
+    assert [fault.id for fault in report.faults] == ["error-sign"]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import builtins
+import copy
 import functools
 import sys
 import traceback
@@ -136,7 +137,8 @@ class Inventing(ast.NodeTransformer):
         if any(isinstance(n, ast.Subscript | ast.Call) for t in node.targets for n in ast.walk(t)):
             return self.generic_visit(node)
         names = [name_of(each) for each in getattr(target, "elts", [target])]
-        guard = self._guarded(node, ast.Assign(node.targets, _call("assigned", instead, *names)))
+        targets = copy.deepcopy(node.targets)  # each is rewritten in place
+        guard = self._guarded(node, ast.Assign(targets, _call("assigned", instead, *names)))
         if isinstance(node.value, ast.Call | ast.Attribute) or names[1:]:
             node.value = _call("assigned", node.value, *names)
         return guard
