@@ -114,6 +114,8 @@ def test_a_table_in_torch_is_followed_unless_it_means_something_else_there(watch
 def test_joblibs_work_is_done_in_turn():
     joblib = stand_in("joblib")
     assert joblib.Parallel(n_jobs=2)(joblib.delayed(pow)(2, exp=n) for n in (1, 3)) == [2, 8]
+    with joblib.Parallel() as run:
+        assert run(joblib.delayed(abs)(n) for n in (-1, 3)) == [1, 3]
 
 
 OLD_GYM = """

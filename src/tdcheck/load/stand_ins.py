@@ -87,8 +87,15 @@ class _SerialPool(ProgressBar):
     imap = imap_unordered = map
 
 
-def _run_all(jobs: Iterable[Callable[[], Any]]) -> list[Any]:
-    return [job() for job in jobs]
+class _SerialJobs(contextlib.AbstractContextManager["_SerialJobs"]):
+    def __init__(self, *unused: object, **options: object) -> None:
+        pass
+
+    def __call__(self, jobs: Iterable[Callable[[], Any]]) -> list[Any]:
+        return [job() for job in jobs]
+
+    def __exit__(self, *error: object) -> None:
+        pass
 
 
 class _DeferredThread:
@@ -226,7 +233,7 @@ def stand_in(name: str) -> Any:
             name, Missing("other processes").__getattr__, Pool=_SerialPool, cpu_count=lambda: 1
         )
     if name == "joblib":
-        serial = {"Parallel": lambda *_, **__: _run_all, "delayed": partial(partial, partial)}
+        serial = {"Parallel": _SerialJobs, "delayed": partial(partial, partial)}
         return overlay(name, Missing("joblib").__getattr__, **serial, dump=_nothing)
     if lineage & _PARALLEL:
         return Missing(f"other processes ({name})")
