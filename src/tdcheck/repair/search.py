@@ -20,7 +20,7 @@ from tdcheck.model.warrant import FROM_TEXT
 from tdcheck.repair import files
 from tdcheck.repair.copying import copy_project, readable_files
 from tdcheck.repair.edits import changes_for
-from tdcheck.repair.edits.crashes import commented_out, is_unloaded
+from tdcheck.repair.edits.crashes import commented_out, is_unloaded, only_lacks_text
 from tdcheck.repair.index import SourceIndex, edits_for, pieces_of
 from tdcheck.repair.locating import last_own_line, listing, pointed, suspects_of
 from tdcheck.repair.suspects import Suspects
@@ -241,9 +241,9 @@ class _FixSearch:
         """A wrong update is convicted at once, even if no episode ends in its run."""
         before = self._report
         if FROM_TEXT in before.reading:
-            is_renamed = any(fault.check == "on-policy" for fault in before.faults)
-            is_renamed &= after.algorithm != before.algorithm
-            return "a run of it" * bool(after.algorithm and not (after.faults or is_renamed))
+            return "a run of it" * (not after.faults and _reads_alike(before, after))
+        if all(map(only_lacks_text, before.faults)):  # its learner may be beyond any check
+            return ESSENTIAL["update"] * (after.verdict == "unchecked" and not after.faults)
         is_short = "no episode" in after.cause and after.checks.get("update") == "pass"
         is_early = all(fault.check == "update" for fault in before.faults)
         is_mended = is_short and is_early and self._is_sound(replace(after, verdict="pass"))
@@ -266,6 +266,14 @@ class _FixSearch:
         was, now = (METHODS.get(each.algorithm or "") for each in (before, after))
         is_same |= bool(was and now and was.memory == "none" and was.targets == now.targets)
         return bool(after) and is_same and not (new & evasions or is_dodged)
+
+
+def _reads_alike(before: Report, after: Report) -> bool:
+    """The text names a right one-step method. Of a trace, it shows only that the step is there."""
+    if all(fault.check != "update" for fault in before.faults) and before.algorithm in METHODS:
+        return True
+    is_on_policy = any(fault.check == "on-policy" for fault in before.faults)
+    return bool(after.algorithm) and not (is_on_policy and after.algorithm != before.algorithm)
 
 
 def _with_first(rest: Fix, before: Report, after: Report, places: dict[str, FaultLine]) -> Fix:

@@ -32,7 +32,7 @@ _OFF_BY_ONE = (
 
 _EDITORS: dict[str, tuple[Editor, ...]] = {
     "gamma-missing": (updates.discounted, general.passed_on, updates.given_values),
-    "gamma-misplaced": (updates.discount_moved, general.exponents),
+    "gamma-misplaced": (updates.maximum_closed, updates.discount_moved, general.exponents),
     "gamma-not-multiplied": (updates.discount_multiplied,),
     "alpha-gamma-swapped": (updates.rates_swapped,),
     "parameter-ignored": (general.passed_on, updates.given_values, updates.discounted),

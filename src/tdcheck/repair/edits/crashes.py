@@ -24,11 +24,17 @@ IMPORTS = {
 # What the libraries have, besides the attributes that the code itself spells.
 ATTRIBUTES = ("observation_space", "action_space", "argmax", "idxmax", "append", "sample", "choice")
 ALIKE = 0.75
-_NOT_PYTHON = re.compile(r"""\s*([%!]|//|pip install|[A-Z][a-z]+( [A-Za-z]+){3}|('{3}|"{3})\s*$)""")
+_NOT_PYTHON = re.compile(r"""\s*([%!]|//|```|pip install|[A-Z][a-z]+ \w|('{3}|"{3})\s*$)""")
 
 
 def is_unloaded(fault: Finding) -> bool:
     return fault.message.startswith("does not load")
+
+
+def only_lacks_text(fault: Finding) -> bool:
+    """No edit that mends it can change what the code means."""
+    unset = re.search(r"name '(\w+)' is not defined", fault.message)
+    return fault.id == "crash" and (is_unloaded(fault) or bool(unset and unset[1] in IMPORTS))
 
 
 def commented_out(file: str, lines: list[str], line: int) -> list[Edit]:
@@ -61,6 +67,7 @@ def _defined(code: Suspects, name: str) -> Changes:
     for use in [node for node in code.nodes(ast.Name, within=0) if node.id == name][:1]:
         if name in IMPORTS:
             yield _imports_added(code, use)
+            return
         others = [each for each in code.visible(use) if each != name]
         close = [f"self.{name}"] * (f"self.{name}" in others)
         scope = code.scope(use)

@@ -19,7 +19,8 @@ def action_kept(code: Suspects) -> Changes:
     for statement, kept, naming in _draws_for_the_target(code):
         yield from _played_next(code, statement, kept, naming)
         function = index.function(statement)
-        if not function or code.flow.has_namesake(function):
+        is_looped = index.around(statement, ast.While, ast.For)
+        if not function or is_looped or code.flow.has_namesake(function):
             continue
         if any(isinstance(node, ast.Return) for node in ast.walk(function)):
             continue

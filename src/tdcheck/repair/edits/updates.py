@@ -71,6 +71,16 @@ def discount_moved(code: Suspects) -> Changes:
                 yield [bare, index.put(other, times + index.factor(other))]
 
 
+def maximum_closed(code: Suspects) -> Changes:
+    """The old value is subtracted after the maximum, where its bracket closes too late."""
+    index = code.index
+    for call in (each for each in code.calls("max", "amax") if len(each.args) == 1):
+        inner = call.args[0]
+        if isinstance(inner, ast.BinOp) and is_op(inner, ast.Sub) and code.is_old(inner.right):
+            best = f"{index.text(call.func)}({index.text(inner.left)})"
+            yield [index.put(call, f"{best} - {index.text(inner.right)}")]
+
+
 def discount_multiplied(code: Suspects) -> Changes:
     for node in code.nodes(ast.BinOp, within=4):
         if is_op(node, ast.Add, ast.Sub) and is_discount(terms(node.left)[-1]):
@@ -212,6 +222,12 @@ def floats(code: Suspects) -> Changes:
             yield [index.put(whole[0], "float")]
         elif name_of(call) in ("zeros_like", "empty_like", "full", "array", "asarray"):
             yield [argument_added(code, call, "dtype=float")]
+        elif name_of(call) in ("randint", "integers") and _is_sized(call):
+            yield [index.put(call, f"{index.text(call)}.astype(float)")]
+
+
+def _is_sized(draw: ast.Call) -> bool:
+    return len(draw.args) > 2 or any(keyword.arg == "size" for keyword in draw.keywords)
 
 
 def given_values(code: Suspects) -> Changes:
