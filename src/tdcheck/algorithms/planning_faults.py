@@ -192,6 +192,12 @@ CONTROL_FAULTS = (
         "backs up the worst action's value",
         ({"sign": -1.0}, {"sign": -1.0, "policy_sign": -1.0}),
     ),
+    Fault(
+        "max-over-outcomes",
+        "takes the largest of several terms that are each weighted by a probability",
+        help="Add up p·(R + γ·next) over an action's outcomes. The maximum is over those sums, and"
+        " no action has a weight of its own.",
+    ),
     POLICY_UNDISCOUNTED,
     GENERAL["worst-policy"].written({"policy_sign": -1.0}),
     NEGATIVE_VALUES,

@@ -50,6 +50,10 @@ def name_fault(account: Account, last: Sequence[Write], table: Mapping[int, floa
         shown, heaviest = max(backups, key=lambda each: mass(each[1]))
         fault = OVERWEIGHTED.id
         why = f"The next values' weights sum to {mass(heaviest):.4g}, and γ is {gamma:g}."
+    elif gamma and (split := _split_among_options(last, gamma)):
+        shown, fault = split, "max-over-outcomes"
+        chances = ", ".join(f"{chance:.3g}" for chance in _chances(split, gamma))
+        why = f"That is the largest of backups with one next value each, weighted by {chances}."
     elif gamma and _discounts_rewards(sums, gamma):
         fault, why = "gamma-misplaced", "Each reward has the weight of its next value, γ and all."
     elif _repeats_rewards(sums):
@@ -131,6 +135,34 @@ def _overweighs(account: Account, backups: Sequence[Sequence[Term]], gamma: floa
     # A weight on 0 does nothing, and an entry may be zeroed to leave it out of a sum.
     felt = max(mass(term for term in backup if term.value) for backup in backups)
     return bool(is_chosen_by or account.claim) and is_positive and felt > most
+
+
+def _split_among_options(last: Sequence[Write], gamma: float) -> Write | None:
+    """One whose options share out a single probability, if those of most states do.
+
+    An action may rightly lose weight to the end of an episode, but not just what the others have.
+    """
+    choosing = [write for write in last if any(term.options for term in write.terms)]
+    ahead = [_ahead(backup) for write in choosing for backup in alternatives(write.terms)]
+    terms = [term for each in ahead for term in each]
+    # One weight throughout may be another discount than the one that is named.
+    is_weighted = len({t.weight for t in terms}) > 1 or all(gamma in t.factors for t in terms)
+    split = [
+        write
+        for write in choosing
+        if len(chances := _chances(write, gamma)) > 2 and 0.85 < sum(chances) < 1 + _EXCESS
+    ]
+    is_usual = len(split) >= max(_FEWEST, len(choosing) / 3)
+    return split[0] if is_usual and is_weighted and max(map(len, ahead)) == 1 else None
+
+
+def _chances(write: Write, gamma: float) -> list[float]:
+    """A step that ends the episode has its probability only on its reward."""
+    chances = (
+        mass(backup) / gamma or sum(t.weight for t in backup if t.factors and not t.is_estimate)
+        for backup in alternatives(write.terms)
+    )
+    return [chance for chance in chances if chance]
 
 
 def _discounts_rewards(backups: Sequence[Sequence[Term]], gamma: float) -> bool:

@@ -89,6 +89,9 @@ def check(
     has_ended = bool(errand.brief or errand.abridged) and not run.out_of_time_at
     final = {write.cell: write.new for write in last}
     choices = [*track.choices, *track.earlier_choices]
+    # Or it evaluates again and again, as for each of several discounts, and never improves.
+    is_improving = claim == planning.POLICY_ITERATION.name or any(map(is_among_backups, choices))
+    has_ended |= bool(track.tested_at) and not is_improving
     readings = [(track.choices, final), (choices, final)]
     if not track.is_whole:  # its policy need only be the best that it knew of when it chose
         terms = (t for c in track.earlier_choices[::-1] for t in _flattened(c))

@@ -140,8 +140,8 @@ def _discount(account: Account, last: Sequence[Write]) -> float | None:
         account.findings.inferred["gamma"] = round(gamma, 6)
         if (
             is_close(gamma, 1, 1e-3)
-            and (idle := missing_discount(account, factors))
             and not is_named
+            and (idle := missing_discount(account, factors))
         ):
             unused = f"`{idle[0]}` is {idle[1]:g}, and the next values' weights sum to 1."
             shown = f"In its own run, {account.sum_of(widest)}."

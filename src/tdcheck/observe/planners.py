@@ -41,6 +41,7 @@ def with_circumstances(
     unmet = None if track.is_whole or not rounds.first else _unmet_test(recorder, rounds)
     outer = improving_loop(recorder, rounds.last, track.choices) if track.is_whole else None
     models = [*filter(None, map(_outcomes, recorder.memory.roots()))]
+    ending = test if track.is_whole else _ended_before(recorder, rounds)
     return replace(
         track,
         choosers={c.path: recorder.places[c.path] for c in track.choices if c.path >= 0},
@@ -48,7 +49,7 @@ def with_circumstances(
         pairwise={site_of(choice) for _, choice in recorder.choices if isinstance(choice, list)},
         outrun=recorder.outrun,
         threshold=test.bound if test else 0.0,
-        tested_at=place(*test.line) if test else None,
+        tested_at=place(*ending.line) if ending else None,
         unmet_at=place(*unmet.line) if unmet else None,
         improving=(recorder.places[outer.site], loop_run(outer)) if outer else None,
         floored=_floored(recorder, rounds.last),
@@ -61,13 +62,13 @@ def loop_run(lap: Lap) -> LoopRun:
     return LoopRun(lap.site, lap.turns, lap.is_exhausted, lap.can_end_early)
 
 
-def stopping_test(recorder: Recorder, stores: Sequence[StoredValue]) -> Test | None:
+def stopping_test(recorder: Recorder, stores: Sequence[StoredValue], until: float = np.inf) -> Test | None:
     """The test that found something to be small after the last store.
 
     A test for convergence is made once for each sweep, unlike one for ties or for each entry.
     """
     tests = [
-        test for test in recorder.notes.tests if test.bound > LEAST and test.time >= stores[0].time
+        t for t in recorder.notes.tests if t.bound > LEAST and stores[0].time <= t.time < until
     ]
     later = [test for test in tests if test.time >= stores[-1].time]
     if not (later and later[0].is_met) or sum(t.bound == later[0].bound for t in later) > 1:
@@ -75,6 +76,18 @@ def stopping_test(recorder: Recorder, stores: Sequence[StoredValue]) -> Test | N
     runs = [key for key, _ in groupby(store.key for store in stores)]
     sweeps, made = runs.count(runs[-1]), sum(test.bound == later[0].bound for test in tests)
     return later[0] if 0.5 * sweeps < made <= sweeps + 1 else None
+
+
+def _ended_before(recorder: Recorder, rounds: Rounds) -> Test | None:
+    """In a run that was cut short, the test that had ended its first sweeps."""
+    if not (rounds.first and (start := rounds.first[0]).lap and start.site in recorder.logs):
+        return None
+    stores = recorder.logs[start.site].stores
+    for lap in start.lap.outwards():
+        held = [store for store in stores if store.time < lap.ended]
+        if len({store.key for store in held}) <= len(held) / 2:  # this loop repeats the sweep
+            return stopping_test(recorder, held, lap.ended) if len(held) < len(stores) else None
+    return None
 
 
 def doubtful_stop(
