@@ -132,3 +132,43 @@ def test_a_fault_that_rests_on_what_a_list_means_is_a_warning(accounts):
     assert not account.findings.faults
     assert "the whole episode's return" in account.findings.warnings[0].message
     assert not any(each.findings.warnings for each in accounts(SUMMED, writes=400))
+
+
+UNLISTED = """
+def steps():
+    s, done = random.randrange(2), False
+    while not done:
+        a = random.randrange(2)
+        t, r, done = step(s, a)
+        yield s, a, r
+        s = t
+
+for _ in range(40):
+    G = 0.0
+    for s, a, r in reversed(tuple(steps())):
+        G = 0.8 * G + r
+        Q[s, a] += 0.1 * (G - Q[s, a])
+"""
+
+
+def test_episodes_that_are_kept_in_no_list_are_read_off_the_steps(watch):
+    assert watch(WORLD + UNLISTED) == [("mc-control", "pass")]
+    assert watch(WORLD + UNLISTED.replace("reversed(", "(")) == [("mc-control", "return-forwards")]
+    elsewhere = UNLISTED.replace("Q[s, a] += 0.1 * (G - Q[s, a])", "Q[s, 0] += 0.1 * (G - Q[s, 0])")
+    assert watch(WORLD + elsewhere) == []
+
+
+@pytest.mark.parametrize(
+    ("total", "fault"), [("G = r", "immediate-reward-only"), ("G += r", "return-forwards")]
+)
+def test_where_only_the_last_step_pays_a_running_total_tells_two_faults_apart(watch, total, fault):
+    world = WORLD.replace("(0.0, -1.0, 2.0))", "(-1.0, 2.0)) * (t > 2)")
+    learner = f"""
+gamma = 1
+for _ in range(40):
+    G = 0
+    for s, a, r in play():
+        {total}
+        Q[s, a] += 0.1 * (G - Q[s, a])
+"""
+    assert watch(world + learner) == [("mc-control", fault)]

@@ -170,3 +170,94 @@ def test_a_sum_that_is_divided_afterwards_is_one_backup(watch):
 def test_a_table_that_is_divided_between_sweeps_is_not_convicted(watch):
     code = AVERAGED.replace("new[s] /= 4", "").replace("V = new", "V = new / 4")
     assert watch(code) == [("policy-evaluation", "pass")]
+
+
+GRID = """
+import math
+import numpy as np
+
+gamma, moves = 0.6, [(0, 1), (1, 0), (0, -1)]
+
+def q(V, i, j, move):
+    x, y = min(2, max(0, i + move[0])), min(2, max(0, j + move[1]))
+    return x * y - 1 + gamma * V[x][y]
+
+V, cells = [[0.0] * 3 for _ in range(3)], list(np.ndindex(3, 3))
+"""
+IN_PLACE = """
+for _ in range(14):
+    for i, j in cells:
+        V[i][j] = BACKUP
+"""
+ROW_BY_ROW = """
+V[2][2] = 1.0
+for _ in range(14):
+    new = []
+    for i in range(3):
+        new.append([max(q(V, i, j, m) for m in moves) for j in range(3)])
+    V = new
+"""
+ROUNDED = """
+policy = dict.fromkeys(cells, 2)
+for _ in range(4):
+    for _ in range(16):
+        for i, j in cells:
+            V[i][j] = q(V, i, j, moves[policy[i, j]])
+    for i, j in cells:
+        policy[i, j] = np.round([q(V, i, j, m) for m in moves], 3).argmax()
+"""
+WEIGHTED = "max(p * q(V, i, j, m) for p, m in zip(CHANCES, moves))"
+
+
+@pytest.mark.parametrize(
+    ("backup", "expected"),
+    [
+        (WEIGHTED.replace("CHANCES", "(0.8, 0.1, 0.1)"), "max-over-outcomes"),
+        ("max(q(V, i, j, m) / 3 for m in moves)", "max-over-outcomes"),
+        (WEIGHTED.replace("CHANCES", "(1.0, 0.9, 0.5)"), "pass"),  # a move may be fatal
+        ("max(math.fsum([0.5 * q(V, i, j, m), 0.5 * q(V, j, i, m)]) for m in moves)", "pass"),
+    ],
+    ids=["outcomes", "uniform", "risks", "fsum"],
+)
+def test_a_maximum_over_the_parts_of_one_expectation_is_named(watch, backup, expected):
+    assert watch(GRID + IN_PLACE.replace("BACKUP", backup)) == [("value-iteration", expected)]
+
+
+def test_a_grid_may_be_made_anew_row_by_row(watch):
+    assert watch(GRID + ROW_BY_ROW) == [("value-iteration", "pass")]
+    doubled = GRID.replace("gamma * V[x][y]", "gamma * (V[x][y] + V[y][x] / 2)")
+    assert watch(doubled + ROW_BY_ROW) == [("value-iteration", "probabilities-not-normalised")]
+
+
+def test_backups_may_be_rounded_before_they_are_compared(watch):
+    assert watch(GRID + ROUNDED) == [("policy-iteration", "pass")]
+
+
+def test_evaluations_without_end_are_judged_once_one_has_converged(watch):
+    endless = """
+def evaluate(V):
+    while True:
+        change = 0
+        for i, j in cells:
+            old, V[i][j] = V[i][j], sum(q(V, i, j, m) / 3 for m in moves)
+            change = max(change, abs(V[i][j] - old))
+        if change < 1e-3:
+            return
+
+while True:
+    evaluate(np.zeros((3, 3)))
+"""
+    assert watch(GRID + endless, seconds=0.1) == [("policy-evaluation", "pass")]
+
+
+def test_a_large_dict_that_each_sweep_fills_anew_is_judged_on_its_first_states(watch):
+    large = """
+    gamma, size = 0.9, 10**4
+    V = dict.fromkeys(range(size), 0.0)
+    while True:
+        new = {}
+        for s in range(size):
+            new[s] = max(a - s % 3 + gamma * V[(s * 7 + a) % size] for a in range(3))
+        V = new
+    """
+    assert watch(large, seconds=0.15) == [("value-iteration", "pass")]

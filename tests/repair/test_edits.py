@@ -294,6 +294,16 @@ elif s2 == goal:
             "Q[s, a] = r + (0 if over else Q[t, b])  # here",
             "None if ended else pick()\nQ[s, a] = r + (0 if ended",
         ),
+        (
+            "gamma-misplaced",
+            "Q[s, a] += alpha * (r + gamma * np.max(Q[t] - Q[s, a]))  # here",
+            "gamma * np.max(Q[t]) - Q[s, a])",
+        ),
+        (
+            "integer-table",
+            "Q = np.random.randint(0, 9, (4, 2))\nQ[s, a] += 0.1 * r  # here",
+            "(4, 2)).astype(float)",
+        ),
         ("next-action-redrawn", SETTER, "    s = s2\n    a = a2"),
         ("next-action-redrawn", OWN_DRAW, "return self.promised_action.pop(state)"),
         ("terminal-step-size-missing", OUTRIGHT, "    Q[s, a] += pace * (r - Q[s, a])"),

@@ -169,3 +169,14 @@ def test_an_edit_that_ends_one_fault_of_two_shows_its_line(learner, mended):
 def test_a_fault_that_shows_once_another_is_mended_is_reported_too(learner, mended):
     report = mended(learner("import random\n", "", "gamma * ahead", "ahead"))
     assert [fault.id for fault in report.faults] == ["crash", "gamma-missing"]
+
+
+def test_a_file_that_only_needs_to_load_gets_a_fix_that_says_what_was_not_seen(tmp_path):
+    path = tmp_path / "notes.py"
+    path.write_text("Answer to 2 (b)\nsteps = 3\n", encoding="utf-8")
+    fault = Finding(id="crash", message="does not load", check="update", file=str(path), line=1)
+    before = Report(target="notes", algorithm=None, verdict="fail", faults=(fault,))
+    after = Report(target="notes", algorithm=None, verdict="unchecked")
+    report = find_fix(before, path, lambda *trial: after if b"#" in trial[0].read_bytes() else None)
+    assert [edit.new for edit in report.fix] == [("# Answer to 2 (b)",)]
+    assert report.unseen_by_fix == "its update"

@@ -52,7 +52,34 @@ def listings(moves: Sequence[Move], streams: Sequence[Stream], is_whole: bool) -
                 translated += translations(plain, columns)
     direct = [e for e in direct if _overlap(e) > (0.02 if is_prompt(e.episodes) else 0.5)]
     direct.sort(key=_overlap, reverse=True)
-    return direct[:_MOST_DIRECT] + sorted(translated, key=_overlap, reverse=True)
+    found = direct[:_MOST_DIRECT] + sorted(translated, key=_overlap, reverse=True)
+    answers = (stream for stream in streams if stream.flags and not stream.is_appended)
+    return found or [e for s in answers for e in _as_answered(s, moves) if _overlap(e) > 0.8]
+
+
+def _as_answered(answers: Stream, moves: Sequence[Move]) -> Iterator[Listing]:
+    """For episodes that are kept in no list: a step leaves the state that the one before reached.
+
+    Only the writes tell where an episode started.
+    """
+    after: defaultdict[int, list[Move]] = defaultdict(list)
+    for move in moves:
+        after[bisect_left(answers.times, move.write.time)].append(move)
+    episodes = [
+        Episode(range(start, stop), answers.times[start], after[stop][0].write.time, after[stop])
+        for start, stop in itertools.pairwise(sorted({0, *after})[:-1])
+    ]
+    if len(episodes) < FEWEST_EPISODES or share(len(e.steps) > 1 for e in episodes) < 0.1:
+        return
+    width = len(moves[0].entry.key)
+    for per_action, end in itertools.product((True, False), (0, -1)):
+        actions = [(action,) * per_action for action in answers.given]
+        left = [(), *(state[: width - per_action] for state in answers.symbols[0])]
+        keys = [state + action for state, action in zip(left, actions, strict=False)]
+        for steps, _, _, own in episodes:
+            spare = Counter(move.entry.key for move in own) - Counter(keys[s] for s in steps[1:])
+            keys[steps[0]] = next(iter(spare), own[end].entry.key)
+        yield Listing(answers, episodes, keys, per_action, [k[: width - per_action] for k in keys])
 
 
 def _overlap(listing: Listing) -> float:

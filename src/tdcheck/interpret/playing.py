@@ -71,7 +71,7 @@ def _choices(listing: Listing) -> Iterator[Choice]:
         for move in filter(None, (moves.get(listing.keys[step]) for step in episode.steps)):
             row, known = firsts[move.entry.row].row, tried[move.entry.row]
             if move.entry.column in known:
-                yield Choice(index, move, {column: row[column] for column in known})
+                yield Choice(index, move, {column: row[column] for column in known & {*row}})
         for move in episode.moves:
             tried[move.entry.row].add(move.entry.column)
 

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import ast
 import itertools
+import linecache
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -28,7 +30,9 @@ from tdcheck.interpret.listing import Listing
 from tdcheck.interpret.moves import Move, is_close, share
 from tdcheck.interpret.naming import DISCOUNTS, is_discount
 from tdcheck.interpret.payments import Rewards, is_chancy, surprises
-from tdcheck.model.own_run import OwnRun, Track
+from tdcheck.load.text import parse
+from tdcheck.model.own_run import OwnRun, Place, Track
+from tdcheck.observe.leads import name_of
 
 FAULTS = {fault.id: fault for fault in (*monte_carlo.FAULTS, monte_carlo.REWARDS_SHIFTED)}
 # Right code cannot make these of any column of its own list, whatever that column means.
@@ -96,12 +100,28 @@ def _faulty_forms(track: Track) -> Iterator[tuple[Fault, Form]]:
     # Where every state gets to start, it is sound to credit the first alone.
     faults = [fault for fault in FAULTS.values() if fault.id != "first-state-only"]
     # Where only last steps pay, sums that go forwards are the steps' own rewards too.
-    if not _discounts_held(track):
+    is_discounting = not set(_discounts_held(track)) <= {1, *map(track.held.get, track.unused)}
+    if not (is_discounting or _keeps_a_total(track.places[0])):
         faults.sort(key=lambda fault: fault.id != "immediate-reward-only")
     forms = [(f, form) for f in faults for form in f.forms if form.keys() <= FOLLOWED]
     for (fault, form), visits in itertools.product(forms, VISITS.values()):
         yield fault, {**visits, **form}
     yield from ((fault, form) for fault, form in forms if form.keys() == {"returns"})
+
+
+def _keeps_a_total(update: Place) -> bool:
+    """Whether a variable that the update reads is a running total."""
+    tree = parse("".join(linecache.getlines(update.file)))
+    kinds = ast.Assign, ast.AugAssign
+    statements = [n for n in (ast.walk(tree) if tree else ()) if isinstance(n, kinds)]
+    own = [n for n in statements if n.lineno <= update.line <= (n.end_lineno or 0)]
+    read = {n.id for each in own for n in ast.walk(each.value) if isinstance(n, ast.Name)}
+    for each in statements:
+        name = name_of(each.target if isinstance(each, ast.AugAssign) else each.targets[0])
+        is_fed = isinstance(each, ast.AugAssign) or name in map(name_of, ast.walk(each.value))
+        if name in read and is_fed:
+            return True
+    return not own
 
 
 def _discounts_held(track: Track) -> list[float]:

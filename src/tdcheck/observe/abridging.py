@@ -16,6 +16,7 @@ from typing import Any
 from tdcheck.load.placeholders import is_loaded_callable
 from tdcheck.model.own_run import Errand, Place
 from tdcheck.observe.graph import MAX_DEPTH, Container, Key
+from tdcheck.observe.memory import Address
 from tdcheck.observe.recorder import Recorder
 
 _HEAVY = 40  # entries read for one state
@@ -36,9 +37,8 @@ def slow_loop(recorder: Recorder) -> Place | None:
         site = recorder.loops.outermost
     for log in (log for log in logs if log.readers or any(s.node for s in log.stores[-3:])):
         states = len({store.key for store in log.stores})
-        is_unfinished = _FEW_STATES < states and len(log.stores) < 3 * states
-        is_large = states > 4 * _MANY_STATES
-        if (recorder.pace.is_spent and is_unfinished) or is_large:
+        is_unfinished = states > _FEW_STATES and len(log.stores) < 3 * states
+        if (recorder.pace.is_spent or log.is_cut) and (is_unfinished or states > _MANY_STATES):
             lap = log.stores[-1].lap
             site = [site, *(each.site for each in (lap.outwards() if lap else ()))][-1]
     return recorder.places[site] if site >= 0 else None
@@ -49,7 +49,7 @@ class AbridgingRecorder(Recorder):
         super().__init__(errand)
         self._has_begun = self._is_pooled = False
         self._states = 0  # that each loop over states gets, once one has been left
-        self._stored_to: list[tuple[int, Key]] = []
+        self._stored_to: list[Address] = []
         self._filled: set[Container] = set()
 
     def loop(
@@ -61,26 +61,28 @@ class AbridgingRecorder(Recorder):
         return self._abridged(turns) if self._has_begun and iterable is not None else turns
 
     def _abridged(self, turns: Iterator[Any]) -> Iterator[Any]:
-        """A loop is over states if a line stores to new entries only, turn after turn."""
-        seen: dict[int, set[Key]] = {}
-        repeating: set[int] = set()
+        """A loop is over states if it stores to new entries of a table only, turn after turn."""
+        seen: dict[Container, set[Key]] = {}
+        repeating: set[Container] = set()
         began, deadline = self.memory.time, time.process_time() + _LONGEST_SWEEP
         for item in turns:
             start = len(self._stored_to)
             yield item
             if len(self._stored_to) == start or self._is_pooled:
                 continue
-            latest: dict[int, set[Key]] = {}
-            for site, key in self._stored_to[start:]:
-                latest.setdefault(site, set()).add(key)
-            repeating |= {site for site, keys in latest.items() if keys & seen.get(site, set())}
+            latest: dict[Container, set[Key]] = {}
+            for table, key in self._stored_to[start:]:
+                latest.setdefault(table, set()).add(key)
+            repeating |= {table for table, keys in latest.items() if keys & seen.get(table, set())}
             advancing = (latest.keys() & seen.keys()) - repeating
-            for site, keys in latest.items():
-                seen.setdefault(site, set()).update(keys)
-            states = min((len(seen[site]) for site in advancing), default=0)
+            for table, keys in latest.items():
+                seen.setdefault(table, set()).update(keys)
+            states = min((len(seen[table]) for table in advancing), default=0)
             reads = (self.memory.time - began) / max(states, 1)
             if self._is_enough(states, reads, is_late=time.process_time() > deadline):
                 self.pace.first_hurry = self.pace.first_hurry or 1
+                if not advancing.isdisjoint(self._filled):
+                    self.pace.lap()  # a few sweeps show as much as all would
                 return
 
     def _is_enough(self, states: int, reads: float, *, is_late: bool) -> bool:
@@ -100,7 +102,7 @@ class AbridgingRecorder(Recorder):
     def put(self, holder: Any, index: Any, value: Any, site: int) -> None:
         super().put(holder, index, value, site)
         if self._has_begun and (address := self.memory.locate(holder, index, value)):
-            self._stored_to.append((site, address[1]))
+            self._stored_to.append(address)
             if node := self.memory.node(value):
                 self._filled.add(address[0])
                 if node.depth > MAX_DEPTH:

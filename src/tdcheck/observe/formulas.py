@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from tdcheck.model.own_run import Term
+from tdcheck.model.own_run import ROUNDING, Term
 from tdcheck.observe.graph import Block, Container, Key, Node, Operation, Read
 from tdcheck.observe.memory import NUMBERS
 
@@ -25,7 +25,7 @@ OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
 # Library functions, by their own names, that can be done again on arrays of sums.
 LINEAR = frozenset({"sum", "mean", "average", "dot", "inner", "matmul", "multiply", "where"})
 LINEAR |= {"einsum", "tensordot", "add", "subtract", "transpose", "tile", "expand_dims"}
-LINEAR |= {"stack", "vstack", "hstack", "column_stack", "concatenate"}
+LINEAR |= {"stack", "vstack", "hstack", "column_stack", "concatenate", "fsum"}
 PAIRWISE = {"maximum": "max", "minimum": "min"}
 EXTREMES = {name + kind: kind for kind in ("max", "min") for name in ("", "a", "nan", "arg")}
 _WHEN = operator.itemgetter(0)
@@ -242,7 +242,7 @@ class Formulas:
             copied_at, source, prefix = container.copy_of
             return self._entry(source, prefix + key, value, copied_at, None)
         copied = self._copied(origin, key) if made_at > stored_at else None
-        if copied is not None and _is_close(copied, value):
+        if copied is not None and (_is_close(copied, value) or _is_rounded(origin, key, value)):
             return copied
         return self._expanded(container, key, value, inner) if inner else value
 
@@ -291,7 +291,8 @@ class Formulas:
         if name == "arrays":
             return Arrays(operands)
         if name in LINEAR or name == "append":
-            return _shaped(getattr(np, name)(*operands, **options), node.value)
+            function = np.sum if name == "fsum" else getattr(np, name)
+            return _shaped(function(*operands, **options), node.value)
         if name in PAIRWISE:
             return self._extreme(PAIRWISE[name], [np.broadcast_arrays(*operands)], {"axis": 0})
         if name in EXTREMES:
@@ -353,3 +354,13 @@ def _summand(value: Any, site: int, side: int) -> Any:
 
 def _is_close(found: Any, value: Any) -> bool:
     return bool(abs(float(found) - value) <= 1e-5 * abs(value) + 1e-9)
+
+
+def _is_rounded(origin: Node | None, key: Any, value: Any) -> bool:
+    """Whether the entry is still as a copy made it, which may have dropped some digits."""
+    if not (isinstance(origin, Operation) and origin.name == "same"):
+        return False
+    made, source = origin.value, np.asarray(getattr(origin.operands[0], "value", ()))
+    if not (isinstance(made, np.ndarray) and source.shape == made.shape):
+        return False
+    return bool(made[key] == value and abs(source[key] - value) < ROUNDING)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from itertools import chain, groupby
+from itertools import chain, groupby, islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +16,7 @@ from tdcheck.observe.choices import improving_loop, sweeping_sites
 from tdcheck.observe.graph import Block, Container, Key, Node, Operation, Read, site_of
 from tdcheck.observe.journal import LEAST, Product, SiteLog, StoredValue, Test
 from tdcheck.observe.loops import Lap
-from tdcheck.observe.memory import NUMBERS
+from tdcheck.observe.memory import NUMBERS, Memory
 from tdcheck.observe.mishaps import place
 from tdcheck.observe.numbering import Symbols
 from tdcheck.observe.recorder import Recorder
@@ -62,7 +62,9 @@ def loop_run(lap: Lap) -> LoopRun:
     return LoopRun(lap.site, lap.turns, lap.is_exhausted, lap.can_end_early)
 
 
-def stopping_test(recorder: Recorder, stores: Sequence[StoredValue], until: float = np.inf) -> Test | None:
+def stopping_test(
+    recorder: Recorder, stores: Sequence[StoredValue], until: float = np.inf
+) -> Test | None:
     """The test that found something to be small after the last store.
 
     A test for convergence is made once for each sweep, unlike one for ties or for each entry.
@@ -250,22 +252,41 @@ def array_rounds(recorder: Recorder) -> Iterator[tuple[SiteLog, Rounds]]:
 
 
 def built_rounds(recorder: Recorder) -> Iterator[tuple[SiteLog, Rounds]]:
-    """Lists and dicts that are made anew from their own forerunners."""
+    """Lists and dicts that are made anew from their own forerunners, whole or row by row."""
     memory = recorder.memory
+    grids = [each for each in memory.roots() if _is_grid(each)][-2:]
     for site, (log, latest, made) in recorder.notes.tables.items():
         (before, _), (last, time) = latest[0], latest[-1]
-        if made < 2 or len(last) != len(before) or not (block := memory.block(last)):
+        if made < 2 or len(last) != len(before):
             continue
-        table, forerunner = memory.address(last)[0], memory.address(before)[0]
-        nodes = [node for node in block.inners if isinstance(node, Operation)]
-        if table.site >= 0 or len(nodes) < _FEWEST_ENTRIES:
-            continue
-        if all(_cycle(node, forerunner) for node in nodes[:: len(nodes) // 2]):
-            entries = zip(block.keys(), block.value, block.inners, strict=True)
-            stores = [
-                StoredValue(site, table, k, np.nan, v, node, time, 0) for k, v, node in entries
-            ]
-            yield log, Rounds(stores, [], made, frozenset({forerunner}))
+        tries = [(before, last, made)]
+        if len(grids) == 2 and len(grids[0]) == len(grids[1]) < made:
+            tries.append((grids[0], grids[1], made // len(grids[1])))
+        for earlier, later, sweeps in tries:
+            table, forerunner = memory.address(later)[0], memory.address(earlier)[0]
+            entries = list(_entries(memory, later)) if table.site < 0 else []
+            nodes = [node for *_, node in entries if isinstance(node, Operation)]
+            sample = nodes[:: len(nodes) // 2] if len(nodes) >= _FEWEST_ENTRIES else []
+            if sample and all(_cycle(node, forerunner) for node in sample):
+                stores = [StoredValue(site, table, k, np.nan, v, n, time, 0) for k, v, n in entries]
+                yield log, Rounds(stores, [], sweeps, frozenset({forerunner}))
+                grids = []
+                break
+
+
+def _is_grid(holder: Any) -> bool:
+    rows = [row for _, row in islice(_items(holder), 2)]
+    cells = [cell for row in rows for _, cell in islice(_items(row), 1)]
+    return len(cells) == 2 and all(type(cell) in NUMBERS for cell in cells)
+
+
+def _entries(memory: Memory, holder: Any) -> Iterator[tuple[Key, Any, Node | None]]:
+    if block := memory.block(holder):
+        yield from zip(block.keys(), block.value, block.inners, strict=True)
+    elif _is_grid(holder):
+        for name, row in _items(holder):
+            numbers = ((part, each) for part, each in _items(row) if type(each) in NUMBERS)
+            yield from (((name, part), each, memory.node(each)) for part, each in numbers)
 
 
 def _cycle(start: Operation, goal: Container) -> set[int]:
