@@ -24,6 +24,7 @@ def with_fix(report: Report, job: FileJob, options: Options) -> Report:
     if not (options.find_fix and faults) or name == report.target:
         return report
     from tdcheck.repair import find_fix
+    from tdcheck.repair.search import moved_line
     from tdcheck.symbolic.verdicts import by_text_alone
 
     # Only the start that showed the fault is made again. Past a crash, another may show more.
@@ -48,7 +49,8 @@ def with_fix(report: Report, job: FileJob, options: Options) -> Report:
         return min(alike, key=lambda each: (not each.faults, bool(each)), default=None)
 
     def reread(copy: Path, seed: int, diagnose: bool) -> Report | None:
-        evidence = by_text_alone(copy, report.line)
+        line = moved_line(copy, report.line, Path(job.path).read_bytes(), copy.read_bytes())
+        evidence = by_text_alone(copy, line)
         return convict(evidence, target=report.target) if evidence else None
 
     mended = find_fix(

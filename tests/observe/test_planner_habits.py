@@ -1,5 +1,7 @@
 """The shapes that right planners take, and the faults of stopping, each beside its lookalike."""
 
+import runpy
+
 import pytest
 
 import tdcheck
@@ -257,3 +259,21 @@ def test_a_row_of_weights_that_is_moved_whole_is_no_sweep(watch):
     train()
     """
     assert watch(code, seconds=0.5) == []
+
+
+def test_a_planner_with_no_caller_may_take_its_settings_in_an_object(tmp_path):
+    code = """
+def value_iteration(env, opts, gamma):
+    V = [0.0] * env.observation_space.n
+    while True:
+        old = V
+        V = [
+            max(sum(p * (r + gamma * V[t] * (not d)) for p, t, r, d in o) for o in P.values())
+            for P in env.P.values()
+        ]
+        if max(abs(a - b) for a, b in zip(old, V)) < opts.enough:
+            return V
+"""
+    (file := tmp_path / "planner.py").write_text(code, encoding="utf-8")
+    planner = runpy.run_path(str(file))["value_iteration"]
+    assert tdcheck.check(planner, find_fix=False).verdict == "pass"

@@ -167,17 +167,15 @@ def test_every_editor_copes_with_code_that_it_was_not_meant_for(name):
         compile(each, name, "exec")
 
 
-def test_a_call_that_may_reach_another_learner_is_left_alone():
+def test_a_call_that_may_reach_another_learner_does_not_break_it():
     update = (
         "    def learn(self, s, a, r, s2):\n        q[s, a] += r + 0.9 * q[s2].max() - q[s, a]\n"
     )
     loop = "s2, r, done = env.step(a)\nagent.learn(s, a, r, s2)\n"
-    for source, is_changed in (
-        (f"class A:\n{update}{loop}", True),
-        (f"class A:\n{update}class B:\n{update}{loop}", False),
-    ):
-        edited = proposals("terminal-value-not-zero", source, 3)
-        assert any("terminated=done" in each for each in edited) == is_changed
+    source = f"class A:\n{update}class B:\n{update}{loop}bar.learn(1)\n"
+    edited = next(proposals("terminal-value-not-zero", source, 3))
+    counts = [edited.count(f"terminated{rest}") for rest in ("=False", "=done", ")")]
+    assert counts == [2, 1, 1]
 
 
 SETTER = """
@@ -304,8 +302,29 @@ elif s2 == goal:
             "Q = np.random.randint(0, 9, (4, 2))\nQ[s, a] += 0.1 * r  # here",
             "(4, 2)).astype(float)",
         ),
+        (
+            "plain-mean",
+            "epsilon = 0.1\nQ[s, a] = r + gamma * sum(Q[t]) / 4  # here",
+            "gamma * ((1 - epsilon) * max(Q[t]) + epsilon * sum(Q[t]) / 4)",
+        ),
+        (
+            "immediate-reward-only",
+            "for s, a, r in steps:\n    Q[s, a] += 0.1 * (r - Q[s, a])  # here",
+            "0.1 * (sum(each[2] for k, each in enumerate(steps[when:])) - Q[s, a])",
+        ),
+        (
+            "short-episodes-skipped",
+            "def learn(done):\n    if len(held) == n:\n        for i in range(n):\n"
+            "            Q[held[i]] += G  # here",
+            "len(held) == n or done:\n        for i in range(len(held)):",
+        ),
+        (
+            "trace-applied-twice",
+            "for cell in path:\n    Q[cell] += error * E[cell]  # here",
+            "in dict.fromkeys(path):",
+        ),
         ("next-action-redrawn", SETTER, "    s = s2\n    a = a2"),
-        ("next-action-redrawn", OWN_DRAW, "return self.promised_action.pop(state)"),
+        ("next-action-redrawn", OWN_DRAW, "return self.promised_action.pop(str(state))"),
         ("terminal-step-size-missing", OUTRIGHT, "    Q[s, a] += pace * (r - Q[s, a])"),
         ("terminal-update-skipped", OUTRIGHT, "else:\n    Q[s, a] += pace * (r - Q[s, a])"),
         (

@@ -2,10 +2,13 @@ import pytest
 
 import tdcheck
 from tdcheck import fixing
+from tdcheck.fixing import with_fix
 from tdcheck.model.options import Options
 from tdcheck.model.report import Finding, Report
 from tdcheck.repair import find_fix
 from tdcheck.repository.targets import FileJob
+from tdcheck.symbolic.verdicts import by_text_alone
+from tdcheck.verdict.conviction import convict
 
 UNCALLED = """
 def update(Q, state, action, reward, next_state, done, alpha, gamma):
@@ -56,3 +59,29 @@ def test_a_fix_says_what_its_run_could_not_show(tmp_path, cause, unseen):
     after = Report(verdict="unchecked", cause=cause, checks={"update": "pass"}, **seen)
     mended = find_fix(before, file, lambda *trial: after)
     assert (bool(mended.fix), mended.unseen_by_fix) == (bool(unseen), unseen)
+
+
+REDRAWING = """\
+import numpy as np
+
+class Agent:
+    def __init__(self, Q, alpha, gamma, epsilon):
+        self.Q, self.alpha, self.gamma, self.epsilon = Q, alpha, gamma, epsilon
+
+    def act(self, state):
+        if np.random.random() < self.epsilon:
+            return np.random.randint(4)
+        return np.argmax(self.Q[state])
+
+    def learn(self, s, a, r, t):
+        b = self.act(t)
+        self.Q[s, a] += self.alpha * (r + self.gamma * self.Q[t, b] - self.Q[s, a])
+"""
+
+
+def test_a_fix_of_the_text_is_read_where_its_lines_have_moved_to(tmp_path):
+    (file := tmp_path / "agent.py").write_text(REDRAWING, encoding="utf-8")
+    report = convict(by_text_alone(file, 14), target="agent.py:Agent")
+    mended = with_fix(report, FileJob(str(file), None, "agent.py"), Options())
+    assert [(fault.id, fault.line) for fault in mended.faults] == [("next-action-redrawn", 13)]
+    assert (len(mended.fix), mended.unseen_by_fix) == (3, "a run of it")

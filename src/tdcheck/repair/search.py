@@ -179,9 +179,10 @@ class _FixSearch:
             unseen = self._unseen(after)
             if self._is_sound(after) or unseen:
                 again = self.check(edited, self._report.seed + 1, diagnose=True)
-                # Its own run may, with other luck, see too little to judge by.
+                # Its own run may, with other luck, see too little, and leave it to probes.
+                is_lenient = self._report.entry or unseen
                 if again is not None and (
-                    self._is_sound(again) or ((again.entry or unseen) and not again.faults)
+                    self._is_sound(again) or ((again.entry or is_lenient) and not again.faults)
                 ):
                     return Fix(edited, places, after.entry == self._report.entry != "", unseen)
                 continue
@@ -253,6 +254,8 @@ class _FixSearch:
         """It passes as the algorithm that it was, and not by slipping past a check."""
         before = self._report
         new = {w.id for w in after.warnings} - {w.id for w in before.warnings}
+        if before.algorithm == after.algorithm:  # a failing report does not say so
+            new.discard("name-mismatch")
         is_known = not any(fault.id in UNNAMED for fault in before.faults)
         # Probes may lack what its own run has, such as a time limit.
         skipped = {c for c, status in after.checks.items() if status == "inapplicable"}
@@ -301,7 +304,8 @@ def _has_progressed(before: Report, mended: Finding, after: Report) -> bool:
         is_replayed = fault.check in ("update", "terminal", "on-policy")
         is_replayed &= not (before.entry and before.checks.get(fault.check) in (None, "blocked"))
         is_apart = fault.check != mended.check and not (is_replayed and mended.check in IN_VALUES)
-        return fault.id not in UNNAMED and (is_apart or mended.id == "crash")
+        is_unread = bool(before.entry) and not before.algorithm  # its run was read no further
+        return fault.id not in UNNAMED and (is_apart or is_unread or mended.id == "crash")
 
     others = (f.id != mended.id and (f.id in known or was_hidden(f)) for f in after.faults)
     return bool(after.faults) and all(others)
@@ -329,11 +333,17 @@ def _fixed(report: Report, contents: Contents, fix: Fix) -> Report:
 
 def _placed(fault: Finding, place: FaultLine, contents: Contents) -> Finding:
     path, line, then = place
-    lines = _all_lines(path, contents[path])
-    blocks = difflib.SequenceMatcher(None, _all_lines(path, then[path]), lines, autojunk=False)
+    line = moved_line(path, line, then[path], contents[path])
+    source = _all_lines(path, contents[path])[line - 1].strip()
+    return replace(fault, file=str(path), line=line, source=source)
+
+
+def moved_line(path: Path, line: int, before: bytes, after: bytes) -> int:
+    """Its number in another version of the file."""
+    lines = _all_lines(path, after)
+    blocks = difflib.SequenceMatcher(None, _all_lines(path, before), lines, autojunk=False)
     start, origin = next((i, k) for _, i, j, k, _ in blocks.get_opcodes() if line <= j)
-    line = min(line - start + origin, len(lines))
-    return replace(fault, file=str(path), line=line, source=lines[line - 1].strip())
+    return min(line - start + origin, len(lines))
 
 
 def _listed(fault: Finding, code: Suspects) -> Finding:

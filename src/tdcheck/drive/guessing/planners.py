@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,8 @@ import numpy as np
 from tdcheck.drive.calling import DrivenCall, Way
 from tdcheck.drive.code import parameters, required, tree_of
 from tdcheck.drive.guessing import names
-from tdcheck.drive.guessing.arguments import Arguments, bind
-from tdcheck.drive.guessing.settings import role_of, set_attributes
+from tdcheck.drive.guessing.arguments import Arguments, bind, supply
+from tdcheck.drive.guessing.settings import KEEP, REQUIRED, role_of, set_attributes
 from tdcheck.drive.guessing.syntax import Syntax, callee, literal, mentions, name_of, steps, within
 from tdcheck.model.run import Undrivable
 
@@ -91,7 +92,21 @@ class Planning(Way):
             is_listed = call.choose("form of S and A", ("lists", "counts")) == "lists"
             size = sizes[given.setdefault(name, _SETS[name])]
             supplied[name] = [*range(size)] if is_listed else size
+        # Beside the env, another object whose attributes it reads holds its settings.
+        for name in (n for n, role in roles.items() if role is None and "env" in roles.values()):
+            if members := self.usage.members(name):
+                settings = {member: _setting(call, member) for member in sorted(members)}
+                given[name], supplied[name] = "config", SimpleNamespace(**settings)
         return Arguments(bind(call, function, given) | supplied)
+
+
+def _setting(call: DrivenCall, name: str) -> Any:
+    """A planner has few, so one that is named like no other may be its threshold."""
+    if (value := supply(call, name, REQUIRED, "setting")) is not KEEP:
+        return value
+    call.log.supply(name, "threshold", is_sure=False, own_value=None)
+    call.log.note(f"the threshold is taken to be the setting `{name}`")
+    return call.probe.threshold
 
 
 def _dense(call: DrivenCall) -> tuple[Any, Any]:

@@ -76,17 +76,29 @@ def _with_callers_flag(code: Suspects, term: ast.expr) -> Changes:
         return
     if function not in map(index.function, code.seeds):
         return
-    # A call that may reach a namesake would break it.
-    own = (
-        call for call in code.flow.callers(function) if code.flow.definitions(call) == [function]
-    )
-    calls = [call for call in own if code.endings(call)]
-    last = (function.args.defaults or function.args.args)[-1]
-    parameter = index.put(last, f"{index.text(last)}, terminated=False")
+    calls = [c for c in code.flow.callers(function) if function in _reached(code, c)]
+    calls = [call for call in calls if code.endings(call)]
+    # A call that may reach a namesake, such as another agent's update, must not break it.
+    takers = dict.fromkeys(each for call in calls for each in _reached(code, call))
+    if any(code.flow.is_parameter("terminated", each) for each in takers):
+        return
+    lasts = ((each.args.defaults or each.args.args)[-1] for each in takers)
+    parameters = [index.put(last, f"{index.text(last)}, terminated=False") for last in lasts]
     for choice in range(2) if calls else ():
         flags = [(call, code.endings(call)[: choice + 1][-1]) for call in calls]
         passing = [argument_added(code, call, f"terminated={flag}") for call, flag in flags]
-        yield [_masked(code, term, "terminated"), parameter, *passing]
+        yield [_masked(code, term, "terminated"), *parameters, *passing]
+
+
+def _reached(code: Suspects, call: ast.Call) -> Iterator[ast.FunctionDef]:
+    """The functions of its name that take as many arguments as it gives."""
+    given = len(call.args) + len(call.keywords)
+    is_spread = any(isinstance(each, ast.Starred) for each in call.args)
+    for function in code.flow.definitions(call):
+        if isinstance(function, ast.FunctionDef) and function.args.args:
+            most = sum(each.arg != "self" for each in function.args.args)
+            if is_spread or most - len(function.args.defaults) <= given <= most:
+                yield function
 
 
 def zero_start(code: Suspects) -> Changes:

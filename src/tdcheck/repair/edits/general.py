@@ -151,6 +151,13 @@ def unconditional(code: Suspects, wanted: Callable[[ast.expr], bool]) -> Changes
             yield [code.index.instead(node, "" if skips else code.index.unindented(*node.body))]
 
 
+def each_once(code: Suspects) -> Changes:
+    """The loop around a write goes over a list that repeats some entries."""
+    for loop in (code.index.around(write, ast.For) for write in code.writes[:1]):
+        if loop and isinstance(loop.iter, ast.Name | ast.Attribute):
+            yield [code.index.put(loop.iter, f"dict.fromkeys({code.index.text(loop.iter)})")]
+
+
 def from_minus_infinity(code: Suspects) -> Changes:
     """A search for a maximum must not start at a number that values can fall below."""
     index = code.index

@@ -240,12 +240,20 @@ def _argmax(code: Suspects, node: ast.AST, row: str) -> str:
 def expectation(code: Suspects) -> Changes:
     """The weights of an ε-greedy policy."""
     index = code.index
-    for call in code.calls("mean", "average"):
+    for call in code.calls("mean", "average", "sum"):
         row = index.text(call.args[0] if call.args else getattr(call.func, "value", call))
+        mean: ast.AST = call
+        text = index.text(call)
+        if name_of(call) == "sum":  # it is divided, perhaps after γ has multiplied it
+            quotient = (n for n in index.ancestors(call) if is_op(n, ast.Div))
+            if not isinstance(mean := next(quotient, call), ast.BinOp):
+                continue
+            text = f"{text} / {index.factor(mean.right)}"
+        (start, stop), (at, end) = index.span(getattr(mean, "left", call)), index.span(call)
+        before, after = index.piece[call].text[start:at], index.piece[call].text[end:stop]
         for epsilon in code.named(call, EPSILON)[:2]:
-            yield [
-                index.put(call, f"((1 - {epsilon}) * max({row}) + {epsilon} * {index.text(call)})")
-            ]
+            expected = f"((1 - {epsilon}) * max({row}) + {epsilon} * {text})"
+            yield [index.put(mean, before + expected + after)]
     for node in code.nodes(ast.Compare, within=4):
         if isinstance(node.ops[0], ast.Eq) and "max" in index.text(node):
             tied = index.text(node)

@@ -46,7 +46,11 @@ def action_promised(code: Suspects) -> Changes:
             continue
         played = {name_of(v) for write in code.writes for v in variables(target_of(write))}
         if chooser.args.args[1:] and not any(name_of(t) in played for t, _ in pairs(statement)):
-            following, state = index.text(call.args[0]), chooser.args.args[1].arg
+            # A state may be an array, which is no key.
+            following, state = (
+                f"str({index.text(call.args[0])})",
+                f"str({chooser.args.args[1].arg})",
+            )
             first = chooser.body[ast.get_docstring(chooser) is not None]
             unit = index.indent(first).removeprefix(index.indent(chooser))
             naming = [

@@ -7,7 +7,16 @@ import re
 
 from tdcheck.repair.edits.general import Changes
 from tdcheck.repair.slicing import name_of
-from tdcheck.repair.suspects import GAMMA, REWARD, Suspects, is_op, mentions, pairs, terms
+from tdcheck.repair.suspects import (
+    GAMMA,
+    REWARD,
+    Suspects,
+    is_op,
+    mentions,
+    pairs,
+    terms,
+    variables,
+)
 
 _PROBABILITY = re.compile(r"^p$|prob", re.IGNORECASE)
 
@@ -72,6 +81,42 @@ def return_accumulated(code: Suspects) -> Changes:
         if isinstance(total, ast.Name) and mentions(value, REWARD) and not mentions(value, GAMMA):
             for gamma in code.named(statement, GAMMA)[:1]:
                 yield [index.put(value, f"{gamma} * {total.id} + {index.text(value)}")]
+
+
+def later_rewards_added(code: Suspects) -> Changes:
+    """The return from a listed step on, where the update takes that step's reward."""
+    index = code.index
+    for write in code.writes[:1]:
+        if not (loop := index.around(write, ast.For)):
+            continue
+        steps, when, numbering = index.text(loop.iter), "when", []
+        if isinstance(loop.iter, ast.Call) and name_of(loop.iter) == "enumerate":
+            steps, when = index.text(loop.iter.args[0]), name_of(variables(loop.target)[0])
+        else:
+            numbering.append(index.put(loop.target, f"when, ({index.text(loop.target)})"))
+            numbering.append(index.put(loop.iter, f"enumerate({steps})"))
+        tuples = (n for n in ast.walk(loop) if isinstance(n, ast.Tuple))
+        records = [n for n in tuples if isinstance(n.ctx, ast.Store)]
+        fields = {name_of(e): i for n in records for i, e in enumerate(n.elts)}
+        for reward in (each for each in variables(write.value) if mentions(each, REWARD)):
+            if (field := fields.get(name_of(reward))) is not None:
+                for scale in (*(f"{g}**k * " for g in code.named(write, GAMMA)[:1]), ""):
+                    total = f"sum({scale}each[{field}] for k, each in enumerate({steps}[{when}:]))"
+                    yield [index.put(reward, total), *numbering]
+
+
+def window_flushed(code: Suspects) -> Changes:
+    """A window of n steps is learned from at an episode's end too, however few it holds."""
+    index = code.index
+    for branch in code.nodes(ast.If):
+        test = branch.test
+        if isinstance(test, ast.Compare) and name_of(test.left) == "len":
+            size, full = index.text(test.left), ast.unparse(test.comparators[0])
+            loops = (n.iter for n in ast.walk(branch) if isinstance(n, ast.For))
+            bounds = [n for each in loops for n in variables(each) if ast.unparse(n) == full]
+            for flag in code.own_flags(branch)[:1]:
+                ended = index.put(test, f"{index.text(test)} or {flag}")
+                yield [ended, *(index.put(bound, size) for bound in bounds)]
 
 
 def return_advanced_first(code: Suspects) -> Changes:
