@@ -2,6 +2,8 @@
 
 import pytest
 
+import tdcheck
+
 CORRIDOR = """
 import random
 import numpy as np
@@ -41,6 +43,7 @@ COPIED = (
     "    a = choose(s)",
     "    a, Q = choose(s), P.copy()",
 )
+OUTRIGHT = UPDATE, f"if not over: {UPDATE}\n        else: Q[s, a] = r"
 COUNTS = "N = [1] * 6\n\ndef choose"
 
 
@@ -92,10 +95,7 @@ def test_a_right_learner_passes_however_it_is_written(watch, algorithm, edits):
         ("next-action-redrawn", (BEST, "Q[t, choose(t)]")),
         ("state-not-advanced", ("s, a = t, b", "a = b", "< 0.4", "< 0.9")),
         ("terminal-update-skipped", ("b = choose(t)", "b = choose(t)\n        if over: break")),
-        (
-            "terminal-step-size-missing",
-            (UPDATE, f"if not over: {UPDATE}\n        else: Q[s, a] = r"),
-        ),
+        ("terminal-step-size-missing", (*OUTRIGHT, "4.0", "random.choice((3.0, 4.0))")),
         ("terminal-reward-twice", (f"gamma * {BEST}", f"(r if over else gamma * {BEST})")),
         (
             "terminal-reward-dropped",
@@ -392,6 +392,12 @@ def test_a_goal_that_pays_nothing_may_be_given_a_value(watch, prize, stored, exp
     assert watch(edited(UPDATE, update, "4.0", prize)) == [("q-learning", expected)]
 
 
+def test_a_last_reward_that_is_certain_may_be_stored_outright(accounts):
+    (account,) = accounts(edited(*OUTRIGHT), writes=300)
+    assert account.is_decided and not account.findings.faults
+    assert "own-env-only" in [warning.id for warning in account.findings.warnings]
+
+
 def test_a_lag_that_its_rewards_do_not_bear_out_names_no_fault(watch):
     code = """
     import random
@@ -587,3 +593,29 @@ def test_a_test_of_the_policy_hides_no_inverted_coin(watch, sign, outcome):
     code = edited("< 0.4", f"{sign} 0.7 - _ / 200", "100_000", "40")
     code += "for _ in range(-50, 0):\n    choose(0)\n"
     assert watch(code) == [("q-learning", outcome)]
+
+
+def test_a_mean_of_next_values_is_a_fault_only_in_what_is_named_like_sarsa(tmp_path):
+    code = edited(
+        BEST, "np.mean(Q[t])", "world = C", "def {}():\n world = C", "\nfor _", "\n for _"
+    )
+    verdicts = []
+    for name in ("expected_sarsa", "learn"):
+        (file := tmp_path / f"{name}.py").write_text(f"{code.format(name)}{name}()", "utf-8")
+        verdicts += [each.verdict for each in tdcheck.check_file(file, find_fix=False)]
+    assert verdicts == ["fail", "unchecked"]
+
+
+def test_outcomes_that_are_added_in_turn_are_no_update_without_its_old_value(watch):
+    code = """
+    import random
+    import numpy as np
+
+    for _ in range(300):
+        Q, chances = np.zeros((5, 2)), np.random.dirichlet([1] * 5, (5, 2))
+        for s in reversed(range(5)):
+            for a in range(2):
+                for t in range(5):
+                    Q[s][a] += chances[s, a, t].item() * (t % 3 + 0.9 * np.max(Q[t]))
+    """
+    assert watch(code) == [(None, "unchecked")]

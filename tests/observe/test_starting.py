@@ -35,12 +35,13 @@ PASSES = [("q-learning", "pass")]
         "import simulator_we_lack as sim\nsim.Window().show()\ntrain(20)",
         "import matplotlib.pyplot as plt\nplt.plot(1 / 0)\ntrain(20)",
         "import sys\ntrain(int(sys.argv[1]))",
+        "import sys\nmaze, episodes = sys.argv[1:]\ntrain(int(episodes))",
         "if input('train or play? ').lower() == 'train':\n    train(20)",
         "import tkinter\nroot = tkinter.Tk()\nroot.after(10, train, 20)\nroot.mainloop()",
         "print 'training'\nfor _ in xrange(121 / 2):\n    train(1)",
         "def run(episodes=20):\n    for _ in range(episodes):\n        train(1)",
     ],
-    ids=["endless", "absent", "plot", "argv", "menu", "window", "python-2", "defaults"],
+    ids=["endless", "absent", "plot", "argv", "words", "menu", "window", "python-2", "defaults"],
 )
 def test_it_starts(watch, start):
     assert watch(LEARNER + start) == PASSES
@@ -108,6 +109,7 @@ except IndexError:
 train(20)
 """
 SCROLLED = "import tkinter\ntkinter.Canvas().yview or 0\n"
+FORWARDED = "import gym\ngym.make('Taxi-v3').__getattribute__('action_space')\n"
 SAMPLED = "import gym\nassert type(gym.spaces.Discrete(2).sample()) is int\n"
 
 
@@ -117,10 +119,10 @@ def test_it_gets_the_arguments_that_lead_to_its_learner_and_no_others(accounts, 
     assert (account.algorithm, account.doubts) == ("q-learning", {})
 
 
-@pytest.mark.parametrize("line", [SCROLLED, SAMPLED], ids=["canvas", "sample"])
+@pytest.mark.parametrize("line", [SCROLLED, SAMPLED, FORWARDED], ids=["canvas", "sample", "spaces"])
 def test_a_library_is_as_its_author_had_it(watch, line):
-    within = "".join(f"            {each}\n" for each in line.splitlines())
-    code = UNGUESSABLE.replace("            s = t", f"{within}            s = t")
+    within = "".join(f"        {each}\n" for each in line.splitlines())
+    code = UNGUESSABLE.replace("        s = 0", f"{within}        s = 0")
     assert watch(code + "train(20)") == PASSES
 
 

@@ -164,6 +164,9 @@ class Steering(ast.NodeTransformer):
         return node
 
     def visit_If(self, node: ast.If) -> ast.AST:
+        match node.test:
+            case ast.Compare(ast.Constant(), _, [ast.Constant()]):  # its mode has been chosen
+                return self.generic_visit(node)
         lead = self._weight(*node.body) - self._weight(*node.orelse)
         lead = lead or self._loops(node.body) - self._loops(node.orelse)
         lead = lead or _leaves(node.orelse) - _leaves(node.body)
@@ -207,6 +210,18 @@ class Steering(ast.NodeTransformer):
         return around  # type: ignore[no-any-return]
 
     visit_For = visit_While = _loop
+
+
+def drop_rivals(tree: ast.Module, leads: Leads, file: str) -> None:
+    """Leaves out the calls that train other learners, before a block first names the subject's."""
+    for block in (n for n in ast.walk(tree) if isinstance(n, ast.Module | ast.If | Function)):
+        aside = statements.Definition | statements.Import
+        run = (each for each in block.body if not isinstance(each, aside))
+        if first := next(filter(leads.reaches_own, run), None):
+            # A call that leads there, and yet not to its class, does so by a method's name alone.
+            before = block.body[: block.body.index(first)]
+            rivals = [e for e in before if isinstance(e, ast.Expr) and leads.weight([e], file)]
+            block.body = [each for each in block.body if each not in rivals]
 
 
 def _may_list_learners(loop: Loop) -> bool:
