@@ -20,6 +20,7 @@ UNNAMED = ("wrong-update", "wrong-terminal", "wrong-truncation", "crash")
 OF_THE_TABLE = ("integer-table", "shared-rows")  # it is made far from where it is written
 OF_THE_NEXT_VALUE = (
     *("max-over-unplayed", "zero-taken-for-unknown", "next-state-not-reached"),
+    "max-over-outcomes",
     *("probabilities-not-normalised", "greedy-weight-misplaced", "target-action-not-greedy"),
 )
 
