@@ -5,7 +5,7 @@ from __future__ import annotations
 from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from itertools import chain, groupby
+from itertools import chain, groupby, islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +16,7 @@ from tdcheck.observe.choices import improving_loop, sweeping_sites
 from tdcheck.observe.graph import Block, Container, Key, Node, Operation, Read, site_of
 from tdcheck.observe.journal import LEAST, Product, SiteLog, StoredValue, Test
 from tdcheck.observe.loops import Lap
-from tdcheck.observe.memory import NUMBERS
+from tdcheck.observe.memory import NUMBERS, Memory
 from tdcheck.observe.mishaps import place
 from tdcheck.observe.numbering import Symbols
 from tdcheck.observe.recorder import Recorder
@@ -41,6 +41,7 @@ def with_circumstances(
     unmet = None if track.is_whole or not rounds.first else _unmet_test(recorder, rounds)
     outer = improving_loop(recorder, rounds.last, track.choices) if track.is_whole else None
     models = [*filter(None, map(_outcomes, recorder.memory.roots()))]
+    ending = test if track.is_whole else _ended_before(recorder, rounds)
     return replace(
         track,
         choosers={c.path: recorder.places[c.path] for c in track.choices if c.path >= 0},
@@ -48,7 +49,7 @@ def with_circumstances(
         pairwise={site_of(choice) for _, choice in recorder.choices if isinstance(choice, list)},
         outrun=recorder.outrun,
         threshold=test.bound if test else 0.0,
-        tested_at=place(*test.line) if test else None,
+        tested_at=place(*ending.line) if ending else None,
         unmet_at=place(*unmet.line) if unmet else None,
         improving=(recorder.places[outer.site], loop_run(outer)) if outer else None,
         floored=_floored(recorder, rounds.last),
@@ -61,13 +62,15 @@ def loop_run(lap: Lap) -> LoopRun:
     return LoopRun(lap.site, lap.turns, lap.is_exhausted, lap.can_end_early)
 
 
-def stopping_test(recorder: Recorder, stores: Sequence[StoredValue]) -> Test | None:
+def stopping_test(
+    recorder: Recorder, stores: Sequence[StoredValue], until: float = np.inf
+) -> Test | None:
     """The test that found something to be small after the last store.
 
     A test for convergence is made once for each sweep, unlike one for ties or for each entry.
     """
     tests = [
-        test for test in recorder.notes.tests if test.bound > LEAST and test.time >= stores[0].time
+        t for t in recorder.notes.tests if t.bound > LEAST and stores[0].time <= t.time < until
     ]
     later = [test for test in tests if test.time >= stores[-1].time]
     if not (later and later[0].is_met) or sum(t.bound == later[0].bound for t in later) > 1:
@@ -75,6 +78,18 @@ def stopping_test(recorder: Recorder, stores: Sequence[StoredValue]) -> Test | N
     runs = [key for key, _ in groupby(store.key for store in stores)]
     sweeps, made = runs.count(runs[-1]), sum(test.bound == later[0].bound for test in tests)
     return later[0] if 0.5 * sweeps < made <= sweeps + 1 else None
+
+
+def _ended_before(recorder: Recorder, rounds: Rounds) -> Test | None:
+    """In a run that was cut short, the test that had ended its first sweeps."""
+    if not (rounds.first and (start := rounds.first[0]).lap and start.site in recorder.logs):
+        return None
+    stores = recorder.logs[start.site].stores
+    for lap in start.lap.outwards():
+        held = [store for store in stores if store.time < lap.ended]
+        if len({store.key for store in held}) <= len(held) / 2:  # this loop repeats the sweep
+            return stopping_test(recorder, held, lap.ended) if len(held) < len(stores) else None
+    return None
 
 
 def doubtful_stop(
@@ -237,22 +252,41 @@ def array_rounds(recorder: Recorder) -> Iterator[tuple[SiteLog, Rounds]]:
 
 
 def built_rounds(recorder: Recorder) -> Iterator[tuple[SiteLog, Rounds]]:
-    """Lists and dicts that are made anew from their own forerunners."""
+    """Lists and dicts that are made anew from their own forerunners, whole or row by row."""
     memory = recorder.memory
+    grids = [each for each in memory.roots() if _is_grid(each)][-2:]
     for site, (log, latest, made) in recorder.notes.tables.items():
         (before, _), (last, time) = latest[0], latest[-1]
-        if made < 2 or len(last) != len(before) or not (block := memory.block(last)):
+        if made < 2 or len(last) != len(before):
             continue
-        table, forerunner = memory.address(last)[0], memory.address(before)[0]
-        nodes = [node for node in block.inners if isinstance(node, Operation)]
-        if table.site >= 0 or len(nodes) < _FEWEST_ENTRIES:
-            continue
-        if all(_cycle(node, forerunner) for node in nodes[:: len(nodes) // 2]):
-            entries = zip(block.keys(), block.value, block.inners, strict=True)
-            stores = [
-                StoredValue(site, table, k, np.nan, v, node, time, 0) for k, v, node in entries
-            ]
-            yield log, Rounds(stores, [], made, frozenset({forerunner}))
+        tries = [(before, last, made)]
+        if len(grids) == 2 and len(grids[0]) == len(grids[1]) < made:
+            tries.append((grids[0], grids[1], made // len(grids[1])))
+        for earlier, later, sweeps in tries:
+            table, forerunner = memory.address(later)[0], memory.address(earlier)[0]
+            entries = list(_entries(memory, later)) if table.site < 0 else []
+            nodes = [node for *_, node in entries if isinstance(node, Operation)]
+            sample = nodes[:: len(nodes) // 2] if len(nodes) >= _FEWEST_ENTRIES else []
+            if sample and all(_cycle(node, forerunner) for node in sample):
+                stores = [StoredValue(site, table, k, np.nan, v, n, time, 0) for k, v, n in entries]
+                yield log, Rounds(stores, [], sweeps, frozenset({forerunner}))
+                grids = []
+                break
+
+
+def _is_grid(holder: Any) -> bool:
+    rows = [row for _, row in islice(_items(holder), 2)]
+    cells = [cell for row in rows for _, cell in islice(_items(row), 1)]
+    return len(cells) == 2 and all(type(cell) in NUMBERS for cell in cells)
+
+
+def _entries(memory: Memory, holder: Any) -> Iterator[tuple[Key, Any, Node | None]]:
+    if block := memory.block(holder):
+        yield from zip(block.keys(), block.value, block.inners, strict=True)
+    elif _is_grid(holder):
+        for name, row in _items(holder):
+            numbers = ((part, each) for part, each in _items(row) if type(each) in NUMBERS)
+            yield from (((name, part), each, memory.node(each)) for part, each in numbers)
 
 
 def _cycle(start: Operation, goal: Container) -> set[int]:

@@ -20,7 +20,7 @@ from tdcheck.model.warrant import FROM_TEXT
 from tdcheck.repair import files
 from tdcheck.repair.copying import copy_project, readable_files
 from tdcheck.repair.edits import changes_for
-from tdcheck.repair.edits.crashes import commented_out, is_unloaded
+from tdcheck.repair.edits.crashes import commented_out, is_unloaded, only_lacks_text
 from tdcheck.repair.index import SourceIndex, edits_for, pieces_of
 from tdcheck.repair.locating import last_own_line, listing, pointed, suspects_of
 from tdcheck.repair.suspects import Suspects
@@ -179,9 +179,10 @@ class _FixSearch:
             unseen = self._unseen(after)
             if self._is_sound(after) or unseen:
                 again = self.check(edited, self._report.seed + 1, diagnose=True)
-                # Its own run may, with other luck, see too little to judge by.
+                # Its own run may, with other luck, see too little, and leave it to probes.
+                is_lenient = self._report.entry or unseen
                 if again is not None and (
-                    self._is_sound(again) or ((again.entry or unseen) and not again.faults)
+                    self._is_sound(again) or ((again.entry or is_lenient) and not again.faults)
                 ):
                     return Fix(edited, places, after.entry == self._report.entry != "", unseen)
                 continue
@@ -241,9 +242,9 @@ class _FixSearch:
         """A wrong update is convicted at once, even if no episode ends in its run."""
         before = self._report
         if FROM_TEXT in before.reading:
-            is_renamed = any(fault.check == "on-policy" for fault in before.faults)
-            is_renamed &= after.algorithm != before.algorithm
-            return "a run of it" * bool(after.algorithm and not (after.faults or is_renamed))
+            return "a run of it" * (not after.faults and _reads_alike(before, after))
+        if all(map(only_lacks_text, before.faults)):  # its learner may be beyond any check
+            return ESSENTIAL["update"] * (after.verdict == "unchecked" and not after.faults)
         is_short = "no episode" in after.cause and after.checks.get("update") == "pass"
         is_early = all(fault.check == "update" for fault in before.faults)
         is_mended = is_short and is_early and self._is_sound(replace(after, verdict="pass"))
@@ -253,6 +254,8 @@ class _FixSearch:
         """It passes as the algorithm that it was, and not by slipping past a check."""
         before = self._report
         new = {w.id for w in after.warnings} - {w.id for w in before.warnings}
+        if before.algorithm == after.algorithm:  # a failing report does not say so
+            new.discard("name-mismatch")
         is_known = not any(fault.id in UNNAMED for fault in before.faults)
         # Probes may lack what its own run has, such as a time limit.
         skipped = {c for c, status in after.checks.items() if status == "inapplicable"}
@@ -266,6 +269,14 @@ class _FixSearch:
         was, now = (METHODS.get(each.algorithm or "") for each in (before, after))
         is_same |= bool(was and now and was.memory == "none" and was.targets == now.targets)
         return bool(after) and is_same and not (new & evasions or is_dodged)
+
+
+def _reads_alike(before: Report, after: Report) -> bool:
+    """The text names a right one-step method. Of a trace, it shows only that the step is there."""
+    if all(fault.check != "update" for fault in before.faults) and before.algorithm in METHODS:
+        return True
+    is_on_policy = any(fault.check == "on-policy" for fault in before.faults)
+    return bool(after.algorithm) and not (is_on_policy and after.algorithm != before.algorithm)
 
 
 def _with_first(rest: Fix, before: Report, after: Report, places: dict[str, FaultLine]) -> Fix:
@@ -293,7 +304,8 @@ def _has_progressed(before: Report, mended: Finding, after: Report) -> bool:
         is_replayed = fault.check in ("update", "terminal", "on-policy")
         is_replayed &= not (before.entry and before.checks.get(fault.check) in (None, "blocked"))
         is_apart = fault.check != mended.check and not (is_replayed and mended.check in IN_VALUES)
-        return fault.id not in UNNAMED and (is_apart or mended.id == "crash")
+        is_unread = bool(before.entry) and not before.algorithm  # its run was read no further
+        return fault.id not in UNNAMED and (is_apart or is_unread or mended.id == "crash")
 
     others = (f.id != mended.id and (f.id in known or was_hidden(f)) for f in after.faults)
     return bool(after.faults) and all(others)
@@ -321,11 +333,17 @@ def _fixed(report: Report, contents: Contents, fix: Fix) -> Report:
 
 def _placed(fault: Finding, place: FaultLine, contents: Contents) -> Finding:
     path, line, then = place
-    lines = _all_lines(path, contents[path])
-    blocks = difflib.SequenceMatcher(None, _all_lines(path, then[path]), lines, autojunk=False)
+    line = moved_line(path, line, then[path], contents[path])
+    source = _all_lines(path, contents[path])[line - 1].strip()
+    return replace(fault, file=str(path), line=line, source=source)
+
+
+def moved_line(path: Path, line: int, before: bytes, after: bytes) -> int:
+    """Its number in another version of the file."""
+    lines = _all_lines(path, after)
+    blocks = difflib.SequenceMatcher(None, _all_lines(path, before), lines, autojunk=False)
     start, origin = next((i, k) for _, i, j, k, _ in blocks.get_opcodes() if line <= j)
-    line = min(line - start + origin, len(lines))
-    return replace(fault, file=str(path), line=line, source=lines[line - 1].strip())
+    return min(line - start + origin, len(lines))
 
 
 def _listed(fault: Finding, code: Suspects) -> Finding:

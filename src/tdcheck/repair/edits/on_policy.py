@@ -19,7 +19,8 @@ def action_kept(code: Suspects) -> Changes:
     for statement, kept, naming in _draws_for_the_target(code):
         yield from _played_next(code, statement, kept, naming)
         function = index.function(statement)
-        if not function or code.flow.has_namesake(function):
+        is_looped = index.around(statement, ast.While, ast.For)
+        if not function or is_looped or code.flow.has_namesake(function):
             continue
         if any(isinstance(node, ast.Return) for node in ast.walk(function)):
             continue
@@ -45,7 +46,11 @@ def action_promised(code: Suspects) -> Changes:
             continue
         played = {name_of(v) for write in code.writes for v in variables(target_of(write))}
         if chooser.args.args[1:] and not any(name_of(t) in played for t, _ in pairs(statement)):
-            following, state = index.text(call.args[0]), chooser.args.args[1].arg
+            # A state may be an array, which is no key.
+            following, state = (
+                f"str({index.text(call.args[0])})",
+                f"str({chooser.args.args[1].arg})",
+            )
             first = chooser.body[ast.get_docstring(chooser) is not None]
             unit = index.indent(first).removeprefix(index.indent(chooser))
             naming = [
