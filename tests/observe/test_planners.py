@@ -2,6 +2,8 @@
 
 import pytest
 
+from tdcheck.observe.holders import is_uniform
+
 PLANNER = """
 import numpy as np
 
@@ -261,3 +263,57 @@ def test_a_large_dict_that_each_sweep_fills_anew_is_judged_on_its_first_states(w
         V = new
     """
     assert watch(large, seconds=0.15) == [("value-iteration", "pass")]
+
+
+BUMPING = """
+for _ in range(25):
+    for i, j in cells:
+        if j:
+            V[i][j] = i - 1 + gamma * V[i][j - 1]
+        else:
+            V[i][j] = i - 1 + gamma * V[i][j]
+"""
+COPIED_BACK = """
+V, new = np.zeros((3, 3)), np.zeros((3, 3))
+for _ in range(14):
+    for i, j in cells:
+        new[i, j] = max(q(V, i, j, m) for m in moves)
+    V[:] = new
+"""
+MERGING = """
+def outcomes(i, j, a):
+    merged = dict.fromkeys(moves, 0.0)
+    for p, k in ((0.8, a), (0.1, a - 1), (0.1, a * a % 3)):
+        merged[moves[k]] += p
+    return merged.items()
+
+def backup(i, j, a):
+    return sum(p * q(V, i, j, m) for m, p in outcomes(i, j, a))
+"""
+
+
+@pytest.mark.parametrize(
+    ("code", "algorithm"),
+    [
+        (BUMPING, "policy-evaluation"),
+        (COPIED_BACK, "value-iteration"),
+        (COPIED_BACK.replace("V[:] = new", "np.copyto(V, new), new[0]"), "value-iteration"),
+        (
+            IN_PLACE.replace("BACKUP", "max((q(V, i, j, m), m) for m in moves)[0]"),
+            "value-iteration",
+        ),
+        (
+            MERGING + IN_PLACE.replace("BACKUP", "max(backup(i, j, a) for a in range(3))"),
+            "value-iteration",
+        ),
+    ],
+    ids=["bumping", "slice", "copyto", "pairs", "merging"],
+)
+def test_a_planner_is_seen_through_its_habits(watch, code, algorithm):
+    assert watch(GRID + code, writes=200) == [(algorithm, "pass")]
+
+
+def test_a_grid_may_hold_its_two_terminal_rewards_but_a_record_of_counts_is_no_table():
+    assert is_uniform([0.0] * 9 + [1, -1], 0)
+    assert not is_uniform([0.0] * 9 + [1, -1, 7], 0)
+    assert not is_uniform({"sum": 0.5, "mean": 0.25, "best": 0.5, "visits": 2}, 0)

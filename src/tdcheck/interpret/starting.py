@@ -97,14 +97,7 @@ class Starter(Generic[A]):
         return attempt
 
     def _past_obstacles(self, attempt: A) -> A:
-        attempt = self._as_its_author_had_it(attempt)
-        # A slow loop of another file, before this one's learner was seen, is left by steering.
-        slow = attempt.run.slow_loop
-        is_worth_abridging = slow and (attempt.run.tracks or slow.file == attempt.errand.subject)
-        if is_worth_abridging and not (attempt.is_decided or attempt.is_puzzling):
-            abridged = self.attempt(replace(attempt.errand, abridged=slow), in_full=True)
-            if abridged.is_decided or (abridged.size and not attempt.size):
-                return abridged
+        attempt = self._abridged(self._as_its_author_had_it(attempt))
         if (
             attempt.run.may_be_steered
             and attempt.errand.may_contrive
@@ -112,8 +105,18 @@ class Starter(Generic[A]):
         ):
             hurries = attempt.run.out_of_time_at is not None
             steered = self.attempt(replace(attempt.errand, steers=True, hurries=hurries))
-            steered = self._as_its_author_had_it(steered)
+            steered = self._abridged(self._as_its_author_had_it(steered))
             return steered if steered.size else attempt
+        return attempt
+
+    def _abridged(self, attempt: A) -> A:
+        # A slow loop of another file, before this one's learner was seen, is left by steering.
+        slow = attempt.run.slow_loop
+        is_worth_abridging = slow and (attempt.run.tracks or slow.file == attempt.errand.subject)
+        if is_worth_abridging and not (attempt.is_decided or attempt.is_puzzling):
+            abridged = self.attempt(replace(attempt.errand, abridged=slow), in_full=True)
+            if abridged.is_decided or (abridged.size and not attempt.size):
+                return abridged
         return attempt
 
     def _as_its_author_had_it(self, attempt: A) -> A:

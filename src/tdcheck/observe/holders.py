@@ -31,9 +31,10 @@ def is_uniform(holder: Any, start: float) -> bool:
     if not isinstance(holder, list | dict):
         return False
     values = islice(holder.values() if isinstance(holder, dict) else holder, 64)
-    return len(holder) > 3 and all(
-        type(v) in FLOATS or (type(v) is int and v in (0, start)) for v in values
-    )
+    others = [v for v in values if not (type(v) in FLOATS or (type(v) is int and v in (0, start)))]
+    # A grid's terminal states may hold their rewards.
+    are_ends = len(holder) > 8 and len(others) <= 2 and all(type(v) is int for v in others)
+    return len(holder) > 3 and (not others or are_ends)
 
 
 def peek(holder: Any, index: Any) -> float | None:

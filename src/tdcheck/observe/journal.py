@@ -138,6 +138,9 @@ class SiteLog:
         is_picked = any(term.pick and not term.options for term in terms)
         # A state that may stay as it is weighs itself by two factors, γ and a probability.
         is_kept = any(0 < abs(term.weight) < 1 and len(term.factors) < 2 for term in own)
+        # A step into a wall may have a line of its own. A learner works out 1 − α, but γ is held.
+        is_held = any(f is v for term in own for f in term.factors for v in self.held.values())
+        is_kept &= not (is_held and len(own) == sum(term.is_estimate for term in terms))
         is_mixed = len(own) > 1 or is_picked or is_kept
         self.readers += any(term.is_estimate for term in terms) and not math.isnan(store.old)
         self.moves += is_mixed and 0 < len(own) < len(terms)
@@ -166,6 +169,8 @@ def _sums_samples(stores: Sequence[StoredValue]) -> bool:
     }
     if len(sums) < 0.9 * len(stores) or len(addends) < 2 or not {*map(type, addends)} <= NUMBERS:
         return False
+    if len({store.container for store in stores}) > len(stores) / _FEWEST_MOVES / 2:
+        return False  # each call merges an action's outcomes in a dict of its own
     keys = [store.key for store in stores]
     early, late = set(keys[: len(keys) // 4]), set(keys[-len(keys) // 4 :])
     is_recurring = len(early & late) > len(late) / 5

@@ -214,6 +214,8 @@ class Memory:
         """A computed array was stored into all or part of another."""
         container, prefix = self.address(array)
         if not (self.address(part)[0].origins and (block := self.block(part))):
+            if part.shape == array.shape and not prefix and self.address(part)[0].stores:
+                container.copy_of = self.time, *self.address(part)  # as by `V[:] = new`
             return
         keys = _array_keys(array.shape, index)
         self.time += 1

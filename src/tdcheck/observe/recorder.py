@@ -50,6 +50,12 @@ _TIE = 1e-3
 _MOST_CHOICES = 60_000
 
 
+def _are_pairs(items: Any) -> bool:
+    """Of a value and its action, as in `max((q(s, a), a) for a in actions)`."""
+    is_listed = type(items) is list and len(items) > 1
+    return is_listed and all(type(e) is tuple and e and type(e[0]) in FLOATS for e in items)
+
+
 class Slot:
     """What a subscript is stored through."""
 
@@ -341,7 +347,11 @@ class Recorder:
                 args = list(args[0]), *args[1:]
             if callable(rank := kwargs.get("key")):
                 return function(*args, **kwargs | {"key": self._ranking(site, rank)})
+            if name in ("max", "min") and len(args) == 1 and _are_pairs(args[0]):
+                [*map(self._ranking(site, operator.itemgetter(0)), args[0])]
             return self._library.follow(site, name, function, args, kwargs)
+        if function is np.copyto and len(args) == 2 and not kwargs:
+            return self.put(args[0], ..., args[1], site)
         if name == "update" and len(args) == 1 and type(args[0]) is dict and len(args[0]) == 1:
             table, ((key, entry),) = getattr(function, "__self__", None), args[0].items()
             if type(table) in (dict, defaultdict) and not kwargs:
