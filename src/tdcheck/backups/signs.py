@@ -9,8 +9,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from tdcheck.interpret.naming import is_step_size
 from tdcheck.load import LoadError, text
+from tdcheck.model.names import is_step_size
 from tdcheck.model.own_run import Place
 from tdcheck.observe.leads import has_update
 

@@ -10,8 +10,8 @@ from tdcheck.backups.errors import FEWEST
 from tdcheck.backups.ruling import Ruling
 from tdcheck.backups.signs import held_lambda
 from tdcheck.backups.walk import Walk
-from tdcheck.interpret.naming import is_discount
 from tdcheck.load import LoadError, text
+from tdcheck.model.names import is_discount
 from tdcheck.model.own_run import Place
 from tdcheck.observe.leads import name_of
 

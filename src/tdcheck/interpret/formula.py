@@ -10,7 +10,8 @@ from tdcheck.algorithms.common_faults import ENDING_FAULTS, MOVE_FAULTS, TARGET_
 from tdcheck.interpret.account import Account
 from tdcheck.interpret.chain import StepChain
 from tdcheck.interpret.moves import Move, is_close, share
-from tdcheck.interpret.naming import formula_fault, is_step_size
+from tdcheck.interpret.naming import formula_fault
+from tdcheck.model.names import is_step_size
 
 # A run cannot show that there is only one player.
 _OF_GAMES = [fault for fault in TARGET_FAULTS if fault.suits_games]

@@ -15,6 +15,7 @@ from tdcheck.checks.catalogue import Fault
 from tdcheck.interpret.account import Account
 from tdcheck.interpret.chain import StepChain
 from tdcheck.interpret.moves import Move, is_close
+from tdcheck.model.names import is_discount
 from tdcheck.model.probe import Probe
 from tdcheck.model.run import Run
 from tdcheck.reference.rules import move_toward
@@ -22,19 +23,8 @@ from tdcheck.replay.rule import Update
 from tdcheck.replay.trace import Situation, Trace, TraceStep
 
 FAULTS = {fault.id: fault for fault in Q_LEARNING.faults}
-# A discount is known by these names alone, as under a plain signature.
-DISCOUNTS = frozenset({"gamma", "γ", "discount", "discountfactor", "discountrate"})
-_STEP_SIZE = re.compile(r"_*(alpha|α|lr|learning_?rate|step_?size)", re.I)
 _HERE, _THERE = 0, 1
 _SAMPLE = 40
-
-
-def is_discount(name: str) -> bool:
-    return name.lower().replace("_", "") in DISCOUNTS
-
-
-def is_step_size(name: str) -> bool:
-    return bool(_STEP_SIZE.fullmatch(name))
 
 
 def idle_discount(held: dict[str, float], used: Iterable[float]) -> tuple[str, float] | None:

@@ -28,9 +28,9 @@ from tdcheck.interpret.credits import (
 from tdcheck.interpret.episode_fits import best_fit, fits_of, identify
 from tdcheck.interpret.listing import Listing
 from tdcheck.interpret.moves import Move, is_close, share
-from tdcheck.interpret.naming import DISCOUNTS, is_discount
 from tdcheck.interpret.payments import Rewards, is_chancy, surprises
 from tdcheck.load.text import parse
+from tdcheck.model.names import DISCOUNTS, is_discount
 from tdcheck.model.own_run import OwnRun, Place, Track
 from tdcheck.observe.leads import name_of
 

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 from tdcheck.algorithms.common_faults import MOVE_FAULTS, TARGET_FAULTS
 from tdcheck.checks.catalogue import Fault
 from tdcheck.interpret.moves import is_close
-from tdcheck.interpret.naming import is_discount, is_step_size, outcome
+from tdcheck.interpret.naming import outcome
+from tdcheck.model.names import is_discount, is_step_size
 from tdcheck.symbolic.symbols import Symbol, constant
 from tdcheck.symbolic.updates import Update
 

@@ -13,9 +13,9 @@ from tdcheck.algorithms.common_faults import GAMMA_MISSING
 from tdcheck.algorithms.methods import FAULTS
 from tdcheck.checks.catalogue import Fault
 from tdcheck.checks.findings import Findings
-from tdcheck.interpret.naming import is_discount, is_step_size
 from tdcheck.load import LoadError, text
 from tdcheck.model.evidence import Observation
+from tdcheck.model.names import is_discount, is_step_size
 from tdcheck.model.run import Crash
 from tdcheck.observe.leads import may_learn, name_of
 from tdcheck.symbolic import flows, formulas

@@ -5,8 +5,8 @@ from __future__ import annotations
 import ast
 
 from tdcheck.backups.signs import is_lambda
-from tdcheck.interpret.naming import is_discount
 from tdcheck.load.invention import is_restart
+from tdcheck.model.names import is_discount
 from tdcheck.observe.leads import Loop, name_of
 from tdcheck.symbolic.flows import Step, is_coin
 from tdcheck.symbolic.symbols import Symbol, table_of, within
