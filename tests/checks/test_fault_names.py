@@ -246,7 +246,7 @@ IN_THE_OWN_RUN |= {"total-for-reward", "whole-number-coin", "normal-coin", "last
 IN_THE_OWN_RUN |= {"probabilities-not-normalised", "greedy-weight-misplaced"}
 IN_THE_OWN_RUN |= {"terminal-mask-inverted", "gamma-above-one"}
 IN_THE_OWN_RUN |= {"rewards-shifted", "credits-state-reached", "probabilities-missing"}
-IN_THE_OWN_RUN |= {"wrong-count"}
+IN_THE_OWN_RUN |= {"wrong-count", "max-over-outcomes"}
 
 
 def ids(report):
