@@ -8,6 +8,7 @@ from msgspec.structs import replace
 import tdcheck
 from tdcheck.model.report import Finding, Report
 from tdcheck.repair import apply, find_fix
+from tdcheck.repair.edits.crashes import commented_out
 
 
 @pytest.mark.parametrize(
@@ -158,6 +159,14 @@ def test_a_line_that_is_no_python_is_commented_out(learner, tmp_path):
     path.write_text("// Q-learning\n" + learner(), encoding="utf-8")
     (report,) = tdcheck.check_file(path)
     assert [(edit.line, edit.new) for edit in report.fix] == [(1, ("# // Q-learning",))]
+
+
+@pytest.mark.parametrize(
+    ("line", "is_dropped"),
+    [("Exercise 3", True), ("    Return total", False), ("Values np.zeros(4)", False)],
+)
+def test_prose_is_commented_out_but_a_mistyped_statement_is_not(line, is_dropped):
+    assert bool(commented_out("learner.py", [line], 1)) == is_dropped
 
 
 def test_an_edit_that_ends_one_fault_of_two_shows_its_line(learner, mended):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import difflib
+import keyword
 import re
 
 from tdcheck.model.report import Edit, Finding
@@ -24,7 +25,8 @@ IMPORTS = {
 # What the libraries have, besides the attributes that the code itself spells.
 ATTRIBUTES = ("observation_space", "action_space", "argmax", "idxmax", "append", "sample", "choice")
 ALIKE = 0.75
-_NOT_PYTHON = re.compile(r"""\s*([%!]|//|```|pip install|[A-Z][a-z]+ \w|('{3}|"{3})\s*$)""")
+_NOT_PYTHON = re.compile(r"""\s*([%!]|//|```|pip install|('{3}|"{3})\s*$)""")
+_WORDS = re.compile(r"\s*([A-Z][a-z]+) \w[^=(\[]*")
 
 
 def is_unloaded(fault: Finding) -> bool:
@@ -37,9 +39,16 @@ def only_lacks_text(fault: Finding) -> bool:
     return fault.id == "crash" and (is_unloaded(fault) or bool(unset and unset[1] in IMPORTS))
 
 
+def _is_no_python(text: str) -> bool:
+    """`Return total` is a statement with a typo, and to drop it would change the program."""
+    if words := _WORDS.fullmatch(text):
+        return not keyword.iskeyword(words[1].lower())
+    return bool(_NOT_PYTHON.match(text))
+
+
 def commented_out(file: str, lines: list[str], line: int) -> list[Edit]:
     """A line that is no Python at all and, if it is one of IPython's, the others of those."""
-    if not any(map(_NOT_PYTHON.match, lines[line - 1 : line])):
+    if not any(map(_is_no_python, lines[line - 1 : line])):
         return []
     magics = {n for n, text in enumerate(lines, 1) if re.match(r"\s*[%!][%a-z]", text)}
     return [
