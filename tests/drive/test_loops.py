@@ -156,6 +156,29 @@ def test_what_the_code_assumes_is_pinned(learner, q_loop, tools, parts, pins):
     tools.assert_q_learning(subject)
 
 
+def test_code_that_is_not_told_of_the_actions_gets_those_that_it_plays(learner):
+    subject = learner("""
+        import random
+        from collections import defaultdict
+
+        OPTIONS = {"width": 2}
+
+        def learn(env, episodes, alpha, gamma, epsilon):
+            Q, actions = defaultdict(float), range(OPTIONS["width"])
+            for _ in range(episodes):
+                s, done = env.reset(), False
+                while not done:
+                    a = max(actions, key=lambda a: Q[s, a])
+                    a = random.choice(actions) if random.random() < epsilon else a
+                    t, r, done, _ = env.step(a)
+                    ahead = 0 if done else max(Q[t, b] for b in actions)
+                    Q[s, a] += alpha * (r + gamma * ahead - Q[s, a])
+                    s = t
+            return Q
+    """)
+    assert subject.profile().n_actions == 2
+
+
 @pytest.mark.parametrize(
     ("table", "cell"),
     [

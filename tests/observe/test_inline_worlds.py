@@ -225,3 +225,49 @@ def test_a_table_may_start_at_a_whole_number(watch, discount, outcome):
 def test_a_bare_store_within_an_episode_is_not_blamed_on_its_end(watch):
     code = edited(UPDATE, f"if (u, v) == (1, 1): Q[x, y, a] = r\n        else: {UPDATE}")
     assert watch(code) == [("q-learning", "unchecked")]
+
+
+EVERY_ACTION = """
+import numpy as np
+
+Q, at = np.zeros((30, 3)), 0
+for _ in range(100_000):
+    for a, t in enumerate((at + 12, at + 13, (at + 1) % 12)):
+        Q[at, a] += 0.3 * (-1 - a * a + 0.9 * np.max(Q[t]) - Q[at, a])
+    at = (at + 1) % 12
+"""
+
+
+def test_to_update_every_action_of_a_state_is_no_step_to_each_of_their_states(watch):
+    assert [outcome for _, outcome in watch(EVERY_ACTION)] == ["unchecked"]
+
+
+ACES = """
+import random
+import numpy as np
+
+class Hand:
+    def deal(self):
+        self.total = random.randrange(3)
+        return self.total
+
+    def play(self, hit):
+        self.total += hit * random.randint(3, 6)
+        ace = bool(hit and random.random() < 0.08)
+        over = not hit or self.total > 23
+        return self.total, float(over * self.total % 24), ace, over
+
+Q, hand = np.zeros((32, 2)), Hand()
+for _ in range(100_000):
+    s, over = hand.deal(), False
+    while not over:
+        a = int(random.random() < 0.85)
+        t, r, ace, over = hand.play(a)
+        ahead = 0 if over else np.max(Q[t])
+        Q[s, a] += 0.3 * (r + 0.9 * ahead - Q[s, a])
+        s = t + ace
+"""
+
+
+def test_a_flag_that_the_loop_goes_on_after_ends_no_episode(watch):
+    assert [outcome for _, outcome in watch(ACES, writes=900)] == ["unchecked"]

@@ -132,12 +132,10 @@ def _narrow_counts(trial: TrialRun) -> str:
 
 
 def _only_draws_assume(trial: TrialRun) -> bool:
-    way, drawn = trial.call.way, trial.call.way.usage.drawn_actions
+    drawn = trial.call.way.usage.drawn_actions
     if trial.call.plan.own_env or not drawn or drawn != trial.sizes.n_actions:
         return False
-    is_told = any("n_actions" in roles.values() for roles in trial.call.log.signatures.values())
-    asked = names.roles(way.usage.members("env")) & {"n_actions", "action_space"}
-    return trial.call.log.traits.get("acts", True) and (is_told or bool(asked))
+    return trial.call.log.traits.get("acts", True) and trial.is_told_the_actions
 
 
 def _constants(trial: TrialRun) -> tuple[float, ...]:

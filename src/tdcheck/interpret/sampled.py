@@ -63,7 +63,8 @@ def interpret(account: Account, all_moves: Sequence[Move], run: OwnRun, errand: 
     if not all(math.isfinite(move.write.new) for move in moves):
         return account.puzzle("update", "its table came to hold NaN or infinity", "diverges")
     chain = follow(moves)
-    steps, laps = find_steps(chain, run.streams), read_laps(chain, account.track)
+    laps = read_laps(chain, account.track)
+    steps = find_steps(chain, run.streams, laps.within if laps else ())
     if chain.lag > 1 and windows.are_single_steps(account, chain, run.streams):
         chain = one_by_one(chain)
     flagged = (

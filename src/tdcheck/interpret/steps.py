@@ -64,7 +64,10 @@ class WorldSteps:
         return [end - start for start, end in pairwise([-1, *ends])]
 
 
-def find_steps(chain: StepChain, streams: Iterable[Stream]) -> WorldSteps | None:
+def find_steps(
+    chain: StepChain, streams: Iterable[Stream], within: Sequence[int] = ()
+) -> WorldSteps | None:
+    """`within` are the moves after which the loop of an episode went on."""
     if chain.lag != 1:
         return None
     found = [
@@ -72,12 +75,14 @@ def find_steps(chain: StepChain, streams: Iterable[Stream]) -> WorldSteps | None
         for stream in streams
         if not stream.is_appended
         for delay in (0, 1)
-        if (steps := _aligned(chain, stream, delay))
+        if (steps := _aligned(chain, stream, delay, within))
     ]
     return max(found, key=lambda steps: _score(chain, steps), default=None)
 
 
-def _aligned(chain: StepChain, stream: Stream, delay: int) -> WorldSteps | None:
+def _aligned(
+    chain: StepChain, stream: Stream, delay: int, within: Sequence[int]
+) -> WorldSteps | None:
     moves = chain.moves
     latest = [bisect_left(stream.times, move.write.time) - 1 for move in moves]
     if len(set(latest)) < 0.6 * min(len(moves), latest.index(latest[-1]) + _MANY):
@@ -90,6 +95,9 @@ def _aligned(chain: StepChain, stream: Stream, delay: int) -> WorldSteps | None:
     if rewards is not None and _paid(chain, answers, rewards) < 0.5:
         rewards = next((c for c in columns if _summed(chain, answers, c) > 0.5), None)
     flags = [flag for flag in stream.flags if _ends_episodes(chain, answers, stream.numbers[flag])]
+    # A part of the state may be a flag too, such as a usable ace.
+    heeded = [f for f in flags if not any(stream.numbers[f][answers[i]] for i in within)]
+    flags = heeded or flags
     if len(stream.numbers) == 5 and stream.flags[:2] == _GYMNASIUM_FLAGS:
         flags = _GYMNASIUM_FLAGS
     is_flagged = any(any(stream.numbers[flag]) for flag in flags) and len(stream.numbers) > 2

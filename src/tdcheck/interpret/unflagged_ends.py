@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import groupby
 
 from tdcheck.algorithms.common_faults import ENDING_FAULTS
 from tdcheck.interpret.account import Account
@@ -23,6 +24,9 @@ def by_chain(
     moves, findings = chain.moves, account.findings
     dead = [i for i, move in enumerate(moves[:-1]) if chain.is_dead_end(move)]
     masked = [i for i, move in enumerate(moves) if not move.looks_ahead and move.is_complete]
+    if _goes_through_rows(chain):
+        _check_unordered(account, chain, steps, [moves[i] for i in dead])
+        return []
     stayed = [i for i in dead if chain.state(moves[i].entry) == chain.state(moves[i + 1].entry)]
     # As where a wall stops it: no episode starts, time after time, just where the last was.
     if (
@@ -64,6 +68,15 @@ def by_chain(
     met = Counter(chain.state(moves[i].reached[0]) for i in dead)
     never_left = {i for i in dead if met[chain.state(moves[i].reached[0])] >= _REPEATS}
     return [moves[i] for i in sorted({*never_left, *signalled})]
+
+
+def _goes_through_rows(chain: StepChain) -> bool:
+    """Whether the loop around the write is over one state's entries, and so takes no steps."""
+    laps = [[m.entry for m in lap] for _, lap in groupby(chain.moves, lambda m: m.write.lap)]
+    each_once = (
+        len({e.row for e in lap}) == 1 < len(lap) == len({e.column for e in lap}) for lap in laps
+    )
+    return chain.per_action and share(each_once) > 0.9
 
 
 def _is_continuing(account: Account, chain: StepChain) -> bool:

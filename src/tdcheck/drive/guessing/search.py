@@ -47,6 +47,12 @@ class TrialRun:
         return self.attempt.ran and bool(self.tables.best or is_planned)
 
     @property
+    def is_told_the_actions(self) -> bool:
+        is_given = any("n_actions" in roles.values() for roles in self.call.log.signatures.values())
+        asked = names.roles(self.call.way.usage.members("env")) & {"n_actions", "action_space"}
+        return is_given or bool(asked)
+
+    @property
     def merit(self) -> tuple[Any, ...]:
         call, has_stepped = self.call, bool(self.call.session.visits) or bool(self.call.model)
         if not self.attempt.ran:
@@ -260,6 +266,9 @@ def _fixed_sizes(best: TrialRun) -> Sizes:
     if actions and not sizes.n_actions:  # the table may only have a least width
         wider = _try(best.call.plan, replace(varied, n_actions=actions + 1))
         actions = actions if _extents(wider)[1] in (actions, None) else None
+    if not (actions or sizes.n_actions or best.is_told_the_actions):
+        played, again = ({a for _, a in trial.call.session.visits} for trial in (best, other))
+        actions = len(played) if played == again and played in ({0, 1}, {0, 1, 2}) else None
     assumed = 4 if not other.works and 4 in way.code.numbers() else 0
     n_actions = max(actions or assumed, sizes.n_actions or 0)
     return replace(sizes, n_states=sizes.n_states or states, n_actions=n_actions or None)
