@@ -189,3 +189,32 @@ def test_a_file_that_only_needs_to_load_gets_a_fix_that_says_what_was_not_seen(t
     report = find_fix(before, path, lambda *trial: after if b"#" in trial[0].read_bytes() else None)
     assert [edit.new for edit in report.fix] == [("# Answer to 2 (b)",)]
     assert report.unseen_by_fix == "its update"
+
+
+RISING = """
+import random
+import gymnasium as gym
+import numpy as np
+
+env = gym.make("FrozenLake-v1")
+Q, alpha, gamma, epsilon, episodes = np.zeros((16, 4)), 0.8, 0.95, 1.0, 2000
+for episode in range(episodes):
+    s, _ = env.reset()
+    for _ in range(99):
+        if random.random() > epsilon:
+            a = np.argmax(Q[s])
+        else:
+            a = env.action_space.sample()
+        t, r, done, _, _ = env.step(a)
+        Q[s, a] += alpha * (r - done * (r == 0) + gamma * np.max(Q[t]) * (not done) - Q[s, a])
+        s = t
+        if done:
+            break
+    epsilon = np.sqrt(epsilon / np.exp(-0.005 * episode))
+"""
+
+
+def test_a_rising_epsilon_is_not_mended_by_never_exploring(tmp_path):
+    (file := tmp_path / "lake.py").write_text(RISING, encoding="utf-8")
+    (report,) = tdcheck.check_file(file)
+    assert ([fault.check for fault in report.faults], report.fix) == (["exploration"], ())

@@ -262,7 +262,8 @@ class _FixSearch:
         is_dodged = not after.entry and any(fault.check in skipped for fault in before.faults)
         parts = {part for f in before.faults if f.id != "crash" for part in (f.check, f.id)}
         evasions = {warning for part in parts for warning in EVASIONS.get(part, ())}
-        if before.entry and not (before.algorithm and before.inferred):
+        is_read = before.inferred or before.checks.get("update") == "pass"
+        if before.entry and not (before.algorithm and is_read):
             evasions = set()  # its run was not read far enough to warn of anything
         is_same = before.algorithm in (None, after.algorithm) or not is_known
         # A fault in what a method bootstraps from hides whether it has a trace.
