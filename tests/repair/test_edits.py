@@ -137,6 +137,33 @@ def test_a_slip_in_q_learning_is_undone(learner, fault, old, new):
             "not in [tuple(step[:2]) for step in episode[:when]]",
         ),
         (
+            "visits-keyed-by-state",
+            """
+            for s, a, G in episode:
+                if s not in seen:
+                    seen.add(s)
+                    Q[s][a] += lr * (G - Q[s][a])  # here
+            """,
+            "if (s, a) not in seen:\n        seen.add((s, a))",
+        ),
+        (
+            "trace-not-cleared",
+            """
+            class Agent:
+                def __init__(self):
+                    self.E = table.copy()
+
+                def learn(self, error):
+                    self.Q += self.lr * error * self.E  # here
+                    self.E *= self.gamma * self.lam
+
+            def play(agent):
+                env.reset()
+                agent.learn(env.step())
+            """,
+            "env.reset()\n    agent.E *= 0",
+        ),
+        (
             "parameter-ignored",
             """
             def look(P, V, s, gamma=0.9):

@@ -143,6 +143,7 @@ _EDITORS: dict[str, tuple[Editor, ...]] = {
     "return-forwards exponents-reversed": (returns.backwards,),
     "returns-reversed": (returns.turned_around,),
     "repeated-visits-unrewarded": (returns.before_the_test,),
+    "visits-keyed-by-state": (returns.visits_by_pair,),
     "last-visit": (returns.first_visits,),
     "buffer-not-cleared return-not-reset": (returns.cleared,),
     "long-episodes-cut": (returns.unsliced,),

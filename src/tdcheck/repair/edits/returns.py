@@ -14,6 +14,7 @@ from tdcheck.repair.suspects import (
     is_op,
     mentions,
     pairs,
+    target_of,
     terms,
     variables,
 )
@@ -64,6 +65,21 @@ def first_visits(code: Suspects) -> Changes:
             if isinstance(value, ast.Subscript):
                 earlier = f"{index.text(value.value)}[:{index.text(value.slice)}]"
                 yield [index.put(test.comparators[0], f"[{key} for step in {earlier}]")]
+
+
+def visits_by_pair(code: Suspects) -> Changes:
+    """What is looked up among the visits, and added to them, is the state with its action."""
+    index = code.index
+    for write in code.writes[:1]:
+        keys = [index.text(each) for each in variables(target_of(write))]
+        for test in code.nodes(ast.Compare):
+            state, visits = index.text(test.left), ast.unparse(test.comparators[0])
+            if not (isinstance(test.ops[0], ast.In | ast.NotIn) and state in keys):
+                continue
+            adding = (c for c in code.calls("add", "append") if len(c.args) == 1)
+            added = [c.args[0] for c in adding if ast.unparse(c.func).startswith(f"{visits}.")]
+            for action in (key for key in keys if key != state and key not in code.tables):
+                yield [index.put(each, f"({state}, {action})") for each in (test.left, *added)]
 
 
 def before_the_test(code: Suspects) -> Changes:

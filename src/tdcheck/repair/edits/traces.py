@@ -45,22 +45,20 @@ def cleared(code: Suspects) -> Changes:
             if name_of(target) == name and name not in map(name_of, variables(value))
         ]
         resets = map(index.statement, code.calls("reset"))
-        for start in (each for each in resets if made and index.around(each, ast.For, ast.While)):
-            anew = index.unindented(made[0])
-            if index.around(start, ast.ClassDef) is not (
-                home := index.around(made[0], ast.ClassDef)
-            ):
-                anew = _from_outside(code, start, home, name, made[0])
-            yield [index.after(start, anew)]
+        # A function may play one episode.
+        repeated = (r for r in resets if index.around(r, ast.For, ast.While, ast.FunctionDef))
+        for start in repeated if made else ():
+            home = index.around(made[0], ast.ClassDef)
+            if index.around(start, ast.ClassDef) is home:
+                yield [index.after(start, index.unindented(made[0]))]
+            elif agent := _agent(code, start, home):  # it does not know what its traces are made of
+                for emptying in (" *= 0", ".clear()"):
+                    yield [index.after(start, f"{agent}.{name}{emptying}")]
 
 
-def _from_outside(
-    code: Suspects, start: ast.stmt, home: ast.ClassDef | None, name: str, made: ast.stmt
-) -> str:
-    """For a loop that holds the agent, and does not know what its traces are made from."""
+def _agent(code: Suspects, start: ast.stmt, home: ast.ClassDef | None) -> str:
+    """What the code around a reset calls the methods of this class on."""
     members = {getattr(member, "name", None) for member in getattr(home, "body", ())}
-    loop = code.index.around(start, ast.For, ast.While) or start
+    loop = code.index.around(start, ast.For, ast.While, ast.FunctionDef) or start
     called = (n.func for n in ast.walk(loop) if isinstance(n, ast.Call) and name_of(n) in members)
-    agent = next((ast.unparse(f.value) for f in called if isinstance(f, ast.Attribute)), "self")
-    is_array = re.search(r"\b(np|numpy)\.", code.index.text(made))
-    return f"{agent}.{name}" + (" *= 0" if is_array else ".clear()")
+    return next((ast.unparse(f.value) for f in called if isinstance(f, ast.Attribute)), "")
