@@ -26,7 +26,7 @@ IMPORTS = {
 ATTRIBUTES = ("observation_space", "action_space", "argmax", "idxmax", "append", "sample", "choice")
 ALIKE = 0.75
 _NOT_PYTHON = re.compile(r"""\s*([%!]|//|```|pip install|('{3}|"{3})\s*$)""")
-_WORDS = re.compile(r"\s*([A-Z][a-z]+) \w[^=(\[]*")
+_WORDS = re.compile(r"\s*([A-Z][a-z]+) (?!.*(=|\w[(\[]))\w.*")
 
 
 def is_unloaded(fault: Finding) -> bool:
