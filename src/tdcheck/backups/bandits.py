@@ -380,7 +380,7 @@ def check_preferences(ruling: Ruling) -> None:
 
     if found := fitted(read) or fitted(whole):
         _check_ascent(ruling, moved, np.array(found))
-        return _check_draws(ruling, moved, [arm for arm, _ in found])
+        return _check_draws(ruling, moved[-1], policies, [arm for arm, _ in found])
     # The gradient of any softmax sums to 0. Exponential weights follow none.
     is_lopsided = share(np.abs(read.sum(1)) > 0.02 * np.abs(read).sum(1)) > 0.5
     is_lopsided &= np.allclose(read, whole, atol=1e-6) and np.count_nonzero(read, 1).min() > 1
@@ -407,17 +407,18 @@ def _policy(backup: Backup) -> Vector:
     return softmax(np.array([*backup.row.values()]))
 
 
-def _check_draws(ruling: Ruling, moved: Sequence[Backup], arms: Sequence[int]) -> None:
-    policies = [_policy(backup) for backup in moved]
+def _check_draws(
+    ruling: Ruling, last: Backup, policies: Sequence[Vector], arms: Sequence[int]
+) -> None:
     due = sum(policy[policy < policy.max()].sum() for policy in policies)
     is_greedy = all(p[arm] == p.max() for p, arm in zip(policies, arms, strict=True))
     if is_greedy and due > 2 * FEWEST:
         seen = f"It always pulled its favourite, where its softmax gives {due:.0f} other pulls."
-        ruling.observe("softmax-ignored", moved[-1], seen)
+        ruling.observe("softmax-ignored", last, seen)
     sure = [p[arm] == p.max() for p, arm in zip(policies, arms, strict=True) if p.max() > 0.7]
     if Tally(sum(sure), len(sure)).below(0.55) > CONVINCING:
         seen = f"Of {len(sure)} pulls at which one arm had a chance over 0.7, it got {sum(sure)}."
-        ruling.observe("softmax-ignored", moved[-1], seen)
+        ruling.observe("softmax-ignored", last, seen)
 
 
 def _advantage(policy: Vector, change: Vector, others: float) -> tuple[int, float] | None:

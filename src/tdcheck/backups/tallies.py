@@ -8,6 +8,7 @@ from itertools import permutations
 
 from msgspec.structs import replace
 
+from tdcheck.backups.errors import column
 from tdcheck.model.backups import Backup, Ledger
 
 _MOST_COUNTS = 8
@@ -25,10 +26,6 @@ def joined(ledgers: Sequence[Ledger]) -> Iterator[Ledger]:
                 break
 
 
-def _arm(backup: Backup) -> int | None:
-    return next((arm for arm, cell in enumerate(backup.row) if cell in backup.features), None)
-
-
 def _rewarded(pulls: Sequence[Backup], wins: Sequence[Backup], *, is_before: bool) -> list[Backup]:
     """Empty unless each win is next to a pull of its own, of the same arm."""
     serials = [pull.serial for pull in pulls]
@@ -38,8 +35,8 @@ def _rewarded(pulls: Sequence[Backup], wins: Sequence[Backup], *, is_before: boo
         return []
     row, found = dict(wins[0].row), list[Backup]()
     for t, pull in enumerate(pulls[:-1]):
-        arm = _arm(pull)
-        if arm is None or len(pull.row) != len(row) or (t in won and _arm(won[t]) != arm):
+        arm = column(pull)
+        if arm < 0 or len(pull.row) != len(row) or (t in won and column(won[t]) != arm):
             return []
         cell = {list(row)[arm]: 1.0}
         made = {"features": cell, "direction": cell, "row": dict(row), "reward": float(t in won)}

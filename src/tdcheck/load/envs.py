@@ -79,7 +79,8 @@ class OldApiEnv(LenientEnv):
 
     def __setattr__(self, name: str, value: object) -> None:
         setattr(self.real.unwrapped, name, value)
-        vars(self).update({name: value} if name in _OF_EVERY_ENV else {})
+        if name in _OF_EVERY_ENV:
+            vars(self)[name] = value
 
     def reset(self, **options: Any) -> Any:
         return self.real.reset(**options)[0]
